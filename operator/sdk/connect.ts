@@ -1,0 +1,121 @@
+// The real Transport: keep-alive HTTPS, with credentials from client-node's KubeConfig.
+import http from 'node:http';
+import https from 'node:https';
+import { Client } from './client.js';
+import { findCluster, type Access, type ClusterChoice } from './kubeconfig.js';
+import { messageOf } from './log.js';
+import { ApiError, type Transport, type TransportRequest, type TransportResponse } from './transport.js';
+
+/** Finds the cluster as kubectl does, or from inside a pod. It sends no request. */
+export async function connect(
+  options: ClusterChoice & { fieldManager?: string; timeout?: number } = {},
+): Promise<Client> {
+  return new Client(new HttpTransport(await findCluster(options, process.env)), options);
+}
+
+/** Tokens rotate, but reading them anew for each request costs more than the request. */
+const credentialsLife = 10_000;
+
+class HttpTransport implements Transport {
+  readonly server: string;
+  readonly #access: Access;
+  readonly #base: string;
+  readonly #protocol: typeof http | typeof https;
+  readonly #agents: { requests: http.Agent; unqueued: http.Agent } | undefined;
+  #credentials: { options: Promise<https.RequestOptions>; expires: number } | undefined;
+
+  constructor(access: Access) {
+    const cluster = access.config.getCurrentCluster();
+    const url = new URL(cluster?.server ?? '');
+    this.#access = access;
+    this.#base = url.href.replace(/\/$/, '');
+    this.server = (url.origin + url.pathname).replace(/\/$/, '');
+    this.#protocol = url.protocol === 'http:' ? http : https;
+    // Idle sockets are dropped well before the server would drop them under a write.
+    const reuse = { keepAlive: true, timeout: 30_000 };
+    if (!cluster?.proxyUrl)
+      this.#agents = {
+        requests: new this.#protocol.Agent({ ...reuse, maxSockets: 32 }),
+        unqueued: new this.#protocol.Agent(reuse),
+      };
+  }
+
+  async send(request: TransportRequest): Promise<TransportResponse> {
+    const { method, path, body, contentType, signal } = request;
+    const credentials = await this.#authenticate(signal);
+    const headers = {
+      ...(credentials.headers as http.OutgoingHttpHeaders),
+      accept: 'application/json, */*',
+      ...(body !== undefined && { 'content-type': contentType, 'content-length': Buffer.byteLength(body) }),
+    };
+    const agent =
+      this.#agents?.[request.watch || request.urgent ? 'unqueued' : 'requests'] ?? credentials.agent;
+    return new Promise((resolve, reject) => {
+      let answered = false;
+      const outgoing = this.#protocol.request(this.#base + path, {
+        ...credentials,
+        method,
+        headers,
+        agent,
+        signal,
+      });
+      outgoing.on('response', (response) => {
+        answered = true;
+        if (response.statusCode === 401) this.#credentials = undefined;
+        const retryAfter = Number(response.headers['retry-after']) || undefined;
+        resolve({ status: response.statusCode ?? 0, retryAfter, body: response.setEncoding('utf8') });
+      });
+      outgoing.on('error', (error: NodeJS.ErrnoException) => {
+        // The server closed an idle socket as it was reused. Only a read is sure to be safe to repeat.
+        const stale = !answered && outgoing.reusedSocket && error.code === 'ECONNRESET';
+        if (stale && method === 'GET') resolve(this.send(request));
+        else reject(error);
+      });
+      outgoing.end(body);
+    });
+  }
+
+  close(): void {
+    this.#agents?.requests.destroy();
+    this.#agents?.unqueued.destroy();
+  }
+
+  /** Concurrent requests share one call, or each would start its own exec plugin. */
+  #authenticate(signal: AbortSignal): Promise<https.RequestOptions> {
+    if (!this.#credentials || this.#credentials.expires < performance.now()) {
+      const fresh = { options: this.#readCredentials(), expires: Infinity };
+      fresh.options.then(
+        () => (fresh.expires = performance.now() + credentialsLife),
+        () => (fresh.expires = 0),
+      );
+      this.#credentials = fresh;
+    }
+    const credentials = this.#credentials;
+    if (credentials.expires !== Infinity) return credentials.options;
+    return new Promise((resolve, reject) => {
+      const giveUp = (): void => {
+        // A plugin that hangs must not hold up later requests too.
+        if (this.#credentials === credentials) this.#credentials = undefined;
+        reject(signal.reason as Error);
+      };
+      signal.addEventListener('abort', giveUp, { once: true });
+      credentials.options.finally(() => signal.removeEventListener('abort', giveUp)).then(resolve, reject);
+    });
+  }
+
+  async #readCredentials(): Promise<https.RequestOptions> {
+    const { config, groups } = this.#access;
+    const headers: Record<string, string | string[]> =
+      groups.length > 0 ? { 'Impersonate-Group': groups } : {};
+    const options: https.RequestOptions = { headers };
+    try {
+      await config.applyToHTTPSOptions(options);
+    } catch (cause) {
+      const message = `Cannot get credentials for ${this.server}: ${messageOf(cause).trim()}. Log in again, or correct the kubeconfig.`;
+      throw new ApiError({ code: 401, reason: 'Unauthorized', message }, { cause });
+    }
+    // A token file often ends in a newline.
+    if (typeof headers.Authorization === 'string') headers.Authorization = headers.Authorization.trim();
+    return options;
+  }
+}

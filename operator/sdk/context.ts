@@ -1,0 +1,99 @@
+// What users of the SDK write, and what it hands them.
+import type { Cache } from './cache.js';
+import type { Client } from './client.js';
+import type { Clock } from './clock.js';
+import type { EventNote, EventSubject } from './events.js';
+import type { Logger } from './log.js';
+import type { DeepReadonly, Kind } from './object.js';
+import type { ConditionUpdate, Outcome } from './outcome.js';
+import type { Permission } from './rbac.js';
+
+/** The status fields of `T` that a reconcile reports. The SDK keeps the other two. */
+export type StatusOf<T> = T extends { status?: infer Status }
+  ? DeepReadonly<Omit<NonNullable<Status>, 'conditions' | 'observedGeneration'>>
+  : never;
+
+export interface Context {
+  /** Fires on timeout, on shutdown, and when the lead is lost. */
+  readonly signal: AbortSignal;
+  /** Refuses every request once `signal` has fired. */
+  readonly client: Client;
+  readonly clock: Clock;
+  readonly log: Logger;
+  /** Records a Kubernetes Event in the background, merging repeats. It never throws. */
+  readonly event: (object: EventSubject, note: EventNote) => void;
+}
+
+/** Its reads are tracked: when what one returned changes, or an absent object appears, this object is run again. */
+export interface ReconcileContext<T> extends Context {
+  readonly get: <V>(cache: Cache<V>, name: string, namespace?: string) => DeepReadonly<V> | undefined;
+  readonly list: <V>(cache: Cache<V>) => DeepReadonly<V>[];
+  readonly byIndex: <V, Index extends string>(
+    cache: Cache<V, Index>,
+    index: NoInfer<Index>,
+    value: string,
+  ) => DeepReadonly<V>[];
+  /**
+   * Stores these status fields and conditions now, to write first and then act, and returns the object as stored.
+   * Other fields stay. The outcome's `status` keeps what was written here unless it names the same field.
+   */
+  readonly writeStatus: (
+    fields: Partial<StatusOf<T>>,
+    conditions?: readonly ConditionUpdate[],
+  ) => Promise<DeepReadonly<T>>;
+}
+
+// eslint-disable-next-line @typescript-eslint/no-invalid-void-type -- a function with no `return` must qualify
+type Returns<T> = T | void | Promise<T | void>;
+
+type Step<T> = (object: DeepReadonly<T>, ctx: ReconcileContext<T>) => Returns<Outcome<StatusOf<T>>>;
+
+export interface ControllerOptions<T> {
+  name: string;
+  /** A cache with a transform must keep `metadata`, and `status` too if the controller writes it. */
+  for: Kind<T> | Cache<T>;
+  /** How many objects are reconciled at once. Default: 4. One object never is twice at once. */
+  concurrency?: number;
+  /** Milliseconds until `ctx.signal` fires and the run counts as failed. Default: two minutes. */
+  timeout?: number;
+  /**
+   * Whether this controller writes the object's status. Default: true for a kind from `defineResource`. When false,
+   * a reconcile returns nothing or `again(ms)`, and its errors are only logged.
+   */
+  status?: boolean;
+  /**
+   * Added before the first reconcile. Once the object is being deleted, `cleanup` runs in place of `reconcile`.
+   * Return nothing to let the object go. `progressing`, `stalled`, `again` or an error keeps the finalizer.
+   */
+  finalizer?: { name: string; cleanup: NoInfer<Step<T>> };
+  /** For `operator.rbac()`. */
+  writes?: readonly Permission[];
+  /**
+   * Runs for each object at the start, and whenever it or a tracked read changes, its own status write aside.
+   * An error gives Ready=False and a retry with backoff, and keeps the rest of the status.
+   */
+  reconcile: NoInfer<Step<T>>;
+}
+
+export interface ControllerHandle {
+  /** Runs one object again, for news that no cache carries. An object that does not exist is ignored. */
+  readonly trigger: (name: string, namespace?: string) => void;
+}
+
+export interface LoopOptions {
+  name: string;
+  /** Milliseconds until `ctx.signal` fires and the run counts as failed. Default: two minutes. */
+  timeout?: number;
+  /** For `operator.rbac()`. */
+  writes?: readonly Permission[];
+  /** Runs at the start and when triggered. Returns the milliseconds until it should run again, or nothing. */
+  run: (ctx: Context) => Returns<number | undefined>;
+}
+
+export interface Loop {
+  /**
+   * Asks for a run within `delay` milliseconds (default 0). The earliest request wins, so a delay batches a burst.
+   * Requests during a run earn one more. After an error, the loop waits out its backoff regardless.
+   */
+  readonly trigger: (delay?: number) => void;
+}

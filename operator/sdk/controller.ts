@@ -1,0 +1,242 @@
+// Runs one reconcile function for the objects of one cache: finalizer, tracked reads, and the status write.
+import { topics, viewOf, type Change, type View } from './cache.js';
+import type { Client } from './client.js';
+import type { Context, ControllerOptions, ReconcileContext } from './context.js';
+import { messageOf } from './log.js';
+import type { Meter } from './metrics.js';
+import type { Kind, KubeObject } from './object.js';
+import {
+  mergePatch,
+  statusAfter,
+  withConditions,
+  type Outcome,
+  type StoredStatus,
+  type Verdict,
+} from './outcome.js';
+import { Queue } from './queue.js';
+import type { Runtime } from './runtime.js';
+import { hasCode } from './transport.js';
+
+export type Subject = KubeObject & { status?: StoredStatus };
+
+/** One reconcile of one object. */
+interface Run {
+  key: string;
+  /** As it was handed to the reconcile. */
+  object: Subject;
+  /** What `ctx.writeStatus` has stored so far. */
+  written: object;
+  /** `ctx.writeStatus` calls take turns. */
+  writing: Promise<unknown>;
+}
+
+/** The object was deleted during its run, so there is nothing left to report on. */
+class Vanished extends Error {}
+
+const attempts = 5;
+
+type Settings = ControllerOptions<Subject> & { status: boolean; meter: Meter };
+
+export class Controller {
+  readonly queue: Queue;
+  readonly #options: Settings;
+  readonly #view: View;
+  readonly #kind: Kind<Subject>;
+  readonly #runtime: Runtime;
+  /** For each key, how to end the subscriptions of its last run. */
+  readonly #subscriptions = new Map<string, (() => void)[]>();
+  /** For each key with an own write in flight, the versions of it that arrived meanwhile. */
+  readonly #echoes = new Map<string, (string | undefined)[]>();
+
+  constructor(options: Settings, view: View, runtime: Runtime) {
+    const { name, concurrency = 4 } = options;
+    if (!(concurrency >= 1)) throw new Error(`Controller ${name} needs a concurrency of 1 or more.`);
+    this.#options = options;
+    this.#view = view;
+    this.#kind = view.kind as Kind<Subject>;
+    this.#runtime = runtime;
+    this.queue = new Queue({
+      clock: runtime.clock,
+      observer: options.meter,
+      concurrency,
+      work: (key, failures) => this.#work(key, failures),
+    });
+  }
+
+  /** Changes are followed only from now on, or a standby would gather the key of every object there ever was. */
+  start(): void {
+    this.#view.follow(topics.all, (change) => this.#wake(change.key, change));
+    for (const key of this.#view.keys()) this.queue.add(key);
+    this.queue.start();
+  }
+
+  stop(): Promise<void> {
+    return this.queue.stop();
+  }
+
+  #wake(key: string, change: Change): void {
+    const own = change.key === key && change.kind.plural === this.#kind.plural;
+    const echoes = own ? this.#echoes.get(key) : undefined;
+    if (echoes) echoes.push(change.resourceVersion);
+    else this.queue.add(key);
+  }
+
+  async #work(key: string, failures: number): Promise<number | undefined> {
+    for (const unsubscribe of this.#subscriptions.get(key) ?? []) unsubscribe();
+    this.#subscriptions.delete(key);
+    const object = this.#view.at(key) as Subject | undefined;
+    if (!object) return undefined;
+
+    const { name, status, meter } = this.#options;
+    const { signal, client } = this.#runtime;
+    const run: Run = { key, object, written: {}, writing: Promise.resolve() };
+    const fields = { controller: name, object: key };
+    try {
+      const outcome = await this.#runtime.attempt(fields, this.#options, (ctx) => this.#step(run, ctx));
+      if (outcome?.type === 'stalled') meter.stalled();
+      if (outcome && outcome.type !== 'again') await this.#report(run, outcome, client);
+      return outcome?.after;
+    } catch (error) {
+      if (error instanceof Vanished || signal.aborted) return undefined;
+      // Losing a race for an object is routine, and worth reporting only if it keeps happening.
+      const routine = hasCode(error, 409) && error.reason === 'Conflict' && failures < 3;
+      const message = messageOf(error);
+      this.#runtime.log[routine ? 'debug' : 'error']({ ...fields, error: message }, 'Reconcile failed');
+      if (status && !routine)
+        await this.#report(run, { type: 'progressing', reason: 'ReconcileError', message }, client).catch(
+          (cause: unknown) =>
+            this.#runtime.log.debug({ ...fields, error: messageOf(cause) }, 'Status not written'),
+        );
+      throw error;
+    }
+  }
+
+  async #step(run: Run, base: Context): Promise<Outcome<object> | undefined> {
+    const { finalizer, reconcile } = this.#options;
+    const ctx = this.#context(run, base);
+    if (!finalizer) return (await reconcile(run.object, ctx)) ?? undefined;
+
+    const { name } = finalizer;
+    const holds = ({ metadata }: Subject): boolean => metadata.finalizers?.includes(name) ?? false;
+    const setFinalizer = (wanted: boolean): Promise<Subject> =>
+      this.#update(run, base.client, (current, lock) => {
+        if (holds(current) === wanted || (wanted && current.metadata.deletionTimestamp)) return undefined;
+        const others = (current.metadata.finalizers ?? []).filter((other) => other !== name);
+        const finalizers = wanted ? [...others, name] : others;
+        return base.client.patch(this.#kind, current, { metadata: { finalizers } }, lock);
+      });
+
+    if (!run.object.metadata.deletionTimestamp && !holds(run.object)) run.object = await setFinalizer(true);
+    if (!holds(run.object)) return undefined;
+    if (!run.object.metadata.deletionTimestamp) return (await reconcile(run.object, ctx)) ?? undefined;
+    const outcome = await finalizer.cleanup(run.object, ctx);
+    if (outcome && outcome.type !== 'ready') return outcome;
+    await setFinalizer(false);
+    return undefined;
+  }
+
+  #context(run: Run, base: Context): ReconcileContext<Subject> {
+    const listener = (change: Change): void => this.#wake(run.key, change);
+    const track = (cache: unknown, topic: string): void => {
+      const subscriptions = this.#subscriptions.get(run.key) ?? [];
+      subscriptions.push(viewOf(cache).follow(topic, listener));
+      this.#subscriptions.set(run.key, subscriptions);
+    };
+    return {
+      ...base,
+      get(cache, name, namespace) {
+        track(cache, topics.object(viewOf(cache).keyOf(name, namespace)));
+        return cache.get(name, namespace);
+      },
+      list(cache) {
+        track(cache, topics.all);
+        return cache.list();
+      },
+      byIndex(cache, index, value) {
+        track(cache, topics.index(index, value));
+        return cache.byIndex(index, value);
+      },
+      writeStatus: (fields, updates = []) => {
+        const write = run.writing.then(async () => {
+          const moment = { now: base.clock.now(), generation: run.object.metadata.generation };
+          const stored = await this.#writeStatus(run, base.client, (current) => ({
+            ...current,
+            ...fields,
+            observedGeneration: current.observedGeneration,
+            conditions: updates.length
+              ? withConditions(current.conditions ?? [], updates, moment)
+              : current.conditions,
+          }));
+          run.written = { ...run.written, ...fields };
+          return stored;
+        });
+        run.writing = write.catch(() => undefined);
+        return write;
+      },
+    };
+  }
+
+  async #report(run: Run, verdict: Verdict<object>, client: Client): Promise<void> {
+    await run.writing;
+    const moment = { now: this.#runtime.clock.now(), generation: run.object.metadata.generation };
+    const status = verdict.status && { ...run.written, ...verdict.status };
+    await this.#writeStatus(run, client, (current) => statusAfter(current, { ...verdict, status }, moment));
+  }
+
+  #writeStatus(run: Run, client: Client, next: (current: StoredStatus) => StoredStatus): Promise<Subject> {
+    if (!this.#options.status)
+      throw new Error(
+        `Controller ${this.#options.name} writes no status. Return again(ms) or nothing, or set \`status\`.`,
+      );
+    return this.#update(run, client, (current, lock) => {
+      const patch = mergePatch(current.status ?? {}, next(current.status ?? {}));
+      return patch && client.patchStatus(this.#kind, current, patch, lock);
+    });
+  }
+
+  /**
+   * Makes one write, if `write` finds any to make, on the latest version of the run's object, and never on a
+   * successor of the same name. The lock means that the stored version holds this change alone, so its echo is
+   * no reason to run again, while any other version is.
+   */
+  async #update(
+    run: Run,
+    client: Client,
+    write: (current: Subject, lock: { resourceVersion: string }) => Promise<Subject> | undefined,
+  ): Promise<Subject> {
+    const { key } = run;
+    const { name, namespace, uid } = run.object.metadata;
+    const vanished = (): Error => new Vanished(`${this.#kind.kind} ${key} no longer exists.`);
+    let current = this.#view.at(key) as Subject | undefined;
+    let overtaken = false;
+    for (let attempt = 1; ; attempt++) {
+      if (!current || current.metadata.uid !== uid) throw vanished();
+      const { resourceVersion } = current.metadata;
+      if (!resourceVersion)
+        throw new Error(`The cache of controller ${this.#options.name} must keep metadata whole.`);
+      const writing = write(current, { resourceVersion });
+      if (!writing) return current;
+
+      const echoes: (string | undefined)[] = [];
+      let own: string | undefined | null = null;
+      this.#echoes.set(key, echoes);
+      try {
+        const stored = await writing;
+        own = stored.metadata.resourceVersion;
+        if (overtaken) this.queue.add(key);
+        const cached = this.#view.at(key) as Subject | undefined;
+        return cached && cached.metadata.uid === uid ? cached : stored;
+      } catch (error) {
+        if (!hasCode(error, 404) && (!hasCode(error, 409) || attempt === attempts)) throw error;
+        current = await client.get(this.#kind, name, namespace);
+        if (current && error.code === 404) throw error;
+        if (!current) throw vanished();
+        // The next write will carry the cache past someone else's change, which the watch then never announces.
+        overtaken = true;
+      } finally {
+        this.#echoes.delete(key);
+        if (echoes.some((version) => version !== own)) this.queue.add(key);
+      }
+    }
+  }
+}

@@ -1,0 +1,39 @@
+/**
+ * An SDK for Kubernetes operators. docs/sdk.md has an example. Every duration is in milliseconds.
+ *
+ *     const operator = new Operator({ name: 'greeter', client: await connect() });
+ *     operator.controller({ name: 'greeting', for: Greeting, reconcile: (greeting, ctx) => ready() });
+ *     await operator.run(signal);
+ */
+
+// `defineResource` and `defineKind`; built-in kinds such as `Pod`, each a value and a type; object types.
+export * from './resource.js';
+
+// Talking to a cluster. `new Client(transport)` puts any Transport in the API server's place.
+export { connect } from './connect.js';
+export { NoClusterError } from './kubeconfig.js';
+export { Client, type Eviction, type Patch, type Selection, type Target } from './client.js';
+export { ApiError, type Transport, type TransportRequest, type TransportResponse } from './transport.js';
+
+// Caches, controllers, loops and tasks.
+export { Operator, type CacheOptions, type OperatorOptions } from './operator.js';
+export type { Cache } from './cache.js';
+export type {
+  Context,
+  ControllerHandle,
+  ControllerOptions,
+  Loop,
+  LoopOptions,
+  ReconcileContext,
+  StatusOf,
+} from './context.js';
+export type { EventNote } from './events.js';
+export type { LeaderElectionOptions } from './lease.js';
+export type { Permission, PolicyRule, Rbac } from './rbac.js';
+
+// How a reconcile ends.
+export { again, progressing, ready, stalled, type ConditionUpdate, type Outcome } from './outcome.js';
+
+// What is passed in, so that tests can replace it.
+export { systemClock, type Clock } from './clock.js';
+export { messageOf, type Logger } from './log.js';

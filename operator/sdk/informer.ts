@@ -1,0 +1,97 @@
+// Lists, then watches, for as long as the operator runs, and never gives up once it has started.
+import type { Client, Selection } from './client.js';
+import type { Clock } from './clock.js';
+import { messageOf, type Logger } from './log.js';
+import type { Kind, KubeObject } from './object.js';
+import { selects } from './selector.js';
+import { Store } from './store.js';
+import { ApiError, hasCode } from './transport.js';
+
+export interface Surroundings {
+  client: Client;
+  clock: Clock;
+  log: Logger;
+}
+
+/** Up to half is taken off by chance, so that the watches that one outage broke do not all return at once. */
+const retryDelay = (failures: number): number =>
+  Math.min(250 * 2 ** (failures - 1), 10_000) * (1 - Math.random() / 2);
+
+/** The server no longer has the events since our version, or has never reached that version. */
+const needsListing = (error: unknown): boolean =>
+  error instanceof ApiError &&
+  (error.code === 410 || error.causes.some(({ reason }) => reason === 'ResourceVersionTooLarge'));
+
+export class Informer {
+  readonly kind: Kind;
+  readonly store: Store;
+  readonly selection: Selection;
+  readonly #selects: (object: KubeObject) => boolean;
+  readonly #around: Surroundings;
+
+  constructor(kind: Kind, selection: Selection, around: Surroundings) {
+    this.kind = kind;
+    this.store = new Store(around.clock);
+    this.selection = selection;
+    this.#selects = selects(selection);
+    this.#around = { ...around, log: around.log.child({ kind: kind.kind }) };
+  }
+
+  wrote(kind: Kind<unknown>, object: KubeObject, gone: boolean): void {
+    if (kind.plural !== this.kind.plural || kind.apiVersion !== this.kind.apiVersion) return;
+    this.store.wrote(object, gone ? 'gone' : this.#selects(object) ? 'selected' : 'unselected');
+  }
+
+  /** The first listing. Rejects once it has been failing for `patience`; a slow listing is no failure. */
+  async sync(signal: AbortSignal, patience: number): Promise<void> {
+    const { client, clock, log } = this.#around;
+    const deadline = clock.now() + patience;
+    for (let failures = 1; ; failures++) {
+      try {
+        await this.store.replace(client.with({ signal }).pages(this.kind, this.selection));
+        return;
+      } catch (error) {
+        signal.throwIfAborted();
+        if (clock.now() >= deadline) throw this.#explain(error);
+        if (failures === 1)
+          log.warn({ error: this.#explain(error).message }, 'Waiting for the first listing');
+        await clock.sleep(Math.min(retryDelay(failures), deadline - clock.now()), signal);
+      }
+    }
+  }
+
+  /** Follows changes after `sync`, until `signal` fires. */
+  async follow(signal: AbortSignal): Promise<void> {
+    const { clock, log } = this.#around;
+    const client = this.#around.client.with({ signal });
+    const stopped = (): boolean => signal.aborted;
+    let stale = false;
+    let failures = 0;
+    while (!stopped()) {
+      let opened: { at: number; resourceVersion: string } | undefined;
+      try {
+        if (stale) await this.store.replace(client.pages(this.kind, this.selection));
+        stale = false;
+        opened = { at: clock.now(), resourceVersion: this.store.position };
+        const from = { ...this.selection, resourceVersion: opened.resourceVersion };
+        await client.watch(this.kind, from, (type, object) => this.store.watched(type, object));
+      } catch (error) {
+        if (stopped()) return;
+        stale ||= needsListing(error);
+        log[needsListing(error) ? 'debug' : 'warn']({ error: messageOf(error) }, 'Watch interrupted');
+      }
+      // A watch that ends at once with nothing, even cleanly, must not become a busy loop.
+      const useful =
+        opened && (opened.resourceVersion !== this.store.position || clock.now() - opened.at > 10_000);
+      failures = useful ? 0 : failures + 1;
+      if (failures > 0) await clock.sleep(retryDelay(failures), signal).catch(() => undefined);
+    }
+  }
+
+  #explain(error: unknown): Error {
+    const { plural, apiVersion } = this.kind;
+    if (!hasCode(error, 404)) return error instanceof Error ? error : new Error(String(error));
+    const message = `The cluster at ${this.#around.client.server} does not serve ${plural} in ${apiVersion}. Install its CustomResourceDefinition.`;
+    return new ApiError({ code: 404, reason: 'NotFound', message }, { cause: error });
+  }
+}

@@ -1,0 +1,119 @@
+// Built-in kinds. Each name is both a value for the client and caches, and the type of its objects.
+import type {
+  CoreV1Event,
+  V1CSIDriver,
+  V1CSINode,
+  V1CSIStorageCapacity,
+  V1ConfigMap,
+  V1ControllerRevision,
+  V1CustomResourceDefinition,
+  V1DaemonSet,
+  V1Deployment,
+  V1Lease,
+  V1Namespace,
+  V1Node,
+  V1PersistentVolume,
+  V1PersistentVolumeClaim,
+  V1Pod,
+  V1PodDisruptionBudget,
+  V1ReplicaSet,
+  V1Secret,
+  V1StatefulSet,
+  V1StorageClass,
+  V1VolumeAttachment,
+} from '@kubernetes/client-node';
+import { defineKind, type Kind, type KubeObject, type ObjectMeta, type Wire } from './object.js';
+
+type BuiltIn<Model> = Omit<Wire<Model>, 'metadata'> & { metadata: ObjectMeta };
+
+const namespaced = <T extends KubeObject>(group: string, kind: string, plural: string): Kind<T> =>
+  defineKind({ group, version: 'v1', kind, plural, namespaced: true });
+const clusterWide = <T extends KubeObject>(group: string, kind: string, plural: string): Kind<T> =>
+  defineKind({ group, version: 'v1', kind, plural, namespaced: false });
+
+export type Pod = BuiltIn<V1Pod>;
+export const Pod = namespaced<Pod>('', 'Pod', 'pods');
+
+export type Node = BuiltIn<V1Node>;
+export const Node = clusterWide<Node>('', 'Node', 'nodes');
+
+export type Namespace = BuiltIn<V1Namespace>;
+export const Namespace = clusterWide<Namespace>('', 'Namespace', 'namespaces');
+
+export type Secret = BuiltIn<V1Secret>;
+export const Secret = namespaced<Secret>('', 'Secret', 'secrets');
+
+export type ConfigMap = BuiltIn<V1ConfigMap>;
+export const ConfigMap = namespaced<ConfigMap>('', 'ConfigMap', 'configmaps');
+
+export type Event = BuiltIn<CoreV1Event>;
+export const Event = namespaced<Event>('', 'Event', 'events');
+
+export type PersistentVolume = BuiltIn<V1PersistentVolume>;
+export const PersistentVolume = clusterWide<PersistentVolume>('', 'PersistentVolume', 'persistentvolumes');
+
+export type PersistentVolumeClaim = BuiltIn<V1PersistentVolumeClaim>;
+export const PersistentVolumeClaim = namespaced<PersistentVolumeClaim>(
+  '',
+  'PersistentVolumeClaim',
+  'persistentvolumeclaims',
+);
+
+export type Lease = BuiltIn<V1Lease>;
+export const Lease = namespaced<Lease>('coordination.k8s.io', 'Lease', 'leases');
+
+export type StorageClass = BuiltIn<V1StorageClass>;
+export const StorageClass = clusterWide<StorageClass>('storage.k8s.io', 'StorageClass', 'storageclasses');
+
+export type CSINode = BuiltIn<V1CSINode>;
+export const CSINode = clusterWide<CSINode>('storage.k8s.io', 'CSINode', 'csinodes');
+
+export type CSIDriver = BuiltIn<V1CSIDriver>;
+export const CSIDriver = clusterWide<CSIDriver>('storage.k8s.io', 'CSIDriver', 'csidrivers');
+
+export type CSIStorageCapacity = BuiltIn<V1CSIStorageCapacity>;
+export const CSIStorageCapacity = namespaced<CSIStorageCapacity>(
+  'storage.k8s.io',
+  'CSIStorageCapacity',
+  'csistoragecapacities',
+);
+
+export type VolumeAttachment = BuiltIn<V1VolumeAttachment>;
+export const VolumeAttachment = clusterWide<VolumeAttachment>(
+  'storage.k8s.io',
+  'VolumeAttachment',
+  'volumeattachments',
+);
+
+export type DaemonSet = BuiltIn<V1DaemonSet>;
+export const DaemonSet = namespaced<DaemonSet>('apps', 'DaemonSet', 'daemonsets');
+
+export type Deployment = BuiltIn<V1Deployment>;
+export const Deployment = namespaced<Deployment>('apps', 'Deployment', 'deployments');
+
+export type ReplicaSet = BuiltIn<V1ReplicaSet>;
+export const ReplicaSet = namespaced<ReplicaSet>('apps', 'ReplicaSet', 'replicasets');
+
+export type StatefulSet = BuiltIn<V1StatefulSet>;
+export const StatefulSet = namespaced<StatefulSet>('apps', 'StatefulSet', 'statefulsets');
+
+export type ControllerRevision = BuiltIn<V1ControllerRevision>;
+export const ControllerRevision = namespaced<ControllerRevision>(
+  'apps',
+  'ControllerRevision',
+  'controllerrevisions',
+);
+
+export type PodDisruptionBudget = BuiltIn<V1PodDisruptionBudget>;
+export const PodDisruptionBudget = namespaced<PodDisruptionBudget>(
+  'policy',
+  'PodDisruptionBudget',
+  'poddisruptionbudgets',
+);
+
+export type CustomResourceDefinition = BuiltIn<V1CustomResourceDefinition>;
+export const CustomResourceDefinition = clusterWide<CustomResourceDefinition>(
+  'apiextensions.k8s.io',
+  'CustomResourceDefinition',
+  'customresourcedefinitions',
+);

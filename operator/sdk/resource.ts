@@ -1,0 +1,149 @@
+// Kinds and their types. Nothing here does I/O or loads more than zod, so pure code may import it.
+import { z } from 'zod';
+import type { CustomResourceDefinition } from './kinds.js';
+import { defineKind, type Condition, type Kind, type ObjectMeta } from './object.js';
+import { structuralSchema, type Schema } from './structural.js';
+
+export * from './kinds.js';
+export { defineKind };
+export type { Condition, DeepReadonly, Kind, KubeObject, ObjectMeta, ObjectOf, Wire } from './object.js';
+
+export interface ResourceDefinition<Spec extends z.ZodObject, Status extends z.ZodObject> {
+  group: string;
+  version: string;
+  kind: string;
+  plural: string;
+  scope: 'Cluster' | 'Namespaced';
+  shortNames?: readonly string[];
+  categories?: readonly string[];
+  description: string;
+  /** Its defaults and refinements stay out of the CRD: apply them with `Kind.spec.parse(object.spec)`. */
+  spec: Spec;
+  /** Your own status fields. Each is absent until a reconcile reports it. */
+  status?: Status;
+  /** What `kubectl get` prints. */
+  columns?: readonly {
+    name: string;
+    type: 'string' | 'integer' | 'number' | 'boolean' | 'date';
+    jsonPath: string;
+    description?: string;
+    priority?: number;
+  }[];
+}
+
+export interface CustomObject<Spec, Status> {
+  apiVersion: string;
+  kind: string;
+  metadata: ObjectMeta;
+  spec: Spec;
+  status?: Partial<Status> & { observedGeneration?: number; conditions?: Condition[] };
+}
+
+export interface Resource<Spec extends z.ZodObject, Status> extends Kind<
+  CustomObject<z.input<Spec>, Status>
+> {
+  readonly spec: Spec;
+  /** The structural CustomResourceDefinition. Throws, naming the field, if Kubernetes cannot hold the schema. */
+  crd(): CustomResourceDefinition;
+  /** A draft-07 JSON Schema of a whole manifest, for editors. */
+  jsonSchema(): Record<string, unknown>;
+}
+
+const condition = z.object({
+  type: z.string().max(316).describe('The aspect that this condition reports.'),
+  status: z.enum(['True', 'False', 'Unknown']).describe('Whether the condition holds.'),
+  reason: z.string().max(1024).describe('The cause, as one CamelCase word.'),
+  message: z.string().max(32768).describe('The cause, for people.'),
+  lastTransitionTime: z.string().meta({ format: 'date-time', description: 'When the status last changed.' }),
+  observedGeneration: z.int().optional().describe('The generation that this condition describes.'),
+});
+
+const conditions = z.array(condition).meta({
+  description: 'Ready, Reconciling and Stalled follow kstatus.',
+  'x-kubernetes-list-type': 'map',
+  'x-kubernetes-list-map-keys': ['type'],
+});
+
+function statusSchema(own: z.ZodObject | undefined, path: string): Schema {
+  const schema = own ? structuralSchema(own, path) : { type: 'object' };
+  // A first reconcile that fails has only conditions to report.
+  delete schema.required;
+  return {
+    description: 'What the controller last observed.',
+    ...schema,
+    // Without this, kstatus would count an object that no controller has seen as ready.
+    default: { observedGeneration: -1 },
+    properties: {
+      ...schema.properties,
+      observedGeneration: {
+        type: 'integer',
+        format: 'int64',
+        description: 'The generation last reconciled.',
+      },
+      conditions: structuralSchema(conditions, `${path}.conditions`),
+    },
+  };
+}
+
+/** Defines a custom resource: one schema gives its types, its CRD, its validation and its editor schema. */
+export function defineResource<Spec extends z.ZodObject, Status extends z.ZodObject = never>(
+  definition: ResourceDefinition<Spec, Status>,
+): Resource<Spec, [Status] extends [never] ? unknown : z.infer<Status>> {
+  const { group, version, kind, plural, scope, shortNames, categories, description, spec, columns } =
+    definition;
+  const names = defineKind<never>({ group, version, kind, plural, namespaced: scope === 'Namespaced' });
+  return {
+    ...names,
+    spec,
+    crd: () => ({
+      apiVersion: 'apiextensions.k8s.io/v1',
+      kind: 'CustomResourceDefinition',
+      metadata: { name: `${plural}.${group}` },
+      spec: {
+        group,
+        scope,
+        names: {
+          kind,
+          listKind: `${kind}List`,
+          plural,
+          singular: kind.toLowerCase(),
+          ...(shortNames && { shortNames: [...shortNames] }),
+          ...(categories && { categories: [...categories] }),
+        },
+        versions: [
+          {
+            name: version,
+            served: true,
+            storage: true,
+            subresources: { status: {} },
+            ...(columns && { additionalPrinterColumns: columns.map((column) => ({ ...column })) }),
+            schema: {
+              openAPIV3Schema: {
+                type: 'object',
+                description,
+                required: ['spec'],
+                properties: {
+                  apiVersion: { type: 'string' },
+                  kind: { type: 'string' },
+                  metadata: { type: 'object' },
+                  spec: structuralSchema(spec, `${kind}.spec`),
+                  status: statusSchema(definition.status, `${kind}.status`),
+                },
+              },
+            },
+          },
+        ],
+      },
+    }),
+    jsonSchema() {
+      const manifest = z.strictObject({
+        apiVersion: z.literal(names.apiVersion),
+        kind: z.literal(kind),
+        metadata: z.looseObject({ name: z.string() }),
+        spec,
+        status: z.looseObject({}).optional(),
+      });
+      return z.toJSONSchema(manifest.meta({ title: kind, description }), { target: 'draft-7', io: 'input' });
+    },
+  };
+}

@@ -1,0 +1,53 @@
+// The server filters lists and watches. This does the same for the operator's own writes, which a cache sees first.
+import type { Selection } from './client.js';
+import type { KubeObject } from './object.js';
+
+type Test = (object: KubeObject) => boolean;
+
+function labelTest(term: string): Test {
+  const match = /^(!)?\s*([\w./-]+)\s*(?:(==?|!=|[<>])\s*([\w.-]*)|\s(in|notin)\s*\(([^()]*)\))?$/.exec(term);
+  if (!match)
+    throw new Error(`"${term}" is not a label selector. Write it like app=web, !canary or tier in (a,b).`);
+  const [, not, key = '', sign, operand = '', word, list] = match;
+  const values = list?.split(',').map((value) => value.trim()) ?? [operand];
+  const operator = sign ?? word;
+  return ({ metadata: { labels = {} } }) => {
+    const value = Object.hasOwn(labels, key) ? labels[key] : undefined;
+    if (!operator) return (value === undefined) === Boolean(not);
+    if (operator === '>') return Number(value) > Number(operand);
+    if (operator === '<') return Number(value) < Number(operand);
+    return (value !== undefined && values.includes(value)) !== (operator === '!=' || operator === 'notin');
+  };
+}
+
+function fieldTest(term: string): Test {
+  const match = /^([\w.]+)\s*(==?|!=)\s*(.*)$/.exec(term);
+  if (!match) throw new Error(`"${term}" is not a field selector. Write it like status.phase!=Failed.`);
+  const [, field = '', operator, wanted] = match;
+  const steps = field.split('.');
+  return (object) => {
+    const value = steps.reduce<unknown>(
+      (at, step) => (at as Record<string, unknown> | undefined)?.[step],
+      object,
+    );
+    // JSON leaves out the zero value of a string, a boolean and a number alike.
+    const equal =
+      value === undefined
+        ? wanted === '' || wanted === 'false' || wanted === '0'
+        : (value as { toString(): string }).toString() === wanted;
+    return equal !== (operator === '!=');
+  };
+}
+
+function terms(selector = ''): string[] {
+  return selector
+    .split(/,(?![^(]*\))/)
+    .map((term) => term.trim())
+    .filter(Boolean);
+}
+
+export function selects({ namespace, labelSelector, fieldSelector }: Selection): Test {
+  const tests = [...terms(labelSelector).map(labelTest), ...terms(fieldSelector).map(fieldTest)];
+  if (namespace) tests.push(({ metadata }) => (metadata.namespace ?? namespace) === namespace);
+  return (object) => tests.every((test) => test(object));
+}
