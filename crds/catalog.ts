@@ -1,0 +1,48 @@
+import { z } from 'zod';
+import { quantity } from './fields.js';
+import { apiVersion } from './names.js';
+
+export const offeringSchema = z.object({
+  instanceType: z.string().describe('The instance type.'),
+  zone: z.string().describe('The zone.'),
+  capacityType: z.string().describe('on-demand or spot.'),
+  price: z.number().describe('The price for an hour.'),
+});
+
+/** One instance type in one zone, bought one way. */
+export type Offering = Readonly<z.output<typeof offeringSchema>>;
+
+export function offeringKey({ instanceType, zone, capacityType }: Omit<Offering, 'price'>): string {
+  return `${instanceType}/${zone}/${capacityType}`;
+}
+
+const instanceType = z.object({
+  name: z.string().min(1),
+  labels: z.record(z.string(), z.string()).default({}),
+  capacity: z.record(z.string(), quantity),
+  /** What the kubelet holds back by default, its 100Mi eviction threshold included. */
+  overhead: z.record(z.string(), quantity).default({}),
+  volumeLimits: z.record(z.string(), z.int().min(0)).default({}),
+  offerings: z.array(
+    z.object({
+      zone: z.string().min(1),
+      capacityType: z.string().min(1),
+      price: z.number().positive('a price must be above zero; leave out an offering whose price is unknown'),
+    }),
+  ),
+});
+
+export const catalogSchema = z.object({
+  apiVersion: z.literal(apiVersion),
+  kind: z.literal('Catalog'),
+  metadata: z.object({ name: z.string() }).default({ name: 'catalog' }),
+  instanceTypes: z
+    .array(instanceType)
+    .refine(
+      (types) => new Set(types.map((type) => type.name)).size === types.length,
+      'two instance types share a name; remove one',
+    ),
+});
+
+export type Catalog = z.output<typeof catalogSchema>;
+export type InstanceType = z.output<typeof instanceType>;

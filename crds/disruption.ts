@@ -1,0 +1,78 @@
+import { z } from 'zod';
+import { cel, countOrPercent, duration, durationOrNever } from './fields.js';
+import { isSchedule, isTimeZone } from './schedule.js';
+
+/** The reasons for removing a node that budgets and windows govern. `Interrupted` bypasses both. */
+export const budgetedReasons = [
+  'Drifted',
+  'Expired',
+  'Empty',
+  'Underutilized',
+  'Unhealthy',
+  'PoolRemoved',
+] as const;
+export type BudgetedReason = (typeof budgetedReasons)[number];
+
+const reasons = z.array(z.enum(budgetedReasons)).min(1).max(budgetedReasons.length).optional();
+
+const schedule = z
+  .string()
+  .max(200)
+  .refine(isSchedule, 'expected a five-field cron schedule that can fire, such as "0 22 * * 1-5", or @daily');
+
+const timeZone = z
+  .string()
+  .max(64)
+  .refine(isTimeZone, 'expected an IANA time zone such as Europe/Berlin')
+  .default('UTC')
+  .describe('The time zone of `schedule`.');
+
+const budget = z
+  .strictObject({
+    nodes: countOrPercent
+      .default('10%')
+      .describe(
+        'How many nodes may be disrupted at once: a count, or a percentage of the opened nodes, rounded up.',
+      ),
+    reasons: reasons.describe('The reasons that it limits. All, if absent.'),
+    schedule: schedule.optional().describe('When it starts to apply, as cron. Always, if absent.'),
+    duration: duration.optional().describe('How long it applies from each start.'),
+    timeZone,
+  })
+  .refine(
+    (b) => (b.schedule === undefined) === (b.duration === undefined),
+    'schedule and duration go together; give both or neither',
+  )
+  .meta(cel(['has(self.schedule) == has(self.duration)', 'schedule and duration go together']));
+
+const window = z.strictObject({
+  schedule: schedule.describe('When it opens, as cron.'),
+  duration: duration.describe('How long it stays open.'),
+  timeZone,
+  reasons: reasons.describe('The reasons that wait for it. All but `Unhealthy`, if absent.'),
+});
+
+export const disruption = z.strictObject({
+  budgets: z
+    .array(budget)
+    .max(50)
+    .prefault([{}])
+    .describe(
+      'Caps on nodes disrupted at once. The strictest active one wins; a reason that none covers gets 10%.',
+    ),
+  windows: z
+    .array(window)
+    .max(50)
+    .default([])
+    .describe('If any window names a reason, nodes go for that reason only while one is open.'),
+  drainTimeout: durationOrNever
+    .default('Never')
+    .describe(
+      'How long a drain honours PodDisruptionBudgets and do-not-disrupt. After it, the pods that remain are deleted.',
+    ),
+  unhealthyAfter: durationOrNever
+    .default('10m')
+    .describe('How long a node may be not Ready before it is replaced.'),
+});
+
+export type Disruption = z.output<typeof disruption>;

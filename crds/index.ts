@@ -1,0 +1,49 @@
+import { GitSource } from './git-source.js';
+import { NodeClaim } from './node-claim.js';
+import { NodePool } from './node-pool.js';
+import { NodeTemplate } from './node-template.js';
+
+export {
+  catalogSchema,
+  offeringKey,
+  offeringSchema,
+  type Catalog,
+  type InstanceType,
+  type Offering,
+} from './catalog.js';
+export { budgetedReasons, type BudgetedReason, type Disruption } from './disruption.js';
+export { formatDuration, parseDuration } from './duration.js';
+export { countOf, type Taint } from './fields.js';
+export { machineShape, offeringLabels, type MachineShape } from './machine-shape.js';
+export { annotations, apiVersion, defaultNamespace, finalizer, group, labels, taints } from './names.js';
+export type { ClaimSpec, ClaimStatus } from './node-claim.js';
+export type { PoolSpec, PoolStatus } from './node-pool.js';
+export type { TemplateSpec } from './node-template.js';
+export {
+  amountOf,
+  amountsOf,
+  describeAmount,
+  formatAmount,
+  formatAmounts,
+  parseQuantity,
+  QuantityError,
+  type Amounts,
+  type Quantity,
+} from './quantity.js';
+export * from './records.js';
+export { nextStart } from './schedule.js';
+export {
+  blueprintChanges,
+  blueprintOf,
+  byKey,
+  digest,
+  isOtherHashVersion,
+  redact,
+  templateHash,
+  type Blueprint,
+  type FieldChange,
+} from './template-hash.js';
+export { GitSource, NodeClaim, NodePool, NodeTemplate };
+
+/** Every resource that the operator defines. */
+export const resources = [NodeTemplate, NodePool, NodeClaim, GitSource] as const;

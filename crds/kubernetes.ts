@@ -1,0 +1,51 @@
+// The built-in kinds, for the pure layers, which may not import the SDK.
+import { defineKind, type KubeObject } from '../operator/sdk/resource.js';
+
+export {
+  ConfigMap,
+  ControllerRevision,
+  CSIDriver,
+  CSINode,
+  CSIStorageCapacity,
+  DaemonSet,
+  Namespace,
+  Node,
+  PersistentVolume,
+  PersistentVolumeClaim,
+  Pod,
+  PodDisruptionBudget,
+  StorageClass,
+  VolumeAttachment,
+  type Condition,
+  type Kind,
+  type KubeObject,
+  type ObjectMeta,
+} from '../operator/sdk/resource.js';
+
+type Quantities = Record<string, string>;
+
+export interface LimitRange extends KubeObject {
+  spec?: { limits?: { type: string; default?: Quantities; defaultRequest?: Quantities; max?: Quantities }[] };
+}
+export const LimitRange = defineKind<LimitRange>({
+  group: '',
+  version: 'v1',
+  kind: 'LimitRange',
+  plural: 'limitranges',
+  namespaced: true,
+});
+
+export interface RuntimeClass extends KubeObject {
+  overhead?: { podFixed?: Quantities };
+  scheduling?: {
+    nodeSelector?: Record<string, string>;
+    tolerations?: { key?: string; operator?: string; value?: string; effect?: string }[];
+  };
+}
+export const RuntimeClass = defineKind<RuntimeClass>({
+  group: 'node.k8s.io',
+  version: 'v1',
+  kind: 'RuntimeClass',
+  plural: 'runtimeclasses',
+  namespaced: false,
+});

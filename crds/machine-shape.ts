@@ -1,0 +1,91 @@
+import type { InstanceType, Offering } from './catalog.js';
+import { labels } from './names.js';
+import type { TemplateSpec } from './node-template.js';
+import { amountOf, amountsOf, type Amounts, type Quantity } from './quantity.js';
+
+export interface MachineShape {
+  readonly capacity: Amounts;
+  readonly allocatable: Amounts;
+  readonly volumeLimits: Readonly<Record<string, number>>;
+}
+
+const storage = 'ephemeral-storage';
+const defaultMemoryThreshold = 100 * 2 ** 20;
+const defaultReservedStorage = 2 ** 30;
+
+/** What a node of this type and template is expected to report, by the kubelet's own arithmetic. */
+export function machineShape(type: InstanceType, template: TemplateSpec): MachineShape {
+  const { kubeReserved, systemReserved, evictionHard, maxPods } = template.kubelet;
+  const disk = template.disks.find((d) => d.ephemeral) ?? template.disks[0];
+  const capacity = { ...amountsOf(type.capacity), ...amountsOf(template.planning.resources) };
+  const striped = template.aws?.instanceStore === 'RAID0' ? Number(type.labels[labels.localNvme] ?? 0) : 0;
+  capacity[storage] = striped > 0 ? striped * 1e9 : amountOf(storage, disk?.size ?? 0);
+  capacity.pods = maxPods ?? capacity.pods ?? 110;
+
+  const overhead = amountsOf(type.overhead);
+  const reserved = (resource: 'cpu' | 'memory' | typeof storage, byDefault: number): number =>
+    amountOf(resource, kubeReserved[resource] ?? 0) +
+    (kubeReserved[resource] === undefined ? byDefault : 0) +
+    amountOf(resource, systemReserved[resource] ?? 0);
+  const memoryThreshold = Math.min(overhead.memory ?? 0, defaultMemoryThreshold);
+  const hugePages = Object.entries(capacity).reduce(
+    (sum, [name, size]) => sum + (name.startsWith('hugepages-') ? size : 0),
+    0,
+  );
+  const heldBack: Amounts = {
+    ...overhead,
+    cpu: reserved('cpu', overhead.cpu ?? 0),
+    memory:
+      reserved('memory', (overhead.memory ?? 0) - memoryThreshold) +
+      thresholdOf(evictionHard['memory.available'] ?? memoryThreshold, capacity.memory ?? 0) +
+      hugePages,
+    [storage]:
+      reserved(storage, overhead[storage] ?? defaultReservedStorage) +
+      thresholdOf(evictionHard['nodefs.available'] ?? '10%', capacity[storage]),
+  };
+  const allocatable: Record<string, number> = {};
+  for (const [name, amount] of Object.entries(capacity))
+    allocatable[name] = Math.max(0, amount - (heldBack[name] ?? 0));
+
+  // The catalog's limits allow for one boot disk.
+  const volumeLimits: Record<string, number> = {};
+  for (const [driver, limit] of Object.entries(type.volumeLimits))
+    volumeLimits[driver] = Math.max(0, limit - (template.disks.length - 1));
+  for (const [driver, limit] of Object.entries(template.planning.volumeLimits))
+    volumeLimits[driver] = Math.min(limit, volumeLimits[driver] ?? limit);
+  return { capacity, allocatable, volumeLimits };
+}
+
+function thresholdOf(threshold: Quantity, capacity: number): number {
+  const text = String(threshold);
+  return text.endsWith('%') ? Math.ceil((parseFloat(text) * capacity) / 100) : amountOf('memory', threshold);
+}
+
+/** The labels that follow from the machine alone: all but the hostname, the pool's and those that CSI drivers add. */
+export function offeringLabels(
+  type: InstanceType,
+  { zone, capacityType }: Pick<Offering, 'zone' | 'capacityType'>,
+): Record<string, string> {
+  const region = type.labels[labels.region] ?? regionOf(zone);
+  const arch = type.labels[labels.arch] ?? 'amd64';
+  const os = type.labels[labels.os] ?? 'linux';
+  return {
+    ...type.labels,
+    [labels.arch]: arch,
+    [labels.os]: os,
+    [labels.instanceType]: type.name,
+    [labels.capacityType]: capacityType,
+    [labels.zone]: zone,
+    [labels.region]: region,
+    [labels.legacyZone]: zone,
+    [labels.legacyRegion]: region,
+    'beta.kubernetes.io/arch': arch,
+    'beta.kubernetes.io/os': os,
+    'beta.kubernetes.io/instance-type': type.name,
+  };
+}
+
+/** `us-east-1a` and `us-east-1-bos-1a` lie in `us-east-1`; `local-a` lies in `local`. */
+function regionOf(zone: string): string {
+  return /^[a-z]+(-[a-z]+)+-[0-9]+/.exec(zone)?.[0] ?? (zone.replace(/-?[a-z]$/, '') || zone);
+}

@@ -1,0 +1,58 @@
+export const group = 'poolwright.dev';
+export const apiVersion = `${group}/v1`;
+export const defaultNamespace = 'poolwright';
+
+export const labels = {
+  pool: 'poolwright.dev/pool',
+  templateHash: 'poolwright.dev/template-hash',
+  capacityType: 'poolwright.dev/capacity-type',
+  /** In GB. */
+  localNvme: 'poolwright.dev/instance-local-nvme',
+  /** On the ConfigMaps in which the operator keeps its records. */
+  record: 'poolwright.dev/record',
+  arch: 'kubernetes.io/arch',
+  os: 'kubernetes.io/os',
+  hostname: 'kubernetes.io/hostname',
+  instanceType: 'node.kubernetes.io/instance-type',
+  zone: 'topology.kubernetes.io/zone',
+  region: 'topology.kubernetes.io/region',
+  legacyZone: 'failure-domain.beta.kubernetes.io/zone',
+  legacyRegion: 'failure-domain.beta.kubernetes.io/region',
+  ebsZone: 'topology.ebs.csi.aws.com/zone',
+  outOfLoadBalancers: 'node.kubernetes.io/exclude-from-external-load-balancers',
+} as const;
+
+export const annotations = {
+  commit: 'poolwright.dev/commit',
+  doNotDisrupt: 'poolwright.dev/do-not-disrupt',
+  // On nodes.
+  revision: 'poolwright.dev/revision',
+  gated: 'poolwright.dev/gated',
+  openedAt: 'poolwright.dev/opened-at',
+  draining: 'poolwright.dev/draining',
+  drainingSince: 'poolwright.dev/draining-since',
+  drainingMessage: 'poolwright.dev/draining-message',
+  /** Someone had cordoned the node before its drain, so sparing it leaves the cordon. */
+  cordonedBefore: 'poolwright.dev/cordoned-before',
+  /** The keys that were copied from the pool, so that one which the pool drops can be removed. */
+  poolAnnotations: 'poolwright.dev/pool-annotations',
+  // On pools: overrides, which Git does not own.
+  paused: 'poolwright.dev/paused',
+  retryAt: 'poolwright.dev/retry-at',
+  undo: 'poolwright.dev/undo',
+  // On revisions.
+  activatedAt: 'poolwright.dev/activated-at',
+  verdict: 'poolwright.dev/verdict',
+  /** The revision that it took over from. Numbers cannot tell, as a revision that returns gets a new one. */
+  previousRevision: 'poolwright.dev/previous-revision',
+  // On volume claims.
+  selectedNode: 'volume.kubernetes.io/selected-node',
+} as const;
+
+export const taints = {
+  unregistered: 'poolwright.dev/unregistered',
+  outdated: 'poolwright.dev/outdated',
+  cordon: 'node.kubernetes.io/unschedulable',
+} as const;
+
+export const finalizer = 'poolwright.dev/release';

@@ -1,0 +1,273 @@
+import { z } from 'zod';
+import { defineResource, type ObjectOf } from '../operator/sdk/resource.js';
+import { disruption } from './disruption.js';
+import {
+  cel,
+  countOrPercent,
+  duration,
+  durationOrNever,
+  labelKey,
+  labelValue,
+  objectName,
+  resourceList,
+  taint,
+} from './fields.js';
+import { group, labels } from './names.js';
+
+const comparisons = ['Gt', 'Lt', 'Gte', 'Lte'];
+
+const requirement = z
+  .strictObject({
+    key: labelKey.describe('A node label.'),
+    operator: z
+      .enum(['In', 'NotIn', 'Exists', 'DoesNotExist', 'Gt', 'Lt', 'Gte', 'Lte'])
+      .describe('How the label is compared.'),
+    values: z.array(z.string().max(63)).max(2000).default([]).describe('What it is compared with.'),
+  })
+  .refine((r) => !r.operator.endsWith('In') || r.values.length > 0, 'In and NotIn need at least one value')
+  .refine((r) => !/Exist/.test(r.operator) || r.values.length === 0, 'Exists and DoesNotExist take no values')
+  .refine(
+    (r) =>
+      !comparisons.includes(r.operator) || (r.values.length === 1 && /^-?[0-9]+$/.test(r.values[0] ?? '')),
+    'Gt, Lt, Gte and Lte take exactly one whole number, such as ["3"]',
+  )
+  .meta(
+    cel(
+      [
+        "!(self.operator in ['In', 'NotIn']) || (has(self.values) && self.values.size() > 0)",
+        'In and NotIn need at least one value',
+      ],
+      [
+        "!(self.operator in ['Exists', 'DoesNotExist']) || !has(self.values) || self.values.size() == 0",
+        'Exists and DoesNotExist take no values',
+      ],
+      [
+        "!(self.operator in ['Gt', 'Lt', 'Gte', 'Lte']) || (has(self.values) && self.values.size() == 1 && self.values[0].matches('^-?[0-9]+$'))",
+        'Gt, Lt, Gte and Lte take exactly one whole number',
+      ],
+    ),
+  );
+
+const taintList = z
+  .array(taint)
+  .max(50)
+  .refine(
+    (list) => new Set(list.map((t) => `${t.key}:${t.effect}`)).size === list.length,
+    'two taints share a key and an effect; remove one',
+  )
+  .refine(
+    (list) => !list.some((t) => t.key.startsWith(`${group}/`)),
+    `taints under ${group}/ belong to the operator; choose another key`,
+  )
+  .default([])
+  .meta({
+    set: true,
+    ...cel(
+      [
+        'self.all(a, self.exists_one(b, a.key == b.key && a.effect == b.effect))',
+        'two taints share a key and an effect',
+      ],
+      [`self.all(t, !t.key.startsWith('${group}/'))`, `taints under ${group}/ belong to the operator`],
+    ),
+  });
+
+const machineLabels: readonly string[] = [
+  labels.arch,
+  labels.os,
+  labels.hostname,
+  labels.instanceType,
+  labels.zone,
+  labels.region,
+];
+
+const poolLabels = z
+  .record(labelKey, labelValue)
+  .superRefine((all, context) => {
+    for (const key of Object.keys(all).filter(
+      (k) => k.startsWith(`${group}/`) || machineLabels.includes(k),
+    )) {
+      context.addIssue({
+        code: 'custom',
+        path: [key],
+        message: `${key} follows from the machine; select it under requirements`,
+      });
+    }
+  })
+  .default({});
+
+const rollout = z.strictObject({
+  settle: duration
+    .default('30s')
+    .describe('How long a new hash must stand before a roll starts, as a commit is not applied atomically.'),
+  canary: z
+    .int()
+    .min(0)
+    .max(1000)
+    .default(1)
+    .describe('How many nodes must prove a new revision before the rest follow. 0 skips the proof.'),
+  soak: duration.default('5m').describe('How long each canary must hold Ready pods.'),
+  maxSurge: countOrPercent
+    .default('10%')
+    .describe(
+      'How many replacements may run beyond `limits`: a count, or a percentage of the opened nodes, rounded up.',
+    ),
+  byZone: z.boolean().default(false).describe('Whether to finish one zone before starting the next.'),
+  followImage: z
+    .boolean()
+    .default(false)
+    .describe('Whether a newer image behind the same text, such as `latest`, starts a roll.'),
+  progressDeadline: durationOrNever
+    .default('1h')
+    .describe('How long a roll that is free to run may make no progress before the pool is Stalled.'),
+  paused: z.boolean().default(false).describe('Whether to start no further replacement of outdated nodes.'),
+});
+
+const consolidation = z.strictObject({
+  policy: z
+    .enum(['WhenEmptyOrUnderutilized', 'WhenEmpty', 'Never'])
+    .default('WhenEmptyOrUnderutilized')
+    .describe('Which nodes may go to save money.'),
+  after: duration
+    .default('5m')
+    .describe('How long ago a node must have opened, and last gained or lost a pod.'),
+  minNodeAge: duration
+    .optional()
+    .describe(
+      'How old a node must be before its pods are moved to save money. Three times `after`, if absent.',
+    ),
+});
+
+const unhashed = (description: string): { hashed: false; description: string } => ({
+  hashed: false,
+  description,
+});
+
+const spec = z.strictObject({
+  templateRef: z
+    .strictObject({ name: objectName.describe('The name of the NodeTemplate.') })
+    .meta(unhashed('The template of the machines. Its content is hashed, not its name.')),
+  labels: poolLabels.describe('Labels on every node.'),
+  taints: taintList.describe('Taints on every node.'),
+  startupTaints: taintList.describe(
+    'Taints that a daemon lifts once the node is usable. Planning ignores them, and the node opens only when they are gone.',
+  ),
+  annotations: z
+    .record(labelKey, z.string().max(16_384))
+    .default({})
+    .meta(unhashed('Annotations on every node, changed in place.')),
+  requirements: z
+    .array(requirement)
+    .max(100)
+    .default([])
+    .meta(
+      unhashed(
+        'Which machines may run; on-demand and amd64 unless one says otherwise. A node that no longer meets them is replaced.',
+      ),
+    ),
+  weight: z
+    .int()
+    .min(0)
+    .max(10_000)
+    .default(0)
+    .meta(unhashed('A higher weight is tried first; among equals the cheapest wins.')),
+  limits: resourceList
+    .default({})
+    .meta(unhashed('The most capacity that the pool may run, by resource, and `nodes`.')),
+  minNodes: z.int().min(0).max(10_000).default(0).meta(unhashed('The fewest nodes to keep.')),
+  headroom: z
+    .array(
+      z.strictObject({
+        count: z.int().min(0).max(1000).default(1).describe('How many such pods to keep room for.'),
+        requests: resourceList.describe('The size of each.'),
+      }),
+    )
+    .max(20)
+    .default([])
+    .meta(unhashed('Spare room to keep, with no placeholder pods.')),
+  expireAfter: durationOrNever
+    .default('Never')
+    .meta(unhashed('The age at which a node is replaced, under the budgets.')),
+  startup: z
+    .strictObject({
+      timeout: duration.default('15m').describe('How long a node may take to open before it is given up.'),
+      waitFor: z
+        .array(
+          z
+            .string()
+            .max(317)
+            .regex(/^[a-z0-9][-a-z0-9]*\/[a-z0-9][-a-z0-9.]*$/, 'expected namespace/name'),
+        )
+        .max(50)
+        .default([])
+        .describe(
+          'DaemonSets, as namespace/name, whose pods must be Ready first, besides the system-node-critical ones.',
+        ),
+    })
+    .prefault({})
+    .meta(unhashed('When a new node opens to pods.')),
+  consolidation: consolidation.prefault({}).meta(unhashed('When nodes go to save money.')),
+  rollout: rollout.prefault({}).meta(unhashed('How outdated nodes are replaced.')),
+  disruption: disruption.prefault({}).meta(unhashed('How many nodes may go at once, and when.')),
+  deletionPolicy: z
+    .enum(['Drain', 'Orphan'])
+    .default('Drain')
+    .meta(unhashed('Whether deleting the pool drains its nodes or leaves them running, unmanaged.')),
+});
+
+const status = z.object({
+  templateHash: z.string().optional().describe('The hash of the committed spec.'),
+  observedTemplateGeneration: z
+    .int()
+    .optional()
+    .describe('The generation of the template that this status reflects.'),
+  revision: z.string().optional().describe('The revision that the pool is rolling to, or is at.'),
+  servingRevision: z.string().optional().describe('The revision that scale-up uses.'),
+  phase: z
+    .string()
+    .optional()
+    .describe('Current, Settling, Canary, Rolling, Waiting, Paused, Halted or Removing.'),
+  nodes: z.int().optional().describe('Machines, booting and draining ones included.'),
+  updatedNodes: z.int().optional().describe('Opened nodes that are current.'),
+  desiredNodes: z
+    .int()
+    .optional()
+    .describe('Nodes that the pool has, leaving out replacements whose predecessors still run.'),
+  hourlyCost: z.number().optional().describe('The price of the machines, for an hour.'),
+  disruptionsAllowed: z
+    .record(z.string(), z.int())
+    .optional()
+    .describe('How many more nodes may be disrupted now, by reason.'),
+  overrides: z.array(z.string()).optional().describe('Pauses, undos and freezes that are in force.'),
+  blocked: z
+    .array(z.object({ node: z.string(), reason: z.string(), message: z.string() }))
+    .optional()
+    .describe('The first ten nodes that are due to go and cannot.'),
+});
+
+export const NodePool = defineResource({
+  group,
+  version: 'v1',
+  kind: 'NodePool',
+  plural: 'nodepools',
+  scope: 'Cluster',
+  shortNames: ['pwp'],
+  categories: ['poolwright'],
+  description: 'Which machines may run, and how they change.',
+  spec,
+  status,
+  columns: [
+    { name: 'Template', type: 'string', jsonPath: '.spec.templateRef.name' },
+    { name: 'Nodes', type: 'integer', jsonPath: '.status.nodes' },
+    { name: 'Updated', type: 'integer', jsonPath: '.status.updatedNodes' },
+    { name: 'Ready', type: 'string', jsonPath: '.status.conditions[?(@.type=="Ready")].status' },
+    { name: 'Phase', type: 'string', jsonPath: '.status.phase' },
+    { name: 'Cost/h', type: 'number', jsonPath: '.status.hourlyCost' },
+    { name: 'Hash', type: 'string', jsonPath: '.status.templateHash', priority: 1 },
+    { name: 'Age', type: 'date', jsonPath: '.metadata.creationTimestamp' },
+  ],
+});
+
+export type NodePool = ObjectOf<typeof NodePool>;
+/** A pool's spec with its defaults applied. */
+export type PoolSpec = z.output<typeof spec>;
+export type PoolStatus = z.output<typeof status>;

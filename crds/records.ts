@@ -1,0 +1,108 @@
+// What the operator stores outside its own resources. These are formats that later releases must
+// still read: add optional fields, and never rename one. Times are milliseconds since 1970.
+import { z } from 'zod';
+import { NodePool } from './node-pool.js';
+import { NodeTemplate } from './node-template.js';
+
+/** The names of the ConfigMaps, in the operator's namespace. Each holds JSON under the key `json`. */
+export const recordNames = {
+  memory: 'poolwright-memory',
+  freeze: 'poolwright-freeze',
+  history: 'poolwright-history',
+  catalog: 'poolwright-catalog',
+} as const;
+
+const { labels, taints, startupTaints } = NodePool.spec.shape;
+
+/** The `data` of a ControllerRevision. */
+export const revisionDataSchema = z.object({
+  templateHash: z.string(),
+  blueprint: z.object({ template: NodeTemplate.spec, labels, taints, startupTaints }),
+  images: z.record(z.string(), z.string()),
+});
+
+export const verdictSchema = z.object({
+  result: z.enum(['Good', 'Failed']),
+  at: z.number(),
+  reason: z.string(),
+  message: z.string(),
+});
+export type Verdict = z.output<typeof verdictSchema>;
+
+/** Holds only while the committed hash is still `from`, so that the next commit takes over. */
+export const undoSchema = z.object({
+  from: z.string(),
+  to: z.string(),
+  at: z.number(),
+  now: z.boolean().default(false),
+});
+export type Undo = z.output<typeof undoSchema>;
+
+export const freezeSchema = z.object({ reason: z.string().default(''), at: z.number().default(0) });
+export type Freeze = z.output<typeof freezeSchema>;
+
+const amounts = z.record(z.string(), z.number());
+
+const backoff = z.object({
+  failures: z.int(),
+  at: z.number(),
+  until: z.number(),
+  message: z.string(),
+});
+export type Backoff = z.output<typeof backoff>;
+
+const move = z.object({
+  pool: z.string(),
+  node: z.string(),
+  reason: z.string(),
+  at: z.number(),
+  /** For each controller with a Ready pod on the node, how many of its pods were Ready in all. */
+  owners: amounts,
+});
+export type MoveRecord = z.output<typeof move>;
+
+const observedShape = z.object({ allocatable: amounts, volumeLimits: amounts });
+export type ObservedShape = z.output<typeof observedShape>;
+
+/** What the planner carries from one pass to the next. */
+export const memorySchema = z.object({
+  version: z.literal(1).default(1),
+  /** Until when, by offering. */
+  soldOut: amounts.default({}),
+  /** By `launch/POOL`, `consolidate/POOL`, `drain/NODE`, `revision/NAME` or `disagree/OWNER`. */
+  backoff: z.record(z.string(), backoff).default({}),
+  /** Drains whose pods are not yet Ready elsewhere. */
+  moves: z.array(move).default([]),
+  /** By pool: when its roll last advanced or was not free to, and how many nodes were outdated then. */
+  progress: z.record(z.string(), z.object({ at: z.number(), outdated: z.int() })).default({}),
+  /** By template hash, then instance type. */
+  shapes: z.record(z.string(), z.record(z.string(), observedShape)).default({}),
+  /** Labels under which CSI drivers repeat a node's zone. */
+  zoneKeys: z.array(z.string()).default([]),
+});
+export type Memory = z.output<typeof memorySchema>;
+
+const departure = z.object({
+  node: z.string(),
+  claim: z.string(),
+  pool: z.string(),
+  offering: z.string(),
+  came: z.object({ at: z.number(), reason: z.string(), message: z.string() }),
+  went: z.object({ at: z.number(), reason: z.string(), message: z.string() }),
+});
+export type Departure = z.output<typeof departure>;
+
+/** The latest nodes that went, oldest first. */
+export const historySchema = z.object({
+  version: z.literal(1).default(1),
+  departures: z.array(departure).default([]),
+});
+
+/** Nothing, for text that is absent or is not such a record. */
+export function readRecord<T>(schema: z.ZodType<T>, json: string | undefined): T | undefined {
+  try {
+    return json === undefined ? undefined : schema.safeParse(JSON.parse(json)).data;
+  } catch {
+    return undefined;
+  }
+}

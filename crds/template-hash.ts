@@ -1,0 +1,113 @@
+import { createHash } from 'node:crypto';
+import type { z } from 'zod';
+import { NodePool, type PoolSpec } from './node-pool.js';
+import { NodeTemplate, type TemplateSpec } from './node-template.js';
+import { parseQuantity, type Quantity } from './quantity.js';
+import { elementOf, fieldOf, membersOf } from './schema-walk.js';
+
+/**
+ * Leads every hash. A new field needs no new version, since a default is hashed as an absent value;
+ * changing a default or the canonical form does.
+ */
+const hashVersion = 'v1';
+
+/** Everything that a node is built from. */
+export interface Blueprint extends Pick<PoolSpec, 'labels' | 'taints' | 'startupTaints'> {
+  readonly template: TemplateSpec;
+}
+
+export function blueprintOf({ labels, taints, startupTaints }: PoolSpec, template: TemplateSpec): Blueprint {
+  return { template, labels, taints, startupTaints };
+}
+
+export function templateHash({ template, ...pool }: Blueprint): string {
+  const form = { pool: canonical(NodePool.spec, pool), template: canonical(NodeTemplate.spec, template) };
+  return `${hashVersion}-${digest(form, 12)}`;
+}
+
+/** A hash of another version says nothing about drift. */
+export function isOtherHashVersion(hash: string): boolean {
+  return /^v[0-9]+-[0-9a-f]{12,}$/.test(hash) && !hash.startsWith(`${hashVersion}-`);
+}
+
+export function digest(value: unknown, length: number): string {
+  return createHash('sha256').update(JSON.stringify(value)).digest('hex').slice(0, length);
+}
+
+/** Stands for text that may hold secrets, and hashes as that text does. */
+export function redact(text: string): string {
+  return text === '' || /^redacted:[0-9a-f]{64}$/.test(text) ? text : `redacted:${digest(text, 64)}`;
+}
+
+export const byKey = ([a]: readonly [string, unknown], [b]: readonly [string, unknown]): number =>
+  a < b ? -1 : a > b ? 1 : 0;
+
+/** One spelling for all equal values. Objects and maps become sorted pairs, which no key can disturb. */
+function canonical(outer: z.ZodType, value: unknown): unknown {
+  if (value === undefined) return undefined;
+  const { schema, quantity, set, secret } = fieldOf(outer);
+  if (secret) return redact(value as string);
+  if (quantity)
+    return typeof value === 'string' && value.endsWith('%')
+      ? `${parseFloat(value)}%`
+      : String(parseQuantity(value as Quantity));
+  if (typeof value !== 'object') return value;
+  const element = elementOf(schema);
+  if (!element) {
+    return membersOf(schema)
+      .filter(([, member]) => fieldOf(member).hashed)
+      .map(
+        ([key, member]) => [key, canonical(member, (value as Record<string, unknown>)[key]), member] as const,
+      )
+      .filter(
+        ([, form, member]) => form !== undefined && !same(form, canonical(member, fieldOf(member).absent)),
+      )
+      .map(([key, form]) => [key, form] as const)
+      .sort(byKey);
+  }
+  if (!Array.isArray(value))
+    return Object.entries(value as object)
+      .map(([key, item]) => [key, canonical(element, item)] as const)
+      .sort(byKey);
+  const items = value.map((item) => canonical(element, item));
+  return set ? items.map((item) => JSON.stringify(item)).sort() : items;
+}
+
+const same = (a: unknown, b: unknown): boolean => JSON.stringify(a) === JSON.stringify(b);
+
+export interface FieldChange {
+  /** Such as `template.disks[0].size` or `pool.labels.team`. */
+  readonly field: string;
+  readonly before?: unknown;
+  readonly after?: unknown;
+}
+
+/** The hashed fields that differ: empty exactly when the hashes are equal. */
+export function blueprintChanges(before: Blueprint, after: Blueprint): FieldChange[] {
+  return [
+    ...changes(NodeTemplate.spec, before.template, after.template, 'template'),
+    ...changes(NodePool.spec, before, after, 'pool'),
+  ];
+}
+
+function changes(outer: z.ZodType, before: unknown, after: unknown, field: string): FieldChange[] {
+  const { schema, hashed, set, secret } = fieldOf(outer);
+  if (!hashed || same(canonical(outer, before), canonical(outer, after))) return [];
+  if (secret) return [{ field, before: redact(before as string), after: redact(after as string) }];
+  if (set || typeof before !== 'object' || typeof after !== 'object') return [{ field, before, after }];
+  const [old, next] = [before, after] as [Record<string, unknown>, Record<string, unknown>];
+  const element = elementOf(schema);
+  const members = element
+    ? Object.keys({ ...old, ...next }).map((key) => [key, element] as const)
+    : membersOf(schema);
+  const own = (object: Record<string, unknown>, key: string): unknown =>
+    Object.hasOwn(object, key) ? object[key] : undefined;
+  return members.flatMap(([key, member]) =>
+    changes(
+      member,
+      own(old, key),
+      own(next, key),
+      Array.isArray(before) ? `${field}[${key}]` : `${field}.${key}`,
+    ),
+  );
+}
