@@ -1,0 +1,198 @@
+import {
+  freezeSchema,
+  group,
+  memorySchema,
+  readRecord,
+  recordNames,
+  type Catalog,
+  type Freeze,
+  type Memory,
+} from '../../crds/index.js';
+import type * as k8s from '../../crds/kubernetes.js';
+import { namespacedName, namespaceOf } from './metadata.js';
+import { readClaim, readNode, type ClaimRecord, type NodeRecord } from './node.js';
+import { readPodBudget, type PodBudgetRecord } from './pod-budget.js';
+import { PodIndex } from './pod-index.js';
+import { readPod } from './pod.js';
+import {
+  readPool,
+  readRevision,
+  readTemplate,
+  type PoolRecord,
+  type Revision,
+  type TemplateRecord,
+} from './pool.js';
+import type { Labels } from './selectors.js';
+import * as storage from './storage.js';
+
+/** All that a decision depends on. */
+export interface Snapshot {
+  readonly cluster: Cluster;
+  readonly catalog: Catalog;
+  readonly now: number;
+  /**
+   * Since when an operator has watched the cluster. It launches only for pods that the scheduler has
+   * refused, uses only recorded revisions, and cannot know what left a node before it began.
+   */
+  readonly watchedSince?: number;
+}
+
+/** A cluster as the planner reads it, kept up to date one object at a time. */
+export class Cluster {
+  #pods = new PodIndex();
+  /** Set while a clone may share `#pods`. */
+  #sharesPods = false;
+  readonly nodes = new Map<string, NodeRecord>();
+  readonly claims = new Map<string, ClaimRecord>();
+  readonly pools = new Map<string, PoolRecord>();
+  readonly templates = new Map<string, TemplateRecord>();
+  readonly revisions = new Map<string, Revision>();
+  readonly daemonSets = new Map<string, k8s.DaemonSet>();
+  readonly limitRanges = new Map<string, { name: string; namespace: string } & k8s.LimitRange['spec']>();
+  readonly runtimeClasses = new Map<string, k8s.RuntimeClass>();
+  readonly podBudgets = new Map<string, PodBudgetRecord>();
+  readonly namespaces = new Map<string, Labels>();
+  readonly volumeClaims = new Map<string, storage.VolumeClaimRecord>();
+  readonly volumes = new Map<string, storage.VolumeRecord>();
+  readonly storageClasses = new Map<string, storage.StorageClassRecord>();
+  readonly csiNodes = new Map<string, storage.CsiNodeRecord>();
+  readonly csiDrivers = new Map<string, { readonly tracksCapacity: boolean }>();
+  readonly capacities = new Map<string, storage.CapacityRecord>();
+  readonly attachments = new Map<string, { readonly node: string; readonly volume?: string }>();
+  /** When a workload pod last left each node, as far as that was seen. */
+  readonly departures = new Map<string, number>();
+  memory: Memory = memorySchema.parse({});
+  freeze: Freeze | undefined;
+
+  static of(objects: Iterable<k8s.KubeObject>): Cluster {
+    const cluster = new Cluster();
+    for (const object of objects) cluster.set(object);
+    return cluster;
+  }
+
+  /** Adds or replaces an object. Kinds that the planner does not read are ignored. */
+  set(object: k8s.KubeObject, now?: number): void {
+    this.#update(object, true, now);
+  }
+
+  delete(object: k8s.KubeObject, now?: number): void {
+    this.#update(object, false, now);
+  }
+
+  get pods(): PodIndex {
+    return this.#pods;
+  }
+
+  /** A copy that can be changed without touching this one. The two share their pods until either changes one. */
+  clone(): Cluster {
+    const copy = new Cluster();
+    for (const [field, table] of Object.entries(this)) {
+      if (table instanceof Map) Object.assign(copy, { [field]: new Map(table) });
+    }
+    copy.#pods = this.#pods;
+    copy.#sharesPods = this.#sharesPods = true;
+    return Object.assign(copy, { memory: this.memory, freeze: this.freeze });
+  }
+
+  /** Must come before `pods` is changed directly. */
+  ownPods(): void {
+    if (!this.#sharesPods) return;
+    const shared = this.#pods;
+    this.#pods = new PodIndex();
+    this.#sharesPods = false;
+    for (const pod of shared.all()) this.#pods.set(pod.name, pod);
+  }
+
+  #update(object: k8s.KubeObject, present: boolean, now: number | undefined): void {
+    const { name } = object.metadata;
+    const put = <Record>(
+      table: Map<string, Record>,
+      key: string,
+      read: (object: never) => Record | undefined,
+    ): void => {
+      const record = present ? read(object as never) : undefined;
+      if (record === undefined) table.delete(key);
+      else table.set(key, record);
+    };
+    // Karpenter has a NodePool and a NodeClaim too.
+    switch (object.apiVersion?.startsWith(`${group}/`) ? `our ${object.kind ?? ''}` : object.kind) {
+      case 'Pod':
+        return this.#updatePod(object, present, now);
+      case 'Node':
+        if (!present) this.departures.delete(name);
+        return put(this.nodes, name, readNode);
+      case 'our NodeClaim':
+        return put(this.claims, name, readClaim);
+      case 'our NodePool':
+        return put(this.pools, name, readPool);
+      case 'our NodeTemplate':
+        return put(this.templates, name, readTemplate);
+      case 'ControllerRevision':
+        return put(this.revisions, name, readRevision);
+      case 'DaemonSet':
+        return put(this.daemonSets, namespacedName(object.metadata), (set: k8s.DaemonSet) => set);
+      case 'LimitRange':
+        return put(
+          this.limitRanges,
+          namespacedName(object.metadata),
+          ({ metadata, spec }: k8s.LimitRange) => ({ ...spec, name, namespace: namespaceOf(metadata) }),
+        );
+      case 'RuntimeClass':
+        return put(this.runtimeClasses, name, (runtime: k8s.RuntimeClass) => runtime);
+      case 'PodDisruptionBudget':
+        return put(this.podBudgets, namespacedName(object.metadata), readPodBudget);
+      case 'Namespace':
+        return put(this.namespaces, name, () => ({
+          ...object.metadata.labels,
+          'kubernetes.io/metadata.name': name,
+        }));
+      case 'PersistentVolumeClaim':
+        return put(this.volumeClaims, namespacedName(object.metadata), storage.readVolumeClaim);
+      case 'PersistentVolume':
+        return put(this.volumes, name, storage.readVolume);
+      case 'StorageClass':
+        return put(this.storageClasses, name, storage.readStorageClass);
+      case 'CSINode':
+        return put(this.csiNodes, name, storage.readCsiNode);
+      case 'CSIDriver':
+        return put(this.csiDrivers, name, ({ spec }: Partial<k8s.CSIDriver>) => ({
+          tracksCapacity: spec?.storageCapacity === true,
+        }));
+      case 'CSIStorageCapacity':
+        return put(this.capacities, namespacedName(object.metadata), storage.readCapacity);
+      case 'VolumeAttachment':
+        return put(this.attachments, name, ({ spec }: k8s.VolumeAttachment) => ({
+          node: spec.nodeName,
+          volume: spec.source.persistentVolumeName,
+        }));
+      case 'ConfigMap':
+        return this.#updateRecord(name, present ? ((object as k8s.ConfigMap).data?.json ?? '') : undefined);
+      default:
+    }
+  }
+
+  #updatePod(object: k8s.Pod, present: boolean, now: number | undefined): void {
+    const pod = present ? readPod(object) : undefined;
+    const name = pod?.name ?? namespacedName(object.metadata);
+    const old = now === undefined ? undefined : this.pods.get(name);
+    if (
+      now !== undefined &&
+      old?.node &&
+      old.role === 'workload' &&
+      old.node !== pod?.node &&
+      this.nodes.has(old.node)
+    ) {
+      this.departures.set(old.node, now);
+    }
+    this.ownPods();
+    this.pods.set(name, pod);
+  }
+
+  #updateRecord(name: string, json: string | undefined): void {
+    if (name === recordNames.memory) this.memory = readRecord(memorySchema, json) ?? memorySchema.parse({});
+    // A freeze holds even when it was made by hand, with no content.
+    if (name === recordNames.freeze)
+      this.freeze =
+        json === undefined ? undefined : (readRecord(freezeSchema, json) ?? freezeSchema.parse({}));
+  }
+}

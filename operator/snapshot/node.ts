@@ -1,0 +1,99 @@
+import {
+  amountsOf,
+  annotations,
+  labels,
+  taints,
+  type Amounts,
+  type ClaimSpec,
+  type ClaimStatus,
+  type NodeClaim,
+  type Taint,
+} from '../../crds/index.js';
+import type { Node } from '../../crds/kubernetes.js';
+import { timeOf } from './metadata.js';
+import type { Labels } from './selectors.js';
+
+export interface NodeRecord {
+  readonly name: string;
+  readonly labels: Labels;
+  /** With the cordon's taint, whenever the node is cordoned. */
+  readonly taints: readonly Taint[];
+  readonly providerID?: string;
+  /** Set when the node is ours. */
+  readonly pool?: string;
+  readonly revision?: string;
+  readonly capacity: Amounts;
+  readonly allocatable: Amounts;
+  readonly createdAt: number;
+  readonly ready: boolean;
+  /** When `ready` last changed. */
+  readonly readyChangedAt: number;
+  readonly cordoned: boolean;
+  /** It still has the taint that it registered with, or the cordon that replaced that. */
+  readonly gated: boolean;
+  readonly openedAt?: number;
+  readonly draining?: { readonly reason: string; readonly since: number };
+  readonly deleting: boolean;
+  readonly doNotDisrupt: boolean;
+}
+
+const readinessTaints = ['node.kubernetes.io/not-ready', 'node.kubernetes.io/unreachable'];
+
+export function readNode({ metadata, spec, status }: Node): NodeRecord {
+  const notes = metadata.annotations ?? {};
+  const createdAt = timeOf(metadata.creationTimestamp) ?? 0;
+  const ready = status?.conditions?.find((condition) => condition.type === 'Ready');
+  const openedAt = timeOf(notes[annotations.openedAt]);
+  // The node controller mirrors cordon and readiness in taints, a moment late, and can put one back just after we open.
+  const isStale = ({ key }: Taint): boolean =>
+    openedAt !== undefined &&
+    (key === taints.cordon
+      ? !spec?.unschedulable
+      : ready?.status === 'True' && readinessTaints.includes(key));
+  const own: Taint[] = (spec?.taints ?? [])
+    .filter((taint) => !isStale(taint))
+    .map(({ key, value, effect }) => ({ key, value, effect }));
+  if (spec?.unschedulable && !own.some((taint) => taint.key === taints.cordon))
+    own.push({ key: taints.cordon, effect: 'NoSchedule' });
+  const drainReason = notes[annotations.draining];
+  return {
+    name: metadata.name,
+    labels: metadata.labels ?? {},
+    taints: own,
+    providerID: spec?.providerID,
+    pool: metadata.labels?.[labels.pool],
+    revision: notes[annotations.revision],
+    capacity: amountsOf(status?.capacity ?? status?.allocatable),
+    allocatable: amountsOf(status?.allocatable ?? status?.capacity),
+    createdAt,
+    ready: ready?.status === 'True',
+    readyChangedAt: timeOf(ready?.lastTransitionTime) ?? createdAt,
+    cordoned: spec?.unschedulable === true,
+    gated: notes[annotations.gated] !== undefined || own.some((taint) => taint.key === taints.unregistered),
+    openedAt,
+    draining:
+      drainReason === undefined
+        ? undefined
+        : { reason: drainReason, since: timeOf(notes[annotations.drainingSince]) ?? 0 },
+    deleting: Boolean(metadata.deletionTimestamp),
+    doNotDisrupt: notes[annotations.doNotDisrupt] === 'true',
+  };
+}
+
+export interface ClaimRecord {
+  readonly name: string;
+  readonly createdAt: number;
+  readonly deleting: boolean;
+  readonly spec: ClaimSpec;
+  readonly status: ClaimStatus;
+}
+
+export function readClaim({ metadata, spec, status }: NodeClaim): ClaimRecord {
+  return {
+    name: metadata.name,
+    createdAt: timeOf(metadata.creationTimestamp) ?? 0,
+    deleting: Boolean(metadata.deletionTimestamp),
+    spec,
+    status: status ?? {},
+  };
+}
