@@ -1,0 +1,109 @@
+import { annotations, parseDuration } from '../../../crds/index.js';
+import type { Cluster, Snapshot } from '../../snapshot/cluster.js';
+import { byName } from '../../snapshot/metadata.js';
+import type { PodBudgetRecord } from '../../snapshot/pod-budget.js';
+import type { PodRecord } from '../../snapshot/pod.js';
+import { matches } from '../../snapshot/selectors.js';
+import type { Member } from '../fleet/members.js';
+import type { Pool } from '../fleet/pools.js';
+import { groupBy } from '../memo.js';
+import type { Blocker, RemovalReason } from '../types.js';
+
+export interface Obstacle extends Blocker {
+  /** Expected to clear by itself, as a budget does when its pods are Ready again. */
+  readonly passes: boolean;
+}
+
+/** A workload that has fewer pods for longer than this after a drain has been scaled down. */
+const recreatedWithin = 600_000;
+
+export const savesMoney = (reason: string): boolean => reason === 'Empty' || reason === 'Underutilized';
+
+/** Finds what would stop a node's drain, before the node is cordoned for it. */
+export class Obstacles {
+  readonly #cluster: Cluster;
+  readonly #budgets: Map<string, PodBudgetRecord[]>;
+
+  /** How many Ready pods each workload had before a drain that began lately. */
+  readonly #replicas = new Map<string | undefined, number>();
+
+  constructor({ cluster, now }: Snapshot) {
+    this.#cluster = cluster;
+    for (const { owners } of cluster.memory.moves.filter(({ at }) => now < at + recreatedWithin))
+      for (const [owner, ready] of Object.entries(owners))
+        this.#replicas.set(owner, Math.max(ready, this.#replicas.get(owner) ?? 0));
+    this.#budgets = groupBy([...cluster.podBudgets.values()].sort(byName), ({ namespace }) => namespace);
+  }
+
+  to(member: Member, pool: Pool, reason: RemovalReason): Obstacle[] {
+    if (member.node?.doNotDisrupt)
+      return [
+        {
+          kind: 'Node',
+          name: member.name,
+          message: `the node has ${annotations.doNotDisrupt}`,
+          passes: false,
+        },
+      ];
+    // Its pods serve no one where they are; or the owner has said how long a drain may be held up.
+    if (
+      reason === 'Unhealthy' ||
+      (!savesMoney(reason) && parseDuration(pool.spec.disruption.drainTimeout) < Infinity)
+    )
+      return [];
+    const pods = [...this.#cluster.pods.on(member.name)]
+      .filter((pod) => pod.role === 'workload' && !pod.terminating)
+      .sort(byName);
+    const found = pods.flatMap((pod) => this.#of(pod, reason));
+    return [...groupBy(found, ({ kind, name }) => `${kind} ${name}`).values()].map(([first]) => first!);
+  }
+
+  letAnyPodGo({ name, node }: Member, reason: RemovalReason): boolean {
+    return (
+      !node?.doNotDisrupt &&
+      [...this.#cluster.pods.on(name)].some(
+        (pod) => pod.role === 'workload' && !pod.terminating && this.#of(pod, reason).length === 0,
+      )
+    );
+  }
+
+  #of(pod: PodRecord, reason: RemovalReason): Obstacle[] {
+    const own = (message: string): Obstacle[] => [
+      { kind: 'Pod', name: pod.name, message: `${pod.name} ${message}`, passes: false },
+    ];
+    if (pod.doNotDisrupt) return own(`has ${annotations.doNotDisrupt}`);
+    if (pod.owner === undefined && savesMoney(reason)) return own('has no controller to recreate it');
+    // The Eviction API asks no budget about a pod that has not started.
+    if (!pod.running) return [];
+    const budgets = (this.#budgets.get(pod.namespace) ?? []).filter(({ selector }) =>
+      matches(selector, pod.labels),
+    );
+    return budgets.flatMap(({ name, allowed, healthy, desired, expected, alwaysEvictsUnready }) => {
+      const refusal = (message: string, passes: boolean): Obstacle[] => [
+        { kind: 'PodDisruptionBudget', name, message, passes },
+      ];
+      if (budgets.length > 1) {
+        return refusal(
+          `${pod.name} is under the PodDisruptionBudgets ${budgets.map((b) => b.name).join(' and ')}, so it can never be evicted; keep one`,
+          false,
+        );
+      }
+      if (
+        allowed > 0 ||
+        (pod.readySince === undefined && (alwaysEvictsUnready || (desired > 0 && healthy >= desired)))
+      )
+        return [];
+      // A budget expects only the pods that exist, which for a moment lacks one that was evicted.
+      const replicas = Math.max(expected, this.#replicas.get(pod.owner) ?? 0);
+      return desired >= replicas
+        ? refusal(
+            `the PodDisruptionBudget ${name} never lets ${pod.name} be evicted; loosen it, or add a replica`,
+            false,
+          )
+        : refusal(
+            `the PodDisruptionBudget ${name} allows no eviction of ${pod.name} while only ${healthy} of ${replicas} pods are healthy`,
+            true,
+          );
+    });
+  }
+}

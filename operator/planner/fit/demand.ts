@@ -1,0 +1,89 @@
+import type { Amounts } from '../../../crds/index.js';
+import type { Cluster } from '../../snapshot/cluster.js';
+import type { Constraints } from '../../snapshot/constraints.js';
+import { compareText } from '../../snapshot/metadata.js';
+import type { PodRecord } from '../../snapshot/pod.js';
+import { memo } from '../memo.js';
+import type { Host } from './host.js';
+import { Volumes, type VolumeNeeds } from './volumes.js';
+
+/** Pods that every rule treats alike, size aside. Whatever does not depend on size is judged once for the class. */
+export interface PodClass {
+  readonly sample: PodRecord;
+  readonly constraints: Constraints;
+  /** The sample's. Other members differ only in the names of their own claims. */
+  readonly volumes: VolumeNeeds;
+}
+
+/** A pod, ready to be placed. */
+export interface Demand {
+  readonly pod: PodRecord;
+  readonly class: PodClass;
+  readonly volumes: VolumeNeeds;
+  /** Equal for equal requests and equal numbers of volumes. */
+  readonly size: string;
+  /** Where this pass has put it: null once it is lifted, and nothing while it is where the cluster has it. Only State sets this. */
+  movedTo: Host | null | undefined;
+}
+
+export class Demands {
+  readonly volumes: Volumes;
+  readonly #cluster: Cluster;
+  readonly #classes = new Map<string, Map<string, PodClass>>();
+  readonly #sizes = new Map<Amounts, string>();
+  readonly #demands = new Map<PodRecord, Demand>();
+
+  constructor(cluster: Cluster) {
+    this.#cluster = cluster;
+    this.volumes = new Volumes(cluster);
+  }
+
+  /** Nothing, for a pod that the pass has not touched. */
+  known(pod: PodRecord): Demand | undefined {
+    return this.#demands.get(pod);
+  }
+
+  of(pod: PodRecord): Demand {
+    let demand = this.#demands.get(pod);
+    if (demand) return demand;
+    const volumes = this.volumes.needs(pod);
+    const siblings = memo(this.#classes, pod.constraints.id, () => new Map<string, PodClass>());
+    const podClass = memo(siblings, this.#classKey(pod, volumes), () => ({
+      sample: pod,
+      constraints: pod.constraints,
+      volumes,
+    }));
+    let size = memo(this.#sizes, pod.requests, () => JSON.stringify(pod.requests));
+    for (const { driver } of volumes.attachments) size += driver;
+    this.#demands.set(pod, (demand = { pod, class: podClass, volumes, size, movedTo: undefined }));
+    return demand;
+  }
+
+  /** Labels that nothing selects on, such as a StatefulSet pod's own name, must not split a class. */
+  #classKey(pod: PodRecord, { topology, shared, choices, oneNode, onePod }: VolumeNeeds): string {
+    const selected = this.#cluster.pods.selectedKeys;
+    let key = `${pod.role} ${pod.namespace}`;
+    for (const label in pod.labels) if (selected.has(label)) key += ` ${label}=${pod.labels[label]!}`;
+    if (pod.volumes.length === 0) return key;
+    return (
+      key +
+      JSON.stringify([
+        topology.map(({ terms }) => terms),
+        shared,
+        choices.map(({ id }) => id),
+        oneNode,
+        onePod,
+      ])
+    );
+  }
+}
+
+/** The order in which pods are served: by priority, then the largest first, as those are the hardest to fit. */
+export function byUrgency({ pod: a }: Demand, { pod: b }: Demand): number {
+  return (
+    b.priority - a.priority ||
+    b.requests.cpu! - a.requests.cpu! ||
+    b.requests.memory! - a.requests.memory! ||
+    compareText(a.name, b.name)
+  );
+}

@@ -1,0 +1,192 @@
+// The Plan is a published format: add to it freely, and never rename a field.
+import type { FieldChange, Memory, Offering, PoolStatus, Taint, Verdict } from '../../crds/index.js';
+
+export type LaunchReason = 'PendingPods' | 'Headroom' | 'MinNodes' | RemovalReason;
+export type RemovalReason =
+  'Drifted' | 'Expired' | 'Empty' | 'Underutilized' | 'Unhealthy' | 'Interrupted' | 'PoolRemoved' | 'Deleted';
+
+export interface Launch extends Offering {
+  readonly name: string;
+  readonly pool: string;
+  readonly reason: LaunchReason;
+  readonly wave: number;
+  /** The nodes that are drained once this one is open. */
+  readonly replaces: readonly string[];
+  readonly labels: Readonly<Record<string, string>>;
+  readonly taints: readonly Taint[];
+  readonly allocatable: Readonly<Record<string, string>>;
+  /** As namespace/name. */
+  readonly pods: readonly string[];
+  /** Set when it would happen without the change too. */
+  readonly anyway?: true;
+}
+
+export interface Fit {
+  readonly pod: string;
+  readonly node: string;
+}
+
+export interface Blocker {
+  /** PodDisruptionBudget, Pod, Node, NodePool or Freeze. */
+  readonly kind: string;
+  readonly name: string;
+  readonly message: string;
+}
+
+export interface Removal {
+  readonly node: string;
+  readonly pool: string;
+  readonly reason: RemovalReason;
+  readonly message: string;
+  /** Absent for a blocked node. */
+  readonly wave?: number;
+  readonly blockedBy?: readonly Blocker[];
+  readonly anyway?: true;
+}
+
+export interface Unschedulable {
+  readonly pod: string;
+  readonly reason: string;
+  readonly message: string;
+  /** For each pool, the one constraint that ruled it out. */
+  readonly pools: readonly PoolRefusal[];
+  readonly anyway?: true;
+}
+
+export interface PoolRefusal {
+  readonly pool: string;
+  readonly reason: string;
+  readonly message: string;
+  readonly fix: string;
+}
+
+export interface Warning {
+  /** As `Kind name` or `Kind namespace/name`. */
+  readonly object: string;
+  readonly reason: string;
+  readonly message: string;
+}
+
+export interface PlannedPool {
+  readonly name: string;
+  readonly templateHash: string;
+  /** The hashed fields that differ from the pool as it was, where that is known. */
+  readonly changes?: readonly FieldChange[];
+  /** Set when the pool is new or is deleted. */
+  readonly change?: 'Added' | 'Removed';
+  /** Pauses, undos and freezes that are in force. */
+  readonly overrides?: readonly string[];
+}
+
+/** A template or a pool that the change touches, whether or not a node follows. */
+export interface Edit {
+  readonly kind: 'NodeTemplate' | 'NodePool';
+  readonly name: string;
+  readonly change: 'Added' | 'Changed' | 'Removed';
+  /** With paths such as `spec.limits.cpu`. `hashed` ones are also among the `changes` of the pools that they roll. */
+  readonly fields: readonly (FieldChange & { readonly hashed: boolean })[];
+}
+
+/** The sum of all steps until the cluster settles. Costs are for an hour, and for our nodes. */
+export interface Plan {
+  readonly apiVersion: 'poolwright.dev/v1';
+  readonly kind: 'Plan';
+  readonly pools: readonly PlannedPool[];
+  readonly launch: readonly Launch[];
+  readonly fits: readonly Fit[];
+  readonly remove: readonly Removal[];
+  readonly unschedulable: readonly Unschedulable[];
+  readonly warnings: readonly Warning[];
+  readonly cost: {
+    readonly before: number;
+    readonly after: number;
+    /** Where the cluster would settle without the change, if that is known. */
+    readonly withoutChange?: number;
+  };
+  /** Absent when the templates and pools before the change are not known. */
+  readonly edits?: readonly Edit[];
+  /** Absent when no node comes or goes. */
+  readonly estimate?: { readonly waves: number; readonly seconds: number };
+  /** From the snapshot file, where it says. */
+  readonly cluster?: string;
+  readonly snapshotTime?: string;
+}
+
+/** A launch with all that its NodeClaim needs. */
+export interface Order extends Omit<Launch, 'wave'> {
+  readonly templateHash: string;
+  readonly revision?: string;
+  /** Best first. Each holds the planned pods. */
+  readonly offerings: readonly Offering[];
+  readonly capacity: Readonly<Record<string, number>>;
+  readonly volumeLimits: Readonly<Record<string, number>>;
+  readonly requests: Readonly<Record<string, string>>;
+  readonly drivers: readonly string[];
+}
+
+export interface Placement extends Fit {
+  /** The volumes that already exist and that its waiting claims would take, by claim. */
+  readonly volumes?: Readonly<Record<string, string>>;
+}
+
+export interface Opening {
+  readonly node: string;
+  /** The pods to point at the node just before it opens. */
+  readonly steer: readonly string[];
+}
+
+export interface Abandonment {
+  readonly claim: string;
+  readonly reason: string;
+  readonly message: string;
+}
+
+export interface PoolReport {
+  readonly name: string;
+  /** The generation of the pool that this report describes. */
+  readonly generation: number;
+  readonly status: PoolStatus;
+  /** `ready`: it can serve. `waiting`: it cannot yet. `stalled`: someone has to act. */
+  readonly health: 'ready' | 'waiting' | 'stalled';
+  readonly reason: string;
+  readonly message: string;
+  readonly rolledOut: { readonly done: boolean; readonly reason: string; readonly message: string };
+}
+
+/** What to do next. Every part is safe to repeat, and to lose half of. */
+export interface Step {
+  readonly launch: readonly Order[];
+  /** In an order in which the scheduler would accept them: pending pods, then moved ones once their replacements exist. `node` may name a launch. */
+  readonly placements: readonly Placement[];
+  /** Nodes whose replacement starts with this step. */
+  readonly replace: readonly Removal[];
+  /** Nodes to cordon and drain now. */
+  readonly drain: readonly Removal[];
+  /** Draining nodes to put back into service. */
+  readonly spare: readonly { readonly node: string; readonly message: string }[];
+  /** Nodes that are due to go and cannot. */
+  readonly blocked: readonly Removal[];
+  readonly open: readonly Opening[];
+  /** What each gated node still waits for, by claim. */
+  readonly gates: Readonly<Record<string, string>>;
+  /** Claims to give up. None has an opened node. */
+  readonly abandon: readonly Abandonment[];
+  /** Nodes whose `outdated` taint must change. No effect means no taint. */
+  readonly marks: readonly { readonly node: string; readonly effect?: 'PreferNoSchedule' | 'NoSchedule' }[];
+  readonly verdicts: readonly { readonly revision: string; readonly verdict: Verdict }[];
+  /** Claims that wait for a pod which bypassed the scheduler, and the node that could provision them. */
+  readonly repairs: readonly { readonly claim: string; readonly node: string }[];
+  readonly unschedulable: readonly Unschedulable[];
+  readonly warnings: readonly Warning[];
+  readonly pools: readonly PoolReport[];
+  readonly memory: Memory;
+  /** When time alone could change the answer. */
+  readonly lookAgainAt: number;
+}
+
+/** An answer for people. `summary` follows on from `subject`. */
+export interface Explanation {
+  readonly subject: string;
+  readonly summary: string;
+  readonly details: readonly { readonly topic: string; readonly message: string; readonly fix?: string }[];
+}

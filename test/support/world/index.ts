@@ -1,0 +1,3 @@
+export * from './builders.js';
+export { World } from './world.js';
+export * from './scenes.js';

@@ -1,0 +1,63 @@
+// Knows resources, node selectors, taints, hard spreads, anti-affinity and nominations, and prefers emptier nodes.
+import { barringTaint, matches, matchesAny, tolerates } from '../../../operator/snapshot/selectors.js';
+import { timestamp } from './store.js';
+import { binding, shortName } from './workloads.js';
+
+export class Scheduler {
+  /** A rule that the planner knows nothing of. Gets a PodRecord and a NodeRecord. */
+  refuses = () => false;
+
+  constructor(private store) {}
+
+  act() {
+    const { store } = this;
+    const waiting = [...store.cluster.pods.unbound()].filter((pod) => !pod.gated);
+    for (const pod of waiting.sort((a, b) => Number(!a.nominatedNode) - Number(!b.nominatedNode))) {
+      const object = store.get('Pod', shortName(pod));
+      const [best] = this.#feasible(pod).sort((a, b) => this.#score(pod, b) - this.#score(pod, a));
+      if (best) {
+        store.patch(object, binding(best.name, store.now));
+      } else if (pod.refusedSince === undefined) {
+        const refusal = { type: 'PodScheduled', status: 'False', reason: 'Unschedulable' };
+        const conditions = [{ ...refusal, lastTransitionTime: timestamp(store.now) }];
+        store.patch(object, { status: { phase: 'Pending', conditions } });
+      }
+    }
+  }
+
+  #feasible(pod) {
+    const { nodes, pods } = this.store.cluster;
+    const { nodeTerms, tolerations, spreads, antiAffinity } = pod.constraints;
+    const eligible = [...nodes.values()].filter(({ labels, name }) => matchesAny(nodeTerms, labels, name));
+    const census = ({ topologyKey, selector }) => {
+      const counts = new Map();
+      for (const { name, labels } of eligible) {
+        const here = [...pods.on(name)].filter((it) => !it.terminating && matches(selector, it.labels));
+        counts.set(labels[topologyKey], (counts.get(labels[topologyKey]) ?? 0) + here.length);
+      }
+      return { least: Math.min(...counts.values()), at: (node) => counts.get(node.labels[topologyKey]) };
+    };
+    const rules = [
+      ...spreads.map((spread) => ({ ...census(spread), skew: spread.maxSkew })),
+      ...antiAffinity.map((term) => ({ ...census(term), least: 0, skew: 1 })),
+    ];
+    const hasRoom = ({ name, allocatable }) =>
+      Object.entries(pod.requests).every(
+        ([resource, amount]) =>
+          amount + (pods.load(name).requests[resource] ?? 0) <= (allocatable[resource] ?? 0),
+      );
+    return eligible.filter(
+      (node) =>
+        hasRoom(node) &&
+        !barringTaint(node.taints, tolerations) &&
+        rules.every(({ at, least, skew }) => at(node) + 1 - least <= skew) &&
+        !this.refuses(pod, node),
+    );
+  }
+
+  #score(pod, { name, taints, allocatable }) {
+    const repels = taints.some((taint) => !tolerates(pod.constraints.tolerations, taint));
+    const used = (this.store.cluster.pods.load(name).requests.cpu + pod.requests.cpu) / allocatable.cpu;
+    return 10 * Number(name === pod.nominatedNode) - 3 * Number(repels) - used;
+  }
+}

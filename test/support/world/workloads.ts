@@ -1,0 +1,140 @@
+// The workload controllers, the disruption controller, the Eviction API, and the kubelet's care of pods.
+import { daemonsOf } from '../../../operator/snapshot/daemon.js';
+import { barringTaint, matches, matchesAny } from '../../../operator/snapshot/selectors.js';
+import { timestamp } from './store.js';
+
+const shutdown = 5000;
+/** How long a pod tolerates a node that is not Ready, by default. */
+const toleration = 300_000;
+
+export const isReady = (pod) => pod.readySince !== undefined && !pod.terminating;
+export const shortName = (pod) => pod.name.slice(pod.namespace.length + 1);
+
+export class Workloads {
+  /** Each as `{at, pod, replica, node}`. A pod and its successors share a `replica`. */
+  evictions = [];
+  #serial = 0;
+
+  constructor(
+    private store,
+    private machines,
+  ) {}
+
+  act() {
+    const { store } = this;
+    for (const pod of store.list('Pod')) this.#run(pod);
+    for (const set of [...store.list('ReplicaSet'), ...store.list('StatefulSet')]) this.#scale(set);
+    if (store.list('DaemonSet').length > 0) this.#runDaemons();
+    this.#countBudgets();
+  }
+
+  /** Returns whether the budgets allowed it. */
+  evict(name) {
+    const { store } = this;
+    const pod = store.cluster.pods.get(`default/${name}`);
+    const budgets = [...store.cluster.podBudgets.values()].filter((it) => matches(it.selector, pod.labels));
+    if (pod.running && budgets.length > 0) {
+      const [{ allowed, healthy, desired, alwaysEvictsUnready }] = budgets;
+      const isSpare = !isReady(pod) && (alwaysEvictsUnready || (desired > 0 && healthy >= desired));
+      if (budgets.length > 1 || (allowed === 0 && !isSpare)) return false;
+    }
+    const object = store.get('Pod', name);
+    this.evictions.push({ at: store.now, pod: name, replica: object.replica ?? name, node: pod.node });
+    this.remove(object);
+    this.#countBudgets();
+    return true;
+  }
+
+  remove(pod) {
+    if (pod.spec.nodeName) this.store.markDeleted(pod, shutdown);
+    else this.store.delete(pod);
+  }
+
+  #run(object) {
+    const { store } = this;
+    const pod = store.cluster.pods.get(`default/${object.metadata.name}`);
+    if (!pod?.node) return;
+    const node = store.cluster.nodes.get(pod.node);
+    if (!node) return store.delete(object);
+    if (pod.terminating && node.ready) {
+      if (store.reached(Date.parse(object.metadata.deletionTimestamp))) store.delete(object);
+      return;
+    }
+    if (!node.ready && pod.role === 'workload' && store.reached(node.readyChangedAt + toleration))
+      this.remove(object);
+    const { startSeconds, crashes } = object.behaviour;
+    const fails = crashes || (pod.role === 'workload' && this.machines.faultOf(pod.node) === 'PodsFail');
+    const hasStarted = node.ready && store.reached(pod.boundAt + startSeconds * 1000);
+    const ready = hasStarted && !fails;
+    if (ready === (pod.readySince !== undefined) && pod.crashing === (hasStarted && fails)) return;
+    const conditions = [
+      object.status.conditions[0],
+      { type: 'Ready', status: ready ? 'True' : 'False', lastTransitionTime: timestamp(store.now) },
+    ];
+    const containerStatuses =
+      hasStarted && fails ? [{ state: { waiting: { reason: 'CrashLoopBackOff' } } }] : [];
+    store.patch(object, { status: { phase: 'Running', conditions, containerStatuses } });
+  }
+
+  #podsOf({ kind, metadata }) {
+    return [...this.store.cluster.pods.ownedBy(`${kind}/default/${metadata.name}`)];
+  }
+
+  #create(set, name, replica, more = {}) {
+    const { metadata, spec, behaviour } = set.spec.template;
+    const ownerReferences = [{ kind: set.kind, name: set.metadata.name, controller: true }];
+    this.store.create({
+      ...{ apiVersion: 'v1', kind: 'Pod', replica, behaviour, status: more.status },
+      metadata: { ...metadata, name, namespace: 'default', ownerReferences },
+      spec: { ...spec, ...more.spec },
+    });
+  }
+
+  #scale(set) {
+    const isStateful = set.kind === 'StatefulSet';
+    const live = this.#podsOf(set).filter((pod) => isStateful || !pod.terminating);
+    if (live.length === set.spec.replicas) return;
+    const pods = live.map((pod) => this.store.get('Pod', shortName(pod)));
+    const wanted = Array.from({ length: set.spec.replicas }, (_, index) => `${set.metadata.name}-${index}`);
+    for (const pod of pods) if (!wanted.includes(pod.replica)) this.remove(pod);
+    for (const replica of wanted.filter((each) => !pods.some((pod) => pod.replica === each)))
+      this.#create(set, isStateful ? replica : `${replica}-${++this.#serial}`, replica);
+  }
+
+  #runDaemons() {
+    const { store } = this;
+    for (const { pod } of daemonsOf(store.cluster)) {
+      const set = store.get('DaemonSet', shortName(pod));
+      const { nodeTerms, tolerations } = pod.constraints;
+      for (const { name, labels, taints } of store.cluster.nodes.values()) {
+        const own = `${set.metadata.name}-${name}`;
+        if (store.get('Pod', own) || !matchesAny(nodeTerms, labels) || barringTaint(taints, tolerations))
+          continue;
+        this.#create(set, own, own, binding(name, store.now));
+      }
+    }
+  }
+
+  #countBudgets() {
+    const { store } = this;
+    for (const budget of store.list('PodDisruptionBudget')) {
+      const { selector, maxUnavailable, minAvailable } = budget.spec;
+      const { app } = selector.matchLabels;
+      const pods = [...store.cluster.pods.all()].filter((pod) => pod.labels.app === app);
+      const set = store.get('ReplicaSet', app) ?? store.get('StatefulSet', app);
+      const expectedPods = maxUnavailable === undefined ? pods.length : (set?.spec.replicas ?? 0);
+      const desiredHealthy = minAvailable ?? Math.max(0, expectedPods - maxUnavailable);
+      const currentHealthy = pods.filter(isReady).length;
+      const disruptionsAllowed = Math.max(0, currentHealthy - desiredHealthy);
+      store.patch(budget, { status: { expectedPods, desiredHealthy, currentHealthy, disruptionsAllowed } });
+    }
+  }
+}
+
+export const binding = (nodeName, now) => ({
+  spec: { nodeName },
+  status: {
+    phase: 'Pending',
+    conditions: [{ type: 'PodScheduled', status: 'True', lastTransitionTime: timestamp(now) }],
+  },
+});
