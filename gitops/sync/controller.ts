@@ -1,0 +1,101 @@
+import { Gauge } from 'prom-client';
+import { defaultNamespace, GitSource, NodePool, NodeTemplate } from '../../crds/index.js';
+import { messageOf, Secret, type Operator } from '../../operator/sdk/index.js';
+import { createGitCache, type GitCacheOptions } from '../git/cache.js';
+import type { Git } from '../git/git.js';
+import { serveWebhook, type WebhookAddress } from '../webhook/server.js';
+import { Follower } from './follower.js';
+import type { Live } from './ownership.js';
+import { reconcile } from './reconcile.js';
+
+export interface GitSyncOptions extends GitCacheOptions {
+  /** Default: real git, with bare caches under `cacheDir`. */
+  git?: Git;
+  /** The only namespace whose Secrets are read. Default: poolwright. */
+  namespace?: string;
+  /** Where to receive GitHub's and GitLab's webhooks. Default: nowhere. */
+  webhook?: WebhookAddress;
+}
+
+/** Keeps the cluster's templates and pools as each GitSource's repository has them. */
+export function addGitSync(operator: Operator, options: GitSyncOptions): void {
+  const { git = createGitCache(options), timeout = 60_000, namespace = defaultNamespace, webhook } = options;
+  const sources = operator.cache(GitSource);
+  // The default transform would drop the field managers, which tell of Argo CD.
+  const whole = { transform: (object: unknown) => object as Live };
+  const templates = operator.cache(NodeTemplate, whole);
+  const pools = operator.cache(NodePool, whole);
+
+  // There is no finalizer: a deleted source leaves its objects, and its cache is all there is to clear.
+  const followers = new Map<string | undefined, Follower>();
+  const release = ({ name, uid }: { name: string; uid?: string }): void => {
+    followers.delete(uid);
+    git.forget(uid ?? name).catch((error: unknown) => {
+      operator.log.warn({ source: name, error: String(error) }, 'Could not remove a Git cache');
+    });
+  };
+  sources.onChange((before, after) => {
+    if (before && !after) release(before.metadata);
+  });
+
+  // Sources that were deleted while the operator was down.
+  operator.task(() =>
+    git
+      .keepOnly(() => sources.list().map(({ metadata }) => metadata.uid ?? metadata.name))
+      .catch((error: unknown) =>
+        operator.log.warn({ error: messageOf(error) }, 'Could not clear old Git caches'),
+      ),
+  );
+
+  new Gauge({
+    name: 'poolwright_git_last_fetch_timestamp_seconds',
+    help: "When a GitSource's remote last answered, or 0 if it has not since the start. Absent while suspended, and on a standby.",
+    labelNames: ['source'],
+    registers: [operator.metrics],
+    collect() {
+      this.reset();
+      if (!operator.leading) return;
+      for (const { metadata, spec } of sources.list()) {
+        const fetchedAt = followers.get(metadata.uid)?.fetchedAt ?? 0;
+        if (!spec.suspend) this.set({ source: metadata.name }, fetchedAt / 1000);
+      }
+    },
+  });
+
+  if (webhook) {
+    const { client, clock, log } = operator;
+    operator.task((signal) => serveWebhook({ address: webhook, namespace, client, clock, log }, signal), {
+      everyReplica: true,
+      writes: [{ kind: GitSource, verbs: ['get', 'patch'] }],
+    });
+  }
+
+  operator.controller({
+    name: 'git-sync',
+    for: GitSource,
+    concurrency: 8,
+    // Resolving, then verifying and reading the head and the last good commit, may each take a whole deadline.
+    timeout: 5 * timeout + 300_000,
+    writes: [
+      ...[NodeTemplate, NodePool].map((kind) => ({ kind, verbs: ['create', 'patch', 'delete'] as const })),
+      { kind: Secret, namespace, verbs: ['get'] },
+    ],
+    async reconcile(source, ctx) {
+      const { name, uid, deletionTimestamp } = source.metadata;
+      if (deletionTimestamp) return undefined;
+      const follower =
+        followers.get(uid) ?? new Follower({ git, key: uid ?? name, namespace, clock: ctx.clock });
+      followers.set(uid, follower);
+      const observe = () => ({
+        live: [...ctx.list(templates), ...ctx.list(pools)],
+        inventories: new Map(ctx.list(sources).map((it) => [it.metadata.name, it.status?.inventory ?? []])),
+      });
+      try {
+        return await reconcile({ source, ctx, follower, observe });
+      } finally {
+        // A fetch that was under way when the source went has made the cache again.
+        if (sources.get(name)?.metadata.uid !== uid) release(source.metadata);
+      }
+    },
+  });
+}

@@ -1,0 +1,178 @@
+// Follows one GitSource's repository. All that it remembers can be read again from Git after a restart.
+import { posix } from 'node:path';
+import { parseDuration } from '../../crds/index.js';
+import type { SourceSpec } from '../../crds/git-source.js';
+import type { Clock, Context } from '../../operator/sdk/index.js';
+import { GitError, type Git, type Keys, type Ref, type Remote } from '../git/git.js';
+import { InputError, parseManifests, type Manifests } from '../load/index.js';
+import { applyPatches } from '../patches/index.js';
+import { digestOf, type Refusal } from './changes.js';
+import { readSecret } from './secrets.js';
+
+/** All that decides which objects are applied. `patches` is a digest, and absent when there are none. */
+export interface Origin {
+  commit: string;
+  path: string;
+  patches: string | undefined;
+}
+
+export interface Revision extends Origin {
+  /** A digest of the keys that its signature was found good against. */
+  trust: string | undefined;
+  content: Manifests | Refusal | 'NoSuchPath';
+}
+
+export interface FollowerOptions {
+  git: Git;
+  /** Names the cache. */
+  key: string;
+  namespace: string;
+  clock: Clock;
+}
+
+type Call = Pick<Context, 'client' | 'signal'>;
+
+function refOf({ branch = 'main', tag, commit }: SourceSpec['ref']): Ref {
+  return commit !== undefined ? { commit } : tag !== undefined ? { tag } : { branch };
+}
+
+const patchesOf = ({ patches }: SourceSpec): string | undefined =>
+  patches.length > 0 ? digestOf(patches) : undefined;
+
+const isFrom = (revision: Revision | undefined, { commit, path, patches }: Origin): revision is Revision =>
+  revision?.commit === commit && revision.path === path && revision.patches === patches;
+
+const isUnverified = (content: Revision['content']): boolean =>
+  typeof content === 'object' && 'reason' in content && content.reason === 'Unverified';
+
+export class Follower {
+  /** What the API server said of the head. It is asked again after the next poll. */
+  rejection: Refusal | undefined;
+  /** When the remote last gave its head, whatever that commit held. */
+  fetchedAt: number | undefined;
+
+  readonly #options: FollowerOptions;
+  #poll: { request: string; due: number; failures: number; head: Revision | GitError } | undefined;
+  #head: Revision | undefined;
+  #good: Revision | undefined;
+  /** The last good commit as one poll found it. It is looked up once in each. */
+  #held: { poll: object | undefined; origin: string; revision: Revision | undefined } | undefined;
+
+  constructor(options: FollowerOptions) {
+    this.#options = options;
+  }
+
+  /** Milliseconds until the remote is asked again. */
+  get wait(): number {
+    return Math.max(0, (this.#poll?.due ?? 0) - this.#options.clock.now());
+  }
+
+  /** What the ref names. Asks the remote only when the interval is over or `request` has changed. */
+  async head(spec: SourceSpec, request: string, call: Call): Promise<Revision | GitError> {
+    if (this.#poll?.request === request && this.wait > 0) return this.#poll.head;
+    const { git, clock } = this.#options;
+    let head: Revision | GitError;
+    try {
+      const signers = await this.#secret(spec.verify?.secretRef, call);
+      const remote = await this.#remote(spec, call);
+      const commit = await git.resolve(remote, call.signal);
+      const origin = { commit, path: posix.join('.', spec.path, '.'), patches: patchesOf(spec) };
+      head = this.#head = await this.#read(spec, origin, { remote, signers }, call.signal);
+      this.fetchedAt = clock.now();
+    } catch (error) {
+      if (!(error instanceof GitError)) throw error;
+      head = error;
+    }
+    const failures = head instanceof GitError ? (this.#poll?.failures ?? 0) + 1 : 0;
+    const interval = Math.max(1000, parseDuration(spec.interval));
+    const delay = failures > 0 ? Math.min(interval, 2500 * 2 ** failures) : interval;
+    this.#poll = { request, due: clock.now() + delay, failures, head };
+    this.rejection = undefined;
+    return head;
+  }
+
+  applied(revision: Revision): void {
+    this.#good = revision;
+  }
+
+  /**
+   * The last applied commit, exactly as it was applied, if memory, the cache or the remote still has it.
+   * It is refused once its signer is no longer trusted.
+   */
+  async lastGood(spec: SourceSpec, origin: Origin, call: Call): Promise<Revision | undefined> {
+    const id = JSON.stringify(origin);
+    if (this.#held && this.#held.poll === this.#poll && this.#held.origin === id) return this.#held.revision;
+    const remembered = isFrom(this.#good, origin) ? this.#good : undefined;
+    const revision = await this.#recall(spec, origin, remembered, call).catch((error: unknown) => {
+      if (!(error instanceof GitError)) throw error;
+      return remembered;
+    });
+    this.#held = { poll: this.#poll, origin: id, revision };
+    return revision;
+  }
+
+  async #recall(
+    spec: SourceSpec,
+    origin: Origin,
+    remembered: Revision | undefined,
+    call: Call,
+  ): Promise<Revision | undefined> {
+    // Newer patches on an older commit would be a mixture that nobody asked for.
+    if (!remembered && origin.patches !== patchesOf(spec)) return undefined;
+    const signers = await this.#secret(spec.verify?.secretRef, call);
+    const remote = await this.#remote(spec, call);
+    const revision = await this.#read(spec, origin, { remote, signers }, call.signal);
+    if (!signers || revision.trust) this.#good = revision;
+    return revision;
+  }
+
+  async #secret(ref: { name: string } | undefined, { client }: Call): Promise<Keys | undefined> {
+    return ref && readSecret(client, this.#options.namespace, ref.name);
+  }
+
+  async #remote({ url, ref, secretRef }: SourceSpec, call: Call): Promise<Remote> {
+    return { key: this.#options.key, url, ref: refOf(ref), credentials: await this.#secret(secretRef, call) };
+  }
+
+  /** No file of a commit is parsed before its signature has been checked. */
+  async #read(
+    spec: SourceSpec,
+    origin: Origin,
+    { remote, signers }: { remote: Remote; signers: Keys | undefined },
+    signal: AbortSignal,
+  ): Promise<Revision> {
+    const trust = signers && digestOf(signers.data);
+    const known = [this.#good, this.#head].filter((it) => isFrom(it, origin));
+    if (signers && !known.some((it) => it.trust === trust)) {
+      const message = await this.#options.git.distrust(remote, origin.commit, signers, signal);
+      if (message !== undefined)
+        return { ...origin, trust: undefined, content: { reason: 'Unverified', message } };
+    }
+    const read = known.find(({ content }) => !isUnverified(content));
+    return {
+      ...origin,
+      trust,
+      content: read?.content ?? (await this.#content(spec, origin, remote, signal)),
+    };
+  }
+
+  async #content(
+    { patches }: SourceSpec,
+    { commit, path }: Origin,
+    remote: Remote,
+    signal: AbortSignal,
+  ): Promise<Revision['content']> {
+    let reason: Refusal['reason'] = 'InvalidManifests';
+    try {
+      const files = await this.#options.git.read(remote, commit, path, signal);
+      if (!files) return 'NoSuchPath';
+      // Whether a template exists depends on the cluster, so that is judged at each sync.
+      const manifests = parseManifests(files, { hasTemplate: () => true });
+      reason = 'PatchFailed';
+      return applyPatches(manifests, patches);
+    } catch (error) {
+      if (!(error instanceof InputError)) throw error;
+      return { reason, message: error.message };
+    }
+  }
+}
