@@ -1,0 +1,145 @@
+// A claim's finalizer: drain, let volumes detach, end the machine, and only then remove the Node.
+import type { NodeClaim } from '../../../crds/index.js';
+import {
+  type Client,
+  messageOf,
+  Node,
+  type Outcome,
+  type Pod,
+  progressing,
+  type StatusOf,
+} from '../../sdk/index.js';
+import { timeOf } from '../../snapshot/metadata.js';
+import { changeNode } from '../amend.js';
+import { type Cause, disown, dropFinalizer, hasOpened, readinessOf, startDrain } from '../node-changes.js';
+import type { History } from '../records.js';
+import { type CachedClaim, type CachedNode, plain, type World } from '../world.js';
+import { causeOn, departureOf, listed } from './departure.js';
+import { volumesToDetach } from './drain-plan.js';
+import { drain, drainingSince, type Wait } from './drain.js';
+import type { ClaimContext } from './launch.js';
+
+export type ClaimOutcome = Outcome<StatusOf<NodeClaim>> | undefined;
+
+export const orphaned: Cause = {
+  reason: 'Orphaned',
+  message: 'Its pool was deleted with deletionPolicy Orphan. The machine runs on.',
+};
+const deleted: Cause = { reason: 'Deleted', message: 'Its NodeClaim was deleted.' };
+
+/** The scheduler may still bind a pod that it placed just before the cordon. */
+const lastBindingMs = 2000;
+const longestDetachMs = 2 * 60_000;
+
+export const becameTrueAt = ({ status }: CachedClaim, type: string): number | undefined =>
+  timeOf(status?.conditions?.find((it) => it.type === type && it.status === 'True')?.lastTransitionTime);
+
+/** A node's annotation may be written by hand, and a condition's reason must be one word. */
+export function draining({ reason }: Cause, { message, after }: Wait, state = 'Draining'): ClaimOutcome {
+  const word = /^[A-Za-z]+$/.test(reason) ? reason : 'Requested';
+  return progressing(state, message, {
+    after,
+    conditions: [{ type: 'Draining', status: true, reason: word, message }],
+  });
+}
+
+export async function cleanup(
+  claim: CachedClaim,
+  ctx: ClaimContext,
+  world: World,
+  history: History,
+): Promise<ClaimOutcome> {
+  const { client, clock, signal } = ctx;
+  const { cloud } = world;
+  const { name, deletionTimestamp } = claim.metadata;
+  // A launch may have succeeded without being recorded.
+  const providerID = claim.status?.providerID ?? (await cloud.find(name, signal))?.providerID;
+  const [node] = providerID === undefined ? [] : ctx.byIndex(world.nodes, 'providerID', providerID);
+  const cause = causeOn(claim) ?? causeOn(node) ?? deleted;
+  const record = (): Promise<void> =>
+    history.add(client, departureOf(claim, cause, clock.now())).catch((error: unknown) => {
+      // A full or forbidden record must not keep a dead node in the cluster.
+      ctx.log.warn({ error: messageOf(error) }, 'A departure is missing from the history');
+    });
+
+  if (cause.reason === orphaned.reason && causeOn(claim)) {
+    await release(providerID, node, ctx, world);
+    await record();
+    return undefined;
+  }
+
+  if (node) {
+    // A Ready node outranks the cloud's word, which can lag.
+    const runs =
+      readinessOf(node) === 'True' ||
+      ((await cloud.find(name, signal))?.state ?? 'terminating') !== 'terminating';
+    await changeNode(client, node, startDrain(cause, clock.now()));
+    const wait = runs
+      ? await empty(claim, world.nodes.get(node.metadata.name) ?? node, ctx, world)
+      : undefined;
+    if (wait) return draining(cause, wait);
+  }
+
+  // By id first, as a machine that was just launched may not be found yet.
+  if (providerID !== undefined && becameTrueAt(claim, 'Terminating') === undefined) {
+    await cloud.terminate(providerID, signal);
+    await ctx.writeStatus({ providerID }, [{ type: 'Terminating', status: true, reason: 'Terminating' }]);
+  }
+  const machine = await cloud.find(name, signal);
+  if (machine) {
+    if (machine.state !== 'terminating') await cloud.terminate(machine.providerID, signal);
+    const since = becameTrueAt(claim, 'Terminating') ?? timeOf(deletionTimestamp) ?? 0;
+    const after = Math.min(Math.max((clock.now() - since) / 4, 250), 10_000);
+    return draining(cause, { message: 'Waiting for the cloud to end the machine.', after }, 'Terminating');
+  }
+
+  await record();
+  if (node) await removeNode(client, node);
+  ctx.log.info({ node: node?.metadata.name, pool: claim.spec.pool, reason: cause.reason }, 'Removed a node');
+  return undefined;
+}
+
+/** Returns what the machine must still run for, if anything. */
+async function empty(
+  claim: CachedClaim,
+  node: CachedNode,
+  ctx: ClaimContext,
+  world: World,
+): Promise<Wait | undefined> {
+  const wait = await drain(claim, node, ctx, world);
+  if (wait || readinessOf(node) === 'Unknown') return wait;
+  const now = ctx.clock.now();
+  const quietIn = hasOpened(node) ? drainingSince(node) + lastBindingMs - now : 0;
+  if (quietIn > 0)
+    return { message: 'Waiting for any pod that was placed just before the cordon.', after: quietIn };
+
+  const { name } = node.metadata;
+  const attached = ctx
+    .byIndex(world.attachments, 'node', name)
+    .flatMap(({ spec }) => spec.source.persistentVolumeName ?? []);
+  const volumes = volumesToDetach(attached, plain<Pod[]>(world.pods.byIndex('node', name)), (volumeClaim) => {
+    const [namespace, claimName = ''] = volumeClaim.split('/');
+    return world.volumeClaims.get(claimName, namespace)?.spec?.volumeName;
+  });
+  if (volumes.length === 0) return undefined;
+  // The condition's time bounds the wait, also across a restart.
+  const stored = await ctx.writeStatus({}, [{ type: 'Drained', status: true, reason: 'PodsGone' }]);
+  const after = (becameTrueAt(stored, 'Drained') ?? now) + longestDetachMs - now;
+  return after > 0 ? { message: `Waiting for volumes to detach: ${listed(volumes)}.`, after } : undefined;
+}
+
+/** The machine first: once the Node is not ours, only its tags could still get it swept. */
+export async function release(
+  providerID: string | undefined,
+  node: CachedNode | undefined,
+  ctx: ClaimContext,
+  world: World,
+): Promise<void> {
+  if (providerID !== undefined) await world.cloud.release(providerID, ctx.signal);
+  if (node) await changeNode(ctx.client, node, disown);
+}
+
+export async function removeNode(client: Client, node: CachedNode): Promise<void> {
+  await changeNode(client, node, dropFinalizer);
+  await client.delete(Node, node);
+}

@@ -1,0 +1,100 @@
+// What a drain does next. Pure.
+import { taints } from '../../../crds/index.js';
+import type { Pod } from '../../sdk/index.js';
+import { compareText, timeOf } from '../../snapshot/metadata.js';
+import { type PodRecord, readPod } from '../../snapshot/pod.js';
+import { tolerates } from '../../snapshot/selectors.js';
+import { listed } from './departure.js';
+
+export interface DrainFacts {
+  /** Every pod that is bound to the node. */
+  readonly pods: readonly Pod[];
+  readonly now: number;
+  /** When `drainTimeout` ends. */
+  readonly deadline: number;
+  readonly kubeletDead: boolean;
+  readonly interrupted: boolean;
+}
+
+export interface DrainPlan {
+  /** In this order. */
+  readonly evict: readonly Pod[];
+  readonly remove: readonly { readonly pod: Pod; readonly gracePeriodSeconds: number }[];
+  /** What else the drain waits for. */
+  readonly holds: readonly string[];
+  /** No pod is left to wait for. */
+  readonly done: boolean;
+  /** When time alone changes the answer. */
+  readonly lookAgainAt: number;
+}
+
+type Resident = PodRecord & { readonly pod: Pod };
+
+/** From system-cluster-critical up. Such pods go last, as the others may need them to shut down. */
+const criticalPriority = 2_000_000_000;
+/** A pod this far past its grace period is held by a finalizer or a stuck kubelet, and no longer by its work. */
+const overdueMs = 60_000;
+
+const residents = (pods: readonly Pod[]): Resident[] =>
+  pods.flatMap((pod) => {
+    const record = readPod(pod);
+    return record ? [{ ...record, pod }] : [];
+  });
+
+/** Evicting one of these would only bring it back, so it ends with the machine. The CSI driver is one. */
+const stays = ({ role, pod }: Resident): boolean =>
+  role !== 'workload' || tolerates(pod.spec?.tolerations ?? [], { key: taints.cordon, effect: 'NoSchedule' });
+
+/** The largest go first, while there is most room for their successors. */
+const largestFirst = (a: Resident, b: Resident): number =>
+  (b.requests.cpu ?? 0) - (a.requests.cpu ?? 0) ||
+  (b.requests.memory ?? 0) - (a.requests.memory ?? 0) ||
+  compareText(a.name, b.name);
+
+export function planDrain({ pods, now, deadline, kubeletDead, interrupted }: DrainFacts): DrainPlan {
+  const late = now >= deadline;
+  const givenUpAt = ({ pod }: Resident): number =>
+    (timeOf(pod.metadata.deletionTimestamp) ?? Infinity) + overdueMs;
+  const protects = (it: Resident): boolean =>
+    it.role === 'workload' && it.doNotDisrupt && !it.terminating && !interrupted && !late;
+  const left = residents(pods)
+    .filter((it) => !stays(it) || protects(it))
+    .filter((it) => !it.terminating || (!kubeletDead && now < givenUpAt(it)))
+    .sort(largestFirst);
+
+  const ordinary = left.filter(({ priority }) => priority < criticalPriority);
+  const due = (late || ordinary.length === 0 ? left : ordinary).filter(
+    (it) => !it.terminating && !protects(it),
+  );
+  const hold = (some: Resident[], what: string): string[] =>
+    some.length > 0 ? [`${what}: ${listed(some.map(({ name }) => name))}.`] : [];
+  return {
+    evict: late ? [] : due.map(({ pod }) => pod),
+    // A grace period of 0 skips the kubelet, and could leave two copies of a StatefulSet's pod running.
+    remove: (late ? due : []).map(({ pod }) => ({
+      pod,
+      gracePeriodSeconds: Math.max(1, pod.spec?.terminationGracePeriodSeconds ?? 30),
+    })),
+    holds: [
+      ...hold(left.filter(protects), 'Marked do-not-disrupt'),
+      ...hold(
+        left.filter(({ terminating }) => terminating),
+        'Shutting down',
+      ),
+    ],
+    done: left.length === 0,
+    lookAgainAt: Math.min(late ? Infinity : deadline, ...left.map(givenUpAt)),
+  };
+}
+
+/** The attached volumes that are worth waiting for: those of pods that stay never detach. */
+export function volumesToDetach(
+  attached: readonly string[],
+  pods: readonly Pod[],
+  volumeOf: (claim: string) => string | undefined,
+): string[] {
+  const kept = residents(pods)
+    .filter((it) => stays(it) || it.terminating)
+    .flatMap(({ volumes }) => volumes.map(({ claim }) => claim && volumeOf(claim)));
+  return attached.filter((volume) => !kept.includes(volume)).sort();
+}

@@ -1,0 +1,41 @@
+// Notices a machine that the cloud no longer runs.
+import { type Cause, hasGoneSilent, hasOpened, isDraining, readinessOf } from '../node-changes.js';
+import type { CachedClaim, CachedNode, World } from '../world.js';
+import { becameTrueAt } from './cleanup.js';
+import type { ClaimContext } from './launch.js';
+
+/** For this long after a launch, a cloud that does not find the machine proves nothing by itself. */
+const justLaunchedMs = 60_000;
+
+export interface Loss extends Cause {
+  /** It never served, and the cloud gave no notice: its template may be what ends it. */
+  readonly isFailure: boolean;
+}
+
+export const isNodeDeleted = (claim: CachedClaim, node: CachedNode | undefined): boolean =>
+  (node ? node.metadata.deletionTimestamp : claim.status?.nodeName) !== undefined;
+
+export async function lossOf(
+  claim: CachedClaim,
+  node: CachedNode | undefined,
+  ctx: ClaimContext,
+  world: World,
+): Promise<Loss | undefined> {
+  const { providerID, nodeName, failure, interrupted } = claim.status ?? {};
+  if (providerID === undefined || failure) return undefined;
+  // A cloud controller manager deletes the Node of a dead machine, and may be the first to know.
+  const deleted = isNodeDeleted(claim, node);
+  if (!deleted && readinessOf(node) === 'True') return undefined;
+  const opened = node ? hasOpened(node) : becameTrueAt(claim, 'Opened') !== undefined;
+  const now = ctx.clock.now();
+  const isYoung = now - (becameTrueAt(claim, 'Launched') ?? now) < justLaunchedMs;
+  if (isYoung && !opened && !deleted && !hasGoneSilent(node)) return undefined;
+  const machine = await world.cloud.find(claim.metadata.name, ctx.signal);
+  if (machine && machine.state !== 'terminating') return undefined;
+
+  const message = opened ? 'The cloud no longer runs its machine.' : 'Its machine ended before it opened.';
+  ctx.log.warn({ node: nodeName, providerID }, 'A machine has vanished');
+  ctx.event(node ?? claim, { type: 'Warning', reason: 'Vanished', message });
+  const isFailure = !opened && !interrupted && !(node && isDraining(node));
+  return { reason: interrupted ? 'Interrupted' : 'Vanished', message, isFailure };
+}

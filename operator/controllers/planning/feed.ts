@@ -1,0 +1,81 @@
+// Collects changes for the planner, and says when they are worth a pass. It has no timers.
+import { isDeepStrictEqual } from 'node:util';
+import { recordNames } from '../../../crds/index.js';
+import type { KubeObject, Pod } from '../../../crds/kubernetes.js';
+import { trim } from '../../snapshot/trim.js';
+import type { Delta } from './planner.js';
+
+const settleMs = 200;
+/** Refused pods are packed together: until none has come for a second, and for ten seconds at most. */
+const batchIdleMs = 1000;
+const batchLongestMs = 10_000;
+
+const unversioned = (object: KubeObject): KubeObject => ({
+  ...object,
+  metadata: { ...object.metadata, resourceVersion: undefined },
+});
+
+/** What the planner reads of an object, if anything. */
+export function forPlanner(object: KubeObject | undefined): KubeObject | undefined {
+  if (!object || (object.kind === 'ConfigMap' && object.metadata.name === recordNames.history))
+    return undefined;
+  // Pods are the bulk of all changes, and are cached trimmed.
+  const kept = object.kind === 'Pod' ? object : trim(object);
+  return kept && unversioned(kept);
+}
+
+function isRefused(object: KubeObject | undefined): boolean {
+  if (object?.kind !== 'Pod') return false;
+  const { spec, status } = object as Pod;
+  const scheduled = status?.conditions?.find(({ type }) => type === 'PodScheduled');
+  return !spec?.nodeName && scheduled?.reason === 'Unschedulable';
+}
+
+export class Feed {
+  readonly #ready = new Map<string, Delta>();
+  /** Newly refused pods. They are kept back, so that other passes can go on and launch nothing for half a batch. */
+  readonly #held = new Map<string, Delta>();
+  #readyAt = Infinity;
+  #batch: { first: number; last: number } | undefined;
+
+  /** Infinity while there is no news. */
+  get dueAt(): number {
+    return Math.min(this.#readyAt, this.#batchEnd);
+  }
+
+  get #batchEnd(): number {
+    return this.#batch
+      ? Math.min(this.#batch.last + batchIdleMs, this.#batch.first + batchLongestMs)
+      : Infinity;
+  }
+
+  note(cachedBefore: KubeObject | undefined, cachedAfter: KubeObject | undefined, now: number): void {
+    const [before, after] = [forPlanner(cachedBefore), forPlanner(cachedAfter)];
+    const object = after ?? before;
+    if (!object || isDeepStrictEqual(before, after)) return;
+    const key = [object.kind, object.metadata.namespace, object.metadata.name].join('/');
+    const delta = { object, gone: !after, at: now };
+    const newlyRefused = isRefused(after) && !isRefused(before);
+    if (newlyRefused) this.#batch = { first: this.#batch?.first ?? now, last: now };
+    if (newlyRefused || (isRefused(after) && this.#held.has(key))) {
+      this.#held.set(key, delta);
+    } else {
+      this.#held.delete(key);
+      this.#ready.set(key, delta);
+      this.#readyAt = Math.min(this.#readyAt, now + settleMs);
+    }
+  }
+
+  /** The changes since the last call, but for a batch that is still open. */
+  take(now: number): Delta[] {
+    const closed = now >= this.#batchEnd;
+    const deltas = [...this.#ready.values(), ...(closed ? this.#held.values() : [])];
+    this.#ready.clear();
+    this.#readyAt = Infinity;
+    if (closed) {
+      this.#held.clear();
+      this.#batch = undefined;
+    }
+    return deltas;
+  }
+}

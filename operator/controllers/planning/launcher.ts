@@ -1,0 +1,58 @@
+// Turns Orders into NodeClaims, once each.
+import { randomInt } from 'node:crypto';
+import { finalizer, labels, NodeClaim } from '../../../crds/index.js';
+import type { Order } from '../../planner/types.js';
+import { ApiError, type Client } from '../../sdk/index.js';
+import type { World } from '../world.js';
+
+/** No vowels, so no words. */
+const alphabet = 'bcdfghjklmnpqrstvwxz2456789';
+
+function nameFor(pool: string): string {
+  const suffix = Array.from({ length: 6 }, () => alphabet.charAt(randomInt(alphabet.length))).join('');
+  return `${pool.slice(0, 56).replace(/[.-]+$/, '')}-${suffix}`;
+}
+
+export class Launcher {
+  readonly #claims: World['claims'];
+  /** The pool of each claim whose create got no clear answer. */
+  readonly #doubtful = new Map<string, string>();
+  /** Doubtful claims that were not there. Their names are used next, so a create that lands late adds nothing. */
+  readonly #unused = new Map<string, string>();
+
+  constructor({ claims }: Pick<World, 'claims'>) {
+    this.#claims = claims;
+  }
+
+  /** Whether the cache holds every claim that was created. Until it does, a pass would order those again. */
+  async settle(client: Client): Promise<boolean> {
+    for (const [name, pool] of this.#doubtful) {
+      const cached = this.#claims.get(name) !== undefined;
+      if (!cached && (await client.get(NodeClaim, name))) continue;
+      if (!cached) this.#unused.set(name, pool);
+      this.#doubtful.delete(name);
+    }
+    return this.#doubtful.size === 0;
+  }
+
+  async create(client: Client, order: Order): Promise<NodeClaim> {
+    const { pool, templateHash, revision, reason, requests, pods, drivers, replaces } = order;
+    const name = [...this.#unused].find(([, owner]) => owner === pool)?.[0] ?? nameFor(pool);
+    this.#unused.delete(name);
+    const offerings = order.offerings
+      .slice(0, 100)
+      .map(({ instanceType, zone, capacityType, price }) => ({ instanceType, zone, capacityType, price }));
+    try {
+      return await client.create(NodeClaim, {
+        // With an owner reference, deleting the pool would cascade past every budget.
+        metadata: { name, labels: { [labels.pool]: pool }, finalizers: [finalizer] },
+        spec: { pool, templateHash, revision, reason, offerings, requests, pods, drivers, replaces },
+      });
+    } catch (error) {
+      const refused =
+        error instanceof ApiError && error.code >= 400 && error.code < 500 && error.code !== 409;
+      if (!refused) this.#doubtful.set(name, pool);
+      throw error;
+    }
+  }
+}

@@ -1,0 +1,69 @@
+// The planner as the loop sees it: something that keeps a Cluster, and answers with a Step.
+import type { Catalog } from '../../../crds/index.js';
+import type { KubeObject } from '../../../crds/kubernetes.js';
+import { plan } from '../../planner/index.js';
+import type { Step } from '../../planner/types.js';
+import { Cluster } from '../../snapshot/cluster.js';
+
+export interface Delta {
+  readonly object: KubeObject;
+  readonly gone: boolean;
+  /** When it was seen. Absent in a first listing. */
+  readonly at?: number;
+}
+
+export interface Question {
+  readonly deltas: readonly Delta[];
+  /** Only when it has changed. */
+  readonly catalog?: Catalog;
+  readonly now: number;
+  readonly watchedSince: number;
+}
+
+export interface Answer {
+  readonly step: Step;
+  /** Objects that could not be read, and why. They are planned as they last were. */
+  readonly unread: readonly { readonly object: string; readonly error: string }[];
+}
+
+/** One question at a time. After a failure its state is unknown: close it, and start another. */
+export interface Planner {
+  ask(question: Question, signal: AbortSignal): Promise<Answer>;
+  close(): Promise<void>;
+}
+
+/** The part that runs beside the Cluster, on whichever thread. */
+export class Model {
+  readonly #cluster = new Cluster();
+  #catalog: Catalog | undefined;
+  #unread: Answer['unread'][number][] = [];
+
+  learn(deltas: readonly Delta[]): void {
+    for (const { object, gone, at } of deltas) {
+      try {
+        if (gone) this.#cluster.delete(object, at);
+        else this.#cluster.set(object, at);
+      } catch (error) {
+        this.#unread.push({ object: `${object.kind ?? ''} ${object.metadata.name}`, error: String(error) });
+      }
+    }
+  }
+
+  answer({ deltas, catalog = this.#catalog, now, watchedSince }: Question): Answer {
+    if (!catalog) throw new Error('The first question needs a catalog.');
+    this.#catalog = catalog;
+    this.learn(deltas);
+    return {
+      step: plan({ cluster: this.#cluster, catalog, now, watchedSince }),
+      unread: this.#unread.splice(0),
+    };
+  }
+}
+
+export function localPlanner(): Planner {
+  const model = new Model();
+  return {
+    ask: (question) => Promise.resolve().then(() => model.answer(question)),
+    close: () => Promise.resolve(),
+  };
+}

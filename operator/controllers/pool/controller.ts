@@ -1,0 +1,153 @@
+// Records a pool's revisions, shows the planner's report as its status, and holds it until its nodes are gone.
+import { finalizer, NodePool, type NodeTemplate } from '../../../crds/index.js';
+import type { Images } from '../../cloud/cloud.js';
+import type { PoolReport } from '../../planner/types.js';
+import {
+  type ConditionUpdate,
+  type ControllerHandle,
+  ControllerRevision,
+  type DeepReadonly,
+  messageOf,
+  type Operator,
+  type Outcome,
+  progressing,
+  ready,
+  type ReconcileContext,
+  stalled,
+  type StatusOf,
+} from '../../sdk/index.js';
+import { committedRevision, readPool, readTemplate } from '../../snapshot/pool.js';
+import { plain, type World } from '../world.js';
+import type { ImageResolver } from './images.js';
+import { pruneRevisions, recordRevision } from './record.js';
+import { sameImages, targetNumber } from './revisions.js';
+
+type CachedPool = DeepReadonly<NodePool>;
+type PoolContext = ReconcileContext<NodePool>;
+type PoolOutcome = Outcome<StatusOf<NodePool>> | undefined;
+
+export function addPoolController(
+  operator: Operator,
+  world: World,
+  resolver: ImageResolver,
+): ControllerHandle {
+  return operator.controller({
+    name: 'pool',
+    for: world.pools,
+    finalizer: { name: finalizer, cleanup: (pool, ctx) => cleanup(pool, ctx, world) },
+    writes: [{ kind: ControllerRevision, namespace: world.namespace, verbs: ['create', 'patch', 'delete'] }],
+    reconcile: (pool, ctx) => reconcile(pool, ctx, world, resolver),
+  });
+}
+
+async function reconcile(
+  object: CachedPool,
+  ctx: PoolContext,
+  world: World,
+  resolver: ImageResolver,
+): Promise<PoolOutcome> {
+  const pool = readPool(plain<NodePool>(object));
+  const templateName = object.spec.templateRef.name;
+  const templateObject = ctx.get(world.templates, templateName);
+  const template = templateObject && readTemplate(plain<NodeTemplate>(templateObject));
+  const stored = ctx.byIndex(world.revisions, 'pool', pool.name);
+
+  /** The spec cannot become a revision. The counts are the planner's, which goes on with what there is. */
+  const refuse = (reason: string, message: string, outcome = stalled): PoolOutcome => {
+    const status = {
+      ...world.latest.reports.get(pool.name)?.report.status,
+      observedTemplateGeneration: template?.generation,
+    };
+    ctx.event(object, { type: 'Warning', reason, message });
+    return outcome(reason, message, {
+      status,
+      conditions: [{ type: 'RolledOut', status: false, reason, message }],
+    });
+  };
+  if (pool.invalid !== undefined)
+    return refuse('InvalidSpec', `${pool.invalid}. Correct NodePool ${pool.name}.`);
+  if (!template) {
+    const message = `NodePool ${pool.name} refers to NodeTemplate ${templateName}, which does not exist. Add it, or correct templateRef.`;
+    // It may be applied a moment later, and Stalled would fail a Flux sync at once.
+    return refuse('TemplateMissing', message, progressing);
+  }
+  if (!template.spec)
+    return refuse('InvalidTemplate', `NodeTemplate ${templateName}: ${template.invalid ?? ''}. Correct it.`);
+
+  // A cloud that cannot answer holds up a new revision, and nothing else.
+  const resolution = await resolver.resolve(template.spec, ctx.signal).catch((error: unknown) => ({ error }));
+  if ('rejected' in resolution)
+    return refuse('TemplateRejected', `NodeTemplate ${templateName}: ${resolution.rejected}`);
+  const images = 'images' in resolution ? resolution.images : undefined;
+  const committed = { pool, template: template.spec, templateCommit: template.commit, images };
+  const recorded = await recordRevision(ctx, world, committed, stored);
+  if (!recorded) {
+    throw new Error(
+      `The images of NodeTemplate ${templateName} are unknown: ${'error' in resolution ? messageOf(resolution.error) : ''}`,
+    );
+  }
+  await pruneRevisions(ctx, world, pool);
+
+  const { trouble } = world.latest;
+  if (trouble !== undefined) return progressing('CannotPlan', trouble);
+  // A report about an older spec says nothing of this one. The pass that follows will bring this pool round again.
+  const report = currentReport(object, world);
+  const { hash } = committedRevision(pool, template.spec);
+  if (
+    report?.status.observedTemplateGeneration !== template.generation ||
+    report.status.templateHash !== hash
+  )
+    return undefined;
+  return outcomeOf(report, images ? [imageCondition(recorded, images)] : []);
+}
+
+function currentReport({ metadata: { name, generation } }: CachedPool, world: World): PoolReport | undefined {
+  const { report, target } = world.latest.reports.get(name) ?? {};
+  return report?.generation === generation && target === targetNumber(world.revisions.byIndex('pool', name))
+    ? report
+    : undefined;
+}
+
+const rolledOut = ({ rolledOut: { done, reason, message } }: PoolReport): ConditionUpdate => ({
+  type: 'RolledOut',
+  status: done,
+  reason,
+  message,
+});
+
+function outcomeOf(report: PoolReport, more: readonly ConditionUpdate[]): PoolOutcome {
+  const { health, reason, message, status } = report;
+  const details = { status, conditions: [rolledOut(report), ...more] };
+  if (health === 'ready') return ready({ ...details, reason, message });
+  return (health === 'waiting' ? progressing : stalled)(reason, message, details);
+}
+
+function imageCondition(recorded: Images, today: Images): ConditionUpdate {
+  if (sameImages(recorded, today)) return { type: 'ImageCurrent', status: true, reason: 'ImageCurrent' };
+  const message =
+    `The template now names ${Object.values(today).join(', ')}, and the pool keeps ${Object.values(recorded).join(', ')}. ` +
+    'To roll, commit that version or set rollout.followImage.';
+  return { type: 'ImageCurrent', status: false, reason: 'NewerImage', message };
+}
+
+/** The planner drains the nodes. With `deletionPolicy: Orphan`, each claim releases its own. */
+async function cleanup(pool: CachedPool, ctx: PoolContext, world: World): Promise<PoolOutcome> {
+  const { name } = pool.metadata;
+  const claims = ctx.byIndex(world.claims, 'pool', name);
+  const held = ctx
+    .byIndex(world.nodes, 'pool', name)
+    .filter(({ metadata }) => metadata.finalizers?.includes(finalizer));
+  const left = Math.max(claims.length, held.length);
+  if (left > 0) {
+    const report = currentReport(pool, world);
+    const message = `Waiting for ${left === 1 ? 'its last node' : `${left} nodes`} to go.`;
+    return progressing(
+      'Removing',
+      message,
+      report && { status: report.status, conditions: [rolledOut(report)] },
+    );
+  }
+  for (const revision of world.revisions.byIndex('pool', name))
+    await ctx.client.delete(ControllerRevision, revision);
+  return undefined;
+}

@@ -1,0 +1,36 @@
+import { digest, type TemplateSpec } from '../../../crds/index.js';
+import { type Cloud, type Images, type Network, TemplateRejected } from '../../cloud/cloud.js';
+
+export type Resolution =
+  { readonly images: Images; readonly network?: Network } | { readonly rejected: string };
+
+/** Asks the cloud once for each template until `forget`, so that pools and templates see the same answer. */
+export class ImageResolver {
+  readonly #cloud: Cloud;
+  readonly #known = new Map<string, Resolution>();
+
+  constructor(cloud: Cloud) {
+    this.#cloud = cloud;
+  }
+
+  /** Throws what may pass. */
+  async resolve(template: TemplateSpec, signal: AbortSignal): Promise<Resolution> {
+    const key = digest(template, 32);
+    let resolution = this.#known.get(key);
+    try {
+      resolution ??= {
+        images: await this.#cloud.resolve(template, signal),
+        network: await this.#cloud.network?.(template, signal),
+      };
+    } catch (error) {
+      if (!(error instanceof TemplateRejected)) throw error;
+      resolution = { rejected: error.message };
+    }
+    this.#known.set(key, resolution);
+    return resolution;
+  }
+
+  forget(): void {
+    this.#known.clear();
+  }
+}
