@@ -1,0 +1,15 @@
+/**
+ * A real Kubernetes control plane on loopback, with simulated machines.
+ *
+ *     const sandbox = await startSandbox({ dir, signal });
+ *     const cloud = new LocalCloud({ client: sandbox.client });
+ *     await sandbox.stop();
+ */
+export type { Write } from './audit.js';
+export { type ControlPlane, type ControlPlaneOptions, startControlPlane } from './control-plane.js';
+export { SandboxError } from './error.js';
+export { installResources } from './install.js';
+export { findPrograms } from './programs/find.js';
+export { type Sandbox, type SandboxOptions, startSandbox } from './sandbox.js';
+export { createSimulator, type SimulatorOptions } from './simulator/index.js';
+export { failAnnotation } from './simulator/pod-model.js';

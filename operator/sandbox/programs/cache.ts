@@ -1,0 +1,82 @@
+import { existsSync } from 'node:fs';
+import {
+  chmod,
+  cp,
+  mkdir,
+  mkdtemp,
+  readdir,
+  realpath,
+  rename,
+  rm,
+  stat,
+  symlink,
+  writeFile,
+} from 'node:fs/promises';
+import { homedir } from 'node:os';
+import path from 'node:path';
+import { type Program, sources } from './sources.js';
+
+const abandonedAfterMs = 6 * 3600_000;
+
+/**
+ * Installed programs. Each install works in a folder of its own and publishes a program with one rename,
+ * so a program in the cache is always whole, and concurrent installs need no lock.
+ */
+export class ProgramCache {
+  readonly dir: string;
+
+  constructor(env: NodeJS.ProcessEnv) {
+    const base = env.XDG_CACHE_HOME || path.join(env.HOME || homedir(), '.cache');
+    this.dir = path.resolve(base, 'poolwright');
+  }
+
+  pathOf(program: Program): string {
+    const folder = `${sources[program].conda?.replace('=', '-') ?? program}-${process.platform}-${process.arch}`;
+    return path.join(this.dir, 'programs', folder, program);
+  }
+
+  async publish(program: Program, file: string): Promise<void> {
+    const target = this.pathOf(program);
+    await mkdir(path.dirname(target), { recursive: true });
+    await chmod(file, 0o755);
+    if (!sources[program].needsLibraries) return rename(await realpath(file), target);
+
+    // It looks for them in ../lib, from where it really lies.
+    const home = await mkdtemp(`${target}-`);
+    await cp(path.resolve(file, '../../lib'), path.join(home, 'lib'), {
+      recursive: true,
+      verbatimSymlinks: true,
+    });
+    const helpers = path.resolve(file, '../../libexec');
+    if (existsSync(helpers)) await cp(helpers, path.join(home, 'libexec'), { recursive: true });
+    await cp(file, path.join(home, 'bin', program), { dereference: true });
+    if (sources[program].isPython) {
+      // Its first line names the environment's Python, which is about to go.
+      const script = path.join(home, 'bin', program);
+      const python = path.join(home, 'bin', 'python');
+      await cp(path.resolve(file, '../python'), python, { dereference: true });
+      await rename(script, `${script}.py`);
+      const words = [python, `${script}.py`].map((word) => `'${word.replaceAll("'", "'\\''")}'`);
+      await writeFile(script, `#!/bin/sh\nexec ${words.join(' ')} "$@"\n`, { mode: 0o755 });
+    }
+    await symlink(path.join(path.basename(home), 'bin', program), path.join(home, 'link'));
+    await rename(path.join(home, 'link'), target);
+  }
+
+  /** Lends a scratch folder on the cache's file system, and clears away those of installs that were killed. */
+  async stage(install: (dir: string) => Promise<void>): Promise<void> {
+    const staging = path.join(this.dir, 'staging');
+    await mkdir(staging, { recursive: true });
+    for (const name of await readdir(staging)) {
+      const old = path.join(staging, name);
+      const changed = (await stat(old).catch(() => undefined))?.mtimeMs ?? Infinity;
+      if (Date.now() - changed > abandonedAfterMs) await rm(old, { recursive: true, force: true });
+    }
+    const dir = await mkdtemp(path.join(staging, 'install-'));
+    try {
+      await install(dir);
+    } finally {
+      await rm(dir, { recursive: true, force: true, maxRetries: 3 });
+    }
+  }
+}

@@ -1,0 +1,101 @@
+import { accessSync, constants, statSync } from 'node:fs';
+import path from 'node:path';
+import { messageOf, SandboxError } from '../error.js';
+import { ProgramCache } from './cache.js';
+import { installWithConda } from './conda.js';
+import { unpackWithApt } from './debian.js';
+import { downloadRelease } from './download.js';
+import { condaPackages, type Program, sources } from './sources.js';
+
+export interface FindOptions {
+  /** Default: this process's. */
+  readonly env?: NodeJS.ProcessEnv;
+  readonly signal?: AbortSignal;
+  readonly onProgress?: (message: string) => void;
+}
+
+/**
+ * Gives the path of each program, looking in POOLWRIGHT_BIN_DIR, on PATH and in the user's cache. What is
+ * missing is installed into that cache from conda-forge or Debian, or else from the projects' official releases.
+ */
+export async function findPrograms<P extends Program>(
+  wanted: readonly P[],
+  { env = process.env, signal, onProgress }: FindOptions = {},
+): Promise<Record<P, string>> {
+  if (process.platform === 'win32') throw new SandboxError('The sandbox does not run on Windows. Use WSL 2.');
+  const cache = new ProgramCache(env);
+  const dirs = searchPath(env);
+  const locate = (program: P): string | undefined =>
+    [...dirs.map((dir) => path.resolve(dir, program)), cache.pathOf(program)].find(isExecutable);
+  const missing = (): P[] => wanted.filter((program) => !locate(program));
+
+  const failures: string[] = [];
+  const attempt = async (activity: string, install: () => Promise<void>): Promise<boolean> => {
+    onProgress?.(`${activity} into ${cache.dir} (once)`);
+    try {
+      await install();
+      return true;
+    } catch (error) {
+      signal?.throwIfAborted();
+      failures.push(`${activity} failed: ${messageOf(error)}`);
+      return false;
+    }
+  };
+
+  for (const name of ['micromamba', 'mamba', 'conda']) {
+    const installer = dirs.map((dir) => path.resolve(dir, name)).find(isExecutable);
+    const needed = missing().filter((program) => sources[program].conda);
+    if (!installer || needed.length === 0) continue;
+    await attempt(`Installing ${needed.join(', ')} with ${name}`, () =>
+      installWithConda(installer, needed, cache, { env, signal }),
+    );
+  }
+  const aptGet = dirs.map((dir) => path.resolve(dir, 'apt-get')).find(isExecutable);
+  for (const program of missing().filter((each) => sources[each].debian)) {
+    if (aptGet)
+      await attempt(`Unpacking ${program} with apt`, () =>
+        unpackWithApt(aptGet, program, cache, { env, signal }),
+      );
+  }
+  for (const program of missing()) {
+    const download = (): Promise<void> =>
+      downloadRelease(program, cache, { mirror: env.POOLWRIGHT_RELEASE_MIRROR, signal });
+    if (!(await attempt(`Downloading ${program}`, download))) break;
+  }
+
+  if (missing().length > 0) throw new SandboxError(advice(missing(), failures));
+  return Object.fromEntries(wanted.map((program) => [program, locate(program)])) as Record<P, string>;
+}
+
+function searchPath(env: NodeJS.ProcessEnv): string[] {
+  const setting = env.POOLWRIGHT_BIN_DIR;
+  if (setting && !statSync(setting, { throwIfNoEntry: false })?.isDirectory()) {
+    throw new SandboxError(
+      `POOLWRIGHT_BIN_DIR is ${setting}, which is not a folder. Correct it or unset it.`,
+    );
+  }
+  return [setting ?? '', ...(env.PATH ?? '').split(path.delimiter)].filter((dir) => dir !== '');
+}
+
+function isExecutable(file: string): boolean {
+  try {
+    accessSync(file, constants.X_OK);
+    return statSync(file).isFile();
+  } catch {
+    return false;
+  }
+}
+
+function advice(missing: readonly Program[], failures: readonly string[]): string {
+  const packages = condaPackages(missing);
+  const example = [
+    `  micromamba create -y -p ~/kube -c conda-forge ${packages.join(' ')}`,
+    '  export POOLWRIGHT_BIN_DIR=~/kube/bin',
+  ];
+  return [
+    `Cannot find or install ${missing.join(', ')}.`,
+    ...failures.map((failure) => failure.replace(/^/gm, '  ')),
+    `Put them on PATH, or in a folder that POOLWRIGHT_BIN_DIR names.${packages.length > 0 ? ' For example:' : ''}`,
+    ...(packages.length > 0 ? example : []),
+  ].join('\n');
+}

@@ -1,0 +1,104 @@
+// What a machine's Node looks like. Pure.
+import { amountOf, type Amounts, formatAmount, formatAmounts, labels } from '../../../crds/index.js';
+import { providerIDOf } from '../../cloud/local/index.js';
+import type { DeepReadonly, Node, Patch } from '../../sdk/index.js';
+import { isReachable, type Machine } from './world.js';
+
+type Status = NonNullable<Node['status']>;
+type NodeCondition = NonNullable<Status['conditions']>[number];
+
+export function nodeFor(machine: Machine, now: string): Node {
+  const { name } = machine.metadata;
+  const { spec } = machine;
+  return {
+    metadata: {
+      name,
+      labels: { ...spec.labels, [labels.hostname]: name },
+      annotations: { 'volumes.kubernetes.io/controller-managed-attach-detach': 'true' },
+    },
+    spec: { providerID: providerIDOf(machine), taints: [...spec.taints] },
+    status: {
+      capacity: formatAmounts(reported(spec.capacity, machine, false)),
+      allocatable: formatAmounts(reported(spec.allocatable, machine, false)),
+      conditions: [readiness(machine, now)],
+      addresses: [{ type: 'Hostname', address: name }],
+      nodeInfo: {
+        architecture: spec.labels[labels.arch] ?? '',
+        operatingSystem: spec.labels[labels.os] ?? '',
+        osImage: spec.image,
+        machineID: machine.metadata.uid ?? '',
+        systemUUID: '',
+        bootID: '',
+        kernelVersion: '',
+        containerRuntimeVersion: '',
+        kubeletVersion: 'v1.34.0-simulated',
+        kubeProxyVersion: '',
+      },
+    },
+  };
+}
+
+export interface NodeFacts {
+  readonly machine: Machine | undefined;
+  readonly agentsUp: boolean;
+  readonly volumesInUse: readonly string[];
+  readonly now: string;
+}
+
+/** What to change in a Node's status, or nothing if it is right. Others' conditions and resources stay. */
+export function statusChange(status: DeepReadonly<Status>, facts: NodeFacts): Patch<Status> | undefined {
+  const { machine, agentsUp, volumesInUse, now } = facts;
+  const ready = readiness(machine, now);
+  const conditions = status.conditions ?? [];
+  const change: Record<string, unknown> = {};
+  if (conditions.find(({ type }) => type === 'Ready')?.status !== ready.status) {
+    change.conditions = [...conditions.filter(({ type }) => type !== 'Ready'), ready];
+  }
+  if (isReachable(machine)) {
+    if (volumesInUse.join() !== (status.volumesInUse ?? []).join()) change.volumesInUse = volumesInUse;
+    for (const field of ['capacity', 'allocatable'] as const) {
+      const wanted = reported(machine.spec[field], machine, agentsUp);
+      const wrong = Object.keys(machine.spec[field]).flatMap((resource) => {
+        const [has, amount] = [status[field]?.[resource], wanted[resource]];
+        if ((has === undefined ? undefined : amountOf(resource, has)) === amount) return [];
+        return [[resource, amount === undefined ? null : formatAmount(resource, amount)] as const];
+      });
+      if (wrong.length > 0) change[field] = Object.fromEntries(wrong);
+    }
+  }
+  return Object.keys(change).length > 0 ? change : undefined;
+}
+
+/** Extended resources come from a device plugin, which is one of the node's agents. */
+function reported(amounts: Amounts, { spec: { fault } }: Machine, agentsUp: boolean): Amounts {
+  const hasDevices = agentsUp && fault !== 'NoDevices';
+  return Object.fromEntries(
+    Object.entries(amounts)
+      .filter(([resource]) => hasDevices || !resource.includes('/'))
+      .map(([resource, amount]) => [
+        resource,
+        fault === 'SmallDisk' && resource === 'ephemeral-storage' ? Math.floor(amount / 4) : amount,
+      ]),
+  );
+}
+
+function readiness(machine: Machine | undefined, now: string): NodeCondition {
+  const [status, reason, message] = !isReachable(machine)
+    ? ['Unknown', 'NodeStatusUnknown', 'The machine no longer answers.']
+    : machine.spec.fault === 'NotReady'
+      ? ['False', 'KubeletNotReady', 'The container network is not ready (the fault NotReady).']
+      : ['True', 'KubeletReady', 'The simulated kubelet is ready.'];
+  return { type: 'Ready', status, reason, message, lastHeartbeatTime: now, lastTransitionTime: now };
+}
+
+/**
+ * A machine is not told which of its taints are the pool's startup taints, so its agents go by the key, as
+ * real ones do: `node.cilium.io/agent-not-ready`, say. Kubernetes' own taints are for Kubernetes to lift.
+ */
+export function isLiftedByAgent(machine: Machine, key: string): boolean {
+  return (
+    /not-?ready|startup|uninitialized/i.test(key) &&
+    !key.startsWith('node.kubernetes.io/') &&
+    machine.spec.taints.some((taint) => taint.key === key)
+  );
+}
