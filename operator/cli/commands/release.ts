@@ -1,0 +1,73 @@
+import { LocalCloud } from '../../cloud/local/index.js';
+import { findHoldings, letGo, looseEnds, type Holdings } from '../../controllers/release.js';
+import { bold, type Line } from '../../report/lines.js';
+import { connect, Lease, systemClock, type Client } from '../../sdk/index.js';
+import { connectAws } from '../aws.js';
+import type { ClusterOptions } from '../input/live-cluster.js';
+import { print } from '../output.js';
+import { shellWord } from '../shell.js';
+
+export interface ReleaseOptions extends ClusterOptions {
+  readonly cloud?: 'local' | 'aws';
+  readonly clusterName: string;
+  readonly skipCloud?: boolean;
+  readonly yes?: boolean;
+}
+
+export async function release(options: ReleaseOptions): Promise<void> {
+  const { kubeconfig, context, namespace, clusterName } = options;
+  const client = await connect({ kubeconfig, context });
+  // An interrupt simply ends the process, as running the command again finishes the work.
+  const { signal } = new AbortController();
+  try {
+    await refuseIfLed(client, namespace);
+    const cloud =
+      options.cloud === 'aws'
+        ? await connectAws({ clusterName })
+        : options.cloud && new LocalCloud({ client, namespace, clusterName });
+    const holdings = await findHoldings(client, cloud, signal);
+    if (cloud && holdings.machines.length === 0 && holdings.serving.length > 0) {
+      throw new Error(
+        `The cloud has no machine under the cluster name ${shellWord(clusterName)}, yet ${holdings.serving[0] ?? ''} is Ready. ` +
+          'Nothing was changed. Give the --cluster-name that the operator had, or --skip-cloud if the machines were released before.',
+      );
+    }
+    if (options.yes) await letGo(holdings, client, cloud, signal);
+    print(summary(holdings, client.server, options));
+  } finally {
+    client.close();
+  }
+}
+
+/** A running operator would take everything back, and launch new nodes for pools that seem empty. */
+async function refuseIfLed(client: Client, namespace: string): Promise<void> {
+  const lease = (await client.get(Lease, 'poolwright', namespace))?.spec;
+  const expiry = Date.parse(lease?.renewTime ?? '') + (lease?.leaseDurationSeconds ?? 0) * 1000;
+  if (!lease?.holderIdentity || !(expiry > systemClock.now())) return;
+  throw new Error(
+    `The operator is running: the Lease poolwright in ${namespace} is held until ${new Date(expiry).toISOString()}. ` +
+      'Nothing was changed. Uninstall it or scale it to zero, and try again.',
+  );
+}
+
+function summary(holdings: Holdings, server: string, { yes, skipCloud }: ReleaseOptions): Line[] {
+  const { machines, nodes, claims, pools, templates } = holdings;
+  const counts = Object.entries({
+    'Machines unmarked in the cloud': machines,
+    'Nodes without our finalizer and pool label': nodes,
+    'NodeClaims deleted': claims,
+    'NodePools without our finalizer': pools,
+    'NodeTemplates without our finalizer': templates,
+  }).filter(([, objects]) => objects.length > 0);
+  if (counts.length === 0) return [[`poolwright holds nothing at ${server}.`]];
+  const notes = [
+    ...looseEnds(holdings),
+    ...(skipCloud ? ['A later operator may end these machines once their Nodes are not Ready.'] : []),
+    yes ? 'No machine was ended. They are yours to end now.' : 'Nothing was changed. Add --yes to do it.',
+  ];
+  return [
+    [bold(yes ? `Released at ${server}:` : `A release at ${server} would leave:`)],
+    ...counts.map(([what, objects]) => [`  ${what}: ${objects.length}`]),
+    ...notes.map((note) => [note]),
+  ];
+}

@@ -1,0 +1,39 @@
+import { resolve } from 'node:path';
+import { bold, dim, type Line } from '../../report/lines.js';
+import { startSandbox } from '../../sandbox/index.js';
+import { readCatalog } from '../input/catalog.js';
+import { print } from '../output.js';
+import { shellWord } from '../shell.js';
+import { aborted, stopSignal } from '../signals.js';
+
+export interface SandboxOptions {
+  readonly dir: string;
+  readonly catalog?: string;
+}
+
+export async function sandbox(options: SandboxOptions): Promise<void> {
+  const signal = stopSignal();
+  const say = (...lines: Line[]): void => print(lines, process.stderr);
+  const catalog = options.catalog === undefined ? undefined : await readCatalog(options.catalog);
+  const running = await startSandbox({
+    dir: options.dir,
+    catalog,
+    signal,
+    onProgress: (text) => say([dim(text)]),
+  }).catch((error: unknown) => {
+    if (!signal.aborted) throw error;
+  });
+  if (!running) return;
+
+  const sameCatalog =
+    options.catalog === undefined ? '' : ` --catalog ${shellWord(resolve(options.catalog))}`;
+  say(
+    [bold('The sandbox is ready.'), ' Ctrl-C stops it. In another terminal:'],
+    [],
+    [`  export KUBECONFIG=${shellWord(running.kubeconfig)}`],
+    [`  poolwright run --cloud local --allow-local-git${sameCatalog}`],
+  );
+  const failure = await Promise.race([aborted(signal), running.failed]);
+  await running.stop();
+  if (failure) throw failure;
+}

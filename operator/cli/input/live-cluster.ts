@@ -1,0 +1,66 @@
+import { setMaxListeners } from 'node:events';
+import { group, recordNames } from '../../../crds/index.js';
+import { ApiError, ConfigMap, connect, NoClusterError, type Client } from '../../sdk/index.js';
+import { snapshotKinds } from '../../snapshot/kinds.js';
+import { Reading } from './reading.js';
+
+export interface ClusterOptions {
+  readonly kubeconfig?: string;
+  readonly context?: string;
+  readonly namespace: string;
+}
+
+/** Nothing, when no cluster is configured at all. One that is configured and cannot be read is an error. */
+export async function readConfiguredCluster(
+  { kubeconfig, context, namespace }: ClusterOptions,
+  reading?: Reading,
+): Promise<Reading | undefined> {
+  const client = await connect({ kubeconfig, context }).catch((error: unknown) => {
+    if (!(error instanceof NoClusterError) || kubeconfig !== undefined || context !== undefined) throw error;
+  });
+  try {
+    return client ? await readCluster(client, namespace, reading) : undefined;
+  } finally {
+    client?.close();
+  }
+}
+
+/** Writes nothing, and holds one page of each kind at a time. */
+export async function readCluster(
+  connection: Client,
+  namespace: string,
+  reading = new Reading(),
+): Promise<Reading> {
+  const finished = new AbortController();
+  const client = connection.with({ signal: finished.signal });
+  setMaxListeners(0, finished.signal);
+  reading.isComplete = true;
+  const listings = snapshotKinds.map(async ({ kind, ownLabel }) => {
+    try {
+      for await (const { items } of client.pages(
+        kind,
+        ownLabel ? { namespace, labelSelector: ownLabel } : {},
+      ))
+        reading.add(client.server, items);
+      return true;
+    } catch (error) {
+      if (error instanceof ApiError && error.code === 404 && kind.group === group) return false;
+      throw error;
+    }
+  });
+  const catalog = client.get(ConfigMap, recordNames.catalog, namespace).then((record) => {
+    if (record) reading.add(client.server, [record]);
+  });
+  const served = await Promise.all([...listings, catalog])
+    .catch((error: unknown) => {
+      if (!(error instanceof ApiError) || error.code !== 403) throw error;
+      throw new Error(`${error.message}. Ask for that permission, or give --snapshot.`, { cause: error });
+    })
+    .finally(() => finished.abort());
+  if (served.includes(false)) {
+    const message =
+      "The cluster lacks poolwright's resources. Install them with `poolwright crds | kubectl apply --server-side -f -`.";
+    reading.warnings.push({ object: 'Cluster', reason: 'NotInstalled', message });
+  }
+  return reading;
+}

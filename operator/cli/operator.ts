@@ -1,0 +1,66 @@
+import { pino, destination } from 'pino';
+import type { Catalog } from '../../crds/index.js';
+import { addGitSync } from '../../gitops/index.js';
+import type { Cloud } from '../cloud/cloud.js';
+import { LocalCloud } from '../cloud/local/index.js';
+import { addControllers } from '../controllers/index.js';
+import { Operator, type Client, type Logger, type OperatorOptions } from '../sdk/index.js';
+
+export interface OperatorSettings extends Pick<
+  OperatorOptions,
+  'metricsPort' | 'healthPort' | 'bindAddress'
+> {
+  readonly client: Client;
+  readonly log: Logger;
+  readonly namespace: string;
+  readonly gitCacheDir: string;
+  /** Default: the local cloud. */
+  readonly provider?: Cloud;
+  readonly catalog?: Catalog;
+  readonly clusterName?: string;
+  readonly allowLocalGit?: boolean;
+  readonly webhookPort?: number;
+  readonly leaderElect?: boolean;
+  /** In milliseconds. */
+  readonly leaderElectLeaseDuration?: number;
+  readonly steer?: boolean;
+  readonly repairPinnedVolumes?: boolean;
+}
+
+/** The whole operator, ready to run: the Git sync, the controllers and their cloud. */
+export function createOperator(settings: OperatorSettings): Operator {
+  const { client, log, namespace, catalog, clusterName, steer, repairPinnedVolumes } = settings;
+  const {
+    metricsPort,
+    healthPort,
+    bindAddress,
+    leaderElect,
+    leaderElectLeaseDuration: leaseDuration,
+  } = settings;
+  const leaderElection = leaderElect ? { namespace, leaseDuration } : undefined;
+  const operator = new Operator({
+    name: 'poolwright',
+    client,
+    log,
+    leaderElection,
+    metricsPort,
+    healthPort,
+    bindAddress,
+  });
+  const cloud =
+    settings.provider ?? new LocalCloud({ client: operator.client, namespace, catalog, clusterName });
+  const { gitCacheDir: cacheDir, allowLocalGit, webhookPort: port } = settings;
+  const webhook = port === undefined ? undefined : { port, host: bindAddress };
+  addGitSync(operator, { cacheDir, allowLocalGit, namespace, webhook });
+  addControllers(operator, { cloud, namespace, steer, repairPinnedVolumes });
+  return operator;
+}
+
+/** JSON lines to a file or a descriptor, written at once so that a crash loses none. */
+export function createLog(level: string, dest: string | number): Logger {
+  const formatters = { level: (label: string) => ({ level: label }) };
+  return pino(
+    { level, base: null, timestamp: pino.stdTimeFunctions.isoTime, formatters },
+    destination({ dest, sync: true }),
+  );
+}

@@ -1,0 +1,21 @@
+import { render, type Line } from '../report/lines.js';
+
+/** By the conventions of no-color.org and force-color.org; else only on a terminal. */
+export function wantsColour(stream: { isTTY?: boolean }, env: NodeJS.ProcessEnv): boolean {
+  if (env.NO_COLOR) return false;
+  if (env.FORCE_COLOR) return env.FORCE_COLOR !== '0' && env.FORCE_COLOR !== 'false';
+  return stream.isTTY === true && env.TERM !== 'dumb';
+}
+
+export function print(lines: readonly Line[], stream: NodeJS.WriteStream = process.stdout): void {
+  stream.write(render(lines, { colour: wantsColour(stream, process.env) }));
+}
+
+export function printJson(value: unknown): void {
+  // JSON.stringify leaves these raw, and a terminal acts on them. Escaped, they parse the same.
+  const text = JSON.stringify(value, null, 2).replace(
+    /[\u007f-\u009f\u2028-\u202e\u2066-\u2069]/g,
+    (character) => `\\u${character.charCodeAt(0).toString(16).padStart(4, '0')}`,
+  );
+  process.stdout.write(`${text}\n`);
+}

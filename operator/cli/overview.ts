@@ -1,0 +1,87 @@
+// The cluster at a glance. Pure.
+import type { NodePool } from '../../crds/index.js';
+import { overridesOf } from '../planner/fleet/pools.js';
+import { plan } from '../planner/index.js';
+import type { PoolSummary, Status, WaitingPod } from '../report/status-text.js';
+import type { Snapshot } from '../snapshot/cluster.js';
+import { byName } from '../snapshot/metadata.js';
+import { poolsIn, progressOf } from './rollout/rollout.js';
+
+/** Counts and rolls are the operator's word. Overrides are read from the cluster, so they show while it is down. */
+export function overview(snapshot: Snapshot, objects: readonly NodePool[]): Status {
+  const { freeze } = snapshot.cluster;
+  const resolved = poolsIn(snapshot.cluster);
+  const pools = objects.flatMap((object): PoolSummary[] => {
+    const pool = resolved.get(object.metadata.name);
+    if (!pool) return [];
+    const {
+      nodes = 0,
+      updatedNodes = 0,
+      desiredNodes = 0,
+      hourlyCost = 0,
+      blocked = [],
+      revision,
+      conditions,
+    } = object.status ?? {};
+    const ready = conditions?.find(({ type }) => type === 'Ready');
+    return [
+      {
+        name: pool.name,
+        ready: ready?.status === 'True',
+        reason: ready?.reason ?? 'Pending',
+        message: ready?.message ?? 'the operator has not seen it yet',
+        nodes,
+        updatedNodes,
+        desiredNodes,
+        hourlyCost,
+        revision,
+        commit: pool.revisions.find(({ name }) => name === revision)?.commit,
+        roll: progressOf({ object, pool }),
+        // The freeze stands once, for all pools.
+        overrides: overridesOf(pool, snapshot).slice(freeze ? 1 : 0),
+        blocked,
+      },
+    ];
+  });
+  return {
+    apiVersion: 'poolwright.dev/v1',
+    kind: 'Status',
+    pools: pools.sort(byName),
+    hourlyCost: Number(pools.reduce((sum, { hourlyCost }) => sum + hourlyCost, 0).toFixed(6)),
+    freeze: freeze && {
+      reason: freeze.reason,
+      since: freeze.at ? new Date(freeze.at).toISOString() : undefined,
+    },
+    waitingPods: waitingPods(snapshot),
+  };
+}
+
+function waitingPods(snapshot: Snapshot): WaitingPod[] {
+  const { pods, nodes, claims } = snapshot.cluster;
+  const waiting = [...pods.all()].filter(
+    (pod) => pod.role === 'workload' && !pod.node && !pod.gated && !pod.terminating,
+  );
+  if (waiting.length === 0) return [];
+  const { unschedulable, placements, launch } = plan(snapshot);
+  const refusals = new Map(unschedulable.map((it) => [it.pod, it]));
+  const places = new Map(placements.map(({ pod, node }) => [pod, node]));
+  const orders = new Map(launch.map((order) => [order.name, order]));
+
+  return waiting.sort(byName).map(({ name: pod }): WaitingPod => {
+    const refusal = refusals.get(pod);
+    if (refusal) return { pod, state: 'Unschedulable', message: refusal.message };
+    const place = places.get(pod);
+    if (place === undefined)
+      return { pod, state: 'Pending', message: `\`poolwright explain pod/${pod}\` says why` };
+    const order = orders.get(place);
+    if (order)
+      return {
+        pod,
+        state: 'NeedsNode',
+        message: `a new ${order.instanceType} in the pool ${order.pool} is due`,
+      };
+    return (nodes.get(place)?.gated ?? claims.has(place))
+      ? { pod, state: 'NodeStarting', message: `waiting for ${place} to open` }
+      : { pod, state: 'Fits', message: `there is room on ${place}` };
+  });
+}

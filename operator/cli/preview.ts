@@ -1,0 +1,101 @@
+import type { Catalog } from '../../crds/index.js';
+import type { Manifests } from '../../gitops/load/index.js';
+import {
+  allAnyway,
+  attribute,
+  editsOf,
+  estimateOf,
+  forecast,
+  leaveOthersAlone,
+  type Proposal,
+} from '../planner/index.js';
+import type { Plan, Warning } from '../planner/types.js';
+import { noClusterReason } from '../report/summary.js';
+import type { Cluster } from '../snapshot/cluster.js';
+import { missingKinds } from './input/gaps.js';
+import { Reading } from './input/reading.js';
+import { applyManifests, snapshotOf } from './input/snapshot.js';
+import { addReleases, type Release } from './input/workloads.js';
+
+export interface Change {
+  readonly proposal: Manifests;
+  /** Default: the cluster's own templates and pools. With a base, pools that neither side holds are left alone. */
+  readonly base?: Manifests;
+  /** Workloads that come with the change. */
+  readonly releases?: readonly Release[];
+  /** Absent when there is no cluster to read. It is used up. */
+  readonly reading?: Reading;
+  readonly catalog?: Catalog;
+  readonly now: number;
+}
+
+const objectsOf = ({ templates, pools }: Manifests): Proposal => ({
+  templates: templates.map(({ object }) => object),
+  pools: pools.map(({ object }) => object),
+});
+
+/** The forecast for a change, claiming no more than its inputs can show. */
+export function preview(change: Change): Plan {
+  const { releases = [], reading = new Reading() } = change;
+  const [proposal, base] = [objectsOf(change.proposal), change.base && objectsOf(change.base)];
+  if (change.base) applyManifests(reading.cluster, change.base);
+  const snapshot = snapshotOf(reading, change.now, change.catalog);
+  const { cluster } = snapshot;
+  const knowsPools = base !== undefined || reading.isComplete || cluster.pools.size > 0;
+  const edits = knowsPools ? editsOf(cluster, proposal, base) : undefined;
+
+  const names = [...proposal.pools, ...(base?.pools ?? [])].map(({ metadata }) => metadata.name);
+  const others = base && leaveOthersAlone(snapshot, new Set(names));
+  const settle = (start: Cluster, pools: Proposal | undefined): Plan => {
+    const plan = forecast({ ...snapshot, cluster: start }, pools && (others?.keep(pools) ?? pools));
+    return others?.restoreCost(plan) ?? plan;
+  };
+  const untouched = releases.length > 0 ? cluster.clone() : cluster;
+  if (releases.length > 0) addReleases(reading, releases);
+  const whole = settle(cluster, proposal);
+  const pools = whole.pools.map((pool) =>
+    !knowsPools && pool.change === 'Added' ? { ...pool, change: undefined } : pool,
+  );
+  if (!change.reading && releases.length === 0)
+    return {
+      ...whole,
+      pools,
+      edits,
+      launch: [],
+      cost: { before: 0, after: 0 },
+      warnings: [noCluster(knowsPools)],
+    };
+
+  // A forecast is costly, so the second is made only if it can tell something apart.
+  const isQuiet = whole.launch.length + whole.remove.length + whole.unschedulable.length === 0;
+  const isEdited = Boolean(edits?.length) || pools.some((pool) => pool.change === 'Removed');
+  let plan = whole;
+  if (!isQuiet && (isEdited ? knowsPools : releases.length > 0))
+    plan = attribute(whole, settle(untouched, isEdited ? undefined : proposal));
+  else if (knowsPools && !isEdited) plan = allAnyway(whole);
+
+  const { origin } = reading;
+  const gaps = change.reading ? missingKinds(reading, plan) : [emptyCluster];
+  return {
+    ...plan,
+    pools,
+    edits,
+    estimate: estimateOf(plan, cluster, others?.keep(proposal) ?? proposal),
+    warnings: [...reading.warnings, ...gaps, ...plan.warnings],
+    cluster: origin?.cluster,
+    snapshotTime: origin && new Date(origin.time).toISOString(),
+  };
+}
+
+function noCluster(knowsPools: boolean): Warning {
+  const compare = knowsPools ? '' : ' Give --base or --base-path to see which pools would roll.';
+  const message = `None is configured. Give --snapshot or --kubeconfig to see nodes and cost.${compare}`;
+  return { object: 'Cluster', reason: noClusterReason, message };
+}
+
+const emptyCluster: Warning = {
+  object: 'Cluster',
+  reason: 'EmptyCluster',
+  message:
+    'None is configured, so the workloads are planned for an empty one. Give --snapshot or --kubeconfig.',
+};

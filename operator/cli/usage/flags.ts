@@ -1,0 +1,42 @@
+import { InvalidArgumentError, Option, type Command } from 'commander';
+import { defaultNamespace } from '../../../crds/names.js';
+
+export function examples(...commands: string[]): string {
+  return `\nExample${commands.length > 1 ? 's' : ''}:\n${commands.map((each) => `  poolwright ${each}`).join('\n')}`;
+}
+
+export function findsCluster(command: Command): Command {
+  return command
+    .option('--kubeconfig <file>', 'default: $KUBECONFIG, ~/.kube/config, or the service account')
+    .option('--context <name>', "default: the kubeconfig's current context")
+    .option('-n, --namespace <name>', 'where the operator keeps its records', defaultNamespace);
+}
+
+export function readsSnapshot(command: Command): Command {
+  const snapshot = new Option(
+    '--snapshot <file...>',
+    'the cluster as `kubectl get -o json|yaml` prints it; default: the live one',
+  );
+  return findsCluster(command.addOption(snapshot.conflicts(['kubeconfig', 'context', 'namespace'])))
+    .option('--catalog <file>', "instance types and prices; default: the snapshot's or the cluster's")
+    .option('--now <time>', 'the time to plan at, such as 2026-12-01T12:00:00Z; default: the present')
+    .addOption(new Option('-o, --output <format>', 'the format').choices(['text', 'json']).default('text'));
+}
+
+/** `--snapshot` takes every word after it, so in `--snapshot cluster.json pools/` its last is the argument. */
+export function argumentAfterSnapshots(command: Command): string {
+  const files = command.opts<{ snapshot?: string[] }>().snapshot ?? [];
+  const last = files.length > 1 ? files.pop() : undefined;
+  return (
+    last ??
+    command.error(`error: missing required argument '${command.registeredArguments[0]?.name() ?? ''}'`)
+  );
+}
+
+/** A flag that may stand alone or take `=true` or `=false`, as those of Kubernetes' own programs do. */
+export function toggle(flag: string, description: string, byDefault: boolean): Option {
+  return new Option(`${flag} [true|false]`, description).default(byDefault).argParser((text) => {
+    if (text !== 'true' && text !== 'false') throw new InvalidArgumentError('Give true or false.');
+    return text === 'true';
+  });
+}

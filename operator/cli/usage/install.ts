@@ -1,0 +1,40 @@
+// The commands that an installation needs beside `run`.
+import { Option, type Command } from 'commander';
+import type { ReleaseOptions } from '../commands/release.js';
+import type { SimulatorOptions } from '../commands/simulator.js';
+import { checkCloudFlags } from './cloud.js';
+import { examples, findsCluster } from './flags.js';
+
+export function declareRelease(program: Command): void {
+  findsCluster(program.command('release'))
+    .description('With the operator gone, let go of every node and finalizer. Machines and pods run on')
+    .addOption(new Option('--cloud <name>', 'as given to `run`').choices(['local', 'aws']))
+    .option('--cluster-name <name>', 'as given to `run`', 'local')
+    .addOption(new Option('--skip-cloud', "leave the machines marked as this cluster's").conflicts('cloud'))
+    .hook('preAction', checkCloudFlags)
+    .option('--yes', 'do it; without this, only say what would be done')
+    .addHelpText('after', examples('release --cloud local', 'release --cloud local --yes'))
+    .action(async (options: ReleaseOptions, command: Command) => {
+      if (!options.cloud && !options.skipCloud) command.error('error: give --cloud <name>, or --skip-cloud');
+      await (await import('../commands/release.js')).release(options);
+    });
+}
+
+export function declareSimulator(program: Command): void {
+  program
+    .command('simulator')
+    .description("Turn the local cloud's machines into Nodes of any cluster, until SIGINT or SIGTERM")
+    .option('--kubeconfig <file>', 'default: $KUBECONFIG, ~/.kube/config, or the service account')
+    .option('--context <name>', "default: the kubeconfig's current context")
+    .option('--catalog <file>', 'instance types and prices; give `run` the same')
+    .option('--install', 'first add the CRDs and the namespace poolwright')
+    .addOption(
+      new Option('--log-level <level>', 'the least that is logged')
+        .choices(['debug', 'info', 'warn', 'error'])
+        .default('info'),
+    )
+    .addHelpText('after', examples('simulator --context kind-kind --install'))
+    .action(async (options: SimulatorOptions) =>
+      (await import('../commands/simulator.js')).simulator(options),
+    );
+}

@@ -1,0 +1,146 @@
+// A plan as a comment on a pull request. Users' text stands only in code fences and spans, where Markdown,
+// HTML and mentions mean nothing.
+import type { Plan } from '../planner/types.js';
+import { inert, spelledOut } from './inert.js';
+import { render, type Line } from './lines.js';
+import { headline, planSections, remarks, roughly, type Section } from './plan-text.js';
+import { caused, changesSomething, isNoCluster, summarise } from './summary.js';
+import { count, monthly } from './words.js';
+
+export interface ClusterPlan {
+  readonly name: string;
+  readonly plan: Plan;
+}
+
+/** Starts every comment, so that a later run finds the one to edit. */
+export const commentMarker = '<!-- poolwright-plan -->';
+
+/** In bytes. GitHub takes 65,536 characters, and this leaves a workflow room for a footer. */
+export const commentLimit = 64_000;
+const longestLine = 400;
+
+const plain = (line: Line): string => render([line], { colour: false }).slice(0, -1);
+/** For our own sentences. Between two dollar signs GitHub would see a formula. */
+const prose = (text: string): string => text.replaceAll('$', '\\$');
+const size = (text: string): number => Buffer.byteLength(text);
+const cut = (text: string, most: number): string =>
+  text.length > most ? `${text.slice(0, most).replace(/[\ud800-\udbff]$/, '')}…` : text;
+const codeSpan = (text: string): string =>
+  `\`${plain(inert([cut(text, 100).replace(/[`|\\<]/g, spelledOut)])) || ' '}\``;
+const joined = (blocks: readonly string[]): string => blocks.filter(Boolean).join('\n\n');
+
+export function planMarkdown(plan: Plan): string {
+  const head = joined([commentMarker, `### ${prose(plain(headline(plan)))}`, context(plan)]);
+  return `${joined([head, details(plan, commentLimit - size(head) - 3)])}\n`;
+}
+
+/** One row for each cluster, then as much detail as the comment can hold. */
+export function mergedMarkdown(plans: readonly ClusterPlan[]): string {
+  const [only] = plans;
+  if (only && plans.length === 1) return planMarkdown(only.plan);
+  const isNotable = ({ plan }: ClusterPlan): boolean =>
+    changesSomething(plan) || plan.unschedulable.length + plan.warnings.length > 0;
+  const changing = plans.filter(({ plan }) => changesSomething(plan)).length;
+  const total = (when: 'before' | 'after'): number =>
+    plans.reduce((sum, { plan }) => sum + plan.cost[when], 0);
+  const title = `### Plan: changes in ${changing} of ${count(plans.length, 'cluster')}. Cost a month: ${costText(total('before'), total('after'))}.`;
+
+  // If rows must be left out, they are the quiet ones.
+  const rows = plans.toSorted((a, b) => Number(isNotable(b)) - Number(isNotable(a))).map(row);
+  const shown = firstThatFit(rows, commentLimit - 2000);
+  const table = [
+    '| Cluster | Replaced | Added | Removed | Cost a month | Time | Look out for |',
+    '| --- | --: | --: | --: | --- | --- | --- |',
+    ...shown,
+  ].join('\n');
+  const left = rows.length - shown.length;
+  const blocks = [commentMarker, title, table, left > 0 ? `… and ${count(left, 'more cluster')}.` : ''];
+
+  const notable = plans.filter(isNotable);
+  let room = commentLimit - size(joined(blocks)) - 200;
+  for (const [index, { name, plan }] of notable.entries()) {
+    const head = joined([`#### ${codeSpan(name)}`, context(plan)]);
+    const share = Math.max(room / (notable.length - index), 3000);
+    if (share > room) {
+      blocks.push(
+        `The details of ${count(notable.length - index, 'cluster')} do not fit; the JSON plans have them.`,
+      );
+      break;
+    }
+    const block = joined([head, details(plan, share - size(head) - 4)]);
+    blocks.push(block);
+    room -= size(block) + 2;
+  }
+  return `${joined(blocks)}\n`;
+}
+
+function costText(before: number, after: number): string {
+  const difference = `${after > before ? '+' : '-'}${monthly(Math.abs(after - before))}`;
+  return prose(
+    monthly(before) === monthly(after)
+      ? monthly(after)
+      : `${monthly(before)} → ${monthly(after)} (${difference})`,
+  );
+}
+
+function row({ name, plan }: ClusterPlan): string {
+  const { replaced, added, removed } = summarise(plan);
+  const own = caused(plan);
+  const alerts = (
+    [
+      [plan.pools.filter(({ change }) => change === 'Removed').length, 'deleted pool'],
+      [summarise(own).blocked, 'blocked node'],
+      [own.unschedulable.length, 'unschedulable pod'],
+      [plan.warnings.length, 'warning'],
+    ] as const
+  ).flatMap(([number, noun]) => (number > 0 ? count(number, noun) : []));
+  const figures = isNoCluster(plan)
+    ? ['?', '?', '?', '?']
+    : [replaced, added, removed, costText(plan.cost.before, plan.cost.after)];
+  const time = plan.estimate ? roughly(plan.estimate.seconds) : '';
+  return `| ${[codeSpan(name), ...figures, time, alerts.join(', ')].join(' | ')} |`;
+}
+
+function context(plan: Plan): string {
+  const taken =
+    plan.snapshotTime && `From the snapshot of ${plan.snapshotTime.slice(0, 16).replace('T', ' ')} UTC.`;
+  return prose([...remarks(plan), ...(taken ? [taken] : [])].join(' '));
+}
+
+function firstThatFit(lines: readonly string[], room: number): string[] {
+  let used = 0;
+  return lines.filter((line) => (used += size(line) + 1) <= room);
+}
+
+/** Every section gets a share of the room, and passes on what it does not need. */
+function details(plan: Plan, room: number): string {
+  const sections = planSections(plan);
+  const waves = sections.filter(({ isWave }) => isWave);
+  const folded: Section = {
+    title: 'Nodes, wave by wave',
+    lines: waves.flatMap(({ title, lines }) => [[`@@ ${title} @@`], ...lines]),
+    isWave: true,
+  };
+  const all = [...sections.filter(({ isWave }) => !isWave), ...(waves.length > 0 ? [folded] : [])];
+  const blocks = new Map<Section, string>();
+  for (const section of all.toSorted((a, b) => a.lines.length - b.lines.length)) {
+    const block = fenced(section, room / (all.length - blocks.size) - 2);
+    blocks.set(section, block);
+    room -= size(block) + 2;
+  }
+  return joined(all.map((section) => blocks.get(section) ?? ''));
+}
+
+function fenced({ title, lines, isWave }: Section, room: number): string {
+  // With no run of three backticks left, nothing can close the fence early.
+  const texts = lines.map((line) => cut(plain(line), longestLine).replace(/`(?=``)/g, spelledOut));
+  const wrap = (body: readonly string[]): string => {
+    const fence = ['```diff', ...body, '```'].join('\n');
+    return isWave
+      ? `<details><summary>${title}</summary>\n\n${fence}\n\n</details>`
+      : `**${title}**\n\n${fence}`;
+  };
+  const note = (left: number): string => `… and ${count(left, 'more line')}; -o json lists all`;
+  const shown = firstThatFit(texts, room - size(wrap([note(texts.length)])));
+  return wrap(shown.length < texts.length ? [...shown, note(texts.length - shown.length)] : shown);
+}

@@ -1,0 +1,93 @@
+// The published schema of a Plan. It admits further fields, as later releases may add some.
+import { z } from 'zod';
+import { apiVersion, type Taint } from '../../crds/index.js';
+import type { LaunchReason, Plan, RemovalReason } from '../planner/types.js';
+
+const text = (description: string): z.ZodString => z.string().describe(description);
+const price = (description: string): z.ZodNumber => z.number().min(0).describe(description);
+const strings = z.record(z.string(), z.string());
+const pod = text('A pod, as namespace/name.');
+const wave = z.int().min(1).describe('The wave in which it happens.');
+const anyway = z.literal(true).optional().describe('Set when it would happen without the change too.');
+const reason = text('The cause, as one CamelCase word. Later releases may add causes.');
+const message = text('The cause, for people.');
+const fieldChange = z.object({
+  field: z.string(),
+  before: z.unknown().optional(),
+  after: z.unknown().optional(),
+});
+
+const pool = z.object({
+  name: z.string(),
+  templateHash: text('The hash after the change.'),
+  changes: z.array(fieldChange).optional().describe('The hashed fields that differ, and so force a roll.'),
+  change: z.enum(['Added', 'Removed']).optional(),
+  overrides: z.array(z.string()).optional().describe('Pauses, undos and freezes that are in force.'),
+});
+
+const launch = z.object({
+  name: z.string(),
+  pool: z.string(),
+  reason: reason as z.ZodType as z.ZodType<LaunchReason>,
+  wave,
+  replaces: z.array(z.string()).describe('The nodes that are drained once this one is open.'),
+  instanceType: z.string(),
+  zone: z.string(),
+  capacityType: z.string(),
+  price: price('The price for an hour.'),
+  labels: strings,
+  taints: z.array(
+    z.object({
+      key: z.string(),
+      value: z.string().optional(),
+      effect: z.string(),
+    }) as z.ZodType as z.ZodType<Taint>,
+  ),
+  allocatable: strings,
+  pods: z.array(pod),
+  anyway,
+});
+
+const removal = z.object({
+  node: z.string(),
+  pool: z.string(),
+  reason: reason as z.ZodType as z.ZodType<RemovalReason>,
+  message,
+  wave: wave.optional(),
+  blockedBy: z
+    .array(z.object({ kind: z.string(), name: z.string(), message }))
+    .optional()
+    .describe('What keeps the node from going.'),
+  anyway,
+});
+
+const refusal = z.object({ pool: z.string(), reason, message, fix: z.string() });
+
+const edit = z.object({
+  kind: z.enum(['NodeTemplate', 'NodePool']),
+  name: z.string(),
+  change: z.enum(['Added', 'Changed', 'Removed']),
+  fields: z.array(fieldChange.extend({ hashed: z.boolean() })),
+});
+
+export const planSchema = z
+  .object({
+    apiVersion: z.literal(apiVersion),
+    kind: z.literal('Plan'),
+    pools: z.array(pool),
+    launch: z.array(launch).describe('New nodes.'),
+    fits: z.array(z.object({ pod, node: z.string() })).describe('Pods that go to nodes that exist.'),
+    remove: z.array(removal).describe('Nodes that are due to go.'),
+    unschedulable: z.array(z.object({ pod, reason, message, pools: z.array(refusal), anyway })),
+    warnings: z.array(z.object({ object: z.string(), reason, message })),
+    cost: z.object({
+      before: price("The price of the pools' nodes now, for an hour."),
+      after: price('The same, once the cluster has settled.'),
+      withoutChange: price('The same, had it settled without the change.').optional(),
+    }),
+    edits: z.array(edit).optional().describe('The templates and pools that the change touches.'),
+    estimate: z.object({ waves: z.int().min(1), seconds: z.int().min(0) }).optional(),
+    cluster: text("The cluster's name in the snapshot.").optional(),
+    snapshotTime: z.iso.datetime().optional(),
+  })
+  .meta({ title: 'Plan', description: 'What `poolwright plan -o json` prints.' }) satisfies z.ZodType<Plan>;
