@@ -1,0 +1,108 @@
+{{/* Names are fixed: a cluster has one operator, so a second release fails instead of fighting the first. */}}
+
+{{/* Takes the component's name. */}}
+{{- define "poolwright.selector" -}}
+app.kubernetes.io/name: poolwright
+app.kubernetes.io/component: {{ . }}
+{{- end }}
+
+{{- define "poolwright.labels" -}}
+app.kubernetes.io/instance: {{ .Release.Name | quote }}
+app.kubernetes.io/version: {{ .Chart.AppVersion | quote }}
+app.kubernetes.io/managed-by: {{ .Release.Service }}
+{{- end }}
+
+{{/* Takes the root context, the object's name and the component's name. */}}
+{{- define "poolwright.metadata" -}}
+{{- $root := index . 0 -}}
+name: {{ index . 1 }}
+namespace: {{ $root.Release.Namespace | quote }}
+labels:
+  {{- include "poolwright.selector" (index . 2) | nindent 2 }}
+  {{- include "poolwright.labels" $root | nindent 2 }}
+{{- end }}
+
+{{/* Takes the root context and the component's name. The selector's labels win over the user's. */}}
+{{- define "poolwright.podMetadata" -}}
+{{- $values := (index . 0).Values -}}
+labels:
+  {{- merge (include "poolwright.selector" (index . 1) | fromYaml) ($values.podLabels | default dict) | toYaml | nindent 2 }}
+{{- with $values.podAnnotations }}
+annotations: {{- toYaml . | nindent 2 }}
+{{- end }}
+{{- end }}
+
+{{- define "poolwright.pod" -}}
+securityContext:
+  runAsNonRoot: true
+  runAsUser: 1000
+  runAsGroup: 1000
+  fsGroup: 1000
+  seccompProfile: { type: RuntimeDefault }
+nodeSelector: {{- merge (dict "kubernetes.io/os" "linux") (.Values.nodeSelector | default dict) | toYaml | nindent 2 }}
+{{- range $key, $value := pick .Values "imagePullSecrets" "priorityClassName" "tolerations" }}
+{{- with $value }}
+{{ $key }}: {{- toYaml . | nindent 2 }}
+{{- end }}
+{{- end }}
+{{- end }}
+
+{{/* On a node of its own pools, the operator could drain away the means of launching its successor. */}}
+{{- define "poolwright.nodeAffinity" -}}
+nodeAffinity:
+  requiredDuringSchedulingIgnoredDuringExecution:
+    nodeSelectorTerms:
+      - matchExpressions:
+          - { key: poolwright.dev/pool, operator: DoesNotExist }
+          {{- if eq .Values.cloud "local" }}
+          {{- /* A simulated node runs no container. Once released, this is the label that tells of it. */}}
+          - { key: poolwright.dev/capacity-type, operator: DoesNotExist }
+          {{- end }}
+{{- end }}
+
+{{- define "poolwright.container" -}}
+{{- $image := .Values.image -}}
+{{- if $image.digest -}}
+image: {{ printf "%s@%s" $image.repository $image.digest | quote }}
+{{- else -}}
+image: {{ printf "%s:%s" $image.repository ($image.tag | default .Chart.AppVersion) | quote }}
+{{- end }}
+imagePullPolicy: {{ $image.pullPolicy | default "IfNotPresent" }}
+terminationMessagePolicy: FallbackToLogsOnError
+securityContext:
+  allowPrivilegeEscalation: false
+  readOnlyRootFilesystem: true
+  capabilities: { drop: [ALL] }
+{{- end }}
+
+{{/* Takes the root context, the account's name, the component's name and keys of generated/rbac.yaml. */}}
+{{- define "poolwright.rbac" -}}
+{{- $root := index . 0 }}
+{{- $name := index . 1 }}
+{{- $metadata := include "poolwright.metadata" (slice . 0 3) | fromYaml }}
+{{- $grants := $root.Files.Get "generated/rbac.yaml" | fromYaml }}
+{{- $scopes := dict }}
+{{- range index . 3 }}
+{{- range $scope, $rules := get $grants . | default dict }}
+{{- $place := eq $scope "release" | ternary $root.Release.Namespace (eq $scope "cluster" | ternary "" $scope) }}
+{{- $_ := set $scopes $place (concat (get $scopes $place | default list) $rules) }}
+{{- end }}
+{{- end }}
+{{- range $namespace, $rules := $scopes }}
+{{- $kind := empty $namespace | ternary "ClusterRole" "Role" }}
+{{- $own := omit $metadata "namespace" }}
+{{- if $namespace }}{{ $_ := set $own "namespace" $namespace }}{{ end }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: {{ $kind }}
+metadata: {{- toYaml $own | nindent 2 }}
+rules: {{- toYaml $rules | nindent 2 }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: {{ $kind }}Binding
+metadata: {{- toYaml $own | nindent 2 }}
+roleRef: { apiGroup: rbac.authorization.k8s.io, kind: {{ $kind }}, name: {{ $name }} }
+subjects:
+  - { kind: ServiceAccount, name: {{ $name }}, namespace: {{ $root.Release.Namespace | quote }} }
+{{- end }}
+{{- end }}

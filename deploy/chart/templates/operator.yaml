@@ -1,0 +1,107 @@
+{{- $ports := list .Values.health.port .Values.metrics.port }}
+{{- if .Values.webhook.enabled }}{{ $ports = append $ports .Values.webhook.port }}{{ end }}
+{{- if ne (len $ports) (len (uniq (toStrings $ports))) }}
+{{- fail "health.port, metrics.port and webhook.port must differ. Change one of them." }}
+{{- end }}
+{{- $aws := .Values.aws | default dict }}
+{{- $env := .Values.env | default list }}
+{{- if eq .Values.cloud "aws" }}
+{{- if or (not $aws.region) (eq .Values.clusterName "local") }}
+{{- fail "cloud: aws needs aws.region, and the EKS cluster's name as clusterName. Set both." }}
+{{- end }}
+{{- $env = prepend $env (dict "name" "AWS_REGION" "value" $aws.region) }}
+{{- else if compact (values $aws) }}
+{{- fail "The values under aws are for cloud: aws. Remove them, or change cloud." }}
+{{- end }}
+apiVersion: apps/v1
+kind: Deployment
+metadata:
+  {{- include "poolwright.metadata" (list . "poolwright" "operator") | nindent 2 }}
+spec:
+  replicas: {{ .Values.replicas }}
+  selector:
+    matchLabels: {{- include "poolwright.selector" "operator" | nindent 6 }}
+  strategy:
+    {{- /* The nodes that it may use are few, and may have no room for one more. */}}
+    rollingUpdate: { maxUnavailable: 1 }
+  template:
+    metadata: {{- include "poolwright.podMetadata" (list . "operator") | nindent 6 }}
+    spec:
+      serviceAccountName: poolwright
+      {{- /* A stop waits up to 30 s for running work, and then gives up the Lease. */}}
+      terminationGracePeriodSeconds: 45
+      dnsPolicy: {{ .Values.dnsPolicy | default "ClusterFirst" }}
+      {{- include "poolwright.pod" . | nindent 6 }}
+      affinity: {{- include "poolwright.nodeAffinity" . | nindent 8 }}
+      topologySpreadConstraints:
+        {{- range list "kubernetes.io/hostname" "topology.kubernetes.io/zone" }}
+        - topologyKey: {{ . }}
+          maxSkew: 1
+          whenUnsatisfiable: ScheduleAnyway
+          labelSelector:
+            matchLabels: {{- include "poolwright.selector" "operator" | nindent 14 }}
+        {{- end }}
+      containers:
+        - name: operator
+          {{- include "poolwright.container" . | nindent 10 }}
+          args:
+            - run
+            - --cloud={{ .Values.cloud }}
+            - {{ printf "--cluster-name=%s" .Values.clusterName | quote }}
+            {{- with $aws.interruptionQueue }}
+            - --interruption-queue={{ . }}
+            {{- end }}
+            - --namespace={{ .Release.Namespace }}
+            - --leader-elect=true
+            - --bind-address=0.0.0.0
+            - --health-port={{ .Values.health.port }}
+            - --metrics-port={{ .Values.metrics.port }}
+            {{- if .Values.webhook.enabled }}
+            - --webhook-port={{ .Values.webhook.port }}
+            {{- end }}
+            - --log-level={{ .Values.logLevel }}
+            - --steer={{ .Values.steer }}
+            - --repair-pinned-volumes={{ .Values.repairPinnedVolumes }}
+            {{- range .Values.extraArgs }}
+            - {{ quote . }}
+            {{- end }}
+          {{- with $env }}
+          env: {{- toYaml . | nindent 12 }}
+          {{- end }}
+          ports:
+            - { name: health, containerPort: {{ .Values.health.port }} }
+            - { name: metrics, containerPort: {{ .Values.metrics.port }} }
+            {{- if .Values.webhook.enabled }}
+            - { name: webhook, containerPort: {{ .Values.webhook.port }} }
+            {{- end }}
+          startupProbe:
+            httpGet: { path: /healthz, port: health }
+            periodSeconds: 2
+            timeoutSeconds: 2
+            failureThreshold: 90
+          livenessProbe:
+            httpGet: { path: /healthz, port: health }
+            timeoutSeconds: 10
+            failureThreshold: 6
+          readinessProbe:
+            httpGet: { path: /readyz, port: health }
+            timeoutSeconds: 10
+          {{- with .Values.resources }}
+          resources: {{- toYaml . | nindent 12 }}
+          {{- end }}
+          volumeMounts:
+            - { name: tmp, mountPath: /tmp }
+            {{- with .Values.volumeMounts }}{{ toYaml . | nindent 12 }}{{ end }}
+      volumes:
+        - { name: tmp, emptyDir: {} }
+        {{- with .Values.volumes }}{{ toYaml . | nindent 8 }}{{ end }}
+---
+apiVersion: policy/v1
+kind: PodDisruptionBudget
+metadata:
+  {{- include "poolwright.metadata" (list . "poolwright" "operator") | nindent 2 }}
+spec:
+  maxUnavailable: 1
+  unhealthyPodEvictionPolicy: AlwaysAllow
+  selector:
+    matchLabels: {{- include "poolwright.selector" "operator" | nindent 6 }}

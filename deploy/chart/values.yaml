@@ -1,0 +1,67 @@
+# docs/install.md describes each value. One that values.schema.json does not know is an error.
+
+# Required. Where machines come from. `local` also runs the machine simulator.
+cloud: ''
+# Marks this cluster's machines in the cloud. Never change it while machines run.
+clusterName: local
+
+image:
+  repository: poolwright
+  # Default: the chart's appVersion.
+  tag: ''
+  # Wins over the tag.
+  digest: ''
+  pullPolicy: IfNotPresent
+imagePullSecrets: []
+
+replicas: 2
+logLevel: info
+steer: true
+repairPinnedVolumes: false
+extraArgs: []
+env: []
+
+crds:
+  install: true
+
+serviceAccount:
+  annotations: {}
+
+resources:
+  requests: { cpu: 250m, memory: 512Mi }
+  limits: { memory: 2Gi }
+priorityClassName: system-cluster-critical
+dnsPolicy: ClusterFirst
+nodeSelector: {}
+tolerations:
+  - { key: CriticalAddonsOnly, operator: Exists }
+podAnnotations: {}
+podLabels: {}
+volumes: []
+volumeMounts: []
+
+health:
+  port: 8081
+metrics:
+  port: 8080
+  serviceMonitor:
+    enabled: false
+    interval: 30s
+    labels: {}
+webhook:
+  enabled: false
+  port: 9292
+
+# For `cloud: aws`, where clusterName is the EKS cluster's. See docs/eks.md.
+aws:
+  region: ''
+  interruptionQueue: ''
+  # For IRSA. Pod Identity needs no value.
+  roleArn: ''
+
+# For `cloud: local`.
+local:
+  simulator:
+    resources:
+      requests: { cpu: 100m, memory: 256Mi }
+      limits: { memory: 1Gi }

@@ -1,0 +1,27 @@
+apiVersion: source.toolkit.fluxcd.io/v1
+kind: GitRepository
+metadata:
+  name: poolwright
+  namespace: flux-system
+spec:
+  url: https://git.example.com/platform/poolwright.git
+  ref: { branch: main }
+  interval: 10m
+---
+apiVersion: helm.toolkit.fluxcd.io/v2
+kind: HelmRelease
+metadata:
+  name: poolwright
+  namespace: flux-system
+spec:
+  interval: 10m
+  releaseName: poolwright
+  targetNamespace: poolwright
+  install: { createNamespace: true }
+  chart:
+    spec:
+      chart: deploy/chart
+      reconcileStrategy: Revision
+      sourceRef: { kind: GitRepository, name: poolwright }
+  values:
+    cloud: local

@@ -1,0 +1,26 @@
+apiVersion: source.toolkit.fluxcd.io/v1
+kind: GitRepository
+metadata:
+  name: pools
+  namespace: flux-system
+spec:
+  url: https://git.example.com/platform/pools.git
+  ref: { branch: main }
+  interval: 1m
+---
+# Ready once the pools can serve. A roll may still be under way.
+apiVersion: kustomize.toolkit.fluxcd.io/v1
+kind: Kustomization
+metadata:
+  name: pools
+  namespace: flux-system
+spec:
+  sourceRef: { kind: GitRepository, name: pools }
+  path: ./pools
+  interval: 10m
+  retryInterval: 1m
+  timeout: 2m
+  wait: true
+  prune: true
+  # Deleting the Kustomization leaves the pools and their nodes.
+  deletionPolicy: Orphan

@@ -1,0 +1,64 @@
+// The chart's RBAC rules, from what the operator and the simulator declare.
+import { pino } from 'pino';
+import { createOperator, type OperatorSettings } from '../operator/cli/operator.js';
+import { localCatalog, LocalMachine, weatherConfigMap } from '../operator/cloud/local/index.js';
+import { createSimulator } from '../operator/sandbox/index.js';
+import { Client, type Operator, type Transport } from '../operator/sdk/index.js';
+
+interface Rule {
+  apiGroups: string[];
+  resources: string[];
+  resourceNames?: string[];
+  verbs: string[];
+}
+
+/** By `cluster`, by `release` for the release's namespace, or by another namespace's name. */
+type Grant = Record<string, Rule[]>;
+
+const namespace = 'release';
+const log = pino({ enabled: false });
+/** Declaring asks nothing of a cluster. */
+const client = new Client({ server: '' } as Transport);
+
+function grantOf(operator: Operator): Grant {
+  const { cluster, namespaces } = operator.rbac();
+  return { cluster, ...namespaces };
+}
+
+function operatorWith(features: Partial<OperatorSettings>): Grant {
+  const always = { client, log, namespace, gitCacheDir: 'unused', leaderElect: true };
+  return grantOf(createOperator({ ...always, steer: false, repairPinnedVolumes: false, ...features }));
+}
+
+function beyond(base: Grant, grant: Grant): Grant {
+  const added = Object.entries(grant).map(([scope, rules]): [string, Rule[]] => {
+    const had = new Set(base[scope]?.map((rule) => JSON.stringify(rule)));
+    return [scope, rules.filter((rule) => !had.has(JSON.stringify(rule)))];
+  });
+  return Object.fromEntries(added.filter(([, rules]) => rules.length > 0));
+}
+
+/** By what needs them: `operator` always, and the others with the value or the cloud of that name. */
+export function grants(): Record<string, Grant> {
+  const base = operatorWith({});
+  return {
+    operator: base,
+    steer: beyond(base, operatorWith({ steer: true })),
+    repairPinnedVolumes: beyond(base, operatorWith({ repairPinnedVolumes: true })),
+    webhook: beyond(base, operatorWith({ webhookPort: 0 })),
+    // A cloud is called from any controller, so none declares what this one, which lives in the cluster, needs.
+    local: {
+      cluster: [
+        {
+          apiGroups: [LocalMachine.group],
+          resources: [LocalMachine.plural],
+          verbs: ['create', 'delete', 'get', 'list', 'patch'],
+        },
+      ],
+      [namespace]: [
+        { apiGroups: [''], resources: ['configmaps'], resourceNames: [weatherConfigMap], verbs: ['get'] },
+      ],
+    },
+    simulator: grantOf(createSimulator({ client, log, catalog: localCatalog })),
+  };
+}
