@@ -1,0 +1,38 @@
+/** The shortest of a few runs, in milliseconds: noise only ever adds. `prepare` is not timed. */
+export function fastest(runs, work, prepare = () => undefined) {
+  let best = Infinity;
+  let result;
+  for (let run = 0; run < runs; run++) {
+    const input = prepare();
+    const start = performance.now();
+    result = work(input);
+    best = Math.min(best, performance.now() - start);
+  }
+  return { time: best, result };
+}
+
+export const mebibytes = (bytes) => Math.round(bytes / 2 ** 20);
+export const mean = (numbers) => numbers.reduce((a, b) => a + b, 0) / numbers.length;
+export const verdict = (holds) => (holds ? 'met' : 'MISSED');
+
+/** Prints rows of equal keys as a Markdown table. */
+export function printTable(title, rows) {
+  const line = (cells) => `| ${cells.join(' | ')} |`;
+  const keys = Object.keys(rows[0]);
+  console.log(
+    [
+      `\n## ${title}\n`,
+      line(keys),
+      line(keys.map(() => '---')),
+      ...rows.map((row) => line(Object.values(row))),
+    ].join('\n'),
+  );
+}
+
+/** The memory that the result keeps alive. */
+export function heldBy(make) {
+  const used = () => (globalThis.gc(), process.memoryUsage().heapUsed + process.memoryUsage().arrayBuffers);
+  const before = used();
+  const result = make();
+  return { bytes: used() - before, result };
+}

@@ -1,0 +1,4 @@
+// Benchmarks measure the built code, as users run it.
+export { amountsOf, catalogSchema, machineShape, NodeTemplate } from '../../dist/crds/index.js';
+export { forecast, plan } from '../../dist/operator/planner/index.js';
+export { Cluster } from '../../dist/operator/snapshot/cluster.js';

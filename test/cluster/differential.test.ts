@@ -1,0 +1,66 @@
+import assert from 'node:assert/strict';
+import { labels } from '../../crds/index.js';
+import { compare } from '../differential/compare.js';
+import { planner, trialOf } from '../differential/seeds.js';
+import { Stage } from '../differential/stage.js';
+import { useControlPlane } from '../support/control-plane.js';
+import { node, pod, pool, scenario, spreads, step } from '../support/generate/by-hand.js';
+
+describe('the planner and a real kube-scheduler', () => {
+  const plane = useControlPlane({ controllerManager: false });
+  let stage: Stage;
+  before(async () => {
+    stage = await Stage.open(plane().kubeconfig);
+  });
+  after(() => stage?.close());
+
+  for (let from = 0; from < 30; from += 10) {
+    it(`agree on what runs and what cannot, in the generated clusters ${from} to ${from + 9}`, async function () {
+      this.timeout(180_000);
+      const compared = { placed: 0, refused: 0 };
+      for (let seed = from; seed < from + 10; seed++) {
+        const { disagreements, counts } = await compare(stage, trialOf(seed));
+        assert.deepEqual({ seed, disagreements }, { seed, disagreements: [] });
+        compared.placed += counts.placed;
+        compared.refused += counts.refused;
+      }
+      assert.ok(compared.placed > 0 && compared.refused > 0, 'both ways were compared');
+    });
+  }
+
+  it('disagree when the planner is kept from seeing a spread', async () => {
+    const spread = spreads('web', labels.zone);
+    const cluster = (rules) =>
+      scenario(
+        node('a'),
+        node('b', 'test-b'),
+        pod('web-1', { nodeName: 'a' }),
+        pod('web-2', rules),
+        pod('large', { cpu: '2', nodeName: 'b' }),
+      );
+    const { disagreements } = await compare(stage, {
+      scenario: cluster(spread),
+      planner: () => planner(cluster({})),
+    });
+    assert.match(
+      disagreements.join(),
+      /^shop\/web-2 is planned for a, but the scheduler says: .*topology spread/,
+    );
+  });
+
+  it('disagree when a pod is refused that a further machine would take', async () => {
+    const refusal = step({ unschedulable: [{ pod: 'shop/web' }] });
+    const { disagreements } = await compare(stage, {
+      scenario: scenario(
+        pool({ requirements: [{ key: labels.zone, operator: 'In', values: ['test-b'] }] }),
+        node('a'),
+        pod('web', { cpu: '3' }),
+      ),
+      planner: () => refusal,
+    });
+    assert.match(
+      disagreements.join(),
+      /^shop\/web is refused, but the scheduler bound it to further-general-size8-test-b/,
+    );
+  });
+});

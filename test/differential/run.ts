@@ -1,0 +1,69 @@
+// npm run test:differential -- --seeds 1000 [--from N]
+import { mkdtemp, rm, writeFile } from 'node:fs/promises';
+import { tmpdir } from 'node:os';
+import path from 'node:path';
+import { InvalidArgumentError, program } from 'commander';
+import { stringify } from 'yaml';
+import { startControlPlane } from '../../operator/sandbox/control-plane.js';
+import { compare } from './compare.js';
+import { trialOf } from './seeds.js';
+import { Stage } from './stage.js';
+
+const atLeast = (least: number) => (text: string) => {
+  if (!/^[0-9]{1,9}$/.test(text) || Number(text) < least)
+    throw new InvalidArgumentError(`Give a whole number of at least ${least}.`);
+  return Number(text);
+};
+
+const { seeds, from } = program
+  .name('npm run test:differential --')
+  .description('Compares the planner with a real kube-scheduler on generated clusters.')
+  .option('--seeds <count>', 'how many clusters', atLeast(1), 1000)
+  .option('--from <seed>', 'the first seed', atLeast(0), 0)
+  .parse()
+  .opts();
+
+const totals = {
+  clusters: 0,
+  disagreeing: 0,
+  repeated: 0,
+  placed: 0,
+  refused: 0,
+  excused: 0,
+  launched: 0,
+  offered: 0,
+};
+const summary = (): string =>
+  `${totals.clusters} clusters, ${totals.disagreeing} with a disagreement (${totals.repeated} run twice). ` +
+  `Pods: ${totals.placed} placed, ${totals.refused} refused, ${totals.excused} refused and not compared. ` +
+  `Nodes: ${totals.launched} launched, ${totals.offered} offered.`;
+
+const dir = await mkdtemp(path.join(tmpdir(), 'poolwright-'));
+const plane = await startControlPlane({ dir, controllerManager: false });
+const stage = await Stage.open(plane.kubeconfig);
+try {
+  for (let seed = from; seed < from + seeds; seed++) {
+    const trial = trialOf(seed);
+    const { disagreements, counts, repeated } = await compare(stage, trial).catch((cause) => {
+      throw new Error(`Seed ${seed} could not be compared.`, { cause });
+    });
+    for (const [name, count] of Object.entries({ ...counts, clusters: 1, repeated }))
+      totals[name] += Number(count);
+    if (disagreements.length > 0) {
+      totals.disagreeing++;
+      const file = path.join(dir, `seed-${seed}.yaml`);
+      const { launch, placements, unschedulable } = trial.planner(trial.scenario);
+      await writeFile(
+        file,
+        stringify({ launch, placements, unschedulable, ...trial.scenario }, { aliasDuplicateObjects: false }),
+      );
+      console.log([`Seed ${seed} (the plan and the cluster are in ${file}):`, ...disagreements].join('\n  '));
+    }
+    if (totals.clusters % 50 === 0 || totals.clusters === seeds) console.log(summary());
+  }
+} finally {
+  stage.close();
+  await plane.stop();
+  if (totals.disagreeing === 0) await rm(dir, { recursive: true, force: true });
+}
+process.exitCode = totals.disagreeing === 0 ? 0 : 1;

@@ -1,0 +1,68 @@
+// The Helm chart, through real Helm.
+import { fileURLToPath } from 'node:url';
+import { parseAllDocuments } from 'yaml';
+import type { ControlPlane } from '../../operator/sandbox/index.js';
+import { kubeconfigText, writePrivate } from '../../operator/sandbox/state-dir.js';
+import type { Client } from '../../operator/sdk/index.js';
+import { eventually } from './control-plane.js';
+import { runProgram } from './programs.js';
+
+export const chart = fileURLToPath(new URL('../../deploy/chart', import.meta.url));
+
+export const objectsIn = (text: string) => parseAllDocuments(text).flatMap((each) => each.toJS() ?? []);
+
+export async function renderChart(values: object = {}, namespace = 'poolwright') {
+  const args = ['template', 'poolwright', chart, '--namespace', namespace, '--values', '-'];
+  return objectsIn(await runProgram('helm', args, { input: JSON.stringify({ cloud: 'local', ...values }) }));
+}
+
+interface Cluster {
+  client: Client;
+  controlPlane: ControlPlane;
+}
+
+/** The path of a kubeconfig with a token of that ServiceAccount. */
+export async function kubeconfigOfAccount(
+  { client, controlPlane }: Cluster,
+  namespace: string,
+  name: string,
+) {
+  const { status } = await client.request<{ status: { token: string } }>({
+    method: 'POST',
+    path: `/api/v1/namespaces/${namespace}/serviceaccounts/${name}/token`,
+    body: {
+      apiVersion: 'authentication.k8s.io/v1',
+      kind: 'TokenRequest',
+      spec: { expirationSeconds: 86_400 },
+    },
+  });
+  const file = `${controlPlane.kubeconfig}.${name}`;
+  writePrivate(file, kubeconfigText(controlPlane.server, controlPlane.ca, status.token));
+  return file;
+}
+
+/** Applies the operator's account and RBAC as the chart renders them, and gives a kubeconfig for it. */
+export async function installAccount(cluster: Cluster, values: object = {}) {
+  const objects = await renderChart({ ...values, crds: { install: false } });
+  for (const body of objects) {
+    const { apiVersion, kind, metadata } = body;
+    if (metadata.name !== 'poolwright' || !/Role|ServiceAccount/.test(kind)) continue;
+    const scope = metadata.namespace ? `/namespaces/${metadata.namespace}` : '';
+    const path = `/${apiVersion === 'v1' ? 'api' : 'apis'}/${apiVersion}${scope}/${kind.toLowerCase()}s`;
+    await cluster.client.request({ method: 'POST', path, body });
+  }
+  // The authorizer learns of them through a watch.
+  await eventually(() => mayDo(cluster, { verb: 'list', resource: 'nodes' }));
+  await eventually(() => mayDo(cluster, { verb: 'list', resource: 'configmaps', namespace: 'poolwright' }));
+  return kubeconfigOfAccount(cluster, 'poolwright', 'poolwright');
+}
+
+/** Whether the operator's account, in the namespace `home`, is allowed that request. */
+export async function mayDo({ client }: Cluster, resourceAttributes: object, home = 'poolwright') {
+  const { status } = await client.request<{ status: { allowed: boolean } }>({
+    method: 'POST',
+    path: '/apis/authorization.k8s.io/v1/subjectaccessreviews',
+    body: { spec: { user: `system:serviceaccount:${home}:poolwright`, resourceAttributes } },
+  });
+  return status.allowed;
+}

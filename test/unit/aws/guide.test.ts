@@ -1,0 +1,47 @@
+import assert from 'node:assert/strict';
+import { readFileSync } from 'node:fs';
+import { parse } from 'yaml';
+import { renderChart } from '../../support/chart.js';
+import { runCli, useFolders } from '../../support/cli.js';
+
+const guide = readFileSync('docs/eks.md', 'utf8');
+const [values, template] = [...guide.matchAll(/```yaml\n(.*?)```/gs)].map(([, text]) => text);
+
+describe('the EKS guide', () => {
+  const folder = useFolders();
+
+  it('has a valid template, which validate refuses past 16 KB without loading the AWS SDK', async () => {
+    const hook = `export const resolve = (name, context, next) => { if (name.startsWith('@aws-sdk')) throw new Error(name); return next(name, context); };`;
+    const asUrl = (code) => `data:text/javascript,${encodeURIComponent(code)}`;
+    const nodeArgs = [
+      '--import',
+      asUrl(`import { register } from 'node:module'; register(${JSON.stringify(asUrl(hook))});`),
+    ];
+    const cwd = folder({ 'good.yaml': template, 'big.yaml': `${template}    # ${'x'.repeat(15_000)}\n` });
+    const [good, big] = await Promise.all(
+      ['good.yaml', 'big.yaml'].map((file) => runCli(['validate', file], { cwd, nodeArgs })),
+    );
+    assert.deepEqual([good.code, good.stderr, big.code], [0, '', 1]);
+    assert.match(big.stderr, /big.yaml:1[23].*16 KB.*shorten it/s);
+  });
+
+  it('has values that install the operator for Pod Identity, or with a role for IRSA', async function () {
+    this.timeout(15 * 60_000); // The first run on a machine installs Helm.
+    const given = parse(values);
+    const roleArn = 'arn:aws:iam::111122223333:role/poolwright';
+    const all = async (kind, more = {}) =>
+      (await renderChart({ ...given, aws: { ...given.aws, ...more } })).filter((it) => it.kind === kind);
+    const [operator, ...others] = await all('Deployment');
+    const { args, env } = operator.spec.template.spec.containers[0];
+    assert.deepEqual([others, env], [[], [{ name: 'AWS_REGION', value: 'us-east-1' }]]);
+    assert.deepEqual(args.slice(1, 4), [
+      '--cloud=aws',
+      '--cluster-name=prod',
+      '--interruption-queue=poolwright-prod',
+    ]);
+    const [account] = await all('ServiceAccount', { roleArn });
+    assert.deepEqual(account.metadata.annotations, { 'eks.amazonaws.com/role-arn': roleArn });
+    await assert.rejects(renderChart({ cloud: 'aws' }), /needs aws.region/);
+    await assert.rejects(renderChart({ aws: { roleArn } }), /are for cloud: aws/);
+  });
+});

@@ -1,0 +1,217 @@
+import assert from 'node:assert/strict';
+import { once } from 'node:events';
+import { readFileSync } from 'node:fs';
+import { setTimeout as sleep } from 'node:timers/promises';
+import {
+  blueprintOf,
+  labels,
+  NodePool,
+  NodeTemplate,
+  offeringLabels,
+  resources,
+  templateHash,
+} from '../../../crds/index.js';
+import { parseObjects } from '../../../gitops/load/index.js';
+import { createProgram } from '../../../operator/cli/program.js';
+import { localCatalog } from '../../../operator/cloud/local/index.js';
+import { runCli, startCli, useFolders, type CliOptions } from '../../support/cli.js';
+
+const list = (...items: object[]) => JSON.stringify({ apiVersion: 'v1', kind: 'List', items });
+const ours = (kind: string, name: string, spec: object) => ({
+  apiVersion: 'poolwright.dev/v1',
+  kind,
+  metadata: { name },
+  spec,
+});
+const poolSpec = { templateRef: { name: 'default' }, consolidation: { policy: 'Never' } };
+const pools = (size: string) =>
+  list(ours('NodeTemplate', 'default', { disks: [{ size }] }), ours('NodePool', 'general', poolSpec));
+const pod = (name: string, cpu: string, nodeName?: string) => ({
+  apiVersion: 'v1',
+  kind: 'Pod',
+  metadata: {
+    name,
+    namespace: 'default',
+    ownerReferences: [{ kind: 'ReplicaSet', name: 'web', controller: true }],
+  },
+  spec: { nodeName, containers: [{ name: 'app', resources: { requests: { cpu } } }] },
+  status: nodeName && { phase: 'Running', conditions: [{ type: 'Ready', status: 'True' }] },
+});
+const node = {
+  apiVersion: 'v1',
+  kind: 'Node',
+  metadata: {
+    name: 'old',
+    creationTimestamp: '2026-01-01T00:00:00Z',
+    labels: {
+      ...offeringLabels(localCatalog.instanceTypes[0]!, { zone: 'local-a', capacityType: 'on-demand' }),
+      [labels.pool]: 'general',
+      [labels.templateHash]: templateHash(
+        blueprintOf(NodePool.spec.parse(poolSpec), NodeTemplate.spec.parse({})),
+      ),
+    },
+  },
+  status: {
+    allocatable: { cpu: '2', memory: '8Gi', pods: '30' },
+    conditions: [{ type: 'Ready', status: 'True' }],
+  },
+};
+
+describe('the command line', () => {
+  const folder = useFolders();
+  let cwd: string;
+  before(() => {
+    cwd = folder({
+      'before.json': pools('20Gi'),
+      'after.json': pools('30Gi'),
+      'typo.yaml':
+        'apiVersion: poolwright.dev/v1\nkind: NodeTemplate\nmetadata: {name: a}\nspec: {disk: []}\n',
+      'nothing/README.md': '',
+      'nodes.json': list(node),
+      'pods.json': list(pod('web', '1', 'old')),
+      'big.json': list(pod('big', '900')),
+      'bad.json': list(pod('evil\u001b[2J', 'lots')),
+      'many.json': list(...Array.from({ length: 400 }, (_, n) => pod(`web-${n}`, '15'))),
+      'catalog.json': JSON.stringify(localCatalog),
+      'dear.json': JSON.stringify(localCatalog, (key, value) => (key === 'price' ? 9 : value)),
+      'hooks.mjs': `export function resolve(name, context, next) {
+        if (new RegExp(process.env.FORBIDDEN).test(name)) throw new Error('loaded ' + name);
+        return next(name, context);
+      }`,
+      'register.mjs': `(await import('node:module')).register('./hooks.mjs', import.meta.url);`,
+    });
+  });
+  const cli = (line: string, options?: CliOptions) => runCli(line.split(' '), { cwd, ...options });
+  const cluster = '--snapshot nodes.json pods.json --catalog catalog.json';
+
+  it('documents every command and flag, and has examples that use only real flags', () => {
+    const page = readFileSync('docs/commands.md', 'utf8');
+    for (const command of createProgram().commands.flatMap((each) => [each, ...each.commands])) {
+      let help = '';
+      command.configureOutput({ writeOut: (text) => (help += text) }).outputHelp();
+      const examples = help.split(/\nExamples?:\n/)[1] ?? '';
+      assert.ok(examples.includes(`${command.parent.name()} ${command.name()}`), command.name());
+      const flags = command.options.flatMap(({ long, short }) => [long, short]);
+      for (const [flag] of examples.replace(/\|.*/g, '').matchAll(/(?<= )-[-a-z]+/g))
+        assert.ok(flags.includes(flag), flag);
+      for (const { long, short } of command.options)
+        assert.ok(page.includes(long!) || page.includes(`\`${short} `), long);
+    }
+  });
+
+  it('loads no cluster client for help or for an offline plan', async () => {
+    const without = (FORBIDDEN: string) => ({ nodeArgs: ['--import', './register.mjs'], env: { FORBIDDEN } });
+    const io = 'client-node|sdk/index|simple-git|pino';
+    assert.match((await cli('--help', without(`${io}|zod`))).stdout, /^Usage: poolwright/);
+    assert.match((await cli(`plan after.json ${cluster}`, without(io))).stdout, /^Plan: /);
+    assert.match((await cli('crds', without('zod'))).stderr, /loaded zod/);
+  });
+
+  it('prints the CRDs', async () => {
+    const { stdout } = await cli('crds');
+    assert.deepEqual(
+      parseObjects({ path: '', bytes: Buffer.from(stdout) }),
+      resources.map((each) => each.crd()),
+    );
+  });
+
+  it('plans a roll from snapshot files, and names the field that forces it', async () => {
+    const { code, stdout, stderr } = await cli(
+      `plan - ${cluster} --base-path before.json --detailed-exitcode`,
+      { input: pools('30Gi') },
+    );
+    assert.deepEqual([code, stderr], [2, '']);
+    assert.match(
+      stdout,
+      /^Plan: 1 node replaced, 0 added, 0 removed\. Cost a month: \$73\.00 → \$58\.40 \(-\$14\.60\)\.\n/,
+    );
+    assert.match(stdout, /template\.disks\[0\]\.size: 20Gi → 30Gi/);
+  });
+
+  it('exits 2 only when asked to and when something changes', async () => {
+    const runs = await Promise.all([
+      cli(`plan before.json ${cluster} --detailed-exitcode`),
+      cli('plan --snapshot nodes.json after.json'),
+    ]);
+    assert.deepEqual(
+      runs.map(({ code }) => code),
+      [0, 0],
+    );
+  });
+
+  it("takes --catalog, else the snapshot's, else the local one with a warning", async () => {
+    const priced = async (flags: string) => {
+      const { cost, warnings } = JSON.parse(
+        (await cli(`plan before.json -o json --snapshot nodes.json ${flags}`)).stdout,
+      );
+      return [cost.before, warnings.some(({ reason }: { reason: string }) => reason === 'DefaultCatalog')];
+    };
+    const results = await Promise.all(
+      ['dear.json --catalog catalog.json', '--snapshot dear.json', 'pods.json'].map(priced),
+    );
+    assert.deepEqual(results, [
+      [0.1, false],
+      [9, false],
+      [0.1, true],
+    ]);
+  });
+
+  it('names the pools that would roll when there is no cluster at all', async () => {
+    const { code, stdout } = await cli('plan after.json --base-path before.json');
+    assert.equal(code, 0);
+    assert.match(stdout, /^Plan: 1 pool would roll\. No cluster was read/);
+    assert.match(stdout, /general rolls, because of\n +template\.disks\[0\]\.size: 20Gi → 30Gi/);
+  });
+
+  it('explains a pod and a node', async () => {
+    const [big, old] = await Promise.all([
+      cli('explain pod/default/big --snapshot big.json catalog.json --pools after.json'),
+      cli(`explain node/old ${cluster} --pools after.json -o json`),
+    ]);
+    assert.match(big.stdout, /default\/big[^]*general[^]*cpu[^]*Fix: /);
+    assert.match(JSON.parse(old.stdout).subject, /old/);
+  });
+
+  it('answers bad input with exit 1, the cause and no stack trace', async () => {
+    const cases = {
+      'plan typo.yaml': /^typo.yaml:4:8: unknown field spec.disk; did you mean "disks"\?\n$/,
+      'plan --snapshot nodes.json': /missing required argument 'path'/,
+      'plan nothing': /^nothing: holds no NodePool/,
+      'plan after.json --snapshot bad.json':
+        /^bad.json: Pod default\/evil\\u001b\[2J: .*"lots" is not a quantity/,
+      'plan after.json --catalog pods.json': /^pods.json: holds no objects of kind Catalog/,
+      'plan after.json --now 2026-02-30T00:00:00Z': /--now is .* give a time/,
+      'plan after.json --kubeconfig absent': /Cannot read the kubeconfig absent/,
+      'plan after.json --snapshot nodes.json --context prod': /cannot be used with/,
+      'plan - --snapshot -': /only once/,
+      'explain pod/web': /give pod\/NAMESPACE\/NAME/,
+      [`explain pod/default/webb ${cluster}`]: /did you mean "default\/web"/,
+      'run --cloud local --steer=maybe': /Give true or false/,
+      'run --cloud local --metrics-port :8080': /Give a port/,
+      'run --cloud local --bind-address 127.0.0.1:80': /Give an IP address/,
+      'run --cloud local --leader-elect-lease-duration 15': /Give whole seconds/,
+      'run --cloud local': /No cluster is configured/,
+    };
+    for (const [line, message] of Object.entries(cases)) {
+      const { code, stdout, stderr } = await cli(line);
+      assert.deepEqual([code, stdout], [1, ''], line);
+      assert.match(stderr, message);
+      assert.doesNotMatch(stderr, /^\s+at /m);
+    }
+  });
+
+  it('gives a slow reader all of a large plan, and ends quietly when the reader leaves', async () => {
+    const start = () =>
+      startCli('plan after.json --snapshot many.json catalog.json -o json --detailed-exitcode'.split(' '), {
+        cwd,
+      });
+    const [slow, leaving] = [start(), start()];
+    leaving.child.stdout.destroy();
+    await once(slow.child.stdout, 'data');
+    slow.child.stdout.pause();
+    await sleep(200);
+    slow.child.stdout.resume();
+    assert.equal(JSON.parse((await slow.ended).stdout).launch.length, 400);
+    assert.deepEqual(await leaving.ended, { code: 2, stdout: '', stderr: '' });
+  });
+});

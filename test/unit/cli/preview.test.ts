@@ -1,0 +1,215 @@
+import assert from 'node:assert/strict';
+import { labels } from '../../../crds/index.js';
+import { parseManifests } from '../../../gitops/load/index.js';
+import { Reading } from '../../../operator/cli/input/reading.js';
+import { preview } from '../../../operator/cli/preview.js';
+import { localCatalog } from '../../../operator/cloud/local/index.js';
+import { parseGate, violations } from '../../../operator/report/plan-gates.js';
+import { planSchema } from '../../../operator/report/plan-schema.js';
+import { remarks } from '../../../operator/report/plan-text.js';
+import { changesSomething } from '../../../operator/report/summary.js';
+import { SnapshotWriter } from '../../../operator/snapshot/file.js';
+import { afterPlan, anyOf, now, pod, pool, template } from '../../support/workloads/objects.js';
+
+const manifests = (objects) =>
+  parseManifests([{ path: 'pools.json', bytes: Buffer.from(JSON.stringify(objects)) }]);
+function plan(proposal, cluster, { base, add }: { base?: object[]; add?: object[] } = {}) {
+  const reading = new Reading();
+  reading.add('dump.json', cluster);
+  const releases = add && [{ file: 'release.yaml', objects: add as never }];
+  return preview({
+    proposal: manifests(proposal),
+    base: base && manifests(base),
+    releases,
+    reading,
+    catalog: localCatalog,
+    now,
+  });
+}
+const failed = (result, ...gates) =>
+  violations(
+    result,
+    gates.map((gate) => parseGate(gate)!),
+  ).map((text) => text.split(':')[0]);
+
+const small = { requirements: [anyOf(labels.instanceType, 'general.small')] };
+const pools = [template(), pool(small)];
+const bigger = [template({ disks: [{ size: '30Gi' }] }), pool(small)];
+/** One node of $0.10 an hour for each pod. */
+function running(definitions, ...pods) {
+  const objects = [...definitions, ...pods];
+  return afterPlan(objects, plan(definitions, objects));
+}
+
+describe('the plan of a change', () => {
+  let cluster;
+  before(() => (cluster = running(pools, pod('web-0', 1500, 100))));
+
+  it('tells what the change causes from what would happen anyway', () => {
+    const result = plan(bigger, [...cluster, pod('late-0', 1500, 100), pod('huge-0', 900_000, 100)]);
+    assert.deepEqual(result.launch.map(({ reason, anyway }) => [reason, anyway]).sort(), [
+      ['Drifted', undefined],
+      ['PendingPods', true],
+    ]);
+    assert.deepEqual([result.remove[0]!.anyway, result.unschedulable[0]!.anyway], [undefined, true]);
+    assert.deepEqual(result.cost, { before: 0.1, after: 0.2, withoutChange: 0.2 });
+    assert.equal(remarks(result)[1], 'Even without this change: 1 added, $146.00 a month.');
+    assert.deepEqual(failed(result, 'unschedulable', 'cost-increase', 'blocked', 'pool-removed'), []);
+    assert.deepEqual(planSchema.parse(result), result);
+  });
+
+  it('estimates a roll as settle, soak, and a boot and a drain for each wave', () => {
+    const two = running(pools, pod('web-0', 1500, 100), pod('web-1', 1500, 100));
+    assert.deepEqual(plan(bigger, two).estimate, { waves: 2, seconds: 30 + 300 + 2 * (120 + 60) });
+  });
+
+  it('fails the checks that the change trips, and allows the stated increase', () => {
+    const grown = plan([template(), pool({ ...small, minNodes: 2 })], cluster);
+    const verdicts = ['', '=72.99', '=73', '=99%', '=100%'].map(
+      (most) => failed(grown, `cost-increase${most}`).length,
+    );
+    assert.deepEqual(verdicts, [1, 1, 0, 1, 0]);
+    assert.deepEqual(failed(plan([template()], cluster), 'blocked', 'pool-removed'), [
+      'blocked',
+      'pool-removed',
+    ]);
+    const capped = plan(
+      [template(), pool({ ...small, limits: { nodes: 1 } })],
+      [...cluster, pod('late-0', 1500, 100)],
+    );
+    assert.deepEqual(failed(capped, 'unschedulable'), ['unschedulable']);
+  });
+
+  it('counts any edit as a change, but no other spelling of the same value', () => {
+    const limited = plan([template(), pool({ ...small, limits: { cpu: 64 } })], cluster);
+    assert.deepEqual(limited.edits![0]!.fields, [
+      { field: 'spec.limits.cpu', before: undefined, after: 64, hashed: false },
+    ]);
+    const labelled = [{ ...template(), metadata: { name: 'default', labels: { team: 'a' } } }, pool(small)];
+    const respelt = [template({ disks: [{ size: '20480Mi' }] }), pool({ ...small, weight: 0 })];
+    const others = [labelled, respelt].map((proposal) => plan(proposal, cluster, { base: pools }));
+    assert.deepEqual([limited, ...others].map(changesSomething), [true, true, false]);
+    assert.doesNotMatch(
+      JSON.stringify(plan([template({ userData: 'hunter2' }), pool(small)], cluster)),
+      /hunter2/,
+    );
+  });
+
+  it("leaves alone a pool that neither side holds, even one known only from its nodes' label", () => {
+    const mine = [template(), pool(small, 'mine')];
+    for (const objects of [cluster, cluster.filter(({ kind }) => kind !== 'NodePool')]) {
+      const result = plan(mine, objects, { base: mine });
+      assert.deepEqual([changesSomething(result), result.cost.before, result.cost.after], [false, 0.1, 0.1]);
+      assert.equal(plan(mine, objects).remove[0]!.reason, 'PoolRemoved');
+      assert.equal(plan(mine, objects, { base: [...mine, pool(small)] }).remove[0]!.reason, 'PoolRemoved');
+    }
+  });
+
+  it('warns of a kind that a dump needs and lacks', () => {
+    const missing = (objects) =>
+      plan(bigger, objects)
+        .warnings.filter(({ reason }) => reason === 'KindMissing')
+        .map(({ message }) => /no (\w+)/.exec(message)![1]);
+    const volumes = [{ name: 'data', persistentVolumeClaim: { claimName: 'data' } }];
+    assert.deepEqual(missing(cluster), ['PodDisruptionBudget']);
+    assert.deepEqual(missing(cluster.filter(({ kind }) => kind !== 'Pod')), ['Pod']);
+    assert.deepEqual(missing([pod('db-0', 100, 100, { volumes } as never)]), ['PersistentVolumeClaim']);
+    assert.deepEqual(missing([pod('web-0', 100, 100)]), []);
+  });
+
+  it('is the same from a snapshot file, which holds no secret', () => {
+    const secretive = pod('late-0', 1500, 100);
+    Object.assign(secretive.spec.containers[0]!, {
+      image: 'hunter2',
+      command: ['hunter2'],
+      env: [{ name: 'A', value: 'hunter2' }],
+    });
+    const stray = {
+      apiVersion: 'v1',
+      kind: 'ConfigMap',
+      metadata: { name: 'app' },
+      data: { json: 'hunter2' },
+    };
+    const definitions = [template({ userData: 'hunter2' }), pool(small)];
+    const objects = [...running(definitions, pod('web-0', 1500, 100)), secretive, stray];
+    const writer = new SnapshotWriter();
+    new Reading((object) => writer.add(object)).add('dump.json', objects);
+    const text = [...writer.text({ time: now, complete: false })].join('');
+    assert.doesNotMatch(text, /hunter2/);
+    for (const proposal of [definitions, bigger])
+      assert.deepEqual(
+        { ...plan(proposal, [JSON.parse(text)]), snapshotTime: undefined },
+        plan(proposal, objects),
+      );
+    assert.throws(() => plan(pools, [{ ...JSON.parse(text), version: 2 }]), /has version 2.*upgrade/);
+  });
+
+  describe('with workloads to add', () => {
+    const { spec } = pod('x', 100, 100);
+    const workload = (kind, name, more = {}) => ({
+      apiVersion: kind.endsWith('Job') ? 'batch/v1' : 'apps/v1',
+      kind,
+      metadata: { name },
+      spec: { template: { spec }, ...more },
+    });
+    const placed = ({ launch, fits }) =>
+      [...launch.flatMap(({ pods }) => pods), ...fits.map(({ pod }) => pod)]
+        .sort()
+        .join(' ')
+        .replaceAll('default/', '');
+
+    it('makes the pods that each controller would', () => {
+      const add = [
+        workload('Deployment', 'api', { replicas: 2 }),
+        workload('Deployment', 'idle', { replicas: 0 }),
+        workload('StatefulSet', 'db', { ordinals: { start: 5 } }),
+        workload('Job', 'job', { parallelism: 9, completions: 2 }),
+        workload('Job', 'held', { suspend: true }),
+        workload('CronJob', 'cron', { jobTemplate: workload('Job', '') }),
+        { apiVersion: 'v1', kind: 'Pod', metadata: { name: 'bare' }, spec },
+        { ...workload('Job', 'foreign'), apiVersion: 'batch.volcano.sh/v1alpha1' },
+      ];
+      const result = plan(pools, cluster, { add });
+      assert.equal(placed(result), 'api-0 api-1 bare cron-0 db-5 job-0 job-1');
+      assert.deepEqual(result.cost, { before: 0.1, after: 0.2, withoutChange: 0.1 });
+    });
+
+    it("follows a claim template to its class's zone", () => {
+      const zonal = {
+        kind: 'StorageClass',
+        metadata: { name: 'zonal' },
+        provisioner: 'ebs.csi.aws.com',
+        volumeBindingMode: 'WaitForFirstConsumer',
+        allowedTopologies: [{ matchLabelExpressions: [{ key: labels.zone, values: ['local-c'] }] }],
+      };
+      const volumeClaimTemplates = [{ metadata: { name: 'data' }, spec: { storageClassName: 'zonal' } }];
+      const { launch } = plan(pools, [], {
+        add: [workload('StatefulSet', 'db', { volumeClaimTemplates }), zonal],
+      });
+      assert.deepEqual(
+        launch.map(({ zone }) => zone),
+        ['local-c'],
+      );
+    });
+
+    it('adds only the missing replicas of a workload that runs', () => {
+      const result = plan(pools, cluster, { add: [workload('ReplicaSet', 'web', { replicas: 2 })] });
+      assert.deepEqual([placed(result), result.warnings[0]!.reason], ['web-1', 'AlreadyRuns']);
+    });
+
+    it('names the field at fault, and refuses too many pods', () => {
+      const containers = [{ name: 'a', resources: { requests: { memory: '4GB' } } }];
+      const faults: [object, RegExp][] = [
+        [{ replicas: 'three' }, /release.yaml: Deployment a: spec.replicas cannot be "three"/],
+        [{ replicas: 1e9 }, /limit of 200000 pods/],
+        [{ template: undefined }, /spec.template is missing/],
+        [
+          { template: { spec: { containers } } },
+          /spec.template.spec.containers\[0\].resources.requests.memory: "4GB"/,
+        ],
+      ];
+      for (const [more, message] of faults)
+        assert.throws(() => plan(pools, [], { add: [workload('Deployment', 'a', more)] }), message);
+    });
+  });
+});

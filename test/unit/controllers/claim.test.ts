@@ -1,0 +1,269 @@
+// The claim controller and its periodic jobs, in virtual time, on a cloud that answers late.
+import assert from 'node:assert/strict';
+import {
+  annotations,
+  blueprintOf,
+  finalizer,
+  labels,
+  NodePool,
+  NodeTemplate,
+  recordNames,
+} from '../../../crds/index.js';
+import { addClaimController } from '../../../operator/controllers/claim/controller.js';
+import { pollMachines, sweep } from '../../../operator/controllers/claim/sweep.js';
+import { addJob } from '../../../operator/controllers/jobs.js';
+import { watchWorld } from '../../../operator/controllers/world.js';
+import { refuse, setUp } from '../sdk/fake-server.js';
+
+const offering = { instanceType: 'm', zone: 'a', capacityType: 'on-demand', price: 1 };
+const disk = (size) => ({ disks: [{ size }] });
+const poolSpec = { templateRef: { name: 't' } };
+const minute = 60_000;
+
+/** The claim `c` of the revision `r`, which has 20Gi disks and the image v1. Every launch makes a machine. */
+function setUpClaim() {
+  const rig = setUp();
+  const { server, operator, clock } = rig;
+  const machines = new Map();
+  const requests = [];
+  const addMachine = (providerID, claim) =>
+    machines
+      .set(providerID, { providerID, claim, offering, launchedAt: clock.now(), state: 'running' })
+      .get(providerID);
+  const cloud = {
+    launch: async (request) => ({
+      machine: addMachine(`i-${requests.push(request)}`, request.claim),
+      soldOut: [],
+    }),
+    find: async (claim) => [...machines.values()].find((it) => it.claim === claim),
+    list: async () => [...machines.values()],
+    terminate: async (id) => void (machines.has(id) && (machines.get(id).state = 'terminating')),
+    retag: async () => {},
+  };
+  const own = (key, value) => ({ namespace: 'ns', labels: { [key]: value } });
+  const blueprint = blueprintOf(NodePool.spec.parse(poolSpec), NodeTemplate.spec.parse(disk('20Gi')));
+  server.put('nodepools', 'p', { spec: poolSpec });
+  server.put('nodetemplates', 't', { spec: disk('20Gi') });
+  server.put('configmaps', recordNames.history, { metadata: own(labels.record, 'true') });
+  server.put('controllerrevisions', 'r', {
+    metadata: own(labels.pool, 'p'),
+    revision: 1,
+    data: { templateHash: 'h', blueprint, images: { amd64: 'v1' } },
+  });
+  server.put('nodeclaims', 'c', {
+    spec: { pool: 'p', templateHash: 'h', revision: 'r', offerings: [offering] },
+  });
+
+  const world = watchWorld(operator, cloud as never, 'ns');
+  const claims = addClaimController(operator, world);
+  const ticks = new Map();
+  const schedule = (job, tick) => (ticks.set(job, tick), () => {});
+  addJob(operator, schedule, 'machines', (ctx) => pollMachines(ctx, world, claims));
+  addJob(operator, schedule, 'sweep', (ctx) => sweep(ctx, world));
+
+  const readiness = (status) => ({ status: { conditions: [{ type: 'Ready', status }] } });
+  return {
+    ...rig,
+    machines,
+    requests,
+    addMachine,
+    claim: () => server.get('nodeclaims', 'c'),
+    tick: (job) => (ticks.get(job)(), clock.advance()),
+    setReady: (status) => (server.put('nodes', 'n', readiness(status)), clock.advance()),
+    /** Starts, and has the machine register as the Node `n`. */
+    async boot({ opened = true } = {}) {
+      await rig.start();
+      const notes = opened
+        ? { [annotations.openedAt]: new Date(clock.now()).toISOString() }
+        : { [annotations.gated]: 'true' };
+      const metadata = { labels: { [labels.pool]: 'p' }, annotations: notes, finalizers: [finalizer] };
+      server.put('nodes', 'n', {
+        kind: 'Node',
+        metadata,
+        spec: { providerID: 'i-1' },
+        ...readiness(opened ? 'True' : 'False'),
+      });
+      await clock.advance();
+    },
+    departures: () =>
+      JSON.parse(server.get('configmaps', recordNames.history).data.json).departures.map(
+        ({ went }) => went.reason,
+      ),
+  };
+}
+
+describe('a launch', () => {
+  it('builds what the claim was planned with, whatever the template has become (kubernetes-sigs/karpenter#1666, aws/karpenter-provider-aws#5443)', async () => {
+    const { server, start, requests } = setUpClaim();
+    server.put('nodetemplates', 't', { spec: { ...disk('30Gi'), image: { ids: { amd64: 'v2' } } } });
+    await start();
+    assert.deepEqual(
+      requests.map((it) => [it.template.disks[0].size, it.images, it.labels[labels.templateHash]]),
+      [['20Gi', { amd64: 'v1' }, 'h']],
+    );
+  });
+
+  it('takes up the machine of a process that died before it saved the id (kubernetes-sigs/karpenter#1448)', async () => {
+    const { start, addMachine, claim, machines } = setUpClaim();
+    addMachine('i-earlier', 'c');
+    await start();
+    assert.deepEqual([claim().status.providerID, machines.size], ['i-earlier', 1]);
+  });
+
+  it('fails the claim of a revision that is gone, and makes no machine', async () => {
+    const { server, start, claim, machines } = setUpClaim();
+    server.remove('controllerrevisions', 'r');
+    await start();
+    assert.deepEqual([claim().status.failure.reason, machines.size], ['TemplateRejected', 0]);
+  });
+});
+
+describe('a machine that ends before it opens', () => {
+  const failure = { reason: 'Vanished', message: 'Its machine ended before it opened.' };
+  /** The claim must stay, as only the planner can count the failure. */
+  const assertFailed = (claim) =>
+    assert.deepEqual([claim.status.failure, claim.metadata.deletionTimestamp], [failure, undefined]);
+
+  it('fails its claim, once the cloud has had time to list it', async () => {
+    const { start, machines, tick, clock, claim } = setUpClaim();
+    await start();
+    machines.clear();
+    await tick('machines');
+    assert.equal(claim().status.failure, undefined);
+    await clock.advance(minute);
+    await tick('machines');
+    assertFailed(claim());
+  });
+
+  it('fails its claim at once when its kubelet falls silent too', async () => {
+    const { boot, machines, setReady, claim } = setUpClaim();
+    await boot({ opened: false });
+    machines.clear();
+    await setReady('Unknown');
+    assertFailed(claim());
+  });
+
+  it('fails its claim when its Node is deleted first, and lets the Node go', async () => {
+    const { boot, machines, server, clock, claim } = setUpClaim();
+    await boot({ opened: false });
+    machines.clear();
+    server.remove('nodes', 'n');
+    await clock.advance();
+    assertFailed(claim());
+    assert.equal(server.get('nodes', 'n'), undefined);
+  });
+
+  it('is no failure when the cloud gave notice', async () => {
+    const { boot, machines, tick, setReady, departures } = setUpClaim();
+    await boot({ opened: false });
+    machines.get('i-1').state = 'interrupted';
+    await tick('machines');
+    machines.clear();
+    await setReady('Unknown');
+    assert.deepEqual(departures(), ['Interrupted']);
+  });
+
+  it('is no failure when someone deletes the Node of a running machine', async () => {
+    const { boot, server, clock, claim } = setUpClaim();
+    await boot({ opened: false });
+    server.remove('nodes', 'n');
+    await clock.advance();
+    assert.deepEqual(
+      [claim().status.failure, claim().metadata.annotations[annotations.draining]],
+      [undefined, 'Deleted'],
+    );
+  });
+});
+
+describe('a removal', () => {
+  const inDefault = (kind, more = {}) => ({ kind, metadata: { namespace: 'default', ...more } });
+  const attach = (server, volume) =>
+    server.put('volumeattachments', volume, {
+      kind: 'VolumeAttachment',
+      spec: { nodeName: 'n', source: { persistentVolumeName: volume } },
+    });
+
+  it('releases a Node whose machine is gone, with no new event and with pods still on it (aws/karpenter-provider-aws#8180)', async () => {
+    const { boot, server, machines, setReady, clock, tick, claim } = setUpClaim();
+    server.put('pods', 'stuck', { ...inDefault('Pod'), spec: { nodeName: 'n', containers: [] } });
+    server.beforeAnswer = ({ subresource }) =>
+      subresource === 'eviction' ? refuse(429, 'TooManyRequests') : undefined;
+    await boot();
+    server.remove('nodes', 'n');
+    await setReady('Unknown');
+    await clock.advance(minute);
+    assert.deepEqual(server.get('nodes', 'n').metadata.finalizers, [finalizer]);
+
+    machines.clear();
+    await tick('machines');
+    assert.deepEqual([server.get('nodes', 'n'), claim()], [undefined, undefined]);
+    assert.ok(server.get('pods', 'stuck'));
+  });
+
+  it('ends the machine as soon as its volumes have detached, and not before (kubernetes-sigs/karpenter#1294)', async () => {
+    const { boot, server, machines, clock } = setUpClaim();
+    // A daemon stays to the end, and so does its volume.
+    const ownerReferences = [{ kind: 'DaemonSet', name: 'csi', controller: true }];
+    const volumes = [{ name: 'own', persistentVolumeClaim: { claimName: 'own' } }];
+    server.put('pods', 'csi', {
+      ...inDefault('Pod', { ownerReferences }),
+      spec: { nodeName: 'n', containers: [], volumes },
+    });
+    server.put('persistentvolumeclaims', 'own', {
+      ...inDefault('PersistentVolumeClaim'),
+      spec: { volumeName: 'pv-daemon' },
+    });
+    attach(server, 'pv-daemon');
+    attach(server, 'pv-evicted');
+    await boot();
+    server.remove('nodeclaims', 'c');
+    await clock.advance(minute);
+    assert.equal(machines.get('i-1').state, 'running');
+
+    server.remove('volumeattachments', 'pv-evicted');
+    await clock.advance();
+    assert.equal(machines.get('i-1').state, 'terminating');
+    assert.deepEqual(
+      server.writes.filter(({ plural }) => plural === 'pods'),
+      [],
+    );
+  });
+
+  it('waits two minutes for a volume that never detaches (kubernetes-sigs/karpenter#1294)', async () => {
+    const { boot, server, machines, clock } = setUpClaim();
+    attach(server, 'pv-stuck');
+    await boot();
+    server.remove('nodeclaims', 'c');
+    await clock.advance(2 * minute);
+    assert.equal(machines.get('i-1').state, 'running');
+    await clock.advance(3000);
+    assert.equal(machines.get('i-1').state, 'terminating');
+  });
+
+  it('keeps the Node and the claim until the cloud confirms the end, and asks again (aws/karpenter-provider-aws#2832)', async () => {
+    const { boot, server, machines, clock, claim } = setUpClaim();
+    await boot();
+    server.remove('nodeclaims', 'c');
+    await clock.advance(5000);
+    machines.get('i-1').state = 'running';
+    await clock.advance(10 * minute);
+    assert.equal(machines.get('i-1').state, 'terminating');
+    assert.ok(claim() && server.get('nodes', 'n'));
+
+    machines.clear();
+    await clock.advance(10_000);
+    assert.deepEqual([claim(), server.get('nodes', 'n')], [undefined, undefined]);
+  });
+
+  it('sweeps a machine that has no claim after a grace period, and no other (aws/karpenter-provider-aws#2832)', async () => {
+    const { boot, machines, addMachine, clock, tick } = setUpClaim();
+    const states = () => [...machines.values()].map(({ state }) => state);
+    await boot();
+    addMachine('i-leaked', 'forgotten');
+    await tick('sweep');
+    assert.deepEqual(states(), ['running', 'running']);
+    await clock.advance(2 * minute);
+    await tick('sweep');
+    assert.deepEqual(states(), ['running', 'terminating']);
+  });
+});

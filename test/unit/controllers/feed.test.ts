@@ -1,0 +1,63 @@
+import assert from 'node:assert/strict';
+import { Feed } from '../../../operator/controllers/planning/feed.js';
+
+const refused = (name) => ({
+  kind: 'Pod',
+  metadata: { name, namespace: 'default' },
+  spec: {},
+  status: { conditions: [{ type: 'PodScheduled', status: 'False', reason: 'Unschedulable' }] },
+});
+const node = (version, more = {}) => ({
+  kind: 'Node',
+  metadata: { name: 'n', resourceVersion: version },
+  ...more,
+});
+const names = (deltas) => deltas.map(({ object }) => object.metadata.name);
+
+describe("the planner's feed", () => {
+  it('skips a change to what the planner does not read', () => {
+    const feed = new Feed();
+    const beat = (time) => ({
+      status: { conditions: [{ type: 'Ready', status: 'True', lastHeartbeatTime: time }] },
+    });
+    feed.note(node('1', beat('a')), node('2', beat('b')), 0);
+    assert.deepEqual([feed.dueAt, feed.take(0)], [Infinity, []]);
+  });
+
+  it('gives the last state of an object, 200 ms after the first change', () => {
+    const feed = new Feed();
+    feed.note(undefined, node('1'), 0);
+    feed.note(node('1'), undefined, 150);
+    assert.equal(feed.dueAt, 200);
+    assert.deepEqual(
+      feed.take(200).map(({ gone, at }) => [gone, at]),
+      [[true, 150]],
+    );
+    assert.equal(feed.dueAt, Infinity);
+  });
+
+  it('keeps refused pods back until none has come for a second, while other changes pass', () => {
+    const feed = new Feed();
+    feed.note(undefined, refused('a'), 0);
+    feed.note(undefined, node('1'), 0);
+    assert.deepEqual(names(feed.take(200)), ['n']);
+    feed.note(undefined, refused('b'), 900);
+    assert.deepEqual([feed.dueAt, names(feed.take(1899)), names(feed.take(1900))], [1900, [], ['a', 'b']]);
+  });
+
+  it('ends a batch after ten seconds, however many keep coming', () => {
+    const feed = new Feed();
+    for (let at = 0; at < 10_000; at += 500) feed.note(undefined, refused(`p${at}`), at);
+    assert.deepEqual([feed.dueAt, feed.take(10_000).length], [10_000, 20]);
+  });
+
+  it('never reports a pod as refused after it was bound', () => {
+    const feed = new Feed();
+    feed.note(undefined, refused('a'), 0);
+    feed.note(refused('a'), { ...refused('a'), spec: { nodeName: 'n' } }, 10);
+    assert.deepEqual(
+      feed.take(1000).map(({ object }) => object.spec),
+      [{ nodeName: 'n' }],
+    );
+  });
+});

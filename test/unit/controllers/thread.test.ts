@@ -1,0 +1,72 @@
+import assert from 'node:assert/strict';
+import { Worker } from 'node:worker_threads';
+import { apiVersion } from '../../../crds/index.js';
+import { localCatalog } from '../../../operator/cloud/local/index.js';
+import { cronSchedule } from '../../../operator/controllers/jobs.js';
+import { localPlanner } from '../../../operator/controllers/planning/planner.js';
+import { threadPlanner } from '../../../operator/controllers/planning/thread.js';
+
+// A thread does not inherit the loader that runs TypeScript.
+const entry = new URL('../../../operator/controllers/planning/worker.ts', import.meta.url).href;
+const startWorker = () =>
+  new Worker(`import('tsx/esm/api').then(({ register }) => (register(), import(${JSON.stringify(entry)})))`, {
+    eval: true,
+  });
+
+const objects = [
+  { apiVersion, kind: 'NodeTemplate', metadata: { name: 't' }, spec: {} },
+  ...Array.from({ length: 2500 }, (_, i) => ({
+    apiVersion: 'v1',
+    kind: 'Namespace',
+    metadata: { name: `n${i}` },
+  })),
+  { apiVersion, kind: 'NodePool', metadata: { name: 'p' }, spec: { templateRef: { name: 't' } } },
+  { apiVersion: 'v1', kind: 'Pod', metadata: { name: 'odd' }, spec: {} },
+];
+const question = {
+  deltas: objects.map((object) => ({ object, gone: false })),
+  catalog: localCatalog,
+  now: 1000,
+  watchedSince: 0,
+};
+const { signal } = new AbortController();
+
+describe('the planning thread', () => {
+  it('answers as this thread does, passes over an object that it cannot read, and fails once it has ended', async () => {
+    const worker = startWorker();
+    const planner = threadPlanner(worker);
+    try {
+      const answer = await planner.ask(question, signal);
+      assert.deepEqual(answer, await localPlanner().ask(question, signal));
+      assert.deepEqual(
+        [answer.step.pools.map(({ name }) => name), answer.unread.map(({ object }) => object)],
+        [['p'], ['Pod odd']],
+      );
+      await worker.terminate();
+      await assert.rejects(planner.ask(question, signal), /planning thread ended/);
+    } finally {
+      await planner.close();
+    }
+  });
+
+  it('fails the question that it crashes on', async () => {
+    const crashing =
+      "require('node:worker_threads').parentPort.on('message', () => { throw new Error('Crashed.'); })";
+    const planner = threadPlanner(new Worker(crashing, { eval: true }));
+    await assert.rejects(planner.ask({ ...question, deltas: [] }, signal), /Crashed/);
+    await planner.close();
+  });
+});
+
+describe('the timetable', () => {
+  it('ticks on node-cron', async () => {
+    const schedule = cronSchedule({ debug() {} } as never);
+    const ends = [];
+    const first = await new Promise((resolve) => {
+      for (const job of ['machines', 'sweep', 'images', 'catalog'] as const)
+        ends.push(schedule(job, () => job === 'machines' && resolve(job)));
+    });
+    for (const end of ends) end();
+    assert.equal(first, 'machines');
+  });
+});

@@ -1,0 +1,235 @@
+import assert from 'node:assert/strict';
+import { localCatalog } from '../../../operator/cloud/local/catalog.js';
+import { forecast, plan } from '../../../operator/planner/index.js';
+import { Cluster } from '../../../operator/snapshot/cluster.js';
+import {
+  afterPlan,
+  anyOf,
+  bound,
+  nodeOf,
+  now,
+  pod,
+  pool,
+  replicas,
+  template,
+} from '../../support/workloads/objects.js';
+import { random } from '../../support/workloads/random.js';
+import * as w from '../../support/world/index.js';
+
+const snapshotOf = (objects) => ({ cluster: Cluster.of(objects), catalog: localCatalog, now });
+
+/** A long-open node of the type, with its pods. */
+function holding(name, type, pods, zone = 'local-a') {
+  const requirements = [
+    anyOf('node.kubernetes.io/instance-type', type),
+    anyOf('topology.kubernetes.io/zone', zone),
+  ];
+  const [launch] = plan(snapshotOf([template(), pool({ requirements }), pod('sample', 1, 1)])).launch;
+  return [
+    nodeOf({ ...launch, name, labels: { ...launch.labels, 'kubernetes.io/hostname': name } }),
+    ...pods.map((each) => bound(each, name)),
+  ];
+}
+
+function moves(spec, ...nodes) {
+  const { remove, launch } = forecast(snapshotOf([template(), pool(spec), ...nodes.flat()]));
+  return {
+    removes: remove.map(({ node }) => node).sort(),
+    launches: launch.map(({ instanceType }) => instanceType).sort(),
+  };
+}
+
+const nothing = { removes: [], launches: [] };
+const oversized = (spec = {}) => holding('big', 'general.xlarge', replicas(2, 'web', 500, 100, spec));
+const spreadOver = (topologyKey) => ({
+  owner: 'web',
+  topologySpreadConstraints: [
+    {
+      topologyKey,
+      maxSkew: 1,
+      whenUnsatisfiable: 'DoNotSchedule',
+      labelSelector: { matchLabels: { app: 'web' } },
+    },
+  ],
+});
+
+describe('consolidation', () => {
+  it('deletes a node whose pods fit on another', () => {
+    const nodes = [
+      holding('a', 'compute.small', [pod('one', 1000, 100)]),
+      holding('b', 'compute.small', [pod('two', 500, 100)]),
+    ];
+    assert.deepEqual(moves({}, ...nodes), { removes: ['b'], launches: [] });
+  });
+
+  it('replaces a node with a cheaper one', () => {
+    assert.deepEqual(moves({}, oversized()), { removes: ['big'], launches: ['compute.small'] });
+  });
+
+  it('turns one node into several', () => {
+    assert.deepEqual(moves({}, holding('big', 'general.xlarge', replicas(6, 'web', 1500, 100))), {
+      removes: ['big'],
+      launches: ['compute.large', 'compute.small'],
+    });
+  });
+
+  it('turns several nodes into fewer, where no single one could go', () => {
+    const nodes = ['a', 'b', 'c'].map((name) =>
+      holding(name, 'compute.medium', [pod(`web${name}`, 2500, 100)]),
+    );
+    assert.deepEqual(moves({}, ...nodes), nothing);
+    assert.deepEqual(moves({ disruption: { budgets: [{ nodes: 3 }] } }, ...nodes), {
+      removes: ['a', 'b', 'c'],
+      launches: ['compute.large'],
+    });
+  });
+
+  it('makes no move that saves too little for the pods that it moves', () => {
+    const withPods = (count) =>
+      moves({}, holding('a', 'general.large', replicas(count, 'web', 6000 / count, 10)));
+    const catalog = {
+      ...localCatalog,
+      instanceTypes: localCatalog.instanceTypes.map((type) => ({
+        ...type,
+        offerings: type.offerings.map((each) => ({ ...each, price: each.price / 10 })),
+      })),
+    };
+    const crowded = forecast({
+      ...snapshotOf([template(), pool(), ...holding('a', 'general.large', replicas(100, 'web', 60, 10))]),
+      catalog,
+    });
+    assert.deepEqual([withPods(100).removes, crowded.remove], [['a'], []]);
+  });
+
+  for (const [title, spec] of Object.entries({
+    'under the policy WhenEmpty': { consolidation: { policy: 'WhenEmpty' } },
+    'before the node has the minimum age': { consolidation: { minNodeAge: '40d' } },
+    'while its pods have lately changed': { consolidation: { after: '40d', minNodeAge: '1s' } },
+    'under a budget of none': { disruption: { budgets: [{ nodes: 0, reasons: ['Underutilized'] }] } },
+    'outside its window': { disruption: { windows: [{ schedule: '0 3 * * *', duration: '1h' }] } },
+  })) {
+    it(`leaves a node alone ${title}`, () => assert.deepEqual(moves(spec, oversized()), nothing));
+  }
+
+  it('leaves a pod that no controller would recreate', () => {
+    const [node, first, second] = oversized();
+    assert.deepEqual(
+      moves({}, [node, first, { ...second, metadata: { ...second.metadata, ownerReferences: [] } }]),
+      nothing,
+    );
+  });
+
+  it('never saves money by undoing a spread', () => {
+    const byZone = ['a', 'b'].map((name) =>
+      holding(
+        name,
+        'compute.small',
+        [pod(`web-${name}`, 100, 100, spreadOver('topology.kubernetes.io/zone'))],
+        `local-${name}`,
+      ),
+    );
+    const byHost = ['a', 'b'].map((name) =>
+      holding(name, 'compute.small', [pod(`web-${name}`, 100, 100, spreadOver('kubernetes.io/hostname'))]),
+    );
+    assert.deepEqual([moves({}, ...byZone), moves({}, ...byHost)], [nothing, nothing]);
+  });
+
+  it('gives no launch the name of a node that an earlier wave removed', () => {
+    const objects = [
+      template(),
+      pool(),
+      ...[1, 2, 3].flatMap((n) =>
+        holding(`general-${n}`, 'general.xlarge', [
+          pod(`web${n}`, 7500, 100, { nodeSelector: { 'kubernetes.io/os': 'linux' } }),
+        ]),
+      ),
+    ];
+    const result = forecast(snapshotOf(objects));
+    assert.deepEqual(
+      result.launch.filter(({ name }) => /-[123]$/.test(name)),
+      [],
+    );
+    assert.equal(afterPlan(objects, result).filter(({ kind }) => kind === 'Pod').length, 3);
+  });
+});
+
+describe('consolidation over time', () => {
+  function shrunk() {
+    const world = new w.World()
+      .apply(
+        w.template(),
+        w.pool({ consolidation: { after: '1m' } }),
+        w.deployment('web', 7, { cpu: '1000m' }),
+      )
+      .run('2m');
+    world.scale('web', 1);
+    return world.forget();
+  }
+
+  it('opens the replacement before it drains', () => {
+    const world = shrunk().run('1h');
+    const [[opened], [drained]] = [world.all('open'), world.all('drain')];
+    assert.deepEqual(
+      [drained.reason, opened.at <= drained.at, world.nodes().length, world.ready('web')],
+      ['Underutilized', true, 1, 1],
+    );
+  });
+
+  it('decides again before the drain, and calls the move off if the pods no longer fit', () => {
+    const world = shrunk().runUntil(w.hasLaunched);
+    const [{ replaces }] = world.all('launch');
+    world.scale('web', 7);
+    world.run('1h');
+    assert.deepEqual(
+      [
+        world.all('drain').filter(({ node }) => replaces.includes(node)),
+        world.ready('web'),
+        world.nodes().length,
+      ],
+      [[], 7, 1],
+    );
+  });
+
+  it('reaches a fixed point for an unchanged workload, each move lowering the cost', () => {
+    let movesSeen = 0;
+    for (let seed = 1; seed <= 25; seed++) {
+      const { int, pick } = random(seed);
+      const apps = Array.from({ length: int(2, 5) }, (_, index) => `app${index}`);
+      const world = new w.World().apply(
+        w.template(),
+        w.daemonSet('agent'),
+        w.pool({ consolidation: { after: '1m' }, disruption: { budgets: [{ nodes: pick([1, 3, '50%']) }] } }),
+        ...apps.map((app) =>
+          w.deployment(app, int(4, 14), {
+            cpu: `${pick([200, 500, 900, 1500, 2500])}m`,
+            memory: `${pick([256, 1024, 4096])}Mi`,
+          }),
+        ),
+      );
+      world.run('2m');
+      for (const app of apps) world.scale(app, int(1, 5));
+      const cents = () => Math.round(world.cost * 100);
+      world.run('1s').forget();
+      const costs = [cents()];
+      const isMoving = () =>
+        world.step.replace.length + world.step.drain.length + world.step.launch.length > 0 ||
+        world.report().status.nodes !== world.report().status.desiredNodes ||
+        world.report().status.updatedNodes !== world.nodes().length;
+      for (let minute = 0; minute < 90; minute++)
+        if (!isMoving(world.run('1m')) && cents() !== costs.at(-1)) costs.push(cents());
+      assert.ok(
+        world.launched.every(({ reason }) => reason === 'Underutilized'),
+        `seed ${seed}\n${world.story()}`,
+      );
+      assert.deepEqual(
+        costs,
+        costs.toSorted((a, b) => b - a),
+        `seed ${seed}\n${world.story()}`,
+      );
+      movesSeen += costs.length - 1;
+      world.forget().run('72h');
+      assert.equal(world.launched.length + world.evictions.length, 0, `seed ${seed}\n${world.story()}`);
+    }
+    assert.ok(movesSeen > 25, `${movesSeen} moves`);
+  });
+});

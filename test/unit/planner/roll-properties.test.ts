@@ -1,0 +1,130 @@
+import assert from 'node:assert/strict';
+import fc from 'fast-check';
+import { countOf, labels } from '../../../crds/index.js';
+import * as w from '../../support/world/index.js';
+
+const scenario = fc.record({
+  budget: fc.constantFrom(1, 2, '30%'),
+  maxSurge: fc.constantFrom(1, 2),
+  limit: fc.constantFrom(6, 40),
+  canary: fc.constantFrom(1, 1, 2),
+  byZone: fc.boolean(),
+  minNodes: fc.constantFrom(0, 2),
+  policy: fc.constantFrom('WhenEmpty', 'WhenEmptyOrUnderutilized'),
+  spreadOver: fc.constantFrom(undefined, labels.zone),
+  events: fc.array(
+    fc.record({
+      what: fc.constantFrom(
+        ...[
+          'commit',
+          'commit',
+          'revert',
+          'NeverJoins',
+          'PodsFail',
+          'FailsLater',
+          'Rejected',
+          'retry',
+          'undo',
+        ],
+        ...['scale', 'pause', 'freeze', 'stockout', 'interrupt', 'fail', 'vanish', 'restart'],
+      ),
+      pick: fc.nat(7),
+      then: fc.constantFrom('5s', '50s', '80s', '4m', '9m', '20m'),
+    }),
+    { minLength: 3, maxLength: 8 },
+  ),
+});
+
+function happen(world, { what, pick }) {
+  const opened = world.nodes().filter(({ openedAt }) => openedAt);
+  const node = opened[pick % opened.length]?.name;
+  const good = world.revisions().filter(({ verdict }) => verdict?.result === 'Good');
+  const events = {
+    commit: () => world.apply(w.disk(`${30 + pick}Gi`)),
+    revert: () => world.apply(w.template()),
+    retry: () => world.retry(),
+    undo: () => world.undo(good[pick % good.length].name, { now: pick > 3 }),
+    scale: () => world.scale('web', 1 + pick),
+    pause: () => world.pause(pick > 2),
+    freeze: () => world.freeze(pick > 2),
+    stockout: () => (world.cloud.isSoldOut = ({ zone }) => pick > 5 || (pick > 2 && zone === 'local-a')),
+    interrupt: () => node && world.interrupt(node),
+    fail: () => node && world.cloud.setFault(node, 'NotReady'),
+    vanish: () => node && world.cloud.terminate(`${node}-claim`),
+    restart: () => world.restart(),
+  };
+  if (what in events) events[what]();
+  else world.apply(w.faultyTemplate(what));
+}
+
+/** Judged from the cluster's objects alone, before the step is carried out. */
+function assertSafe({ cluster }, step, { budget, limit, maxSurge }) {
+  const nodes = [...cluster.nodes.values()];
+  const claims = [...cluster.claims.values()];
+  const voluntary = step.drain.filter(({ reason }) => reason !== 'Interrupted');
+  const readyOnes = voluntary.filter(({ node }) => cluster.nodes.get(node).ready);
+  if (readyOnes.length > 0) {
+    const opened = nodes.filter(({ openedAt }) => openedAt);
+    const draining = opened.filter(
+      (node) => node.ready && node.draining && node.draining.reason !== 'Interrupted',
+    );
+    const stays = step.spare.length;
+    assert.ok(draining.length - stays + readyOnes.length <= countOf(budget, opened.length), 'over budget');
+  }
+  for (const { node } of voluntary) {
+    const podsOf = (placed) => cluster.pods.get(placed.pod).node === node;
+    for (const { pod, node: to } of step.placements.filter(podsOf))
+      assert.ok(cluster.nodes.get(to)?.openedAt, `${node} drains while ${pod} waits for ${to}`);
+  }
+  if (cluster.freeze)
+    assert.ok(
+      voluntary.every(({ reason }) => reason === 'Unhealthy'),
+      'frozen',
+    );
+  const machines = claims.filter(({ status }) => !status.failure).length + step.launch.length;
+  assert.ok(machines <= limit + maxSurge, `${machines} machines`);
+}
+
+describe('whatever is committed and whatever fails', () => {
+  it('budgets and limits hold, no node drains before its pods have a place, and the pool ends up current', () => {
+    const property = fc.property(scenario, (given) => {
+      const { budget, maxSurge, limit, canary, byZone, minNodes, policy, spreadOver, events } = given;
+      const spec = { limits: { nodes: limit }, minNodes, rollout: { maxSurge, canary, byZone } };
+      const pool = w.smallPool({
+        ...spec,
+        consolidation: { policy },
+        disruption: { budgets: [{ nodes: budget }] },
+      });
+      const world = new w.World().apply(w.template(), pool, w.web(6, { spreadOver }));
+      world.apply(
+        w.statefulSet('db', 2, { cpu: '300m' }),
+        w.pdb('db', { maxUnavailable: 1, unhealthyPodEvictionPolicy: 'AlwaysAllow' }),
+      );
+      world.onStep = (step) => assertSafe(world.snapshot, step, given);
+      try {
+        world.run('2m');
+        for (const event of events) {
+          happen(world, event);
+          world.run(event.then);
+        }
+
+        world.cloud.isSoldOut = () => false;
+        for (const { node, fault } of world.cloud.running)
+          if (fault === 'NotReady') world.cloud.setFault(node, undefined);
+        world.pause(false).freeze(false).apply(w.disk('99Gi')).run('4h');
+        const { replicas } = world.store.get('ReplicaSet', 'web').spec;
+        assert.deepEqual([world.ready('web'), world.ready('db')], [replicas, 2]);
+        assert.deepEqual([world.report().status.phase, world.report().health], ['Current', 'ready']);
+        assert.ok(world.nodes().length <= limit && world.nodes().length >= minNodes);
+        assert.ok(world.nodes().every(({ cordoned, taints }) => !cordoned && taints.length === 0));
+        const { version } = world.store;
+        assert.equal(world.run('20m').store.version, version, 'it has not settled');
+      } catch (error) {
+        throw new Error(`${error.message}\n${world.story()}`, { cause: error });
+      }
+    });
+    // For a longer search: SEED=2 RUNS=500 npx mocha --timeout 0 test/unit/planner/roll-properties.test.ts
+    const { SEED = 1, RUNS = 12 } = process.env;
+    fc.assert(property, { seed: Number(SEED), numRuns: Number(RUNS), endOnFailure: true });
+  });
+});

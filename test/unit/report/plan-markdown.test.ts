@@ -1,0 +1,93 @@
+import assert from 'node:assert/strict';
+import { render } from '../../../operator/report/lines.js';
+import { planJson } from '../../../operator/report/plan-json.js';
+import { commentLimit, mergedMarkdown, planMarkdown } from '../../../operator/report/plan-markdown.js';
+import { planLines } from '../../../operator/report/plan-text.js';
+
+const plan = (parts = {}) =>
+  ({
+    apiVersion: 'poolwright.dev/v1',
+    kind: 'Plan',
+    pools: [],
+    launch: [],
+    fits: [],
+    remove: [],
+    unschedulable: [],
+    warnings: [],
+    cost: { before: 1, after: 1 },
+    ...parts,
+  }) as never;
+const saying = (text: string, pools = 1) =>
+  plan({
+    pools: Array.from({ length: pools }, () => ({
+      name: text,
+      templateHash: text,
+      changes: [{ field: text, before: text, after: text }],
+    })),
+    edits: [
+      {
+        kind: 'NodePool',
+        name: text,
+        change: 'Changed',
+        fields: [{ field: text, after: text, hashed: false }],
+      },
+    ],
+    remove: [{ node: text, pool: text, reason: text, message: text, wave: 1 }],
+    unschedulable: [{ pod: text, reason: text, message: text, pools: [] }],
+    warnings: [{ object: text, reason: text, message: text }],
+  });
+const outsideCode = (markdown: string) =>
+  markdown.replace(/^```diff\n[^]*?\n *```+ *$/gm, '').replace(/`[^`|\n]+`/g, '');
+
+describe('a plan as a comment', () => {
+  it("keeps users' text inside code, and gives no terminal or CI runner a command", () => {
+    for (const evil of [
+      '::error::@evil',
+      '```',
+      '`@evil`',
+      'a|@evil',
+      '\n```\n@evil </details>',
+      '##[error]\u001b[2J@evil',
+    ]) {
+      const each = { name: evil, plan: saying(evil) };
+      const comments = [planMarkdown(each.plan), mergedMarkdown([each, each])];
+      for (const comment of comments) assert.doesNotMatch(outsideCode(comment), /evil|`/);
+      for (const text of [...comments, planJson(each.plan), render(planLines(each.plan), { colour: false })])
+        assert.ok(!/^\s*::|##\[/m.test(text) && !text.includes('\u001b'), text);
+      assert.deepEqual(JSON.parse(planJson(each.plan)), each.plan);
+    }
+  });
+
+  it('stays within the limit, keeping the summary, every section and closed fences', () => {
+    const huge = saying('語'.repeat(500), 60);
+    const single = planMarkdown(huge);
+    assert.match(single, /### Plan: [^]*Pools[^]*more lines[^]*Unschedulable[^]*Warnings[^]*<\/details>\n$/);
+    const many = (length: number, each) =>
+      mergedMarkdown(Array.from({ length }, (_, n) => ({ name: `c${n}`, plan: each })));
+    for (const comment of [single, many(40, huge), many(2200, saying('x'))]) {
+      assert.ok(Buffer.byteLength(comment) <= commentLimit);
+      assert.doesNotMatch(outsideCode(comment), /語|`/);
+    }
+  });
+
+  it('gives each cluster a row, and details only where there are any', () => {
+    const dearer = plan({
+      pools: [{ name: 'old', templateHash: '', change: 'Removed' }],
+      cost: { before: 1, after: 2 },
+    });
+    const comment = mergedMarkdown([
+      { name: 'staging', plan: plan() },
+      { name: 'production', plan: dearer },
+    ]).replaceAll('\\$', '$');
+    assert.match(
+      comment,
+      /changes in 1 of 2 clusters\. Cost a month: \$1,460\.00 → \$2,190\.00 \(\+\$730\.00\)/,
+    );
+    assert.ok(
+      comment.includes(
+        '| `production` | 0 | 0 | 0 | $730.00 → $1,460.00 (+$730.00) |  | 1 deleted pool |\n| `staging` |',
+      ),
+    );
+    assert.deepEqual(comment.match(/^#### .*/gm), ['#### `production`']);
+  });
+});

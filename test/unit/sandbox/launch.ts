@@ -1,0 +1,28 @@
+import { NodeTemplate, type Offering } from '../../../crds/index.js';
+import type { LaunchRequest } from '../../../operator/cloud/cloud.js';
+
+export const offering = (
+  instanceType = 'general.large',
+  zone = 'local-a',
+  capacityType = 'on-demand',
+): Offering => ({
+  instanceType,
+  zone,
+  capacityType,
+  price: 0.4,
+});
+
+export const template = (spec: object = {}) => NodeTemplate.spec.parse(spec);
+
+export function launchRequest(claim: string, overrides: Partial<LaunchRequest> = {}): LaunchRequest {
+  return {
+    claim,
+    token: `token of ${claim}`,
+    offerings: [offering()],
+    template: template(),
+    images: { amd64: 'image-1' },
+    labels: {},
+    taints: [],
+    ...overrides,
+  };
+}
