@@ -1,6 +1,7 @@
 import type { InstanceType, Offering } from './catalog.js';
 import { labels } from './names.js';
 import type { TemplateSpec } from './node-template.js';
+import { karpenterCapacityType, karpenterTwinOf } from './peers.js';
 import { amountOf, amountsOf, type Amounts, type Quantity } from './quantity.js';
 
 export interface MachineShape {
@@ -70,7 +71,8 @@ export function offeringLabels(
   const arch = type.labels[labels.arch] ?? 'amd64';
   const os = type.labels[labels.os] ?? 'linux';
   return {
-    ...type.labels,
+    ...withTwins(type),
+    [karpenterCapacityType]: capacityType,
     [labels.arch]: arch,
     [labels.os]: os,
     [labels.instanceType]: type.name,
@@ -83,6 +85,20 @@ export function offeringLabels(
     'beta.kubernetes.io/os': os,
     'beta.kubernetes.io/instance-type': type.name,
   };
+}
+
+const twinned = new WeakMap<InstanceType, Readonly<Record<string, string>>>();
+
+/** The type's labels, under Karpenter's names too. A type has many offerings, so they are worked out once. */
+function withTwins(type: InstanceType): Readonly<Record<string, string>> {
+  const known = twinned.get(type);
+  if (known) return known;
+  const twins = Object.entries(type.labels).map(
+    ([key, value]) => [karpenterTwinOf(key) ?? key, value] as const,
+  );
+  const all = { ...Object.fromEntries(twins), ...type.labels };
+  twinned.set(type, all);
+  return all;
 }
 
 /** `us-east-1a` and `us-east-1-bos-1a` lie in `us-east-1`; `local-a` lies in `local`. */

@@ -13,6 +13,7 @@ import {
   taint,
 } from './fields.js';
 import { group, labels } from './names.js';
+import { karpenterPoolLabels } from './peers.js';
 
 const comparisons = ['Gt', 'Lt', 'Gte', 'Lte'];
 
@@ -90,6 +91,13 @@ const poolLabels = z
         code: 'custom',
         path: [key],
         message: `${key} follows from the machine; select it under requirements`,
+      });
+    }
+    for (const key of karpenterPoolLabels.filter((k) => k in all)) {
+      context.addIssue({
+        code: 'custom',
+        path: [key],
+        message: `${key} would make Karpenter take the nodes for its own; have pods select ${labels.pool}`,
       });
     }
   })
@@ -212,6 +220,19 @@ const spec = z.strictObject({
     .enum(['Drain', 'Orphan'])
     .default('Drain')
     .meta(unhashed('Whether deleting the pool drains its nodes or leaves them running, unmanaged.')),
+  replaces: z
+    .strictObject({
+      matchLabels: z
+        .record(labelKey, labelValue)
+        .refine((all) => Object.keys(all).length > 0, 'name at least one label, or it would match every node')
+        .meta({ minProperties: 1, description: 'The labels that a node must all have.' }),
+    })
+    .optional()
+    .meta(
+      unhashed(
+        'Nodes that poolwright does not own, whose pods move to this pool as in a roll. They are cordoned and drained, and their machines are left to their owner.',
+      ),
+    ),
 });
 
 const status = z.object({

@@ -413,6 +413,20 @@ spec:
                   enum:
                     - Drain
                     - Orphan
+                replaces:
+                  description: Nodes that poolwright does not own, whose pods move to this pool as in a roll. They are cordoned and drained, and their machines are left to their owner.
+                  type: object
+                  required:
+                    - matchLabels
+                  properties:
+                    matchLabels:
+                      type: object
+                      minProperties: 1
+                      description: The labels that a node must all have.
+                      additionalProperties:
+                        type: string
+                        maxLength: 63
+                        pattern: ^([A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)?$
             status:
               description: What the controller last observed.
               type: object

@@ -34,7 +34,7 @@ export function applyStep(cluster: Cluster, step: Step, pass: Pass): void {
     host: Host,
     node: Partial<NodeRecord> & Pick<NodeRecord, 'pool' | 'capacity' | 'allocatable'>,
   ): void => {
-    const base = { createdAt: now, deleting: false, doNotDisrupt: false, ...node };
+    const base = { createdAt: now, deleting: false, ...node };
     const hostLabels = {
       ...host.labels,
       [labels.hostname]: cluster.nodes.get(name)?.labels[labels.hostname] ?? name,

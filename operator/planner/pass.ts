@@ -55,7 +55,7 @@ export class Pass {
     const { cluster, catalog } = fleet.snapshot;
     const hosts = hostsOf(fleet, givenUp).sort(byName);
     this.standing = new Standing(fleet, givenUp);
-    this.obstacles = new Obstacles(fleet.snapshot);
+    this.obstacles = new Obstacles(fleet);
     this.state = new State(cluster, hosts, fleet.daemons);
     this.market = stockMarket(catalog, [...fleet.pools.values()], fleet.daemons, fleet.lessons);
 

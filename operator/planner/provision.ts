@@ -178,7 +178,6 @@ function headroomPods(pool: string, { headroom, taints }: PoolSpec): PodRecord[]
       ...{
         gated: false,
         terminating: false,
-        doNotDisrupt: false,
         running: false,
         crashing: false,
         priority: -Infinity,

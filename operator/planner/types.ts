@@ -41,6 +41,8 @@ export interface Removal {
   /** Absent for a blocked node. */
   readonly wave?: number;
   readonly blockedBy?: readonly Blocker[];
+  /** Set when `pool` only replaces the node: it is drained, and its machine is left to its owner. */
+  readonly foreign?: true;
   readonly anyway?: true;
 }
 

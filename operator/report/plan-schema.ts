@@ -58,6 +58,10 @@ const removal = z.object({
     .array(z.object({ kind: z.string(), name: z.string(), message }))
     .optional()
     .describe('What keeps the node from going.'),
+  foreign: z
+    .literal(true)
+    .optional()
+    .describe('The pool only replaces the node: it is drained, and its machine is left to its owner.'),
   anyway,
 });
 

@@ -11,6 +11,7 @@ import {
 } from '../../crds/index.js';
 import type { Node } from '../../crds/kubernetes.js';
 import { timeOf } from './metadata.js';
+import { nodeProtection, type Protection } from './protection.js';
 import type { Labels } from './selectors.js';
 
 export interface NodeRecord {
@@ -34,7 +35,7 @@ export interface NodeRecord {
   readonly openedAt?: number;
   readonly draining?: { readonly reason: string; readonly since: number };
   readonly deleting: boolean;
-  readonly doNotDisrupt: boolean;
+  readonly protection?: Protection;
 }
 
 const readinessTaints = ['node.kubernetes.io/not-ready', 'node.kubernetes.io/unreachable'];
@@ -76,7 +77,7 @@ export function readNode({ metadata, spec, status }: Node): NodeRecord {
         ? undefined
         : { reason: drainReason, since: timeOf(notes[annotations.drainingSince]) ?? 0 },
     deleting: Boolean(metadata.deletionTimestamp),
-    doNotDisrupt: notes[annotations.doNotDisrupt] === 'true',
+    protection: nodeProtection(notes),
   };
 }
 

@@ -1,8 +1,9 @@
-import { annotations, type Amounts } from '../../crds/index.js';
+import type { Amounts } from '../../crds/index.js';
 import type { Pod } from '../../crds/kubernetes.js';
 import { readConstraints, type Constraints } from './constraints.js';
 import { namespaceOf, timeOf } from './metadata.js';
 import { podRequests } from './pod-requests.js';
+import { podProtection, type Protection } from './protection.js';
 import type { Labels } from './selectors.js';
 import { inTreeVolume, readClaimRequest, type Attachment, type ClaimRequest } from './storage.js';
 
@@ -30,7 +31,7 @@ export interface PodRecord {
   readonly nominatedNode?: string;
   readonly gated: boolean;
   readonly terminating: boolean;
-  readonly doNotDisrupt: boolean;
+  readonly protection?: Protection;
   readonly priority: number;
   readonly createdAt: number;
   readonly boundAt: number;
@@ -79,7 +80,7 @@ export function readPod({ metadata, spec, status }: Pod): PodRecord | undefined 
     nominatedNode: status?.nominatedNodeName || undefined,
     gated: Boolean(spec.schedulingGates?.length),
     terminating: Boolean(metadata.deletionTimestamp),
-    doNotDisrupt: metadata.annotations?.[annotations.doNotDisrupt] === 'true',
+    protection: podProtection(metadata.annotations, timeOf(status?.startTime)),
     priority: spec.priority ?? 0,
     createdAt,
     boundAt,

@@ -1,5 +1,6 @@
 import { group, redact } from '../../crds/index.js';
 import type { KubeObject } from '../../crds/kubernetes.js';
+import { protectingAnnotations } from './protection.js';
 
 /** `true` keeps a value whole, an object keeps its fields (of each item, in a list), and a function rewrites. */
 type Keep = true | ((value: never) => unknown) | { readonly [field: string]: Keep };
@@ -24,7 +25,9 @@ const metadata: Keep = {
   ),
   ownerReferences: all('apiVersion', 'kind', 'name', 'uid', 'controller'),
   annotations: (notes: Record<string, string>) => {
-    const kept = Object.entries(notes).filter(([key]) => readAnnotation.test(key));
+    const kept = Object.entries(notes).filter(
+      ([key]) => readAnnotation.test(key) || protectingAnnotations.has(key),
+    );
     return kept.length > 0 ? Object.fromEntries(kept) : undefined;
   },
 };

@@ -106,7 +106,12 @@ async function empty(
   ctx: ClaimContext,
   world: World,
 ): Promise<Wait | undefined> {
-  const wait = await drain(claim, node, ctx, world);
+  const wait = await drain(
+    node,
+    { pool: claim.spec.pool, interrupted: claim.status?.interrupted },
+    ctx,
+    world,
+  );
   if (wait || readinessOf(node) === 'Unknown') return wait;
   const now = ctx.clock.now();
   const quietIn = hasOpened(node) ? drainingSince(node) + lastBindingMs - now : 0;

@@ -86,7 +86,12 @@ async function reconcile(given: CachedClaim, ctx: ClaimContext, world: World): P
 
   const drainCause = causeOn(node);
   if (drainCause) {
-    const wait = await drain(claim, node, ctx, world);
+    const wait = await drain(
+      node,
+      { pool: claim.spec.pool, interrupted: claim.status?.interrupted },
+      ctx,
+      world,
+    );
     if (wait) return draining(drainCause, wait);
     await dismiss(client, claim, drainCause);
     return undefined;

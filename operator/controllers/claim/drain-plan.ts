@@ -3,6 +3,7 @@ import { taints } from '../../../crds/index.js';
 import type { Pod } from '../../sdk/index.js';
 import { compareText, timeOf } from '../../snapshot/metadata.js';
 import { type PodRecord, readPod } from '../../snapshot/pod.js';
+import { isProtected } from '../../snapshot/protection.js';
 import { tolerates } from '../../snapshot/selectors.js';
 import { listed } from './departure.js';
 
@@ -56,7 +57,7 @@ export function planDrain({ pods, now, deadline, kubeletDead, interrupted }: Dra
   const givenUpAt = ({ pod }: Resident): number =>
     (timeOf(pod.metadata.deletionTimestamp) ?? Infinity) + overdueMs;
   const protects = (it: Resident): boolean =>
-    it.role === 'workload' && it.doNotDisrupt && !it.terminating && !interrupted && !late;
+    it.role === 'workload' && isProtected(it, now) && !it.terminating && !interrupted && !late;
   const left = residents(pods)
     .filter((it) => !stays(it) || protects(it))
     .filter((it) => !it.terminating || (!kubeletDead && now < givenUpAt(it)))
@@ -83,7 +84,11 @@ export function planDrain({ pods, now, deadline, kubeletDead, interrupted }: Dra
       ),
     ],
     done: left.length === 0,
-    lookAgainAt: Math.min(late ? Infinity : deadline, ...left.map(givenUpAt)),
+    lookAgainAt: Math.min(
+      late ? Infinity : deadline,
+      ...left.map(givenUpAt),
+      ...left.filter(protects).map(({ protection }) => protection?.until ?? Infinity),
+    ),
   };
 }
 

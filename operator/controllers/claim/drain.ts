@@ -1,11 +1,18 @@
 import { annotations, parseDuration } from '../../../crds/index.js';
-import { messageOf, Pod } from '../../sdk/index.js';
+import { messageOf, Pod, type ReconcileContext } from '../../sdk/index.js';
 import { namespacedName, namespaceOf, timeOf } from '../../snapshot/metadata.js';
 import { isDraining, readinessOf } from '../node-changes.js';
-import { type CachedClaim, type CachedNode, plain, type World } from '../world.js';
+import { type CachedNode, plain, type World } from '../world.js';
 import { causeOn } from './departure.js';
 import { planDrain } from './drain-plan.js';
-import type { ClaimContext } from './launch.js';
+
+export interface DrainTerms {
+  /** The pool whose `drainTimeout` applies. */
+  readonly pool: string;
+  readonly interrupted?: boolean;
+}
+
+type DrainContext = Omit<ReconcileContext<unknown>, 'writeStatus'>;
 
 export interface Wait {
   readonly message: string;
@@ -17,15 +24,15 @@ export const drainingSince = (node: CachedNode): number =>
 
 /** Moves a drain on. Returns what holds it, or nothing once the node's workload pods are gone. */
 export async function drain(
-  claim: CachedClaim,
   node: CachedNode,
-  ctx: ClaimContext,
+  terms: DrainTerms,
+  ctx: DrainContext,
   world: World,
 ): Promise<Wait | undefined> {
   const { client, clock } = ctx;
   const { name } = node.metadata;
   const now = clock.now();
-  const pool = ctx.get(world.poolSpecs, claim.spec.pool);
+  const pool = ctx.get(world.poolSpecs, terms.pool);
   // A node that was marked by hand has no start, and so no timeout.
   const since = drainingSince(node) || now;
   const plan = planDrain({
@@ -33,7 +40,7 @@ export async function drain(
     now,
     deadline: since + parseDuration(pool?.spec.disruption.drainTimeout ?? 'Never'),
     kubeletDead: readinessOf(node) === 'Unknown',
-    interrupted: claim.status?.interrupted === true || causeOn(node)?.reason === 'Interrupted',
+    interrupted: terms.interrupted === true || causeOn(node)?.reason === 'Interrupted',
   });
   if (plan.done) return undefined;
 

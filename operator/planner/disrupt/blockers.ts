@@ -1,9 +1,10 @@
-import { annotations, parseDuration } from '../../../crds/index.js';
-import type { Cluster, Snapshot } from '../../snapshot/cluster.js';
+import { parseDuration } from '../../../crds/index.js';
+import type { Cluster } from '../../snapshot/cluster.js';
 import { byName } from '../../snapshot/metadata.js';
 import type { PodBudgetRecord } from '../../snapshot/pod-budget.js';
 import type { PodRecord } from '../../snapshot/pod.js';
 import { matches } from '../../snapshot/selectors.js';
+import type { Fleet } from '../fleet/fleet.js';
 import type { Member } from '../fleet/members.js';
 import type { Pool } from '../fleet/pools.js';
 import { groupBy } from '../memo.js';
@@ -21,13 +22,16 @@ export const savesMoney = (reason: string): boolean => reason === 'Empty' || rea
 
 /** Finds what would stop a node's drain, before the node is cordoned for it. */
 export class Obstacles {
+  readonly #fleet: Fleet;
   readonly #cluster: Cluster;
   readonly #budgets: Map<string, PodBudgetRecord[]>;
 
   /** How many Ready pods each workload had before a drain that began lately. */
   readonly #replicas = new Map<string | undefined, number>();
 
-  constructor({ cluster, now }: Snapshot) {
+  constructor(fleet: Fleet) {
+    const { cluster, now } = fleet.snapshot;
+    this.#fleet = fleet;
     this.#cluster = cluster;
     for (const { owners } of cluster.memory.moves.filter(({ at }) => now < at + recreatedWithin))
       for (const [owner, ready] of Object.entries(owners))
@@ -36,12 +40,12 @@ export class Obstacles {
   }
 
   to(member: Member, pool: Pool, reason: RemovalReason): Obstacle[] {
-    if (member.node?.doNotDisrupt)
+    if (member.node?.protection)
       return [
         {
           kind: 'Node',
           name: member.name,
-          message: `the node has ${annotations.doNotDisrupt}`,
+          message: `the node has ${member.node.protection.by}`,
           passes: false,
         },
       ];
@@ -60,7 +64,7 @@ export class Obstacles {
 
   letAnyPodGo({ name, node }: Member, reason: RemovalReason): boolean {
     return (
-      !node?.doNotDisrupt &&
+      !node?.protection &&
       [...this.#cluster.pods.on(name)].some(
         (pod) => pod.role === 'workload' && !pod.terminating && this.#of(pod, reason).length === 0,
       )
@@ -71,8 +75,10 @@ export class Obstacles {
     const own = (message: string): Obstacle[] => [
       { kind: 'Pod', name: pod.name, message: `${pod.name} ${message}`, passes: false },
     ];
-    if (pod.doNotDisrupt) return own(`has ${annotations.doNotDisrupt}`);
-    if (pod.owner === undefined && savesMoney(reason)) return own('has no controller to recreate it');
+    if (pod.protection && !this.#fleet.reached(pod.protection.until)) return own(`has ${pod.protection.by}`);
+    // Neither a saving nor a migration is worth a pod's life.
+    const isOptional = savesMoney(reason) || this.#cluster.nodes.get(pod.node!)?.pool === undefined;
+    if (pod.owner === undefined && isOptional) return own('has no controller to recreate it');
     // The Eviction API asks no budget about a pod that has not started.
     if (!pod.running) return [];
     const budgets = (this.#budgets.get(pod.namespace) ?? []).filter(({ selector }) =>
