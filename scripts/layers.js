@@ -14,6 +14,7 @@ const allowed = {
   'operator/cloud/': [crds, sdk],
   'operator/planner/': ['operator/snapshot/', crds],
   'operator/snapshot/': [crds],
+  'operator/karpenter/': [crds],
   'crds/': ['operator/sdk/resource.js'],
   'operator/sdk/': [],
 };

@@ -7,6 +7,7 @@ import type { SandboxOptions } from './commands/sandbox.js';
 import { packagePath } from './package-path.js';
 import { declareCatalog, declareDoctor } from './usage/cloud.js';
 import { argumentAfterSnapshots, examples, readsSnapshot } from './usage/flags.js';
+import { declareImport } from './usage/import.js';
 import { declareRelease, declareSimulator } from './usage/install.js';
 import { declarePlan } from './usage/plan.js';
 import { declareRollout, declareStatus } from './usage/rollout.js';
@@ -46,6 +47,7 @@ export function createProgram(): Command {
       await (await import('./commands/explain.js')).explain(subject, options);
     });
 
+  declareImport(program);
   declareStatus(program);
   declareRollout(program);
   declareRun(program);

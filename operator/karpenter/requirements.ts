@@ -1,0 +1,180 @@
+// Karpenter treats a pool's labels and requirements as one. Ours part them: what a machine is, and what it is given.
+import { isDeepStrictEqual } from 'node:util';
+import { z } from 'zod';
+import { labelKey, labelValue } from '../../crds/fields.js';
+import { group, labels, NodePool, type PoolSpec } from '../../crds/index.js';
+import { text, type Field } from './field.js';
+import type { Era } from './kinds.js';
+
+export type Requirement = PoolSpec['requirements'][number];
+
+const schema = NodePool.spec.shape.requirements.unwrap().element;
+const instance = (fact: string): string => `${group}/instance-${fact}`;
+const oneOf = (key: string, ...values: string[]): Requirement => ({ key, operator: 'In', values });
+
+/** Both count memory in MiB and local disks in GB. */
+const facts = 'category family generation size cpu memory hypervisor gpu-name gpu-count local-nvme'.split(
+  ' ',
+);
+
+const ourKeys = new Map<string, string>([
+  ...[labels.arch, labels.os, labels.instanceType, labels.zone, labels.region].map((it) => [it, it] as const),
+  ...facts.map((fact) => [`karpenter.k8s.aws/instance-${fact}`, instance(fact)] as const),
+  ...facts.map((fact) => [`eks.amazonaws.com/instance-${fact}`, instance(fact)] as const),
+  ['karpenter.sh/capacity-type', labels.capacityType],
+  ['beta.kubernetes.io/arch', labels.arch],
+  ['beta.kubernetes.io/os', labels.os],
+  ['beta.kubernetes.io/instance-type', labels.instanceType],
+  [labels.legacyZone, labels.zone],
+  [labels.legacyRegion, labels.region],
+  [labels.ebsZone, labels.zone],
+]);
+
+const unknownFact =
+  /^(karpenter\.[\w.]+\/|topology\.k8s\.aws\/|eks\.amazonaws\.com\/instance-|node\.kubernetes\.io\/windows-build$|kubernetes\.io\/hostname$)/;
+const describesMachine = (key: string): boolean => ourKeys.has(key) || unknownFact.test(key);
+
+const possible = new Map<string, readonly string[]>([
+  [labels.capacityType, ['on-demand', 'spot']],
+  [labels.arch, ['amd64', 'arm64']],
+  [labels.os, ['linux']],
+]);
+
+const describe = ({ key, operator, values }: Requirement): string =>
+  `${key} ${operator}${values.length > 0 ? ` [${values.join(', ')}]` : ''}`;
+
+/** Whether a node whose label has this value meets all requirements on that label. */
+export function allows(requirements: readonly Requirement[], key: string, value: string): boolean {
+  return requirements.every(({ key: other, operator, values }) => {
+    const [number, bound] = [Number(value), Number(values[0])];
+    const verdicts = {
+      In: values.includes(value),
+      NotIn: !values.includes(value),
+      Exists: true,
+      DoesNotExist: false,
+      Gt: number > bound,
+      Lt: number < bound,
+      Gte: number >= bound,
+      Lte: number <= bound,
+    };
+    return other !== key || verdicts[operator];
+  });
+}
+
+function readRequirement(item: Field): Requirement[] {
+  item.get('minValues').drop('a launch is never refused for having few instance types to choose from');
+  const key = item.get('key').require(labelKey);
+  const operator = item.get('operator').require(schema.shape.operator);
+  const values = item.get('values').isSet ? item.get('values').read(z.array(text)) : [];
+  if (!key || !operator || !values) return [];
+  // Karpenter accepts both forms, and reads them as Exists and as having no values.
+  if (operator === 'NotIn' && values.length === 0) return [{ key, operator: 'Exists', values }];
+  if (operator.includes('Exist')) {
+    item.get('values').drop(`${operator} takes no values`);
+    return [{ key, operator, values: [] }];
+  }
+  const { data, error } = schema.safeParse({ key, operator, values });
+  for (const { message } of error?.issues ?? []) item.refuse(message);
+  return data ? [data] : [];
+}
+
+function ofMachine(theirs: Requirement, field: Field): Requirement[] {
+  const key = ourKeys.get(theirs.key);
+  const { operator, values } = theirs;
+  if (theirs.key.endsWith('/instance-gpu-manufacturer') && operator === 'In' && values.join() === 'nvidia')
+    return [{ key: instance('gpu-count'), operator: 'Exists', values: [] }];
+  if (key === undefined) {
+    field.task(
+      `${describe(theirs)} is dropped, as no node has that label; the pool is wider until you narrow it by instance family or zone`,
+    );
+    return [];
+  }
+  if (key.includes('/instance-gpu-')) field.note('only NVIDIA GPUs are counted and named');
+  if (key !== labels.capacityType || !values.includes('reserved')) return [{ key, operator, values }];
+
+  const rest = values.filter((value) => value !== 'reserved');
+  if (operator === 'NotIn') return rest.length > 0 ? [{ key, operator, values: rest }] : [];
+  if (rest.length > 0) field.note('reserved is dropped, as capacity reservations are not supported');
+  else
+    field.task(
+      'reserved becomes on-demand, as capacity reservations are not supported; set limits to cap the cost',
+    );
+  return [{ key, operator, values: rest.length > 0 ? rest : ['on-demand'] }];
+}
+
+/** Karpenter gives a node any allowed value of a custom label that its pods ask for. A pool of ours has one. */
+function valueOf(key: string, requirements: readonly Requirement[], field: Field): string | undefined {
+  const own = requirements.filter((requirement) => requirement.key === key);
+  if (own.every(({ operator }) => operator === 'DoesNotExist')) return undefined;
+  const listed = own.find(({ operator }) => operator === 'In')?.values;
+  const [value, ...others] = new Set(listed?.filter((each) => allows(own, key, each)));
+  if (value === undefined) {
+    const cause = listed ? 'no value meets it' : 'nodes do not take labels from their pods';
+    field.task(
+      `${own.map(describe).join(' and ')} is dropped, as ${cause}; make a pool with that label for each value that pods select`,
+    );
+  } else if (others.length > 0) {
+    field.task(`every node gets ${key}=${value}; copy the pool for pods that select ${others.join(' or ')}`);
+  }
+  return value;
+}
+
+function karpenterDefaults(stated: readonly Requirement[], era: Era): Requirement[] {
+  const isStated = (key: string): boolean => stated.some((requirement) => requirement.key === key);
+  if (era !== 'alpha') {
+    const open = [oneOf(labels.capacityType, 'on-demand', 'spot'), oneOf(labels.arch, 'amd64', 'arm64')];
+    return open.filter(({ key }) => !isStated(key));
+  }
+  return [labels.instanceType, ...['family', 'category', 'generation'].map(instance)].some(isStated)
+    ? []
+    : [
+        oneOf(instance('category'), 'c', 'm', 'r'),
+        { key: instance('generation'), operator: 'Gt', values: ['2'] },
+      ];
+}
+
+const ourDefaults = [
+  oneOf(labels.capacityType, 'on-demand'),
+  oneOf(labels.arch, 'amd64'),
+  oneOf(labels.os, 'linux'),
+];
+
+export function readRequirements(
+  list: Field,
+  labelMap: Field,
+  era: Era,
+): { labels: Record<string, string>; requirements: Requirement[] } {
+  const given = new Map<string, string>();
+  const stated: [Requirement, Field][] = [];
+  for (const [key, field] of labelMap.entries()) {
+    const value = field.read(labelValue) ?? '';
+    if (describesMachine(key)) stated.push([oneOf(key, value), field]);
+    else given.set(key, value);
+  }
+  for (const item of list.items()) for (const each of readRequirement(item)) stated.push([each, item]);
+
+  const custom = stated.filter(([{ key }]) => !describesMachine(key));
+  const onCustom = custom.map(([requirement]) => requirement);
+  for (const [key, field] of new Map(custom.map(([{ key }, field]) => [key, field]))) {
+    const value = given.get(key) ?? valueOf(key, onCustom, field);
+    if (value === undefined) continue;
+    given.set(key, value);
+    if (!allows(onCustom, key, value))
+      field.task(`dropped, as it rules out the pool's own label ${key}=${value}`);
+  }
+
+  const machine = stated.flatMap(([each, field]) =>
+    describesMachine(each.key) ? ofMachine(each, field) : [],
+  );
+  for (const [key, values] of possible)
+    if (!values.some((value) => allows(machine, key, value)))
+      list.task(
+        `no machine can match, as ${key} is always ${values.join(' or ')}; correct that, or remove the pool`,
+      );
+
+  const all = [...machine, ...karpenterDefaults(machine, era)];
+  const isImplied = (requirement: Requirement): boolean =>
+    ourDefaults.some((usual) => isDeepStrictEqual(usual, requirement)) &&
+    all.every((other) => other.key !== requirement.key || isDeepStrictEqual(other, requirement));
+  return { labels: Object.fromEntries(given), requirements: all.filter((each) => !isImplied(each)) };
+}
