@@ -16,7 +16,7 @@ export { formatDuration, parseDuration } from './duration.js';
 export { countOf, type Taint } from './fields.js';
 export { machineShape, offeringLabels, type MachineShape } from './machine-shape.js';
 export { annotations, apiVersion, defaultNamespace, finalizer, group, labels, taints } from './names.js';
-export { karpenterCapacityType, karpenterPoolLabels, karpenterTwinOf } from './peers.js';
+export { karpenterCapacityType, karpenterPoolLabels, karpenterTwinOf, vacatedLabel } from './peers.js';
 export type { ClaimSpec, ClaimStatus } from './node-claim.js';
 export type { PoolSpec, PoolStatus } from './node-pool.js';
 export type { TemplateSpec } from './node-template.js';

@@ -14,3 +14,6 @@ export function karpenterTwinOf(key: string): string | undefined {
     ? `karpenter.k8s.aws/instance-${key.slice(ourInstancePrefix.length)}`
     : undefined;
 }
+
+/** On a foreign node that `replaces` has drained. Its owner may now end the machine. */
+export const vacatedLabel = `${group}/vacated`;

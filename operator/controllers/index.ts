@@ -10,6 +10,7 @@ import type { Operator } from '../sdk/index.js';
 import { refreshCatalog } from './catalog.js';
 import { addClaimController } from './claim/controller.js';
 import { pollMachines, sweep } from './claim/sweep.js';
+import { addForeignNodeController } from './foreign-nodes.js';
 import { addJob, cronSchedule, type Schedule } from './jobs.js';
 import { addMetrics } from './metrics.js';
 import { addPlanningLoop } from './planning/loop.js';
@@ -44,6 +45,7 @@ export function addControllers(operator: Operator, options: ControllersOptions):
   const images = new ImageResolver(cloud);
 
   const claims = addClaimController(operator, world);
+  addForeignNodeController(operator, world);
   const pools = addPoolController(operator, world, images);
   const templates = addTemplateController(operator, world, images);
   const planning = addPlanningLoop(operator, world, {

@@ -1,5 +1,5 @@
 // Each change to a Node, as one patch. Pure. A patch replaces lists whole, so it needs a lock: see `changeNode`.
-import { annotations, finalizer, labels, type Taint, taints } from '../../crds/index.js';
+import { annotations, finalizer, labels, type Taint, taints, vacatedLabel } from '../../crds/index.js';
 import type { Node, Patch } from '../sdk/index.js';
 import type { CachedNode } from './world.js';
 
@@ -27,6 +27,7 @@ export const isOurs = (node: CachedNode): boolean => node.metadata.labels?.[labe
 export const isGated = (node: CachedNode): boolean => noteOf(node, annotations.gated) !== undefined;
 export const hasOpened = (node: CachedNode): boolean => noteOf(node, annotations.openedAt) !== undefined;
 export const isDraining = (node: CachedNode): boolean => noteOf(node, annotations.draining) !== undefined;
+const isVacated = (node: CachedNode): boolean => node.metadata.labels?.[vacatedLabel] !== undefined;
 export const isUnregistered = (node: CachedNode): boolean =>
   node.spec?.taints?.some(({ key }) => key === taints.unregistered) ?? false;
 export const mayOpen = (node: CachedNode): boolean =>
@@ -110,6 +111,9 @@ export const startDrain =
           spec: cordon(true, node.spec?.taints),
         };
 
+export const markVacated: NodeChange = (node) =>
+  isDraining(node) && !isVacated(node) ? { metadata: { labels: { [vacatedLabel]: 'true' } } } : undefined;
+
 const drainNotes = [
   annotations.draining,
   annotations.drainingSince,
@@ -120,7 +124,10 @@ const drainNotes = [
 function drainUndone(node: CachedNode): { labels: Edits; annotations: Edits; cordoned: boolean } {
   const marked = node.metadata.labels?.[labels.outOfLoadBalancers] === ourMark;
   return {
-    labels: marked ? { [labels.outOfLoadBalancers]: null } : {},
+    labels: {
+      ...(marked && { [labels.outOfLoadBalancers]: null }),
+      ...(isVacated(node) && { [vacatedLabel]: null }),
+    },
     annotations: Object.fromEntries(drainNotes.map((key) => [key, null])),
     cordoned: isDraining(node)
       ? noteOf(node, annotations.cordonedBefore) !== undefined

@@ -10,7 +10,7 @@ import type { Placement, Step } from './types.js';
 /** The machines that are gone once the step has run its course. */
 export function goingWith(step: Step, { fleet, givenUp, state }: Pass): Set<string> {
   const spared = new Set(step.spare.map(({ node }) => node));
-  const leaving = fleet.members.filter(
+  const leaving = fleet.charges.filter(
     (member) =>
       !spared.has(member.name) &&
       (member.phase === 'draining' || givenUp.has(member) || !state.host(member.name)),
@@ -58,18 +58,19 @@ export function applyStep(cluster: Cluster, step: Step, pass: Pass): void {
   };
 
   const going = goingWith(step, pass);
-  const spared = new Set(step.spare.map(({ node }) => node));
+  for (const { node: name } of step.spare) {
+    const node = cluster.nodes.get(name)!;
+    cluster.nodes.set(name, {
+      ...node,
+      draining: undefined,
+      cordoned: false,
+      taints: node.taints.filter(({ key }) => key !== taints.cordon),
+    });
+  }
   for (const member of fleet.members) {
     const { name, claim, node } = member;
     const host = state.host(name);
-    if (spared.has(name)) {
-      cluster.nodes.set(name, {
-        ...node!,
-        draining: undefined,
-        cordoned: false,
-        taints: node!.taints.filter(({ key }) => key !== taints.cordon),
-      });
-    } else if (member.phase === 'booting' && host && !going.has(name)) {
+    if (member.phase === 'booting' && host && !going.has(name)) {
       const allocatable = [...state.podsOn(host), ...host.daemons].reduce(
         (total, pod) => addAmounts(total, pod.requests),
         { ...host.free },

@@ -1,7 +1,7 @@
-import { formatDuration, offeringKey, type Departure } from '../../crds/index.js';
+import { formatDuration, offeringKey, vacatedLabel, type Departure } from '../../crds/index.js';
 import type { Snapshot } from '../snapshot/cluster.js';
 import { isPending, type PodRecord } from '../snapshot/pod.js';
-import { isOnTrial } from './disrupt/canary.js';
+import { needsCanary } from './disrupt/canary.js';
 import { keptBecause } from './disrupt/consolidate.js';
 import { awaitedPod } from './disrupt/moved-pods.js';
 import type { Member } from './fleet/members.js';
@@ -60,10 +60,16 @@ export function explainNode(
   const subject = `node/${name}`;
   const ago = (time: number): string => `${formatDuration(Math.max(1000, snapshot.now - time))} ago`;
   const { step, pass } = decide(snapshot);
-  const member = pass.fleet.members.find((each) => each.name === name || each.claim?.name === name);
+  const member = pass.fleet.charges.find((each) => each.name === name || each.claim?.name === name);
   if (!member) {
-    if (snapshot.cluster.nodes.has(name))
-      return { subject, summary: 'belongs to no pool, so poolwright never disrupts it', details: [] };
+    const node = snapshot.cluster.nodes.get(name);
+    if (node) {
+      const summary =
+        node.labels[vacatedLabel] === undefined
+          ? 'belongs to no pool, so poolwright never disrupts it'
+          : 'has been drained for a pool that replaces it, and is left for its owner to remove';
+      return { subject, summary, details: [] };
+    }
     const gone = departures.findLast(({ node, claim }) => node === name || claim === name);
     const told = (topic: string, { at, reason, message }: Departure['came']): Detail => ({
       topic,
@@ -77,6 +83,12 @@ export function explainNode(
       }
     );
   }
+  if (member.isForeign)
+    return {
+      subject,
+      summary: `has another owner, and the pool ${member.pool} replaces it`,
+      details: fate(member, step, pass),
+    };
   const { reason = '', pods = [], replaces = [] } = member.claim?.spec ?? {};
   const some = (names: readonly string[]): string =>
     `${names.slice(0, 5).join(', ')}${names.length > 5 ? ` and ${names.length - 5} more` : ''}`;
@@ -102,7 +114,7 @@ function awaitedBy({ fleet, standing }: Pass, pool: Pool, member: Member): strin
   const isUrgent = isFailed === true || reason === 'Unhealthy';
   const pod = isUrgent ? undefined : awaitedPod(fleet, pool);
   if (pod !== undefined) return `for the moved pod ${pod} to be Ready`;
-  if (reason === 'Drifted' && !isUrgent && isOnTrial(fleet, pool)) return 'for the canary to pass';
+  if (reason === 'Drifted' && !isUrgent && needsCanary(fleet, pool)) return 'for the canary to pass';
   return 'for its turn under the budget';
 }
 
@@ -141,6 +153,7 @@ function fate(member: Member, step: Step, pass: Pass): Detail[] {
   const halt = isHalted(pool)
     ? [{ topic: 'outdated', message: `the roll is halted, as ${pool.verdict!.message}` }]
     : [];
+  if (member.isForeign) return halt;
   return [
     ...halt,
     {

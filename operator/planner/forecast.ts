@@ -37,7 +37,7 @@ export function forecast(before: Snapshot, proposal?: Proposal): Plan {
     const isDone = isSettled(step, pass);
     if (!isDone) tally.add(step, pass, goingWith(step, pass));
     // With no machine before it and no pod left over, a step leaves nothing for another to do.
-    const isLast = isDone || (pass.fleet.members.length === 0 && step.unschedulable.length === 0);
+    const isLast = isDone || (pass.fleet.charges.length === 0 && step.unschedulable.length === 0);
     if (!isLast && steps < mostSteps) {
       applyStep(cluster, step, pass);
       continue;
@@ -66,7 +66,7 @@ function isSettled(step: Step, { fleet }: Pass): boolean {
   const changes = step.launch.length + step.drain.length + step.spare.length;
   return (
     changes === 0 &&
-    fleet.members.every(({ phase }) => phase === 'open') &&
+    fleet.charges.every(({ phase }) => phase === 'open') &&
     step.placements.every(({ pod }) => pods.get(pod)!.node !== undefined)
   );
 }
@@ -75,10 +75,14 @@ function isSettled(step: Step, { fleet }: Pass): boolean {
 function heldByHalt({ fleet, standing }: Pass): Removal[] {
   return [...fleet.pools.values()].filter(isHalted).flatMap((pool) =>
     fleet
-      .membersOf(pool)
+      .chargesOf(pool)
       .filter((member) => !standing.due.has(member))
       .map((member) => ({
-        ...removalOf(member, 'Drifted', 'it is not built from the committed template'),
+        ...removalOf(
+          member,
+          'Drifted',
+          member.isForeign ? 'it matches `replaces`' : 'it is not built from the committed template',
+        ),
         blockedBy: [
           { kind: 'NodePool', name: pool.name, message: `the roll is halted, as ${pool.verdict!.message}` },
         ],

@@ -118,7 +118,10 @@ function steerable({ state }: Pass, { name }: Member): string[] {
 
 /** Nodes that have to go repel new pods, which would otherwise move twice. Those of a failed revision refuse them. */
 function marksOf({ fleet, standing }: Pass): Step['marks'] {
-  return fleet.members.flatMap((member) => {
+  const unmarked = fleet.foreign.returned
+    .filter((node) => node.taints.some(({ key }) => key === taints.outdated))
+    .map(({ name }) => ({ node: name }));
+  const changed = fleet.charges.flatMap((member): Step['marks'] => {
     if (member.phase !== 'open') return [];
     const due = standing.due.get(member);
     const effect = due?.isFailed
@@ -129,6 +132,7 @@ function marksOf({ fleet, standing }: Pass): Step['marks'] {
     const present = member.node!.taints.find(({ key }) => key === taints.outdated)?.effect;
     return effect === present ? [] : [{ node: member.name, effect }];
   });
+  return [...changed, ...unmarked];
 }
 
 function warnOfStrays(fleet: Fleet): void {

@@ -1,5 +1,5 @@
 import { budgetedReasons, formatDuration, parseDuration } from '../../crds/index.js';
-import { isOnTrial } from './disrupt/canary.js';
+import { needsCanary } from './disrupt/canary.js';
 import { awaitedPod } from './disrupt/moved-pods.js';
 import { isBuiltFrom } from './fleet/members.js';
 import { isHalted, overridesOf, restartedAt, type Pool } from './fleet/pools.js';
@@ -24,9 +24,10 @@ export function reportOn(pass: Pass, pool: Pool): PoolReport {
     target !== undefined &&
     isBuiltFrom(member, target, pool) &&
     standing.due.get(member)?.reason !== 'Drifted';
-  const outdated = members.filter((member) => !isCurrent(member)).length;
+  const charges = fleet.chargesOf(pool);
+  const outdated = charges.filter((member) => member.isForeign ?? !isCurrent(member)).length;
   const updated = members.filter((member) => member.phase === 'open' && isCurrent(member)).length;
-  const desired = members.filter((member) => !standing.successors.has(member)).length;
+  const desired = charges.filter((member) => !standing.successors.has(member)).length;
   const progress = progressOf(pass, pool, outdated);
   const isDone = progress.phase === 'Current';
   const overrides = overridesOf(pool, fleet.snapshot);
@@ -91,7 +92,7 @@ function progressOf(pass: Pass, pool: Pool, outdated: number): Progress {
   if (hold) return hold;
   const awaited = awaitedPod(fleet, pool);
   const wait = awaited === undefined ? obstacle : `waiting for ${awaited} to be Ready`;
-  return isOnTrial(fleet, pool)
+  return needsCanary(fleet, pool)
     ? {
         phase: 'Canary',
         message: wait ?? `a canary must hold Ready pods for ${pool.spec.rollout.soak}`,

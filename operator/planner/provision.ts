@@ -102,7 +102,7 @@ function adopt(pass: Pass, { launches }: Outcome, reason: LaunchReason): void {
 
 /** Takes the pods off the nodes that are going whatever happens. Each stays a zone's domain until it has gone. */
 function displace({ fleet, state, standing }: Pass): PodRecord[] {
-  return fleet.members.flatMap((member) => {
+  return fleet.charges.flatMap((member) => {
     const host = standing.isDraining(member) && state.host(member.name);
     if (!host) return [];
     const pods = state.podsOn(host).filter(needsSuccessor);

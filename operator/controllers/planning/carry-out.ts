@@ -1,5 +1,6 @@
 // Does what a Step says, and decides nothing.
 import { annotations, labels, offeringKey } from '../../../crds/index.js';
+import { replacerOf } from '../../planner/fleet/foreign.js';
 import type { Opening, Order, Removal, Step } from '../../planner/types.js';
 import { type Context, ControllerRevision, messageOf, PersistentVolumeClaim, Pod } from '../../sdk/index.js';
 import { amend, changeNode } from '../amend.js';
@@ -55,7 +56,7 @@ export async function carryOut(ctx: Context, step: Step, means: Means): Promise<
     return cached && change.mayOpen(cached);
   });
   await each('mark', step.marks, ({ node, effect }) =>
-    changeOurs(ctx, world, node, change.markOutdated(effect)),
+    (effect ? changeCharge : changeNamed)(ctx, world, node, change.markOutdated(effect)),
   );
   await each('spare', step.spare, (spared) => spare(ctx, world, spared));
   if (means.steer) {
@@ -70,7 +71,7 @@ export async function carryOut(ctx: Context, step: Step, means: Means): Promise<
 
   for (const removal of step.replace) announce(ctx, world.nodes.get(removal.node), 'Replacing', removal);
   await each('drain', step.drain, async (removal) => {
-    const node = await changeOurs(ctx, world, removal.node, change.startDrain(removal, clock.now()));
+    const node = await changeCharge(ctx, world, removal.node, change.startDrain(removal, clock.now()));
     announce(ctx, node, 'Draining', removal);
   });
   await each('abandon', step.abandon, async ({ claim: name, reason, message }) => {
@@ -89,17 +90,29 @@ export async function carryOut(ctx: Context, step: Step, means: Means): Promise<
   return failures === 0;
 }
 
-/** Returns the node if it was changed. */
-async function changeOurs(
+/** Returns the node if it was changed. For edits that only take back a mark of ours, which any node may have. */
+async function changeNamed(
   { client }: Context,
   world: World,
   name: string,
   edit: change.NodeChange,
 ): Promise<CachedNode | undefined> {
   const node = world.nodes.get(name);
-  const changed =
-    node && (await changeNode(client, node, (now) => (change.isOurs(now) ? edit(now) : undefined)));
-  return changed ? node : undefined;
+  return node && (await changeNode(client, node, edit)) ? node : undefined;
+}
+
+/** As `changeNamed`, if at the moment of the write the node is ours or a pool replaces it. */
+function changeCharge(
+  ctx: Context,
+  world: World,
+  name: string,
+  edit: change.NodeChange,
+): Promise<CachedNode | undefined> {
+  return changeNamed(ctx, world, name, (node) =>
+    change.isOurs(node) || replacerOf(world.poolSpecs.list() as never, node.metadata.labels ?? {})
+      ? edit(node)
+      : undefined,
+  );
 }
 
 function announce(
@@ -172,7 +185,7 @@ async function steer({ client }: Context, world: World, name: string, node: stri
 }
 
 async function open(ctx: Context, world: World, { node, steer }: Opening): Promise<void> {
-  if (await changeOurs(ctx, world, node, change.open(ctx.clock.now())))
+  if (await changeCharge(ctx, world, node, change.open(ctx.clock.now())))
     ctx.log.info({ node, pods: steer.length }, 'Opened a node');
 }
 
@@ -184,7 +197,7 @@ async function spare(
   const [claim] = world.claims.byIndex('providerID', world.nodes.get(name)?.spec?.providerID ?? '');
   const node = claim?.metadata.deletionTimestamp
     ? undefined
-    : await changeOurs(ctx, world, name, change.spare);
+    : await changeNamed(ctx, world, name, change.spare);
   if (!node) return;
   ctx.log.info({ node: name, message }, 'Put a node back into service');
   ctx.event(node, { type: 'Normal', reason: 'Spared', message });

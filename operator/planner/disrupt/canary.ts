@@ -7,17 +7,28 @@ import { restartedAt, skipsCanary, type Pool } from '../fleet/pools.js';
 import { isEpidemic } from './due.js';
 import { isReady, readyCount } from './moved-pods.js';
 
-/** The target must prove itself before the roll goes on. A pool's first revision has nothing to protect. */
+/** The target must prove itself before the roll goes on. A pool's first revision has nothing to protect, unless it `replaces`. */
 export function isOnTrial(fleet: Fleet, pool: Pool): boolean {
   const { target } = pool;
   if (!target || pool.verdict || skipsCanary(pool)) return false;
   return (
     pool.lastGood !== undefined ||
+    pool.spec.replaces !== undefined ||
     fleet
       .membersOf(pool)
       .some((member) => member.openedAt !== undefined && !isBuiltFrom(member, target, pool))
   );
 }
+
+/**
+ * A migration into a revision that passed by merely opening a node. It must hold pods for the soak first, but is not
+ * tried again: a failure would condemn every node that it already has.
+ */
+const awaitsSoak = (fleet: Fleet, pool: Pool): boolean =>
+  pool.verdict?.reason === 'Opened' && fleet.isMigrating(pool) && !skipsCanary(pool);
+
+export const needsCanary = (fleet: Fleet, pool: Pool): boolean =>
+  isOnTrial(fleet, pool) || awaitsSoak(fleet, pool);
 
 export interface Trial {
   /** The opened nodes of the target. */
@@ -39,9 +50,9 @@ export const holdsReadyPods = (fleet: Fleet, member: Member): boolean =>
   workloadsOn(fleet, member).some(isReady);
 
 export function trialOf(fleet: Fleet, pool: Pool): Trial {
-  const opened = fleet.membersOf(pool).filter((member) => member.openedAt !== undefined);
+  const opened = fleet.chargesOf(pool).filter((member) => member.openedAt !== undefined);
   const canaries = opened.filter(
-    (member) => member.phase === 'open' && isBuiltFrom(member, pool.target!, pool),
+    (member) => member.phase === 'open' && !member.isForeign && isBuiltFrom(member, pool.target!, pool),
   );
   const holding = canaries.filter((member) =>
     workloadsOn(fleet, member).some((pod) => isReady(pod) || wasHealthy(fleet, pool, pod, canaries)),
@@ -86,8 +97,9 @@ function wasHealthy(fleet: Fleet, pool: Pool, { owner }: PodRecord, canaries: re
 /** Reaches a verdict on the pool's target, if there is one to reach. */
 export function judgeTarget(fleet: Fleet, pool: Pool): void {
   const { target } = pool;
-  if (!target || pool.verdict || pool.problem || pool.deleting || !pool.isRecorded) return;
-  if (!isOnTrial(fleet, pool)) {
+  if (!target || pool.problem || pool.deleting || !pool.isRecorded) return;
+  if (!needsCanary(fleet, pool)) {
+    if (pool.verdict) return;
     const first = fleet
       .membersOf(pool)
       .find((member) => member.phase === 'open' && isBuiltFrom(member, target, pool));
@@ -96,9 +108,10 @@ export function judgeTarget(fleet: Fleet, pool: Pool): void {
   }
   const trial = trialOf(fleet, pool);
   const soak = parseDuration(pool.spec.rollout.soak);
-  const doubts = fleet.waitsPass
-    ? []
-    : trial.canaries.flatMap((member) => doubtsAbout(fleet, pool, member, trial));
+  const doubts =
+    fleet.waitsPass || pool.verdict
+      ? []
+      : trial.canaries.flatMap((member) => doubtsAbout(fleet, pool, member, trial));
   // While the other nodes are down too, the canary is not to blame.
   const proven = isEpidemic(fleet, pool) ? undefined : doubts.find(({ provenAt }) => fleet.reached(provenAt));
   if (proven) return fleet.judge(pool, 'Failed', proven.reason, proven.message);

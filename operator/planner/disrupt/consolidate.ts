@@ -5,7 +5,7 @@ import type { Pool } from '../fleet/pools.js';
 import { sum } from '../memo.js';
 import { resourcePrices } from '../pack/prices.js';
 import type { Pass } from '../pass.js';
-import { isOnTrial } from './canary.js';
+import { needsCanary } from './canary.js';
 import { commit, destinations, removalOf, tryMove, type Move, type MoveTerms } from './move.js';
 import { awaitedPod } from './moved-pods.js';
 
@@ -53,9 +53,10 @@ export function consolidate(pass: Pass, pool: Pool, mayMovePods: boolean): void 
   const { fleet, standing } = pass;
   if (pool.problem || pool.deleting || pool.spec.consolidation.policy === 'Never') return;
   const members = fleet.membersOf(pool);
+  const charges = fleet.chargesOf(pool);
   const isRolling =
-    members.some((member) => standing.due.has(member) && !standing.isParked(member)) &&
-    (isOnTrial(fleet, pool) || members.some((member) => standing.isLeaving(member)));
+    charges.some((member) => standing.due.has(member) && !standing.isParked(member)) &&
+    (needsCanary(fleet, pool) || charges.some((member) => standing.isLeaving(member)));
   if (isRolling) return;
   const { pods } = fleet.snapshot.cluster;
   const isEmpty = (member: Member): boolean => pods.load(member.name).workloads === 0;

@@ -70,6 +70,11 @@ export function dueIn(fleet: Fleet, pool: Pool): Map<Member, Due> {
     const cause = dueOf(member);
     if (cause) due.set(member, cause);
   }
+  if (pool.target && !pool.problem && !isHalted(pool)) {
+    const message = `it matches \`replaces\` of the pool ${pool.name}`;
+    for (const member of fleet.chargesOf(pool))
+      if (member.isForeign) due.set(member, { reason: 'Drifted', message });
+  }
   return due;
 }
 

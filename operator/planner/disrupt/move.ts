@@ -182,7 +182,13 @@ function surgeObjection(pass: Pass, launches: readonly Host[]): string | undefin
 }
 
 export function removalOf(member: Member, reason: RemovalReason, message: string): Removal {
-  return { node: member.name, pool: member.pool, reason, message };
+  return {
+    node: member.name,
+    pool: member.pool,
+    reason,
+    message,
+    ...(member.isForeign && { foreign: true }),
+  };
 }
 
 /** Lets the move stand: each node waits for its replacements, or is drained at once if it has none. */

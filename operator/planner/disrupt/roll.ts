@@ -6,7 +6,7 @@ import type { Pass } from '../pass.js';
 import { Refusals } from '../refusal.js';
 import type { Blocker, RemovalReason } from '../types.js';
 import type { Obstacle } from './blockers.js';
-import { holdsReadyPods, isOnTrial, trialOf } from './canary.js';
+import { holdsReadyPods, needsCanary, trialOf } from './canary.js';
 import { commit, destinations, limitsAfter, removalOf, tryMove, type Move, type MoveTerms } from './move.js';
 import { awaitedPod } from './moved-pods.js';
 
@@ -23,7 +23,7 @@ const turns = [
 export function roll(pass: Pass, pool: Pool): void {
   const { fleet, standing } = pass;
   const due = fleet
-    .membersOf(pool)
+    .chargesOf(pool)
     .filter(
       (member) => standing.due.has(member) && !standing.isLeaving(member) && !standing.successors.has(member),
     );
@@ -60,7 +60,12 @@ export function replacementTerms(
       !pass.standing.isLeaving(member)
     );
   });
-  return { pool, reason, revision, tiers, hosts: [...destinations(pass), ...outdated] };
+  // A migration brings pods to our nodes, and does not count on the room of other foreign ones.
+  const isMigration = reason === 'Drifted' && !isFailed && pass.fleet.isMigrating(pool);
+  const hosts = destinations(pass).filter(
+    ({ name }) => !isMigration || pass.fleet.snapshot.cluster.nodes.get(name)!.pool !== undefined,
+  );
+  return { pool, reason, revision, tiers, hosts: [...hosts, ...outdated] };
 }
 
 function block(pass: Pass, member: Member, blockers: readonly Blocker[]): void {
@@ -112,7 +117,7 @@ function startWave(
   candidates.sort((a, b) => isEmpty(b) - isEmpty(a) || a.createdAt - b.createdAt);
   const terms = replacementTerms(pass, pool, reason, isFailed);
   const isRoll = reason === 'Drifted' && !isFailed;
-  if (isRoll && isOnTrial(fleet, pool)) startCanaries(pass, terms, candidates);
+  if (isRoll && needsCanary(fleet, pool)) startCanaries(pass, terms, candidates);
   else if (isRoll && pool.spec.rollout.byZone) replaceByZone(pass, terms, candidates, delayed);
   else replace(pass, terms, candidates, standing.allowed(pool, reason));
 }
@@ -129,7 +134,7 @@ function replaceByZone(
   const { fleet, standing } = pass;
   const room = standing.allowed(terms.pool, 'Drifted');
   const underway = fleet
-    .membersOf(terms.pool)
+    .chargesOf(terms.pool)
     .find((member) => standing.isLeaving(member) && standing.due.get(member)?.reason === 'Drifted');
   const zones = new Set((underway ? [underway] : [...candidates, ...delayed]).map(zoneOf).sort());
   for (const zone of zones) {
@@ -204,7 +209,7 @@ function startCanaries(pass: Pass, terms: MoveTerms, candidates: readonly Member
   const { pool } = terms;
   const { canaries, proving, wanted, isIdle } = trialOf(fleet, pool);
   const underway = fleet
-    .membersOf(pool)
+    .chargesOf(pool)
     .filter((member) => standing.isLeaving(member) && standing.due.get(member)?.reason === 'Drifted');
   let room = Math.min(standing.allowed(pool, 'Drifted'), wanted - proving.length - underway.length);
   if (awaitsLanding(pass, pool)) return;

@@ -107,13 +107,13 @@ export class Standing {
   /** The base of a percentage. */
   openedCount(pool: Pool): number {
     return this.#fleet
-      .membersOf(pool)
+      .chargesOf(pool)
       .filter((member) => member.openedAt !== undefined && !this.successors.has(member)).length;
   }
 
   /** How many more of the pool's nodes may be disrupted for the reason. */
   allowed(pool: Pool, reason: BudgetedReason): number {
-    const counted = this.#fleet.membersOf(pool).filter((member) => this.countsAgainstBudget(member)).length;
+    const counted = this.#fleet.chargesOf(pool).filter((member) => this.countsAgainstBudget(member)).length;
     return Math.max(0, this.#cap(pool, reason) - counted);
   }
 

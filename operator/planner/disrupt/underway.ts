@@ -1,5 +1,6 @@
 import { budgetedReasons, byKey, type BudgetedReason } from '../../../crds/index.js';
 import type { Host } from '../fit/host.js';
+import { isDrainedByUs } from '../fleet/foreign.js';
 import type { Member } from '../fleet/members.js';
 import type { Pool } from '../fleet/pools.js';
 import { groupBy } from '../memo.js';
@@ -26,7 +27,9 @@ export function reviewDrains(pass: Pass): void {
     )
       drain(pass, member, removalOf(member, due.reason, due.message));
   }
-  for (const member of fleet.members) if (member.phase === 'draining') reviewDrain(pass, member);
+  for (const member of fleet.charges) if (member.phase === 'draining') reviewDrain(pass, member);
+  for (const { name } of fleet.foreign.returned.filter(isDrainedByUs))
+    pass.spare.push({ node: name, message: 'it is no longer being replaced' });
 }
 
 /** Carries on with, or calls off, the replacements that earlier passes began. */

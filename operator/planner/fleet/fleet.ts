@@ -4,6 +4,7 @@ import { daemonsOf, type Daemon } from '../../snapshot/daemon.js';
 import { groupBy } from '../memo.js';
 import type { Warning } from '../types.js';
 import { Backoffs } from './backoffs.js';
+import { foreignNodesOf, type ForeignNodes } from './foreign.js';
 import { Lessons } from './lessons.js';
 import { membersOf, type Member } from './members.js';
 import { poolsOf, type Pool } from './pools.js';
@@ -12,6 +13,9 @@ import { poolsOf, type Pool } from './pools.js';
 export class Fleet {
   readonly now: number;
   readonly members: readonly Member[];
+  readonly foreign: ForeignNodes;
+  /** All that poolwright may drain: the members, and the foreign nodes that pools replace. */
+  readonly charges: readonly Member[];
   readonly daemons: readonly Daemon[];
   readonly lessons: Lessons;
   /** What the next pass will be told. */
@@ -23,6 +27,7 @@ export class Fleet {
   pools: ReadonlyMap<string, Pool>;
   lookAgainAt = Infinity;
   readonly #byPool: Map<string, Member[]>;
+  readonly #chargesByPool: Map<string, Member[]>;
   readonly #byName: Map<string, Member>;
 
   /** With `waitsPass`, a roll's settling, soaking, windows and moved pods hold nothing up. */
@@ -33,6 +38,8 @@ export class Fleet {
     this.now = snapshot.now;
     this.pools = poolsOf(snapshot);
     this.members = membersOf(snapshot);
+    this.foreign = foreignNodesOf(snapshot.cluster, this.pools);
+    this.charges = [...this.members, ...this.foreign.replaced];
     this.daemons = daemonsOf(snapshot.cluster);
     this.lessons = new Lessons(snapshot, this.members);
     const { memory } = snapshot.cluster;
@@ -47,11 +54,21 @@ export class Fleet {
     };
     this.backoffs = new Backoffs(this);
     this.#byPool = groupBy(this.members, (member) => member.pool);
-    this.#byName = new Map(this.members.map((member) => [member.name, member]));
+    this.#chargesByPool = groupBy(this.charges, (member) => member.pool);
+    this.#byName = new Map(this.charges.map((member) => [member.name, member]));
   }
 
   membersOf(pool: Pool): readonly Member[] {
     return this.#byPool.get(pool.name) ?? [];
+  }
+
+  chargesOf(pool: Pool): readonly Member[] {
+    return this.#chargesByPool.get(pool.name) ?? [];
+  }
+
+  /** Whether the pool has foreign nodes left to replace. */
+  isMigrating(pool: Pool): boolean {
+    return this.chargesOf(pool).length > this.membersOf(pool).length;
   }
 
   member(name: string): Member | undefined {

@@ -18,6 +18,8 @@ export interface Member {
   /** The Node's, or the claim's until there is a Node. */
   readonly name: string;
   readonly pool: string;
+  /** Set on another owner's node that the pool replaces. Such a member is not among `Fleet.members`. */
+  readonly isForeign?: true;
   readonly claim?: ClaimRecord;
   readonly node?: NodeRecord;
   readonly phase: 'booting' | 'open' | 'draining';

@@ -1,4 +1,5 @@
 import {
+  karpenterCapacityType,
   labels,
   offeringKey,
   offeringLabels,
@@ -21,12 +22,14 @@ import { Market, type DaemonLoad, type Option, type Recipe } from './market.js';
 /** A pool's requirements, with those that it implies by saying nothing. */
 export function requirementsOf({ requirements }: PoolSpec): Selector {
   const implied = [
-    { key: labels.capacityType, operator: 'In', values: ['on-demand'] },
-    { key: labels.arch, operator: 'In', values: ['amd64'] },
+    { key: labels.capacityType, twin: karpenterCapacityType, value: 'on-demand' },
+    { key: labels.arch, twin: 'beta.kubernetes.io/arch', value: 'amd64' },
   ];
   return [
     ...requirements,
-    ...implied.filter(({ key }) => !requirements.some((requirement) => requirement.key === key)),
+    ...implied
+      .filter(({ key, twin }) => !requirements.some((it) => it.key === key || it.key === twin))
+      .map(({ key, value }) => ({ key, operator: 'In', values: [value] })),
   ];
 }
 

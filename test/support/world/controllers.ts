@@ -4,6 +4,7 @@ import { planDrain } from '../../../operator/controllers/claim/drain-plan.js';
 import { launchRequest } from '../../../operator/controllers/claim/launch.js';
 import * as change from '../../../operator/controllers/node-changes.js';
 import { chooseRevision, revisionName, targetNumber } from '../../../operator/controllers/pool/revisions.js';
+import { replacerOf } from '../../../operator/planner/fleet/foreign.js';
 import { committedRevision } from '../../../operator/snapshot/pool.js';
 import { timestamp } from './store.js';
 import { shortName } from './workloads.js';
@@ -61,6 +62,10 @@ export class Controllers {
       else this.#recordRevision(pool);
     }
     for (const claim of this.store.list('NodeClaim')) this.#reconcile(claim);
+    for (const { name, labels, draining } of this.store.cluster.nodes.values()) {
+      const pool = draining && replacerOf(this.store.cluster.pools.values(), labels);
+      if (pool && this.#drain(name, pool)) this.#change(name, change.markVacated);
+    }
   }
 
   #change(name, edit) {
@@ -136,13 +141,14 @@ export class Controllers {
       this.#change(nodeName, change.register(facts));
       store.patch(claim, { status: { nodeName } });
     }
-    if (!store.cluster.nodes.get(nodeName).draining || !this.#drain(claim, nodeName, pool)) return;
+    if (!store.cluster.nodes.get(nodeName).draining || !this.#drain(nodeName, pool, claim.status.interrupted))
+      return;
     store.markDeleted(claim);
     if (deletionTimestamp && store.reached(Date.parse(deletionTimestamp) + 5000)) this.#end(claim, node);
   }
 
   /** Returns whether the node is empty. */
-  #drain(claim, name, pool) {
+  #drain(name, pool, interrupted = false) {
     const { store, workloads } = this;
     const { draining, ready } = store.cluster.nodes.get(name);
     const plan = planDrain({
@@ -150,7 +156,7 @@ export class Controllers {
       now: store.now,
       deadline: draining.since + parseDuration(pool?.spec.disruption.drainTimeout ?? 'Never'),
       kubeletDead: !ready,
-      interrupted: claim.status.interrupted === true,
+      interrupted,
     });
     for (const pod of plan.evict) workloads.evict(pod.metadata.name);
     for (const { pod } of plan.remove) workloads.remove(pod);

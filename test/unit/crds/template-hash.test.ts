@@ -178,6 +178,7 @@ const specimens = {
       unhealthyAfter: '5m',
     },
     deletionPolicy: 'Orphan',
+    replaces: { matchLabels: { 'karpenter.sh/nodepool': 'default' } },
   },
 };
 
