@@ -152,6 +152,28 @@ describe('a pool that replaces foreign nodes', () => {
     assert.deepEqual(forecast(world.snapshot, proposal).remove, []);
   });
 
+  for (const rule of [
+    { spreadOver: labels.zone },
+    { spreadOver: labels.hostname },
+    { apartBy: labels.hostname },
+  ]) {
+    for (const ownerRemoves of [true, false]) {
+      it(`moves pods with ${JSON.stringify(rule)}, ${ownerRemoves ? 'as' : 'though none of'} the old nodes go`, () => {
+        const world = underKarpenter(6)
+          .scale('web', 4)
+          .apply(w.deployment('api', 6, { cpu: '300m', ...rule }));
+        migrate(world.run('5m').forget(), { disruption: { budgets: [{ nodes: 2 }] } });
+        for (let minutes = 0; minutes < 60; minutes++) {
+          for (const name of ownerRemoves ? vacated(world) : [])
+            world.store.delete(world.store.get('Node', name));
+          world.run('1m');
+        }
+        assert.ok(isMigrated(world), world.story());
+        assert.deepEqual([world.ready('api'), world.ready('web'), world.mostMoves()], [6, 4, 1]);
+      });
+    }
+  }
+
   it('explains each node', () => {
     const world = migrate(underKarpenter(3));
     world.runUntil(() => vacated(world).length === 1 && world.ready('web') === 6);
