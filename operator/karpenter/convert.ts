@@ -1,7 +1,7 @@
 // Joins Karpenter's pools to their classes, and gives every manifest a name of its own.
 import { z } from 'zod';
 import { objectName } from '../../crds/fields.js';
-import { apiVersion, NodePool, NodeTemplate } from '../../crds/index.js';
+import { apiVersion, karpenterPoolLabels, NodePool, NodeTemplate } from '../../crds/index.js';
 import { Field, text, type Fields, type Ledger } from './field.js';
 import { erasOf, isPool, type Era } from './kinds.js';
 import { readMetadata } from './metadata.js';
@@ -118,7 +118,10 @@ function templatesOf(bases: readonly Base[]): { templates: Converted[]; launches
     if (!template) continue;
     const names = new Map<string, string>();
     for (const pool of users.length > 0 ? users : [undefined]) {
-      const kubelet = pool && !pool.kubeletField.isEmpty ? pool.kubelet : template.spec.kubelet;
+      const hasOwn = pool !== undefined && !pool.kubeletField.isEmpty;
+      const kubelet = hasOwn ? pool.kubelet : template.spec.kubelet;
+      if (hasOwn && Object.keys(template.spec.kubelet ?? {}).length > 0)
+        pool.kubeletField.note(`takes the place of the kubelet settings of ${base.name}`);
       const settings = JSON.stringify(kubelet ?? {});
       let name = names.get(settings);
       if (name === undefined) {
@@ -171,7 +174,7 @@ export function convert(inputs: readonly Input[], { replace = false } = {}): Con
     const name = nameFor(pool.name);
     if (name !== pool.name)
       pool.root.get('metadata', 'name').note(`becomes ${name}, as ${pool.name} is taken`);
-    const label = pool.era === 'alpha' ? 'karpenter.sh/provisioner-name' : 'karpenter.sh/nodepool';
+    const label = karpenterPoolLabels[pool.era === 'alpha' ? 1 : 0];
     const spec = {
       templateRef: { name: launch.name },
       ...(replace && { replaces: { matchLabels: { [label]: pool.name } } }),

@@ -127,7 +127,8 @@ export class Field {
   }
 
   #child(key: string | number, value: unknown): Field {
-    const child = this.#children.get(key) ?? new Field(this.#ledger, this.object, [...this.path, key], value);
+    const child =
+      this.#children.get(key) ?? new Field(this.#ledger, this.object, [...this.path, key], value ?? null);
     this.#children.set(key, child);
     return child;
   }

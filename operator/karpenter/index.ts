@@ -1,4 +1,4 @@
 // Karpenter's manifests as ours, with a note on all that is dropped or changes meaning. Pure.
 export { convert, type Conversion, type Converted, type Input } from './convert.js';
 export type { Fault, Note } from './field.js';
-export { isConvertible } from './kinds.js';
+export { convertibleKinds, isConvertible } from './kinds.js';

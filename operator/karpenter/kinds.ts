@@ -10,6 +10,8 @@ const eras = new Map<unknown, Readonly<Record<string, Era>>>([
   ['AWSNodeTemplate', { 'karpenter.k8s.aws/v1alpha1': 'alpha' }],
 ]);
 
+export const convertibleKinds = [...eras.keys()].map(String);
+
 /** Whether an object is meant as one that converts, even if its apiVersion is wrong or missing. */
 export function isConvertible({ kind, apiVersion }: Fields): boolean {
   const isForeign = typeof apiVersion === 'string' && /^(?!karpenter)[^/]*\./.test(apiVersion);

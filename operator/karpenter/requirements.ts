@@ -2,7 +2,7 @@
 import { isDeepStrictEqual } from 'node:util';
 import { z } from 'zod';
 import { labelKey, labelValue } from '../../crds/fields.js';
-import { group, labels, NodePool, type PoolSpec } from '../../crds/index.js';
+import { group, karpenterCapacityType, labels, NodePool, type PoolSpec } from '../../crds/index.js';
 import { text, type Field } from './field.js';
 import type { Era } from './kinds.js';
 
@@ -21,7 +21,7 @@ const ourKeys = new Map<string, string>([
   ...[labels.arch, labels.os, labels.instanceType, labels.zone, labels.region].map((it) => [it, it] as const),
   ...facts.map((fact) => [`karpenter.k8s.aws/instance-${fact}`, instance(fact)] as const),
   ...facts.map((fact) => [`eks.amazonaws.com/instance-${fact}`, instance(fact)] as const),
-  ['karpenter.sh/capacity-type', labels.capacityType],
+  [karpenterCapacityType, labels.capacityType],
   ['beta.kubernetes.io/arch', labels.arch],
   ['beta.kubernetes.io/os', labels.os],
   ['beta.kubernetes.io/instance-type', labels.instanceType],
