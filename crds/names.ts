@@ -19,12 +19,19 @@ export const labels = {
   legacyZone: 'failure-domain.beta.kubernetes.io/zone',
   legacyRegion: 'failure-domain.beta.kubernetes.io/region',
   ebsZone: 'topology.ebs.csi.aws.com/zone',
+  podTemplateHash: 'pod-template-hash',
   outOfLoadBalancers: 'node.kubernetes.io/exclude-from-external-load-balancers',
 } as const;
 
 export const annotations = {
   commit: 'poolwright.dev/commit',
   doNotDisrupt: 'poolwright.dev/do-not-disrupt',
+  /** On a Deployment or its pod template. */
+  handOver: 'poolwright.dev/hand-over',
+  // On a pod that is being handed over.
+  /** The `pod-template-hash` that it had. */
+  releasedFrom: 'poolwright.dev/released-from',
+  releasedAt: 'poolwright.dev/released-at',
   // On nodes.
   revision: 'poolwright.dev/revision',
   gated: 'poolwright.dev/gated',

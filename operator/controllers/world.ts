@@ -7,12 +7,14 @@ import {
   ConfigMap,
   ControllerRevision,
   type DeepReadonly,
+  Deployment,
   type KubeObject,
   Node,
   type Operator,
   PersistentVolumeClaim,
   Pod,
   PodDisruptionBudget,
+  Service,
   VolumeAttachment,
 } from '../sdk/index.js';
 import { snapshotKinds } from '../snapshot/kinds.js';
@@ -45,7 +47,10 @@ export interface World {
   readonly revisions: Cache<ControllerRevision, 'pool'>;
   readonly records: Cache<ConfigMap>;
   readonly nodes: Cache<Node, 'pool' | 'providerID'>;
-  readonly pods: Cache<Pod, 'node'>;
+  readonly pods: Cache<Pod, 'node' | 'replicaSet'>;
+  /** These two hold only what bears on a hand-over. */
+  readonly deployments: Cache<Deployment>;
+  readonly services: Cache<Service>;
   readonly podBudgets: Cache<PodDisruptionBudget, 'namespace'>;
   readonly volumeClaims: Cache<PersistentVolumeClaim>;
   readonly attachments: Cache<VolumeAttachment, 'node'>;
@@ -82,7 +87,16 @@ export function watchWorld(operator: Operator, cloud: Cloud, namespace: string):
       },
       indexes: { pool: poolOf, providerID: ({ spec }) => spec?.providerID },
     }),
-    pods: operator.cache(Pod, { transform: trimmed<Pod>, indexes: { node: ({ spec }) => spec?.nodeName } }),
+    pods: operator.cache(Pod, {
+      transform: trimmed<Pod>,
+      indexes: {
+        node: ({ spec }) => spec?.nodeName,
+        replicaSet: ({ metadata }) =>
+          metadata.ownerReferences?.find(({ kind, controller }) => controller && kind === 'ReplicaSet')?.uid,
+      },
+    }),
+    deployments: operator.cache(Deployment, { transform: trimmed<Deployment> }),
+    services: operator.cache(Service, { transform: trimmed<Service> }),
     podBudgets: operator.cache(PodDisruptionBudget, {
       transform: trimmed<PodDisruptionBudget>,
       indexes: { namespace: ({ metadata }) => metadata.namespace },

@@ -18,6 +18,7 @@ import type {
   V1PodDisruptionBudget,
   V1ReplicaSet,
   V1Secret,
+  V1Service,
   V1StatefulSet,
   V1StorageClass,
   V1VolumeAttachment,
@@ -42,6 +43,9 @@ export const Namespace = clusterWide<Namespace>('', 'Namespace', 'namespaces');
 
 export type Secret = BuiltIn<V1Secret>;
 export const Secret = namespaced<Secret>('', 'Secret', 'secrets');
+
+export type Service = BuiltIn<V1Service>;
+export const Service = namespaced<Service>('', 'Service', 'services');
 
 export type ConfigMap = BuiltIn<V1ConfigMap>;
 export const ConfigMap = namespaced<ConfigMap>('', 'ConfigMap', 'configmaps');

@@ -9,6 +9,7 @@ import {
   type Memory,
 } from '../../crds/index.js';
 import type * as k8s from '../../crds/kubernetes.js';
+import { readDeployment, readPinnedService, type DeploymentRecord, type PinnedService } from './hand-over.js';
 import { namespacedName, namespaceOf } from './metadata.js';
 import { readClaim, readNode, type ClaimRecord, type NodeRecord } from './node.js';
 import { readPodBudget, type PodBudgetRecord } from './pod-budget.js';
@@ -51,6 +52,9 @@ export class Cluster {
   readonly limitRanges = new Map<string, { name: string; namespace: string } & k8s.LimitRange['spec']>();
   readonly runtimeClasses = new Map<string, k8s.RuntimeClass>();
   readonly podBudgets = new Map<string, PodBudgetRecord>();
+  /** Only those that ask for a hand-over. */
+  readonly deployments = new Map<string, DeploymentRecord>();
+  readonly pinnedServices = new Map<string, PinnedService>();
   readonly namespaces = new Map<string, Labels>();
   readonly volumeClaims = new Map<string, storage.VolumeClaimRecord>();
   readonly volumes = new Map<string, storage.VolumeRecord>();
@@ -141,6 +145,10 @@ export class Cluster {
         return put(this.runtimeClasses, name, (runtime: k8s.RuntimeClass) => runtime);
       case 'PodDisruptionBudget':
         return put(this.podBudgets, namespacedName(object.metadata), readPodBudget);
+      case 'Deployment':
+        return put(this.deployments, namespacedName(object.metadata), readDeployment);
+      case 'Service':
+        return put(this.pinnedServices, namespacedName(object.metadata), readPinnedService);
       case 'Namespace':
         return put(this.namespaces, name, () => ({
           ...object.metadata.labels,

@@ -21,6 +21,7 @@ export const snapshotKinds: readonly SnapshotKind[] = [
   ],
   ...[k8s.PersistentVolumeClaim, k8s.PersistentVolume, k8s.StorageClass, k8s.VolumeAttachment],
   ...[k8s.CSINode, k8s.CSIDriver, k8s.CSIStorageCapacity, k8s.LimitRange, k8s.RuntimeClass],
+  ...[k8s.Deployment, k8s.Service],
 ]
   .map((kind): SnapshotKind => ({ kind }))
   .concat(

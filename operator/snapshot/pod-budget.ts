@@ -12,6 +12,8 @@ export interface PodBudgetRecord {
   readonly desired: number;
   readonly expected: number;
   readonly alwaysEvictsUnready: boolean;
+  /** It wants every pod available, however many there are. */
+  readonly forbidsAll: boolean;
 }
 
 /** Nothing, for a budget without a selector, which covers no pod. */
@@ -26,5 +28,6 @@ export function readPodBudget({ metadata, spec, status }: PodDisruptionBudget): 
     desired: status?.desiredHealthy ?? 0,
     expected: status?.expectedPods ?? 0,
     alwaysEvictsUnready: spec.unhealthyPodEvictionPolicy === 'AlwaysAllow',
+    forbidsAll: spec.maxUnavailable === 0 || spec.maxUnavailable === '0%' || spec.minAvailable === '100%',
   };
 }

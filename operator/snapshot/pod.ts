@@ -1,4 +1,4 @@
-import type { Amounts } from '../../crds/index.js';
+import { annotations, type Amounts } from '../../crds/index.js';
 import type { Pod } from '../../crds/kubernetes.js';
 import { readConstraints, type Constraints } from './constraints.js';
 import { namespaceOf, timeOf } from './metadata.js';
@@ -25,12 +25,16 @@ export interface PodRecord {
   readonly labels: Labels;
   /** Daemons and static pods belong to their node; `headroom` is room that a pool keeps spare. */
   readonly role: 'workload' | 'daemon' | 'static' | 'headroom';
-  /** Its controller, as Kind/namespace/name. */
+  /** Its controller, as Kind/namespace/name. A released pod keeps the one that it had. */
   readonly owner?: string;
   readonly node?: string;
   readonly nominatedNode?: string;
   readonly gated: boolean;
+  /** On its way out, and no longer counted by its controller: it is deleted, or released for a hand-over. */
   readonly terminating: boolean;
+  /** Set while it is released and not yet deleted. */
+  readonly releasedAt?: number;
+  readonly asksHandOver?: boolean;
   readonly protection?: Protection;
   readonly priority: number;
   readonly createdAt: number;
@@ -51,11 +55,33 @@ const noLabels: Labels = {};
 const crashReasons =
   /^(CrashLoopBackOff|ImagePullBackOff|ErrImagePull|CreateContainerError|RunContainerError)$/;
 
+export interface Release {
+  readonly hash: string;
+  readonly at: number;
+  /** Absent once the ReplicaSet has been deleted with its pods orphaned. */
+  readonly replicaSet?: NonNullable<Pod['metadata']['ownerReferences']>[number];
+}
+
+/** Set for a pod that a drain has taken from its ReplicaSet, so that a successor starts while it still serves. */
+export function releaseOf({
+  annotations: notes,
+  ownerReferences: owners,
+}: Pod['metadata']): Release | undefined {
+  const hash = notes?.[annotations.releasedFrom];
+  if (hash === undefined || owners?.some(({ controller }) => controller)) return undefined;
+  return {
+    hash,
+    at: timeOf(notes?.[annotations.releasedAt]) ?? 0,
+    replicaSet: owners?.find(({ kind, name }) => kind === 'ReplicaSet' && name.endsWith(`-${hash}`)),
+  };
+}
+
 export function readPod({ metadata, spec, status }: Pod): PodRecord | undefined {
   if (!spec || status?.phase === 'Succeeded' || status?.phase === 'Failed') return undefined;
   const namespace = namespaceOf(metadata);
   const labels = metadata.labels ?? noLabels;
-  const controller = metadata.ownerReferences?.find((owner) => owner.controller);
+  const release = releaseOf(metadata);
+  const controller = release?.replicaSet ?? metadata.ownerReferences?.find((owner) => owner.controller);
   const isStatic =
     controller?.kind === 'Node' || metadata.annotations?.['kubernetes.io/config.mirror'] !== undefined;
   const role = controller?.kind === 'DaemonSet' ? 'daemon' : isStatic ? 'static' : 'workload';
@@ -79,7 +105,9 @@ export function readPod({ metadata, spec, status }: Pod): PodRecord | undefined 
     node,
     nominatedNode: status?.nominatedNodeName || undefined,
     gated: Boolean(spec.schedulingGates?.length),
-    terminating: Boolean(metadata.deletionTimestamp),
+    terminating: Boolean(metadata.deletionTimestamp ?? release?.replicaSet),
+    releasedAt: release?.replicaSet && !metadata.deletionTimestamp ? release.at : undefined,
+    asksHandOver: metadata.annotations?.[annotations.handOver] === 'true',
     protection: podProtection(metadata.annotations, timeOf(status?.startTime)),
     priority: spec.priority ?? 0,
     createdAt,

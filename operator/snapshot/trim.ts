@@ -1,5 +1,6 @@
-import { group, redact } from '../../crds/index.js';
+import { annotations, group, redact } from '../../crds/index.js';
 import type { KubeObject } from '../../crds/kubernetes.js';
+import { readDeployment, readPinnedService } from './hand-over.js';
 import { protectingAnnotations } from './protection.js';
 
 /** `true` keeps a value whole, an object keeps its fields (of each item, in a list), and a function rewrites. */
@@ -106,6 +107,14 @@ const kept: Readonly<Record<string, Record<string, Keep>>> = {
     status: { ...all('capacity', 'allocatable'), conditions: conditions('Ready') },
   },
   DaemonSet: { spec: { template: { metadata: all('labels'), spec: podSpec } } },
+  Deployment: {
+    spec: {
+      ...all('replicas', 'minReadySeconds', 'progressDeadlineSeconds'),
+      strategy: all('type'),
+      template: { metadata: { annotations: all(annotations.handOver) } },
+    },
+  },
+  Service: { spec: all('selector') },
   PodDisruptionBudget: {
     spec: true,
     status: all('disruptionsAllowed', 'currentHealthy', 'desiredHealthy', 'expectedPods'),
@@ -148,6 +157,12 @@ const shapes = new Map(
   ]),
 );
 
+/** Of these kinds, only the few objects that bear on a hand-over are kept. */
+const rarelyRead = new Map<unknown, (object: KubeObject) => unknown>([
+  ['Deployment', readDeployment],
+  ['Service', readPinnedService],
+]);
+
 function pick(value: unknown, keep: Keep): unknown {
   if (keep === true) return value;
   if (typeof keep === 'function') return keep(value as never);
@@ -163,9 +178,11 @@ function pick(value: unknown, keep: Keep): unknown {
 
 /**
  * Keeps only what the planner reads, by allow-list: no env, commands, images or user data survive.
- * The result plans exactly as the whole object does. Nothing, for a kind that is not read.
+ * The result plans exactly as the whole object does. Nothing, for an object that is not read.
  */
 export function trim<T extends KubeObject>(object: T): T | undefined {
+  const read = rarelyRead.get(object.kind);
+  if (read && !read(object)) return undefined;
   const keep = shapes.get(
     object.apiVersion?.startsWith(`${group}/`) ? `our ${object.kind ?? ''}` : (object.kind ?? ''),
   );

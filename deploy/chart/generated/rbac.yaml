@@ -58,6 +58,7 @@ operator:
         - delete
         - get
         - list
+        - patch
         - watch
     - apiGroups:
         - ""
@@ -66,6 +67,14 @@ operator:
       verbs:
         - create
     - apiGroups:
+        - ""
+      resources:
+        - services
+      verbs:
+        - get
+        - list
+        - watch
+    - apiGroups:
         - apps
       resources:
         - daemonsets
@@ -73,6 +82,20 @@ operator:
         - get
         - list
         - watch
+    - apiGroups:
+        - apps
+      resources:
+        - deployments
+      verbs:
+        - get
+        - list
+        - watch
+    - apiGroups:
+        - apps
+      resources:
+        - replicasets
+      verbs:
+        - get
     - apiGroups:
         - node.k8s.io
       resources:

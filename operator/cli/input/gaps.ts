@@ -49,6 +49,13 @@ export function missingKinds({ cluster, kinds, isComplete }: Reading, plan: Plan
       'none blocks a drain',
       () => plan.remove.some(({ node }) => cluster.pods.load(node).workloads > 0),
     ],
+    [
+      'Deployment',
+      'deployments',
+      'no pod is handed over to a successor',
+      () => anyPod(({ asksHandOver, releasedAt }) => asksHandOver === true || releasedAt !== undefined),
+    ],
+    ['Service', 'services', 'none rules out a hand-over', () => cluster.deployments.size > 0],
   ];
   return needs
     .filter(([kind, , , isNeeded]) => !kinds.has(kind) && isNeeded())

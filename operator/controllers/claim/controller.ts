@@ -6,23 +6,24 @@ import {
   type ControllerHandle,
   Node,
   type Operator,
-  Pod,
   progressing,
   ready,
   stalled,
 } from '../../sdk/index.js';
 import { changeNode } from '../amend.js';
+import { addHandOverController } from '../hand-over/controller.js';
 import * as change from '../node-changes.js';
 import { History } from '../records.js';
 import { type CachedClaim, type CachedNode, plain, type World } from '../world.js';
 import { type ClaimOutcome, cleanup, draining, orphaned, release } from './cleanup.js';
 import { causeOn, dismiss, noteCause } from './departure.js';
-import { drain } from './drain.js';
+import { drain, drainWrites } from './drain.js';
 import { type ClaimContext, labelsOf, launch, revisionOf, tagsHashOf } from './launch.js';
 import { isNodeDeleted, lossOf } from './loss.js';
 
 export function addClaimController(operator: Operator, world: World): ControllerHandle {
   const history = new History(world);
+  addHandOverController(operator, world);
   return operator.controller({
     name: 'claim',
     for: world.claims,
@@ -31,8 +32,7 @@ export function addClaimController(operator: Operator, world: World): Controller
     writes: [
       { kind: NodeClaim, verbs: ['patch', 'delete'] },
       { kind: Node, verbs: ['patch', 'delete'] },
-      { kind: Pod, verbs: ['delete'] },
-      { kind: Pod, subresource: 'eviction', verbs: ['create'] },
+      ...drainWrites,
       { kind: ConfigMap, namespace: world.namespace, verbs: ['create', 'patch'] },
     ],
     reconcile: (claim, ctx) => reconcile(claim, ctx, world),

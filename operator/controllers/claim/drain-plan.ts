@@ -5,6 +5,7 @@ import { compareText, timeOf } from '../../snapshot/metadata.js';
 import { type PodRecord, readPod } from '../../snapshot/pod.js';
 import { isProtected } from '../../snapshot/protection.js';
 import { tolerates } from '../../snapshot/selectors.js';
+import type { Progress } from '../hand-over/progress.js';
 import { listed } from './departure.js';
 
 export interface DrainFacts {
@@ -15,11 +16,18 @@ export interface DrainFacts {
   readonly deadline: number;
   readonly kubeletDead: boolean;
   readonly interrupted: boolean;
+  readonly handOverOf?: (pod: Pod, record: PodRecord) => Progress | undefined;
+  /** Nothing can call the drain off, so a successor is not waited for once it is overdue. */
+  readonly isFinal?: boolean;
 }
 
 export interface DrainPlan {
   /** In this order. */
   readonly evict: readonly Pod[];
+  /** To be taken from their ReplicaSets, so that successors start. */
+  readonly release: readonly Pod[];
+  /** Those of `evict` that asked for a successor first, and why they get none. */
+  readonly declined: readonly { readonly pod: Pod; readonly message: string }[];
   readonly remove: readonly { readonly pod: Pod; readonly gracePeriodSeconds: number }[];
   /** What else the drain waits for. */
   readonly holds: readonly string[];
@@ -39,7 +47,8 @@ const overdueMs = 60_000;
 const residents = (pods: readonly Pod[]): Resident[] =>
   pods.flatMap((pod) => {
     const record = readPod(pod);
-    return record ? [{ ...record, pod }] : [];
+    // A released pod is still the drain's to end.
+    return record ? [{ ...record, terminating: Boolean(pod.metadata.deletionTimestamp), pod }] : [];
   });
 
 /** Evicting one of these would only bring it back, so it ends with the machine. The CSI driver is one. */
@@ -52,7 +61,33 @@ const largestFirst = (a: Resident, b: Resident): number =>
   (b.requests.memory ?? 0) - (a.requests.memory ?? 0) ||
   compareText(a.name, b.name);
 
-export function planDrain({ pods, now, deadline, kubeletDead, interrupted }: DrainFacts): DrainPlan {
+type Turn =
+  | { readonly type: 'evict'; readonly declined?: string }
+  | { readonly type: 'release' }
+  | { readonly type: 'wait'; readonly until: number };
+
+/** What becomes of a pod that is due to go. */
+function turnOf(it: Resident, { handOverOf, now, interrupted, isFinal }: DrainFacts): Turn {
+  const progress = interrupted ? undefined : handOverOf?.(it.pod, it);
+  switch (progress?.type) {
+    case undefined:
+      return { type: 'evict' };
+    case 'declined':
+      return { type: 'evict', declined: progress.message };
+    case 'possible':
+      return { type: 'release' };
+    case 'underway': {
+      const { relievedAt, overdueAt } = progress;
+      const until = relievedAt ?? (isFinal ? overdueAt : Infinity);
+      if (now < until) return { type: 'wait', until };
+      const overdue = `${it.name} is evicted with no Ready successor, as its progressDeadlineSeconds have passed and the drain cannot be called off`;
+      return { type: 'evict', declined: relievedAt === undefined ? overdue : undefined };
+    }
+  }
+}
+
+export function planDrain(facts: DrainFacts): DrainPlan {
+  const { pods, now, deadline, kubeletDead, interrupted } = facts;
   const late = now >= deadline;
   const givenUpAt = ({ pod }: Resident): number =>
     (timeOf(pod.metadata.deletionTimestamp) ?? Infinity) + overdueMs;
@@ -67,10 +102,17 @@ export function planDrain({ pods, now, deadline, kubeletDead, interrupted }: Dra
   const due = (late || ordinary.length === 0 ? left : ordinary).filter(
     (it) => !it.terminating && !protects(it),
   );
+  const turns = (late ? [] : due).map((it) => ({ ...it, turn: turnOf(it, facts) }));
+  const podsTo = (type: Turn['type']): Pod[] =>
+    turns.filter(({ turn }) => turn.type === type).map(({ pod }) => pod);
   const hold = (some: Resident[], what: string): string[] =>
     some.length > 0 ? [`${what}: ${listed(some.map(({ name }) => name))}.`] : [];
   return {
-    evict: late ? [] : due.map(({ pod }) => pod),
+    evict: podsTo('evict'),
+    release: podsTo('release'),
+    declined: turns.flatMap(({ pod, turn }) =>
+      turn.type === 'evict' && turn.declined ? [{ pod, message: turn.declined }] : [],
+    ),
     // A grace period of 0 skips the kubelet, and could leave two copies of a StatefulSet's pod running.
     remove: (late ? due : []).map(({ pod }) => ({
       pod,
@@ -78,6 +120,10 @@ export function planDrain({ pods, now, deadline, kubeletDead, interrupted }: Dra
     })),
     holds: [
       ...hold(left.filter(protects), 'Marked do-not-disrupt'),
+      ...hold(
+        turns.filter(({ turn }) => turn.type !== 'evict'),
+        'Waiting for a Ready successor',
+      ),
       ...hold(
         left.filter(({ terminating }) => terminating),
         'Shutting down',
@@ -87,6 +133,7 @@ export function planDrain({ pods, now, deadline, kubeletDead, interrupted }: Dra
     lookAgainAt: Math.min(
       late ? Infinity : deadline,
       ...left.map(givenUpAt),
+      ...turns.map(({ turn }) => (turn.type === 'wait' ? turn.until : Infinity)),
       ...left.filter(protects).map(({ protection }) => protection?.until ?? Infinity),
     ),
   };

@@ -1,6 +1,9 @@
-import { annotations, parseDuration } from '../../../crds/index.js';
-import { messageOf, Pod, type ReconcileContext } from '../../sdk/index.js';
+import { annotations, budgetedReasons, parseDuration } from '../../../crds/index.js';
+import { messageOf, type Permission, Pod, type ReconcileContext } from '../../sdk/index.js';
+import { declinedReason } from '../../snapshot/hand-over.js';
 import { namespacedName, namespaceOf, timeOf } from '../../snapshot/metadata.js';
+import { progressOf } from '../hand-over/progress.js';
+import { changePod, release } from '../hand-over/release.js';
 import { isDraining, readinessOf } from '../node-changes.js';
 import { type CachedNode, plain, type World } from '../world.js';
 import { causeOn } from './departure.js';
@@ -19,8 +22,23 @@ export interface Wait {
   readonly after?: number;
 }
 
+/** What a controller that calls `drain` must declare. */
+export const drainWrites: readonly Permission[] = [
+  { kind: Pod, verbs: ['get', 'patch', 'delete'] },
+  { kind: Pod, subresource: 'eviction', verbs: ['create'] },
+];
+
 export const drainingSince = (node: CachedNode): number =>
   timeOf(node.metadata.annotations?.[annotations.drainingSince]) ?? 0;
+
+/** The planner can no longer call the drain off. */
+function isFinal(node: CachedNode, world: World): boolean {
+  const claims = world.claims.byIndex('providerID', node.spec?.providerID ?? '');
+  return (
+    [node, ...claims].some(({ metadata }) => metadata.deletionTimestamp) ||
+    !budgetedReasons.some((reason) => reason === causeOn(node)?.reason)
+  );
+}
 
 /** Moves a drain on. Returns what holds it, or nothing once the node's workload pods are gone. */
 export async function drain(
@@ -41,13 +59,34 @@ export async function drain(
     deadline: since + parseDuration(pool?.spec.disruption.drainTimeout ?? 'Never'),
     kubeletDead: readinessOf(node) === 'Unknown',
     interrupted: terms.interrupted === true || causeOn(node)?.reason === 'Interrupted',
+    handOverOf: (pod, record) =>
+      readinessOf(node) === 'True' ? progressOf(pod, record, ctx, world) : undefined,
+    isFinal: !pool || isFinal(node, world),
   });
   if (plan.done) return undefined;
 
-  const refusals: string[] = [];
-  for (const pod of plan.evict) {
+  const isStillDraining = (): boolean => {
     const current = world.nodes.get(name);
-    if (!current || !isDraining(current)) break;
+    return current !== undefined && isDraining(current);
+  };
+  for (const { pod, message } of plan.declined)
+    ctx.event(pod, { type: 'Warning', reason: declinedReason, message });
+
+  const refusals: string[] = [];
+  for (const pod of plan.release) {
+    if (!isStillDraining()) break;
+    // A webhook may refuse the patch. That holds this pod, as a budget would, and no other.
+    const isReleased = await changePod(client, pod, release(now)).catch((error: unknown) => {
+      ctx.signal.throwIfAborted();
+      refusals.push(
+        `${namespacedName(pod.metadata)} cannot be handed over: ${messageOf(error).replace(/\.?$/, '.')}`,
+      );
+    });
+    const message = `${name} drains. This pod is evicted once its successor is Ready.`;
+    if (isReleased) ctx.event(pod, { type: 'Normal', reason: 'HandingOver', message });
+  }
+  for (const pod of plan.evict) {
+    if (!isStillDraining()) break;
     // Read for the subscription: a budget that frees up ends the wait at once.
     ctx.byIndex(world.podBudgets, 'namespace', namespaceOf(pod.metadata));
     const result = await client.evict(pod).catch((error: unknown) => {
@@ -72,7 +111,12 @@ export async function drain(
   const retryAt = refusals.length > 0 ? now + Math.min(Math.max((now - since) / 4, 1000), 10_000) : Infinity;
   const next = Math.min(plan.lookAgainAt, retryAt);
   return {
-    message: [...refusals.slice(0, 3), ...plan.holds].join(' ') || 'Evicting its pods.',
+    message:
+      [
+        ...refusals.slice(0, 3),
+        ...plan.declined.slice(0, 3).map(({ message }) => `${message}.`),
+        ...plan.holds,
+      ].join(' ') || 'Evicting its pods.',
     after: next < Infinity ? next - clock.now() : undefined,
   };
 }

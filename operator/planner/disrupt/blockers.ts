@@ -1,5 +1,6 @@
 import { parseDuration } from '../../../crds/index.js';
 import type { Cluster } from '../../snapshot/cluster.js';
+import { handOverOf, type Surroundings } from '../../snapshot/hand-over.js';
 import { byName } from '../../snapshot/metadata.js';
 import type { PodBudgetRecord } from '../../snapshot/pod-budget.js';
 import type { PodRecord } from '../../snapshot/pod.js';
@@ -9,6 +10,7 @@ import type { Member } from '../fleet/members.js';
 import type { Pool } from '../fleet/pools.js';
 import { groupBy } from '../memo.js';
 import type { Blocker, RemovalReason } from '../types.js';
+import { overdueHandOvers, warnOfDeclined } from './hand-overs.js';
 
 export interface Obstacle extends Blocker {
   /** Expected to clear by itself, as a budget does when its pods are Ready again. */
@@ -25,6 +27,7 @@ export class Obstacles {
   readonly #fleet: Fleet;
   readonly #cluster: Cluster;
   readonly #budgets: Map<string, PodBudgetRecord[]>;
+  readonly #around: Surroundings;
 
   /** How many Ready pods each workload had before a drain that began lately. */
   readonly #replicas = new Map<string | undefined, number>();
@@ -37,9 +40,16 @@ export class Obstacles {
       for (const [owner, ready] of Object.entries(owners))
         this.#replicas.set(owner, Math.max(ready, this.#replicas.get(owner) ?? 0));
     this.#budgets = groupBy([...cluster.podBudgets.values()].sort(byName), ({ namespace }) => namespace);
+    this.#around = {
+      deployment: (name) => cluster.deployments.get(name),
+      accessModes: (claim) => cluster.volumeClaims.get(claim)?.accessModes,
+      pinnedServices: () => [...cluster.pinnedServices.values()],
+      budgets: (namespace) => this.#budgets.get(namespace) ?? [],
+    };
   }
 
   to(member: Member, pool: Pool, reason: RemovalReason): Obstacle[] {
+    warnOfDeclined(this.#fleet, member, this.#around);
     if (member.node?.protection)
       return [
         {
@@ -58,7 +68,10 @@ export class Obstacles {
     const pods = [...this.#cluster.pods.on(member.name)]
       .filter((pod) => pod.role === 'workload' && !pod.terminating)
       .sort(byName);
-    const found = pods.flatMap((pod) => this.#of(pod, reason));
+    const found = [
+      ...pods.flatMap((pod) => this.#of(pod, reason)),
+      ...overdueHandOvers(this.#fleet, member, pool, this.#around),
+    ];
     return [...groupBy(found, ({ kind, name }) => `${kind} ${name}`).values()].map(([first]) => first!);
   }
 
@@ -84,6 +97,8 @@ export class Obstacles {
     const budgets = (this.#budgets.get(pod.namespace) ?? []).filter(({ selector }) =>
       matches(selector, pod.labels),
     );
+    // A successor adds a healthy pod before this one goes.
+    const surge = Number(budgets.length > 0 && handOverOf(pod, this.#around)?.type === 'possible');
     return budgets.flatMap(({ name, allowed, healthy, desired, expected, alwaysEvictsUnready }) => {
       const refusal = (message: string, passes: boolean): Obstacle[] => [
         { kind: 'PodDisruptionBudget', name, message, passes },
@@ -96,12 +111,13 @@ export class Obstacles {
       }
       if (
         allowed > 0 ||
+        (surge > 0 && healthy >= desired) ||
         (pod.readySince === undefined && (alwaysEvictsUnready || (desired > 0 && healthy >= desired)))
       )
         return [];
       // A budget expects only the pods that exist, which for a moment lacks one that was evicted.
       const replicas = Math.max(expected, this.#replicas.get(pod.owner) ?? 0);
-      return desired >= replicas
+      return desired >= replicas + surge
         ? refusal(
             `the PodDisruptionBudget ${name} never lets ${pod.name} be evicted; loosen it, or add a replica`,
             false,

@@ -1,0 +1,48 @@
+// How far a pod's hand-over has come, as the caches tell it. Every read wakes the drain when it changes.
+import type { Deployment, PodDisruptionBudget, Service } from '../../../crds/kubernetes.js';
+import type { Pod, ReconcileContext } from '../../sdk/index.js';
+import { type HandOver, handOverOf, readDeployment, readPinnedService } from '../../snapshot/hand-over.js';
+import { readPodBudget } from '../../snapshot/pod-budget.js';
+import { type PodRecord, readPod, releaseOf } from '../../snapshot/pod.js';
+import { isDraining } from '../node-changes.js';
+import { plain, type World } from '../world.js';
+
+export type Progress = HandOver & {
+  /** When a successor will have been Ready for long enough. Absent while none is Ready. */
+  readonly relievedAt?: number;
+};
+
+type Reads = Pick<ReconcileContext<unknown>, 'get' | 'list' | 'byIndex'>;
+
+/** Ready times are cut to whole seconds. */
+const roundingMs = 1000;
+
+export function progressOf(pod: Pod, record: PodRecord, ctx: Reads, world: World): Progress | undefined {
+  const { namespace } = record;
+  const local = (name: string): string => name.slice(namespace.length + 1);
+  const handOver = handOverOf(record, {
+    deployment(name) {
+      const found = ctx.get(world.deployments, local(name), namespace);
+      return found && readDeployment(plain<Deployment>(found));
+    },
+    accessModes: (claim) => ctx.get(world.volumeClaims, local(claim), namespace)?.spec?.accessModes,
+    pinnedServices: () =>
+      plain<Service[]>(ctx.list(world.services)).flatMap((it) => readPinnedService(it) ?? []),
+    budgets: () =>
+      plain<PodDisruptionBudget[]>(ctx.byIndex(world.podBudgets, 'namespace', namespace)).flatMap(
+        (it) => readPodBudget(it) ?? [],
+      ),
+  });
+  if (handOver?.type !== 'underway') return handOver;
+
+  const siblings = ctx.byIndex(world.pods, 'replicaSet', releaseOf(pod.metadata)?.replicaSet?.uid ?? '');
+  const readyTimes = plain<Pod[]>(siblings).flatMap((sibling) => {
+    const { readySince, terminating, node: name = '' } = readPod(sibling) ?? {};
+    const node = ctx.get(world.nodes, name);
+    return readySince === undefined || terminating || !node || isDraining(node) ? [] : [readySince];
+  });
+  if (readyTimes.length === 0) return handOver;
+  const { minReady } = handOver.deployment;
+  // With nothing to wait out, a node's clock that runs ahead must not make a wait.
+  return { ...handOver, relievedAt: minReady > 0 ? Math.min(...readyTimes) + minReady + roundingMs : 0 };
+}

@@ -1,0 +1,73 @@
+import assert from 'node:assert/strict';
+import { annotations } from '../../../crds/index.js';
+import { planDrain } from '../../../operator/controllers/claim/drain-plan.js';
+import { progressOf } from '../../../operator/controllers/hand-over/progress.js';
+import { bound, now, pod } from '../../support/workloads/objects.js';
+import { optedIn, released, webPod } from '../../support/workloads/hand-over.js';
+
+const readyAgo = (ago, node = 'new') => {
+  const successor = bound(pod('web-2', 100, 100), node);
+  successor.status.conditions[0].lastTransitionTime = new Date(now - ago).toISOString();
+  return successor;
+};
+
+/** What the drain of the node `old` does with its pod. */
+function turn(resident, { successors = [], spec = {}, ...facts } = {}) {
+  const nodes = {
+    new: { metadata: {} },
+    leaving: { metadata: { annotations: { [annotations.draining]: 'Drifted' } } },
+  };
+  const world = {
+    deployments: { web: optedIn(spec) },
+    nodes,
+    pods: successors,
+    services: [],
+    podBudgets: [],
+  };
+  const ctx = { get: (cache, name) => cache[name], list: (cache) => cache, byIndex: (cache) => cache };
+  const plan = planDrain({
+    ...{ pods: [resident], now, deadline: Infinity, kubeletDead: false, interrupted: false },
+    handOverOf: (it, record) => progressOf(it, record, ctx as never, world as never),
+    ...facts,
+  });
+  assert.equal(plan.done, false);
+  return (
+    ['release', 'evict', 'remove'].find((verb) => plan[verb].length > 0) ?? `wait ${plan.lookAgainAt - now}`
+  );
+}
+
+describe('the drain of a pod that asks for a hand-over', () => {
+  const old = released(webPod('old'), now - 1000);
+
+  it('releases it, and evicts it once a successor is Ready', () => {
+    assert.equal(turn(webPod('old')), 'release');
+    assert.equal(turn(old, { successors: [pod('web-2', 100, 100)] }), 'wait Infinity');
+    assert.equal(turn(old, { successors: [readyAgo(0)] }), 'evict');
+  });
+
+  it('waits out minReadySeconds', () => {
+    const spec = { minReadySeconds: 30 };
+    assert.equal(turn(old, { spec, successors: [readyAgo(10_000)] }), 'wait 21000');
+    assert.equal(turn(old, { spec, successors: [readyAgo(31_000)] }), 'evict');
+  });
+
+  it('counts no successor whose own node drains', () =>
+    assert.equal(turn(old, { successors: [readyAgo(0, 'leaving')] }), 'wait Infinity'));
+
+  it('stops waiting at the progress deadline if nothing can call it off', () => {
+    assert.equal(turn(old, { isFinal: true }), 'wait 599000');
+    assert.equal(turn(old, { isFinal: true, spec: { progressDeadlineSeconds: 1 } }), 'evict');
+  });
+
+  it('gives way to an interruption and to drainTimeout', () => {
+    for (const resident of [webPod('old'), old]) {
+      assert.equal(turn(resident, { interrupted: true }), 'evict');
+      assert.equal(turn(resident, { deadline: now }), 'remove');
+    }
+  });
+
+  it('evicts it at once if it is not Ready, or has a fellow replica', () => {
+    assert.equal(turn({ ...webPod('old'), status: { phase: 'Running' } }), 'evict');
+    assert.equal(turn(webPod('old'), { spec: { replicas: 2 } }), 'evict');
+  });
+});
