@@ -3,10 +3,12 @@ import type { Manifests } from '../../gitops/load/index.js';
 import {
   allAnyway,
   attribute,
+  compare,
   editsOf,
   estimateOf,
   forecast,
   leaveOthersAlone,
+  priceForeignRemovals,
   type Proposal,
 } from '../planner/index.js';
 import type { Plan, Warning } from '../planner/types.js';
@@ -74,14 +76,22 @@ export function preview(change: Change): Plan {
     plan = attribute(whole, settle(untouched, isEdited ? undefined : proposal));
   else if (knowsPools && !isEdited) plan = allAnyway(whole);
 
+  const settled = others?.keep(proposal) ?? proposal;
+  // Without its pods, a dump would show a saving of everything.
+  const knowsPods = reading.isComplete || untouched.pods.all().next().done !== true;
+  const { comparison, warnings } = knowsPods
+    ? compare({ ...snapshot, cluster: untouched }, settled)
+    : { warnings: [] };
+  plan = { ...priceForeignRemovals(plan, snapshot), ...(comparison && { comparison }) };
+
   const { origin } = reading;
   const gaps = change.reading ? missingKinds(reading, plan) : [emptyCluster];
   return {
     ...plan,
     pools,
     edits,
-    estimate: estimateOf(plan, cluster, others?.keep(proposal) ?? proposal),
-    warnings: [...reading.warnings, ...gaps, ...plan.warnings],
+    estimate: estimateOf(plan, cluster, settled),
+    warnings: [...reading.warnings, ...gaps, ...warnings, ...plan.warnings],
     cluster: origin?.cluster,
     snapshotTime: origin && new Date(origin.time).toISOString(),
   };

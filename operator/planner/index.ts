@@ -3,6 +3,7 @@ export { forecast, type Proposal } from './forecast.js';
 export { plan } from './plan.js';
 export type * from './types.js';
 export { allAnyway, attribute } from './attribution.js';
+export { compare, priceForeignRemovals } from './comparison.js';
 export { editsOf } from './edits.js';
 export { estimateOf } from './estimate.js';
 export { leaveOthersAlone } from './other-pools.js';

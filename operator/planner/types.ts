@@ -43,6 +43,8 @@ export interface Removal {
   readonly blockedBy?: readonly Blocker[];
   /** Set when `pool` only replaces the node: it is drained, and its machine is left to its owner. */
   readonly foreign?: true;
+  /** What a foreign node costs for an hour, where the catalog says. A Plan's `cost` leaves it out. */
+  readonly price?: number;
   readonly anyway?: true;
 }
 
@@ -89,6 +91,39 @@ export interface Edit {
   readonly fields: readonly (FieldChange & { readonly hashed: boolean })[];
 }
 
+export interface ComparisonSide {
+  readonly nodes: number;
+  /** For an hour. */
+  readonly cost: number;
+  readonly groups: readonly {
+    readonly capacityType: string;
+    readonly architecture: string;
+    readonly nodes: number;
+    /** In cores. */
+    readonly cpu: number;
+    readonly cost: number;
+  }[];
+}
+
+/** The pods on another autoscaler's nodes and on ours: as they run now, and packed afresh on the proposed pools. */
+export interface Comparison {
+  readonly pods: number;
+  readonly before: ComparisonSide;
+  readonly after: ComparisonSide;
+  /** What would block the move. A node that `stays` has a pod that would fit nowhere, and counts on both sides. */
+  readonly blocked: readonly {
+    readonly node: string;
+    readonly stays?: true;
+    readonly blockedBy: readonly Blocker[];
+  }[];
+  /** Left out of both sides, with their pods. */
+  readonly unpriced: readonly { readonly node: string; readonly message: string }[];
+  /** Nodes that are being launched or removed. Their pods count, and their price does not. */
+  readonly passing: readonly string[];
+  /** The DaemonSets, as namespace/name, that run on the compared nodes and would run on none of ours. */
+  readonly lostDaemons: readonly string[];
+}
+
 /** The sum of all steps until the cluster settles. Costs are for an hour, and for our nodes. */
 export interface Plan {
   readonly apiVersion: 'poolwright.dev/v1';
@@ -109,6 +144,8 @@ export interface Plan {
   readonly edits?: readonly Edit[];
   /** Absent when no node comes or goes. */
   readonly estimate?: { readonly waves: number; readonly seconds: number };
+  /** Set when the cluster has priced nodes that Karpenter runs or that a pool replaces. */
+  readonly comparison?: Comparison;
   /** From the snapshot file, where it says. */
   readonly cluster?: string;
   readonly snapshotTime?: string;

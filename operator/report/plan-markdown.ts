@@ -3,7 +3,7 @@
 import type { Plan } from '../planner/types.js';
 import { inert, spelledOut } from './inert.js';
 import { render, type Line } from './lines.js';
-import { headline, planSections, remarks, roughly, type Section } from './plan-text.js';
+import { againstDrained, headline, planSections, remarks, roughly, type Section } from './plan-text.js';
 import { caused, changesSomething, isNoCluster, summarise } from './summary.js';
 import { count, monthly } from './words.js';
 
@@ -39,11 +39,14 @@ export function mergedMarkdown(plans: readonly ClusterPlan[]): string {
   const [only] = plans;
   if (only && plans.length === 1) return planMarkdown(only.plan);
   const isNotable = ({ plan }: ClusterPlan): boolean =>
-    changesSomething(plan) || plan.unschedulable.length + plan.warnings.length > 0;
+    changesSomething(plan) ||
+    plan.comparison !== undefined ||
+    plan.unschedulable.length + plan.warnings.length > 0;
   const changing = plans.filter(({ plan }) => changesSomething(plan)).length;
   const total = (when: 'before' | 'after'): number =>
     plans.reduce((sum, { plan }) => sum + plan.cost[when], 0);
-  const title = `### Plan: changes in ${changing} of ${count(plans.length, 'cluster')}. Cost a month: ${costText(total('before'), total('after'))}.`;
+  const against = prose(againstDrained({ remove: plans.flatMap(({ plan }) => plan.remove) }));
+  const title = `### Plan: changes in ${changing} of ${count(plans.length, 'cluster')}. Cost a month: ${costText(total('before'), total('after'))}${against}.`;
 
   // If rows must be left out, they are the quiet ones.
   const rows = plans.toSorted((a, b) => Number(isNotable(b)) - Number(isNotable(a))).map(row);
@@ -84,11 +87,12 @@ function costText(before: number, after: number): string {
 }
 
 function row({ name, plan }: ClusterPlan): string {
-  const { replaced, added, removed } = summarise(plan);
+  const { replaced, added, removed, drained } = summarise(plan);
   const own = caused(plan);
   const alerts = (
     [
       [plan.pools.filter(({ change }) => change === 'Removed').length, 'deleted pool'],
+      [drained, 'drained node'],
       [summarise(own).blocked, 'blocked node'],
       [own.unschedulable.length, 'unschedulable pod'],
       [plan.warnings.length, 'warning'],
@@ -96,7 +100,7 @@ function row({ name, plan }: ClusterPlan): string {
   ).flatMap(([number, noun]) => (number > 0 ? count(number, noun) : []));
   const figures = isNoCluster(plan)
     ? ['?', '?', '?', '?']
-    : [replaced, added, removed, costText(plan.cost.before, plan.cost.after)];
+    : [replaced, added, removed, costText(plan.cost.before, plan.cost.after) + prose(againstDrained(plan))];
   const time = plan.estimate ? roughly(plan.estimate.seconds) : '';
   return `| ${[codeSpan(name), ...figures, time, alerts.join(', ')].join(' | ')} |`;
 }

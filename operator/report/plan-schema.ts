@@ -48,20 +48,20 @@ const launch = z.object({
   anyway,
 });
 
+const blocker = z.object({ kind: z.string(), name: z.string(), message });
+
 const removal = z.object({
   node: z.string(),
   pool: z.string(),
   reason: reason as z.ZodType as z.ZodType<RemovalReason>,
   message,
   wave: wave.optional(),
-  blockedBy: z
-    .array(z.object({ kind: z.string(), name: z.string(), message }))
-    .optional()
-    .describe('What keeps the node from going.'),
+  blockedBy: z.array(blocker).optional().describe('What keeps the node from going.'),
   foreign: z
     .literal(true)
     .optional()
     .describe('The pool only replaces the node: it is drained, and its machine is left to its owner.'),
+  price: price('What a foreign node costs for an hour, where the catalog says.').optional(),
   anyway,
 });
 
@@ -72,6 +72,45 @@ const edit = z.object({
   name: z.string(),
   change: z.enum(['Added', 'Changed', 'Removed']),
   fields: z.array(fieldChange.extend({ hashed: z.boolean() })),
+});
+
+const nodes = z.int().min(0);
+const side = z.object({
+  nodes,
+  cost: price('The price of the nodes for an hour.'),
+  groups: z.array(
+    z.object({
+      capacityType: z.string(),
+      architecture: z.string(),
+      nodes,
+      cpu: z.number().min(0).describe('In cores.'),
+      cost: price('The price of the group for an hour.'),
+    }),
+  ),
+});
+
+const comparison = z.object({
+  pods: z.int().min(0).describe('How many pods both sides hold, daemons aside.'),
+  before: side.describe('The nodes now.'),
+  after: side.describe('The nodes of a fresh packing.'),
+  blocked: z
+    .array(
+      z.object({
+        node: z.string(),
+        stays: z.literal(true).optional().describe('A pod would fit nowhere, so both sides count the node.'),
+        blockedBy: z.array(blocker),
+      }),
+    )
+    .describe('What would block the move.'),
+  unpriced: z
+    .array(z.object({ node: z.string(), message }))
+    .describe('Nodes that both sides leave out, with their pods.'),
+  passing: z
+    .array(z.string())
+    .describe('Nodes that are being launched or removed. Their pods count, and their price does not.'),
+  lostDaemons: z
+    .array(z.string())
+    .describe("DaemonSets that run on the compared nodes and would run on none of the pools'."),
 });
 
 export const planSchema = z
@@ -91,6 +130,11 @@ export const planSchema = z
     }),
     edits: z.array(edit).optional().describe('The templates and pools that the change touches.'),
     estimate: z.object({ waves: z.int().min(1), seconds: z.int().min(0) }).optional(),
+    comparison: comparison
+      .optional()
+      .describe(
+        "The pods on Karpenter's nodes, on those that a pool replaces and on the pools' own, priced twice.",
+      ),
     cluster: text("The cluster's name in the snapshot.").optional(),
     snapshotTime: z.iso.datetime().optional(),
   })

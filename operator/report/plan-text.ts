@@ -1,9 +1,10 @@
 import type { FieldChange, Taint } from '../../crds/index.js';
 import type { Edit, Launch, Plan, PlannedPool, Removal } from '../planner/types.js';
+import { blockerLines, comparisonLines, comparisonRemarks, moveBlockerLines } from './comparison-text.js';
 import { bold, cyan, dim, green, indent, paragraphs, red, table, yellow, type Line } from './lines.js';
 import { firstOf, longestList } from './sections.js';
 import { inert } from './inert.js';
-import { caused, isNoCluster, summarise } from './summary.js';
+import { caused, drainedCost, isNoCluster, summarise } from './summary.js';
 import { count, groupBy, hourly, monthly, some } from './words.js';
 
 export interface Section {
@@ -20,7 +21,17 @@ export function planLines(plan: Plan): Line[] {
 }
 
 export function planSections(plan: Plan): Section[] {
+  const { comparison } = plan;
   return [
+    ...(comparison
+      ? [
+          section('The same pods, a month', comparisonLines(comparison)),
+          section(
+            `Would block the move: ${count(comparison.blocked.length, 'node')}`,
+            moveBlockerLines(comparison),
+          ),
+        ]
+      : []),
     section('Pools', poolLines(plan.pools)),
     section('Other edits', editLines(plan)),
     ...waves(plan),
@@ -32,17 +43,34 @@ export function planSections(plan: Plan): Section[] {
 
 /** Sentences that follow the headline. Like it, they hold no text of a user's. */
 export function remarks(plan: Plan): string[] {
-  const { estimate, cost } = plan;
+  const { estimate, cost, comparison } = plan;
   const [all, own] = [summarise(plan), summarise(caused(plan))];
-  const anyway = (['replaced', 'added', 'removed', 'blocked'] as const)
+  const anyway = (['replaced', 'added', 'removed', 'drained', 'blocked'] as const)
     .filter((what) => all[what] > own[what])
     .map((what) => `${all[what] - own[what]} ${what}`);
   const settled = monthly(cost.withoutChange ?? cost.before);
   const without = [...anyway, ...(settled === monthly(cost.before) ? [] : [`${settled} a month`])];
   return [
+    ...(all.drained > 0 ? [drainRemark(plan)] : []),
     ...(estimate ? [`${count(estimate.waves, 'wave')}, about ${roughly(estimate.seconds)}.`] : []),
     ...(without.length > 0 ? [`Even without this change: ${without.join(', ')}.`] : []),
+    ...(comparison ? comparisonRemarks(comparison) : []),
   ];
+}
+
+function drainRemark(plan: Plan): string {
+  const { cost, unpriced } = drainedCost(plan);
+  const net = plan.cost.after - plan.cost.before - cost;
+  const left = 'Drained nodes are left to their owner, and cost money until it removes them.';
+  return unpriced > 0
+    ? `${left} The catalog has no price for ${unpriced} of them.`
+    : `${left} Then the net change is ${net > 0 ? '+' : '-'}${monthly(Math.abs(net))} a month.`;
+}
+
+/** Follows our own cost, which a migration can only raise. */
+export function againstDrained(plan: Pick<Plan, 'remove'>): string {
+  const { cost, unpriced } = drainedCost(plan);
+  return cost > 0 ? `, against ${unpriced > 0 ? 'over ' : ''}${monthly(cost)} for the drained nodes` : '';
 }
 
 export function roughly(seconds: number): string {
@@ -59,7 +87,7 @@ export function headline(plan: Plan): Line {
       : `${count(plan.pools.length, 'pool')} checked`;
     return [bold('Plan: '), `${rolls}. No cluster was read, so nodes and cost are unknown.`];
   }
-  const { replaced, replacements, added, removed, blocked } = summarise(plan);
+  const { replaced, replacements, added, removed, drained, blocked } = summarise(plan);
   const { before, after } = plan.cost;
   const tone = (number: number, paint: typeof green, text: string): Line[number] =>
     number ? paint(text) : text;
@@ -73,9 +101,11 @@ export function headline(plan: Plan): Line {
     tone(added, green, `${added} added`),
     ', ',
     tone(removed, red, `${removed} removed`),
+    ...(drained ? [', ', yellow(`${drained} drained`)] : []),
     ...(blocked ? [', ', red(`${blocked} blocked`)] : []),
     `. Cost a month: ${monthly(before)} → ${monthly(after)}`,
     ...(monthly(before) === monthly(after) ? [] : [' (', difference, ')']),
+    againstDrained(plan),
     '.',
   ];
 }
@@ -155,7 +185,7 @@ function stepLines(steps: readonly (Launch | Removal)[]): Line[] {
   );
   const removals = groupBy(
     steps.filter((step) => 'node' in step),
-    ({ pool, reason, anyway }) => [pool, reason, anyway].join(' '),
+    ({ pool, reason, foreign, anyway }) => [pool, reason, foreign, anyway].join(' '),
   );
   return [
     ...firstOf(launches, 'new node', (shown) => table(shown.map(launchRow))),
@@ -177,10 +207,16 @@ function launchRow(group: [Launch, ...Launch[]]): Line {
 }
 
 function removalRow(group: [Removal, ...Removal[]]): Line {
-  const [{ pool, reason, message }] = group;
+  const [{ pool, reason, message, foreign }] = group;
+  const nodes = some(group.map(({ node }) => node));
+  if (foreign)
+    return [
+      yellow(`~ ${nodes}`),
+      dim(`drained for pool ${pool}, and left to the owner${anywayNote(group[0])}`),
+    ];
   const shared = group.every((other) => other.message === message) && message !== '';
   return [
-    red(`- ${some(group.map(({ node }) => node))}`),
+    red(`- ${nodes}`),
     dim(`pool ${pool}, ${reason}${shared ? `: ${message}` : ''}${anywayNote(group[0])}`),
   ];
 }
@@ -191,19 +227,15 @@ const causedFirst = <T extends { anyway?: true }>(items: readonly T[]): T[] =>
 
 function blocked({ remove }: Plan): Section {
   const stuck = causedFirst(remove.filter(({ blockedBy }) => blockedBy?.length));
-  const groups = groupBy(stuck, ({ reason, blockedBy, anyway }) =>
-    JSON.stringify([reason, blockedBy, anyway]),
+  const groups = groupBy(stuck, ({ reason, blockedBy, foreign, pool, anyway }) =>
+    JSON.stringify([reason, blockedBy, foreign && pool, anyway]),
   );
   const lines = (group: [Removal, ...Removal[]]): Line[] => {
-    const [{ reason, blockedBy = [] }] = group;
-    const blockers = firstOf(
-      blockedBy.map((each) => [each] as const),
-      'cause',
-      (shown) => shown.map(([{ kind, name, message }]) => [cyan(`${kind} ${name}`), `: ${message}`]),
-    );
+    const [{ reason, blockedBy = [], foreign, pool }] = group;
+    const why = foreign ? `another owner's, to be drained for pool ${pool}` : reason;
     return [
-      [red('! '), some(group.map(({ node }) => node)), dim(` (${reason})${anywayNote(group[0])}`)],
-      ...indent(blockers, 4),
+      [red('! '), some(group.map(({ node }) => node)), dim(` (${why})${anywayNote(group[0])}`)],
+      ...indent(blockerLines(blockedBy), 4),
     ];
   };
   return section(

@@ -7,20 +7,33 @@ export interface Summary {
   readonly replacements: number;
   readonly added: number;
   readonly removed: number;
+  /** Other owners' nodes, which are emptied and not removed. The launches for them count as added. */
+  readonly drained: number;
   readonly blocked: number;
 }
 
 export function summarise({ launch, remove }: Plan): Summary {
   const going = remove.filter(({ blockedBy }) => !blockedBy?.length);
-  const succeeded = new Set(launch.flatMap(({ replaces }) => replaces));
+  const foreign = new Set(going.filter((each) => each.foreign).map(({ node }) => node));
+  const succeeded = new Set(launch.flatMap(({ replaces }) => replaces).filter((node) => !foreign.has(node)));
   const replaced = going.filter(({ node }) => succeeded.has(node)).length;
-  const replacements = launch.filter(({ replaces }) => replaces.length > 0).length;
+  const replacements = launch.filter(({ replaces }) => replaces.some((node) => succeeded.has(node))).length;
   return {
     replaced,
     replacements,
     added: launch.length - replacements,
-    removed: going.length - replaced,
+    removed: going.length - replaced - foreign.size,
+    drained: foreign.size,
     blocked: remove.length - going.length,
+  };
+}
+
+/** What the drained nodes of other owners cost for an hour, and how many of them that leaves out. */
+export function drainedCost({ remove }: Pick<Plan, 'remove'>): { cost: number; unpriced: number } {
+  const drained = remove.filter(({ foreign, blockedBy }) => foreign && !blockedBy?.length);
+  return {
+    cost: drained.reduce((sum, { price = 0 }) => sum + price, 0),
+    unpriced: drained.filter(({ price }) => price === undefined).length,
   };
 }
 

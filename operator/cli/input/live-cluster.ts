@@ -59,7 +59,7 @@ export async function readCluster(
     .finally(() => finished.abort());
   if (served.includes(false)) {
     const message =
-      "The cluster lacks poolwright's resources. Install them with `poolwright crds | kubectl apply --server-side -f -`.";
+      "The cluster lacks poolwright's resources. A plan or a snapshot needs none. To run poolwright, install them with `poolwright crds | kubectl apply --server-side -f -`.";
     reading.warnings.push({ object: 'Cluster', reason: 'NotInstalled', message });
   }
   return reading;

@@ -1,0 +1,93 @@
+import assert from 'node:assert/strict';
+import { localCatalog } from '../../../operator/cloud/local/index.js';
+import { plan } from '../../../operator/planner/index.js';
+import { Cluster } from '../../../operator/snapshot/cluster.js';
+import * as o from '../../support/workloads/objects.js';
+
+const poolKey = 'karpenter.sh/nodepool';
+const node = (name) => o.nodeOf({ name, labels: {}, taints: [], allocatable: { cpu: '8', pods: '50' } });
+const clusterOf = (...objects) => Cluster.of([o.template(), o.pool(), node('n1'), node('n2'), ...objects]);
+const warningsIn = (cluster) =>
+  plan({ cluster, catalog: localCatalog, now: o.now })
+    .warnings.filter(({ reason }) => reason === 'SelectsKarpenterPool')
+    .map(({ object, message }) => `${object}: ${message}`);
+const about = (spec) => warningsIn(clusterOf(o.bound(o.pod('web-0', 10, 10, spec), 'n1'))).join('\n');
+const either = (...requirements) => ({
+  affinity: {
+    nodeAffinity: {
+      requiredDuringSchedulingIgnoredDuringExecution: {
+        nodeSelectorTerms: requirements.map((each) => ({ matchExpressions: [each] })),
+      },
+    },
+  },
+});
+const selecting = { nodeSelector: { [poolKey]: 'default' } };
+
+describe("the warning about Karpenter's labels", () => {
+  it('comes once for a Deployment, over its ReplicaSets and nodes, and for a DaemonSet', () => {
+    const replica = (hash, index) =>
+      o.pod(`web-${hash}-${index}`, 10, 10, { ...selecting, labels: { 'pod-template-hash': hash } });
+    const daemons = o.daemonSet('agent', 10, 10);
+    Object.assign(daemons.spec.template.spec, selecting);
+    const fault =
+      "selects karpenter.sh/nodepool=default, a label that poolwright's nodes lack, so it cannot run on them; " +
+      "use poolwright.dev/pool, or a label that both Karpenter's pool and poolwright's set";
+    const pods = [o.bound(replica('b', 0), 'n1'), o.bound(replica('a', 0), 'n2'), replica('b', 1)];
+    assert.deepEqual(warningsIn(clusterOf(...pods, daemons)), [
+      `DaemonSet default/agent: DaemonSet default/agent ${fault}`,
+      `Pod default/web-a-0: Deployment default/web ${fault}`,
+    ]);
+  });
+
+  it('covers required affinity, topology keys and other labels that our nodes lack', () => {
+    const term = { topologyKey: poolKey, labelSelector: { matchLabels: { app: 'web' } } };
+    const required = { requiredDuringSchedulingIgnoredDuringExecution: [term] };
+    assert.match(
+      about(either({ key: 'karpenter.sh/provisioner-name', operator: 'Exists' })),
+      /use poolwright.dev\/pool/,
+    );
+    assert.match(
+      about({ topologySpreadConstraints: [{ ...term, maxSkew: 1 }] }),
+      /topology key .* cannot run/,
+    );
+    assert.match(about({ affinity: { podAffinity: required } }), /topology key .* cannot run/);
+    assert.match(about({ affinity: { podAntiAffinity: required } }), /anti-affinity does not hold/);
+    assert.match(about({ nodeSelector: { 'karpenter.sh/initialized': 'true' } }), /drop it/);
+    assert.match(
+      about(either(o.anyOf('karpenter.k8s.aws/instance-ebs-bandwidth', '1'))),
+      /use node.kubernetes.io\/instance-type/,
+    );
+  });
+
+  it('spares pods that can run on our nodes as they are', () => {
+    for (const spec of [
+      either({ key: poolKey, operator: 'DoesNotExist' }),
+      either({ key: poolKey, operator: 'NotIn', values: ['batch'] }),
+      either(o.anyOf(poolKey, 'default'), o.anyOf('poolwright.dev/pool', 'general')),
+      {
+        nodeSelector: {
+          'karpenter.sh/capacity-type': 'spot',
+          'karpenter.k8s.aws/instance-family': 'general',
+        },
+      },
+    ])
+      assert.equal(about(spec), '');
+  });
+
+  it('follows pods and pools from pass to pass', () => {
+    const key = 'karpenter.k8s.aws/ec2nodeclass';
+    const pod = o.bound(o.pod('web-0', 10, 10, { nodeSelector: { [key]: 'default' } }), 'n1');
+    const cluster = clusterOf(o.bound(o.pod('other-0', 10, 10), 'n1'));
+    const counts = [
+      () => undefined,
+      () => cluster.set(pod),
+      () => cluster.set(o.pool({ labels: { [key]: 'default' } })),
+      () => cluster.set(o.pool()),
+      () => cluster.delete(pod),
+    ].map((change) => {
+      change();
+      return warningsIn(cluster).length;
+    });
+    assert.deepEqual(counts, [0, 1, 0, 1, 0]);
+  });
+});
