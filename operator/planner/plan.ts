@@ -12,6 +12,7 @@ import { giveUp } from './fleet/failures.js';
 import { Fleet } from './fleet/fleet.js';
 import { gatesOf, openable } from './fleet/gate.js';
 import type { Member } from './fleet/members.js';
+import { warnOfKarpenterSelectors } from './karpenter-selectors.js';
 import { ordersOf } from './orders.js';
 import { Pass } from './pass.js';
 import { findPinnedPods } from './pinned-pods.js';
@@ -62,6 +63,7 @@ export function decide(
   const repairs = findPinnedPods(pass);
   const pools = [...fleet.pools.values()].map((pool) => reportOn(pass, pool));
   warnOfStrays(fleet);
+  warnOfKarpenterSelectors(pass);
   const step: Step = {
     launch: [...orders.values()],
     placements: state.placements
