@@ -1,6 +1,6 @@
 // The chart's RBAC rules, from what the operator and the simulator declare.
 import { pino } from 'pino';
-import { createOperator, type OperatorSettings } from '../operator/cli/operator.js';
+import { createObserver, createOperator, type OperatorSettings } from '../operator/cli/operator.js';
 import { localCatalog, LocalMachine, weatherConfigMap } from '../operator/cloud/local/index.js';
 import { createSimulator } from '../operator/sandbox/index.js';
 import { Client, type Operator, type Transport } from '../operator/sdk/index.js';
@@ -38,7 +38,7 @@ function beyond(base: Grant, grant: Grant): Grant {
   return Object.fromEntries(added.filter(([, rules]) => rules.length > 0));
 }
 
-/** By what needs them: `operator` always, and the others with the value or the cloud of that name. */
+/** By what needs them: `operator` always or `observe` alone, and the others with the value or the cloud of that name. */
 export function grants(): Record<string, Grant> {
   const base = operatorWith({});
   return {
@@ -59,6 +59,7 @@ export function grants(): Record<string, Grant> {
         { apiGroups: [''], resources: ['configmaps'], resourceNames: [weatherConfigMap], verbs: ['get'] },
       ],
     },
+    observe: grantOf(createObserver({ client, log, namespace })),
     simulator: grantOf(createSimulator({ client, log, catalog: localCatalog })),
   };
 }

@@ -1,9 +1,14 @@
 # docs/install.md describes each value. One that values.schema.json does not know is an error.
 
-# Required. Where machines come from. `local` also runs the machine simulator.
+# Required, unless it only observes. Where machines come from. `local` also runs the machine simulator.
 cloud: ''
 # Marks this cluster's machines in the cloud. Never change it while machines run.
 clusterName: local
+
+# Writes nothing, and logs and exports what it would do. See docs/observe.md.
+observe: false
+# Launches only for pending pods with these labels, such as `team=web`. Default: all.
+podSelector: ''
 
 image:
   repository: poolwright

@@ -2,8 +2,8 @@ import { pino, destination } from 'pino';
 import type { Catalog } from '../../crds/index.js';
 import { addGitSync } from '../../gitops/index.js';
 import type { Cloud } from '../cloud/cloud.js';
-import { LocalCloud } from '../cloud/local/index.js';
-import { addControllers } from '../controllers/index.js';
+import { localCatalog, LocalCloud } from '../cloud/local/index.js';
+import { addControllers, addObserver, type ObserverOptions, type PodSelector } from '../controllers/index.js';
 import { Operator, type Client, type Logger, type OperatorOptions } from '../sdk/index.js';
 
 export interface OperatorSettings extends Pick<
@@ -25,7 +25,11 @@ export interface OperatorSettings extends Pick<
   readonly leaderElectLeaseDuration?: number;
   readonly steer?: boolean;
   readonly repairPinnedVolumes?: boolean;
+  readonly podSelector?: PodSelector;
 }
+
+export type ObserverSettings = Omit<ObserverOptions, 'builtInCatalog'> &
+  Pick<OperatorSettings, 'client' | 'log' | 'metricsPort' | 'healthPort' | 'bindAddress'>;
 
 /** The whole operator, ready to run: the Git sync, the controllers and their cloud. */
 export function createOperator(settings: OperatorSettings): Operator {
@@ -52,7 +56,29 @@ export function createOperator(settings: OperatorSettings): Operator {
   const { gitCacheDir: cacheDir, allowLocalGit, webhookPort: port } = settings;
   const webhook = port === undefined ? undefined : { port, host: bindAddress };
   addGitSync(operator, { cacheDir, allowLocalGit, namespace, webhook });
-  addControllers(operator, { cloud, namespace, steer, repairPinnedVolumes });
+  addControllers(operator, {
+    cloud,
+    namespace,
+    steer,
+    repairPinnedVolumes,
+    podSelector: settings.podSelector,
+  });
+  return operator;
+}
+
+/** The planner alone, on a client that cannot write. */
+export function createObserver(settings: ObserverSettings): Operator {
+  const { client, log, metricsPort, healthPort, bindAddress } = settings;
+  const operator = new Operator({
+    name: 'poolwright',
+    readOnly: true,
+    client,
+    log,
+    metricsPort,
+    healthPort,
+    bindAddress,
+  });
+  addObserver(operator, { ...settings, builtInCatalog: localCatalog });
   return operator;
 }
 

@@ -13,6 +13,7 @@ import { pollMachines, sweep } from './claim/sweep.js';
 import { addForeignNodeController } from './foreign-nodes.js';
 import { addJob, cronSchedule, type Schedule } from './jobs.js';
 import { addMetrics } from './metrics.js';
+import type { PodSelector } from './planning/feed.js';
 import { addPlanningLoop } from './planning/loop.js';
 import { localPlanner } from './planning/planner.js';
 import { threadPlanner } from './planning/thread.js';
@@ -22,6 +23,8 @@ import { addTemplateController } from './pool/template.js';
 import { watchWorld } from './world.js';
 
 export type { JobName, Schedule } from './jobs.js';
+export { addObserver, type ObserverOptions } from './observe/observer.js';
+export type { PodSelector } from './planning/feed.js';
 export { catalogKey, readCatalogRecord } from './catalog.js';
 
 export interface ControllersOptions {
@@ -32,6 +35,8 @@ export interface ControllersOptions {
   readonly steer?: boolean;
   /** Whether to select a node for the volume claims of pods that bypassed the scheduler. Default: false. */
   readonly repairPinnedVolumes?: boolean;
+  /** Which pending pods are demand. Default: all. */
+  readonly podSelector?: PodSelector;
   /** Whether to plan on this thread, where a long pass holds up all else. Default: false. */
   readonly planInProcess?: boolean;
   /** What starts the periodic jobs. Default: node-cron. */
@@ -40,7 +45,7 @@ export interface ControllersOptions {
 
 export function addControllers(operator: Operator, options: ControllersOptions): void {
   const { cloud, namespace, steer = true, repairPinnedVolumes = false } = options;
-  const { schedule = cronSchedule(operator.log) } = options;
+  const { podSelector, schedule = cronSchedule(operator.log) } = options;
   const world = watchWorld(operator, cloud, namespace);
   const images = new ImageResolver(cloud);
 
@@ -51,7 +56,13 @@ export function addControllers(operator: Operator, options: ControllersOptions):
   const planning = addPlanningLoop(operator, world, {
     steer,
     repairPinnedVolumes,
-    startPlanner: addMetrics(operator, world, options.planInProcess ? localPlanner : threadPlanner),
+    podSelector,
+    startPlanner: addMetrics(
+      operator,
+      world,
+      options.planInProcess ? localPlanner : threadPlanner,
+      podSelector,
+    ),
     claims,
     pools,
   });

@@ -2,9 +2,10 @@
 import { Gauge, Histogram } from 'prom-client';
 import type { NodePool } from '../../crds/index.js';
 import type { Unschedulable } from '../planner/types.js';
-import type { DeepReadonly, Operator } from '../sdk/index.js';
+import type { DeepReadonly, Operator, Pod } from '../sdk/index.js';
+import { everyPod, type PodSelector } from './planning/feed.js';
 import type { Planner } from './planning/planner.js';
-import type { World } from './world.js';
+import { plain, type World } from './world.js';
 
 type Sample = readonly [labels: Record<string, string>, value: number | undefined];
 type Status = DeepReadonly<NonNullable<NodePool['status']>>;
@@ -15,6 +16,7 @@ export function addMetrics(
   operator: Operator,
   world: Pick<World, 'pools' | 'claims' | 'pods' | 'latest'>,
   startPlanner: StartPlanner,
+  podSelector = everyPod,
 ): StartPlanner {
   const { clock } = operator;
   const registers = [operator.metrics];
@@ -75,7 +77,7 @@ export function addMetrics(
     }),
   );
 
-  const waits = (): number[] => waitsOf(world.pods, unschedulable, clock.now());
+  const waits = (): number[] => waitsOf(world.pods, podSelector, unschedulable, clock.now());
   gauge('waiting_pods', 'Pods that the scheduler refused and that a pool could serve.', [], () => [
     [{}, waits().length],
   ]);
@@ -111,10 +113,17 @@ export function addMetrics(
 }
 
 /** In milliseconds. Pods that no pool can serve are left out, as one of them would hide every other wait. */
-function waitsOf(pods: World['pods'], unschedulable: readonly Unschedulable[], now: number): number[] {
+function waitsOf(
+  pods: World['pods'],
+  selector: PodSelector,
+  unschedulable: readonly Unschedulable[],
+  now: number,
+): number[] {
   const hopeless = new Set(unschedulable.map(({ pod }) => pod));
-  return pods.list().flatMap(({ metadata, spec, status }) => {
+  return pods.list().flatMap((pod) => {
+    const { metadata, spec, status } = pod;
     if (spec?.nodeName || metadata.deletionTimestamp || status?.phase !== 'Pending') return [];
+    if (!selector(plain<Pod>(pod))) return [];
     const scheduled = status.conditions?.find(({ type }) => type === 'PodScheduled');
     if (scheduled?.reason !== 'Unschedulable' || hopeless.has(`${metadata.namespace ?? ''}/${metadata.name}`))
       return [];

@@ -118,6 +118,22 @@ export class Client {
     return client;
   }
 
+  /** The same connection, on which all but a GET fails before it is sent. So it does in every client made from it. */
+  readOnly(): Client {
+    const { transport } = this.#line;
+    const client = this.with({});
+    client.#line.transport = {
+      server: transport.server,
+      close: () => transport.close(),
+      send(request) {
+        if (request.method === 'GET') return transport.send(request);
+        const message = `${request.method} ${request.path} was not sent, as this client only reads.`;
+        return Promise.reject(new ApiError({ code: 405, reason: 'ReadOnly', message }));
+      },
+    };
+    return client;
+  }
+
   /** Drops the connections. Idle ones never keep the process alive. */
   close(): void {
     this.#line.transport.close();

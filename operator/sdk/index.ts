@@ -13,6 +13,7 @@ export * from './resource.js';
 export { connect } from './connect.js';
 export { NoClusterError } from './kubeconfig.js';
 export { Client, type Eviction, type Patch, type Selection, type Target } from './client.js';
+export { selects } from './selector.js';
 export { ApiError, type Transport, type TransportRequest, type TransportResponse } from './transport.js';
 
 // Caches, controllers, loops and tasks.

@@ -26,6 +26,8 @@ export interface OperatorOptions extends EndpointOptions {
   log?: Logger;
   /** Lets several replicas run: one acts, and the others keep their caches warm. Default: no election. */
   leaderElection?: LeaderElectionOptions;
+  /** Its clients refuse every write, and `rbac()` asks for no Events. Default: false. */
+  readOnly?: boolean;
   /** How long a first listing may keep failing before `run` rejects with the cause. Default: 15 s. */
   startTimeout?: number;
   /** How long a stop waits for running work. Default: 30 s. */
@@ -64,7 +66,7 @@ export class Operator {
   readonly #failures: unknown[] = [];
   readonly #metrics = new Metrics(this.metrics);
   readonly #election: Election | undefined;
-  readonly #permissions: Permission[] = [{ kind: Event, verbs: ['create', 'patch'] }];
+  readonly #permissions: Permission[] = [];
   /** Controllers stop first. Caches and Events go on until those have ended. */
   readonly #working = sharedAbortController();
   readonly #connected = sharedAbortController();
@@ -78,7 +80,7 @@ export class Operator {
   constructor(options: OperatorOptions) {
     const { name, clock = systemClock, log = stderrLogger() } = options;
     const host = options.client.server.replace(/^\w+:\/\/([^/]*).*/, '$1');
-    const client = options.client.with({
+    const client = (options.readOnly ? options.client.readOnly() : options.client).with({
       fieldManager: name,
       signal: this.#entitled.signal,
       onAnswer: (method, code) => this.#metrics.countRequest(host, method, code),
@@ -88,6 +90,7 @@ export class Operator {
     this.client = client;
     this.clock = clock;
     this.log = log;
+    if (!options.readOnly) this.#permissions.push({ kind: Event, verbs: ['create', 'patch'] });
     this.#election = options.leaderElection && this.#elect(options.leaderElection);
     this.#recorder = new Recorder(name, {
       client: client.with({ signal: this.#connected.signal }),

@@ -4,13 +4,24 @@ import type { KubeObject } from './object.js';
 
 type Test = (object: KubeObject) => boolean;
 
+const labelValue = /^([a-z\d]([\w.-]{0,61}[a-z\d])?)?$/i;
+const labelPrefix = /^(?=.{1,253}\/)[a-z\d]([a-z\d-]*[a-z\d])?(\.[a-z\d]([a-z\d-]*[a-z\d])?)*\//;
+
 function labelTest(term: string): Test {
   const match = /^(!)?\s*([\w./-]+)\s*(?:(==?|!=|[<>])\s*([\w.-]*)|\s(in|notin)\s*\(([^()]*)\))?$/.exec(term);
-  if (!match)
-    throw new Error(`"${term}" is not a label selector. Write it like app=web, !canary or tier in (a,b).`);
-  const [, not, key = '', sign, operand = '', word, list] = match;
+  const [, not, key = '', sign, operand = '', word, list] = match ?? [];
   const values = list?.split(',').map((value) => value.trim()) ?? [operand];
   const operator = sign ?? word;
+  const name = key.replace(labelPrefix, '');
+  const isValid =
+    name !== '' &&
+    [name, ...values].every((text) => labelValue.test(text)) &&
+    !(not && operator) &&
+    ((sign !== '<' && sign !== '>') || /^\d+$/.test(operand));
+  if (!isValid)
+    throw new Error(
+      `${JSON.stringify(term)} is not a label selector. Write it like app=web, !canary or tier in (a,b).`,
+    );
   return ({ metadata: { labels = {} } }) => {
     const value = Object.hasOwn(labels, key) ? labels[key] : undefined;
     if (!operator) return (value === undefined) === Boolean(not);
@@ -40,14 +51,15 @@ function fieldTest(term: string): Test {
 }
 
 function terms(selector = ''): string[] {
-  return selector
-    .split(/,(?![^(]*\))/)
-    .map((term) => term.trim())
-    .filter(Boolean);
+  return selector.trim() ? selector.split(/,(?![^(]*\))/).map((term) => term.trim()) : [];
 }
 
+/** Whether an object is selected, as the server would judge. Throws at once on a malformed selector. */
 export function selects({ namespace, labelSelector, fieldSelector }: Selection): Test {
-  const tests = [...terms(labelSelector).map(labelTest), ...terms(fieldSelector).map(fieldTest)];
+  const tests = [
+    ...terms(labelSelector).map(labelTest),
+    ...terms(fieldSelector).filter(Boolean).map(fieldTest),
+  ];
   if (namespace) tests.push(({ metadata }) => (metadata.namespace ?? namespace) === namespace);
   return (object) => tests.every((test) => test(object));
 }

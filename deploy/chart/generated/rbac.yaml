@@ -304,6 +304,161 @@ local:
         - local-cloud
       verbs:
         - get
+observe:
+  cluster:
+    - apiGroups:
+        - ""
+      resources:
+        - limitranges
+      verbs:
+        - get
+        - list
+        - watch
+    - apiGroups:
+        - ""
+      resources:
+        - namespaces
+      verbs:
+        - get
+        - list
+        - watch
+    - apiGroups:
+        - ""
+      resources:
+        - nodes
+      verbs:
+        - get
+        - list
+        - watch
+    - apiGroups:
+        - ""
+      resources:
+        - persistentvolumeclaims
+      verbs:
+        - get
+        - list
+        - watch
+    - apiGroups:
+        - ""
+      resources:
+        - persistentvolumes
+      verbs:
+        - get
+        - list
+        - watch
+    - apiGroups:
+        - ""
+      resources:
+        - pods
+      verbs:
+        - get
+        - list
+        - watch
+    - apiGroups:
+        - apps
+      resources:
+        - daemonsets
+      verbs:
+        - get
+        - list
+        - watch
+    - apiGroups:
+        - node.k8s.io
+      resources:
+        - runtimeclasses
+      verbs:
+        - get
+        - list
+        - watch
+    - apiGroups:
+        - policy
+      resources:
+        - poddisruptionbudgets
+      verbs:
+        - get
+        - list
+        - watch
+    - apiGroups:
+        - poolwright.dev
+      resources:
+        - nodeclaims
+      verbs:
+        - get
+        - list
+        - watch
+    - apiGroups:
+        - poolwright.dev
+      resources:
+        - nodepools
+      verbs:
+        - get
+        - list
+        - watch
+    - apiGroups:
+        - poolwright.dev
+      resources:
+        - nodetemplates
+      verbs:
+        - get
+        - list
+        - watch
+    - apiGroups:
+        - storage.k8s.io
+      resources:
+        - csidrivers
+      verbs:
+        - get
+        - list
+        - watch
+    - apiGroups:
+        - storage.k8s.io
+      resources:
+        - csinodes
+      verbs:
+        - get
+        - list
+        - watch
+    - apiGroups:
+        - storage.k8s.io
+      resources:
+        - csistoragecapacities
+      verbs:
+        - get
+        - list
+        - watch
+    - apiGroups:
+        - storage.k8s.io
+      resources:
+        - storageclasses
+      verbs:
+        - get
+        - list
+        - watch
+    - apiGroups:
+        - storage.k8s.io
+      resources:
+        - volumeattachments
+      verbs:
+        - get
+        - list
+        - watch
+  release:
+    - apiGroups:
+        - ""
+      resources:
+        - configmaps
+      verbs:
+        - get
+        - list
+        - watch
+    - apiGroups:
+        - apps
+      resources:
+        - controllerrevisions
+      verbs:
+        - get
+        - list
+        - watch
 simulator:
   cluster:
     - apiGroups:

@@ -40,7 +40,10 @@ securityContext:
   fsGroup: 1000
   seccompProfile: { type: RuntimeDefault }
 nodeSelector: {{- merge (dict "kubernetes.io/os" "linux") (.Values.nodeSelector | default dict) | toYaml | nindent 2 }}
-{{- range $key, $value := pick .Values "imagePullSecrets" "priorityClassName" "tolerations" }}
+{{- $fields := pick .Values "imagePullSecrets" "priorityClassName" "tolerations" }}
+{{- /* An observer must not preempt anyone's pod. */}}
+{{- if .Values.observe }}{{ $fields = omit $fields "priorityClassName" }}{{ end }}
+{{- range $key, $value := $fields }}
 {{- with $value }}
 {{ $key }}: {{- toYaml . | nindent 2 }}
 {{- end }}

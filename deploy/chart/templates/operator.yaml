@@ -5,7 +5,11 @@
 {{- end }}
 {{- $aws := .Values.aws | default dict }}
 {{- $env := .Values.env | default list }}
-{{- if eq .Values.cloud "aws" }}
+{{- if .Values.observe }}
+{{- if .Values.webhook.enabled }}
+{{- fail "An observer syncs nothing from Git. Turn off webhook.enabled or observe." }}
+{{- end }}
+{{- else if eq .Values.cloud "aws" }}
 {{- if or (not $aws.region) (eq .Values.clusterName "local") }}
 {{- fail "cloud: aws needs aws.region, and the EKS cluster's name as clusterName. Set both." }}
 {{- end }}
@@ -18,7 +22,8 @@ kind: Deployment
 metadata:
   {{- include "poolwright.metadata" (list . "poolwright" "operator") | nindent 2 }}
 spec:
-  replicas: {{ .Values.replicas }}
+  {{- /* Observers elect no leader, so a second would count everything twice. */}}
+  replicas: {{ if .Values.observe }}{{ min 1 .Values.replicas }}{{ else }}{{ .Values.replicas }}{{ end }}
   selector:
     matchLabels: {{- include "poolwright.selector" "operator" | nindent 6 }}
   strategy:
@@ -46,13 +51,22 @@ spec:
           {{- include "poolwright.container" . | nindent 10 }}
           args:
             - run
+            {{- if .Values.observe }}
+            - --observe=true
+            {{- else }}
             - --cloud={{ .Values.cloud }}
             - {{ printf "--cluster-name=%s" .Values.clusterName | quote }}
             {{- with $aws.interruptionQueue }}
             - --interruption-queue={{ . }}
             {{- end }}
-            - --namespace={{ .Release.Namespace }}
             - --leader-elect=true
+            - --steer={{ .Values.steer }}
+            - --repair-pinned-volumes={{ .Values.repairPinnedVolumes }}
+            {{- end }}
+            {{- with .Values.podSelector }}
+            - {{ printf "--pod-selector=%s" . | quote }}
+            {{- end }}
+            - --namespace={{ .Release.Namespace }}
             - --bind-address=0.0.0.0
             - --health-port={{ .Values.health.port }}
             - --metrics-port={{ .Values.metrics.port }}
@@ -60,8 +74,6 @@ spec:
             - --webhook-port={{ .Values.webhook.port }}
             {{- end }}
             - --log-level={{ .Values.logLevel }}
-            - --steer={{ .Values.steer }}
-            - --repair-pinned-volumes={{ .Values.repairPinnedVolumes }}
             {{- range .Values.extraArgs }}
             - {{ quote . }}
             {{- end }}

@@ -3,16 +3,21 @@ import { tmpdir } from 'node:os';
 import { resources } from '../../../crds/index.js';
 import { createProcessDir } from '../../../gitops/index.js';
 import { LocalMachine } from '../../cloud/local/index.js';
-import { ApiError, connect, Namespace, type Client, type Kind } from '../../sdk/index.js';
+import type { PodSelector } from '../../controllers/index.js';
+import { ApiError, connect, messageOf, Namespace, selects, type Client, type Kind } from '../../sdk/index.js';
 import { connectAws } from '../aws.js';
 import { readCatalog } from '../input/catalog.js';
 import type { ClusterOptions } from '../input/live-cluster.js';
+import { observe } from '../observe.js';
 import { createLog, createOperator } from '../operator.js';
 import { shellWord } from '../shell.js';
 import { stopSignal } from '../signals.js';
 
 export interface RunOptions extends ClusterOptions {
-  readonly cloud: 'local' | 'aws';
+  readonly cloud?: 'local' | 'aws';
+  readonly observe: boolean;
+  readonly pools?: string;
+  readonly podSelector?: string;
   readonly interruptionQueue?: string;
   readonly catalog?: string;
   readonly clusterName: string;
@@ -30,6 +35,8 @@ export interface RunOptions extends ClusterOptions {
 
 export async function run(options: RunOptions): Promise<void> {
   const { kubeconfig, context, namespace, cloud } = options;
+  const podSelector = readPodSelector(options.podSelector);
+  if (options.observe) return observe({ ...options, podSelector });
   const signal = stopSignal();
   const catalog = options.catalog === undefined ? undefined : await readCatalog(options.catalog);
   const log = createLog(options.logLevel, process.stderr.fd);
@@ -38,9 +45,13 @@ export async function run(options: RunOptions): Promise<void> {
   const gitCacheDir = await createProcessDir(tmpdir());
   try {
     await checkInstalled(client.with({ signal }), namespace, cloud);
-    const operator = createOperator({ ...options, client, log, catalog, provider, gitCacheDir });
+    const operator = createOperator({ ...options, client, log, catalog, provider, gitCacheDir, podSelector });
     operator.ready.then(
-      () => log.info({ server: client.server, cloud, namespace }, 'Operator started'),
+      () =>
+        log.info(
+          { server: client.server, cloud, namespace, podSelector: options.podSelector },
+          'Operator started',
+        ),
       () => undefined,
     );
     await operator.run(signal);
@@ -51,6 +62,18 @@ export async function run(options: RunOptions): Promise<void> {
     client.close();
     provider?.close();
     await rm(gitCacheDir, { recursive: true, force: true });
+  }
+}
+
+function readPodSelector(labelSelector: string | undefined): PodSelector | undefined {
+  if (labelSelector === undefined) return undefined;
+  // An unset shell variable must not widen a trial to the whole cluster.
+  if (!labelSelector.trim())
+    throw new Error('--pod-selector is empty. Give one such as team=web, or leave it out for all pods.');
+  try {
+    return selects({ labelSelector });
+  } catch (error) {
+    throw new Error(`--pod-selector: ${messageOf(error)}`, { cause: error });
   }
 }
 

@@ -24,6 +24,17 @@ export function forPlanner(object: KubeObject | undefined): KubeObject | undefin
   return kept && unversioned(kept);
 }
 
+/** Which pending pods are demand. */
+export type PodSelector = (pod: KubeObject) => boolean;
+export const everyPod: PodSelector = () => true;
+
+/** Adds the mark of a pod that has no node and that the selector leaves out. */
+export function marked(delta: Delta, selector: PodSelector): Delta {
+  const { object } = delta;
+  const isUnselected = object.kind === 'Pod' && !(object as Pod).spec?.nodeName && !selector(object);
+  return isUnselected ? { ...delta, unselected: true } : delta;
+}
+
 function isRefused(object: KubeObject | undefined): boolean {
   if (object?.kind !== 'Pod') return false;
   const { spec, status } = object as Pod;
@@ -32,11 +43,16 @@ function isRefused(object: KubeObject | undefined): boolean {
 }
 
 export class Feed {
+  readonly #selector: PodSelector;
   readonly #ready = new Map<string, Delta>();
   /** Newly refused pods. They are kept back, so that other passes can go on and launch nothing for half a batch. */
   readonly #held = new Map<string, Delta>();
   #readyAt = Infinity;
   #batch: { first: number; last: number } | undefined;
+
+  constructor(selector = everyPod) {
+    this.#selector = selector;
+  }
 
   /** Infinity while there is no news. */
   get dueAt(): number {
@@ -54,10 +70,12 @@ export class Feed {
     const object = after ?? before;
     if (!object || isDeepStrictEqual(before, after)) return;
     const key = [object.kind, object.metadata.namespace, object.metadata.name].join('/');
-    const delta = { object, gone: !after, at: now };
-    const newlyRefused = isRefused(after) && !isRefused(before);
+    const delta = marked({ object, gone: !after, at: now }, this.#selector);
+    // Unselected pods must not keep a batch open.
+    const waits = (pod: KubeObject | undefined): boolean => !!pod && isRefused(pod) && this.#selector(pod);
+    const newlyRefused = waits(after) && !waits(before);
     if (newlyRefused) this.#batch = { first: this.#batch?.first ?? now, last: now };
-    if (newlyRefused || (isRefused(after) && this.#held.has(key))) {
+    if (newlyRefused || (waits(after) && this.#held.has(key))) {
       this.#held.set(key, delta);
     } else {
       this.#held.delete(key);

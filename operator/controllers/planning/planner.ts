@@ -1,15 +1,19 @@
 // The planner as the loop sees it: something that keeps a Cluster, and answers with a Step.
 import type { Catalog } from '../../../crds/index.js';
 import type { KubeObject } from '../../../crds/kubernetes.js';
+import { poolsOf } from '../../planner/fleet/pools.js';
 import { plan } from '../../planner/index.js';
 import type { Step } from '../../planner/types.js';
-import { Cluster } from '../../snapshot/cluster.js';
+import { Cluster, type Snapshot } from '../../snapshot/cluster.js';
+import { UnselectedPods } from './unselected.js';
 
 export interface Delta {
   readonly object: KubeObject;
   readonly gone: boolean;
   /** When it was seen. Absent in a first listing. */
   readonly at?: number;
+  /** Set for a pod without a node that `--pod-selector` leaves out. */
+  readonly unselected?: true;
 }
 
 export interface Question {
@@ -18,6 +22,8 @@ export interface Question {
   readonly catalog?: Catalog;
   readonly now: number;
   readonly watchedSince: number;
+  /** Whether to take each pool's spec as recorded, where nobody will record it. */
+  readonly assumeRecorded?: boolean;
 }
 
 export interface Answer {
@@ -35,13 +41,16 @@ export interface Planner {
 /** The part that runs beside the Cluster, on whichever thread. */
 export class Model {
   readonly #cluster = new Cluster();
+  readonly #unselected = new UnselectedPods(this.#cluster);
   #catalog: Catalog | undefined;
   #unread: Answer['unread'][number][] = [];
 
   learn(deltas: readonly Delta[]): void {
-    for (const { object, gone, at } of deltas) {
+    for (const delta of deltas) {
+      const { object, gone, at } = delta;
       try {
-        if (gone) this.#cluster.delete(object, at);
+        const isWithheld = object.kind === 'Pod' && this.#unselected.withholds(delta);
+        if (gone || isWithheld) this.#cluster.delete(object, at);
         else this.#cluster.set(object, at);
       } catch (error) {
         this.#unread.push({ object: `${object.kind ?? ''} ${object.metadata.name}`, error: String(error) });
@@ -49,14 +58,33 @@ export class Model {
     }
   }
 
-  answer({ deltas, catalog = this.#catalog, now, watchedSince }: Question): Answer {
+  answer({ deltas, catalog = this.#catalog, now, watchedSince, assumeRecorded }: Question): Answer {
     if (!catalog) throw new Error('The first question needs a catalog.');
     this.#catalog = catalog;
     this.learn(deltas);
+    this.#unselected.admitSuccessors(now);
+    const snapshot = { cluster: this.#cluster, catalog, now, watchedSince };
     return {
-      step: plan({ cluster: this.#cluster, catalog, now, watchedSince }),
+      step: assumeRecorded ? planAsRecorded(snapshot) : plan(snapshot),
       unread: this.#unread.splice(0),
     };
+  }
+}
+
+/** A preview would need no revisions either, but it launches for pods that the scheduler has yet to refuse. */
+function planAsRecorded(snapshot: Snapshot): Step {
+  const { revisions } = snapshot.cluster;
+  const recorded = [...revisions];
+  for (const { name, committed, revisions: known } of poolsOf(snapshot).values()) {
+    if (!committed || known[0]?.hash === committed.hash) continue;
+    const newest = known.find(({ hash }) => hash === committed.hash) ?? committed;
+    revisions.set(newest.name ?? `assumed ${name}`, { ...newest, number: Infinity });
+  }
+  try {
+    return plan(snapshot);
+  } finally {
+    revisions.clear();
+    for (const [name, revision] of recorded) revisions.set(name, revision);
   }
 }
 

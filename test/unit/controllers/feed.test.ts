@@ -51,6 +51,35 @@ describe("the planner's feed", () => {
     assert.deepEqual([feed.dueAt, feed.take(10_000).length], [10_000, 20]);
   });
 
+  describe('with a pod selector', () => {
+    const ours = ({ metadata }) => metadata.labels?.team === 'web';
+    const of = (team, name = 'a') => ({
+      ...refused(name),
+      metadata: { name, namespace: 'default', labels: { team } },
+    });
+    const marks = (deltas) => deltas.map(({ object, unselected }) => [object.metadata.name, unselected]);
+
+    it('marks other pods while they have no node, and keeps no batch open for them', () => {
+      const feed = new Feed(ours);
+      feed.note(undefined, of('web'), 0);
+      feed.note(undefined, of('data', 'b'), 900);
+      feed.note(undefined, { ...of('data', 'c'), spec: { nodeName: 'n' } }, 900);
+      assert.deepEqual(marks(feed.take(1000)), [
+        ['b', true],
+        ['c', undefined],
+        ['a', undefined],
+      ]);
+    });
+
+    it('batches a refused pod that gains the label, and lets go of one that loses it', () => {
+      const feed = new Feed(ours);
+      feed.note(of('data'), of('web'), 0);
+      assert.deepEqual([feed.dueAt, feed.take(200)], [1000, []]);
+      feed.note(of('web'), of('data'), 300);
+      assert.deepEqual([marks(feed.take(500)), feed.take(1000)], [[['a', true]], []]);
+    });
+  });
+
   it('never reports a pod as refused after it was bound', () => {
     const feed = new Feed();
     feed.note(undefined, refused('a'), 0);

@@ -48,6 +48,8 @@ describe('the Helm chart', () => {
     const values = {
       cloud: 'local',
       clusterName: 'a: "b"',
+      observe: false,
+      podSelector: 'team in (a, b),!canary',
       image: { repository: 'repo', tag: 'tag', pullPolicy: 'Never' },
       imagePullSecrets: [{ name: 'pull' }],
       replicas: 3,
@@ -107,7 +109,7 @@ describe('the Helm chart', () => {
       webhookPort: 2003,
     };
     for (const [key, value] of Object.entries(expected)) assert.equal(options[key], value, key);
-    for (const key of ['cloud', 'clusterName', 'logLevel', 'steer', 'repairPinnedVolumes'])
+    for (const key of ['cloud', 'clusterName', 'podSelector', 'logLevel', 'steer', 'repairPinnedVolumes'])
       assert.equal(options[key], values[key], key);
     assert.equal(optionsOf(simulator.args).logLevel, 'debug');
     for (const key of ['imagePullSecrets', 'priorityClassName', 'dnsPolicy', 'tolerations'])
@@ -151,6 +153,20 @@ describe('the Helm chart', () => {
         ),
       );
     assert.deepEqual([patches(plain), patches(objects)], [['pods/status'], ['persistentvolumeclaims']]);
+  });
+
+  it('gives an observer one replica, no cloud, no Secret and no right to write', async () => {
+    const roleArn = 'arn:aws:iam::123456789012:role/poolwright';
+    for (const values of [{ cloud: undefined }, { cloud: 'local' }, { cloud: 'aws', aws: { roleArn } }]) {
+      const objects = await renderChart({ observe: true, repairPinnedVolumes: true, ...values });
+      const rules = objects.flatMap((it) => it.rules ?? []);
+      assert.deepEqual([...new Set(rules.flatMap(({ verbs }) => verbs))], ['get', 'list', 'watch']);
+      assert.ok(!rules.some(({ resources }) => resources.includes('secrets')));
+      assert.doesNotMatch(JSON.stringify(objects), /role-arn|poolwright-simulator|localmachines|--cloud/);
+      const { replicas, template } = find(objects, 'Deployment').spec;
+      assert.deepEqual([replicas, template.spec.priorityClassName], [1, undefined]);
+    }
+    await assert.rejects(renderChart({ observe: true, webhook: { enabled: true } }), /syncs nothing/);
   });
 
   it('takes the values in the examples for Argo CD and Flux', async () => {

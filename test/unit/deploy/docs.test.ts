@@ -2,7 +2,7 @@ import assert from 'node:assert/strict';
 import { existsSync, readFileSync } from 'node:fs';
 import { createProgram } from '../../../operator/cli/program.js';
 
-for (const page of ['docs/install.md', 'docs/argocd-flux.md', 'docs/runbook.md']) {
+for (const page of ['docs/install.md', 'docs/argocd-flux.md', 'docs/runbook.md', 'docs/observe.md']) {
   describe(page, () => {
     const text = readFileSync(page, 'utf8');
 
