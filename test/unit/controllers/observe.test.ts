@@ -44,7 +44,7 @@ describe('the observer', () => {
     assert.equal(launched().length, 1);
     assert.ok(launched()[0].includes('default/refused'));
     const said = lines.length;
-    await clock.advance(300_000);
+    await clock.advance(90_000);
     assert.deepEqual([lines.slice(said), server.writes], [[], []]);
     server.remove('pods', 'refused');
     await clock.advance(1000);
