@@ -4,7 +4,12 @@ import tseslint from 'typescript-eslint';
 import { layers } from './scripts/layers.js';
 
 const source = ['crds/**/*.ts', 'gitops/**/*.ts', 'operator/**/*.ts'];
-const pure = ['crds/**/*.ts', 'operator/snapshot/**/*.ts', 'operator/planner/**/*.ts'];
+const pure = [
+  'crds/**/*.ts',
+  'operator/snapshot/**/*.ts',
+  'operator/planner/**/*.ts',
+  'operator/karpenter/**/*.ts',
+];
 
 export default defineConfig(
   { ignores: ['dist'] },

@@ -62,9 +62,9 @@ rules:
     resources: [nodetemplates, nodepools, nodeclaims]
     verbs: [list]
   - apiGroups: ['']
-    resources: [namespaces, nodes, pods, persistentvolumeclaims, persistentvolumes, limitranges]
+    resources: [namespaces, nodes, pods, persistentvolumeclaims, persistentvolumes, limitranges, services]
     verbs: [list]
-  - { apiGroups: [apps], resources: [daemonsets], verbs: [list] }
+  - { apiGroups: [apps], resources: [daemonsets, deployments], verbs: [list] }
   - { apiGroups: [policy], resources: [poddisruptionbudgets], verbs: [list] }
   - { apiGroups: [node.k8s.io], resources: [runtimeclasses], verbs: [list] }
   - apiGroups: [storage.k8s.io]

@@ -1,9 +1,9 @@
 // Drains the foreign nodes that the planner has cordoned. Their machines are left to their owner.
 import { replacerOf } from '../planner/fleet/foreign.js';
-import { again, Node, type Operator, Pod } from '../sdk/index.js';
+import { again, Node, type Operator } from '../sdk/index.js';
 import { changeNode } from './amend.js';
 import { causeOn } from './claim/departure.js';
-import { drain } from './claim/drain.js';
+import { drain, drainWrites } from './claim/drain.js';
 import { isOurs, markVacated } from './node-changes.js';
 import type { CachedNode, World } from './world.js';
 
@@ -16,14 +16,10 @@ export function addForeignNodeController(operator: Operator, world: World): void
       transform: (node) => (isDrained(node) ? { metadata: node.metadata } : undefined),
     }),
     concurrency: 32,
-    writes: [
-      { kind: Node, verbs: ['patch'] },
-      { kind: Pod, verbs: ['delete'] },
-      { kind: Pod, subresource: 'eviction', verbs: ['create'] },
-    ],
+    writes: [{ kind: Node, verbs: ['patch'] }, ...drainWrites],
     async reconcile({ metadata }, ctx) {
       const node = ctx.get(world.nodes, metadata.name);
-      const pool = replacerOf(ctx.list(world.poolSpecs) as never, metadata.labels ?? {});
+      const pool = replacerOf(ctx.list(world.poolSpecs), metadata.labels ?? {});
       if (!node || !pool) return undefined;
       const wait = await drain(node, { pool: pool.name }, ctx, world);
       if (wait) {

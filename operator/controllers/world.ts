@@ -55,7 +55,7 @@ export interface World {
   readonly volumeClaims: Cache<PersistentVolumeClaim>;
   readonly attachments: Cache<VolumeAttachment, 'node'>;
   /** These two change only with the spec, so that a status write does not wake every claim. */
-  readonly poolSpecs: Cache<Pick<PoolRecord, 'spec' | 'invalid' | 'deleting'>>;
+  readonly poolSpecs: Cache<Pick<PoolRecord, 'name' | 'spec' | 'invalid' | 'deleting'>>;
   readonly templateSpecs: Cache<Pick<TemplateRecord, 'spec'>>;
 }
 

@@ -355,9 +355,25 @@ observe:
         - list
         - watch
     - apiGroups:
+        - ""
+      resources:
+        - services
+      verbs:
+        - get
+        - list
+        - watch
+    - apiGroups:
         - apps
       resources:
         - daemonsets
+      verbs:
+        - get
+        - list
+        - watch
+    - apiGroups:
+        - apps
+      resources:
+        - deployments
       verbs:
         - get
         - list

@@ -109,7 +109,7 @@ function changeCharge(
   edit: change.NodeChange,
 ): Promise<CachedNode | undefined> {
   return changeNamed(ctx, world, name, (node) =>
-    change.isOurs(node) || replacerOf(world.poolSpecs.list() as never, node.metadata.labels ?? {})
+    change.isOurs(node) || replacerOf(world.poolSpecs.list(), node.metadata.labels ?? {})
       ? edit(node)
       : undefined,
   );
