@@ -77,6 +77,7 @@ export function compare(
       pods: sum(priced, ({ name }) => [...cluster.pods.on(name)].filter(needsSuccessor).length),
       before: sideOf(before, catalog),
       after: sideOf([...kept, ...launched], catalog),
+      switched: switchedIn(cluster, plan, [...priced, ...launched]),
       blocked: blockedOf(snapshot, proposal, priced, stranded),
       unpriced: unpriced.sort((a, b) => compareText(a.node, b.node)),
       passing: priced.flatMap(({ name, isPassing }) => (isPassing ? name : [])).sort(),
@@ -213,6 +214,19 @@ function sideOf(machines: readonly Machine[], catalog: Catalog): ComparisonSide 
       return { capacityType, architecture, nodes: alike.length, cpu: sum(alike, cpuOf), cost: cost(alike) };
     });
   return { nodes: machines.length, cost: cost(machines), groups };
+}
+
+function switchedIn(
+  { pods }: Cluster,
+  { launch, fits }: Plan,
+  machines: readonly (Machine & { readonly name: string })[],
+): Comparison['switched'] {
+  const named = new Map(machines.map((machine) => [machine.name, machine]));
+  const moves = [...fits, ...launch.flatMap((each) => each.pods.map((pod) => ({ pod, node: each.name })))];
+  const count = (field: keyof Comparison['switched']): number =>
+    moves.filter(({ pod, node }) => named.get(pods.get(pod)!.node!)?.[field] !== named.get(node)?.[field])
+      .length;
+  return { capacityType: count('capacityType'), architecture: count('architecture') };
 }
 
 function blockedOf(

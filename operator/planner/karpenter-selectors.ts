@@ -6,6 +6,7 @@ import {
   labels,
   type Catalog,
 } from '../../crds/index.js';
+import type { Cluster } from '../snapshot/cluster.js';
 import type { Constraints } from '../snapshot/constraints.js';
 import type { Load } from '../snapshot/pod-index.js';
 import type { PodRecord } from '../snapshot/pod.js';
@@ -17,64 +18,90 @@ const reason = 'SelectsKarpenterPool';
 const isKarpenters = (key: string): boolean =>
   key.startsWith('karpenter.sh/') || key.startsWith('karpenter.k8s.aws/');
 
-/** One pod of each workload, by workload. */
-type Suspects = Map<string, PodRecord>;
-
-/** Answers that hold for as long as our nodes carry the same labels. */
-interface Findings {
-  readonly poolKeys: string;
-  readonly carried: ReadonlySet<string>;
+/** The pods with a fault. It outlives a pass, so that a pass reads only the pods of nodes that have changed. */
+class Suspects {
   /** Empty where there is no fault. */
-  readonly faults: WeakMap<Constraints, string>;
-  /** A node's Load is made anew whenever its pods change, so a pass reads only the pods of changed nodes. */
-  readonly byLoad: WeakMap<Load, Suspects>;
+  readonly #faults = new WeakMap<Constraints, string>();
+  /** A node's Load is made anew whenever its pods change. */
+  readonly #byLoad = new Map<Load, readonly PodRecord[]>();
+  readonly #byWorkload = new Map<string, Set<PodRecord>>();
+  readonly #firsts = new Map<string, PodRecord>();
+  #unbound: readonly PodRecord[] = [];
+
+  constructor(
+    readonly poolKeys: string,
+    private readonly carried: ReadonlySet<string>,
+  ) {}
+
+  faultOf({ constraints }: PodRecord): string {
+    return (
+      this.#faults.get(constraints) ??
+      memo(this.#faults, constraints, () => faultIn(constraints, this.carried))
+    );
+  }
+
+  /** Each workload with its first pod by name. Earlier calls make no difference to the answer. */
+  in({ nodes, pods }: Cluster): [string, PodRecord][] {
+    const loads = new Map([...nodes.keys()].map((node) => [pods.load(node), node]));
+    this.#forget(this.#unbound);
+    for (const [load, found] of this.#byLoad) {
+      if (loads.has(load)) continue;
+      this.#byLoad.delete(load);
+      this.#forget(found);
+    }
+    this.#unbound = this.#note(pods.unbound());
+    for (const [load, node] of loads) memo(this.#byLoad, load, () => this.#note(pods.on(node)));
+    return [...this.#byWorkload].map(([workload, alike]) => [
+      workload,
+      memo(this.#firsts, workload, () => [...alike].reduce((a, b) => (b.name < a.name ? b : a))),
+    ]);
+  }
+
+  #note(pods: Iterable<PodRecord>): PodRecord[] {
+    const found = [...pods].filter((pod) => pod.role === 'workload' && !pod.terminating && this.faultOf(pod));
+    for (const pod of found) {
+      const workload = workloadOf(pod);
+      memo(this.#byWorkload, workload, () => new Set()).add(pod);
+      if (pod.name < (this.#firsts.get(workload)?.name ?? '')) this.#firsts.set(workload, pod);
+    }
+    return found;
+  }
+
+  #forget(pods: readonly PodRecord[]): void {
+    for (const pod of pods) {
+      const workload = workloadOf(pod);
+      const alike = this.#byWorkload.get(workload)!;
+      alike.delete(pod);
+      if (alike.size === 0) this.#byWorkload.delete(workload);
+      if (this.#firsts.get(workload) === pod) this.#firsts.delete(workload);
+    }
+  }
 }
 
-const findingsByCatalog = new WeakMap<Catalog, Findings>();
+const suspectsByCatalog = new WeakMap<Catalog, Suspects>();
 
 /** The warning stands on a pod of the workload, which is where the operator can put an event. */
 export function warnOfKarpenterSelectors({ fleet }: Pass): void {
   const { cluster, catalog } = fleet.snapshot;
   const poolKeys = [...fleet.pools.values()].flatMap(({ spec }) => Object.keys(spec.labels));
-  const { carried, faults, byLoad } = findingsFor(catalog, poolKeys.filter(isKarpenters));
-  const faultOf = ({ constraints }: PodRecord): string =>
-    faults.get(constraints) ?? memo(faults, constraints, () => faultIn(constraints, carried));
-  const suspectsAmong = (pods: Iterable<PodRecord>): Suspects => {
-    const found: Suspects = new Map();
-    for (const pod of pods)
-      if (pod.role === 'workload' && !pod.terminating && faultOf(pod)) keepFirst(found, workloadOf(pod), pod);
-    return found;
-  };
-
-  const suspects = suspectsAmong(cluster.pods.unbound());
-  for (const node of cluster.nodes.keys()) {
-    const onNode = memo(byLoad, cluster.pods.load(node), () => suspectsAmong(cluster.pods.on(node)));
-    for (const [workload, pod] of onNode) keepFirst(suspects, workload, pod);
+  const suspects = suspectsFor(catalog, poolKeys.filter(isKarpenters));
+  for (const [workload, pod] of suspects.in(cluster))
+    fleet.warn(`Pod ${pod.name}`, reason, `${workload} ${suspects.faultOf(pod)}`);
+  for (const { name, pod } of fleet.daemons) {
+    const fault = suspects.faultOf(pod);
+    if (fault) fleet.warn(`DaemonSet ${name}`, reason, `DaemonSet ${name} ${fault}`);
   }
-  for (const [workload, pod] of suspects)
-    fleet.warn(`Pod ${pod.name}`, reason, `${workload} ${faultOf(pod)}`);
-  for (const { name, pod } of fleet.daemons)
-    if (faultOf(pod)) fleet.warn(`DaemonSet ${name}`, reason, `DaemonSet ${name} ${faultOf(pod)}`);
 }
 
-function findingsFor(catalog: Catalog, poolKeys: readonly string[]): Findings {
-  const known = findingsByCatalog.get(catalog);
+/** The last ones are used again for as long as our nodes carry the same labels. */
+function suspectsFor(catalog: Catalog, poolKeys: readonly string[]): Suspects {
+  const known = suspectsByCatalog.get(catalog);
   if (known?.poolKeys === poolKeys.join()) return known;
   const typeKeys = new Set(catalog.instanceTypes.flatMap((type) => Object.keys(type.labels)));
   const twins = [...typeKeys].map((key) => karpenterTwinOf(key) ?? key);
-  const findings = {
-    poolKeys: poolKeys.join(),
-    carried: new Set([karpenterCapacityType, ...twins, ...poolKeys]),
-    faults: new WeakMap(),
-    byLoad: new WeakMap(),
-  };
-  findingsByCatalog.set(catalog, findings);
-  return findings;
-}
-
-function keepFirst(suspects: Suspects, workload: string, pod: PodRecord): void {
-  const other = suspects.get(workload);
-  if (!other || pod.name < other.name) suspects.set(workload, pod);
+  const suspects = new Suspects(poolKeys.join(), new Set([karpenterCapacityType, ...twins, ...poolKeys]));
+  suspectsByCatalog.set(catalog, suspects);
+  return suspects;
 }
 
 /** As `Kind namespace/name`. A Deployment names each ReplicaSet after itself and the hash that the pods carry. */

@@ -110,6 +110,8 @@ export interface Comparison {
   readonly pods: number;
   readonly before: ComparisonSide;
   readonly after: ComparisonSide;
+  /** How many pods would run on another kind of machine than now. */
+  readonly switched: { readonly capacityType: number; readonly architecture: number };
   /** What would block the move. A node that `stays` has a pod that would fit nowhere, and counts on both sides. */
   readonly blocked: readonly {
     readonly node: string;

@@ -8,41 +8,29 @@ type Blocked = Comparison['blocked'][number];
 
 /** Sentences that hold no text of a user's. */
 export function comparisonRemarks(comparison: Comparison): string[] {
-  const { pods, before, after, blocked, unpriced } = comparison;
+  const { pods, before, after, switched, blocked, unpriced } = comparison;
   const difference = Math.abs(after.cost - before.cost);
   const share = before.cost > 0 ? `, ${Math.round((100 * difference) / before.cost)}%` : '';
   const change =
     monthly(before.cost) === monthly(after.cost)
       ? ''
       : ` (${monthly(difference)}${share} ${after.cost > before.cost ? 'more' : 'less'})`;
-  const causes = [
-    ...(shifts(comparison, 'capacityType').length > 0 ? ['capacity type'] : []),
-    ...(shifts(comparison, 'architecture').length > 0 ? ['architecture'] : []),
+  const switches = [
+    ...(switched.capacityType > 0 ? [`capacity type for ${count(switched.capacityType, 'pod')}`] : []),
+    ...(switched.architecture > 0 ? [`architecture for ${count(switched.architecture, 'pod')}`] : []),
   ];
   return [
     `For the same ${count(pods, 'pod')}, nodes cost ${monthly(before.cost)} a month now, and would cost ${monthly(after.cost)} under poolwright${change}.`,
-    ...(change && causes.length > 0
-      ? [`The mix of ${causes.join(' and ')} changes, so the difference is not from packing alone.`]
+    ...(switches.length > 0
+      ? [`That is not from packing alone: it changes the ${switches.join(' and the ')}.`]
       : []),
     ...(blocked.length > 0 ? [`The move is blocked on ${count(blocked.length, 'node')}.`] : []),
     ...(unpriced.length > 0 ? [`Both sides leave out ${count(unpriced.length, 'node')} with no price.`] : []),
   ];
 }
 
-/** Each value whose share of the CPUs differs between the sides, in whole percent. */
-function shifts({ before, after }: Comparison, field: 'capacityType' | 'architecture'): string[] {
-  const share = ({ groups }: ComparisonSide, value: string): number => {
-    const cpu = (some: typeof groups): number => some.reduce((sum, group) => sum + group.cpu, 0);
-    return Math.round((100 * cpu(groups.filter((group) => group[field] === value))) / (cpu(groups) || 1));
-  };
-  if (before.nodes === 0 || after.nodes === 0) return [];
-  return [...new Set([...before.groups, ...after.groups].map((group) => group[field]))]
-    .filter((value) => share(before, value) !== share(after, value))
-    .map((value) => `${value} ${share(before, value)}% → ${share(after, value)}%`);
-}
-
 export function comparisonLines(comparison: Comparison): Line[] {
-  const { before, after, blocked, unpriced, passing, lostDaemons } = comparison;
+  const { before, after, switched, blocked, unpriced, passing, lostDaemons } = comparison;
   const rows = (title: string, { groups, nodes, cost }: ComparisonSide): Line[] => [
     [
       title,
@@ -62,11 +50,10 @@ export function comparisonLines(comparison: Comparison): Line[] {
       ].map(dim),
     ),
   ];
-  const shifted = [...shifts(comparison, 'capacityType'), ...shifts(comparison, 'architecture')];
   const staying = blocked.filter(({ stays }) => stays).length;
   const notes = [
-    shifted.length > 0 && `Share of the CPUs: ${shifted.join(', ')}.`,
     'This is a fresh packing at catalog prices, which a migration reaches only after consolidation.',
+    switched.architecture > 0 && 'It assumes that images run on any architecture that their pods allow.',
     staying > 0 && `Both sides pay for ${count(staying, 'node')} with a pod that would fit nowhere.`,
     blocked.length > staying &&
       `It assumes that ${count(blocked.length - staying, 'blocked node')} can be drained after all.`,

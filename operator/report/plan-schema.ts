@@ -93,6 +93,9 @@ const comparison = z.object({
   pods: z.int().min(0).describe('How many pods both sides hold, daemons aside.'),
   before: side.describe('The nodes now.'),
   after: side.describe('The nodes of a fresh packing.'),
+  switched: z
+    .object({ capacityType: z.int().min(0), architecture: z.int().min(0) })
+    .describe('How many pods would run on another kind of machine than now.'),
   blocked: z
     .array(
       z.object({

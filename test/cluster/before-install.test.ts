@@ -3,7 +3,7 @@ import { join } from 'node:path';
 import { readObjects } from '../../gitops/load/index.js';
 import { connect, Node, Pod } from '../../operator/sdk/index.js';
 import { runCli, useFolders } from '../support/cli.js';
-import { useControlPlane } from '../support/control-plane.js';
+import { eventually, useControlPlane } from '../support/control-plane.js';
 
 describe('a cluster with none of our resources and no namespace of ours', function () {
   this.timeout(120_000);
@@ -26,10 +26,13 @@ describe('a cluster with none of our resources and no namespace of ours', functi
     const containers = [{ name: 'app', image: 'app', resources: { requests: { cpu: '1' } } }];
     try {
       await client.create(Node, nodes.find(({ metadata }: any) => metadata.name === nodeName) as never);
-      await client.create(Pod, {
-        metadata: { name: 'app', namespace: 'default' },
-        spec: { nodeName, containers },
-      });
+      // The API server makes the namespace a moment after it is ready.
+      await eventually(() =>
+        client.create(Pod, {
+          metadata: { name: 'app', namespace: 'default' },
+          spec: { nodeName, containers },
+        }),
+      );
     } finally {
       client.close();
     }

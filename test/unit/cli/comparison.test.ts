@@ -19,6 +19,8 @@ describe('the plan of a cluster that Karpenter runs', function () {
   before(async () => {
     const manual = readFileSync('docs/pull-requests.md', 'utf8');
     args = /^poolwright (plan .*examples\/karpenter.*)$/m.exec(manual)![1].split(' ');
+    const imported = await runCli(/^poolwright (import .*) > /m.exec(manual)![1].split(' '));
+    args[1] = join(folder({ [args[1]]: imported.stdout }), args[1]);
     const run = await runCli([...args, '-o', 'json', '--base-path', args[1], '--detailed-exitcode']);
     assert.deepEqual([run.code, run.stderr], [0, '']);
     plan = JSON.parse((json = run.stdout));
@@ -30,13 +32,7 @@ describe('the plan of a cluster that Karpenter runs', function () {
     assert.equal(plan.comparison!.before.cost, 1.028);
     assert.deepEqual(
       plan.comparison!.blocked.flatMap(({ blockedBy }) => blockedBy.map(({ name }) => name)),
-      [
-        'monitoring/grafana-84c7fd-h3n6x',
-        'shop/postgres',
-        'data/nightly-report-w5r8k',
-        'data/nightly-report-w5r8k',
-        'shop/debug',
-      ],
+      ['monitoring/grafana-84c7fd-h3n6x', 'shop/postgres', 'data/nightly-report-w5r8k', 'shop/debug'],
     );
   });
 
@@ -45,10 +41,18 @@ describe('the plan of a cluster that Karpenter runs', function () {
     const { stdout: merged } = await runCli(['merge-plans', 'a.json', 'b.json'], { cwd });
     for (const report of [text(plan), planMarkdown(plan), merged]) {
       assert.match(report, /same 10 pods, nodes cost \\?\$750\.44 a month now, and would cost \\?\$\d/);
-      assert.match(report, /mix of capacity type changes/);
+      assert.doesNotMatch(report, /packing alone/);
       assert.match(report, /only after consolidation/);
       assert.match(report, /! ip-10-0-3-47.ec2.internal\n +Pod shop\/debug: .* no controller/);
     }
+  });
+
+  it('says when pods change capacity type or architecture', () => {
+    const comparison = { ...plan.comparison!, switched: { capacityType: 3, architecture: 1 } };
+    assert.match(
+      text({ ...plan, comparison }),
+      /not from packing alone: it changes the capacity type for 3 pods and the architecture for 1 pod\./,
+    );
   });
 
   it('compares nothing for a dump without pods', async () => {

@@ -47,6 +47,7 @@ describe('the comparison with another autoscaler', () => {
       pods: 2,
       before: { nodes: 1, cost: 5, groups: [{ ...group, nodes: 1, cpu: 8, cost: 5 }] },
       after: { nodes: 2, cost: 2, groups: [{ ...group, nodes: 2, cpu: 4, cost: 2 }] },
+      switched: { capacityType: 0, architecture: 0 },
       blocked: [],
       unpriced: [],
       passing: [],
@@ -148,7 +149,10 @@ describe('the comparison with another autoscaler', () => {
   });
 
   it('shows a change of capacity type and architecture', () => {
-    const { after } = compared(base, { requirements: [o.spotToo, o.anyOf(labels.arch, 'amd64', 'arm64')] });
+    const { after, switched } = compared(base, {
+      requirements: [o.spotToo, o.anyOf(labels.arch, 'amd64', 'arm64')],
+    });
+    assert.deepEqual(switched, { capacityType: 2, architecture: 2 });
     assert.deepEqual(after.groups, [
       { capacityType: 'spot', architecture: 'arm64', nodes: 2, cpu: 4, cost: 0.4 },
     ]);

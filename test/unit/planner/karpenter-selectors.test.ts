@@ -74,6 +74,26 @@ describe("the warning about Karpenter's labels", () => {
       assert.equal(about(spec), '');
   });
 
+  it('stays on the first pod of a workload as pods come, move and go', () => {
+    const [first, second] = o.replicas(2, 'web', 10, 10, selecting);
+    const cluster = clusterOf(o.bound(second, 'n1'));
+    const subjects = [
+      () => undefined,
+      () => cluster.set(first),
+      () => cluster.set(o.bound(first, 'n2')),
+      () => cluster.delete(first),
+    ].map((change) => {
+      change();
+      return warningsIn(cluster)
+        .map((text) => text.split(':')[0])
+        .join();
+    });
+    assert.deepEqual(
+      subjects,
+      ['web-1', 'web-0', 'web-0', 'web-1'].map((name) => `Pod default/${name}`),
+    );
+  });
+
   it('follows pods and pools from pass to pass', () => {
     const key = 'karpenter.k8s.aws/ec2nodeclass';
     const pod = o.bound(o.pod('web-0', 10, 10, { nodeSelector: { [key]: 'default' } }), 'n1');
