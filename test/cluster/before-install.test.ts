@@ -25,7 +25,10 @@ describe('a cluster with none of our resources and no namespace of ours', functi
     );
     const containers = [{ name: 'app', image: 'app', resources: { requests: { cpu: '1' } } }];
     try {
-      await client.create(Node, nodes.find(({ metadata }: any) => metadata.name === nodeName) as never);
+      await client.create(
+        Node,
+        nodes.find(({ metadata }) => (metadata as { name: string }).name === nodeName) as never,
+      );
       // The API server makes the namespace a moment after it is ready.
       await eventually(() =>
         client.create(Pod, {
