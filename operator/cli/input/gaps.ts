@@ -47,7 +47,9 @@ export function missingKinds({ cluster, kinds, isComplete }: Reading, plan: Plan
       'PodDisruptionBudget',
       'pdb',
       'none blocks a drain',
-      () => plan.remove.some(({ node }) => cluster.pods.load(node).workloads > 0),
+      () =>
+        plan.comparison !== undefined ||
+        plan.remove.some(({ node }) => cluster.pods.load(node).workloads > 0),
     ],
     [
       'Deployment',
