@@ -14,6 +14,7 @@ import { readPool } from '../snapshot/pool.js';
 import { equalities, matches, type Labels } from '../snapshot/selectors.js';
 import { Obstacles } from './disrupt/blockers.js';
 import { Fleet } from './fleet/fleet.js';
+import { ownersTaints } from './fleet/foreign.js';
 import { Lessons } from './fleet/lessons.js';
 import { membersOf, typeNamed, type Member } from './fleet/members.js';
 import { forecast, type Proposal } from './forecast.js';
@@ -41,7 +42,6 @@ interface PricedNode extends Machine {
 const mostPackings = 4;
 /** An empty node that is younger than this was launched for pods that are still pending. */
 const launchedWithin = 600_000;
-const removalTaints = ['karpenter.sh/disrupted', 'karpenter.sh/disruption', 'ToBeDeletedByClusterAutoscaler'];
 const eksCapacityType = 'eks.amazonaws.com/capacityType';
 
 /** No comparison, where the cluster has no such node or the catalog prices none of them. */
@@ -131,7 +131,7 @@ function machineOf({ labels: nodeLabels }: NodeRecord, catalog: Catalog): Machin
 
 function isInPassing({ cluster, now }: Snapshot, node: NodeRecord, member: Member | undefined): boolean {
   if (member) return member.phase !== 'open';
-  if (node.deleting || node.draining || node.taints.some(({ key }) => removalTaints.includes(key)))
+  if (node.deleting || node.draining || node.taints.some(({ key }) => ownersTaints.includes(key)))
     return true;
   return cluster.pods.load(node.name).workloads === 0 && now - node.createdAt < launchedWithin;
 }

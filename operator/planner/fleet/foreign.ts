@@ -31,7 +31,11 @@ export interface ForeignNodes {
 }
 
 /** Karpenter and Cluster Autoscaler set these on a node that they are removing themselves. */
-const ownersTaints = ['karpenter.sh/disrupted', 'karpenter.sh/disruption', 'ToBeDeletedByClusterAutoscaler'];
+export const ownersTaints = [
+  'karpenter.sh/disrupted',
+  'karpenter.sh/disruption',
+  'ToBeDeletedByClusterAutoscaler',
+];
 
 export const isDrainedByUs = ({ draining }: NodeRecord): boolean => draining?.reason === 'Drifted';
 
