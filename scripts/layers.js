@@ -8,6 +8,7 @@ const crds = 'crds/';
 const allowed = {
   'operator/cli/': ['operator/', 'gitops/', crds],
   'operator/report/': ['operator/planner/types.js', crds],
+  'operator/testing/': ['operator/sandbox/', 'operator/sdk/'],
   'operator/sandbox/': ['operator/cloud/', crds, sdk],
   'operator/controllers/': ['operator/planner/', 'operator/snapshot/', 'operator/cloud/cloud.js', crds, sdk],
   'gitops/': [crds, sdk],

@@ -1,5 +1,5 @@
 // One sync of one GitSource: apply the head if all of it is good, and otherwise hold the last good commit.
-import { GitSource } from '../../crds/index.js';
+import type { GitSource } from '../../crds/index.js';
 import type { SourceSpec } from '../../crds/git-source.js';
 import {
   progressing,
@@ -19,7 +19,7 @@ import { entryOf, titleOf } from './ownership.js';
 import { syncRequestAnnotation } from './request.js';
 
 export interface Sync {
-  source: DeepReadonly<GitSource>;
+  source: DeepReadonly<Omit<GitSource, 'spec'> & { spec: SourceSpec }>;
   ctx: ReconcileContext<GitSource>;
   follower: Follower;
   observe: () => Pick<Situation, 'live' | 'inventories'>;
@@ -102,12 +102,7 @@ function firstLines(message: string): string {
 
 export async function reconcile(sync: Sync): Promise<Outcome<StatusOf<GitSource>>> {
   const { source, ctx, follower } = sync;
-  const parsed = GitSource.spec.safeParse(source.spec);
-  if (!parsed.success) {
-    const issues = parsed.error.issues.map(({ path, message }) => `spec.${path.join('.')}: ${message}`);
-    return stalled('InvalidSpec', issues.join('\n'));
-  }
-  const spec = parsed.data;
+  const spec = source.spec as SourceSpec;
   const request = source.metadata.annotations?.[syncRequestAnnotation];
   const {
     lastAppliedCommit,

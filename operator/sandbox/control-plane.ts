@@ -97,6 +97,12 @@ export class ControlPlane {
     return readFileSync(this.#settings.state.file('certs/apiserver.crt'), 'utf8');
   }
 
+  /** The API server's certificate and key, which are good for any server on 127.0.0.1. */
+  get servingFiles(): { certFile: string; keyFile: string } {
+    const { state } = this.#settings;
+    return { certFile: state.file('certs/apiserver.crt'), keyFile: state.file('certs/apiserver.key') };
+  }
+
   /** The path of the administrator's kubeconfig. */
   get kubeconfig(): string {
     return this.kubeconfigOf('admin');

@@ -2,7 +2,7 @@ import { messageOf, type Logger } from './log.js';
 import type { DeepReadonly, Kind, KubeObject } from './object.js';
 
 /**
- * The objects of one kind, kept current by a watch and by the operator's own writes. It is complete once the
+ * The objects of one kind, frozen, and kept current by a watch and by the operator's own writes. It is complete once the
  * operator is ready. Reading it directly subscribes to nothing; in a reconcile, read it through `ctx`.
  */
 export interface Cache<T, Index extends string = never> {
@@ -48,9 +48,22 @@ function withoutManagedFields(object: KubeObject): KubeObject {
   return managedFields ? { ...object, metadata } : object;
 }
 
+/** Maps, Sets and instances of classes cannot be frozen to any effect, and are left as they are. */
+function freeze<T>(value: T): T {
+  if (typeof value !== 'object' || value === null || Object.isFrozen(value)) return value;
+  if (Array.isArray(value)) for (const item of Object.freeze(value)) freeze(item);
+  else if (Object.getPrototypeOf(value) === Object.prototype)
+    for (const key in Object.freeze(value)) freeze(value[key as keyof T]);
+  return value;
+}
+
 /** One transform and its indexes over an informer's objects. The informer decides what is current. */
 export class View implements Cache<unknown, string> {
   readonly kind: Kind<unknown>;
+  /** The one that it keeps to. */
+  readonly namespace: string | undefined;
+  /** Whether it holds objects as the server sends them. */
+  readonly isWhole: boolean;
   readonly #transform: (object: KubeObject) => unknown;
   readonly #log: Logger;
   readonly #objects = new Map<string, unknown>();
@@ -59,10 +72,17 @@ export class View implements Cache<unknown, string> {
 
   constructor(
     kind: Kind<unknown>,
-    shape: { transform?: (object: KubeObject) => unknown; indexes?: Record<string, Indexer<unknown>> },
+    shape: {
+      transform?: (object: KubeObject) => unknown;
+      indexes?: Record<string, Indexer<unknown>>;
+      namespace?: string;
+      isWhole: boolean;
+    },
     log: Logger,
   ) {
     this.kind = kind;
+    this.namespace = shape.namespace;
+    this.isWhole = shape.isWhole;
     this.#transform = shape.transform ?? withoutManagedFields;
     this.#log = log;
     for (const [name, indexer] of Object.entries(shape.indexes ?? {}))
@@ -114,7 +134,7 @@ export class View implements Cache<unknown, string> {
   /** If the transform fails, the last good value stands: one odd object must not stop the watch. */
   shape(key: string, object: KubeObject): unknown {
     try {
-      return this.#transform(object);
+      return freeze(this.#transform(object));
     } catch (error) {
       this.#report(key, error, 'Transform failed');
       return this.#objects.get(key);

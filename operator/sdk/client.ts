@@ -25,6 +25,11 @@ export interface Selection {
   fieldSelector?: string;
 }
 
+/** A selection, and whether the server is to send metadata alone. */
+export type Feed = Selection & { metadataOnly?: boolean };
+
+const asMetadata = (form: string): string => `application/json;as=${form};g=meta.k8s.io;v=v1`;
+
 export type Eviction =
   | { type: 'evicted' }
   /** The pod no longer exists, or its name now belongs to another. */
@@ -43,7 +48,7 @@ interface PatchOptions extends WriteOptions {
   resourceVersion?: string;
 }
 
-type Draft<T extends KubeObject> = DeepReadonly<
+export type Draft<T extends KubeObject> = DeepReadonly<
   Omit<T, keyof KubeObject> & Omit<KubeObject, 'metadata'> & { metadata: Partial<T['metadata']> }
 >;
 type StatusField<T> = T extends { status?: infer S } ? NonNullable<S> : never;
@@ -104,17 +109,25 @@ export class Client {
     return this.#line.transport.server;
   }
 
-  /**
-   * The same connection with another field manager, or one that ends and refuses requests once `signal` fires.
-   * `onAnswer` is how an Operator counts its requests.
-   */
-  with(options: { signal?: AbortSignal; fieldManager?: string; onAnswer?: Line['onAnswer'] }): Client {
+  /** @internal What reconnections wait on, whatever clock an operator's controllers have. */
+  get clock(): Clock {
+    return this.#line.clock;
+  }
+
+  /** The same connection with another field manager, or one that ends and refuses requests once `signal` fires. */
+  with(options: { signal?: AbortSignal; fieldManager?: string }): Client {
     const client = new Client(this.#line.transport);
     const { signals } = this.#line;
     client.#line = { ...this.#line, signals: options.signal ? [...signals, options.signal] : signals };
-    if (options.onAnswer) client.#line.onAnswer = options.onAnswer;
     client.#fieldManager = options.fieldManager ?? this.#fieldManager;
     client.#observers = this.#observers;
+    return client;
+  }
+
+  /** @internal How an Operator counts its requests. */
+  counted(onAnswer: Line['onAnswer']): Client {
+    const client = this.with({});
+    client.#line.onAnswer = onAnswer;
     return client;
   }
 
@@ -164,7 +177,7 @@ export class Client {
   /** As `list`, without holding more than a page in memory. */
   async *pages<T extends KubeObject>(
     kind: Kind<T>,
-    { namespace, labelSelector, fieldSelector }: Selection = {},
+    { namespace, labelSelector, fieldSelector, metadataOnly }: Feed = {},
   ): AsyncGenerator<{ items: T[]; resourceVersion: string }> {
     let next: string | undefined;
     do {
@@ -174,6 +187,7 @@ export class Client {
       }>({
         path: collectionPath(kind, namespace),
         query: { limit: 500, continue: next, labelSelector, fieldSelector },
+        accept: metadataOnly ? asMetadata('PartialObjectMetadataList') : undefined,
       });
       if (!page.metadata) {
         const message = `${this.server} did not answer with a list of ${kind.plural}. Check that it is a Kubernetes API server.`;
@@ -189,16 +203,23 @@ export class Client {
     } while (next);
   }
 
-  /** One watch, which ends within two minutes. Caches are built on it, and are what you usually want. */
+  /** @internal One watch, which ends within two minutes. */
   watch<T extends KubeObject>(
     kind: Kind<T>,
-    { namespace, labelSelector, fieldSelector, resourceVersion }: Selection & { resourceVersion: string },
+    {
+      namespace,
+      labelSelector,
+      fieldSelector,
+      resourceVersion,
+      metadataOnly,
+    }: Feed & { resourceVersion: string },
     onEvent: (type: 'ADDED' | 'MODIFIED' | 'DELETED' | 'BOOKMARK', object: T) => void,
   ): Promise<void> {
     const watch = { watch: true, allowWatchBookmarks: true, timeoutSeconds: watchSeconds, resourceVersion };
     const request = {
       path: collectionPath(kind, namespace),
       query: { ...watch, labelSelector, fieldSelector },
+      accept: metadataOnly ? asMetadata('PartialObjectMetadata') : undefined,
     };
     // A connection that outlives the server's own timeout is dead, though it looks open.
     return stream(this.#line, request, (watchSeconds + 5) * 1000, (text) => {
@@ -210,6 +231,7 @@ export class Client {
         throw new ApiError({ code: 410, reason: 'Expired', message: 'A watch event was not JSON.' });
       }
       if (event.type === 'ERROR') throw new ApiError(event.object);
+      if (metadataOnly) Object.assign(event.object, { apiVersion: kind.apiVersion, kind: kind.kind });
       onEvent(event.type, event.object);
     });
   }
@@ -325,7 +347,7 @@ export class Client {
     return { type: 'evicted' };
   }
 
-  /** How an Operator's caches hear of writes. Returns a function that ends it. */
+  /** @internal How an Operator's caches hear of writes. Returns a function that ends it. */
   onWrite(observer: WriteObserver): () => void {
     this.#observers.add(observer);
     return () => this.#observers.delete(observer);

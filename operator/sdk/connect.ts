@@ -16,7 +16,7 @@ export async function connect(
 /** Tokens rotate, but reading them anew for each request costs more than the request. */
 const credentialsLife = 10_000;
 
-class HttpTransport implements Transport {
+export class HttpTransport implements Transport {
   readonly server: string;
   readonly #access: Access;
   readonly #base: string;
@@ -45,7 +45,7 @@ class HttpTransport implements Transport {
     const credentials = await this.#authenticate(signal);
     const headers = {
       ...(credentials.headers as http.OutgoingHttpHeaders),
-      accept: 'application/json, */*',
+      accept: request.accept ?? 'application/json, */*',
       ...(body !== undefined && { 'content-type': contentType, 'content-length': Buffer.byteLength(body) }),
     };
     const agent =

@@ -1,10 +1,10 @@
 // What users of the SDK write, and what it hands them.
 import type { Cache } from './cache.js';
-import type { Client } from './client.js';
+import type { Client, Draft } from './client.js';
 import type { Clock } from './clock.js';
 import type { EventNote, EventSubject } from './events.js';
 import type { Logger } from './log.js';
-import type { DeepReadonly, Kind } from './object.js';
+import type { DeepReadonly, Kind, KubeObject, ObjectMeta } from './object.js';
 import type { ConditionUpdate, Outcome } from './outcome.js';
 import type { Permission } from './rbac.js';
 
@@ -34,6 +34,15 @@ export interface ReconcileContext<T> extends Context {
     value: string,
   ) => DeepReadonly<V>[];
   /**
+   * Applies a child server-side, with this object as its controlling owner, and returns it as stored. Its kind must
+   * be in `owns`. Its name and namespace default to the owner's. It is not sent again while nothing has changed, and
+   * an existing object that is not this one's is never taken over.
+   */
+  readonly apply: <Child extends KubeObject>(
+    kind: Kind<Child>,
+    child: NoInfer<Omit<Draft<Child>, 'metadata'> & { metadata?: DeepReadonly<Partial<ObjectMeta>> }>,
+  ) => Promise<DeepReadonly<Child>>;
+  /**
    * Stores these status fields and conditions now, to write first and then act, and returns the object as stored.
    * Other fields stay. The outcome's `status` keeps what was written here unless it names the same field.
    */
@@ -46,12 +55,27 @@ export interface ReconcileContext<T> extends Context {
 // eslint-disable-next-line @typescript-eslint/no-invalid-void-type -- a function with no `return` must qualify
 type Returns<T> = T | void | Promise<T | void>;
 
-type Step<T> = (object: DeepReadonly<T>, ctx: ReconcileContext<T>) => Returns<Outcome<StatusOf<T>>>;
+type Step<T, Given = T> = (
+  object: DeepReadonly<Given>,
+  ctx: ReconcileContext<T>,
+) => Returns<Outcome<StatusOf<T>>>;
 
-export interface ControllerOptions<T> {
+/** Whether a change to an object is worth a run. Creations and deletions always are. */
+export type Predicate<T> = (before: DeepReadonly<T>, after: DeepReadonly<T>) => boolean;
+
+/** `Checked` is the object with its spec's defaults applied. */
+export interface ControllerOptions<T, Checked = T> {
   name: string;
-  /** A cache with a transform must keep `metadata`, and `status` too if the controller writes it. */
-  for: Kind<T> | Cache<T>;
+  /**
+   * With a kind from `defineResource`, `reconcile` gets the spec with its defaults, and an object whose spec the
+   * schema refuses is stalled as `InvalidSpec`. A cache hands objects over as it holds them; its transform must keep
+   * `metadata`, and `status` too if the controller writes it.
+   */
+  for: Kind<T, Checked> | Cache<T>;
+  /** The kinds of its children, or caches of them. A change to a child runs its owner. See `ctx.apply`. */
+  owns?: readonly (Kind<unknown> | Cache<DeepReadonly<KubeObject>>)[];
+  /** Leaves out changes to the object itself, such as all that keep `metadata.generation`. */
+  when?: NoInfer<Predicate<T>>;
   /** How many objects are reconciled at once. Default: 4. One object never is twice at once. */
   concurrency?: number;
   /** Milliseconds until `ctx.signal` fires and the run counts as failed. Default: two minutes. */
@@ -69,13 +93,23 @@ export interface ControllerOptions<T> {
   /** For `operator.rbac()`. */
   writes?: readonly Permission[];
   /**
-   * Runs for each object at the start, and whenever it or a tracked read changes, its own status write aside.
+   * Runs for each object at the start, and whenever it, a child or a tracked read changes, its own status write aside.
+   * Changes go ahead of objects that still wait for their first run.
    * An error gives Ready=False and a retry with backoff, and keeps the rest of the status.
    */
-  reconcile: NoInfer<Step<T>>;
+  reconcile: NoInfer<Step<T, Checked>>;
 }
 
 export interface ControllerHandle {
+  /**
+   * Runs the objects that `affected` names, for the old and the new version of each object of `source` that changes.
+   * Reading through `ctx` does this by itself; this is for what a reconcile does not read.
+   */
+  readonly watch: <V>(
+    source: Kind<V> | Cache<V>,
+    affected: (object: DeepReadonly<V>) => readonly { name: string; namespace?: string }[],
+    when?: Predicate<NoInfer<V>>,
+  ) => void;
   /** Runs one object again, for news that no cache carries. An object that does not exist is ignored. */
   readonly trigger: (name: string, namespace?: string) => void;
 }

@@ -1,12 +1,14 @@
 // Runs one reconcile function for the objects of one cache: finalizer, tracked reads, and the status write.
 import { topics, viewOf, type Change, type View } from './cache.js';
+import { Children } from './children.js';
 import type { Client } from './client.js';
-import type { Context, ControllerOptions, ReconcileContext } from './context.js';
+import type { Context, ControllerOptions, Predicate, ReconcileContext } from './context.js';
 import { messageOf } from './log.js';
 import type { Meter } from './metrics.js';
 import type { Kind, KubeObject } from './object.js';
 import {
   mergePatch,
+  stalled,
   statusAfter,
   withConditions,
   type Outcome,
@@ -15,6 +17,7 @@ import {
 } from './outcome.js';
 import { Queue } from './queue.js';
 import type { Runtime } from './runtime.js';
+import { checkSpec } from './spec.js';
 import { hasCode } from './transport.js';
 
 export type Subject = KubeObject & { status?: StoredStatus };
@@ -35,7 +38,19 @@ class Vanished extends Error {}
 
 const attempts = 5;
 
-type Settings = ControllerOptions<Subject> & { status: boolean; meter: Meter };
+type Settings = Omit<ControllerOptions<Subject>, 'owns'> & {
+  status: boolean;
+  meter: Meter;
+  owns: readonly View[];
+};
+
+/** The start of a deletion is always news, or a finalizer's cleanup would wait for ever. */
+function isNews({ before, after }: Change, when: Predicate<unknown> | undefined): boolean {
+  if (!when || before === undefined || after === undefined) return true;
+  const deletion = (object: unknown): unknown =>
+    (object as Partial<Subject> | null)?.metadata?.deletionTimestamp;
+  return deletion(before) !== deletion(after) || when(before, after);
+}
 
 export class Controller {
   readonly queue: Queue;
@@ -43,6 +58,8 @@ export class Controller {
   readonly #view: View;
   readonly #kind: Kind<Subject>;
   readonly #runtime: Runtime;
+  readonly #children: Children;
+  readonly #watches: { view: View; listener: (change: Change) => void }[] = [];
   /** For each key, how to end the subscriptions of its last run. */
   readonly #subscriptions = new Map<string, (() => void)[]>();
   /** For each key with an own write in flight, the versions of it that arrived meanwhile. */
@@ -61,13 +78,34 @@ export class Controller {
       concurrency,
       work: (key, failures) => this.#work(key, failures),
     });
+    this.#children = new Children(name, view.kind, options.owns);
+    for (const owned of options.owns) this.watch(owned, (child) => this.#children.ownerKeyOf(child) ?? []);
+  }
+
+  watch(
+    view: View,
+    keysOf: (object: unknown) => string | readonly string[],
+    when?: Predicate<unknown>,
+  ): void {
+    const listener = (change: Change): void => {
+      if (!isNews(change, when)) return;
+      for (const object of [change.before, change.after])
+        for (const key of object === undefined ? [] : [keysOf(object)].flat()) this.#wake(key, change);
+    };
+    this.#watches.push({ view, listener });
   }
 
   /** Changes are followed only from now on, or a standby would gather the key of every object there ever was. */
   start(): void {
-    this.#view.follow(topics.all, (change) => this.#wake(change.key, change));
-    for (const key of this.#view.keys()) this.queue.add(key);
+    const when = this.#options.when as Predicate<unknown> | undefined;
+    this.#view.follow(topics.all, (change) => isNews(change, when) && this.#wake(change.key, change));
+    for (const { view, listener } of this.#watches) view.follow(topics.all, listener);
+    for (const key of this.#view.keys()) this.queue.addRoutine(key);
     this.queue.start();
+  }
+
+  get load(): Queue['load'] {
+    return this.queue.load;
   }
 
   stop(): Promise<void> {
@@ -112,9 +150,12 @@ export class Controller {
   }
 
   async #step(run: Run, base: Context): Promise<Outcome<object> | undefined> {
-    const { finalizer, reconcile } = this.#options;
+    const { finalizer } = this.#options;
     const ctx = this.#context(run, base);
-    if (!finalizer) return (await reconcile(run.object, ctx)) ?? undefined;
+    // The garbage collector may be deleting its children, which a reconcile would make again.
+    if (!finalizer && run.object.metadata.deletionTimestamp && this.#children.views.length > 0)
+      return undefined;
+    if (!finalizer) return this.#reconcile(run, ctx);
 
     const { name } = finalizer;
     const holds = ({ metadata }: Subject): boolean => metadata.finalizers?.includes(name) ?? false;
@@ -128,10 +169,19 @@ export class Controller {
 
     if (!run.object.metadata.deletionTimestamp && !holds(run.object)) run.object = await setFinalizer(true);
     if (!holds(run.object)) return undefined;
-    if (!run.object.metadata.deletionTimestamp) return (await reconcile(run.object, ctx)) ?? undefined;
+    if (!run.object.metadata.deletionTimestamp) return this.#reconcile(run, ctx);
     const outcome = await finalizer.cleanup(run.object, ctx);
     if (outcome && outcome.type !== 'ready') return outcome;
     await setFinalizer(false);
+    return undefined;
+  }
+
+  async #reconcile({ object }: Run, ctx: ReconcileContext<Subject>): Promise<Outcome<object> | undefined> {
+    const { for: source, status, reconcile } = this.#options;
+    const checked = 'plural' in source ? checkSpec(source, object) : object;
+    if (typeof checked !== 'string') return (await reconcile(checked, ctx)) ?? undefined;
+    if (status) return stalled('InvalidSpec', checked);
+    ctx.log.warn({ error: checked }, 'Skipped an object with an invalid spec');
     return undefined;
   }
 
@@ -156,6 +206,8 @@ export class Controller {
         track(cache, topics.index(index, value));
         return cache.byIndex(index, value);
       },
+      apply: (kind, child) =>
+        this.#children.apply(base.client, run.object, kind, child as KubeObject) as Promise<never>,
       writeStatus: (fields, updates = []) => {
         const write = run.writing.then(async () => {
           const moment = { now: base.clock.now(), generation: run.object.metadata.generation };

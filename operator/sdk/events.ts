@@ -62,6 +62,10 @@ export class Recorder {
       .finally(() => this.#backlog--);
   }
 
+  get isIdle(): boolean {
+    return this.#backlog === 0;
+  }
+
   /** Resolves when all that was recorded so far has been sent. */
   flush(): Promise<void> {
     return this.#sending;

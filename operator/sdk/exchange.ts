@@ -26,6 +26,8 @@ export interface Request {
   /** Sent as JSON. */
   body?: unknown;
   contentType?: string;
+  /** The Accept header. Default: JSON. */
+  accept?: string;
   /** Whether to wait and try again, up to five times, on a 429. Default: true. */
   retry?: boolean;
   /** Whether it goes ahead of requests that wait for a connection. Default: false. */
@@ -88,12 +90,19 @@ function within<T>(line: Line, ms: number, work: (signal: AbortSignal) => Promis
 /** Returns the answer's JSON, or its text if it is not JSON. */
 export async function exchange(line: Line, request: Request): Promise<unknown> {
   const { transport } = line;
-  const { method = 'GET', contentType = 'application/json', retry = true, urgent } = request;
+  const { method = 'GET', contentType = 'application/json', retry = true, urgent, accept } = request;
   const content = request.body === undefined ? {} : { body: JSON.stringify(request.body), contentType };
   for (let attempt = 0; ; attempt++) {
     const { status, retryAfter, text } = await within(line, line.timeout, async (signal) => {
       try {
-        const response = await send(line, { method, path: pathOf(request), ...content, urgent, signal });
+        const response = await send(line, {
+          method,
+          path: pathOf(request),
+          ...content,
+          accept,
+          urgent,
+          signal,
+        });
         return { status: response.status, retryAfter: response.retryAfter, text: await read(response.body) };
       } catch (error) {
         throw error instanceof ApiError ? error : unreachable(transport, error);
@@ -115,7 +124,13 @@ export function stream(
   const { transport } = line;
   return within(line, ms, async (signal) => {
     try {
-      const response = await send(line, { method: 'GET', path: pathOf(request), watch: true, signal });
+      const response = await send(line, {
+        method: 'GET',
+        path: pathOf(request),
+        accept: request.accept,
+        watch: true,
+        signal,
+      });
       if (response.status >= 300)
         throw refusal(transport, request, response.status, await read(response.body));
       let rest = '';

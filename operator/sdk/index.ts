@@ -25,12 +25,23 @@ export type {
   ControllerOptions,
   Loop,
   LoopOptions,
+  Predicate,
   ReconcileContext,
   StatusOf,
 } from './context.js';
 export type { EventNote } from './events.js';
 export type { LeaderElectionOptions } from './lease.js';
 export type { Permission, PolicyRule, Rbac } from './rbac.js';
+
+// Admission webhooks.
+export type { WebhookAddress, WebhookConfigurations } from './admission/configuration.js';
+export type {
+  AdmissionContext,
+  MutatorOptions,
+  ValidatorOptions,
+  WebhookOptions,
+} from './admission/review.js';
+export type { WebhookServerOptions } from './admission/server.js';
 
 // How a reconcile ends.
 export { again, progressing, ready, stalled, type ConditionUpdate, type Outcome } from './outcome.js';

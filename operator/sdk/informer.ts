@@ -1,11 +1,13 @@
 // Lists, then watches, for as long as the operator runs, and never gives up once it has started.
-import type { Client, Selection } from './client.js';
+import type { Client, Feed } from './client.js';
 import type { Clock } from './clock.js';
 import { messageOf, type Logger } from './log.js';
 import type { Kind, KubeObject } from './object.js';
 import { selects } from './selector.js';
 import { Store } from './store.js';
 import { ApiError, hasCode } from './transport.js';
+
+export type { Feed };
 
 export interface Surroundings {
   client: Client;
@@ -25,11 +27,11 @@ const needsListing = (error: unknown): boolean =>
 export class Informer {
   readonly kind: Kind;
   readonly store: Store;
-  readonly selection: Selection;
+  readonly selection: Feed;
   readonly #selects: (object: KubeObject) => boolean;
   readonly #around: Surroundings;
 
-  constructor(kind: Kind, selection: Selection, around: Surroundings) {
+  constructor(kind: Kind, selection: Feed, around: Surroundings) {
     this.kind = kind;
     this.store = new Store(around.clock);
     this.selection = selection;
@@ -39,7 +41,14 @@ export class Informer {
 
   wrote(kind: Kind<unknown>, object: KubeObject, gone: boolean): void {
     if (kind.plural !== this.kind.plural || kind.apiVersion !== this.kind.apiVersion) return;
-    this.store.wrote(object, gone ? 'gone' : this.#selects(object) ? 'selected' : 'unselected');
+    const { apiVersion, kind: name, metadata } = object;
+    const kept = this.selection.metadataOnly ? { apiVersion, kind: name, metadata } : object;
+    this.store.wrote(kept, gone ? 'gone' : this.#selects(object) ? 'selected' : 'unselected');
+  }
+
+  /** Whether the store holds exactly what the server does now. It costs a listing. */
+  async isCurrent(client: Client): Promise<boolean> {
+    return this.store.holds(await client.list(this.kind, { ...this.selection, metadataOnly: true } as Feed));
   }
 
   /** The first listing. Rejects once it has been failing for `patience`; a slow listing is no failure. */

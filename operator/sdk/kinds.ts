@@ -9,7 +9,9 @@ import type {
   V1CustomResourceDefinition,
   V1DaemonSet,
   V1Deployment,
+  V1Job,
   V1Lease,
+  V1MutatingWebhookConfiguration,
   V1Namespace,
   V1Node,
   V1PersistentVolume,
@@ -21,15 +23,16 @@ import type {
   V1Service,
   V1StatefulSet,
   V1StorageClass,
+  V1ValidatingWebhookConfiguration,
   V1VolumeAttachment,
 } from '@kubernetes/client-node';
 import { defineKind, type Kind, type KubeObject, type ObjectMeta, type Wire } from './object.js';
 
 type BuiltIn<Model> = Omit<Wire<Model>, 'metadata'> & { metadata: ObjectMeta };
 
-const namespaced = <T extends KubeObject>(group: string, kind: string, plural: string): Kind<T> =>
+const namespaced = <T extends KubeObject>(group: string, kind: string, plural: string): Kind<T, T> =>
   defineKind({ group, version: 'v1', kind, plural, namespaced: true });
-const clusterWide = <T extends KubeObject>(group: string, kind: string, plural: string): Kind<T> =>
+const clusterWide = <T extends KubeObject>(group: string, kind: string, plural: string): Kind<T, T> =>
   defineKind({ group, version: 'v1', kind, plural, namespaced: false });
 
 export type Pod = BuiltIn<V1Pod>;
@@ -101,6 +104,9 @@ export const ReplicaSet = namespaced<ReplicaSet>('apps', 'ReplicaSet', 'replicas
 export type StatefulSet = BuiltIn<V1StatefulSet>;
 export const StatefulSet = namespaced<StatefulSet>('apps', 'StatefulSet', 'statefulsets');
 
+export type Job = BuiltIn<V1Job>;
+export const Job = namespaced<Job>('batch', 'Job', 'jobs');
+
 export type ControllerRevision = BuiltIn<V1ControllerRevision>;
 export const ControllerRevision = namespaced<ControllerRevision>(
   'apps',
@@ -120,4 +126,18 @@ export const CustomResourceDefinition = clusterWide<CustomResourceDefinition>(
   'apiextensions.k8s.io',
   'CustomResourceDefinition',
   'customresourcedefinitions',
+);
+
+export type ValidatingWebhookConfiguration = BuiltIn<V1ValidatingWebhookConfiguration>;
+export const ValidatingWebhookConfiguration = clusterWide<ValidatingWebhookConfiguration>(
+  'admissionregistration.k8s.io',
+  'ValidatingWebhookConfiguration',
+  'validatingwebhookconfigurations',
+);
+
+export type MutatingWebhookConfiguration = BuiltIn<V1MutatingWebhookConfiguration>;
+export const MutatingWebhookConfiguration = clusterWide<MutatingWebhookConfiguration>(
+  'admissionregistration.k8s.io',
+  'MutatingWebhookConfiguration',
+  'mutatingwebhookconfigurations',
 );

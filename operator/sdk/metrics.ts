@@ -18,6 +18,8 @@ export interface Meter extends QueueObserver {
 }
 
 export class Metrics {
+  /** How many reconciles and loop runs have begun. */
+  runs = 0;
   readonly #registry: Registry;
   readonly #queues = new Map<string, Queue>();
   readonly #reconciles: Counter;
@@ -97,7 +99,10 @@ export class Metrics {
     return {
       created: (queue) => this.#queues.set(controller, queue),
       added: () => this.#adds.inc(queued),
-      began: (waited) => this.#waitTime.observe(queued, waited / 1000),
+      began: (waited) => {
+        this.runs++;
+        this.#waitTime.observe(queued, waited / 1000);
+      },
       ended: (result, took) => {
         this.#reconciles.inc({ controller, result });
         this.#reconcileTime.observe(own, took / 1000);

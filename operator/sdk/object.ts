@@ -34,6 +34,9 @@ export interface KubeObject {
   metadata: ObjectMeta;
 }
 
+/** What a metadata-only cache holds of an object. */
+export type Metadata = Required<KubeObject>;
+
 export interface Condition {
   type: string;
   status: 'True' | 'False' | 'Unknown';
@@ -44,9 +47,10 @@ export interface Condition {
 }
 
 declare const objectType: unique symbol;
+declare const checkedType: unique symbol;
 
-/** Where objects of type `T` live in the API. */
-export interface Kind<T = KubeObject> {
+/** Where objects of type `T` live in the API. A reconcile gets them as `Checked`. */
+export interface Kind<T = KubeObject, Checked = unknown> {
   /** Empty for the core group. */
   readonly group: string;
   readonly version: string;
@@ -54,8 +58,9 @@ export interface Kind<T = KubeObject> {
   readonly kind: string;
   readonly plural: string;
   readonly namespaced: boolean;
-  /** Carries `T` for the compiler; never set. */
+  /** These carry the types for the compiler, and are never set. */
   readonly [objectType]?: T;
+  readonly [checkedType]?: Checked;
 }
 
 export type ObjectOf<K> = K extends Kind<infer T> ? T : never;
@@ -67,7 +72,7 @@ export function defineKind<T extends KubeObject = KubeObject>(names: {
   kind: string;
   plural: string;
   namespaced: boolean;
-}): Kind<T> {
+}): Kind<T, T> {
   const { group, version, kind, plural, namespaced } = names;
   return { group, version, apiVersion: group ? `${group}/${version}` : version, kind, plural, namespaced };
 }

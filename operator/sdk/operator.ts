@@ -1,18 +1,26 @@
 import { once } from 'node:events';
 import { Registry } from 'prom-client';
-import { keyOf, View, viewOf, type Cache, type Indexer } from './cache.js';
+import {
+  configurationsOf,
+  type WebhookAddress,
+  type WebhookConfigurations,
+} from './admission/configuration.js';
+import type { MutatorOptions, ValidatorOptions, Webhook } from './admission/review.js';
+import { serveWebhooks, type WebhookServerOptions } from './admission/server.js';
+import { viewOf, type Cache, type Indexer, type View } from './cache.js';
 import type { Client, Selection } from './client.js';
 import { checkOnRead, sharedAbortController, systemClock, type Clock } from './clock.js';
-import type { ControllerHandle, ControllerOptions, Loop, LoopOptions } from './context.js';
+import type { ControllerHandle, ControllerOptions, Loop, LoopOptions, Predicate } from './context.js';
 import { Controller, type Subject } from './controller.js';
 import { serveEndpoints, type EndpointOptions } from './endpoints.js';
 import { Recorder, type EventNote, type EventSubject } from './events.js';
-import { Informer } from './informer.js';
+import type { Informer } from './informer.js';
+import { Informers, type Shape } from './informers.js';
 import { Event, Lease } from './kinds.js';
 import { Election, type LeaderElectionOptions } from './lease.js';
 import { messageOf, stderrLogger, type Logger } from './log.js';
 import { Metrics } from './metrics.js';
-import type { DeepReadonly, Kind, KubeObject } from './object.js';
+import type { DeepReadonly, Kind, KubeObject, Metadata } from './object.js';
 import { Queue } from './queue.js';
 import { rbacFor, type Permission, type Rbac } from './rbac.js';
 import { Runtime } from './runtime.js';
@@ -20,7 +28,13 @@ import { Runtime } from './runtime.js';
 export interface OperatorOptions extends EndpointOptions {
   /** The field manager of its writes and the source of its Events. */
   name: string;
+  /** From `connect()`. */
   client: Client;
+  /** The one namespace that its caches, permissions and webhooks keep to, unless they name another. Default: all. */
+  namespace?: string;
+  /** Where `validate` and `mutate` are served, at `bindAddress`, on every replica. */
+  webhooks?: WebhookServerOptions;
+  /** The time of its controllers and loops. Default: the system's. */
   clock?: Clock;
   /** Default: warnings and errors on stderr. */
   log?: Logger;
@@ -56,9 +70,9 @@ export class Operator {
   readonly ready: Promise<void>;
 
   readonly #options: OperatorOptions;
-  readonly #informers = new Map<string, Informer>();
-  readonly #plainViews = new Map<Informer, View>();
-  readonly #workers: Pick<Queue, 'start' | 'stop'>[] = [];
+  readonly #informers: Informers;
+  readonly #workers: Pick<Queue, 'start' | 'stop' | 'load'>[] = [];
+  readonly #webhooks: Webhook[] = [];
   readonly #tasks: { job: (signal: AbortSignal) => Promise<void>; everyReplica: boolean }[] = [];
   readonly #runningTasks: Promise<void>[] = [];
   /** Watches and the Lease's renewal. */
@@ -80,16 +94,18 @@ export class Operator {
   constructor(options: OperatorOptions) {
     const { name, clock = systemClock, log = stderrLogger() } = options;
     const host = options.client.server.replace(/^\w+:\/\/([^/]*).*/, '$1');
-    const client = (options.readOnly ? options.client.readOnly() : options.client).with({
-      fieldManager: name,
-      signal: this.#entitled.signal,
-      onAnswer: (method, code) => this.#metrics.countRequest(host, method, code),
-    });
+    const client = (options.readOnly ? options.client.readOnly() : options.client)
+      .with({
+        fieldManager: name,
+        signal: this.#entitled.signal,
+      })
+      .counted((method, code) => this.#metrics.countRequest(host, method, code));
     this.#options = options;
     this.name = name;
     this.client = client;
     this.clock = clock;
     this.log = log;
+    this.#informers = new Informers({ client, clock: client.clock, log });
     if (!options.readOnly) this.#permissions.push({ kind: Event, verbs: ['create', 'patch'] });
     this.#election = options.leaderElection && this.#elect(options.leaderElection);
     this.#recorder = new Recorder(name, {
@@ -114,41 +130,70 @@ export class Operator {
     return this.#phase === 'leading' && !this.#working.signal.aborted;
   }
 
+  /** A cache of each object's metadata alone, which is all that the server then sends. */
+  cache<V = Metadata, Index extends string = never>(
+    kind: Kind<unknown>,
+    options: CacheOptions<Metadata, V, Index> & { metadataOnly: true },
+  ): Cache<V, Index>;
   /** Caches of one kind and selection share one watch, whatever their transforms and indexes. */
   cache<T extends KubeObject, V = T, Index extends string = never>(
     kind: Kind<T>,
-    options: CacheOptions<T, V, Index> = {},
-  ): Cache<V, Index> {
-    const { namespace, labelSelector, fieldSelector, transform, indexes } = options;
-    const id = JSON.stringify([kind.apiVersion, kind.plural, namespace, labelSelector, fieldSelector]);
-    const informer =
-      this.#informers.get(id) ?? new Informer(kind, { namespace, labelSelector, fieldSelector }, this);
-    const plain = !transform && !indexes;
-    let view = plain ? this.#plainViews.get(informer) : undefined;
-    if (!view) {
-      this.#declare(`a cache of ${kind.plural}`, [{ kind, namespace, verbs: ['get', 'list', 'watch'] }]);
-      view = new View(kind, options as ConstructorParameters<typeof View>[1], this.log);
-      informer.store.views.push(view);
-      this.#informers.set(id, informer);
-      if (plain) this.#plainViews.set(informer, view);
-    }
-    return view as Cache<V, Index>;
+    options?: CacheOptions<T, V, Index>,
+  ): Cache<V, Index>;
+  cache(kind: Kind<unknown>, options: object = {}): Cache<unknown, string> {
+    const { transform, indexes, ...feed } = options as Shape & Selection;
+    const namespace = kind.namespaced ? (feed.namespace ?? this.#options.namespace) : undefined;
+    return this.#informers.view(kind as Kind, { ...feed, namespace }, { transform, indexes }, () =>
+      this.#declare(`a cache of ${kind.plural}`, [{ kind, namespace, verbs: ['get', 'list', 'watch'] }]),
+    );
   }
 
   /** Reconciles each object of a kind, or of a cache. */
-  controller<T extends DeepReadonly<KubeObject>>(options: ControllerOptions<T>): ControllerHandle {
-    const view = viewOf('plural' in options.for ? this.cache(options.for as Kind) : options.for);
-    const { kind } = view;
-    const { namespace } = this.#informerOf(view)?.selection ?? {};
+  controller<T extends DeepReadonly<KubeObject>, Checked = T>(
+    options: ControllerOptions<T, Checked>,
+  ): ControllerHandle {
+    const what = `controller ${options.name}`;
+    this.#declare(what, options.writes);
+    const view = this.#viewOf(options.for);
+    const owns = (options.owns ?? []).map((owned) => this.#viewOf(owned));
+    const { kind, namespace } = view;
     const status = options.status ?? 'crd' in kind;
-    this.#declare(`controller ${options.name}`, options.writes);
     if (status) this.#permissions.push({ kind, namespace, subresource: 'status', verbs: ['patch'] });
     if (options.finalizer) this.#permissions.push({ kind, namespace, verbs: ['patch'] });
+    for (const { kind, namespace } of owns)
+      this.#permissions.push({ kind, namespace, verbs: ['create', 'patch', 'delete'] });
+    // Events about a cluster-scoped object go to the default namespace.
+    if (!kind.namespaced && this.#options.namespace && !this.#options.readOnly)
+      this.#permissions.push({ kind: Event, namespace: 'default', verbs: ['create', 'patch'] });
+
     const general = options as unknown as ControllerOptions<Subject>;
     const meter = this.#metrics.meter(options.name);
-    const controller = new Controller({ ...general, status, meter }, view, this.#runtime);
+    const controller = new Controller({ ...general, owns, status, meter }, view, this.#runtime);
     this.#workers.push(controller);
-    return { trigger: (name, namespace) => controller.queue.add(view.keyOf(name, namespace)) };
+    return {
+      trigger: (name, namespace) => controller.queue.add(view.keyOf(name, namespace)),
+      watch: (source, affected, when) => {
+        this.#declare(`a watch of ${what}`);
+        const keysOf = (object: unknown): string[] =>
+          affected(object as never).map(({ name, namespace }) => view.keyOf(name, namespace));
+        controller.watch(this.#viewOf(source), keysOf, when as Predicate<unknown> | undefined);
+      },
+    };
+  }
+
+  /** A validating admission webhook. It needs the option `webhooks`, and `webhookConfigurations` applied. */
+  validate<T extends KubeObject>(options: ValidatorOptions<T>): void {
+    this.#addWebhook({ type: 'validate', ...options } as Webhook);
+  }
+
+  /** A mutating admission webhook, with the same needs. */
+  mutate<T extends KubeObject>(options: MutatorOptions<T>): void {
+    this.#addWebhook({ type: 'mutate', ...options } as unknown as Webhook);
+  }
+
+  /** The objects that tell the API server of all that `validate` and `mutate` have declared. */
+  webhookConfigurations(address: WebhookAddress): WebhookConfigurations {
+    return configurationsOf(this.#options, this.#webhooks, address);
   }
 
   /** A controller of no object in particular: one run at a time, with backoff after an error. */
@@ -185,19 +230,28 @@ export class Operator {
   /** Records a Kubernetes Event in the background, merging repeats. It never throws. */
   event(object: EventSubject, note: EventNote): void {
     const { metadata } = object;
-    const key = keyOf(metadata.name, metadata.namespace);
-    // A transform may have dropped the kind, but the informer that holds the uid knows it.
-    const holder = (informer: Informer): boolean =>
-      !!metadata.uid && informer.store.uidAt(key) === metadata.uid;
-    const { apiVersion, kind } = object.kind
-      ? object
-      : ([...this.#informers.values()].find(holder)?.kind ?? object);
+    const { apiVersion, kind } = object.kind ? object : (this.#informers.kindOf(metadata) ?? object);
     this.#recorder.record({ apiVersion, kind, metadata }, note);
   }
 
   /** The access that all that has been declared needs: cluster-wide, and in single namespaces. */
   rbac(): Rbac {
-    return rbacFor(this.#permissions);
+    const { namespace } = this.#options;
+    return rbacFor(this.#permissions.map((each) => ({ ...each, namespace: each.namespace ?? namespace })));
+  }
+
+  /** @internal Whether no work is due or under way and, given a client to ask, every cache is current. */
+  async isIdle(client?: Client): Promise<boolean> {
+    const isQuiet = (): boolean =>
+      this.#phase === 'leading' &&
+      this.#recorder.isIdle &&
+      this.#workers.every(({ load }) => load.depth + load.running.length === 0);
+    if (!isQuiet()) return false;
+    const before = this.#metrics.runs;
+    const current = client
+      ? await Promise.all(this.#informers.all.map((each) => each.isCurrent(client)))
+      : [];
+    return current.every(Boolean) && isQuiet() && this.#metrics.runs === before;
   }
 
   /**
@@ -211,14 +265,14 @@ export class Operator {
     const stop = (): void => this.#stop();
     signal.addEventListener('abort', stop);
     if (signal.aborted) stop();
-    const unobserve = this.client.onWrite((kind, object, gone) => {
-      for (const informer of this.#informers.values()) informer.wrote(kind, object, gone);
-    });
+    const unobserve = this.client.onWrite((kind, object, gone) => this.#informers.wrote(kind, object, gone));
 
     const closeEndpoints = await this.#serve().catch((error: unknown) => this.#fail(error));
     await this.#fillCaches();
+    const closeWebhooks = await this.#admit().catch((error: unknown) => this.#fail(error));
     await this.#work();
     const drained = await this.#drain();
+    await closeWebhooks?.();
     this.#connected.abort(this.#working.signal.reason);
     await Promise.all(this.#background);
     await this.#election?.resign(drained);
@@ -242,6 +296,15 @@ export class Operator {
     });
   }
 
+  /** Only once the caches are full, as a webhook may read them. */
+  async #admit(): Promise<(() => Promise<void>) | undefined> {
+    const { webhooks, bindAddress: host = '127.0.0.1' } = this.#options;
+    if (this.#webhooks.length === 0 || this.#working.signal.aborted) return undefined;
+    if (!webhooks)
+      throw new Error(`Operator ${this.name} declares webhooks. Give it the option \`webhooks\`.`);
+    return serveWebhooks({ ...webhooks, host }, this.#webhooks, this);
+  }
+
   async #fillCaches(): Promise<void> {
     const { signal } = this.#working;
     const fill = async (informer: Informer): Promise<void> => {
@@ -249,7 +312,7 @@ export class Operator {
       this.#background.push(informer.follow(this.#connected.signal));
     };
     await Promise.all([
-      ...[...this.#informers.values()].map((each) => fill(each).catch((error: unknown) => this.#fail(error))),
+      ...this.#informers.all.map((each) => fill(each).catch((error: unknown) => this.#fail(error))),
       // `acquire` reports a failure that lasts.
       this.#election?.look(signal).catch(() => undefined),
     ]);
@@ -326,8 +389,21 @@ export class Operator {
     return election;
   }
 
-  #informerOf(view: View): Informer | undefined {
-    return [...this.#informers.values()].find(({ store }) => store.views.includes(view));
+  #viewOf(source: Kind<unknown> | Cache<unknown>): View {
+    return viewOf('plural' in source ? this.cache(source as Kind) : source);
+  }
+
+  #addWebhook(webhook: Webhook): void {
+    const { name, type } = webhook;
+    this.#declare(`webhook ${name}`);
+    if (
+      !/^[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?$/.test(name) ||
+      this.#webhooks.some((it) => it.name === name && it.type === type)
+    )
+      throw new Error(
+        `Give the webhook ${name} a name of its own, of lower-case letters, digits and dashes.`,
+      );
+    this.#webhooks.push(webhook);
   }
 
   #declare(what: string, permissions: readonly Permission[] = []): void {

@@ -21,6 +21,24 @@ export interface QueueOptions {
 /** 250 ms, doubling to 5 minutes. It never gives up. */
 export const backoff = (failures: number): number => Math.min(250 * 2 ** (failures - 1), 300_000);
 
+/** First in, first out. Taking from the front of a large array or Set is quadratic, so this is two stacks. */
+class Line {
+  #inbox: string[] = [];
+  #outbox: string[] = [];
+
+  push(key: string): void {
+    this.#inbox.push(key);
+  }
+
+  take(): string | undefined {
+    if (this.#outbox.length === 0) [this.#outbox, this.#inbox] = [this.#inbox.reverse(), []];
+    return this.#outbox.pop();
+  }
+}
+
+/** Of this many runs, one goes to a routine key if any waits, so that constant news cannot starve those. */
+const routineTurn = 8;
+
 /**
  * Holds keys, not events. A key waits once and runs on one worker at a time; any number of additions during its
  * run earn one more. Of two scheduled times the earlier wins, and a run cancels what was scheduled before it began.
@@ -29,9 +47,11 @@ export class Queue {
   readonly #options: QueueOptions;
   /** With the time at which each became due. */
   readonly #due = new Map<string, number>();
-  /** Due keys in arrival order. Taking from the front of a large Set is quadratic, so this is two stacks. */
-  #inbox: string[] = [];
-  #outbox: string[] = [];
+  /** Due keys that are not running, in arrival order. */
+  readonly #fresh = new Line();
+  /** Keys from `addRoutine`. One that has had news since is no longer in `#isRoutine`, and is skipped here. */
+  readonly #routine = new Line();
+  readonly #isRoutine = new Set<string>();
   readonly #running = new Map<string, { since: number; done: Promise<void> }>();
   readonly #timers = new Map<string, { at: number; cancel: () => void }>();
   readonly #failures = new Map<string, number>();
@@ -39,6 +59,7 @@ export class Queue {
   #startedAt = 0;
   #dispatching = false;
   #dispatches = 0;
+  #turns = 0;
 
   constructor(options: QueueOptions) {
     this.#options = options;
@@ -58,6 +79,16 @@ export class Queue {
     else this.#makeDue(key);
   }
 
+  /** For a key with no news, as at the start: it runs after those that have some. */
+  addRoutine(key: string): void {
+    if (this.#due.has(key) || this.#running.has(key)) return this.add(key);
+    this.#due.set(key, this.#options.clock.monotonic());
+    this.#options.observer?.added();
+    this.#isRoutine.add(key);
+    this.#routine.push(key);
+    this.#dispatchSoon();
+  }
+
   start(): void {
     if (this.#state !== 'new') return;
     this.#state = 'started';
@@ -73,10 +104,11 @@ export class Queue {
   }
 
   #makeDue(key: string): void {
+    if (this.#isRoutine.delete(key)) this.#fresh.push(key);
     if (this.#due.has(key)) return;
     this.#due.set(key, this.#options.clock.monotonic());
     this.#options.observer?.added();
-    if (!this.#running.has(key)) this.#inbox.push(key);
+    if (!this.#running.has(key)) this.#fresh.push(key);
     this.#dispatchSoon();
   }
 
@@ -104,13 +136,20 @@ export class Queue {
     (++this.#dispatches % 64 === 0 ? setImmediate : queueMicrotask)(() => {
       this.#dispatching = false;
       while (this.#state === 'started' && this.#running.size < this.#options.concurrency) {
-        if (this.#outbox.length === 0) [this.#outbox, this.#inbox] = [this.#inbox.reverse(), []];
-        const key = this.#outbox.pop();
+        const key = this.#next();
         if (key === undefined) return;
         const since = this.#options.clock.monotonic();
         this.#running.set(key, { since, done: Promise.resolve().then(() => this.#run(key, since)) });
       }
     });
+  }
+
+  #next(): string | undefined {
+    const fresh = ++this.#turns % routineTurn === 0 ? undefined : this.#fresh.take();
+    if (fresh !== undefined) return fresh;
+    for (let key = this.#routine.take(); key !== undefined; key = this.#routine.take())
+      if (this.#isRoutine.delete(key)) return key;
+    return this.#fresh.take();
   }
 
   async #run(key: string, since: number): Promise<void> {
@@ -134,7 +173,7 @@ export class Queue {
       this.#schedule(key, backoff(failures + 1));
     }
     this.#running.delete(key);
-    if (this.#due.has(key)) this.#inbox.push(key);
+    if (this.#due.has(key)) this.#fresh.push(key);
     this.#dispatchSoon();
   }
 }

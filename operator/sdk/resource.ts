@@ -6,7 +6,16 @@ import { structuralSchema, type Schema } from './structural.js';
 
 export * from './kinds.js';
 export { defineKind };
-export type { Condition, DeepReadonly, Kind, KubeObject, ObjectMeta, ObjectOf, Wire } from './object.js';
+export type {
+  Condition,
+  DeepReadonly,
+  Kind,
+  KubeObject,
+  Metadata,
+  ObjectMeta,
+  ObjectOf,
+  Wire,
+} from './object.js';
 
 export interface ResourceDefinition<Spec extends z.ZodObject, Status extends z.ZodObject> {
   group: string;
@@ -17,7 +26,7 @@ export interface ResourceDefinition<Spec extends z.ZodObject, Status extends z.Z
   shortNames?: readonly string[];
   categories?: readonly string[];
   description: string;
-  /** Its defaults and refinements stay out of the CRD: apply them with `Kind.spec.parse(object.spec)`. */
+  /** Its defaults and refinements stay out of the CRD. A controller and a validating webhook apply them. */
   spec: Spec;
   /** Your own status fields. Each is absent until a reconcile reports it. */
   status?: Status;
@@ -40,7 +49,8 @@ export interface CustomObject<Spec, Status> {
 }
 
 export interface Resource<Spec extends z.ZodObject, Status> extends Kind<
-  CustomObject<z.input<Spec>, Status>
+  CustomObject<z.input<Spec>, Status>,
+  CustomObject<z.output<Spec>, Status>
 > {
   readonly spec: Spec;
   /** The structural CustomResourceDefinition. Throws, naming the field, if Kubernetes cannot hold the schema. */

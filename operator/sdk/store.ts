@@ -42,6 +42,12 @@ export class Store {
     return this.#versions.get(key)?.uid;
   }
 
+  holds(objects: readonly KubeObject[]): boolean {
+    const isHeld = ({ metadata: { name, namespace, resourceVersion } }: KubeObject): boolean =>
+      this.#versions.get(keyOf(name, namespace))?.resourceVersion === resourceVersion;
+    return objects.length === this.#versions.size && objects.every(isHeld);
+  }
+
   /** Swaps a whole listing in at once. If it fails midway, nothing changes. */
   async replace(pages: AsyncIterable<{ items: KubeObject[]; resourceVersion: string }>): Promise<void> {
     const listed = new Map<string, { version: Version; values: unknown[] } | 'unchanged'>();

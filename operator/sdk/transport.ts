@@ -4,6 +4,8 @@ export interface TransportRequest {
   path: string;
   body?: string;
   contentType?: string;
+  /** The Accept header. Default: JSON. */
+  accept?: string;
   /** A watch holds its connection for long, so it must not take one from ordinary requests. */
   watch?: boolean;
   /** It must not queue behind ordinary requests. */

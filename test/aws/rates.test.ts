@@ -2,7 +2,7 @@ import assert from 'node:assert/strict';
 import { Readable } from 'node:stream';
 import { AwsCloud } from '../../operator/cloud/aws/index.js';
 import { sharedAbortController } from '../../operator/sdk/clock.js';
-import { VirtualClock } from '../support/virtual-clock.js';
+import { VirtualClock } from '../../operator/testing/virtual-clock.js';
 import { awsTemplate, connectionTo, silent } from '../unit/aws/connection.js';
 import { Stub } from '../unit/aws/stub.js';
 import { launchRequest, offering } from '../unit/sandbox/launch.js';

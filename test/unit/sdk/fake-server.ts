@@ -2,7 +2,7 @@
 import { PassThrough, Readable } from 'node:stream';
 import { z } from 'zod';
 import { Client, defineResource, Operator } from '../../../operator/sdk/index.js';
-import { VirtualClock } from '../../support/virtual-clock.js';
+import { VirtualClock } from '../../../operator/testing/virtual-clock.js';
 
 export const Widget = defineResource({
   group: 'example.com',

@@ -1,7 +1,7 @@
 import assert from 'node:assert/strict';
 import { Client, ConfigMap, Operator } from '../../../operator/sdk/index.js';
 import { valueOf } from '../../support/monitoring.js';
-import { VirtualClock } from '../../support/virtual-clock.js';
+import { VirtualClock } from '../../../operator/testing/virtual-clock.js';
 import { FakeServer, refuse, Widget } from './fake-server.js';
 
 /** Replicas on one server. Each has its own view of the clock, and its own link, which a test can cut. */

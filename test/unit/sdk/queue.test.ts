@@ -1,6 +1,6 @@
 import assert from 'node:assert/strict';
 import { Queue } from '../../../operator/sdk/queue.js';
-import { VirtualClock } from '../../support/virtual-clock.js';
+import { VirtualClock } from '../../../operator/testing/virtual-clock.js';
 
 function setUp(work = async () => undefined, options = {}) {
   const clock = new VirtualClock(0);
@@ -26,6 +26,23 @@ describe('the work queue', () => {
     for (const key of 'aaba') queue.add(key);
     await clock.advance(1000);
     assert.deepEqual(runs, ['a@0', 'b@0']);
+  });
+
+  it('runs a key with news before routine ones, and each only once', async () => {
+    const { queue, clock, runs } = setUp(slowly, { concurrency: 1 });
+    for (const key of 'abc') queue.addRoutine(key);
+    queue.add('c');
+    queue.add('d');
+    await clock.advance(1000);
+    assert.deepEqual(runs, ['c@0', 'd@100', 'a@200', 'b@300']);
+  });
+
+  it('gives a routine key its turn amid constant news', async () => {
+    const { queue, clock, runs } = setUp(slowly, { concurrency: 1 });
+    queue.addRoutine('routine');
+    for (let news = 0; news < 20; news++) queue.add(`news${news}`);
+    await clock.advance(5000);
+    assert.deepEqual([runs.length, runs[7]], [21, 'routine@700']);
   });
 
   it('gives additions during a run exactly one more run, after it', async () => {

@@ -1,11 +1,17 @@
 import { setImmediate as nextTurn } from 'node:timers/promises';
-import { sleepOn, type Clock } from '../../operator/sdk/clock.js';
+import { sleepOn, type Clock } from '../sdk/clock.js';
 
-/** A Clock that moves only when a test says so. It suits code with no real I/O. */
+/** Enough for work with no real I/O: a busy queue yields a turn of the event loop only now and then. */
+async function letPromisesSettle(): Promise<void> {
+  for (let turn = 0; turn < 20; turn++) await nextTurn();
+}
+
+/** A Clock that moves only when a test says so. */
 export class VirtualClock implements Clock {
   #now: number;
   readonly #timers = new Set<{ at: number; callback: () => void }>();
 
+  /** `start` is in milliseconds since the epoch. Default: the start of 2030. */
   constructor(start = Date.UTC(2030, 0, 1)) {
     this.#now = start;
   }
@@ -33,12 +39,11 @@ export class VirtualClock implements Clock {
     return () => void this.#timers.delete(timer);
   }
 
-  /** Fires the timers of the next `ms` in order, and lets the promises of each settle before the next. */
-  async advance(ms = 0): Promise<void> {
+  /** Fires the timers of the next `ms` in order. `settle` is awaited before each instant is left. */
+  async advance(ms = 0, settle: () => Promise<void> = letPromisesSettle): Promise<void> {
     const end = this.#now + ms;
     for (;;) {
-      // A busy work queue yields a turn of the event loop now and then.
-      for (let turn = 0; turn < 20; turn++) await nextTurn();
+      await settle();
       let next;
       for (const timer of this.#timers) if (timer.at <= end && (!next || timer.at < next.at)) next = timer;
       if (!next) break;

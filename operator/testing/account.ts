@@ -1,0 +1,77 @@
+// A ServiceAccount for an operator under test, with the access that it declares and no more.
+import { randomUUID } from 'node:crypto';
+import path from 'node:path';
+import type { ControlPlane } from '../sandbox/control-plane.js';
+import { kubeconfigText, writePrivate } from '../sandbox/state-dir.js';
+import { type Client, defineKind, type KubeObject, type Rbac } from '../sdk/index.js';
+import { until } from './until.js';
+
+export interface Host {
+  readonly plane: ControlPlane;
+  /** The administrator's. */
+  readonly client: Client;
+  readonly dir: string;
+}
+
+const group = 'rbac.authorization.k8s.io';
+const home = 'default';
+
+export async function createAccount({
+  plane,
+  client,
+  dir,
+}: Host): Promise<{ name: string; kubeconfig: string }> {
+  const name = `operator-${randomUUID().slice(0, 8)}`;
+  const accounts = `/api/v1/namespaces/${home}/serviceaccounts`;
+  await client.request({ method: 'POST', path: accounts, body: { metadata: { name } } });
+  const { status } = await client.request<{ status: { token: string } }>({
+    method: 'POST',
+    path: `${accounts}/${name}/token`,
+    body: { spec: { expirationSeconds: 86_400 } },
+  });
+  const kubeconfig = path.join(dir, `${name}.kubeconfig`);
+  writePrivate(kubeconfig, kubeconfigText(plane.server, plane.ca, status.token));
+  return { name, kubeconfig };
+}
+
+/** Resolves once the API server honours all of it. */
+export async function grant(client: Client, name: string, { cluster, namespaces }: Rbac): Promise<void> {
+  for (const [namespace, rules] of [[undefined, cluster] as const, ...Object.entries(namespaces)]) {
+    const [first] = rules;
+    if (!first) continue;
+    const kind = namespace ? 'Role' : 'ClusterRole';
+    const apply = (of: string, fields: object): Promise<KubeObject> =>
+      client.apply(
+        defineKind({
+          group,
+          version: 'v1',
+          kind: of,
+          plural: `${of.toLowerCase()}s`,
+          namespaced: !!namespace,
+        }),
+        { metadata: { name, namespace }, ...fields },
+      );
+    await apply(kind, { rules });
+    await apply(`${kind}Binding`, {
+      roleRef: { apiGroup: group, kind, name },
+      subjects: [{ kind: 'ServiceAccount', name, namespace: home }],
+    });
+
+    const [resource, subresource] = first.resources[0]?.split('/') ?? [];
+    const resourceAttributes = {
+      namespace,
+      group: first.apiGroups[0],
+      resource,
+      subresource,
+      verb: first.verbs[0],
+    };
+    await until('the roles are in force', async () => {
+      const { status } = await client.request<{ status: { allowed: boolean } }>({
+        method: 'POST',
+        path: '/apis/authorization.k8s.io/v1/subjectaccessreviews',
+        body: { spec: { user: `system:serviceaccount:${home}:${name}`, resourceAttributes } },
+      });
+      return status.allowed;
+    });
+  }
+}
