@@ -1,0 +1,12 @@
+import { connect, CustomResourceDefinition, Operator } from 'poolwright/sdk';
+import { addSites, Site } from './site.js';
+
+const client = await connect();
+await client.apply(CustomResourceDefinition, Site.crd());
+
+const operator = new Operator({ name: 'sites', client });
+addSites(operator);
+
+const stopping = new AbortController();
+for (const signal of ['SIGINT', 'SIGTERM']) process.once(signal, () => stopping.abort());
+await operator.run(stopping.signal);
