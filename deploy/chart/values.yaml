@@ -23,6 +23,8 @@ replicas: 2
 logLevel: info
 steer: true
 repairPinnedVolumes: false
+# Grants patch on all pods, which the hand-over of single replicas needs.
+handOver: false
 extraArgs: []
 env: []
 

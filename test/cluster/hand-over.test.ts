@@ -35,7 +35,7 @@ describe('a hand-over', function () {
   this.timeout(patience);
   let controllers: Tethered | undefined;
   after(() => controllers?.kill());
-  const rig = useOperator();
+  const rig = useOperator({ handOver: true });
   // The sandbox runs neither of these.
   before(async () => {
     const { kubeconfig } = rig.sandbox;

@@ -71,8 +71,9 @@ export interface RigOptions extends Partial<Omit<ControllersOptions, 'cloud' | '
 export function useOperator({
   sandbox: sandboxOptions,
   cloud = (local) => local,
+  handOver = false,
   ...options
-}: RigOptions = {}) {
+}: RigOptions & { handOver?: boolean } = {}) {
   let dir: string;
   let account: string;
   let repo: Repo;
@@ -111,7 +112,7 @@ export function useOperator({
   before(async function () {
     this.timeout(15 * 60_000); // The first run on a machine installs Helm.
     const { steer, repairPinnedVolumes } = options;
-    account = await installAccount(sandbox(), { steer, repairPinnedVolumes });
+    account = await installAccount(sandbox(), { steer, repairPinnedVolumes, handOver });
     await rig.start();
   });
   afterEach(function () {

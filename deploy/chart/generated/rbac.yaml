@@ -58,7 +58,6 @@ operator:
         - delete
         - get
         - list
-        - patch
         - watch
     - apiGroups:
         - ""
@@ -252,6 +251,14 @@ operator:
       verbs:
         - create
         - get
+        - patch
+handOver:
+  cluster:
+    - apiGroups:
+        - ""
+      resources:
+        - pods
+      verbs:
         - patch
 steer:
   cluster:

@@ -10,6 +10,7 @@ metadata:
 {{- $parts := list "operator" .Values.cloud }}
 {{- if .Values.steer }}{{ $parts = append $parts "steer" }}{{ end }}
 {{- if .Values.repairPinnedVolumes }}{{ $parts = append $parts "repairPinnedVolumes" }}{{ end }}
+{{- if .Values.handOver }}{{ $parts = append $parts "handOver" }}{{ end }}
 {{- if .Values.webhook.enabled }}{{ $parts = append $parts "webhook" }}{{ end }}
 {{- if .Values.observe }}{{ $parts = list "observe" }}{{ end }}
 {{- include "poolwright.rbac" (list . "poolwright" "operator" $parts) }}

@@ -56,6 +56,7 @@ describe('the Helm chart', () => {
       logLevel: 'debug',
       steer: false,
       repairPinnedVolumes: true,
+      handOver: true,
       extraArgs: ['--catalog=/catalog/a.json'],
       env: [{ name: 'HTTPS_PROXY', value: 'proxy' }],
       crds: { install: false },
@@ -147,12 +148,15 @@ describe('the Helm chart', () => {
       assert.deepEqual(actual, wanted);
 
     const patches = (rendered) =>
-      ['pods/status', 'persistentvolumeclaims'].filter((resource) =>
+      ['pods/status', 'persistentvolumeclaims', 'pods'].filter((resource) =>
         find(rendered, 'ClusterRole').rules.some(
           (rule) => rule.resources.includes(resource) && rule.verbs.includes('patch'),
         ),
       );
-    assert.deepEqual([patches(plain), patches(objects)], [['pods/status'], ['persistentvolumeclaims']]);
+    assert.deepEqual(
+      [patches(plain), patches(objects)],
+      [['pods/status'], ['persistentvolumeclaims', 'pods']],
+    );
   });
 
   it('gives an observer one replica, no cloud, no Secret and no right to write', async () => {
