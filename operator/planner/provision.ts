@@ -111,18 +111,27 @@ function displace({ fleet, state, standing }: Pass): PodRecord[] {
   });
 }
 
-/** The node that the scheduler is binding the pod to, while it waits for the pod's volume to be made. */
+/**
+ * The node that the scheduler is binding the pod to. It waits for the pod's volume, and sees it up to a second late.
+ * A bound claim keeps its selected node for good, so that tells only of the pod that owns the claim.
+ */
 function bindingTo({ fleet: { snapshot } }: Pass, { pod }: Demand): string | undefined {
   if (snapshot.watchedSince === undefined) return undefined;
   const claims = pod.volumes.flatMap(({ claim }) => snapshot.cluster.volumeClaims.get(claim ?? '') ?? []);
-  return claims.find(({ volumeName, selectedNode }) => selectedNode && !volumeName)?.selectedNode;
+  return claims.find(
+    ({ volumeName, selectedNode, ownerUid }) => selectedNode && (!volumeName || ownerUid === pod.uid),
+  )?.selectedNode;
 }
 
 /** A nominated pod holds its node's room already, and may be waiting for its victims to end. Returns the other pods. */
 function keepNominations(pass: Pass, demands: Demand[], hosts: readonly Host[]): Demand[] {
   const { state } = pass;
   const nodeOf = (demand: Demand): string | undefined => bindingTo(pass, demand) ?? demand.pod.nominatedNode;
-  const nominated = demands.filter((demand) => nodeOf(demand) !== undefined).sort(byUrgency);
+  // The scheduler has given a binding pod its room, whoever else is nominated for it.
+  const rank = (demand: Demand): number => (bindingTo(pass, demand) ? 0 : 1);
+  const nominated = demands
+    .filter((demand) => nodeOf(demand) !== undefined)
+    .sort((a, b) => rank(a) - rank(b) || byUrgency(a, b));
   const usable = new Set(nominated.length > 0 ? hosts : []);
   for (const demand of nominated) {
     const host = state.host(nodeOf(demand)!);
