@@ -1,5 +1,13 @@
 // Requirements that the API server accepts, and that no machine could meet.
-import { group, labels, NodePool, offeringLabels, type Catalog, type PoolSpec } from '../../../crds/index.js';
+import {
+  group,
+  karpenterTwinOf,
+  labels,
+  NodePool,
+  offeringLabels,
+  type Catalog,
+  type PoolSpec,
+} from '../../../crds/index.js';
 import { nearest, type Manifests, type Problem } from '../../../gitops/load/index.js';
 import { quote } from '../../../gitops/load/problem.js';
 import { isFields } from '../../../gitops/load/values.js';
@@ -61,6 +69,10 @@ export function requirementProblems({ pools }: Manifests, catalog: Catalog | und
       const [requirement] = shape.requirements.safeParse([item]).data ?? [];
       if (!requirement) return;
       const { key, values } = requirement;
+      // Nodes carry Karpenter's names for pods' sake. A pool's defaults, such as on-demand, yield only to ours.
+      const ours = machineKeys.find((label) => karpenterTwinOf(label) === key);
+      if (ours)
+        return report([at, 'key'], `${quote(key)} is Karpenter's name`, `did you mean ${quote(ours)}?`);
       const meant = meantKey(key, known);
       if (meant)
         return report([at, 'key'], `no node has the label ${quote(key)}`, `did you mean ${quote(meant)}?`);
