@@ -66,3 +66,14 @@ export async function mayDo({ client }: Cluster, resourceAttributes: object, hom
   });
   return status.allowed;
 }
+
+/** An API server that has just started refuses everything until it has read the roles, so a refusal is asked about again. */
+export async function isStillRefused(cluster: Cluster, refusal: string) {
+  const parts =
+    /(?:"([^" ]+)" )?is forbidden: User "[^"]+" cannot (\w+) resource "([^"/]+)\/?([^"]*)" in API group "([^"]*)"(?: in the namespace "([^"]+)")?/.exec(
+      refusal,
+    );
+  if (!parts) return true;
+  const [, name, verb, resource, subresource, group, namespace] = parts;
+  return !(await mayDo(cluster, { name, verb, resource, subresource, group, namespace }));
+}

@@ -33,7 +33,7 @@ import {
   PodDisruptionBudget,
   type Selection,
 } from '../../operator/sdk/index.js';
-import { installAccount } from './chart.js';
+import { installAccount, isStillRefused } from './chart.js';
 import { eventually, useSandbox } from './control-plane.js';
 import { createRepo, type Files, type Repo } from './git.js';
 
@@ -89,7 +89,10 @@ export function useOperator({
   after(async () => {
     await Promise.all([stop?.(), ...watches.map((end) => end())]);
     // The operator outlives some refusals, such as that of an Event.
-    const refused = log ? rig.log().filter((line) => /is forbidden: User/.test(JSON.stringify(line))) : [];
+    const texts = log ? rig.log().map((line) => JSON.stringify(line).replaceAll('\\', '')) : [];
+    const refused: string[] = [];
+    for (const text of texts)
+      if (text.includes('is forbidden: User') && (await isStillRefused(sandbox(), text))) refused.push(text);
     repo?.remove();
     if (dir) rmSync(dir, { recursive: true, force: true });
     assert.deepEqual(
