@@ -38,23 +38,12 @@ function beyond(base: Grant, grant: Grant): Grant {
   return Object.fromEntries(added.filter(([, rules]) => rules.length > 0));
 }
 
-/** Patching a pod can change its image, so only those who use hand-overs grant it. */
-function splitPodPatch({ cluster = [], ...namespaces }: Grant): { operator: Grant; handOver: Grant } {
-  const isPods = ({ resources }: Rule): boolean => resources.includes('pods');
-  const others = cluster.map((rule) =>
-    isPods(rule) ? { ...rule, verbs: rule.verbs.filter((verb) => verb !== 'patch') } : rule,
-  );
-  return {
-    operator: { cluster: others, ...namespaces },
-    handOver: { cluster: [{ apiGroups: [''], resources: ['pods'], verbs: ['patch'] }] },
-  };
-}
-
 /** By what needs them: `operator` always or `observe` alone, and the others with the value or the cloud of that name. */
 export function grants(): Record<string, Grant> {
   const base = operatorWith({});
   return {
-    ...splitPodPatch(base),
+    operator: base,
+    handOver: beyond(base, operatorWith({ handOver: true })),
     steer: beyond(base, operatorWith({ steer: true })),
     repairPinnedVolumes: beyond(base, operatorWith({ repairPinnedVolumes: true })),
     webhook: beyond(base, operatorWith({ webhookPort: 0 })),

@@ -25,6 +25,7 @@ export interface OperatorSettings extends Pick<
   readonly leaderElectLeaseDuration?: number;
   readonly steer?: boolean;
   readonly repairPinnedVolumes?: boolean;
+  readonly handOver?: boolean;
   readonly podSelector?: PodSelector;
 }
 
@@ -61,6 +62,7 @@ export function createOperator(settings: OperatorSettings): Operator {
     namespace,
     steer,
     repairPinnedVolumes,
+    handOver: settings.handOver,
     podSelector: settings.podSelector,
   });
   return operator;

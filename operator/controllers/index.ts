@@ -35,6 +35,8 @@ export interface ControllersOptions {
   readonly steer?: boolean;
   /** Whether to select a node for the volume claims of pods that bypassed the scheduler. Default: false. */
   readonly repairPinnedVolumes?: boolean;
+  /** Whether `rbac()` asks to patch pods, which hand-overs need and which can also change an image. Default: false. */
+  readonly handOver?: boolean;
   /** Which pending pods are demand. Default: all. */
   readonly podSelector?: PodSelector;
   /** Whether to plan on this thread, where a long pass holds up all else. Default: false. */
@@ -49,7 +51,7 @@ export function addControllers(operator: Operator, options: ControllersOptions):
   const world = watchWorld(operator, cloud, namespace);
   const images = new ImageResolver(cloud);
 
-  const claims = addClaimController(operator, world);
+  const claims = addClaimController(operator, world, options.handOver);
   addForeignNodeController(operator, world);
   const pools = addPoolController(operator, world, images);
   const templates = addTemplateController(operator, world, images);

@@ -71,9 +71,8 @@ export interface RigOptions extends Partial<Omit<ControllersOptions, 'cloud' | '
 export function useOperator({
   sandbox: sandboxOptions,
   cloud = (local) => local,
-  handOver = false,
   ...options
-}: RigOptions & { handOver?: boolean } = {}) {
+}: RigOptions = {}) {
   let dir: string;
   let account: string;
   let repo: Repo;
@@ -114,7 +113,7 @@ export function useOperator({
   });
   before(async function () {
     this.timeout(15 * 60_000); // The first run on a machine installs Helm.
-    const { steer, repairPinnedVolumes } = options;
+    const { steer, repairPinnedVolumes, handOver } = options;
     account = await installAccount(sandbox(), { steer, repairPinnedVolumes, handOver });
     await rig.start();
   });

@@ -259,7 +259,11 @@ handOver:
       resources:
         - pods
       verbs:
+        - delete
+        - get
+        - list
         - patch
+        - watch
 steer:
   cluster:
     - apiGroups:

@@ -125,8 +125,6 @@ async function checkRbac(client: Client, { namespace, serviceAccount }: DoctorOp
     } of rules) {
       const [resource, subresource] = path.split('/');
       for (const verb of verbs) {
-        // Only hand-overs need it, and the chart grants it on request.
-        if (path === 'pods' && verb === 'patch') continue;
         const spec = {
           user,
           groups,

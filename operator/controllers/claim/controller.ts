@@ -21,9 +21,9 @@ import { drain, drainWrites } from './drain.js';
 import { type ClaimContext, labelsOf, launch, revisionOf, tagsHashOf } from './launch.js';
 import { isNodeDeleted, lossOf } from './loss.js';
 
-export function addClaimController(operator: Operator, world: World): ControllerHandle {
+export function addClaimController(operator: Operator, world: World, handOver = false): ControllerHandle {
   const history = new History(world);
-  addHandOverController(operator, world);
+  addHandOverController(operator, world, handOver);
   return operator.controller({
     name: 'claim',
     for: world.claims,

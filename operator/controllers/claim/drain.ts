@@ -22,9 +22,9 @@ export interface Wait {
   readonly after?: number;
 }
 
-/** What a controller that calls `drain` must declare. */
+/** What a controller that calls `drain` must declare. The hand-over controller declares the patch of a release. */
 export const drainWrites: readonly Permission[] = [
-  { kind: Pod, verbs: ['get', 'patch', 'delete'] },
+  { kind: Pod, verbs: ['get', 'delete'] },
   { kind: Pod, subresource: 'eviction', verbs: ['create'] },
 ];
 

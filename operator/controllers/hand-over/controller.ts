@@ -9,7 +9,7 @@ import { changePod, giveBack } from './release.js';
 /** ReplicaSets are too many to watch. A change to one nearly always shows in its Deployment, and this covers the rest. */
 const lookAgainMs = 10_000;
 
-export function addHandOverController(operator: Operator, world: World): void {
+export function addHandOverController(operator: Operator, world: World, mayPatch: boolean): void {
   operator.controller({
     name: 'hand-over',
     for: operator.cache(Pod, {
@@ -19,7 +19,7 @@ export function addHandOverController(operator: Operator, world: World): void {
       },
     }),
     writes: [
-      { kind: Pod, verbs: ['get', 'patch', 'delete'] },
+      { kind: Pod, verbs: mayPatch ? ['get', 'patch', 'delete'] : ['get', 'delete'] },
       { kind: ReplicaSet, verbs: ['get'] },
     ],
     async reconcile(pod, ctx) {
