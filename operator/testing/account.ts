@@ -3,6 +3,7 @@ import { randomUUID } from 'node:crypto';
 import path from 'node:path';
 import type { ControlPlane } from '../sandbox/control-plane.js';
 import { kubeconfigText, writePrivate } from '../sandbox/state-dir.js';
+import { isAllowed } from '../sdk/access.js';
 import { type Client, defineKind, type KubeObject, type Rbac } from '../sdk/index.js';
 import { until } from './until.js';
 
@@ -65,13 +66,7 @@ export async function grant(client: Client, name: string, { cluster, namespaces 
       subresource,
       verb: first.verbs[0],
     };
-    await until('the roles are in force', async () => {
-      const { status } = await client.request<{ status: { allowed: boolean } }>({
-        method: 'POST',
-        path: '/apis/authorization.k8s.io/v1/subjectaccessreviews',
-        body: { spec: { user: `system:serviceaccount:${home}:${name}`, resourceAttributes } },
-      });
-      return status.allowed;
-    });
+    const user = `system:serviceaccount:${home}:${name}`;
+    await until('the roles are in force', () => isAllowed(client, { user, resourceAttributes }));
   }
 }

@@ -3,6 +3,7 @@ import { fileURLToPath } from 'node:url';
 import { parseAllDocuments } from 'yaml';
 import type { ControlPlane } from '../../operator/sandbox/index.js';
 import { kubeconfigText, writePrivate } from '../../operator/sandbox/state-dir.js';
+import { isAllowed } from '../../operator/sdk/access.js';
 import type { Client } from '../../operator/sdk/index.js';
 import { eventually } from './control-plane.js';
 import { runProgram } from './programs.js';
@@ -58,13 +59,8 @@ export async function installAccount(cluster: Cluster, values: object = {}) {
 }
 
 /** Whether the operator's account, in the namespace `home`, is allowed that request. */
-export async function mayDo({ client }: Cluster, resourceAttributes: object, home = 'poolwright') {
-  const { status } = await client.request<{ status: { allowed: boolean } }>({
-    method: 'POST',
-    path: '/apis/authorization.k8s.io/v1/subjectaccessreviews',
-    body: { spec: { user: `system:serviceaccount:${home}:poolwright`, resourceAttributes } },
-  });
-  return status.allowed;
+export function mayDo({ client }: Cluster, resourceAttributes: object, home = 'poolwright') {
+  return isAllowed(client, { user: `system:serviceaccount:${home}:poolwright`, resourceAttributes });
 }
 
 /** An API server that has just started refuses everything until it has read the roles, so a refusal is asked about again. */

@@ -4,6 +4,7 @@ import type { Cloud } from '../../cloud/cloud.js';
 import { LocalCloud } from '../../cloud/local/index.js';
 import { bold, green } from '../../report/lines.js';
 import { count, some } from '../../report/words.js';
+import { isAllowed } from '../../sdk/access.js';
 import { type Client, connect, messageOf } from '../../sdk/index.js';
 import { readTemplate } from '../../snapshot/pool.js';
 import { connectAws } from '../aws.js';
@@ -125,17 +126,8 @@ async function checkRbac(client: Client, { namespace, serviceAccount }: DoctorOp
     } of rules) {
       const [resource, subresource] = path.split('/');
       for (const verb of verbs) {
-        const spec = {
-          user,
-          groups,
-          resourceAttributes: { namespace: scope, group, resource, subresource, verb },
-        };
-        const review = await client.request<{ status?: { allowed?: boolean } }>({
-          method: 'POST',
-          path: '/apis/authorization.k8s.io/v1/subjectaccessreviews',
-          body: { apiVersion: 'authorization.k8s.io/v1', kind: 'SubjectAccessReview', spec },
-        });
-        if (!review.status?.allowed) denied.push(`${verb} ${path}`);
+        const resourceAttributes = { namespace: scope, group, resource, subresource, verb };
+        if (!(await isAllowed(client, { user, groups, resourceAttributes }))) denied.push(`${verb} ${path}`);
       }
     }
   }

@@ -1,0 +1,17 @@
+import type { Client } from './client.js';
+
+export interface AccessQuestion {
+  readonly user: string;
+  readonly groups?: readonly string[];
+  readonly resourceAttributes: object;
+}
+
+/** Asks the API server whether it would allow a user's request. */
+export async function isAllowed(client: Client, spec: AccessQuestion): Promise<boolean> {
+  const { status } = await client.request<{ status?: { allowed?: boolean } }>({
+    method: 'POST',
+    path: '/apis/authorization.k8s.io/v1/subjectaccessreviews',
+    body: { apiVersion: 'authorization.k8s.io/v1', kind: 'SubjectAccessReview', spec },
+  });
+  return status?.allowed === true;
+}
