@@ -126,20 +126,21 @@ function bindingTo({ fleet: { snapshot } }: Pass, { pod }: Demand): string | und
 /** A nominated pod holds its node's room already, and may be waiting for its victims to end. Returns the other pods. */
 function keepNominations(pass: Pass, demands: Demand[], hosts: readonly Host[]): Demand[] {
   const { state } = pass;
-  const nodeOf = (demand: Demand): string | undefined => bindingTo(pass, demand) ?? demand.pod.nominatedNode;
-  // The scheduler has given a binding pod its room, whoever else is nominated for it.
-  const rank = (demand: Demand): number => (bindingTo(pass, demand) ? 0 : 1);
   const nominated = demands
-    .filter((demand) => nodeOf(demand) !== undefined)
-    .sort((a, b) => rank(a) - rank(b) || byUrgency(a, b));
+    .flatMap((demand) => {
+      const binding = bindingTo(pass, demand);
+      const node = binding ?? demand.pod.nominatedNode;
+      return node === undefined ? [] : { demand, node, isBinding: Boolean(binding) };
+    })
+    // The scheduler has given a binding pod its room, whoever else is nominated for it.
+    .sort((a, b) => Number(b.isBinding) - Number(a.isBinding) || byUrgency(a.demand, b.demand));
   const usable = new Set(nominated.length > 0 ? hosts : []);
-  for (const demand of nominated) {
-    const host = state.host(nodeOf(demand)!);
+  for (const { demand, node, isBinding } of nominated) {
+    const host = state.host(node);
     if (!host || !usable.has(host)) continue;
     const victims = state.podsOn(host).filter((pod) => pod.terminating && pod.priority < demand.pod.priority);
     // A launch could overtake its spread, which only schedule() allows for.
-    if (victims.length === 0 && demand.class.constraints.spreads.length > 0 && !bindingTo(pass, demand))
-      continue;
+    if (victims.length === 0 && demand.class.constraints.spreads.length > 0 && !isBinding) continue;
     const mark = state.mark();
     for (const victim of victims) state.lift(victim);
     const fits = feasible(state, demand, host);
