@@ -54,32 +54,19 @@ export class Tally {
     const launch = this.#orders.map(({ order, wave }) => {
       const pods = (podsOn.get(order.name) ?? []).map(([pod]) => pod).sort();
       podsOn.delete(order.name);
-      const {
-        name,
-        pool,
-        reason,
-        replaces,
-        instanceType,
-        zone,
-        capacityType,
-        price,
-        labels,
-        taints,
-        allocatable,
-      } = order;
       return {
-        name,
-        pool,
-        reason,
+        name: order.name,
+        pool: order.pool,
+        reason: order.reason,
         wave,
-        replaces,
-        instanceType,
-        zone,
-        capacityType,
-        price,
-        labels,
-        taints,
-        allocatable,
+        replaces: order.replaces,
+        instanceType: order.instanceType,
+        zone: order.zone,
+        capacityType: order.capacityType,
+        price: order.price,
+        labels: order.labels,
+        taints: order.taints,
+        allocatable: order.allocatable,
         pods,
       };
     });

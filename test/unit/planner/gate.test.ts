@@ -10,15 +10,15 @@ import { minute, smallPool, template, web, World } from '../../support/world/ind
 const hasOpened = (world) => world.all('open').length > 0;
 const secondsToOpen = (world) => (world.runUntil(hasOpened).now - world.launched[0].at) / 1000;
 const gatesSeen = (world) => [...new Set(world.steps.flatMap(({ gates }) => Object.values(gates)))];
+const planFor = (...objects) =>
+  plan({
+    cluster: Cluster.of([o.template(), o.pool(), o.pod('web', 500, 100), ...objects]),
+    catalog: localCatalog,
+    now: o.now,
+  });
 
 describe('the gate', () => {
   it('takes a young, cordoned, empty node for booting even where a dump lacks its annotations', () => {
-    const planFor = (...objects) =>
-      plan({
-        cluster: Cluster.of([o.template(), o.pool(), o.pod('web', 500, 100), ...objects]),
-        catalog: localCatalog,
-        now: o.now,
-      });
     const node = o.nodeOf(planFor().launch[0]);
     const launchesAt = (age) => {
       const metadata = { ...node.metadata, creationTimestamp: new Date(o.now - age).toISOString() };
@@ -28,12 +28,6 @@ describe('the gate', () => {
   });
 
   it('buys no second node while a taint that mirrors the cordon or readiness lags behind the opening', () => {
-    const planFor = (...objects) =>
-      plan({
-        cluster: Cluster.of([o.template(), o.pool(), o.pod('web', 500, 100), ...objects]),
-        catalog: localCatalog,
-        now: o.now,
-      });
     const node = o.nodeOf(planFor().launch[0]);
     node.metadata.annotations = { 'poolwright.dev/opened-at': new Date(o.now).toISOString() };
     const launchesWith = (key, spec = {}) =>
