@@ -17,17 +17,17 @@ spec:
           initContainers:
             - name: export
               image: poolwright:0.1.0 # An image with poolwright on its PATH.
-              command: [poolwright, snapshot, --cluster-name, $(CLUSTER), --file, /work/snapshot.json]
+              command: [poolwright, snapshot, --cluster-name, $(CLUSTER), --file, /out/snapshot.json]
               env:
                 - &cluster { name: CLUSTER, value: production }
               resources:
                 requests: { cpu: 200m, memory: 512Mi }
               volumeMounts:
-                - { name: work, mountPath: /work }
+                - { name: out, mountPath: /out }
           containers:
             - name: push
               image: alpine/git:2.47.2
-              workingDir: /work
+              workingDir: /out
               command:
                 - sh
                 - -euc
@@ -44,10 +44,10 @@ spec:
                     value: ssh -i /key/identity -o UserKnownHostsFile=/key/known_hosts,
                   }
               volumeMounts:
-                - { name: work, mountPath: /work }
+                - { name: out, mountPath: /out }
                 - { name: key, mountPath: /key, readOnly: true }
           volumes:
-            - { name: work, emptyDir: {} }
+            - { name: out, emptyDir: {} }
             - { name: key, secret: { secretName: snapshot-key, defaultMode: 256 } }
 ---
 apiVersion: v1
