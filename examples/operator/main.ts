@@ -6,7 +6,4 @@ await client.apply(CustomResourceDefinition, Site.crd());
 
 const operator = new Operator({ name: 'sites', client });
 addSites(operator);
-
-const stopping = new AbortController();
-for (const signal of ['SIGINT', 'SIGTERM']) process.once(signal, () => stopping.abort());
-await operator.run(stopping.signal);
+await operator.run();

@@ -3,7 +3,7 @@
  *
  *     const operator = new Operator({ name: 'greeter', client: await connect() });
  *     operator.controller({ name: 'greeting', for: Greeting, reconcile: (greeting, ctx) => ready() });
- *     await operator.run(signal);
+ *     await operator.run();
  */
 
 // `defineResource` and `defineKind`; built-in kinds such as `Pod`, each a value and a type; object types.
@@ -12,12 +12,12 @@ export * from './resource.js';
 // Talking to a cluster. `new Client(transport)` puts any Transport in the API server's place.
 export { connect } from './connect.js';
 export { NoClusterError } from './kubeconfig.js';
-export { Client, type Eviction, type Patch, type Selection, type Target } from './client.js';
-export { selects } from './selector.js';
+export { Client, type Draft, type Eviction, type Patch, type Selection, type Target } from './client.js';
 export { ApiError, type Transport, type TransportRequest, type TransportResponse } from './transport.js';
 
 // Caches, controllers, loops and tasks.
-export { Operator, type CacheOptions, type OperatorOptions } from './operator.js';
+export { Operator } from './operator.js';
+export type { CacheOptions, OperatorOptions } from './options.js';
 export type { Cache } from './cache.js';
 export type {
   Context,
@@ -35,16 +35,19 @@ export type { Permission, PolicyRule, Rbac } from './rbac.js';
 
 // Admission webhooks.
 export type { WebhookAddress, WebhookConfigurations } from './admission/configuration.js';
-export type {
-  AdmissionContext,
-  MutatorOptions,
-  ValidatorOptions,
-  WebhookOptions,
-} from './admission/review.js';
+export type { AdmissionContext, MutatorOptions, ValidatorOptions } from './admission/review.js';
 export type { WebhookServerOptions } from './admission/server.js';
 
 // How a reconcile ends.
-export { again, progressing, ready, stalled, type ConditionUpdate, type Outcome } from './outcome.js';
+export {
+  again,
+  progressing,
+  ready,
+  stalled,
+  type ConditionUpdate,
+  type Outcome,
+  type Report,
+} from './outcome.js';
 
 // What is passed in, so that tests can replace it.
 export { systemClock, type Clock } from './clock.js';

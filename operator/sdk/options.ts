@@ -1,0 +1,42 @@
+import type { WebhookServerOptions } from './admission/server.js';
+import type { Indexer } from './cache.js';
+import type { Client, Selection } from './client.js';
+import type { Clock } from './clock.js';
+import type { EndpointOptions } from './endpoints.js';
+import type { LeaderElectionOptions } from './lease.js';
+import type { Logger } from './log.js';
+import type { DeepReadonly } from './object.js';
+
+/** For `new Operator`. */
+export interface OperatorOptions extends EndpointOptions {
+  /** The field manager of its writes and the source of its Events. */
+  name: string;
+  /** From `connect()`. */
+  client: Client;
+  /** The one namespace that its caches, permissions and webhooks keep to, unless they name another. Default: all. */
+  namespace?: string;
+  /** Where `validate` and `mutate` are served, at `bindAddress`, on every replica. */
+  webhooks?: WebhookServerOptions;
+  /** The time of its controllers and loops. Default: the system's. */
+  clock?: Clock;
+  /** Default: warnings and errors on stderr. */
+  log?: Logger;
+  /** Lets several replicas run: one acts, and the others keep their caches warm. Default: no election. */
+  leaderElection?: LeaderElectionOptions;
+  /** Its clients refuse every write, and `rbac()` asks for no Events. Default: false. */
+  readOnly?: boolean;
+  /** How long a first listing may keep failing before `run` rejects with the cause. Default: 15 s. */
+  startTimeout?: number;
+  /** How long a stop waits for running work. Default: 30 s. */
+  stopTimeout?: number;
+}
+
+/** For `operator.cache`. */
+export interface CacheOptions<T, V, Index extends string> extends Selection {
+  /**
+   * What to keep of each object; undefined leaves it out. Write it before `indexes`, whose type follows it.
+   * Default: all but `metadata.managedFields`.
+   */
+  transform?: (object: DeepReadonly<T>) => V | undefined;
+  indexes?: Record<Index, Indexer<DeepReadonly<NoInfer<V>>>>;
+}
