@@ -1,5 +1,5 @@
 import { z } from 'zod';
-import { defineResource, type ObjectOf } from '../operator/sdk/resource.js';
+import { type DeepReadonly, defineResource, type ObjectOf } from '../operator/sdk/resource.js';
 import { cel, duration, objectName } from './fields.js';
 import { group } from './names.js';
 
@@ -144,5 +144,5 @@ export const GitSource = defineResource({
 
 export type GitSource = ObjectOf<typeof GitSource>;
 /** A source's spec with its defaults applied. */
-export type SourceSpec = z.output<typeof spec>;
+export type SourceSpec = DeepReadonly<z.output<typeof spec>>;
 export type SourceStatus = z.output<typeof status>;

@@ -79,7 +79,8 @@ async function carryOut(
 }
 
 /** Undoes hand edits while the head cannot be applied. It deletes nothing. Returns a line for the condition. */
-async function holdLastGood(sync: Sync, spec: SourceSpec): Promise<string> {
+async function holdLastGood(sync: Sync): Promise<string> {
+  const { spec } = sync.source;
   const {
     lastAppliedCommit: commit,
     lastAppliedPath: path = spec.path,
@@ -102,7 +103,7 @@ function firstLines(message: string): string {
 
 export async function reconcile(sync: Sync): Promise<Outcome<StatusOf<GitSource>>> {
   const { source, ctx, follower } = sync;
-  const spec = source.spec as SourceSpec;
+  const { spec } = source;
   const request = source.metadata.annotations?.[syncRequestAnnotation];
   const {
     lastAppliedCommit,
@@ -131,7 +132,7 @@ export async function reconcile(sync: Sync): Promise<Outcome<StatusOf<GitSource>
   const status = head instanceof GitError ? kept : { ...kept, lastAttemptedCommit: head.commit };
 
   async function fail(reason: string, cause: string): Promise<Outcome<StatusOf<GitSource>>> {
-    const message = `${cause}\n${await holdLastGood(sync, spec)}`;
+    const message = `${cause}\n${await holdLastGood(sync)}`;
     if (conditions?.find(({ type }) => type === 'Ready')?.message !== message) {
       ctx.log.warn({ reason, message }, 'Sync failed');
       ctx.event(source, { type: 'Warning', reason, message });
