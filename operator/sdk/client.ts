@@ -16,6 +16,7 @@ export type Patch<T> = T extends readonly unknown[]
     ? { readonly [K in keyof T]?: Patch<T[K]> | null }
     : T;
 
+/** Which objects a listing or a cache holds. */
 export interface Selection {
   /** Default: all namespaces. */
   namespace?: string;
@@ -30,6 +31,7 @@ export type Feed = Selection & { metadataOnly?: boolean };
 
 const asMetadata = (form: string): string => `application/json;as=${form};g=meta.k8s.io;v=v1`;
 
+/** How `client.evict` ended. */
 export type Eviction =
   | { type: 'evicted' }
   /** The pod no longer exists, or its name now belongs to another. */
@@ -48,6 +50,7 @@ interface PatchOptions extends WriteOptions {
   resourceVersion?: string;
 }
 
+/** An object to write: without `apiVersion` and `kind`, and with only the metadata that you choose. */
 export type Draft<T extends KubeObject> = DeepReadonly<
   Omit<T, keyof KubeObject> & Omit<KubeObject, 'metadata'> & { metadata: Partial<T['metadata']> }
 >;

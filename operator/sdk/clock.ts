@@ -15,6 +15,7 @@ export interface Clock {
 /** Node fires a longer timeout at once. */
 const longestTimeout = 2 ** 31 - 1;
 
+/** Real time. */
 export const systemClock: Clock = {
   now: () => Date.now(),
   monotonic: () => performance.now(),

@@ -13,6 +13,7 @@ export type StatusOf<T> = T extends { status?: infer Status }
   ? DeepReadonly<Omit<NonNullable<Status>, 'conditions' | 'observedGeneration'>>
   : never;
 
+/** What a reconcile or a loop works with, for the length of one run. */
 export interface Context {
   /** Fires on timeout, on shutdown, and when the lead is lost. */
   readonly signal: AbortSignal;
@@ -100,6 +101,7 @@ export interface ControllerOptions<T, Checked = T> {
   reconcile: NoInfer<Step<T, Checked>>;
 }
 
+/** Adds triggers to a controller. */
 export interface ControllerHandle {
   /**
    * Runs the objects that `affected` names, for the old and the new version of each object of `source` that changes.
@@ -114,6 +116,7 @@ export interface ControllerHandle {
   readonly trigger: (name: string, namespace?: string) => void;
 }
 
+/** For `operator.loop`. */
 export interface LoopOptions {
   name: string;
   /** Milliseconds until `ctx.signal` fires and the run counts as failed. Default: two minutes. */
@@ -124,6 +127,7 @@ export interface LoopOptions {
   run: (ctx: Context) => Returns<number | undefined>;
 }
 
+/** A handle on what `operator.loop` runs. */
 export interface Loop {
   /**
    * Asks for a run within `delay` milliseconds (default 0). The earliest request wins, so a delay batches a burst.

@@ -4,6 +4,7 @@ import { Event } from './kinds.js';
 import { messageOf } from './log.js';
 import { hasCode } from './transport.js';
 
+/** What an Event says. */
 export interface EventNote {
   type: 'Normal' | 'Warning';
   reason: string;

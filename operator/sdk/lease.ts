@@ -9,6 +9,7 @@ import type { Lease } from './kinds.js';
 import { messageOf } from './log.js';
 import { hasCode } from './transport.js';
 
+/** The Lease that replicas compete for. */
 export interface LeaderElectionOptions {
   /** Where the Lease is. It must exist. */
   namespace: string;

@@ -24,6 +24,7 @@ export function stderrLogger(bound: object = {}): Logger {
   };
 }
 
+/** The message of whatever was thrown, for a log field or a condition. */
 export function messageOf(error: unknown): string {
   return error instanceof Error ? error.message : String(error);
 }

@@ -26,8 +26,10 @@ export type DeepReadonly<T> = T extends string | number | boolean | bigint | ((.
         ? { readonly [K in keyof T]: DeepReadonly<T[K]> }
         : T;
 
+/** The `metadata` of an object, which always has a name. */
 export type ObjectMeta = Omit<Wire<V1ObjectMeta>, 'name'> & { name: string };
 
+/** What every object has. */
 export interface KubeObject {
   apiVersion?: string;
   kind?: string;
@@ -37,6 +39,7 @@ export interface KubeObject {
 /** What a metadata-only cache holds of an object. */
 export type Metadata = Required<KubeObject>;
 
+/** An entry of `status.conditions`, as stored. */
 export interface Condition {
   type: string;
   status: 'True' | 'False' | 'Unknown';
@@ -63,6 +66,7 @@ export interface Kind<T = KubeObject, Checked = unknown> {
   readonly [checkedType]?: Checked;
 }
 
+/** The type of a kind's objects: `type Site = ObjectOf<typeof Site>`. */
 export type ObjectOf<K> = K extends Kind<infer T> ? T : never;
 
 /** Names a kind that the cluster already serves. For a kind of your own, use `defineResource`. */

@@ -10,6 +10,7 @@ export interface ConditionUpdate {
   message?: string;
 }
 
+/** What `ready`, `progressing` and `stalled` write besides their own conditions. */
 export interface Report<Status> {
   /** All of your status fields: one left out is removed. Without `status`, all stay as they are. */
   status?: Status;

@@ -11,12 +11,14 @@ export interface Permission {
   namespace?: string;
 }
 
+/** An entry of the `rules` of a Role or a ClusterRole. */
 export interface PolicyRule {
   apiGroups: string[];
   resources: string[];
   verbs: string[];
 }
 
+/** What `operator.rbac()` derives. */
 export interface Rbac {
   /** The rules of a ClusterRole. */
   cluster: PolicyRule[];

@@ -17,6 +17,7 @@ export type {
   Wire,
 } from './object.js';
 
+/** For `defineResource`. The names are those of a CustomResourceDefinition. */
 export interface ResourceDefinition<Spec extends z.ZodObject, Status extends z.ZodObject> {
   group: string;
   version: string;
@@ -40,6 +41,7 @@ export interface ResourceDefinition<Spec extends z.ZodObject, Status extends z.Z
   }[];
 }
 
+/** An object of a kind from `defineResource`. */
 export interface CustomObject<Spec, Status> {
   apiVersion: string;
   kind: string;
@@ -48,6 +50,7 @@ export interface CustomObject<Spec, Status> {
   status?: Partial<Status> & { observedGeneration?: number; conditions?: Condition[] };
 }
 
+/** A kind of your own, from `defineResource`. */
 export interface Resource<Spec extends z.ZodObject, Status> extends Kind<
   CustomObject<z.input<Spec>, Status>,
   CustomObject<z.output<Spec>, Status>

@@ -1,3 +1,4 @@
+/** One HTTP request to the API server, without its credentials. */
 export interface TransportRequest {
   method: 'GET' | 'POST' | 'PUT' | 'PATCH' | 'DELETE';
   /** With its query string. */
@@ -14,6 +15,7 @@ export interface TransportRequest {
   signal: AbortSignal;
 }
 
+/** An answer of any status. The body of a watch goes on until the watch ends. */
 export interface TransportResponse {
   status: number;
   /** Seconds, from the Retry-After header. */

@@ -12,6 +12,7 @@ import {
 } from '../sdk/index.js';
 import { RunningOperator, type RunOptions } from './running-operator.js';
 
+/** For `startCluster`. */
 export interface ClusterOptions {
   /** Kinds from `defineResource`, whose CRDs are installed. */
   resources?: readonly (Kind<unknown> & { crd(): CustomResourceDefinition })[];

@@ -8,6 +8,7 @@ import { until } from './until.js';
 import { VirtualClock } from './virtual-clock.js';
 import { installWebhooks } from './webhooks.js';
 
+/** For `cluster.run`. The name defaults to `operator`. */
 export type RunOptions = Partial<Pick<OperatorOptions, 'name' | 'namespace' | 'log'>>;
 
 interface Life {

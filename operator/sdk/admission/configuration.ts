@@ -10,6 +10,7 @@ export type WebhookAddress = (
   ca?: string;
 };
 
+/** Apply each to the cluster. */
 export interface WebhookConfigurations {
   validating?: ValidatingWebhookConfiguration;
   mutating?: MutatingWebhookConfiguration;

@@ -32,6 +32,7 @@ export interface WebhookOptions<T> {
 // eslint-disable-next-line @typescript-eslint/no-invalid-void-type -- a function with no `return` must qualify
 type Objection = string | void;
 
+/** For `operator.validate`. */
 export interface ValidatorOptions<T> extends WebhookOptions<T> {
   /**
    * Returns why the write is refused, or nothing. For a kind from `defineResource`, a spec that its schema refuses
@@ -43,6 +44,7 @@ export interface ValidatorOptions<T> extends WebhookOptions<T> {
   ) => Objection | Promise<Objection>;
 }
 
+/** For `operator.mutate`. */
 export interface MutatorOptions<T> extends WebhookOptions<T> {
   /** Changes `draft` in place. It may be called again on its own result. */
   change: (draft: NoInfer<T>, ctx: AdmissionContext<NoInfer<T>>) => void | Promise<void>;

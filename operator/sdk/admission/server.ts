@@ -10,6 +10,7 @@ import { messageOf } from '../log.js';
 import { pathOf, timeoutSeconds } from './configuration.js';
 import { review, type AdmissionRequest, type AdmissionResponse, type Webhook } from './review.js';
 
+/** The port and the certificate of the webhooks. */
 export interface WebhookServerOptions {
   port: number;
   /** PEM files. They are read again each minute, so a renewed certificate needs no restart. */
