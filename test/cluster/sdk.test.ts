@@ -1,8 +1,11 @@
 import assert from 'node:assert/strict';
-import { mkdtemp, readFile, rm, writeFile } from 'node:fs/promises';
+import { spawn } from 'node:child_process';
+import { once } from 'node:events';
+import { mkdtemp, rm, writeFile } from 'node:fs/promises';
 import { tmpdir } from 'node:os';
 import path from 'node:path';
 import { z } from 'zod';
+import { Site } from '../../examples/operator/site.js';
 import {
   ConfigMap,
   connect,
@@ -222,35 +225,31 @@ describe('the SDK on a real API server', () => {
     );
   });
 
-  it('runs the example in docs/sdk.md, through a crash of the API server', async () => {
-    const guide = await readFile(new URL('../../docs/sdk.md', import.meta.url), 'utf8');
-    const source = /```ts\n(.*?)```/s
-      .exec(guide)[1]
-      .replace('poolwright/sdk', new URL('../../operator/sdk/index.ts', import.meta.url).href)
-      .replace("'zod'", `'${new URL('../../node_modules/zod/index.js', import.meta.url).href}'`);
-    await writeFile(path.join(dir, 'example.mts'), source);
-    const { Greeting, main } = await import(path.join(dir, 'example.mts'));
-    await install(Greeting);
-    running = main(stopper.signal, plane().kubeconfig, quiet);
+  it("runs the guide's main file, through a crash of the API server, until SIGTERM", async () => {
+    const main = spawn(process.execPath, ['--import=tsx', 'examples/operator/main.ts'], {
+      env: { PATH: process.env.PATH, KUBECONFIG: plane().kubeconfig },
+      stdio: 'ignore',
+    });
+    const exit = once(main, 'exit');
+    const shows = (html) =>
+      eventually(async () =>
+        assert.equal((await client.get(ConfigMap, 'hi', 'default')).data['index.html'], html),
+      );
+    try {
+      await client.apply(ConfigMap, { ...named('layout'), data: { html: '<p>{body}</p>' } });
+      await eventually(() => client.create(Site, { ...named('hi'), spec: { body: 'Hello' } }));
+      await shows('<p>Hello</p>');
 
-    const says = (text) =>
-      eventually(async () => {
-        assert.equal((await client.get(Greeting, 'hi', 'default')).status.text, text);
-        assert.equal((await client.get(ConfigMap, 'hi', 'default')).data.text, text);
-      });
-    await client.create(Greeting, { ...named('hi'), spec: { who: 'world', words: 'words' } });
-    await eventually(
-      async () => readyCondition(await client.get(Greeting, 'hi', 'default')).reason === 'NoWords',
-    );
-    await client.apply(ConfigMap, { ...named('words'), data: { hello: 'Hello' } });
-    await says('Hello, world');
-
-    await plane().halt('kube-apiserver');
-    await assert.rejects(client.list(Greeting), { reason: 'Unreachable' });
-    await plane().resume('kube-apiserver');
-    await client.apply(ConfigMap, { ...named('words'), data: { hello: 'Hej' } });
-    await says('Hej, world');
-    await client.patch(Greeting, named('hi'), { spec: { who: 'again' } });
-    await says('Hej, again');
+      await plane().halt('kube-apiserver');
+      await assert.rejects(client.list(Site), { reason: 'Unreachable' });
+      await plane().resume('kube-apiserver');
+      await client.apply(ConfigMap, { ...named('layout'), data: { html: '<b>{body}</b>' } });
+      await shows('<b>Hello</b>');
+      await client.patch(Site, named('hi'), { spec: { body: 'Hej' } });
+      await shows('<b>Hej</b>');
+    } finally {
+      main.kill('SIGTERM');
+    }
+    assert.deepEqual(await exit, [0, null]);
   });
 });

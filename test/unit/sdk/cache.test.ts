@@ -28,6 +28,19 @@ describe('a cache', () => {
     assert.ok(!('managedFields' in cache.get('c').metadata));
   });
 
+  it('hands out objects that nobody can change, at any depth, and leaves the answer of a write to its caller', async () => {
+    const { server, start, cache, operator } = cached();
+    server.put('widgets', 'a', { spec: { size: 1, parts: [{ name: 'lid' }] } });
+    await start();
+    const answer = await operator.client.patch(Widget, 'a', { spec: { size: 2 } });
+    answer.spec.size = 3;
+    const { spec } = cache.get('a');
+    assert.throws(() => Object.assign(spec, { size: 4 }), TypeError);
+    assert.throws(() => spec.parts.pop(), TypeError);
+    assert.throws(() => Object.assign(spec.parts[0], { name: 'base' }), TypeError);
+    assert.deepEqual(cache.get('a').spec, { size: 2, parts: [{ name: 'lid' }] });
+  });
+
   it('shares one watch among transforms, and keeps indexes current', async () => {
     const { operator, server, start, clock, watches, cache } = cached();
     const colours = operator.cache(Widget, {

@@ -1,16 +1,28 @@
 import assert from 'node:assert/strict';
 import { readFileSync } from 'node:fs';
 
-const unindented = (text) => text.replace(/^ +/gm, '');
+const flat = (text) => text.replace(/\s+/g, '').replace(/,(?=[)}\]])/g, '');
+const example = (name) => readFileSync(`examples/operator/${name}.ts`, 'utf8');
 
 describe('the SDK guide', () => {
-  it("quotes the example's test as it runs", () => {
-    const [, section] = readFileSync('docs/sdk.md', 'utf8').split('## Testing');
-    const quotes = [...section.matchAll(/```ts\n(.*?)```/gs)].map(([, code]) => unindented(code));
-    const test = unindented(readFileSync('examples/operator/site.test.ts', 'utf8'));
+  // A step may close its braces after a `// …`.
+  const steps = [...readFileSync('docs/sdk.md', 'utf8').matchAll(/```ts\n(.*?)(\/\/ ….*?)?```/gs)].map(
+    ([, code]) => flat(code),
+  );
+
+  it('quotes the example, which other tests run', () => {
+    const whole = flat(['site', 'main', 'site.test'].map(example).join(''));
     assert.deepEqual(
-      quotes.map((quote) => test.includes(quote)),
-      [true, true],
+      steps.filter((step) => !whole.includes(step)),
+      [],
+    );
+  });
+
+  it('builds all of the operator', () => {
+    const [, body] = example('site').split("from 'zod';");
+    assert.equal(
+      steps.reduce((left, step) => left.replace(step, ''), flat(body)),
+      '}});}',
     );
   });
 });
