@@ -10,7 +10,13 @@ export const offeringSchema = z.object({
 });
 
 /** One instance type in one zone, bought one way. */
-export type Offering = Readonly<z.output<typeof offeringSchema>>;
+export interface Offering {
+  readonly instanceType: string;
+  readonly zone: string;
+  readonly capacityType: string;
+  /** For an hour. */
+  readonly price: number;
+}
 
 export function offeringKey({ instanceType, zone, capacityType }: Omit<Offering, 'price'>): string {
   return `${instanceType}/${zone}/${capacityType}`;
@@ -32,6 +38,7 @@ const instanceType = z.object({
   ),
 });
 
+/** Checks a Catalog, and applies its defaults. */
 export const catalogSchema = z.object({
   apiVersion: z.literal(apiVersion),
   kind: z.literal('Catalog'),
@@ -44,5 +51,6 @@ export const catalogSchema = z.object({
     ),
 });
 
+/** The instance types that a cloud offers, with their zones and prices. */
 export type Catalog = z.output<typeof catalogSchema>;
 export type InstanceType = z.output<typeof instanceType>;

@@ -72,6 +72,7 @@ export const taint = z.strictObject({
     .describe('What it does to pods that do not tolerate it.'),
 });
 
+/** A taint of a node. */
 export interface Taint {
   readonly key: string;
   readonly value?: string;

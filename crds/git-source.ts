@@ -121,6 +121,7 @@ const status = z.object({
 
 const ready = '.status.conditions[?(@.type=="Ready")]';
 
+/** A Git repository whose templates and pools are applied to the cluster. */
 export const GitSource = defineResource({
   group,
   version: 'v1',

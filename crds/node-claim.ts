@@ -44,6 +44,7 @@ const status = z.object({
   tagsHash: z.string().optional().describe('Identifies the tags that the machine was last given.'),
 });
 
+/** One machine. The operator alone writes it. */
 export const NodeClaim = defineResource({
   group,
   version: 'v1',

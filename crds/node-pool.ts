@@ -265,6 +265,7 @@ const status = z.object({
     .describe('The first ten nodes that are due to go and cannot.'),
 });
 
+/** Which machines may run, and how they change. */
 export const NodePool = defineResource({
   group,
   version: 'v1',

@@ -179,6 +179,7 @@ const spec = z.strictObject({
     .meta({ hashed: false, description: 'Facts about the nodes that the catalog lacks.' }),
 });
 
+/** What a machine is made of. */
 export const NodeTemplate = defineResource({
   group,
   version: 'v1',

@@ -75,6 +75,7 @@ function canonical(outer: z.ZodType, value: unknown): unknown {
 
 const same = (a: unknown, b: unknown): boolean => JSON.stringify(a) === JSON.stringify(b);
 
+/** A field whose value differs. */
 export interface FieldChange {
   /** Such as `template.disks[0].size` or `pool.labels.team`. */
   readonly field: string;

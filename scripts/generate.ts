@@ -1,4 +1,4 @@
-// Writes the files that follow from the schemas in crds/. Run it with `npm run generate`.
+// Writes the files that follow from the schemas in crds/ and from the public API. Run it with `npm run generate`.
 import { mkdirSync, rmSync, writeFileSync } from 'node:fs';
 import { fileURLToPath } from 'node:url';
 import { format } from 'prettier';
@@ -7,6 +7,8 @@ import { durationPattern } from '../crds/duration.js';
 import { GitSource, NodeClaim, NodePool, NodeTemplate, resources } from '../crds/index.js';
 import { elementOf, fieldOf, membersOf, type Field } from '../crds/schema-walk.js';
 import { crdYaml } from '../operator/cli/crd-yaml.js';
+import { readApi } from './api/exports.js';
+import { apiFiles } from './api/files.js';
 import { pageWithComment } from './example-comment.js';
 import { schemaFiles } from './schemas.js';
 import { deployFiles } from './generate-deploy.js';
@@ -98,7 +100,9 @@ export async function generatedFiles(): Promise<Record<string, string>> {
 
 if (process.argv[1] === fileURLToPath(import.meta.url)) {
   const at = (path: string): URL => new URL(`../${path}`, import.meta.url);
-  const files = await generatedFiles();
+  const api = readApi();
+  for (const gap of api.gaps) console.warn(`warning: ${gap}`);
+  const files = { ...(await generatedFiles()), ...(await apiFiles(api)) };
   rmSync(at('deploy/crds'), { recursive: true, force: true });
   mkdirSync(at('deploy/crds'), { recursive: true });
   for (const [path, text] of Object.entries(files)) writeFileSync(at(path), text);

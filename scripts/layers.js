@@ -2,10 +2,12 @@
 import path from 'node:path';
 
 const sdk = 'operator/sdk/index.js';
+const top = 'operator/library/';
 const crds = 'crds/';
 
 /** For each folder, the path prefixes that it may import besides its own. */
 const allowed = {
+  [top]: ['operator/cli/input/', 'operator/cli/preview.js', 'operator/planner/', 'gitops/load/', crds],
   'operator/cli/': ['operator/', 'gitops/', crds],
   'operator/report/': ['operator/planner/types.js', crds],
   'operator/testing/': ['operator/sandbox/', 'operator/sdk/'],
@@ -28,7 +30,8 @@ export const layers = {
     const check = ({ source }) => {
       if (typeof source?.value !== 'string' || !source.value.startsWith('.')) return;
       const target = path.posix.join(path.posix.dirname(file), source.value);
-      if (folder && [folder, ...allowed[folder]].some((prefix) => target.startsWith(prefix))) return;
+      const isUp = target.startsWith(top) && folder !== top;
+      if (folder && !isUp && [folder, ...allowed[folder]].some((prefix) => target.startsWith(prefix))) return;
       context.report({ node: source, message: `${folder ?? file} may not import ${target}.` });
     };
     return {

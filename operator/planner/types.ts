@@ -1,10 +1,13 @@
 // The Plan is a published format: add to it freely, and never rename a field.
 import type { FieldChange, Memory, Offering, PoolStatus, Taint, Verdict } from '../../crds/index.js';
 
+/** Why a node is launched. A replacement has the reason for which its predecessors go. */
 export type LaunchReason = 'PendingPods' | 'Headroom' | 'MinNodes' | RemovalReason;
+/** Why a node is due to go. Later releases may add reasons. */
 export type RemovalReason =
   'Drifted' | 'Expired' | 'Empty' | 'Underutilized' | 'Unhealthy' | 'Interrupted' | 'PoolRemoved' | 'Deleted';
 
+/** A new node. */
 export interface Launch extends Offering {
   readonly name: string;
   readonly pool: string;
@@ -21,11 +24,13 @@ export interface Launch extends Offering {
   readonly anyway?: true;
 }
 
+/** A pod that goes to a node that exists. */
 export interface Fit {
   readonly pod: string;
   readonly node: string;
 }
 
+/** What keeps a node from going. */
 export interface Blocker {
   /** PodDisruptionBudget, Pod, Node, NodePool or Freeze. */
   readonly kind: string;
@@ -33,6 +38,7 @@ export interface Blocker {
   readonly message: string;
 }
 
+/** A node that is due to go. */
 export interface Removal {
   readonly node: string;
   readonly pool: string;
@@ -48,6 +54,7 @@ export interface Removal {
   readonly anyway?: true;
 }
 
+/** A pod that no node and no pool can take. */
 export interface Unschedulable {
   readonly pod: string;
   readonly reason: string;
@@ -57,6 +64,7 @@ export interface Unschedulable {
   readonly anyway?: true;
 }
 
+/** Why one pool cannot take a pod, and what would let it. */
 export interface PoolRefusal {
   readonly pool: string;
   readonly reason: string;
@@ -64,6 +72,7 @@ export interface PoolRefusal {
   readonly fix: string;
 }
 
+/** Something to look at, which does not stop the plan. */
 export interface Warning {
   /** As `Kind name` or `Kind namespace/name`. */
   readonly object: string;
@@ -71,6 +80,7 @@ export interface Warning {
   readonly message: string;
 }
 
+/** A pool as it is after the change. */
 export interface PlannedPool {
   readonly name: string;
   readonly templateHash: string;
@@ -91,6 +101,7 @@ export interface Edit {
   readonly fields: readonly (FieldChange & { readonly hashed: boolean })[];
 }
 
+/** The nodes on one side of a Comparison. */
 export interface ComparisonSide {
   readonly nodes: number;
   /** For an hour. */

@@ -1,0 +1,22 @@
+// Builds dist/ for `npm pack` and for an install from Git: afresh, and with only the types that users reach.
+import { spawnSync } from 'node:child_process';
+import { readdirSync, readFileSync, rmSync } from 'node:fs';
+import path from 'node:path';
+
+// npm also runs this after installing the project's own dependencies. After `npm ci`, the script that needs
+// dist/ builds it. In the clone of a Git dependency, npm is about to run this again to pack it.
+const { npm_config_local_prefix: project, npm_command: command, _PACOTE_NO_PREPARE_: isClone } = process.env;
+if (project === process.cwd() && (command === 'ci' || isClone)) process.exit();
+
+const { entries, reachedDeclarations } = await import('./entries.js');
+
+rmSync('dist', { recursive: true, force: true });
+// `npm run check` checks the types. To do so again would double the time that an install takes.
+const build = spawnSync('tsc --noCheck', { stdio: 'inherit', shell: true });
+if (build.status !== 0) process.exit(build.status ?? 1);
+
+const reached = reachedDeclarations(Object.values(entries), (file) => readFileSync(file, 'utf8'));
+for (const name of readdirSync('dist', { recursive: true })) {
+  const file = path.resolve('dist', name);
+  if (file.endsWith('.d.ts') && !reached.has(file)) rmSync(file);
+}

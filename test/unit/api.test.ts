@@ -1,0 +1,48 @@
+import assert from 'node:assert/strict';
+import { readFileSync } from 'node:fs';
+import { readApi } from '../../scripts/api/exports.js';
+import { apiFiles } from '../../scripts/api/files.js';
+
+describe('the public API', () => {
+  it('is as its report and its reference say', async () => {
+    for (const [path, text] of Object.entries(await apiFiles(readApi())))
+      assert.ok(readFileSync(path, 'utf8') === text, `${path} is stale; run npm run generate`);
+  }).timeout(180_000);
+
+  it('is reported with members, commands, flags and fields', () => {
+    const lines = readFileSync('docs/api-report.txt', 'utf8').split('\n');
+    for (const line of [
+      '    forecast(proposal?: readonly (NodeTemplate | NodePool)[]): Plan;',
+      'poolwright plan -o, --output <format> one of text|markdown|json default "text"',
+      'poolwright sandbox --dir <folder> required',
+      'NodeClaim.status.providerID?: string',
+      'Plan.remove[].blockedBy[].kind: string',
+    ])
+      assert.ok(lines.includes(line), line);
+    assert.ok(lines.some((line) => line.startsWith('NodePool.spec.rollout.soak?: string {"default":"5m"')));
+  });
+
+  it('has a gap where an export lacks a comment, or names a type that is not exported', () => {
+    const texts = new Map([
+      ['/index.d.ts', `export { open, type Door as Gate } from './door.js';`],
+      [
+        '/door.d.ts',
+        `type Metal = 'iron';
+        interface Key { metal: Metal }
+        export interface Door { width: number }
+        /** Opens it. */
+        export declare function open<T>(door: Door, key: Key, extra: T): Promise<T>;
+        export {};`,
+      ],
+    ]);
+    const { gaps, unexported } = readApi({ doors: '/index.d.ts' }, texts);
+    assert.deepEqual(gaps, [
+      'doors: Gate has no doc comment',
+      'doors: open names Key, which is not exported',
+    ]);
+    assert.deepEqual(
+      unexported.map(({ name }) => name),
+      ['Key', 'Metal'],
+    );
+  });
+});
