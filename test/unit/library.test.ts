@@ -1,8 +1,11 @@
 import assert from 'node:assert/strict';
+import { execFile } from 'node:child_process';
 import { readFileSync } from 'node:fs';
+import { promisify } from 'node:util';
 import { templateHash } from '../../operator/library/crds.js';
 import { Snapshot } from '../../operator/library/planner.js';
 import { runCli } from '../support/cli.js';
+import { forbidding } from '../support/forbidding.js';
 
 describe('the library', () => {
   const file = JSON.parse(readFileSync('examples/snapshot.json', 'utf8'));
@@ -30,6 +33,23 @@ describe('the library', () => {
     printed.warnings = printed.warnings.filter(({ reason }) => reason !== 'OldSnapshot');
     assert.deepEqual(JSON.parse(JSON.stringify(plan)), printed);
     assert.deepEqual([snapshot.forecast(), snapshot.forecast(change)], [untouched, plan]);
+  });
+
+  it('loads no AWS code for any entry, and no cluster client for the resources or the planner', async () => {
+    const load = (entries: string[], pattern: RegExp) => {
+      const program = entries.map((entry) => `import 'poolwright/${entry}';`).join('');
+      return promisify(execFile)(process.execPath, [
+        ...forbidding(pattern),
+        '--input-type=module',
+        '-e',
+        program,
+      ]);
+    };
+    await Promise.all([
+      load(['sdk', 'testing'], /aws|@smithy/),
+      load(['crds', 'planner'], /aws|@smithy|client-node|sdk\/index/),
+      assert.rejects(load(['sdk'], /^zod$/), /loaded zod/),
+    ]);
   });
 
   it('reads a List as its items', () => {

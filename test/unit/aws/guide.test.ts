@@ -3,6 +3,7 @@ import { readFileSync } from 'node:fs';
 import { parse } from 'yaml';
 import { renderChart } from '../../support/chart.js';
 import { runCli, useFolders } from '../../support/cli.js';
+import { forbidding } from '../../support/forbidding.js';
 
 const guide = readFileSync('docs/eks.md', 'utf8');
 const [values, template] = [...guide.matchAll(/```yaml\n(.*?)```/gs)].map(([, text]) => text);
@@ -11,12 +12,7 @@ describe('the EKS guide', () => {
   const folder = useFolders();
 
   it('has a valid template, which validate refuses past 16 KB without loading the AWS SDK', async () => {
-    const hook = `export const resolve = (name, context, next) => { if (name.startsWith('@aws-sdk')) throw new Error(name); return next(name, context); };`;
-    const asUrl = (code) => `data:text/javascript,${encodeURIComponent(code)}`;
-    const nodeArgs = [
-      '--import',
-      asUrl(`import { register } from 'node:module'; register(${JSON.stringify(asUrl(hook))});`),
-    ];
+    const nodeArgs = forbidding(/^@aws-sdk/);
     const cwd = folder({ 'good.yaml': template, 'big.yaml': `${template}    # ${'x'.repeat(15_000)}\n` });
     const [good, big] = await Promise.all(
       ['good.yaml', 'big.yaml'].map((file) => runCli(['validate', file], { cwd, nodeArgs })),

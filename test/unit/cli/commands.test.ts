@@ -15,6 +15,7 @@ import { parseObjects } from '../../../gitops/load/index.js';
 import { createProgram } from '../../../operator/cli/program.js';
 import { localCatalog } from '../../../operator/cloud/local/index.js';
 import { runCli, startCli, useFolders, type CliOptions } from '../../support/cli.js';
+import { forbidding } from '../../support/forbidding.js';
 
 const list = (...items: object[]) => JSON.stringify({ apiVersion: 'v1', kind: 'List', items });
 const ours = (kind: string, name: string, spec: object) => ({
@@ -74,11 +75,6 @@ describe('the command line', () => {
       'many.json': list(...Array.from({ length: 400 }, (_, n) => pod(`web-${n}`, '15'))),
       'catalog.json': JSON.stringify(localCatalog),
       'dear.json': JSON.stringify(localCatalog, (key, value) => (key === 'price' ? 9 : value)),
-      'hooks.mjs': `export function resolve(name, context, next) {
-        if (new RegExp(process.env.FORBIDDEN).test(name)) throw new Error('loaded ' + name);
-        return next(name, context);
-      }`,
-      'register.mjs': `(await import('node:module')).register('./hooks.mjs', import.meta.url);`,
     });
   });
   const cli = (line: string, options?: CliOptions) => runCli(line.split(' '), { cwd, ...options });
@@ -99,10 +95,10 @@ describe('the command line', () => {
     }
   });
 
-  it('loads no cluster client for help or for an offline plan', async () => {
-    const without = (FORBIDDEN: string) => ({ nodeArgs: ['--import', './register.mjs'], env: { FORBIDDEN } });
-    const io = 'client-node|sdk/index|simple-git|pino';
-    assert.match((await cli('--help', without(`${io}|zod`))).stdout, /^Usage: poolwright/);
+  it('loads neither AWS code nor a cluster client for help or for an offline plan', async () => {
+    const without = (names: string) => ({ nodeArgs: forbidding(new RegExp(names)) });
+    const io = '@aws-sdk|@smithy|client-node|sdk/index|simple-git|pino';
+    assert.match((await cli('--help', without(`${io}|aws|zod`))).stdout, /^Usage: poolwright/);
     assert.match((await cli(`plan after.json ${cluster}`, without(io))).stdout, /^Plan: /);
     assert.match((await cli('crds', without('zod'))).stderr, /loaded zod/);
   });

@@ -5,7 +5,7 @@ import { execFile } from 'node:child_process';
 import { cpSync, existsSync, mkdirSync, readFileSync, rmSync, symlinkSync } from 'node:fs';
 import { dirname, join, resolve } from 'node:path';
 import { promisify } from 'node:util';
-import { useFolders } from '../../support/cli.js';
+import { useFolders } from '../support/cli.js';
 
 const run = promisify(execFile);
 const linesOf = (file: string) =>

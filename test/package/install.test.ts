@@ -1,0 +1,167 @@
+// The package as a stranger gets it: built from a commit of the present files, and installed outside the checkout.
+import assert from 'node:assert/strict';
+import { execFile } from 'node:child_process';
+import { createHash } from 'node:crypto';
+import { cpSync, existsSync, readdirSync, readFileSync, statSync } from 'node:fs';
+import { join, resolve } from 'node:path';
+import { promisify } from 'node:util';
+import { publint } from 'publint';
+import { formatMessage } from 'publint/utils';
+import { useFolders } from '../support/cli.js';
+import { createRepo, writeFiles } from '../support/git.js';
+
+const { devDependencies } = JSON.parse(readFileSync('package.json', 'utf8'));
+
+// `npm run` adds the checkout's programs to PATH, and its own state to the environment.
+const env = {
+  ...Object.fromEntries(
+    Object.entries(process.env).filter(
+      ([name]) => !/^npm_(package|lifecycle|command|config_local)/.test(name),
+    ),
+  ),
+  PATH: process.env.PATH.split(':')
+    .filter((dir) => !dir.includes('node_modules/.bin'))
+    .join(':'),
+  KUBECONFIG: '/nonexistent',
+  KUBERNETES_SERVICE_HOST: undefined,
+};
+
+async function run(cwd: string, program: string, ...args: string[]): Promise<string> {
+  const { stdout } = await promisify(execFile)(program, args, { cwd, env }).catch((error) => {
+    throw new Error(`${error.message}\n${error.stdout}`);
+  });
+  return stdout;
+}
+
+const npm = (cwd: string, ...args: string[]) =>
+  run(cwd, 'npm', ...args, '--engine-strict', '--prefer-offline', '--no-audit', '--no-fund');
+const installed = (project: string) => join(project, 'node_modules/poolwright');
+const poolwright = (project: string, line: string) =>
+  run(project, join(project, 'node_modules/.bin/poolwright'), ...line.split(' '));
+
+/** The mode and the digest of each of the package's files, by path. */
+function contentsOf(project: string): Record<string, string> {
+  const dir = installed(project);
+  return Object.fromEntries(
+    readdirSync(dir, { recursive: true, encoding: 'utf8' })
+      .filter((path) => !path.startsWith('node_modules') && statSync(join(dir, path)).isFile())
+      .map((path) => {
+        const digest = createHash('sha256').update(readFileSync(join(dir, path)));
+        return [path, `${statSync(join(dir, path)).mode} ${digest.digest('hex')}`];
+      }),
+  );
+}
+
+describe('the installed package', function () {
+  this.timeout(15 * 60_000); // The first run on a machine fetches the dependencies and the control plane.
+  const folder = useFolders();
+  const repo = createRepo();
+  after(() => repo.remove());
+  let [fromTarball, fromGit] = ['', ''];
+  let ciBuilt: boolean;
+  let demo: Promise<string>;
+
+  async function install(...packages: string[]) {
+    const project = folder({ 'package.json': JSON.stringify({ private: true, type: 'module' }) });
+    await npm(project, 'install', ...packages);
+    return project;
+  }
+
+  async function packAndInstall() {
+    await npm(repo.dir, 'ci');
+    ciBuilt = existsSync(join(repo.dir, 'dist'));
+    writeFiles(repo.dir, { 'dist/operator/stale.js': '' });
+    const tarball = (await npm(repo.dir, 'pack')).trim().split('\n').at(-1);
+    const types = ['node', 'mocha'].map((name) => `@types/${name}@${devDependencies[`@types/${name}`]}`);
+    fromTarball = await install(join(repo.dir, tarball), 'zod', ...types);
+    // It mostly waits, so it runs beside the other tests.
+    demo = poolwright(fromTarball, 'demo');
+    demo.catch(() => undefined);
+  }
+
+  before(async () => {
+    const listing = await run('.', 'git', 'ls-files', '-z', '--cached', '--others', '--exclude-standard');
+    for (const path of listing.split('\0').filter(existsSync)) cpSync(path, join(repo.dir, path));
+    repo.commit({});
+    const installs = [packAndInstall(), install(`git+file://${repo.dir}`).then((dir) => (fromGit = dir))];
+    await Promise.allSettled(installs);
+    await Promise.all(installs);
+  });
+  afterEach(function () {
+    // The folders must outlive the demo.
+    if (this.currentTest.isFailed()) return demo.catch(() => undefined);
+  });
+
+  it('is not built by npm ci, after which npm start and npm test build it', () => {
+    assert.equal(ciBuilt, false);
+  });
+
+  it('is the same from a tarball and from Git', () => {
+    assert.deepEqual(contentsOf(fromGit), contentsOf(fromTarball));
+  });
+
+  it('holds no stale file, source, test or unreachable type', () => {
+    const paths = Object.keys(contentsOf(fromTarball));
+    const isBuilt = (path: string) => existsSync(path.replace(/^dist\/(.*)\.(js|d\.ts)$/, '$1.ts'));
+    const isNeeded = (path: string) =>
+      path.startsWith('dist/')
+        ? isBuilt(path) && !/^dist\/(gitops|operator\/(cli|cloud|controllers))\/.*\.d\.ts$/.test(path)
+        : /^(package\.json|README\.md|deploy\/.*|examples\/.*\.(yaml|json))$/.test(path);
+    assert.ok(paths.includes('deploy/chart/Chart.yaml'));
+    assert.deepEqual(
+      paths.filter((path) => !isNeeded(path)),
+      [],
+    );
+  });
+
+  it('passes publint', async () => {
+    const { messages, pkg } = await publint({ pkgDir: installed(fromTarball), pack: false, strict: true });
+    assert.deepEqual(
+      messages.map((message) => formatMessage(message, pkg)),
+      [],
+    );
+  });
+
+  it('plans, from either install', async () => {
+    const examples = 'node_modules/poolwright/examples';
+    for (const project of [fromTarball, fromGit]) {
+      const line = `plan ${examples}/pools --add ${examples}/workloads/web.yaml -o json`;
+      const { launch, unschedulable } = JSON.parse(await poolwright(project, line));
+      assert.deepEqual([launch.flatMap(({ pods }) => pods).length, unschedulable], [6, []]);
+    }
+  });
+
+  it("compiles the example operator with the user's own zod, and runs the examples of docs/library.md", async () => {
+    const examples = [...readFileSync('docs/library.md', 'utf8').matchAll(/```ts\n([^]*?)```/g)];
+    assert.equal(examples.length, 2);
+    cpSync('examples/operator', join(fromTarball, 'operator'), { recursive: true });
+    const compilerOptions = { module: 'nodenext', strict: true, types: ['node', 'mocha'] };
+    writeFiles(fromTarball, {
+      'tsconfig.json': JSON.stringify({ compilerOptions }),
+      ...Object.fromEntries(examples.map(([, code], index) => [`example-${index}.ts`, code])),
+    });
+    // Without skipLibCheck, which would hide a type that our declarations name and the package lacks.
+    const errors = await run(fromTarball, resolve('node_modules/.bin/tsc')).catch(({ message }) => message);
+    assert.deepEqual(
+      errors
+        .split('\n')
+        .filter((line) => /error TS/.test(line) && !/^node_modules\/(?!poolwright\/)/.test(line)),
+      [],
+    );
+
+    for (const [index, [, code]] of examples.entries()) {
+      const promised = [...code.matchAll(/^console\.log.* \/\/ (.*\n)/gm)].map(([, line]) => line);
+      assert.equal(await run(fromTarball, process.execPath, `example-${index}.js`), promised.join(''));
+    }
+    const program = `await import('poolwright/testing');
+      console.log((await import('./operator/site.js')).Site.crd().metadata.name);`;
+    assert.equal(
+      await run(fromTarball, process.execPath, '--input-type=module', '-e', program),
+      'sites.example.com\n',
+    );
+  });
+
+  it('runs the demo to its end', async () => {
+    assert.match(await demo, /Done in /);
+  });
+});
