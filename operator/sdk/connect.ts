@@ -1,7 +1,8 @@
-// The real Transport: keep-alive HTTPS, with credentials from client-node's KubeConfig.
+// The real Transport: keep-alive HTTPS, with the kubeconfig's credentials.
 import http from 'node:http';
 import https from 'node:https';
 import { Client } from './client.js';
+import type { Credentials } from './credentials.js';
 import { findCluster, type Access, type ClusterChoice } from './kubeconfig.js';
 import { messageOf } from './log.js';
 import { ApiError, type Transport, type TransportRequest, type TransportResponse } from './transport.js';
@@ -22,18 +23,18 @@ export class HttpTransport implements Transport {
   readonly #base: string;
   readonly #protocol: typeof http | typeof https;
   readonly #agents: { requests: http.Agent; unqueued: http.Agent } | undefined;
-  #credentials: { options: Promise<https.RequestOptions>; expires: number } | undefined;
+  #credentials: { options: Promise<Credentials>; expires: number } | undefined;
 
   constructor(access: Access) {
-    const cluster = access.config.getCurrentCluster();
-    const url = new URL(cluster?.server ?? '');
+    const { cluster } = access;
+    const url = new URL(cluster.server);
     this.#access = access;
     this.#base = url.href.replace(/\/$/, '');
     this.server = (url.origin + url.pathname).replace(/\/$/, '');
     this.#protocol = url.protocol === 'http:' ? http : https;
     // Idle sockets are dropped well before the server would drop them under a write.
     const reuse = { keepAlive: true, timeout: 30_000 };
-    if (!cluster?.proxyUrl)
+    if (!cluster.proxyUrl)
       this.#agents = {
         requests: new this.#protocol.Agent({ ...reuse, maxSockets: 32 }),
         unqueued: new this.#protocol.Agent(reuse),
@@ -44,7 +45,7 @@ export class HttpTransport implements Transport {
     const { method, path, body, contentType, signal } = request;
     const credentials = await this.#authenticate(signal);
     const headers = {
-      ...(credentials.headers as http.OutgoingHttpHeaders),
+      ...credentials.headers,
       accept: request.accept ?? 'application/json, */*',
       ...(body !== undefined && { 'content-type': contentType, 'content-length': Buffer.byteLength(body) }),
     };
@@ -81,7 +82,7 @@ export class HttpTransport implements Transport {
   }
 
   /** Concurrent requests share one call, or each would start its own exec plugin. */
-  #authenticate(signal: AbortSignal): Promise<https.RequestOptions> {
+  #authenticate(signal: AbortSignal): Promise<Credentials> {
     if (!this.#credentials || this.#credentials.expires < performance.now()) {
       const fresh = { options: this.#readCredentials(), expires: Infinity };
       fresh.options.then(
@@ -103,19 +104,12 @@ export class HttpTransport implements Transport {
     });
   }
 
-  async #readCredentials(): Promise<https.RequestOptions> {
-    const { config, groups } = this.#access;
-    const headers: Record<string, string | string[]> =
-      groups.length > 0 ? { 'Impersonate-Group': groups } : {};
-    const options: https.RequestOptions = { headers };
+  async #readCredentials(): Promise<Credentials> {
     try {
-      await config.applyToHTTPSOptions(options);
+      return await this.#access.credentials();
     } catch (cause) {
       const message = `Cannot get credentials for ${this.server}: ${messageOf(cause).trim()}. Log in again, or correct the kubeconfig.`;
       throw new ApiError({ code: 401, reason: 'Unauthorized', message }, { cause });
     }
-    // A token file often ends in a newline.
-    if (typeof headers.Authorization === 'string') headers.Authorization = headers.Authorization.trim();
-    return options;
   }
 }

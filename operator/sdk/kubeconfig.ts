@@ -1,9 +1,11 @@
 // Finds the cluster by kubectl's rules. client-node's own search lets the last file win, fails on a repeated name,
 // ignores `tokenFile`, and falls back to localhost:8080.
 import { existsSync, readFileSync } from 'node:fs';
+import { isIPv6 } from 'node:net';
 import { homedir } from 'node:os';
 import path from 'node:path';
-import type { KubeConfig, User } from '@kubernetes/client-node';
+import type { Cluster, Context } from '@kubernetes/client-node';
+import { credentialsOf, type Credentials, type FullUser } from './credentials.js';
 import { messageOf } from './log.js';
 
 export interface ClusterChoice {
@@ -14,9 +16,8 @@ export interface ClusterChoice {
 }
 
 export interface Access {
-  config: KubeConfig;
-  /** The user's `as-groups`, which client-node drops. */
-  groups: string[];
+  cluster: Cluster;
+  credentials: () => Promise<Credentials>;
 }
 
 /** Nothing names a cluster. A configuration that is there and is wrong gives a plain Error. */
@@ -24,35 +25,56 @@ export class NoClusterError extends Error {
   override readonly name = 'NoClusterError';
 }
 
-interface RawUser {
-  name: string;
-  user?: { tokenFile?: string; 'as-groups'?: string[] } | null;
+interface RawConfig {
+  'current-context'?: string;
+  clusters?: unknown;
+  contexts?: unknown;
+  users?: { user?: { tokenFile?: string; 'as-groups'?: string[] } | null }[] | null;
 }
 
-type FullUser = User & { groups?: string[] };
+interface Config {
+  currentContext?: string;
+  clusters: Cluster[];
+  contexts: Context[];
+  users: FullUser[];
+}
 
-const serviceAccountToken = '/var/run/secrets/kubernetes.io/serviceaccount/token';
+const serviceAccount = '/var/run/secrets/kubernetes.io/serviceaccount';
 
-async function readConfig(file: string): Promise<KubeConfig> {
-  const [{ KubeConfig }, yaml] = await Promise.all([import('@kubernetes/client-node'), import('js-yaml')]);
-  const config = new KubeConfig();
+function podConfig(host: string, port = '443'): Config {
+  const name = 'in-cluster';
+  const server = `https://${isIPv6(host) ? `[${host}]` : host}:${port}`;
+  return {
+    currentContext: name,
+    clusters: [{ name, server, caFile: `${serviceAccount}/ca.crt`, skipTLSVerify: false }],
+    contexts: [{ name, cluster: name, user: name }],
+    users: [{ name, tokenFile: `${serviceAccount}/token` }],
+  };
+}
+
+async function readConfig(file: string): Promise<Config> {
+  // This module of client-node imports none of the rest. Its path is no public API, so the version is pinned.
+  const [{ newClusters, newContexts, newUsers }, yaml] = await Promise.all([
+    import('@kubernetes/client-node/dist/config_types.js'),
+    import('js-yaml'),
+  ]);
+  const located = (name?: string | null): string | undefined =>
+    name ? path.resolve(path.dirname(file), name) : undefined;
   try {
-    const text = readFileSync(file, 'utf8');
-    const raw = yaml.load(text) as { users?: RawUser[] | null } | null | undefined;
-    if (!raw) return config;
-    const folder = path.dirname(path.resolve(file));
-    config.loadFromString(text);
-    config.makePathsAbsolute(folder);
-    config.users = config.users.map((user): FullUser => {
-      const { tokenFile, 'as-groups': groups } =
-        raw.users?.find(({ name }) => name === user.name)?.user ?? {};
+    const raw = (yaml.load(readFileSync(file, 'utf8')) ?? {}) as RawConfig;
+    const users = newUsers(raw.users).map((user, at): FullUser => {
+      const { tokenFile, 'as-groups': groups } = raw.users?.[at]?.user ?? {};
       const exec = user.exec as { command?: string } | null | undefined;
-      if (exec?.command?.includes(path.sep)) exec.command = path.resolve(folder, exec.command);
-      if (!tokenFile) return { ...user, groups };
-      const authProvider = { name: 'tokenFile', config: { tokenFile: path.resolve(folder, tokenFile) } };
-      return { ...user, groups, authProvider };
+      if (exec?.command?.includes(path.sep)) exec.command = located(exec.command);
+      const [certFile, keyFile] = [located(user.certFile), located(user.keyFile)];
+      return { ...user, groups, certFile, keyFile, tokenFile: located(tokenFile) };
     });
-    return config;
+    return {
+      currentContext: raw['current-context'],
+      clusters: newClusters(raw.clusters).map((each) => ({ ...each, caFile: located(each.caFile) })),
+      contexts: newContexts(raw.contexts),
+      users,
+    };
   } catch (error) {
     // A YAML error's message quotes the file, credentials and all, so it is neither shown nor kept as a cause.
     const problem =
@@ -69,15 +91,14 @@ export async function findCluster(choice: ClusterChoice, env: NodeJS.ProcessEnv)
     ? env.KUBECONFIG.split(path.delimiter).filter(Boolean)
     : [path.join(env.HOME ?? homedir(), '.kube', 'config')];
   const files = choice.kubeconfig ? [choice.kubeconfig] : searched.filter((file) => existsSync(file));
-  const inCluster = files.length === 0 && env.KUBERNETES_SERVICE_HOST && existsSync(serviceAccountToken);
+  const { KUBERNETES_SERVICE_HOST: host, KUBERNETES_SERVICE_PORT: port } = env;
+  const inCluster = files.length === 0 && host && existsSync(`${serviceAccount}/token`);
   if (files.length === 0 && !inCluster)
     throw new NoClusterError(
       `No cluster is configured: there is no kubeconfig at ${searched.join(' or ')}. Set KUBECONFIG to one.`,
     );
 
-  const config = new (await import('@kubernetes/client-node')).KubeConfig();
-  if (inCluster) config.loadFromCluster();
-  const configs = inCluster ? [config] : await Promise.all(files.map(readConfig));
+  const configs = inCluster ? [podConfig(host, port)] : await Promise.all(files.map(readConfig));
   const source = inCluster ? "The pod's service account" : `The kubeconfig ${files.join(path.delimiter)}`;
 
   const contexts = configs.flatMap((each) => each.contexts);
@@ -102,8 +123,6 @@ export async function findCluster(choice: ClusterChoice, env: NodeJS.ProcessEnv)
     throw new Error(
       `${source} gives cluster "${cluster.name}" a server that is not an HTTP address. Correct it.`,
     );
-  // client-node refuses plain HTTP, as `kubectl proxy` serves it, without this flag.
-  const skipTLSVerify = cluster.skipTLSVerify || server.startsWith('http:');
-  config.loadFromClusterAndUser({ ...cluster, server, skipTLSVerify }, user);
-  return { config, groups: user.groups ?? [] };
+  const chosen = { ...cluster, server };
+  return { cluster: chosen, credentials: await credentialsOf(chosen, user) };
 }

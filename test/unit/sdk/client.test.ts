@@ -1,9 +1,12 @@
 import assert from 'node:assert/strict';
+import { execFile } from 'node:child_process';
 import { once } from 'node:events';
 import { mkdtempSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { createServer } from 'node:http';
 import { tmpdir } from 'node:os';
 import path from 'node:path';
+import { promisify } from 'node:util';
+import { KubeConfig } from '@kubernetes/client-node';
 import { connect, Node, Pod } from '../../../operator/sdk/index.js';
 import { findCluster } from '../../../operator/sdk/kubeconfig.js';
 import { refuse, setUp } from './fake-server.js';
@@ -88,7 +91,7 @@ describe('finding the cluster', () => {
       file('two', config(`${address}/two`, {}, 'other')),
     ];
     const env = { KUBECONFIG: files.join(path.delimiter) };
-    assert.equal((await findCluster({}, env)).config.getCurrentCluster().server, `${address}/one`);
+    assert.equal((await findCluster({}, env)).cluster.server, `${address}/one`);
     await assert.rejects(
       findCluster({ context: 'typo' }, env),
       /no context "typo". Choose one of: main, other/,
@@ -112,6 +115,72 @@ describe('finding the cluster', () => {
     await client.get(Node, 'n');
     const expected = { url: '/proxy/api/v1/nodes/n', token: 'Bearer abc', port: requests[0].port };
     assert.deepEqual(requests, [expected, expected]);
+  });
+
+  it('reads the same credentials as client-node', async () => {
+    for (const name of ['ca', 'cert', 'key']) file(name, `the ${name}`);
+    const clusters = [
+      { 'certificate-authority': 'ca', 'tls-server-name': 'other' },
+      { 'certificate-authority-data': btoa('inline') },
+      { 'insecure-skip-tls-verify': true },
+    ];
+    const users = [
+      {},
+      { token: 'abc', as: 'someone' },
+      { username: 'me', password: 'hunter2' },
+      { 'client-certificate': 'cert', 'client-key': 'key' },
+      { 'client-certificate-data': btoa('one'), 'client-key-data': btoa('two') },
+    ];
+    const given = (options) =>
+      Object.fromEntries(Object.entries(options).filter(([, it]) => it !== undefined));
+    for (const cluster of clusters)
+      for (const user of users) {
+        const content = config('https://127.0.0.1:1', user);
+        Object.assign(content.clusters[0].cluster, cluster);
+        const kubeconfig = file('config', content);
+        const [library, expected] = [new KubeConfig(), {}];
+        library.loadFromFile(kubeconfig);
+        await library.applyToHTTPSOptions(expected);
+        const { credentials } = await findCluster({ kubeconfig }, {});
+        assert.deepEqual(given(await credentials()), given({ ...expected, agent: undefined }));
+      }
+  });
+
+  it('follows a token file as it rotates, and names one that is missing', async () => {
+    const kubeconfig = file(
+      'config',
+      config(address, { tokenFile: 'token', as: 'me', 'as-groups': ['a', 'b'] }),
+    );
+    const client = await connect({ kubeconfig });
+    await assert.rejects(client.get(Node, 'n'), {
+      code: 401,
+      message: /Cannot get credentials.*ENOENT.*token/,
+    });
+    const { credentials } = await findCluster({ kubeconfig }, {});
+    for (const token of ['old', 'new']) {
+      file('token', token);
+      assert.deepEqual((await credentials()).headers, {
+        Authorization: `Bearer ${token}`,
+        'Impersonate-User': 'me',
+        'Impersonate-Group': ['a', 'b'],
+      });
+    }
+  });
+
+  it("loads none of client-node's API clients for a token", async () => {
+    const script = `
+      import { Session } from 'node:inspector';
+      import { connect, Node } from 'poolwright/sdk';
+      await (await connect()).get(Node, 'n');
+      const session = new Session();
+      session.connect();
+      session.on('Debugger.scriptParsed', ({ params }) => console.log(params.url));
+      session.post('Debugger.enable');`;
+    const env = { KUBECONFIG: file('config', config(address, { token: 'abc' })) };
+    const { stdout } = await promisify(execFile)(process.execPath, ['--input-type=module', '-e', script], {
+      env,
+    });
+    assert.deepEqual(stdout.match(/(?<=client-node\/).*/g), ['dist/config_types.js']);
   });
 
   it('starts one credential plugin for many requests at once', async () => {

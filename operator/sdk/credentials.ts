@@ -1,0 +1,58 @@
+// Turns a kubeconfig's cluster and user into TLS options and headers. Loading client-node takes more memory than
+// the rest of a small operator, so it is loaded only for what needs it: a plugin, an auth provider or a proxy.
+import { readFile } from 'node:fs/promises';
+import type { RequestOptions } from 'node:https';
+import type { Cluster, User } from '@kubernetes/client-node';
+
+/** With the two fields that client-node drops. */
+export type FullUser = User & { tokenFile?: string; groups?: string[] };
+
+type HeaderValues = Record<string, string | string[]>;
+export type Credentials = Omit<RequestOptions, 'headers'> & { headers: HeaderValues };
+
+/** Returns a function that gives the current credentials, as files and plugins rotate them. */
+export async function credentialsOf(cluster: Cluster, user: FullUser): Promise<() => Promise<Credentials>> {
+  const needsLibrary = Boolean(user.exec ?? user.authProvider ?? cluster.proxyUrl);
+  const read = needsLibrary ? await throughLibrary(cluster, user) : () => fromFiles(cluster, user);
+  return async () => {
+    const credentials = await read();
+    const { headers } = credentials;
+    if (user.groups?.length) headers['Impersonate-Group'] = user.groups;
+    // A token file often ends in a newline.
+    if (typeof headers.Authorization === 'string') headers.Authorization = headers.Authorization.trim();
+    return credentials;
+  };
+}
+
+async function throughLibrary(cluster: Cluster, user: FullUser): Promise<() => Promise<Credentials>> {
+  const config = new (await import('@kubernetes/client-node')).KubeConfig();
+  const { tokenFile } = user;
+  config.loadFromClusterAndUser(
+    // client-node refuses plain HTTP, as `kubectl proxy` serves it, without this flag.
+    { ...cluster, skipTLSVerify: cluster.skipTLSVerify || cluster.server.startsWith('http:') },
+    tokenFile ? { ...user, authProvider: { name: 'tokenFile', config: { tokenFile } } } : user,
+  );
+  return async () => {
+    const credentials = { headers: {} };
+    await config.applyToHTTPSOptions(credentials);
+    return credentials;
+  };
+}
+
+async function fromFiles(cluster: Cluster, user: FullUser): Promise<Credentials> {
+  const content = async (file?: string, base64?: string): Promise<Buffer | undefined> =>
+    file ? readFile(file) : base64 ? Buffer.from(base64, 'base64') : undefined;
+  const token = user.token || (await content(user.tokenFile))?.toString();
+  return {
+    ca: await content(cluster.caFile, cluster.caData),
+    cert: await content(user.certFile, user.certData),
+    key: await content(user.keyFile, user.keyData),
+    ...(cluster.skipTLSVerify && { rejectUnauthorized: false }),
+    ...(cluster.tlsServerName && { servername: cluster.tlsServerName }),
+    ...(user.username && { auth: `${user.username}:${user.password ?? ''}` }),
+    headers: {
+      ...(token && { Authorization: `Bearer ${token}` }),
+      ...(user.impersonateUser && { 'Impersonate-User': user.impersonateUser }),
+    },
+  };
+}
