@@ -1,5 +1,6 @@
 import { messageOf, type Logger } from './log.js';
 import type { DeepReadonly, Kind, KubeObject } from './object.js';
+import { freeze, shareParts } from './sharing.js';
 
 /**
  * The objects of one kind, frozen, and kept current by a watch and by the operator's own writes. It is complete once the
@@ -43,18 +44,10 @@ export const topics = {
   index: (index: string, value: string): string => `${index} ${value}`,
 };
 
+/** Once frozen, each copy made by a spread would get a hidden class of its own, of some 300 bytes. */
 function withoutManagedFields(object: KubeObject): KubeObject {
   const { managedFields, ...metadata } = object.metadata;
-  return managedFields ? { ...object, metadata } : object;
-}
-
-/** Maps, Sets and instances of classes cannot be frozen to any effect, and are left as they are. */
-function freeze<T>(value: T): T {
-  if (typeof value !== 'object' || value === null || Object.isFrozen(value)) return value;
-  if (Array.isArray(value)) for (const item of Object.freeze(value)) freeze(item);
-  else if (Object.getPrototypeOf(value) === Object.prototype)
-    for (const key in Object.freeze(value)) freeze(value[key as keyof T]);
-  return value;
+  return managedFields ? Object.assign({}, object, { metadata }) : object;
 }
 
 /** One transform and its indexes over an informer's objects. The informer decides what is current. */
@@ -69,6 +62,7 @@ export class View implements Cache<unknown, string> {
   readonly #objects = new Map<string, unknown>();
   readonly #indexes = new Map<string, { indexer: Indexer<unknown>; keys: Map<string, Set<string>> }>();
   readonly #listeners = new Map<string, Set<Listener>>();
+  #lastShaped: unknown;
 
   constructor(
     kind: Kind<unknown>,
@@ -134,7 +128,10 @@ export class View implements Cache<unknown, string> {
   /** If the transform fails, the last good value stands: one odd object must not stop the watch. */
   shape(key: string, object: KubeObject): unknown {
     try {
-      return freeze(this.#transform(object));
+      const value = this.#transform(object);
+      // Listings are in order of name, so a new object tends to follow a sibling that is much like it.
+      shareParts(value, this.#objects.get(key) ?? this.#lastShaped);
+      return (this.#lastShaped = freeze(value));
     } catch (error) {
       this.#report(key, error, 'Transform failed');
       return this.#objects.get(key);

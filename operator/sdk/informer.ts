@@ -15,9 +15,12 @@ export interface Surroundings {
   log: Logger;
 }
 
-/** Up to half is taken off by chance, so that the watches that one outage broke do not all return at once. */
+/**
+ * It grows slowly, so that a cache is late by at most about half of an outage's length. Up to half is taken off by
+ * chance, so that the watches that one outage broke do not all return at once.
+ */
 const retryDelay = (failures: number): number =>
-  Math.min(250 * 2 ** (failures - 1), 10_000) * (1 - Math.random() / 2);
+  Math.min(250 * 1.5 ** (failures - 1), 10_000) * (1 - Math.random() / 2);
 
 /** The server no longer has the events since our version, or has never reached that version. */
 const needsListing = (error: unknown): boolean =>
@@ -77,6 +80,7 @@ export class Informer {
     let stale = false;
     let failures = 0;
     while (!stopped()) {
+      const resuming = !stale;
       let opened: { at: number; resourceVersion: string } | undefined;
       try {
         if (stale) await this.store.replace(client.pages(this.kind, this.selection));
@@ -93,7 +97,9 @@ export class Informer {
       const useful =
         opened && (opened.resourceVersion !== this.store.position || clock.now() - opened.at > 10_000);
       failures = useful ? 0 : failures + 1;
-      if (failures > 0) await clock.sleep(retryDelay(failures), signal).catch(() => undefined);
+      // A server that refuses to resume is back, and there is nothing to wait for.
+      if (failures > 0 && !(resuming && stale))
+        await clock.sleep(retryDelay(failures), signal).catch(() => undefined);
     }
   }
 

@@ -98,10 +98,41 @@ describe('a cache', () => {
     server.endWatches();
     server.put('widgets', 'a');
     await clock.advance(60_000);
-    assert.ok(watches().length < 20);
+    assert.ok(watches().length < 25);
     server.down = false;
     await clock.advance(10_000);
     assert.deepEqual(contents(), ['a']);
+  });
+
+  it('lists at once when a server that is back cannot resume, and backs off if that does not help', async () => {
+    const { server, start, clock } = cached();
+    await start();
+    server.down = true;
+    server.endWatches();
+    await clock.advance(60_000);
+    server.down = false;
+    const asked = [];
+    const send = server.send.bind(server);
+    server.send = async (request) => {
+      asked.push(clock.now());
+      return request.watch ? { status: 410, body: [JSON.stringify(refuse(410, 'Expired'))] } : send(request);
+    };
+    await clock.advance(20_000);
+    const [resumed, listed, watched, listedAgain] = asked;
+    assert.deepEqual([listed, watched], [resumed, resumed]);
+    assert.ok(listedAgain >= watched + 5000);
+  });
+
+  it('stores once what an object has in common with its neighbour, or its last version', async () => {
+    const { server, start, clock, cache } = cached();
+    for (const name of 'ab') server.put('widgets', name, { spec: { parts: [{ size: 1 }, { name }] } });
+    await start();
+    const [a, b] = cache.list();
+    assert.equal(a.spec.parts[0], b.spec.parts[0]);
+    server.put('widgets', 'a', { spec: { parts: [{ size: 2 }, { name: 'a' }] } });
+    await clock.advance();
+    assert.equal(cache.get('a').spec.parts[1], a.spec.parts[1]);
+    assert.deepEqual(b.spec.parts, [{ size: 1 }, { name: 'b' }]);
   });
 
   it('spreads the retries of caches that one outage broke', async () => {
