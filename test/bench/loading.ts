@@ -56,8 +56,9 @@ function largeSnapshot(catalog) {
     // An edit, so that the plan is made both with it and without it.
     writeFileSync(poolsFile, JSON.stringify([pools[0], pool({ ...pools[1].spec, weight: 1 })]));
     writeFileSync(file, [...writer.text({ time: now, complete: true, catalog })].join(''));
-    const report =
-      'data:text/javascript,process.on("exit",()=>console.log(JSON.stringify(process.resourceUsage())))';
+    const probe = `import { peakMemory } from '${new URL('peak-memory.js', import.meta.url)}';
+      process.on('exit', () => console.log(JSON.stringify({ ...process.cpuUsage(), peak: peakMemory() })));`;
+    const report = `data:text/javascript,${encodeURIComponent(probe)}`;
     const output = execFileSync(process.execPath, [
       '--import',
       report,
@@ -67,12 +68,12 @@ function largeSnapshot(catalog) {
       '--snapshot',
       file,
     ]);
-    const { maxRSS, userCPUTime, systemCPUTime } = JSON.parse(String(output).trim().split('\n').at(-1));
+    const { peak, user, system } = JSON.parse(String(output).trim().split('\n').at(-1));
     return {
       'file, MiB': mebibytes(statSync(file).size),
-      'CPU, s': ((userCPUTime + systemCPUTime) / 1e6).toFixed(1),
-      'peak memory, MiB': mebibytes(maxRSS * 1024),
-      target: `2 GiB ${verdict(maxRSS * 1024 < 2 ** 31)}`,
+      'CPU, s': ((user + system) / 1e6).toFixed(1),
+      'peak memory, MiB': mebibytes(peak),
+      target: `2 GiB ${verdict(peak < 2 ** 31)}`,
     };
   } finally {
     rmSync(dir, { recursive: true });

@@ -12,6 +12,7 @@ export function fastest(runs, work, prepare = () => undefined) {
 }
 
 export const mebibytes = (bytes) => Math.round(bytes / 2 ** 20);
+export const seconds = (ms) => (ms / 1000).toFixed(1);
 export const mean = (numbers) => numbers.reduce((a, b) => a + b, 0) / numbers.length;
 export const verdict = (holds) => (holds ? 'met' : 'MISSED');
 

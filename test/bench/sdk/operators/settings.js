@@ -1,0 +1,2 @@
+/** The SDK's default. */
+export const concurrency = 4;
