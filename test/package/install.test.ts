@@ -54,12 +54,14 @@ function contentsOf(project: string): Record<string, string> {
 
 describe('the installed package', function () {
   this.timeout(15 * 60_000); // The first run on a machine fetches the dependencies and the control plane.
+  let demo: Promise<string> | undefined;
+  // First, as the folders must outlive the demo.
+  after(() => demo?.catch(() => undefined));
   const folder = useFolders();
   const repo = createRepo();
   after(() => repo.remove());
   let [fromTarball, fromGit] = ['', ''];
   let ciBuilt: boolean;
-  let demo: Promise<string>;
 
   async function install(...packages: string[]) {
     const project = folder({ 'package.json': JSON.stringify({ private: true, type: 'module' }) });
@@ -87,13 +89,15 @@ describe('the installed package', function () {
     await Promise.allSettled(installs);
     await Promise.all(installs);
   });
-  afterEach(function () {
-    // The folders must outlive the demo.
-    if (this.currentTest.isFailed()) return demo.catch(() => undefined);
-  });
 
   it('is not built by npm ci, after which npm start and npm test build it', () => {
     assert.equal(ciBuilt, false);
+  });
+
+  it('says what to do where it cannot be built', async () => {
+    const bare = folder({ 'package.json': readFileSync('package.json') });
+    cpSync('scripts', join(bare, 'scripts'), { recursive: true });
+    await assert.rejects(npm(bare, 'pack'), /without its development packages.*npm ci && npm pack/);
   });
 
   it('is the same from a tarball and from Git', () => {
