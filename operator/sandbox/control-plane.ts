@@ -14,6 +14,8 @@ import { findPrograms } from './programs/find.js';
 import { kubeconfigText, StateDir, type User } from './state-dir.js';
 
 const startLimitMs = 120_000;
+/** Each poll costs both sides a TLS handshake. */
+const pollMs = 150;
 const portAttempts = 5;
 
 export interface ControlPlaneOptions {
@@ -151,7 +153,7 @@ export class ControlPlane {
         throw message.includes('address already in use') ? new PortTaken(message) : new SandboxError(message);
       }
       if (Date.now() > deadline) throw new SandboxError(failure(`was not ready in ${startLimitMs / 1000} s`));
-      await sleep(50);
+      await sleep(pollMs);
     }
     void child.ended.then((outcome) => {
       if (this.#processes.get(component) !== child) return;

@@ -15,12 +15,20 @@ export interface CliOptions {
   nodeArgs?: string[];
 }
 
+const neutralEnv = {
+  KUBECONFIG: join(bin, 'no-kubeconfig'),
+  KUBERNETES_SERVICE_HOST: undefined,
+  NO_COLOR: undefined,
+  FORCE_COLOR: undefined,
+  // Node parses these at every start, and no server on loopback needs them.
+  NODE_EXTRA_CA_CERTS: undefined,
+};
+
 /** Starts `poolwright`. Unless `env` names a kubeconfig, it finds no cluster. */
 export function startCli(args: string[], { cwd, env, input, nodeArgs = [] }: CliOptions = {}) {
-  const noCluster = { KUBECONFIG: join(bin, 'no-kubeconfig'), KUBERNETES_SERVICE_HOST: undefined };
   const child = spawn(process.execPath, [...nodeArgs, bin, ...args], {
     cwd,
-    env: { ...process.env, ...noCluster, NO_COLOR: undefined, FORCE_COLOR: undefined, ...env },
+    env: { ...process.env, ...neutralEnv, ...env },
   });
   const output = { stdout: '', stderr: '' };
   child.stdout.setEncoding('utf8').on('data', (text) => (output.stdout += text));
