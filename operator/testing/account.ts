@@ -1,6 +1,5 @@
 // A ServiceAccount for an operator under test, with the access that it declares and no more.
 import { randomUUID } from 'node:crypto';
-import path from 'node:path';
 import type { ControlPlane } from '../sandbox/control-plane.js';
 import { kubeconfigText, writePrivate } from '../sandbox/state-dir.js';
 import { isAllowed } from '../sdk/access.js';
@@ -11,28 +10,32 @@ export interface Host {
   readonly plane: ControlPlane;
   /** The administrator's. */
   readonly client: Client;
-  readonly dir: string;
 }
 
 const group = 'rbac.authorization.k8s.io';
 const home = 'default';
 
-export async function createAccount({
-  plane,
-  client,
-  dir,
-}: Host): Promise<{ name: string; kubeconfig: string }> {
+export async function createAccount({ plane, client }: Host): Promise<{ name: string; kubeconfig: string }> {
   const name = `operator-${randomUUID().slice(0, 8)}`;
   const accounts = `/api/v1/namespaces/${home}/serviceaccounts`;
   await client.request({ method: 'POST', path: accounts, body: { metadata: { name } } });
+  return { name, kubeconfig: await kubeconfigOfAccount({ client, controlPlane: plane }, home, name) };
+}
+
+/** The path of a new kubeconfig, beside the administrator's, with a day's token of that ServiceAccount. */
+export async function kubeconfigOfAccount(
+  { client, controlPlane }: { readonly client: Client; readonly controlPlane: ControlPlane },
+  namespace: string,
+  name: string,
+): Promise<string> {
   const { status } = await client.request<{ status: { token: string } }>({
     method: 'POST',
-    path: `${accounts}/${name}/token`,
+    path: `/api/v1/namespaces/${namespace}/serviceaccounts/${name}/token`,
     body: { spec: { expirationSeconds: 86_400 } },
   });
-  const kubeconfig = path.join(dir, `${name}.kubeconfig`);
-  writePrivate(kubeconfig, kubeconfigText(plane.server, plane.ca, status.token));
-  return { name, kubeconfig };
+  const file = `${controlPlane.kubeconfig}.${name}`;
+  writePrivate(file, kubeconfigText(controlPlane.server, controlPlane.ca, status.token));
+  return file;
 }
 
 /** Resolves once the API server honours all of it. */

@@ -62,7 +62,7 @@ export async function startCluster(options: ClusterOptions = {}): Promise<TestCl
       client,
       kubeconfig: plane.kubeconfig,
       async run(declare, runOptions = {}) {
-        const operator = new RunningOperator({ plane, client, dir }, declare, runOptions);
+        const operator = new RunningOperator({ plane, client }, declare, runOptions);
         operators.push(operator);
         await operator.start();
         return operator;

@@ -17,7 +17,8 @@ import {
   Pod,
   PodDisruptionBudget,
 } from '../../operator/sdk/index.js';
-import { chart, kubeconfigOfAccount, mayDo, renderChart } from '../support/chart.js';
+import { kubeconfigOfAccount } from '../../operator/testing/account.js';
+import { chart, mayDo, renderChart } from '../support/chart.js';
 import { runCli, startCli, useFolders } from '../support/cli.js';
 import { useControlPlane } from '../support/control-plane.js';
 import {

@@ -2,9 +2,9 @@
 import { fileURLToPath } from 'node:url';
 import { parseAllDocuments } from 'yaml';
 import type { ControlPlane } from '../../operator/sandbox/index.js';
-import { kubeconfigText, writePrivate } from '../../operator/sandbox/state-dir.js';
 import { isAllowed } from '../../operator/sdk/access.js';
 import type { Client } from '../../operator/sdk/index.js';
+import { kubeconfigOfAccount } from '../../operator/testing/account.js';
 import { eventually } from './control-plane.js';
 import { runProgram } from './programs.js';
 
@@ -20,26 +20,6 @@ export async function renderChart(values: object = {}, namespace = 'poolwright')
 interface Cluster {
   client: Client;
   controlPlane: ControlPlane;
-}
-
-/** The path of a kubeconfig with a token of that ServiceAccount. */
-export async function kubeconfigOfAccount(
-  { client, controlPlane }: Cluster,
-  namespace: string,
-  name: string,
-) {
-  const { status } = await client.request<{ status: { token: string } }>({
-    method: 'POST',
-    path: `/api/v1/namespaces/${namespace}/serviceaccounts/${name}/token`,
-    body: {
-      apiVersion: 'authentication.k8s.io/v1',
-      kind: 'TokenRequest',
-      spec: { expirationSeconds: 86_400 },
-    },
-  });
-  const file = `${controlPlane.kubeconfig}.${name}`;
-  writePrivate(file, kubeconfigText(controlPlane.server, controlPlane.ca, status.token));
-  return file;
 }
 
 /** Applies the operator's account and RBAC as the chart renders them, and gives a kubeconfig for it. */
