@@ -3,21 +3,21 @@ import assert from 'node:assert/strict';
 import { spawnSync } from 'node:child_process';
 import { randomBytes } from 'node:crypto';
 import { once } from 'node:events';
-import { mkdirSync, mkdtempSync, readdirSync, rmSync } from 'node:fs';
+import { mkdirSync, readdirSync, rmSync } from 'node:fs';
 import { createServer } from 'node:net';
-import { tmpdir } from 'node:os';
 import { basename, join } from 'node:path';
 import { createGitCache, createProcessDir } from '../../../gitops/index.js';
 import { eventually } from '../../support/control-plane.js';
 import { usePrograms } from '../../support/git-programs.js';
 import { listen, serveHttps } from '../../support/git-servers.js';
-import { createRepo, writeFiles } from '../../support/git.js';
+import { writeFiles } from '../../support/git.js';
+import { createCachedRepo } from './cache.js';
 
 const { signal } = new AbortController();
 
 describe('Git that misbehaves', () => {
   usePrograms('openssl', 'ssh');
-  let repo, cacheDir, git, remote, stopServer;
+  let repo, cacheDir, git, remote, remove, stopServer;
   const read = (commit, stop = signal) => git.read(remote, commit, '.', stop);
   const cache = () =>
     join(
@@ -26,15 +26,11 @@ describe('Git that misbehaves', () => {
     );
 
   beforeEach(() => {
-    repo = createRepo();
-    cacheDir = mkdtempSync(join(tmpdir(), 'poolwright-cache-'));
-    git = createGitCache({ cacheDir, allowLocalGit: true });
-    remote = { key: 'pools', url: repo.url, ref: { branch: 'main' } };
+    ({ repo, cacheDir, git, remote, remove } = createCachedRepo());
   });
   afterEach(() => {
     stopServer?.();
-    repo.remove();
-    rmSync(cacheDir, { recursive: true, force: true });
+    remove();
   });
 
   it('never takes a part of a commit for the whole, which would prune the rest (argo-cd#2573)', async () => {

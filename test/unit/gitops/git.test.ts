@@ -1,19 +1,19 @@
 import assert from 'node:assert/strict';
 import { spawn } from 'node:child_process';
 import { once } from 'node:events';
-import { mkdtempSync, readdirSync, rmSync } from 'node:fs';
+import { readdirSync } from 'node:fs';
 import { createServer } from 'node:http';
-import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { inspect } from 'node:util';
 import { parseAddress } from '../../../gitops/git/address.js';
 import { createGitCache } from '../../../gitops/git/cache.js';
-import { createRepo, writeFiles } from '../../support/git.js';
+import { writeFiles } from '../../support/git.js';
+import { createCachedRepo } from './cache.js';
 
 const { signal } = new AbortController();
 
 describe('the Git cache', () => {
-  let repo, cacheDir, git, remote, server;
+  let repo, cacheDir, git, remote, remove, server;
   const read = async (commit, path = '.') => {
     const files = await git.read(remote, commit, path, signal);
     return files && Object.fromEntries(files.map(({ path, bytes }) => [path, bytes.toString('latin1')]));
@@ -25,15 +25,11 @@ describe('the Git cache', () => {
   }
 
   beforeEach(() => {
-    repo = createRepo();
-    cacheDir = mkdtempSync(join(tmpdir(), 'poolwright-cache-'));
-    git = createGitCache({ cacheDir, allowLocalGit: true });
-    remote = { key: 'pools', url: repo.url, ref: { branch: 'main' } };
+    ({ repo, cacheDir, git, remote, remove } = createCachedRepo());
   });
   afterEach(() => {
     server?.close().closeAllConnections();
-    repo.remove();
-    rmSync(cacheDir, { recursive: true, force: true });
+    remove();
   });
 
   it('resolves branches, annotated tags and commits, and follows a force push', async () => {

@@ -3,20 +3,8 @@ import { render } from '../../../operator/report/lines.js';
 import { planJson } from '../../../operator/report/plan-json.js';
 import { commentLimit, mergedMarkdown, planMarkdown } from '../../../operator/report/plan-markdown.js';
 import { planLines } from '../../../operator/report/plan-text.js';
+import { plan } from './plan.js';
 
-const plan = (parts = {}) =>
-  ({
-    apiVersion: 'poolwright.dev/v1',
-    kind: 'Plan',
-    pools: [],
-    launch: [],
-    fits: [],
-    remove: [],
-    unschedulable: [],
-    warnings: [],
-    cost: { before: 1, after: 1 },
-    ...parts,
-  }) as never;
 const saying = (text: string, pools = 1) =>
   plan({
     pools: Array.from({ length: pools }, () => ({

@@ -4,19 +4,8 @@ import { explanationLines } from '../../../operator/report/explanation-text.js';
 import { render } from '../../../operator/report/lines.js';
 import { planLines } from '../../../operator/report/plan-text.js';
 import { changesSomething } from '../../../operator/report/summary.js';
+import { plan } from './plan.js';
 
-const plan = (parts: Partial<Plan>): Plan => ({
-  apiVersion: 'poolwright.dev/v1',
-  kind: 'Plan',
-  pools: [],
-  launch: [],
-  fits: [],
-  remove: [],
-  unschedulable: [],
-  warnings: [],
-  cost: { before: 0, after: 0 },
-  ...parts,
-});
 const launch = (parts: Partial<Launch>): Launch => ({
   name: 'general-1',
   pool: 'general',
