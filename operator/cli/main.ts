@@ -1,16 +1,5 @@
 #!/usr/bin/env node
-import { CommanderError } from 'commander';
-import { printable } from '../../gitops/load/problem.js';
-import { createProgram } from './program.js';
-
-function report(error: unknown): void {
-  const { name, message, stack } = error instanceof Error ? error : new Error(String(error));
-  const text = process.env.POOLWRIGHT_DEBUG && stack ? stack : message;
-  // Problems in files lead with their place, which editors and CI match on.
-  const lead = name === 'InputError' ? '' : 'error: ';
-  process.exitCode = 1;
-  process.stderr.write(`${lead}${text.split('\n').map(printable).join('\n')}\n`);
-}
+import { execute, report } from './execute.js';
 
 process.stdout.on('error', (error: NodeJS.ErrnoException) => {
   // A reader that has seen enough, as `head` does, is no failure.
@@ -24,9 +13,4 @@ process.on('uncaughtException', (error) => {
 });
 
 // The process ends by itself: an explicit exit would cut off output that a slow pipe has yet to take.
-try {
-  await createProgram().parseAsync();
-} catch (error) {
-  if (error instanceof CommanderError) process.exitCode = error.exitCode;
-  else report(error);
-}
+await execute(process.argv.slice(2));

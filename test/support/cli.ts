@@ -15,7 +15,7 @@ export interface CliOptions {
   nodeArgs?: string[];
 }
 
-const neutralEnv = {
+export const neutralEnv = {
   KUBECONFIG: join(bin, 'no-kubeconfig'),
   KUBERNETES_SERVICE_HOST: undefined,
   NO_COLOR: undefined,

@@ -14,6 +14,7 @@ import {
 import { parseObjects } from '../../../gitops/load/index.js';
 import { createProgram } from '../../../operator/cli/program.js';
 import { localCatalog } from '../../../operator/cloud/local/index.js';
+import { callCli } from '../../support/call-cli.js';
 import { runCli, startCli, useFolders, type CliOptions } from '../../support/cli.js';
 import { forbidding } from '../../support/forbidding.js';
 
@@ -77,7 +78,8 @@ describe('the command line', () => {
       'dear.json': JSON.stringify(localCatalog, (key, value) => (key === 'price' ? 9 : value)),
     });
   });
-  const cli = (line: string, options?: CliOptions) => runCli(line.split(' '), { cwd, ...options });
+  const cli = (line: string) => callCli(line.split(' '), { cwd });
+  const spawned = (line: string, options?: CliOptions) => runCli(line.split(' '), { cwd, ...options });
   const cluster = '--snapshot nodes.json pods.json --catalog catalog.json';
 
   it('documents every command and flag, and has examples that use only real flags', () => {
@@ -98,9 +100,9 @@ describe('the command line', () => {
   it('loads neither AWS code nor a cluster client for help or for an offline plan', async () => {
     const without = (names: string) => ({ nodeArgs: forbidding(new RegExp(names)) });
     const io = '@aws-sdk|@smithy|client-node|sdk/index|simple-git|pino';
-    assert.match((await cli('--help', without(`${io}|aws|zod`))).stdout, /^Usage: poolwright/);
-    assert.match((await cli(`plan after.json ${cluster}`, without(io))).stdout, /^Plan: /);
-    assert.match((await cli('crds', without('zod'))).stderr, /loaded zod/);
+    assert.match((await spawned('--help', without(`${io}|aws|zod`))).stdout, /^Usage: poolwright/);
+    assert.match((await spawned(`plan after.json ${cluster}`, without(io))).stdout, /^Plan: /);
+    assert.match((await spawned('crds', without('zod'))).stderr, /loaded zod/);
   });
 
   it('prints the CRDs', async () => {
@@ -112,7 +114,7 @@ describe('the command line', () => {
   });
 
   it('plans a roll from snapshot files, and names the field that forces it', async () => {
-    const { code, stdout, stderr } = await cli(
+    const { code, stdout, stderr } = await spawned(
       `plan - ${cluster} --base-path before.json --detailed-exitcode`,
       { input: pools('30Gi') },
     );
@@ -189,7 +191,8 @@ describe('the command line', () => {
       'run --cloud local': /No cluster is configured/,
     };
     for (const [line, message] of Object.entries(cases)) {
-      const { code, stdout, stderr } = await cli(line);
+      // Once its flags are accepted, `run` takes over the signals of its process.
+      const { code, stdout, stderr } = await (line === 'run --cloud local' ? spawned : cli)(line);
       assert.deepEqual([code, stdout], [1, ''], line);
       assert.match(stderr, message);
       assert.doesNotMatch(stderr, /^\s+at /m);

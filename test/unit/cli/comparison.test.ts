@@ -7,7 +7,8 @@ import { render } from '../../../operator/report/lines.js';
 import { commentLimit, mergedMarkdown, planMarkdown } from '../../../operator/report/plan-markdown.js';
 import { planSchema } from '../../../operator/report/plan-schema.js';
 import { planLines } from '../../../operator/report/plan-text.js';
-import { runCli, useFolders } from '../../support/cli.js';
+import { callCli } from '../../support/call-cli.js';
+import { useFolders } from '../../support/cli.js';
 
 const text = (plan: Plan) => render(planLines(plan), { colour: false });
 
@@ -19,9 +20,9 @@ describe('the plan of a cluster that Karpenter runs', function () {
   before(async () => {
     const manual = readFileSync('docs/pull-requests.md', 'utf8');
     args = /^poolwright (plan .*examples\/karpenter.*)$/m.exec(manual)![1].split(' ');
-    const imported = await runCli(/^poolwright (import .*) > /m.exec(manual)![1].split(' '));
+    const imported = await callCli(/^poolwright (import .*) > /m.exec(manual)![1].split(' '));
     args[1] = join(folder({ [args[1]]: imported.stdout }), args[1]);
-    const run = await runCli([...args, '-o', 'json', '--base-path', args[1], '--detailed-exitcode']);
+    const run = await callCli([...args, '-o', 'json', '--base-path', args[1], '--detailed-exitcode']);
     assert.deepEqual([run.code, run.stderr], [0, '']);
     plan = JSON.parse((json = run.stdout));
   });
@@ -38,7 +39,7 @@ describe('the plan of a cluster that Karpenter runs', function () {
 
   it('gives both costs, their limits and the blockers, also after merge-plans', async () => {
     const cwd = folder({ 'a.json': json, 'b.json': json });
-    const { stdout: merged } = await runCli(['merge-plans', 'a.json', 'b.json'], { cwd });
+    const { stdout: merged } = await callCli(['merge-plans', 'a.json', 'b.json'], { cwd });
     for (const report of [text(plan), planMarkdown(plan), merged]) {
       assert.match(report, /same 10 pods, nodes cost \\?\$750\.44 a month now, and would cost \\?\$\d/);
       assert.doesNotMatch(report, /packing alone/);
@@ -58,7 +59,7 @@ describe('the plan of a cluster that Karpenter runs', function () {
   it('compares nothing for a dump without pods', async () => {
     const nodes = (await readObjects(dump)).filter(({ kind }) => kind === 'Node');
     const file = join(folder({ 'nodes.json': JSON.stringify(nodes) }), 'nodes.json');
-    const { stdout } = await runCli(args.map((arg) => (arg === dump ? file : arg)));
+    const { stdout } = await callCli(args.map((arg) => (arg === dump ? file : arg)));
     assert.match(stdout, /holds no Pod/);
     assert.doesNotMatch(stdout, /under poolwright/);
   });

@@ -7,7 +7,8 @@ import { annotations } from '../../../operator/cli/commands/validate.js';
 import { Reading } from '../../../operator/cli/input/reading.js';
 import { requirementProblems } from '../../../operator/cli/input/requirements.js';
 import { localCatalog } from '../../../operator/cloud/local/index.js';
-import { runCli, useFolders } from '../../support/cli.js';
+import { callCli } from '../../support/call-cli.js';
+import { useFolders } from '../../support/cli.js';
 
 const pool = (...requirements: string[]) => `apiVersion: poolwright.dev/v1
 kind: NodePool
@@ -71,7 +72,7 @@ describe('validate', () => {
     windows: [{schedule: "61 * * * *", duration: 1h, timeZone: Europe/Berln}]
 `;
     const cwd = folder({ 'pools/a,b.yaml': text });
-    const { code, stdout, stderr } = await runCli(['validate', 'pools'], {
+    const { code, stdout, stderr } = await callCli(['validate', 'pools'], {
       cwd,
       env: { GITHUB_ACTIONS: 'true', GITHUB_WORKSPACE: undefined },
     });

@@ -1,6 +1,6 @@
 import assert from 'node:assert/strict';
 import { readFileSync } from 'node:fs';
-import { runCli } from '../../support/cli.js';
+import { callCli } from '../../support/call-cli.js';
 import { createRepo, writeFiles } from '../../support/git.js';
 
 const head = (kind, name) => `apiVersion: poolwright.dev/v1\nkind: ${kind}\nmetadata: {name: ${name}}\n`;
@@ -12,7 +12,7 @@ const source = `${manual}        - { op: add, path: /spec/labels, value: { team:
 
 describe('--patches', () => {
   let repo;
-  const cli = (line) => runCli(line.split(' '), { cwd: repo.dir });
+  const cli = (line) => callCli(line.split(' '), { cwd: repo.dir });
   before(() => {
     repo = createRepo();
     repo.commit({ 'pools/a.yaml': pools, 'source.yaml': source });

@@ -4,12 +4,13 @@ import fc from 'fast-check';
 import { stringify } from 'yaml';
 import { parseDocuments } from '../../../gitops/load/documents.js';
 import { toYaml } from '../../../operator/cli/import/yaml.js';
-import { runCli, useFolders } from '../../support/cli.js';
+import { callCli } from '../../support/call-cli.js';
+import { useFolders } from '../../support/cli.js';
 import { nodeClass, pool } from './objects.js';
 
 const sample = readFileSync('examples/karpenter/karpenter.yaml', 'utf8');
-const fromInput = (input: string) => runCli(['import', 'karpenter', '-'], { input });
-const validate = (input: string) => runCli(['validate', '-'], { input });
+const fromInput = (input: string) => callCli(['import', 'karpenter', '-'], { input });
+const validate = (input: string) => callCli(['validate', '-'], { input });
 
 describe('poolwright import karpenter', () => {
   const folder = useFolders();
@@ -17,11 +18,11 @@ describe('poolwright import karpenter', () => {
   it('prints valid manifests, and the notes that its manual shows', async () => {
     const page = readFileSync('docs/import.md', 'utf8');
     const [, line = ''] = /```sh\npoolwright (.*) > /.exec(page) ?? [];
-    const { code, stdout, stderr } = await runCli(line.split(' '));
+    const { code, stdout, stderr } = await callCli(line.split(' '));
     assert.equal(code, 0);
     assert.ok(page.includes(`\`\`\`text\n${stderr}\`\`\``), stderr);
     assert.match((await validate(stdout)).stdout, /^Valid: 1 template, 2 pools/);
-    const replacing = await runCli([...line.split(' '), '--replace']);
+    const replacing = await callCli([...line.split(' '), '--replace']);
     assert.match(replacing.stdout, /replaces:\n +matchLabels:\n +karpenter.sh\/nodepool: batch/);
     assert.equal((await validate(replacing.stdout)).code, 0);
   });
@@ -41,7 +42,7 @@ describe('poolwright import karpenter', () => {
     const text = JSON.stringify({ kind: 'List', items: [...items, other] }, null, 2).replaceAll('\n', '\r\n');
     const cwd = folder({ 'dump.json': `\uFEFF${text}` });
     const [dump, source] = await Promise.all([
-      runCli(['import', 'karpenter', '.'], { cwd }),
+      callCli(['import', 'karpenter', '.'], { cwd }),
       fromInput(sample),
     ]);
     assert.equal(dump.stdout, source.stdout);

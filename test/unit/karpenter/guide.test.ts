@@ -2,15 +2,15 @@ import assert from 'node:assert/strict';
 import { readFileSync } from 'node:fs';
 import { parseManifests } from '../../../gitops/load/index.js';
 import { createProgram } from '../../../operator/cli/program.js';
-import { runCli } from '../../support/cli.js';
+import { callCli } from '../../support/call-cli.js';
 
 describe('the guide to moving from Karpenter', () => {
   const page = readFileSync('docs/karpenter.md', 'utf8');
 
   it('compares the sample cluster with its imported pools', async () => {
     const [, cwd, first, second] = /^cd (.*)\npoolwright (.*) \| poolwright (.*)$/m.exec(page);
-    const imported = await runCli(first.split(' '), { cwd });
-    const { stdout } = await runCli(second.split(' '), { cwd, input: imported.stdout });
+    const imported = await callCli(first.split(' '), { cwd });
+    const { stdout } = await callCli(second.split(' '), { cwd, input: imported.stdout });
     assert.match(stdout, /nodes cost \$750.44 a month now, and would cost \$575.24/);
     assert.match(stdout, /blocked on 4 nodes/);
   });
