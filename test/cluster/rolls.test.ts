@@ -81,8 +81,8 @@ describe('a roll', function () {
       await rig.rolledOut('fleet');
       await Promise.all([rig.running('fleet', 50), rig.running('nomad', 10)]);
 
-      for (const { status } of await rig.nodes('fleet'))
-        assert.equal(status.capacity['ephemeral-storage'], '30Gi');
+      const disks = (await rig.nodes('fleet')).map(({ status }) => status.capacity['ephemeral-storage']);
+      assert.deepEqual(disks, Array(50).fill('30Gi'));
       assert.deepEqual((await rig.departures('fleet')).map(({ node }) => node).sort(), old.sort());
       assert.equal(Math.max(...(await disrupted())), 15);
       assert.ok(Math.max(...(await draining())) <= 15);
@@ -143,6 +143,7 @@ describe('a roll', function () {
         await rig.poolHas(name, 'Ready');
         await rig.running(name, 4);
         assert.deepEqual(ofBad(await rig.claims(name)), []);
+        assert.equal((await rig.nodes(name)).length, 4);
         const tried = new Map(
           (await canaries()).flat().map(({ metadata, spec }) => [metadata.name, spec.replaces]),
         );

@@ -283,7 +283,8 @@ export function useOperator({
           assert.deepEqual({ pods: pods.length, ready: ready.length }, { pods: count, ready: count });
           return pods;
         },
-        { timeout, interval: 250 },
+        // A long list is dear to serve.
+        { timeout, interval: Math.max(250, 20 * count) },
       ),
     /** Waits until the pool's present generation has that condition, and gives it. */
     poolHas: (name: string, type: string, status = 'True', timeout = patience) =>
