@@ -1,25 +1,21 @@
 import assert from 'node:assert/strict';
 import { readdirSync } from 'node:fs';
+import { pathToFileURL } from 'node:url';
 import { findPrograms } from '../../operator/sandbox/index.js';
 import { connect, Node } from '../../operator/sdk/index.js';
-import { startCli, useFolders } from '../support/cli.js';
+import { bin, startCli, useFolders } from '../support/cli.js';
 import { eventually } from '../support/control-plane.js';
 
 describe('the demo', function () {
   this.timeout(15 * 60_000);
   const folder = useFolders();
   const started: ReturnType<typeof startCli>[] = [];
-  let plain: ReturnType<typeof start>;
-  before(async () => {
-    await findPrograms(['etcd', 'kube-apiserver', 'kube-scheduler', 'kube-controller-manager'], {});
-    // A demo mostly waits, so this one runs beside the next test's.
-    plain = start();
-  });
+  before(() => findPrograms(['etcd', 'kube-apiserver', 'kube-scheduler', 'kube-controller-manager'], {}));
   after(() => Promise.all(started.map((each) => each.stop())));
 
-  function start(...flags: string[]) {
+  function start(flags: string[] = [], nodeArgs: string[] = []) {
     const temporary = folder();
-    const demo = startCli(['demo', ...flags], { cwd: folder(), env: { TMPDIR: temporary } });
+    const demo = startCli(['demo', ...flags], { cwd: folder(), env: { TMPDIR: temporary }, nodeArgs });
     started.push(demo);
     async function printed(text: RegExp) {
       await eventually(() => demo.child.exitCode !== null || text.test(demo.output.stdout), {
@@ -32,7 +28,7 @@ describe('the demo', function () {
   }
 
   it('tells the story from a commit to a finished roll and a halted one, as the cluster has it', async () => {
-    const demo = start('--keep');
+    const demo = start(['--keep']);
     const story = await demo.printed(/changes the pools\.\n/);
     const [, , git = '', deploy = '', plan = '', roll = '', mistake = ''] = story.split(/^\d\. /m);
     const fleet = (scene: string) =>
@@ -77,6 +73,10 @@ describe('the demo', function () {
   });
 
   it('exits 0 by itself without --keep, and leaves no file behind', async () => {
+    // The test above has played every scene, so this demo is cut to its first.
+    const scenes = new URL('demo/scenes.js', pathToFileURL(bin)).href;
+    const cut = `(await import(${JSON.stringify(scenes)})).scenes.length = 1;`;
+    const plain = start([], ['--import', `data:text/javascript,${encodeURIComponent(cut)}`]);
     await plain.printed(/Done in /);
     const { code, stderr } = await plain.ended;
     assert.deepEqual([code, stderr, plain.leftovers()], [0, '', []]);
