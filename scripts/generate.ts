@@ -100,9 +100,7 @@ export async function generatedFiles(): Promise<Record<string, string>> {
 
 if (process.argv[1] === fileURLToPath(import.meta.url)) {
   const at = (path: string): URL => new URL(`../${path}`, import.meta.url);
-  const api = readApi();
-  for (const gap of api.gaps) console.warn(`warning: ${gap}`);
-  const files = { ...(await generatedFiles()), ...(await apiFiles(api)) };
+  const files = { ...(await generatedFiles()), ...(await apiFiles(readApi())) };
   rmSync(at('deploy/crds'), { recursive: true, force: true });
   mkdirSync(at('deploy/crds'), { recursive: true });
   for (const [path, text] of Object.entries(files)) writeFileSync(at(path), text);

@@ -16,8 +16,6 @@ export interface Api {
   readonly entries: readonly { readonly name: string; readonly exports: readonly Declared[] }[];
   /** Types that public signatures name and no entry exports. A change to one is a change to the API. */
   readonly unexported: readonly Declared[];
-  /** Each export with no doc comment, and each export that names an unexported type. */
-  readonly gaps: readonly string[];
 }
 
 /** `files` has each entry's declaration file by its name, and `texts` every declaration file by its path. */
@@ -52,20 +50,12 @@ export function readApi(
   const hidden = new Set([...exported].flatMap(hiddenIn));
   for (const symbol of hidden) for (const each of hiddenIn(symbol)) hidden.add(each);
 
-  const gaps: string[] = [];
   return {
     entries: modules.map(({ name: entry, symbols }) => ({
       name: entry,
-      exports: symbols.map((alias) => {
-        const declared = declare(alias.name, resolve(alias));
-        if (!declared.doc) gaps.push(`${entry}: ${alias.name} has no doc comment`);
-        for (const { name } of hiddenIn(resolve(alias)))
-          gaps.push(`${entry}: ${alias.name} names ${name}, which is not exported`);
-        return declared;
-      }),
+      exports: symbols.map((alias) => declare(alias.name, resolve(alias))),
     })),
     unexported: [...hidden].sort(byName).map((symbol) => declare(symbol.name, symbol)),
-    gaps,
   };
 }
 

@@ -4,12 +4,11 @@ import { createProgram } from '../../operator/cli/program.js';
 import type { Api, Declared } from './exports.js';
 import { catalogLines, commandLines, planLines, resourceLines } from './surface.js';
 
-function report({ entries, unexported, gaps }: Api): string {
+function report({ entries, unexported }: Api): string {
   const bare = (all: readonly Declared[]): string[] => all.map((each) => each.bare);
   const sections: [string, readonly string[]][] = [
     ...entries.map(({ name, exports }): [string, string[]] => [name, bare(exports)]),
     ['Named by a signature above, and not exported', bare(unexported)],
-    ['Gaps', gaps],
     ['Commands and flags', commandLines(createProgram())],
     ['Resources', resourceLines()],
     ['Catalog', catalogLines()],

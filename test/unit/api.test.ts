@@ -22,7 +22,7 @@ describe('the public API', () => {
     assert.ok(lines.some((line) => line.startsWith('NodePool.spec.rollout.soak?: string {"default":"5m"')));
   });
 
-  it('has a gap where an export lacks a comment, or names a type that is not exported', () => {
+  it('includes the types that an export names and that are not exported', () => {
     const texts = new Map([
       ['/index.d.ts', `export { open, type Door as Gate } from './door.js';`],
       [
@@ -35,11 +35,7 @@ describe('the public API', () => {
         export {};`,
       ],
     ]);
-    const { gaps, unexported } = readApi({ doors: '/index.d.ts' }, texts);
-    assert.deepEqual(gaps, [
-      'doors: Gate has no doc comment',
-      'doors: open names Key, which is not exported',
-    ]);
+    const { unexported } = readApi({ doors: '/index.d.ts' }, texts);
     assert.deepEqual(
       unexported.map(({ name }) => name),
       ['Key', 'Metal'],

@@ -1,8 +1,8 @@
 import assert from 'node:assert/strict';
-import { fileURLToPath } from 'node:url';
+import { resolve } from 'node:path';
 import ts from 'typescript';
 
-describe("the SDK's built types", () => {
+describe("the SDK's types", () => {
   it('infer what inference.ts pins, and refuse what it marks', () => {
     const options = {
       strict: true,
@@ -11,8 +11,9 @@ describe("the SDK's built types", () => {
       module: ts.ModuleKind.NodeNext,
       lib: ['lib.es2023.d.ts'],
       types: ['node'],
+      paths: { 'poolwright/sdk': [resolve('operator/sdk/index.ts')] },
     };
-    const file = fileURLToPath(new URL('inference.ts', import.meta.url));
+    const file = resolve('test/unit/sdk/inference.ts');
     const host = ts.createCompilerHost(options);
     const program = ts.createProgram([file], options, host);
     const source = program.getSourceFile(file);
