@@ -39,9 +39,7 @@ interface Config {
   users: FullUser[];
 }
 
-const serviceAccount = '/var/run/secrets/kubernetes.io/serviceaccount';
-
-function podConfig(host: string, port = '443'): Config {
+function podConfig(serviceAccount: string, host: string, port = '443'): Config {
   const name = 'in-cluster';
   const server = `https://${isIPv6(host) ? `[${host}]` : host}:${port}`;
   return {
@@ -86,7 +84,11 @@ async function readConfig(file: string): Promise<Config> {
   }
 }
 
-export async function findCluster(choice: ClusterChoice, env: NodeJS.ProcessEnv): Promise<Access> {
+export async function findCluster(
+  choice: ClusterChoice,
+  env: NodeJS.ProcessEnv,
+  serviceAccount = '/var/run/secrets/kubernetes.io/serviceaccount',
+): Promise<Access> {
   const searched = env.KUBECONFIG
     ? env.KUBECONFIG.split(path.delimiter).filter(Boolean)
     : [path.join(env.HOME ?? homedir(), '.kube', 'config')];
@@ -98,7 +100,9 @@ export async function findCluster(choice: ClusterChoice, env: NodeJS.ProcessEnv)
       `No cluster is configured: there is no kubeconfig at ${searched.join(' or ')}. Set KUBECONFIG to one.`,
     );
 
-  const configs = inCluster ? [podConfig(host, port)] : await Promise.all(files.map(readConfig));
+  const configs = inCluster
+    ? [podConfig(serviceAccount, host, port)]
+    : await Promise.all(files.map(readConfig));
   const source = inCluster ? "The pod's service account" : `The kubeconfig ${files.join(path.delimiter)}`;
 
   const contexts = configs.flatMap((each) => each.contexts);

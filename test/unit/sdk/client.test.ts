@@ -98,6 +98,18 @@ describe('finding the cluster', () => {
     );
   });
 
+  it('uses the service account in a pod', async () => {
+    file('token', 'secret\n');
+    file('ca.crt', 'authority');
+    const env = { HOME: dir, KUBERNETES_SERVICE_HOST: '::1', KUBERNETES_SERVICE_PORT: '6443' };
+    const { cluster, credentials } = await findCluster({}, env, dir);
+    const { ca, headers, rejectUnauthorized } = await credentials();
+    assert.deepEqual(
+      [cluster.server, String(ca), headers, rejectUnauthorized],
+      ['https://[::1]:6443', 'authority', { Authorization: 'Bearer secret' }, undefined],
+    );
+  });
+
   it('names the line of a broken file without quoting it', async () => {
     const kubeconfig = file('broken', 'users:\n- name: u\n  user: {token: hunter2\n   x: [');
     await assert.rejects(
