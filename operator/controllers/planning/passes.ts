@@ -104,6 +104,8 @@ class Passes {
     try {
       const next = await run(ctx, () => this.#ask(ctx, catalog));
       this.#lookAgainAt = Math.min(this.#lookAgainAt, Math.max(clock.now() + shortestRestMs, next));
+      // A pass that did not ask has left the news in the feed, where it would be due again at once.
+      this.#notBefore = Math.max(this.#notBefore, clock.now() + shortestRestMs);
       this.#crashes = 0;
     } catch (error) {
       // The loop's own backoff grows to minutes, which is too long to leave pods waiting.

@@ -114,6 +114,19 @@ describe('the planning loop', () => {
     );
   });
 
+  it('asks for a claim whose create got no answer ten times a second at most, while the watch lags', async () => {
+    const { start, server, clock } = scripted([{ launch: [order()], drain: [removal('old')] }]);
+    server.lagging = true;
+    const reads = () => server.requests.filter(({ method, name }) => method === 'GET' && name).length;
+    server.beforeAnswer = ({ method }) => {
+      server.down = reads() > 100;
+      return method === 'POST' ? refuse(504, 'Timeout') : undefined;
+    };
+    await start();
+    await clock.advance(5000);
+    assert.ok(reads() > 0 && reads() <= 50, `${reads()} reads`);
+  });
+
   it('rebuilds a planner that crashed from the caches', async () => {
     const { start, clock, questions } = scripted([
       (at) => ({ lookAgainAt: at.now() + 5000 }),
