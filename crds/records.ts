@@ -75,6 +75,10 @@ export const memorySchema = z.object({
   moves: z.array(move).default([]),
   /** By pool: when its roll last advanced or was not free to, and how many nodes were outdated then. */
   progress: z.record(z.string(), z.object({ at: z.number(), outdated: z.int() })).default({}),
+  /** By pool, then resource: a limit, and the least that the pool has used since that was set, if that is more. */
+  ceilings: z
+    .record(z.string(), z.record(z.string(), z.object({ limit: z.number(), ceiling: z.number() })))
+    .default({}),
   /** By template hash, then instance type. */
   shapes: z.record(z.string(), z.record(z.string(), observedShape)).default({}),
   /** Labels under which CSI drivers repeat a node's zone. */

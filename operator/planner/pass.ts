@@ -17,6 +17,7 @@ import { Limits } from './pack/limits.js';
 import type { Market } from './pack/market.js';
 import type { OptionSet } from './pack/option-set.js';
 import { stockMarket } from './pack/stock.js';
+import { countStranded } from './surge.js';
 import type { LaunchReason, Removal } from './types.js';
 
 /** Why a planned node is launched. */
@@ -46,6 +47,8 @@ export class Pass {
   readonly drain: Removal[] = [];
   readonly blocked: Removal[] = [];
   readonly spare: { node: string; message: string }[] = [];
+  /** By pool, how many nodes stay on beyond its limits. */
+  readonly stranded: ReadonlyMap<string, number>;
   readonly #capacities = new Map<Member, Amounts>();
 
   constructor(
@@ -58,6 +61,8 @@ export class Pass {
     this.obstacles = new Obstacles(fleet);
     this.state = new State(cluster, hosts, fleet.daemons);
     this.market = stockMarket(catalog, [...fleet.pools.values()], fleet.daemons, fleet.lessons);
+
+    this.stranded = countStranded(this);
 
     // Open nodes before booting ones, and among them the last are those that could go, or have to.
     const ranks = groupBy(hosts, ({ name, kind }) => {
@@ -108,16 +113,16 @@ export class Pass {
       .filter((tier) => tier.share > 0);
   }
 
+  capacityOf(member: Member): Amounts {
+    return memo(this.#capacities, member, () => capacityOf(this.fleet, member));
+  }
+
   /** The capacity of the pool's machines, of those among them that pass the test, and of what this pass has planned. */
   usage(pool: Pool, counts: (member: Member) => boolean = () => true): Amounts {
     const usage: Record<string, number> = {};
     for (const member of this.fleet.membersOf(pool)) {
       const hasMachine = !(this.givenUp.has(member) && member.claim?.status.failure);
-      if (hasMachine && counts(member))
-        addAmounts(
-          usage,
-          memo(this.#capacities, member, () => capacityOf(this.fleet, member)),
-        );
+      if (hasMachine && counts(member)) addAmounts(usage, this.capacityOf(member));
     }
     for (const { option } of this.state.planned)
       if (option!.recipe.pool === pool.name) addAmounts(usage, option!.capacity);

@@ -8,9 +8,9 @@ import { firstFit } from './fit/first-fit.js';
 import { plannedHost, type Host } from './fit/host.js';
 import type { Pool } from './fleet/pools.js';
 import type { Outcome } from './pack/attempt.js';
-import type { Limits } from './pack/limits.js';
 import { schedule, type Style } from './pack/schedule.js';
 import type { Pass } from './pass.js';
+import { limitsWithSurge } from './surge.js';
 import type { LaunchReason } from './types.js';
 
 const cheapest: Style = { goal: 'cheapest', slack: 0, mayCrowd: true };
@@ -80,17 +80,6 @@ export function provision(pass: Pass): Demand[] {
 function isBootingCanary({ fleet, standing }: Pass, { name }: Host): boolean {
   const member = fleet.member(name)!;
   return standing.successors.has(member) && member.hash !== fleet.pools.get(member.pool)?.serving?.storedHash;
-}
-
-/** A node that drains with no replacement gives up its share of the limits, or its drain could wait for ever for room. */
-function limitsWithSurge(pass: Pass): Limits {
-  const { standing } = pass;
-  return pass.limits((pool) => {
-    const room = Math.max(0, standing.maxSurge(pool) - standing.successorsIn(pool));
-    const yielding = standing.unreplaced(pool).slice(0, room);
-    const usage = pass.usage(pool, (member) => !yielding.includes(member));
-    return (resource, limit) => limit - (usage[resource] ?? 0);
-  });
 }
 
 export const plannedIn = ({ state }: Pass, pool: Pool): number =>

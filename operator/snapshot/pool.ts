@@ -58,6 +58,7 @@ export interface Revision {
   readonly commit?: string;
   readonly activatedAt: number;
   readonly verdict?: Verdict;
+  readonly nodeLostAt?: number;
 }
 
 const describeIssues = (error: z.ZodError | undefined): string | undefined =>
@@ -97,8 +98,17 @@ export function readTemplate({
   };
 }
 
+/** Each reconcile of a pool reads all of its revisions, and parsing and hashing them is most of its work. */
+const revisionsRead = new WeakMap<ControllerRevision, Revision | undefined>();
+
 /** Nothing, for a ControllerRevision that is not ours. */
-export function readRevision({ metadata, data, revision }: ControllerRevision): Revision | undefined {
+export function readRevision(object: ControllerRevision): Revision | undefined {
+  if (!Object.isFrozen(object)) return parseRevision(object);
+  if (!revisionsRead.has(object)) revisionsRead.set(object, parseRevision(object));
+  return revisionsRead.get(object);
+}
+
+function parseRevision({ metadata, data, revision }: ControllerRevision): Revision | undefined {
   const pool = metadata.labels?.[labels.pool];
   const stored = pool === undefined ? undefined : revisionDataSchema.safeParse(data).data;
   if (pool === undefined || !stored) return undefined;
@@ -114,6 +124,7 @@ export function readRevision({ metadata, data, revision }: ControllerRevision): 
     commit: notes[annotations.commit],
     activatedAt: timeOf(notes[annotations.activatedAt] ?? metadata.creationTimestamp) ?? 0,
     verdict: readRecord(verdictSchema, notes[annotations.verdict]),
+    nodeLostAt: timeOf(notes[annotations.nodeLostAt]),
   };
 }
 

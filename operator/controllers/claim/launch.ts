@@ -9,7 +9,7 @@ import {
   taints,
   type TemplateSpec,
 } from '../../../crds/index.js';
-import { type LaunchRequest, type Machine, TemplateRejected } from '../../cloud/cloud.js';
+import { type LaunchRequest, type LaunchResult, TemplateRejected } from '../../cloud/cloud.js';
 import { type ControllerRevision, messageOf, type ReconcileContext } from '../../sdk/index.js';
 import { readRevision, type Revision } from '../../snapshot/pool.js';
 import { type CachedClaim, plain, type World } from '../world.js';
@@ -40,12 +40,10 @@ export function launchRequest(
   current: TemplateSpec | undefined,
 ): LaunchRequest {
   const { blueprint, images } = revision;
-  // These two are not hashed, so the revision's copies may be out of date.
-  const { tags, planning } = current ?? blueprint.template;
   const request = {
     claim: claim.metadata.name,
     offerings: claim.spec.offerings,
-    template: { ...blueprint.template, tags, planning },
+    template: blueprint.template,
     images,
     labels: labelsOf(claim, revision),
     taints: [
@@ -54,7 +52,11 @@ export function launchRequest(
       { key: taints.unregistered, effect: 'NoSchedule' as const },
     ],
   };
-  return { ...request, token: digest([claim.metadata.uid, claim.status?.attempt ?? 0, request], 48) };
+  const token = digest([claim.metadata.uid, claim.status?.attempt ?? 0, request], 48);
+  // These two are not hashed, so the revision's copies may be out of date. A commit may change them between a lost
+  // reply and the retry, so they stay out of the token.
+  const { tags, planning } = current ?? blueprint.template;
+  return { ...request, token, template: { ...blueprint.template, tags, planning } };
 }
 
 /** Returns the claim with either a machine or a failure in its status. Any other trouble is thrown, for a retry. */
@@ -64,34 +66,51 @@ export async function launch(
   ctx: ClaimContext,
   world: World,
 ): Promise<CachedClaim> {
-  const { cloud } = world;
-  const succeed = ({ providerID, offering }: Machine, more: ClaimStatus = {}): Promise<CachedClaim> => {
-    const { instanceType, zone, capacityType, price } = offering;
-    const launched = { type: 'Launched', status: true, reason: 'Launched', message: offeringKey(offering) };
-    return ctx.writeStatus({ providerID, instanceType, zone, capacityType, price, ...more }, [launched]);
-  };
-  const fail = (reason: string, message: string, soldOut?: string[]): Promise<CachedClaim> => {
-    const status = { failure: { reason, message }, attempt: (claim.status?.attempt ?? 0) + 1, soldOut };
-    return ctx.writeStatus(status, [{ type: 'Launched', status: false, reason, message }]);
-  };
+  const record = (status: ClaimStatus, reason: string, message: string): Promise<CachedClaim> =>
+    ctx.writeStatus(status, [{ type: 'Launched', status: reason === 'Launched', reason, message }]);
+  const fail = (reason: string, message: string, soldOut?: string[]): Promise<CachedClaim> =>
+    record(
+      { failure: { reason, message }, attempt: (claim.status?.attempt ?? 0) + 1, soldOut },
+      reason,
+      message,
+    );
 
+  // Only the cloud's errors are caught: a status write whose answer is lost has still recorded the machine.
+  let answer: Answer;
   try {
-    const earlier = await cloud.find(claim.metadata.name, ctx.signal, 'launch');
-    if (earlier) return await succeed(earlier);
-    const revision = revisionOf(claim, world);
-    if (!revision)
-      throw new TemplateRejected(`The revision ${claim.spec.revision ?? 'of this claim'} does not exist.`);
-    const request = launchRequest(claim, revision, current);
-    const result = await cloud.launch(request, ctx.signal);
-    const soldOut = result.soldOut.length > 0 ? result.soldOut.map(offeringKey) : undefined;
-    return await (result.machine
-      ? succeed(result.machine, { soldOut, tagsHash: tagsHashOf(request.template.tags) })
-      : fail('SoldOut', `The cloud has no capacity for ${listed(soldOut ?? ['any offering'])}.`, soldOut));
+    answer = await ask(claim, current, ctx, world);
   } catch (error) {
     if (error instanceof TemplateRejected) return fail('TemplateRejected', error.message);
-    await ctx.writeStatus({}, [
-      { type: 'Launched', status: false, reason: 'CloudError', message: messageOf(error) },
-    ]);
+    await record({}, 'CloudError', messageOf(error));
     throw error;
   }
+  const { machine, tagsHash } = answer;
+  const soldOut = answer.soldOut.length > 0 ? answer.soldOut.map(offeringKey) : undefined;
+  if (!machine)
+    return fail('SoldOut', `The cloud has no capacity for ${listed(soldOut ?? ['any offering'])}.`, soldOut);
+  const { providerID, offering } = machine;
+  const { instanceType, zone, capacityType, price } = offering;
+  const status = { providerID, instanceType, zone, capacityType, price, soldOut, tagsHash };
+  return record(status, 'Launched', offeringKey(offering));
+}
+
+/** With no `tagsHash` for the machine of an earlier try, which is then tagged again. */
+type Answer = LaunchResult & { readonly tagsHash?: string };
+
+async function ask(
+  claim: CachedClaim,
+  current: TemplateSpec | undefined,
+  { signal, clock }: ClaimContext,
+  world: World,
+): Promise<Answer> {
+  const earlier = await world.cloud.find(claim.metadata.name, signal, 'launch');
+  if (earlier) return { machine: earlier, soldOut: [] };
+  const revision = revisionOf(claim, world);
+  if (!revision)
+    throw new TemplateRejected(`The revision ${claim.spec.revision ?? 'of this claim'} does not exist.`);
+  const request = launchRequest(claim, revision, current);
+  const began = clock.now();
+  const result = await world.cloud.launch(request, signal);
+  const isNew = result.machine !== undefined && result.machine.launchedAt >= began;
+  return isNew ? { ...result, tagsHash: tagsHashOf(request.template.tags) } : result;
 }

@@ -1,8 +1,10 @@
 // Notices a machine that the cloud no longer runs.
+import { annotations } from '../../../crds/index.js';
+import { ControllerRevision } from '../../sdk/index.js';
 import { type Cause, hasGoneSilent, hasOpened, isDraining, readinessOf } from '../node-changes.js';
 import type { CachedClaim, CachedNode, World } from '../world.js';
 import { becameTrueAt } from './cleanup.js';
-import type { ClaimContext } from './launch.js';
+import { type ClaimContext, revisionOf } from './launch.js';
 
 /** For this long after a launch, a cloud that does not find the machine proves nothing by itself. */
 const justLaunchedMs = 60_000;
@@ -36,6 +38,19 @@ export async function lossOf(
   const message = opened ? 'The cloud no longer runs its machine.' : 'Its machine ended before it opened.';
   ctx.log.warn({ node: nodeName, providerID }, 'A machine has vanished');
   ctx.event(node ?? claim, { type: 'Warning', reason: 'Vanished', message });
-  const isFailure = !opened && !interrupted && !(node && isDraining(node));
-  return { reason: interrupted ? 'Interrupted' : 'Vanished', message, isFailure };
+  const isUnexplained = !interrupted && !(node && isDraining(node));
+  if (isUnexplained && opened) await noteOnRevision(claim, ctx, world);
+  return { reason: interrupted ? 'Interrupted' : 'Vanished', message, isFailure: isUnexplained && !opened };
+}
+
+/** The claim is gone before the planner could see it, and a roll would try one canary after another. */
+async function noteOnRevision(
+  claim: CachedClaim,
+  { client, clock }: ClaimContext,
+  world: World,
+): Promise<void> {
+  const { name, verdict } = revisionOf(claim, world) ?? {};
+  if (name === undefined || verdict?.result === 'Good') return;
+  const metadata = { annotations: { [annotations.nodeLostAt]: new Date(clock.now()).toISOString() } };
+  await client.patch(ControllerRevision, { metadata: { name, namespace: world.namespace } }, { metadata });
 }

@@ -106,6 +106,13 @@ export function judgeTarget(fleet: Fleet, pool: Pool): void {
     if (first) fleet.judge(pool, 'Good', 'Opened', `${first.name} opened`);
     return;
   }
+  if (!pool.verdict && (target.nodeLostAt ?? 0) > restartedAt(pool))
+    return fleet.judge(
+      pool,
+      'Failed',
+      'Vanished',
+      'the machine of a canary ended, with no notice from the cloud',
+    );
   const trial = trialOf(fleet, pool);
   const soak = parseDuration(pool.spec.rollout.soak);
   const doubts =

@@ -80,7 +80,15 @@ export function dueIn(fleet: Fleet, pool: Pool): Map<Member, Due> {
 
 /** A canary that a new commit overtook gets no verdict. Its failing pods would hold up the roll that is to cure them. */
 function isFailingUntried(fleet: Fleet, pool: Pool, member: Member): boolean {
-  if (!isUnproven(member, pool) || isBuiltFrom(member, pool.target!, pool)) return false;
+  return (
+    isUnproven(member, pool) &&
+    !isBuiltFrom(member, pool.target!, pool) &&
+    hasFailingPods(fleet, pool, member)
+  );
+}
+
+/** A workload pod on it has gone a whole soak without being Ready. */
+export function hasFailingPods(fleet: Fleet, pool: Pool, member: Member): boolean {
   const soak = parseDuration(pool.spec.rollout.soak);
   return [...fleet.snapshot.cluster.pods.on(member.name)].some(
     ({ role, readySince, boundAt }) =>

@@ -1,16 +1,15 @@
-import { amountOf } from '../../../crds/index.js';
 import type { PodRecord } from '../../snapshot/pod.js';
 import type { Revision } from '../../snapshot/pool.js';
 import type { Demand } from '../fit/demand.js';
 import type { Host } from '../fit/host.js';
 import type { Member } from '../fleet/members.js';
 import type { Pool } from '../fleet/pools.js';
-import type { Limits } from '../pack/limits.js';
 import type { OptionSet } from '../pack/option-set.js';
 import { schedule } from '../pack/schedule.js';
 import type { Goal } from '../pack/shop.js';
 import type { Pass } from '../pass.js';
 import { hasProblem, launchBare, needsSuccessor, plannedIn } from '../provision.js';
+import { limitsAfter, surgeObjection } from '../surge.js';
 import type { Removal, RemovalReason } from '../types.js';
 import { savesMoney } from './blockers.js';
 import { noteDrain } from './moved-pods.js';
@@ -151,34 +150,6 @@ function moveOut(pass: Pass, members: readonly Member[], terms: MoveTerms, prese
     isSturdy: () => survivesScheduler(state, demands, [...hosts, ...launches]),
     undo: () => state.undo(mark),
   };
-}
-
-/** Once the leaving nodes are gone, a pool must be within its limits, or no further over them than it is now. */
-export function limitsAfter(pass: Pass, members: readonly Member[]): Limits {
-  return pass.limits((pool) => {
-    const before = pass.usage(pool, (member) => !pass.standing.isLeaving(member) || members.includes(member));
-    const after = pass.usage(pool, (member) => !pass.standing.isLeaving(member) && !members.includes(member));
-    return (resource, limit) => Math.max(limit, before[resource] ?? 0) - (after[resource] ?? 0);
-  });
-}
-
-/** Until then, no more than `maxSurge` replacements may run beyond the limits. */
-function surgeObjection(pass: Pass, launches: readonly Host[]): string | undefined {
-  for (const name of new Set(launches.map(({ option }) => option!.recipe.pool))) {
-    const pool = pass.fleet.pools.get(name)!;
-    const limits = Object.entries(pool.spec.limits);
-    const usage = limits.length > 0 ? pass.usage(pool) : {};
-    const over = limits.find(([resource, limit]) => (usage[resource] ?? 0) > amountOf(resource, limit));
-    if (!over) continue;
-    const running = pass.standing.successorsIn(pool) + pass.standing.unreplaced(pool).length;
-    const planned = pass.state.planned.filter(
-      (host) => host.option!.recipe.pool === name && pass.purposes.get(host)!.replaces.length > 0,
-    ).length;
-    const surge = pass.standing.maxSurge(pool);
-    if (running + planned > surge)
-      return `its replacement would exceed the ${over[0]} limit of the pool ${name}, and maxSurge allows ${surge} such nodes`;
-  }
-  return undefined;
 }
 
 export function removalOf(member: Member, reason: RemovalReason, message: string): Removal {

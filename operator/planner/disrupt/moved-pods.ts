@@ -65,7 +65,11 @@ export function forgetMoves(fleet: Fleet, isOnTrial: (pool: Pool) => boolean): v
 export function awaitedPod(fleet: Fleet, pool: Pool): string | undefined {
   if (fleet.waitsPass) return undefined;
   const moves = fleet.memory.moves.filter((move) => move.pool === pool.name);
+  // No commit will come to cure a node of a deleted pool, so only the next wave can.
+  const isTrapped = ({ crashing, node = '' }: PodRecord): boolean =>
+    pool.deleting && crashing && fleet.member(node)?.pool === pool.name;
   return moves
-    .flatMap((move) => stragglersOf(fleet.snapshot.cluster, move).map(({ name }) => name))
+    .flatMap((move) => stragglersOf(fleet.snapshot.cluster, move))
+    .flatMap((pod) => (isTrapped(pod) ? [] : pod.name))
     .sort()[0];
 }

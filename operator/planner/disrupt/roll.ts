@@ -4,10 +4,11 @@ import { isBuiltFrom, type Member } from '../fleet/members.js';
 import { isHalted, restartedAt, type Pool } from '../fleet/pools.js';
 import type { Pass } from '../pass.js';
 import { Refusals } from '../refusal.js';
+import { isSurgeSpent, limitsAfter } from '../surge.js';
 import type { Blocker, RemovalReason } from '../types.js';
 import type { Obstacle } from './blockers.js';
 import { holdsReadyPods, needsCanary, trialOf } from './canary.js';
-import { commit, destinations, limitsAfter, removalOf, tryMove, type Move, type MoveTerms } from './move.js';
+import { commit, destinations, removalOf, tryMove, type Move, type MoveTerms } from './move.js';
 import { awaitedPod } from './moved-pods.js';
 
 /** The most urgent first, as they share one budget. */
@@ -215,7 +216,9 @@ function startCanaries(pass: Pass, terms: MoveTerms, candidates: readonly Member
   if (awaitsLanding(pass, pool)) return;
 
   const { pods } = fleet.snapshot.cluster;
-  const telling = isIdle ? [...candidates] : candidates.filter((member) => holdsReadyPods(fleet, member));
+  // While stranded nodes leave no room for a canary, any node that can go makes some.
+  const takesAny = isIdle || isSurgeSpent(pass, pool);
+  const telling = candidates.filter((member) => takesAny || holdsReadyPods(fleet, member));
   const own: MoveTerms = {
     ...terms,
     hosts: terms.hosts.filter(({ name }) =>

@@ -5,7 +5,7 @@ import type { Pool } from '../fleet/pools.js';
 import { memo } from '../memo.js';
 import { allowanceOf, type Allowance } from './allowance.js';
 import { savesMoney } from './blockers.js';
-import { dueIn, type Due } from './due.js';
+import { dueIn, hasFailingPods, type Due } from './due.js';
 
 /** Why no node may start to go for some reason. */
 export interface Hold {
@@ -63,7 +63,9 @@ export class Standing {
     const [own, cause] = [this.due.get(successor), this.due.get(old)];
     if (!own) return true;
     const isRoll = cause?.reason === 'Drifted' && !cause.isFailed && old.pool === successor.pool;
-    return own.reason === 'Drifted' && !own.isFailed && !isRoll;
+    if (own.reason !== 'Drifted' || own.isFailed || isRoll) return false;
+    // Pods that fail on it use up the PodDisruptionBudget that its predecessor's drain waits for.
+    return !hasFailingPods(this.#fleet, this.#fleet.pools.get(successor.pool)!, successor);
   }
 
   /** It is outdated or old, and a pause, a window or a budget of zero keeps it for now. */

@@ -49,6 +49,7 @@ export class Fleet {
       backoff: { ...memory.backoff },
       moves: [...memory.moves],
       progress: {},
+      ceilings: {},
       shapes: this.lessons.shapes,
       zoneKeys: [...this.lessons.zoneKeys],
     };

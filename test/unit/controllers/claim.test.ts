@@ -110,6 +110,14 @@ describe('a launch', () => {
     assert.deepEqual([claim().status.providerID, machines.size], ['i-earlier', 1]);
   });
 
+  it('stays Launched when the answer to the write that recorded it is lost', async () => {
+    const { server, start, claim, clock } = setUpClaim();
+    server.beforeAnswer = ({ body }) => (body?.status?.providerID ? refuse(504, 'Timeout') : undefined);
+    await start();
+    await clock.advance(minute);
+    assert.equal(claim().status.conditions.find(({ type }) => type === 'Launched').status, 'True');
+  });
+
   it('fails the claim of a revision that is gone, and makes no machine', async () => {
     const { server, start, claim, machines } = setUpClaim();
     server.remove('controllerrevisions', 'r');
@@ -173,6 +181,31 @@ describe('a machine that ends before it opens', () => {
       [undefined, 'Deleted'],
     );
   });
+});
+
+describe('a machine that ends after it opened', () => {
+  for (const [when, state, verdict, isNoted] of [
+    ['counts against a revision that is on trial', 'running', undefined, true],
+    ['does not when the cloud gave notice', 'interrupted', undefined, false],
+    [
+      'does not once the revision has passed',
+      'running',
+      { result: 'Good', at: 0, reason: '', message: '' },
+      false,
+    ],
+  ])
+    it(when, async () => {
+      const { boot, server, machines, tick, setReady, claim } = setUpClaim();
+      const notes = verdict ? { [annotations.verdict]: JSON.stringify(verdict) } : {};
+      server.put('controllerrevisions', 'r', { metadata: { annotations: notes } });
+      await boot();
+      machines.get('i-1').state = state;
+      await tick('machines');
+      machines.clear();
+      await setReady('Unknown');
+      const { metadata } = server.get('controllerrevisions', 'r');
+      assert.deepEqual([annotations.nodeLostAt in metadata.annotations, claim()], [isNoted, undefined]);
+    });
 });
 
 describe('a removal', () => {

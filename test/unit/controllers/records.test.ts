@@ -75,7 +75,7 @@ describe('a launch request', () => {
     taints: [{ key: 't' }],
     startupTaints: [{ key: 's' }],
   };
-  const request = (uid = '1', attempt = 0) =>
+  const request = (uid = '1', attempt = 0, team = 'new') =>
     launchRequest(
       {
         metadata: { name: 'c', uid },
@@ -83,7 +83,7 @@ describe('a launch request', () => {
         status: { attempt },
       },
       { blueprint, images: {} } as never,
-      template('30Gi', 'new'),
+      template('30Gi', team),
     );
 
   it("is built from the claim's revision, with today's tags", () => {
@@ -94,6 +94,10 @@ describe('a launch request', () => {
       made.taints.map(({ key }) => key),
       ['t', 's', taints.unregistered],
     );
+  });
+
+  it('keeps its token when a commit changes the tags between two tries', () => {
+    assert.equal(request('1', 0, 'newer').token, request().token);
   });
 
   it('repeats its token, until the attempt or the claim is another', () => {

@@ -1,9 +1,11 @@
 import assert from 'node:assert/strict';
+import { annotations } from '../../../crds/index.js';
 import * as w from '../../support/world/index.js';
 import {
   disk,
   faultyTemplate,
   halted,
+  hasEvicted,
   hasVerdict,
   minute,
   names,
@@ -84,6 +86,14 @@ describe('a canary', () => {
       assert.deepEqual([world.ready('web'), world.nodes().length], [8, 4]);
     });
   }
+
+  it('fails when its machine vanishes, and is tried again only on request', () => {
+    const world = serving(4).apply(disk('30Gi')).runUntil(hasEvicted);
+    const lostAt = new Date(world.now).toISOString();
+    world.annotate('ControllerRevision', world.revisions().at(-1).name, annotations.nodeLostAt, lostAt);
+    assert.deepEqual([verdictOf(world.run('1h')).reason, halted(world)], ['Vanished', true]);
+    assert.ok(rolledOut(world.retry().run('2h')));
+  });
 
   it('has its failed nodes replaced even when they are most of the pool', () => {
     const spec = { rollout: { canary: 3 }, disruption: { budgets: [{ nodes: 3 }] } };

@@ -111,6 +111,60 @@ describe('a roll', () => {
     assert.equal(world.nodes().length, 6);
   });
 
+  it('does not serve the pods that wait at a limit by replacing the same node again and again', () => {
+    const world = serving(3, { limits: { nodes: 3 }, rollout: { maxSurge: 1 } }, { budget: null }).scale(
+      'web',
+      20,
+    );
+    world.run('1m').apply(disk('30Gi')).run('3h');
+    assert.equal(Math.max(...world.timeline.map(({ nodes }) => nodes)), 4);
+    assert.match(world.report().status.blocked[0].message, /limit/);
+    world.scale('web', 6).runUntil(rolledOut).run('20m');
+    assert.equal(world.nodes().length, 3);
+  });
+
+  it('keeps to maxSurge when commits overtake its replacements', () => {
+    const world = serving(3, { limits: { nodes: 3 }, rollout: { maxSurge: 1, settle: '1s' } });
+    for (const size of ['30Gi', '40Gi', '50Gi']) {
+      const launched = world.launched.length;
+      world.apply(disk(size)).runUntil(() => world.launched.length > launched);
+      world.pause().run('2m').pause(false);
+    }
+    world.runUntil(rolledOut);
+    assert.equal(Math.max(...world.timeline.map(({ nodes }) => nodes)), 4);
+    assert.equal(world.nodes().length, 3);
+  });
+
+  it('rolls a pool whose limit was lowered under it, with its surge on top of what it had', () => {
+    const world = serving(4, { limits: { nodes: 4 } });
+    world.apply(smallPool({ limits: { nodes: 2 } }), disk('30Gi')).runUntil(rolledOut);
+    assert.equal(Math.max(...world.timeline.map(({ nodes }) => nodes)), 5);
+  });
+
+  it('counts as surge only the replacements that are beyond the limit', () => {
+    const types = (type) => ({ requirements: [w.only(labels.instanceType, type)], limits: { nodes: 2 } });
+    const world = new w.World().apply(w.template(), w.pool(types('compute.medium')), w.web(4)).run('10m');
+    assert.equal(world.nodes().length, 1);
+    world.apply(w.pool(types('compute.small'))).runUntil((it) => it.nodes().length === 2 && rolledOut(it));
+    assert.equal(world.ready('web'), 4);
+  });
+
+  it('empties a deleted pool whose canary crashes the pods that were moved to it', () => {
+    const world = serving(1, {}, { budget: null }).apply(w.faultyTemplate('PodsFail'));
+    world.runUntil(w.hasEvicted).run('1m');
+    world.apply(w.template({}, 'good'), smallPool({ templateRef: { name: 'good' } }, 'other'));
+    world.delete('NodePool', 'general').run('30m');
+    assert.deepEqual([world.nodes('general'), world.ready('web')], [[], 2]);
+  });
+
+  it("replaces another pool's outdated replacement whose failing pods hold up the drain", () => {
+    const other = smallPool({ templateRef: { name: 'other' }, weight: 0 }, 'other');
+    const world = serving(1).apply(w.faultyTemplate('PodsFail', 'other'), other);
+    world.delete('NodePool', 'general').runUntil(w.hasEvicted).run('1m');
+    world.apply(w.template({}, 'other')).run('1h');
+    assert.deepEqual([world.nodes('general'), world.ready('web')], [[], 2]);
+  });
+
   it('says that a full pool with no surge cannot roll', () => {
     const world = serving(2, { limits: { nodes: 2 }, rollout: { maxSurge: 0 } })
       .apply(disk('30Gi'))
