@@ -2,18 +2,13 @@
 import { mkdtemp, rm, writeFile } from 'node:fs/promises';
 import { tmpdir } from 'node:os';
 import path from 'node:path';
-import { InvalidArgumentError, program } from 'commander';
+import { program } from 'commander';
 import { stringify } from 'yaml';
 import { startControlPlane } from '../../operator/sandbox/control-plane.js';
+import { atLeast } from '../support/flags.js';
 import { compare } from './compare.js';
 import { trialOf } from './seeds.js';
 import { Stage } from './stage.js';
-
-const atLeast = (least: number) => (text: string) => {
-  if (!/^[0-9]{1,9}$/.test(text) || Number(text) < least)
-    throw new InvalidArgumentError(`Give a whole number of at least ${least}.`);
-  return Number(text);
-};
 
 const { seeds, from } = program
   .name('npm run test:differential --')

@@ -1,5 +1,4 @@
 // Turns Orders into NodeClaims, once each.
-import { randomInt } from 'node:crypto';
 import { finalizer, labels, NodeClaim } from '../../../crds/index.js';
 import type { Order } from '../../planner/types.js';
 import { ApiError, type Client } from '../../sdk/index.js';
@@ -9,7 +8,7 @@ import type { World } from '../world.js';
 const alphabet = 'bcdfghjklmnpqrstvwxz2456789';
 
 function nameFor(pool: string): string {
-  const suffix = Array.from({ length: 6 }, () => alphabet.charAt(randomInt(alphabet.length))).join('');
+  const suffix = Array.from({ length: 6 }, () => alphabet.charAt(Math.random() * alphabet.length)).join('');
   return `${pool.slice(0, 56).replace(/[.-]+$/, '')}-${suffix}`;
 }
 
