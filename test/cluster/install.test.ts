@@ -168,8 +168,8 @@ describe('installing with Helm', function () {
     assert.equal((await client.list(NodeClaim)).length, 1);
   });
 
-  it('refuses to release while the operator runs', async () => {
-    const { code, stderr } = await release('--cloud', 'local', '--yes');
+  it('refuses to release while the operator runs, even given another namespace', async () => {
+    const { code, stderr } = await release('--cloud', 'local', '--yes', '--namespace', 'default');
     assert.equal(code, 1);
     assert.match(stderr, /The operator is running/);
   });

@@ -1,7 +1,7 @@
 import { LocalCloud } from '../../cloud/local/index.js';
 import { findHoldings, letGo, looseEnds, type Holdings } from '../../controllers/release.js';
 import { bold, type Line } from '../../report/lines.js';
-import { connect, Lease, systemClock, type Client } from '../../sdk/index.js';
+import { ApiError, connect, Lease, systemClock, type Client } from '../../sdk/index.js';
 import { connectAws } from '../aws.js';
 import type { ClusterOptions } from '../input/live-cluster.js';
 import { print } from '../output.js';
@@ -41,13 +41,22 @@ export async function release(options: ReleaseOptions): Promise<void> {
 
 /** A running operator would take everything back, and launch new nodes for pools that seem empty. */
 async function refuseIfLed(client: Client, namespace: string): Promise<void> {
-  const lease = (await client.get(Lease, 'poolwright', namespace))?.spec;
-  const expiry = Date.parse(lease?.renewTime ?? '') + (lease?.leaseDurationSeconds ?? 0) * 1000;
-  if (!lease?.holderIdentity || !(expiry > systemClock.now())) return;
-  throw new Error(
-    `The operator is running: the Lease poolwright in ${namespace} is held until ${new Date(expiry).toISOString()}. ` +
-      'Nothing was changed. Uninstall it or scale it to zero, and try again.',
-  );
+  // In every namespace, as a forgotten --namespace must not hide it.
+  const leases = await client
+    .list(Lease, { fieldSelector: 'metadata.name=poolwright' })
+    .catch(async (error: unknown) => {
+      if (!(error instanceof ApiError) || error.code !== 403) throw error;
+      const own = await client.get(Lease, 'poolwright', namespace);
+      return own ? [own] : [];
+    });
+  for (const { metadata, spec } of leases) {
+    const expiry = Date.parse(spec?.renewTime ?? '') + (spec?.leaseDurationSeconds ?? 0) * 1000;
+    if (!spec?.holderIdentity || !(expiry > systemClock.now())) continue;
+    throw new Error(
+      `The operator is running: the Lease poolwright in ${metadata.namespace ?? namespace} is held until ${new Date(expiry).toISOString()}. ` +
+        'Nothing was changed. Uninstall it or scale it to zero, and try again.',
+    );
+  }
 }
 
 function summary(holdings: Holdings, server: string, { yes, skipCloud }: ReleaseOptions): Line[] {
