@@ -146,4 +146,3 @@ export const GitSource = defineResource({
 export type GitSource = ObjectOf<typeof GitSource>;
 /** A source's spec with its defaults applied. */
 export type SourceSpec = DeepReadonly<z.output<typeof spec>>;
-export type SourceStatus = z.output<typeof status>;

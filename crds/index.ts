@@ -15,7 +15,16 @@ export { budgetedReasons, type BudgetedReason, type Disruption } from './disrupt
 export { formatDuration, parseDuration } from './duration.js';
 export { countOf, type Taint } from './fields.js';
 export { machineShape, offeringLabels, type MachineShape } from './machine-shape.js';
-export { annotations, apiVersion, defaultNamespace, finalizer, group, labels, taints } from './names.js';
+export {
+  annotations,
+  apiVersion,
+  defaultNamespace,
+  finalizer,
+  group,
+  instanceFacts,
+  labels,
+  taints,
+} from './names.js';
 export { karpenterCapacityType, karpenterPoolLabels, karpenterTwinOf, vacatedLabel } from './peers.js';
 export type { ClaimSpec, ClaimStatus } from './node-claim.js';
 export type { PoolSpec, PoolStatus } from './node-pool.js';

@@ -23,6 +23,10 @@ export const labels = {
   outOfLoadBalancers: 'node.kubernetes.io/exclude-from-external-load-balancers',
 } as const;
 
+/** What a catalog may say of an instance type, each under `poolwright.dev/instance-FACT`. */
+export const instanceFacts: readonly string[] =
+  'category cpu family generation gpu-count gpu-name hypervisor local-nvme memory size'.split(' ');
+
 export const annotations = {
   commit: 'poolwright.dev/commit',
   doNotDisrupt: 'poolwright.dev/do-not-disrupt',

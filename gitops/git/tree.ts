@@ -1,6 +1,7 @@
 // Reads a commit's files from Git's objects. Nothing is checked out, so no path or link can touch the disk.
 import { posix } from 'node:path';
-import { checkFolderSize, InputError, isHidden, isManifestName, type InputFile } from '../load/index.js';
+import { checkFolderSize, isHidden, isManifestName, type InputFile } from '../load/index.js';
+import { refuse } from '../load/problem.js';
 
 /** Runs git in a repository that has the commit. */
 export type Run = (args: string[], input?: string) => Promise<Buffer>;
@@ -40,10 +41,6 @@ async function readBlobs(run: Run, ids: readonly string[]): Promise<Buffer[]> {
   });
 }
 
-function refuse(file: string, cause: string, fix: string): never {
-  throw new InputError([{ file, cause, fix }]);
-}
-
 /** The same files as `readManifests` would take from a checkout, named from the repository's root. */
 export async function readTree(run: Run, commit: string, path: string): Promise<InputFile[] | undefined> {
   const entries = await listTree(run, commit);
@@ -72,10 +69,14 @@ export async function readTree(run: Run, commit: string, path: string): Promise<
   }
 
   const root = await follow(path);
-  if (root === 'escapes') refuse(path, 'the path leads out of the repository', 'correct spec.path');
+  if (root === 'escapes') refuse({ file: path }, 'the path leads out of the repository', 'correct spec.path');
   if (!root) return undefined;
   if (root.entry.type === 'submodule') {
-    refuse(path, 'this is a submodule, which is not fetched', 'give its repository a GitSource of its own');
+    refuse(
+      { file: path },
+      'this is a submodule, which is not fetched',
+      'give its repository a GitSource of its own',
+    );
   }
 
   const found: { path: string; entry: Entry }[] = [];
@@ -101,7 +102,7 @@ export async function readTree(run: Run, commit: string, path: string): Promise<
       if (manifest || target.entry.type === 'folder') add(target.path, target.entry);
     } else if (manifest || (target === 'escapes' && posix.extname(link) === '')) {
       const cause = target ? 'the link leads out of the repository' : 'the link leads nowhere';
-      refuse(link, cause, 'point it at a file of the repository, or remove it');
+      refuse({ file: link }, cause, 'point it at a file of the repository, or remove it');
     }
   }
 

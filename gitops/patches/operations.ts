@@ -18,7 +18,7 @@ export class OperationError extends Error {
 const largestObject = 1536 * 1024;
 const forbidden = new Set(['__proto__', 'constructor', 'prototype']);
 
-export const stepsOf = (pointer: string): string[] =>
+const stepsOf = (pointer: string): string[] =>
   pointer
     .split('/')
     .slice(1)

@@ -3,6 +3,7 @@ import { isDeepStrictEqual } from 'node:util';
 import { NodePool, NodeTemplate } from '../../crds/index.js';
 import { ApiError, type Client, type Kind, type KubeObject } from '../../operator/sdk/index.js';
 import { InputError, syncAnnotations, type Problem } from '../load/index.js';
+import { isFields } from '../load/values.js';
 import { isOwn, type Refusal, type Write } from './changes.js';
 import { entryOf, titleOf, type Entry } from './ownership.js';
 
@@ -19,12 +20,9 @@ export interface CheckedWrite extends Write {
   reset: boolean;
 }
 
-const isMap = (value: unknown): value is Record<string, unknown> =>
-  typeof value === 'object' && value !== null && !Array.isArray(value);
-
 /** The merge patch that leaves `to` and nothing else. */
 function replacing(from: unknown, to: unknown): unknown {
-  if (!isMap(from) || !isMap(to)) return to;
+  if (!isFields(from) || !isFields(to)) return to;
   return Object.fromEntries(
     Object.keys({ ...from, ...to }).map((key) => [
       key,

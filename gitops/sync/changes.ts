@@ -10,6 +10,7 @@ import {
   type Manifests,
   type Place,
 } from '../load/index.js';
+import { isFields } from '../load/values.js';
 import { entryOf, otherOwner, titleOf, withoutMarks, type Entry, type Live } from './ownership.js';
 
 export interface Situation {
@@ -54,9 +55,7 @@ export interface Refusal {
 
 export function digestOf(value: unknown): string {
   const sorted = (_key: string, child: unknown): unknown =>
-    typeof child === 'object' && child !== null && !Array.isArray(child)
-      ? Object.fromEntries(Object.entries(child).sort(byKey))
-      : child;
+    isFields(child) ? Object.fromEntries(Object.entries(child).sort(byKey)) : child;
   return digest(JSON.stringify(value, sorted), 32);
 }
 

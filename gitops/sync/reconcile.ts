@@ -138,14 +138,8 @@ export async function reconcile(sync: Sync): Promise<Outcome<StatusOf<GitSource>
       ctx.event(source, { type: 'Warning', reason, message });
     }
     // An outage ends by itself, and a Secret may be applied after its source. The rest waits for a person.
-    return (reason === 'FetchFailed' || reason === 'SecretNotFound' ? progressing : stalled)(
-      reason,
-      message,
-      {
-        status,
-        after: follower.wait,
-      },
-    );
+    const mayPass = reason === 'FetchFailed' || reason === 'SecretNotFound';
+    return (mayPass ? progressing : stalled)(reason, message, { status, after: follower.wait });
   }
   if (head instanceof GitError) return fail(head.reason, head.message);
   const refuse = ({ reason, message }: Refusal): ReturnType<typeof fail> =>

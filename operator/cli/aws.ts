@@ -1,5 +1,5 @@
 import type { AwsCloud, AwsCloudOptions } from '../cloud/aws/index.js';
-import { createLog } from './operator.js';
+import { createLog } from './log.js';
 
 /** Loads the AWS SDK, which no other cloud should wait for. The region and credentials come from its usual sources. */
 export async function connectAws(

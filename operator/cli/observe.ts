@@ -5,8 +5,10 @@ import { ApiError, type Client, connect, type Kind, type Logger } from '../sdk/i
 import { snapshotKinds } from '../snapshot/kinds.js';
 import { readCatalog } from './input/catalog.js';
 import type { ClusterOptions } from './input/live-cluster.js';
-import { checkStandardInput } from './input/snapshot.js';
-import { createLog, createObserver, type ObserverSettings } from './operator.js';
+import { checkStandardInput } from './input/paths.js';
+import { createLog } from './log.js';
+import { createObserver, type ObserverSettings } from './operator.js';
+import { serve } from './serve.js';
 import { stopSignal } from './signals.js';
 
 export interface ObserveOptions
@@ -30,12 +32,7 @@ export async function observe(options: ObserveOptions): Promise<void> {
   try {
     const unreadable = await unreadableKinds(client.with({ signal }), log, options);
     const observer = createObserver({ ...options, client, log, catalog, given, unreadable });
-    observer.ready.then(
-      () => log.info({ server: client.server }, 'Observer started'),
-      () => undefined,
-    );
-    await observer.run(signal);
-    log.info({}, 'Observer stopped');
+    await serve(observer, 'Observer', { server: client.server }, signal);
   } catch (error) {
     if (!signal.aborted) throw error;
   } finally {

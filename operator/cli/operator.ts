@@ -1,4 +1,3 @@
-import { pino, destination } from 'pino';
 import type { Catalog } from '../../crds/index.js';
 import { addGitSync } from '../../gitops/index.js';
 import type { Cloud } from '../cloud/cloud.js';
@@ -82,13 +81,4 @@ export function createObserver(settings: ObserverSettings): Operator {
   });
   addObserver(operator, { ...settings, builtInCatalog: localCatalog });
   return operator;
-}
-
-/** JSON lines to a file or a descriptor, written at once so that a crash loses none. */
-export function createLog(level: string, dest: string | number): Logger {
-  const formatters = { level: (label: string) => ({ level: label }) };
-  return pino(
-    { level, base: null, timestamp: pino.stdTimeFunctions.isoTime, formatters },
-    destination({ dest, sync: true }),
-  );
 }

@@ -1,3 +1,4 @@
+import { jsonText } from '../report/json.js';
 import { render, type Line } from '../report/lines.js';
 
 /** By the conventions of no-color.org and force-color.org; else only on a terminal. */
@@ -12,10 +13,5 @@ export function print(lines: readonly Line[], stream: NodeJS.WriteStream = proce
 }
 
 export function printJson(value: unknown): void {
-  // JSON.stringify leaves these raw, and a terminal acts on them. Escaped, they parse the same.
-  const text = JSON.stringify(value, null, 2).replace(
-    /[\u007f-\u009f\u2028-\u202e\u2066-\u2069]/g,
-    (character) => `\\u${character.charCodeAt(0).toString(16).padStart(4, '0')}`,
-  );
-  process.stdout.write(`${text}\n`);
+  process.stdout.write(jsonText(value));
 }

@@ -5,6 +5,7 @@ import { plan } from '../planner/index.js';
 import type { PoolSummary, Status, WaitingPod } from '../report/status-text.js';
 import type { Snapshot } from '../snapshot/cluster.js';
 import { byName } from '../snapshot/metadata.js';
+import { isPending } from '../snapshot/pod.js';
 import { poolsIn, progressOf } from './rollout/rollout.js';
 
 /** Counts and rolls are the operator's word. Overrides are read from the cluster, so they show while it is down. */
@@ -58,9 +59,7 @@ export function overview(snapshot: Snapshot, objects: readonly NodePool[]): Stat
 
 function waitingPods(snapshot: Snapshot): WaitingPod[] {
   const { pods, nodes, claims } = snapshot.cluster;
-  const waiting = [...pods.all()].filter(
-    (pod) => pod.role === 'workload' && !pod.node && !pod.gated && !pod.terminating,
-  );
+  const waiting = [...pods.all()].filter(isPending);
   if (waiting.length === 0) return [];
   const { unschedulable, placements, launch } = plan(snapshot);
   const refusals = new Map(unschedulable.map((it) => [it.pod, it]));

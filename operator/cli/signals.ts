@@ -18,10 +18,3 @@ export function stopSignal(): AbortSignal {
   }
   return stopping.signal;
 }
-
-export function aborted(signal: AbortSignal): Promise<undefined> {
-  return new Promise((resolve) => {
-    if (signal.aborted) resolve(undefined);
-    else signal.addEventListener('abort', () => resolve(undefined), { once: true });
-  });
-}

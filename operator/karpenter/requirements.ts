@@ -2,7 +2,14 @@
 import { isDeepStrictEqual } from 'node:util';
 import { z } from 'zod';
 import { labelKey, labelValue } from '../../crds/fields.js';
-import { group, karpenterCapacityType, labels, NodePool, type PoolSpec } from '../../crds/index.js';
+import {
+  group,
+  instanceFacts,
+  karpenterCapacityType,
+  labels,
+  NodePool,
+  type PoolSpec,
+} from '../../crds/index.js';
 import { text, type Field } from './field.js';
 import type { Era } from './kinds.js';
 
@@ -12,15 +19,11 @@ const schema = NodePool.spec.shape.requirements.unwrap().element;
 const instance = (fact: string): string => `${group}/instance-${fact}`;
 const oneOf = (key: string, ...values: string[]): Requirement => ({ key, operator: 'In', values });
 
-/** Both count memory in MiB and local disks in GB. */
-const facts = 'category family generation size cpu memory hypervisor gpu-name gpu-count local-nvme'.split(
-  ' ',
-);
-
+/** Both products count memory in MiB and local disks in GB. */
 const ourKeys = new Map<string, string>([
   ...[labels.arch, labels.os, labels.instanceType, labels.zone, labels.region].map((it) => [it, it] as const),
-  ...facts.map((fact) => [`karpenter.k8s.aws/instance-${fact}`, instance(fact)] as const),
-  ...facts.map((fact) => [`eks.amazonaws.com/instance-${fact}`, instance(fact)] as const),
+  ...instanceFacts.map((fact) => [`karpenter.k8s.aws/instance-${fact}`, instance(fact)] as const),
+  ...instanceFacts.map((fact) => [`eks.amazonaws.com/instance-${fact}`, instance(fact)] as const),
   [karpenterCapacityType, labels.capacityType],
   ['beta.kubernetes.io/arch', labels.arch],
   ['beta.kubernetes.io/os', labels.os],

@@ -21,7 +21,7 @@ export function without(defaults: Fields, fields: object): Fields {
 }
 
 /** Unlike `formatDuration` it loses nothing: `30d`, `1d12h30s`. */
-export function durationText(milliseconds: number): string {
+function durationText(milliseconds: number): string {
   let rest = milliseconds;
   const parts = ['d', 'h', 'm', 's', 'ms'].map((unit) => {
     const size = parseDuration(`1${unit}`);

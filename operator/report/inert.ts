@@ -1,7 +1,4 @@
-import type { Line } from './lines.js';
-
-export const spelledOut = (character: string): string =>
-  `\\u${character.charCodeAt(0).toString(16).padStart(4, '0')}`;
+import { spelledOut, type Line } from './lines.js';
 
 /** A CI runner obeys `::command::` at the start of a line, after any spaces, and `##[command]` anywhere in it. */
 export function inert(line: Line): Line {

@@ -16,10 +16,13 @@ export const yellow = toned('yellow');
 export const red = toned('red');
 export const cyan = toned('cyan');
 
+export const spelledOut = (character: string): string =>
+  `\\u${character.charCodeAt(0).toString(16).padStart(4, '0')}`;
+
 function textOf(span: Span): string {
   return (typeof span === 'string' ? span : span.text).replace(
     /[\p{Cc}\p{Zl}\p{Zp}\p{Bidi_Control}]/gu,
-    (character) => `\\u${character.charCodeAt(0).toString(16).padStart(4, '0')}`,
+    spelledOut,
   );
 }
 

@@ -1,8 +1,8 @@
 // A plan as a comment on a pull request. Users' text stands only in code fences and spans, where Markdown,
 // HTML and mentions mean nothing.
 import type { Plan } from '../planner/types.js';
-import { inert, spelledOut } from './inert.js';
-import { render, type Line } from './lines.js';
+import { inert } from './inert.js';
+import { render, spelledOut, type Line } from './lines.js';
 import { againstDrained, headline, planSections, remarks, roughly, type Section } from './plan-text.js';
 import { caused, changesSomething, isNoCluster, summarise } from './summary.js';
 import { count, monthly } from './words.js';

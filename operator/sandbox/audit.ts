@@ -2,7 +2,7 @@ import { readFile } from 'node:fs/promises';
 
 /** One request that tried to change something. */
 export interface Write {
-  /** `admin` for whoever uses the kubeconfig; else `poolwright`, `simulator` a control plane program, or a ServiceAccount's bare name. */
+  /** `admin` for whoever uses the kubeconfig; else `poolwright`, `simulator`, a control plane program, or a ServiceAccount's bare name. */
   readonly user: string;
   readonly userAgent: string;
   readonly verb: string;

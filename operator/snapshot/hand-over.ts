@@ -51,7 +51,7 @@ export function readPinnedService({ metadata, spec }: Service): PinnedService | 
 }
 
 /** As namespace/name. A Deployment names each ReplicaSet after itself and a hash. */
-export const deploymentOf = ({ owner }: PodRecord): string | undefined =>
+const deploymentOf = ({ owner }: PodRecord): string | undefined =>
   owner?.match(/^ReplicaSet\/(.+)-[^-]+$/)?.[1];
 
 /** What stands around a pod. Objects are named as namespace/name. */

@@ -42,7 +42,7 @@ const isProse = (key: string): boolean => ['description', 'title', 'message', '$
 const isSafeIntegerBound = (value: unknown): boolean => Math.abs(value as number) === Number.MAX_SAFE_INTEGER;
 
 /** A line for each field, with its type, its default and its bounds. `?` marks an optional one. */
-export function fieldLines(schema: Schema, path: string, mark = ''): string[] {
+function fieldLines(schema: Schema, path: string, mark = ''): string[] {
   const { type, properties = {}, required = [], items, additionalProperties: values, ...rest } = schema;
   const bounds = JSON.stringify(rest, (key, value) =>
     isProse(key) || (typeof value === 'number' && isSafeIntegerBound(value)) ? undefined : value,

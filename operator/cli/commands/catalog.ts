@@ -1,7 +1,7 @@
-import { rename, rm, writeFile } from 'node:fs/promises';
 import type { Catalog } from '../../../crds/index.js';
 import { localCatalog } from '../../cloud/local/catalog.js';
 import { connectAws } from '../aws.js';
+import { writeOutput } from '../output-file.js';
 
 export interface CatalogOptions {
   readonly cloud: 'local' | 'aws';
@@ -13,18 +13,7 @@ export async function catalog({ cloud, file }: CatalogOptions): Promise<void> {
   // A type on each line keeps the diff of a refresh readable.
   const lines = instanceTypes.map((type) => JSON.stringify(type)).join(',\n');
   const text = `${JSON.stringify(head).slice(0, -1)},"instanceTypes":[\n${lines}\n]}\n`;
-  if (file === undefined) return void process.stdout.write(text);
-  const draft = `${file}.${process.pid}.tmp`;
-  try {
-    await writeFile(draft, text);
-    await rename(draft, file);
-  } catch (cause) {
-    await rm(draft, { force: true }).catch(() => undefined);
-    const { code = 'an error' } = cause as NodeJS.ErrnoException;
-    throw new Error(`Cannot write ${file} (${code}). Give --file a file in a folder that you can write to.`, {
-      cause,
-    });
-  }
+  await writeOutput(file, [text]);
 }
 
 async function fromAws(): Promise<Catalog> {

@@ -4,6 +4,7 @@ import { mkdtemp } from 'node:fs/promises';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { defaultNamespace, formatDuration } from '../../../crds/index.js';
+import { untilAborted } from '../../controllers/jobs.js';
 import { bold, dim, green } from '../../report/lines.js';
 import { startSandbox, type Sandbox } from '../../sandbox/index.js';
 import { connect, Operator, type Client } from '../../sdk/index.js';
@@ -11,11 +12,12 @@ import { Repo } from '../demo/repo.js';
 import { scenes } from '../demo/scenes.js';
 import { command, heading, say } from '../demo/stage.js';
 import { View } from '../demo/view.js';
-import { createLog, createOperator } from '../operator.js';
+import { createLog } from '../log.js';
+import { createOperator } from '../operator.js';
 import { print } from '../output.js';
 import { packagePath } from '../package-path.js';
 import { shellWord } from '../shell.js';
-import { aborted, stopSignal } from '../signals.js';
+import { stopSignal } from '../signals.js';
 
 export interface DemoOptions {
   readonly keep?: boolean;
@@ -47,7 +49,7 @@ async function perform(dir: string, keep: boolean, stopping: AbortSignal): Promi
   const { signal } = ending;
   setMaxListeners(0, signal);
   const end = (reason?: unknown): void => ending.abort(reason);
-  void aborted(stopping).then(end);
+  void untilAborted(stopping).then(end);
   const running: Promise<void>[] = [];
   let sandbox: Sandbox | undefined;
   let operatorClient: Client | undefined;
@@ -86,7 +88,7 @@ async function perform(dir: string, keep: boolean, stopping: AbortSignal): Promi
       command('kubectl scale deployment web --replicas 20'),
     );
     say([], [`A commit to main in ${repo.dir} changes the pools.`]);
-    await aborted(signal);
+    await untilAborted(signal);
     if (!stopping.aborted) signal.throwIfAborted();
   } catch (error) {
     // The first failure is the cause. What it interrupted is not.

@@ -9,9 +9,10 @@ import { type Client, connect, messageOf } from '../../sdk/index.js';
 import { readTemplate } from '../../snapshot/pool.js';
 import { connectAws } from '../aws.js';
 import type { ClusterOptions } from '../input/live-cluster.js';
-import { createLog, createOperator } from '../operator.js';
+import { checkInstalled } from '../installed.js';
+import { createLog } from '../log.js';
+import { createOperator } from '../operator.js';
 import { print } from '../output.js';
-import { checkInstalled } from './run.js';
 
 export interface DoctorOptions extends ClusterOptions {
   readonly cloud: 'local' | 'aws';

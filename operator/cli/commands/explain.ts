@@ -4,14 +4,8 @@ import { explainNode, explainPod } from '../../planner/index.js';
 import { explanationLines } from '../../report/explanation-text.js';
 import { yellow } from '../../report/lines.js';
 import { readCatalog } from '../input/catalog.js';
-import {
-  applyManifests,
-  checkStandardInput,
-  readSource,
-  snapshotOf,
-  timeOf,
-  type SnapshotOptions,
-} from '../input/snapshot.js';
+import { checkStandardInput } from '../input/paths.js';
+import { applyManifests, readSource, snapshotOf, readNow, type SnapshotOptions } from '../input/snapshot.js';
 import { print, printJson } from '../output.js';
 
 export interface ExplainOptions extends SnapshotOptions {
@@ -24,7 +18,7 @@ export async function explain(subject: string, options: ExplainOptions): Promise
   if (name === undefined)
     throw new Error(`Cannot explain ${quote(subject)}; give pod/NAMESPACE/NAME or node/NAME`);
   checkStandardInput(options.pools, options.catalog, ...(options.snapshot ?? []));
-  const now = timeOf(options.now);
+  const now = readNow(options.now);
   const pools = options.pools === undefined ? undefined : await readManifests(options.pools);
   const catalog = options.catalog === undefined ? undefined : await readCatalog(options.catalog);
   const reading = await readSource(options);

@@ -7,7 +7,7 @@ import { count } from '../../report/words.js';
 import { readAll, type Found } from '../import/reading.js';
 import { refusals } from '../import/refusals.js';
 import { toYaml } from '../import/yaml.js';
-import { checkStandardInput, sourceName } from '../input/snapshot.js';
+import { checkStandardInput, sourceName } from '../input/paths.js';
 
 export interface ImportOptions {
   readonly replace?: boolean;

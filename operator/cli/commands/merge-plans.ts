@@ -4,7 +4,7 @@ import { pathText } from '../../../gitops/load/issues.js';
 import { refuse } from '../../../gitops/load/problem.js';
 import { mergedMarkdown, type ClusterPlan } from '../../report/plan-markdown.js';
 import { planSchema } from '../../report/plan-schema.js';
-import { checkStandardInput, sourceName } from '../input/snapshot.js';
+import { checkStandardInput, sourceName } from '../input/paths.js';
 
 export async function mergePlans(paths: readonly string[]): Promise<void> {
   checkStandardInput(...paths);

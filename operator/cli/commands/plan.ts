@@ -2,16 +2,16 @@ import { InputError, readManifests, type Manifests } from '../../../gitops/load/
 import { refuse } from '../../../gitops/load/problem.js';
 import type { Warning } from '../../planner/types.js';
 import { needsCluster, violations, type Gate } from '../../report/plan-gates.js';
-import { planJson } from '../../report/plan-json.js';
 import { planMarkdown } from '../../report/plan-markdown.js';
 import { planLines } from '../../report/plan-text.js';
 import { red } from '../../report/lines.js';
 import { changesSomething } from '../../report/summary.js';
 import { readCatalog } from '../input/catalog.js';
 import { readPatched, readPatches, readPatchesAt, type Patcher } from '../input/patches.js';
-import { checkStandardInput, readSource, timeOf, type SnapshotOptions } from '../input/snapshot.js';
+import { checkStandardInput } from '../input/paths.js';
+import { readSource, readNow, type SnapshotOptions } from '../input/snapshot.js';
 import { readReleases } from '../input/workloads.js';
-import { print } from '../output.js';
+import { print, printJson } from '../output.js';
 import { preview } from '../preview.js';
 
 export interface PlanOptions extends Omit<SnapshotOptions, 'output'> {
@@ -37,7 +37,7 @@ export async function plan(path: string, options: PlanOptions): Promise<void> {
     ...add,
   );
   // The small inputs come first, so that a typo is reported before a large cluster is read.
-  const now = timeOf(options.now);
+  const now = readNow(options.now);
   const patch = options.patches === undefined ? undefined : await readPatches(options.patches);
   const proposal = await readPatched(path, patch);
   const { base, warning, broken } = await baseOf(path, options, patch);
@@ -61,7 +61,8 @@ export async function plan(path: string, options: PlanOptions): Promise<void> {
   if (failures.length > 0) process.exitCode = 3;
   else if (options.detailedExitcode && changesSomething(result)) process.exitCode = 2;
   if (options.output === 'text') print(planLines(result));
-  else process.stdout.write(options.output === 'json' ? planJson(result) : planMarkdown(result));
+  else if (options.output === 'json') printJson(result);
+  else process.stdout.write(planMarkdown(result));
   if (failures.length > 0)
     print(
       failures.map((failure) => [red('failed: '), failure]),

@@ -12,12 +12,12 @@ import type { Pool } from '../../planner/fleet/pools.js';
 import { historyLines } from '../../report/history-text.js';
 import { cyan, green, red } from '../../report/lines.js';
 import { ApiError, type Client, ConfigMap, systemClock } from '../../sdk/index.js';
-import type { ClusterOptions } from '../input/live-cluster.js';
+import { type ClusterOptions, withCluster } from '../input/live-cluster.js';
 import { print, printJson } from '../output.js';
 import { follow } from '../rollout/follow.js';
 import { historyOf } from '../rollout/history.js';
 import * as overrides from '../rollout/overrides.js';
-import { listPools, readRollout, withCluster } from '../rollout/read-pool.js';
+import { listPools, readRollout } from '../rollout/read-pool.js';
 import { type Progress, progressOf } from '../rollout/rollout.js';
 
 export interface RolloutStatusOptions extends ClusterOptions {

@@ -1,17 +1,17 @@
 import { rm } from 'node:fs/promises';
 import { tmpdir } from 'node:os';
-import { resources } from '../../../crds/index.js';
 import { createProcessDir } from '../../../gitops/index.js';
-import { LocalMachine } from '../../cloud/local/index.js';
 import type { PodSelector } from '../../controllers/index.js';
-import { ApiError, connect, messageOf, Namespace, type Client, type Kind } from '../../sdk/index.js';
+import { connect, messageOf } from '../../sdk/index.js';
 import { selects } from '../../sdk/selector.js';
 import { connectAws } from '../aws.js';
 import { readCatalog } from '../input/catalog.js';
 import type { ClusterOptions } from '../input/live-cluster.js';
 import { observe } from '../observe.js';
-import { createLog, createOperator } from '../operator.js';
-import { shellWord } from '../shell.js';
+import { checkInstalled } from '../installed.js';
+import { createLog } from '../log.js';
+import { createOperator } from '../operator.js';
+import { serve } from '../serve.js';
 import { stopSignal } from '../signals.js';
 
 export interface RunOptions extends ClusterOptions {
@@ -47,16 +47,8 @@ export async function run(options: RunOptions): Promise<void> {
   try {
     await checkInstalled(client.with({ signal }), namespace, cloud);
     const operator = createOperator({ ...options, client, log, catalog, provider, gitCacheDir, podSelector });
-    operator.ready.then(
-      () =>
-        log.info(
-          { server: client.server, cloud, namespace, podSelector: options.podSelector },
-          'Operator started',
-        ),
-      () => undefined,
-    );
-    await operator.run(signal);
-    log.info({}, 'Operator stopped');
+    const fields = { server: client.server, cloud, namespace, podSelector: options.podSelector };
+    await serve(operator, 'Operator', fields, signal);
   } catch (error) {
     if (!signal.aborted) throw error;
   } finally {
@@ -76,39 +68,4 @@ function readPodSelector(labelSelector: string | undefined): PodSelector | undef
   } catch (error) {
     throw new Error(`--pod-selector: ${messageOf(error)}`, { cause: error });
   }
-}
-
-/** Fails at once, and with the remedy, where the caches would retry and then name only a symptom. */
-export async function checkInstalled(
-  client: Client,
-  namespace: string,
-  cloud: RunOptions['cloud'],
-): Promise<void> {
-  const serves = ({ apiVersion, plural }: Kind<unknown>): Promise<boolean> =>
-    client.request({ path: `/apis/${apiVersion}/${plural}`, query: { limit: 1 } }).then(
-      () => true,
-      (error: unknown) => {
-        if (error instanceof ApiError && error.code === 404) return false;
-        throw error;
-      },
-    );
-  const missing = [];
-  for (const resource of resources) if (!(await serves(resource))) missing.push(resource.kind);
-  const lacks = (what: string, remedy: string): Error =>
-    new Error(`The cluster at ${client.server} lacks ${what}. ${remedy}`);
-  if (missing.length > 0)
-    throw lacks(
-      `the CRDs for ${missing.join(', ')}`,
-      'Install them with `poolwright crds | kubectl apply --server-side -f -`.',
-    );
-  if (!(await client.get(Namespace, namespace)))
-    throw lacks(
-      `the namespace ${namespace}`,
-      `Run \`kubectl create namespace ${shellWord(namespace)}\`, or give another --namespace.`,
-    );
-  if (cloud === 'local' && !(await serves(LocalMachine)))
-    throw lacks(
-      'the simulated machines of the local cloud',
-      'Start a cluster that has them with `poolwright sandbox`.',
-    );
 }

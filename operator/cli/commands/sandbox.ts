@@ -1,10 +1,11 @@
 import { resolve } from 'node:path';
+import { untilAborted } from '../../controllers/jobs.js';
 import { bold, dim, type Line } from '../../report/lines.js';
 import { startSandbox } from '../../sandbox/index.js';
 import { readCatalog } from '../input/catalog.js';
 import { print } from '../output.js';
 import { shellWord } from '../shell.js';
-import { aborted, stopSignal } from '../signals.js';
+import { stopSignal } from '../signals.js';
 
 export interface SandboxOptions {
   readonly dir: string;
@@ -33,7 +34,7 @@ export async function sandbox(options: SandboxOptions): Promise<void> {
     [`  export KUBECONFIG=${shellWord(running.kubeconfig)}`],
     [`  poolwright run --cloud local --allow-local-git${sameCatalog}`],
   );
-  const failure = await Promise.race([aborted(signal), running.failed]);
+  const failure = await Promise.race([untilAborted(signal), running.failed]);
   await running.stop();
-  if (failure) throw failure;
+  if (failure instanceof Error) throw failure;
 }

@@ -1,8 +1,10 @@
 import { localCatalog, LocalMachine } from '../../cloud/local/index.js';
 import { createSimulator, installResources } from '../../sandbox/index.js';
-import { ApiError, connect, type Client } from '../../sdk/index.js';
+import { connect, type Client } from '../../sdk/index.js';
 import { readCatalog } from '../input/catalog.js';
-import { createLog } from '../operator.js';
+import { serves } from '../installed.js';
+import { createLog } from '../log.js';
+import { serve } from '../serve.js';
 import { stopSignal } from '../signals.js';
 
 export interface SimulatorOptions {
@@ -19,14 +21,9 @@ export async function simulator(options: SimulatorOptions): Promise<void> {
   const catalog = options.catalog === undefined ? localCatalog : await readCatalog(options.catalog);
   const client = await connect({ kubeconfig, context });
   try {
-    await (options.install ? installResources : checkInstalled)(client.with({ signal }));
+    await (options.install ? installResources : checkForMachines)(client.with({ signal }));
     const log = createLog(options.logLevel, process.stderr.fd);
-    const machines = createSimulator({ client, catalog, log });
-    machines.ready.then(
-      () => log.info({ server: client.server }, 'Simulator started'),
-      () => undefined,
-    );
-    await machines.run(signal);
+    await serve(createSimulator({ client, catalog, log }), 'Simulator', { server: client.server }, signal);
   } catch (error) {
     if (!signal.aborted) throw error;
   } finally {
@@ -34,16 +31,7 @@ export async function simulator(options: SimulatorOptions): Promise<void> {
   }
 }
 
-async function checkInstalled(client: Client): Promise<void> {
-  try {
-    await client.request({
-      path: `/apis/${LocalMachine.apiVersion}/${LocalMachine.plural}`,
-      query: { limit: 1 },
-    });
-  } catch (error) {
-    if (!(error instanceof ApiError) || error.code !== 404) throw error;
-    throw new Error(`The cluster at ${client.server} lacks the CRD for LocalMachine. Add --install.`, {
-      cause: error,
-    });
-  }
+async function checkForMachines(client: Client): Promise<void> {
+  if (!(await serves(client, LocalMachine)))
+    throw new Error(`The cluster at ${client.server} lacks the CRD for LocalMachine. Add --install.`);
 }

@@ -1,10 +1,10 @@
 import { statusLines } from '../../report/status-text.js';
 import { systemClock } from '../../sdk/index.js';
-import { type ClusterOptions, readCluster } from '../input/live-cluster.js';
+import { type ClusterOptions, readCluster, withCluster } from '../input/live-cluster.js';
 import { snapshotOf } from '../input/snapshot.js';
 import { print, printJson } from '../output.js';
 import { overview } from '../overview.js';
-import { listPools, withCluster } from '../rollout/read-pool.js';
+import { listPools } from '../rollout/read-pool.js';
 
 export interface StatusOptions extends ClusterOptions {
   readonly output: 'text' | 'json';

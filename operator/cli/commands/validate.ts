@@ -7,7 +7,7 @@ import { awsProblems } from '../input/aws-templates.js';
 import { readCatalog } from '../input/catalog.js';
 import { readPatched, readPatches } from '../input/patches.js';
 import { requirementProblems } from '../input/requirements.js';
-import { checkStandardInput, sourceName } from '../input/snapshot.js';
+import { checkStandardInput, sourceName } from '../input/paths.js';
 import { print } from '../output.js';
 
 export interface ValidateOptions {

@@ -1,5 +1,6 @@
 import { Document, isScalar, visit } from 'yaml';
 import { plainScalar } from '../../../gitops/load/values.js';
+import { spelledOut } from '../../report/lines.js';
 
 /** What a terminal would act on, or a YAML parser would refuse or take for a line break. */
 const unsafe = /[^\P{Cc}\n\t]|[\p{Zl}\p{Zp}\p{Bidi_Control}\uFEFF\uFFFE\uFFFF]/gu;
@@ -22,5 +23,5 @@ export function toYaml(manifest: object): string {
   });
   return document
     .toString({ lineWidth: 0, blockQuote: 'literal', doubleQuotedAsJSON: true, flowCollectionPadding: false })
-    .replace(unsafe, (character) => `\\u${character.charCodeAt(0).toString(16).padStart(4, '0')}`);
+    .replace(unsafe, spelledOut);
 }

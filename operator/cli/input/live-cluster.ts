@@ -10,6 +10,18 @@ export interface ClusterOptions {
   readonly namespace: string;
 }
 
+export async function withCluster<T>(
+  { kubeconfig, context }: ClusterOptions,
+  work: (client: Client) => Promise<T>,
+): Promise<T> {
+  const client = await connect({ kubeconfig, context });
+  try {
+    return await work(client);
+  } finally {
+    client.close();
+  }
+}
+
 /** Nothing, when no cluster is configured at all. One that is configured and cannot be read is an error. */
 export async function readConfiguredCluster(
   { kubeconfig, context, namespace }: ClusterOptions,

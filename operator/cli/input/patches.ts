@@ -9,7 +9,7 @@ import {
 } from '../../../gitops/load/index.js';
 import { refuse } from '../../../gitops/load/problem.js';
 import { applyPatches, type PatchOptions } from '../../../gitops/patches/index.js';
-import { sourceName } from './snapshot.js';
+import { sourceName } from './paths.js';
 
 export type Patcher = (manifests: Manifests, options?: Pick<PatchOptions, 'allowUnmatched'>) => Manifests;
 

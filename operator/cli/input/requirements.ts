@@ -1,6 +1,7 @@
 // Requirements that the API server accepts, and that no machine could meet.
 import {
   group,
+  instanceFacts,
   karpenterTwinOf,
   labels,
   NodePool,
@@ -16,9 +17,7 @@ import { unmetRequirements, type Unmet } from '../../planner/index.js';
 import { some } from '../../report/words.js';
 import { describeRequirement, meets, type Requirement } from '../../snapshot/selectors.js';
 
-const instanceLabels = 'category cpu family generation gpu-count gpu-name hypervisor local-nvme memory size'
-  .split(' ')
-  .map((name) => `${group}/instance-${name}`);
+const instanceLabels = instanceFacts.map((name) => `${group}/instance-${name}`);
 
 const closedValues = new Map<string, readonly string[]>([
   [labels.capacityType, ['on-demand', 'spot']],

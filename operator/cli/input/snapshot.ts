@@ -6,6 +6,7 @@ import { localCatalog } from '../../cloud/local/catalog.js';
 import type { Cluster, Snapshot } from '../../snapshot/cluster.js';
 import { readPool } from '../../snapshot/pool.js';
 import type { ClusterOptions } from './live-cluster.js';
+import { sourceName } from './paths.js';
 import { Reading } from './reading.js';
 
 export interface SnapshotOptions extends ClusterOptions {
@@ -17,17 +18,10 @@ export interface SnapshotOptions extends ClusterOptions {
 
 const day = 24 * 3_600_000;
 
-export const sourceName = (path: string): string => (path === '-' ? '<stdin>' : path);
-
-export function timeOf(text: string | undefined): number {
+export function readNow(text: string | undefined): number {
   if (text === undefined) return Date.now();
   if (z.iso.datetime({ offset: true }).safeParse(text).success) return Date.parse(text);
   throw new Error(`--now is ${quote(text)}; give a time with its zone, such as 2026-12-01T12:00:00Z`);
-}
-
-export function checkStandardInput(...paths: (string | undefined)[]): void {
-  if (paths.filter((path) => path === '-').length > 1)
-    throw new Error('Standard input can be read only once; give - for one path, and files for the others');
 }
 
 /** The files of `--snapshot`, else the live cluster, else nothing. */
@@ -39,7 +33,7 @@ export async function readSource(
   for (const path of options.snapshot) reading.add(sourceName(path), await readObjects(path));
   if (!reading.origin) return reading;
   if (options.now === undefined) reading.replayAt = reading.origin.time;
-  const age = timeOf(options.now) - reading.origin.time;
+  const age = readNow(options.now) - reading.origin.time;
   if (age > day) {
     const message = `It is over ${formatDuration(age - (age % day))} old, so the cluster may have changed. Take a new one.`;
     reading.warnings.push({ object: `Snapshot ${reading.origin.file}`, reason: 'OldSnapshot', message });

@@ -14,7 +14,7 @@ import {
 } from '../../snapshot/workloads.js';
 import { diagnose, Malformed, withoutNulls } from './malformed.js';
 import { checkMetadata, titleOf, type Reading } from './reading.js';
-import { sourceName } from './snapshot.js';
+import { sourceName } from './paths.js';
 
 /** The objects of one path of `--add`. */
 export interface Release {

@@ -1,21 +1,8 @@
 import { labels, NodePool, NodeTemplate } from '../../../crds/index.js';
 import { nearest } from '../../../gitops/load/index.js';
 import { quote } from '../../../gitops/load/problem.js';
-import { ApiError, type Client, connect, ControllerRevision } from '../../sdk/index.js';
-import type { ClusterOptions } from '../input/live-cluster.js';
+import { ApiError, type Client, ControllerRevision } from '../../sdk/index.js';
 import { type Rollout, rolloutOf } from './rollout.js';
-
-export async function withCluster<T>(
-  { kubeconfig, context }: ClusterOptions,
-  work: (client: Client) => Promise<T>,
-): Promise<T> {
-  const client = await connect({ kubeconfig, context });
-  try {
-    return await work(client);
-  } finally {
-    client.close();
-  }
-}
 
 export function listPools(client: Client): Promise<NodePool[]> {
   return client.list(NodePool).catch((cause: unknown) => {

@@ -5,14 +5,29 @@ export function examples(...commands: string[]): string {
   return `\nExample${commands.length > 1 ? 's' : ''}:\n${commands.map((each) => `  poolwright ${each}`).join('\n')}`;
 }
 
-export function findsCluster(command: Command): Command {
+export function connects(command: Command): Command {
   return command
     .option('--kubeconfig <file>', 'default: $KUBECONFIG, ~/.kube/config, or the service account')
-    .option('--context <name>', "default: the kubeconfig's current context")
-    .option('-n, --namespace <name>', 'where the operator keeps its records', defaultNamespace);
+    .option('--context <name>', "default: the kubeconfig's current context");
 }
 
-export function readsSnapshot(command: Command): Command {
+export function findsCluster(command: Command): Command {
+  return connects(command).option(
+    '-n, --namespace <name>',
+    'where the operator keeps its records',
+    defaultNamespace,
+  );
+}
+
+export const output = (formats = ['text', 'json']): Option =>
+  new Option('-o, --output <format>', 'the format').choices(formats).default('text');
+
+export const logLevel = (): Option =>
+  new Option('--log-level <level>', 'the least that is logged')
+    .choices(['debug', 'info', 'warn', 'error'])
+    .default('info');
+
+export function readsSnapshot(command: Command, formats?: string[]): Command {
   const snapshot = new Option(
     '--snapshot <file...>',
     'the cluster as `kubectl get -o json|yaml` prints it; default: the live one',
@@ -20,7 +35,7 @@ export function readsSnapshot(command: Command): Command {
   return findsCluster(command.addOption(snapshot.conflicts(['kubeconfig', 'context', 'namespace'])))
     .option('--catalog <file>', "instance types and prices; default: the snapshot's or the cluster's")
     .option('--now <time>', 'the time to plan at, such as 2026-12-01T12:00:00Z; default: the present')
-    .addOption(new Option('-o, --output <format>', 'the format').choices(['text', 'json']).default('text'));
+    .addOption(output(formats));
 }
 
 /** `--snapshot` takes every word after it, so in `--snapshot cluster.json pools/` its last is the argument. */

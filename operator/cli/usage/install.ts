@@ -3,7 +3,7 @@ import { Option, type Command } from 'commander';
 import type { ReleaseOptions } from '../commands/release.js';
 import type { SimulatorOptions } from '../commands/simulator.js';
 import { checkCloudFlags } from './cloud.js';
-import { examples, findsCluster } from './flags.js';
+import { connects, examples, findsCluster, logLevel } from './flags.js';
 
 export function declareRelease(program: Command): void {
   findsCluster(program.command('release'))
@@ -21,18 +21,11 @@ export function declareRelease(program: Command): void {
 }
 
 export function declareSimulator(program: Command): void {
-  program
-    .command('simulator')
+  connects(program.command('simulator'))
     .description("Turn the local cloud's machines into Nodes of any cluster, until SIGINT or SIGTERM")
-    .option('--kubeconfig <file>', 'default: $KUBECONFIG, ~/.kube/config, or the service account')
-    .option('--context <name>', "default: the kubeconfig's current context")
     .option('--catalog <file>', 'instance types and prices; give `run` the same')
     .option('--install', 'first add the CRDs and the namespace poolwright')
-    .addOption(
-      new Option('--log-level <level>', 'the least that is logged')
-        .choices(['debug', 'info', 'warn', 'error'])
-        .default('info'),
-    )
+    .addOption(logLevel())
     .addHelpText('after', examples('simulator --context kind-kind --install'))
     .action(async (options: SimulatorOptions) =>
       (await import('../commands/simulator.js')).simulator(options),

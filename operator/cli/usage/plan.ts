@@ -21,8 +21,7 @@ function addGates(list: string, earlier: Gate[] = []): Gate[] {
 }
 
 export function declarePlan(program: Command): void {
-  const plan = readsSnapshot(program.command('plan'));
-  plan.options.find(({ long }) => long === '--output')?.choices(['text', 'markdown', 'json']);
+  const plan = readsSnapshot(program.command('plan'), ['text', 'markdown', 'json']);
   let lastList = '';
   for (const flag of ['add', 'snapshot']) plan.on(`option:${flag}`, () => (lastList = flag));
   plan

@@ -1,12 +1,9 @@
-import { InvalidArgumentError, Option, type Command } from 'commander';
+import { InvalidArgumentError, type Command } from 'commander';
 import { durationPattern } from '../../../crds/duration.js';
 import type { FreezeOptions, RolloutStatusOptions, UndoOptions } from '../commands/rollout.js';
 import type { StatusOptions } from '../commands/status.js';
 import type { ClusterOptions } from '../input/live-cluster.js';
-import { examples, findsCluster, toggle } from './flags.js';
-
-const output = (): Option =>
-  new Option('-o, --output <format>', 'the format').choices(['text', 'json']).default('text');
+import { examples, findsCluster, output, toggle } from './flags.js';
 
 function duration(text: string): string {
   if (!durationPattern.test(text)) throw new InvalidArgumentError('Give a duration, such as 90s or 1h30m.');

@@ -2,7 +2,7 @@ import { Option, type Command } from 'commander';
 import type { RunOptions } from '../commands/run.js';
 import { availabilityOptions, port } from './availability.js';
 import { checkCloudFlags } from './cloud.js';
-import { examples, findsCluster, toggle } from './flags.js';
+import { examples, findsCluster, logLevel, toggle } from './flags.js';
 
 function checkFlags(command: Command): void {
   const { observe, cloud, pools } = command.opts<RunOptions>();
@@ -39,11 +39,7 @@ export function declareRun(program: Command): void {
     .addOption(
       toggle('--repair-pinned-volumes', 'start provisioning for pods that bypass the scheduler', false),
     )
-    .addOption(
-      new Option('--log-level <level>', 'the least that is logged')
-        .choices(['debug', 'info', 'warn', 'error'])
-        .default('info'),
-    )
+    .addOption(logLevel())
     .addHelpText(
       'after',
       examples(

@@ -1,4 +1,4 @@
-/** A small seeded generator, so that a workload is the same on every run. */
+/** The benchmarks' published figures rest on this very sequence. For anything else, use `Dice`. */
 export function random(seed) {
   let state = seed * 2654435761 + 1;
   const next = () => {

@@ -1,6 +1,7 @@
 import assert from 'node:assert/strict';
 import { once } from 'node:events';
-import { readFileSync } from 'node:fs';
+import { readFileSync, symlinkSync } from 'node:fs';
+import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import {
   blueprintOf,
@@ -125,6 +126,21 @@ describe('the command line', () => {
     );
     assert.match(stdout, /template\.disks\[0\]\.size: 20Gi → 30Gi/);
   });
+
+  for (const command of ['catalog --cloud local', 'snapshot --from nodes.json --now 2026-12-01T12:00:00Z'])
+    it(`takes - for standard output, and replaces no link, in ${command} --file`, async () => {
+      const [name] = command.split(' ');
+      const { stdout } = await cli(command);
+      assert.ok(JSON.parse(stdout).kind);
+      assert.equal((await cli(`${command} --file -`)).stdout, stdout);
+      symlinkSync(`${name}.target`, join(cwd, `${name}.link`));
+      await cli(`${command} --file ${name}.link`);
+      assert.equal(readFileSync(join(cwd, `${name}.target`), 'utf8'), stdout);
+      assert.match(
+        (await cli(`${command} --file no/such`)).stderr,
+        /no\/such: cannot be written \(ENOENT\); name/,
+      );
+    });
 
   it('exits 2 only when asked to and when something changes', async () => {
     const runs = await Promise.all([

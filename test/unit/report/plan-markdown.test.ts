@@ -1,6 +1,6 @@
 import assert from 'node:assert/strict';
 import { render } from '../../../operator/report/lines.js';
-import { planJson } from '../../../operator/report/plan-json.js';
+import { jsonText } from '../../../operator/report/json.js';
 import { commentLimit, mergedMarkdown, planMarkdown } from '../../../operator/report/plan-markdown.js';
 import { planLines } from '../../../operator/report/plan-text.js';
 import { plan } from './plan.js';
@@ -40,9 +40,9 @@ describe('a plan as a comment', () => {
       const each = { name: evil, plan: saying(evil) };
       const comments = [planMarkdown(each.plan), mergedMarkdown([each, each])];
       for (const comment of comments) assert.doesNotMatch(outsideCode(comment), /evil|`/);
-      for (const text of [...comments, planJson(each.plan), render(planLines(each.plan), { colour: false })])
+      for (const text of [...comments, jsonText(each.plan), render(planLines(each.plan), { colour: false })])
         assert.ok(!/^\s*::|##\[/m.test(text) && !text.includes('\u001b'), text);
-      assert.deepEqual(JSON.parse(planJson(each.plan)), each.plan);
+      assert.deepEqual(JSON.parse(jsonText(each.plan)), each.plan);
     }
   });
 

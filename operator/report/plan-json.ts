@@ -1,7 +1,0 @@
-import type { Plan } from '../planner/types.js';
-import { spelledOut } from './inert.js';
-
-/** What a terminal or a CI runner would act on is escaped, and parses the same. */
-export function planJson(plan: Plan): string {
-  return `${JSON.stringify(plan, null, 2).replace(/[\u007f-\u009f\u2028-\u202e\u2066-\u2069]|#(?=#\[)/g, spelledOut)}\n`;
-}
