@@ -156,6 +156,10 @@ describe('a pull request to the example repository', function () {
       assert.equal((await run(programs.actionlint, [], { cwd: repo.dir })).stdout, '');
     });
 
+    it("accepts this project's own workflow too", async () => {
+      assert.equal((await run(programs.actionlint, ['.github/workflows/ci.yaml'])).stdout, '');
+    });
+
     it('keeps templateRef whole under namePrefix, and merges a patch by key and operator', async () => {
       const requirement = (operator: string, value: string) => ({
         key: 'poolwright.dev/instance-cpu',
