@@ -1,6 +1,7 @@
 import assert from 'node:assert/strict';
 import { annotations } from '../../../crds/index.js';
 import { planDrain } from '../../../operator/controllers/claim/drain-plan.js';
+import { drain } from '../../../operator/controllers/claim/drain.js';
 import { progressOf } from '../../../operator/controllers/hand-over/progress.js';
 import { bound, now, pod } from '../../support/workloads/objects.js';
 import { optedIn, released, webPod } from '../../support/workloads/hand-over.js';
@@ -69,5 +70,35 @@ describe('the drain of a pod that asks for a hand-over', () => {
   it('evicts it at once if it is not Ready, or has a fellow replica', () => {
     assert.equal(turn({ ...webPod('old'), status: { phase: 'Running' } }), 'evict');
     assert.equal(turn(webPod('old'), { spec: { replicas: 2 } }), 'evict');
+  });
+});
+
+describe('a hand-over without the permission to patch pods', () => {
+  it('keeps the pod, says why, evicts its neighbours and tries again', async () => {
+    const pods = [webPod('old'), bound(pod('other', 100, 100), 'old')];
+    const node = {
+      metadata: { name: 'old', annotations: { [annotations.draining]: 'Drifted' } },
+      status: { conditions: [{ type: 'Ready', status: 'True' }] },
+    };
+    const world = {
+      ...{ pods, services: [], podBudgets: [], claims: { byIndex: () => [] } },
+      nodes: new Map([['old', node]]),
+      deployments: new Map([['web', optedIn()]]),
+      poolSpecs: new Map([['general', { spec: { disruption: {} } }]]),
+    };
+    const [evicted, events] = [[], []];
+    const ctx = {
+      ...{ get: (cache, name) => cache.get(name), list: (cache) => cache, byIndex: (cache) => cache },
+      ...{ clock: { now: () => now }, signal: new AbortController().signal },
+      event: (_, { reason }) => events.push(reason),
+      client: {
+        get: async () => pods[0],
+        patch: () => Promise.reject(new Error('pods "web-1" is forbidden')),
+        evict: async ({ metadata }) => (evicted.push(metadata.name), { type: 'evicted' }),
+      },
+    };
+    const wait = await drain(node as never, { pool: 'general' }, ctx as never, world as never);
+    assert.match(wait.message, /^default\/web-1 cannot be handed over: pods "web-1" is forbidden\./);
+    assert.deepEqual([evicted, events, wait.after], [['other'], [], 1000]);
   });
 });
