@@ -1,5 +1,5 @@
 # Every hour, replaces the branch snapshots/production of the pools repository with a new snapshot.
-# Set CLUSTER, REPOSITORY and the first image, and give it a deploy key that may push:
+# Set CLUSTER, REPOSITORY and the first image, and give it a deploy key that may push, but not to the pools' branch:
 #   kubectl -n poolwright create secret generic snapshot-key --from-file=identity --from-file=known_hosts
 apiVersion: batch/v1
 kind: CronJob

@@ -1,4 +1,4 @@
-// The comment that docs/pull-requests.md shows: a real plan of a change to the example repository.
+// The comments that the README and docs/pull-requests.md show: real plans of changes to the example repository.
 import { readdirSync, readFileSync } from 'node:fs';
 import { fileURLToPath } from 'node:url';
 import { parseManifests, readObjects, type Manifests } from '../gitops/load/index.js';
@@ -18,19 +18,35 @@ function pools(edit: (text: string) => string): Manifests {
   );
 }
 
-export async function pageWithComment(page: string): Promise<string> {
+async function commentOn(edit: (text: string) => string): Promise<string> {
   const reading = new Reading();
   reading.add('snapshot.json', await readObjects(at('examples/snapshot.json')));
   const plan = preview({
     base: pools((text) => text),
-    proposal: pools((text) =>
-      text.replace('size: 20Gi', 'size: 50Gi').replace('values: [c, m]', 'values: [m]'),
-    ),
+    proposal: pools(edit),
     reading,
     now: reading.origin!.time,
   });
+  return planMarkdown(plan);
+}
+
+function pageWith(page: string, comment: string): string {
   return readFileSync(at(page), 'utf8').replace(
     /(?<=<!-- prettier-ignore-start -->\n)[^]*?(?=<!-- prettier-ignore-end -->)/,
-    () => `${planMarkdown(plan)}\n`,
+    () => `${comment}\n`,
   );
+}
+
+const largerDisks = (text: string): string => text.replace('size: 20Gi', 'size: 50Gi');
+const oneCategory = (text: string): string => text.replace('values: [c, m]', 'values: [m]');
+const quoted = (markdown: string): string =>
+  markdown.replace(/.*\n/g, (line) => `> ${line}`.trimEnd() + '\n');
+
+/** Contents by path. */
+export async function pagesWithComments(): Promise<Record<string, string>> {
+  const [readme, guide] = ['README.md', 'docs/pull-requests.md'];
+  return {
+    [readme]: pageWith(readme, quoted(await commentOn(largerDisks))),
+    [guide]: pageWith(guide, await commentOn((text) => oneCategory(largerDisks(text)))),
+  };
 }

@@ -9,7 +9,7 @@ import { elementOf, fieldOf, membersOf, type Field } from '../crds/schema-walk.j
 import { crdYaml } from '../operator/cli/crd-yaml.js';
 import { readApi } from './api/exports.js';
 import { apiFiles } from './api/files.js';
-import { pageWithComment } from './example-comment.js';
+import { pagesWithComments } from './example-comment.js';
 import { schemaFiles } from './schemas.js';
 import { deployFiles } from './generate-deploy.js';
 
@@ -93,8 +93,7 @@ export async function generatedFiles(): Promise<Record<string, string>> {
     ...(await deployFiles()),
     'docs/fields.md': await format(page, { parser: 'markdown' }),
     ...(await schemaFiles()),
-    'docs/pull-requests.md': await pageWithComment('docs/pull-requests.md'),
-    'README.md': await pageWithComment('README.md'),
+    ...(await pagesWithComments()),
   };
 }
 

@@ -15,6 +15,7 @@ spec:
     helm:
       valuesObject:
         cloud: local
+        image: { repository: registry.example.com/poolwright }
   destination:
     server: https://kubernetes.default.svc
     namespace: poolwright

@@ -25,3 +25,4 @@ spec:
       sourceRef: { kind: GitRepository, name: poolwright }
   values:
     cloud: local
+    image: { repository: registry.example.com/poolwright }

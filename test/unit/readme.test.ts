@@ -3,29 +3,47 @@ import { existsSync, readdirSync, readFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { parseManifests } from '../../gitops/load/index.js';
 
-describe('the README', () => {
-  const text = readFileSync('README.md', 'utf8');
-  const pages = readdirSync('docs')
-    .filter((name) => name.endsWith('.md'))
-    .map((name) => `docs/${name}`);
+const read = (page) => readFileSync(page, 'utf8');
+const prose = (page) => read(page).replace(/^[ >]*```[^]*?^[ >]*```/gm, '');
+const pagesIn = (folder) =>
+  readdirSync(folder).flatMap((name) => (name.endsWith('.md') ? join(folder, name) : []));
 
-  it('shows a pool that loads', () => {
-    const [, yaml] = /```yaml\n([^]*?)```/.exec(text);
+/** As GitHub makes them. */
+const anchorsOf = (page) =>
+  [...prose(page).matchAll(/^#+ (.*)/gm)].map(([, title]) =>
+    title
+      .toLowerCase()
+      .replace(/[^\w -]/g, '')
+      .replaceAll(' ', '-'),
+  );
+
+describe('the README and the docs', () => {
+  const pages = [...pagesIn('.'), ...pagesIn('docs')];
+
+  it('show a first pool that loads', () => {
+    const [, yaml] = /```yaml\n([^]*?)```/.exec(read('docs/sandbox.md'));
     const { pools, templates } = parseManifests([{ path: 'pool.yaml', bytes: Buffer.from(yaml) }]);
     assert.deepEqual([pools.length, templates.length], [1, 1]);
   });
 
-  it('links to every page, and no page links to a file that is missing', () => {
+  it('have a link in the README to every page', () => {
     assert.deepEqual(
-      pages.filter((page) => !text.includes(`(${page})`)),
-      [],
+      pages.filter((page) => !read('README.md').includes(`(${page})`)),
+      ['README.md'],
     );
-    const targetsOf = (page) =>
-      [...readFileSync(page, 'utf8').matchAll(/\]\((?!https?:)([^)#]+)/g)].map(([, target]) =>
-        join(dirname(page), target),
-      );
+  });
+
+  it('link only to files and headings that exist', () => {
+    const links = pages.flatMap((page) =>
+      [...prose(page).matchAll(/\]\((?!https?:)([^)#]*)(?:#([^)]*))?\)/g)].map(([, path, anchor]) => ({
+        page,
+        file: path ? join(dirname(page), path) : page,
+        anchor,
+      })),
+    );
+    assert.ok(links.some(({ anchor }) => anchor));
     assert.deepEqual(
-      ['README.md', ...pages].flatMap(targetsOf).filter((target) => !existsSync(target)),
+      links.filter(({ file, anchor }) => !existsSync(file) || (anchor && !anchorsOf(file).includes(anchor))),
       [],
     );
   });

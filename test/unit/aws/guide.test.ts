@@ -28,7 +28,8 @@ describe('the EKS guide', () => {
     const all = async (kind, more = {}) =>
       (await renderChart({ ...given, aws: { ...given.aws, ...more } })).filter((it) => it.kind === kind);
     const [operator, ...others] = await all('Deployment');
-    const { args, env } = operator.spec.template.spec.containers[0];
+    const { args, env, image } = operator.spec.template.spec.containers[0];
+    assert.match(image, /^registry\.example\.com\//);
     assert.deepEqual([others, env], [[], [{ name: 'AWS_REGION', value: 'us-east-1' }]]);
     assert.deepEqual(args.slice(1, 4), [
       '--cloud=aws',

@@ -181,6 +181,10 @@ describe('the Helm chart', () => {
       ['deploy/chart', 'deploy/chart'],
     );
     for (const values of [application.spec.source.helm.valuesObject, release.spec.values])
-      assert.ok(find(await renderChart({ cloud: undefined, ...values }), 'Deployment'));
+      assert.match(
+        find(await renderChart({ cloud: undefined, ...values }), 'Deployment').spec.template.spec
+          .containers[0].image,
+        /^registry\.example\.com\//,
+      );
   });
 });

@@ -2,7 +2,9 @@ import assert from 'node:assert/strict';
 import { existsSync, readFileSync } from 'node:fs';
 import { createProgram } from '../../../operator/cli/program.js';
 
-for (const page of ['docs/install.md', 'docs/argocd-flux.md', 'docs/runbook.md', 'docs/observe.md']) {
+for (const page of ['install', 'argocd-flux', 'runbook', 'observe', 'sandbox'].map(
+  (name) => `docs/${name}.md`,
+)) {
   describe(page, () => {
     const text = readFileSync(page, 'utf8');
 
