@@ -5,11 +5,12 @@ import {
   messageOf,
   Node,
   type Outcome,
-  type Pod,
+  Pod,
   progressing,
   type StatusOf,
 } from '../../sdk/index.js';
 import { timeOf } from '../../snapshot/metadata.js';
+import { trim } from '../../snapshot/trim.js';
 import { changeNode } from '../amend.js';
 import { type Cause, disown, dropFinalizer, hasOpened, readinessOf, startDrain } from '../node-changes.js';
 import type { History } from '../records.js';
@@ -119,6 +120,8 @@ async function empty(
     return { message: 'Waiting for any pod that was placed just before the cordon.', after: quietIn };
 
   const { name } = node.metadata;
+  if (becameTrueAt(claim, 'Terminating') === undefined && (await hasUnseenPods(name, ctx, world)))
+    return { message: 'Waiting for the watch to show all of its pods.', after: lastBindingMs };
   const attached = ctx
     .byIndex(world.attachments, 'node', name)
     .flatMap(({ spec }) => spec.source.persistentVolumeName ?? []);
@@ -131,6 +134,13 @@ async function empty(
   const stored = await ctx.writeStatus({}, [{ type: 'Drained', status: true, reason: 'PodsGone' }]);
   const after = (becameTrueAt(stored, 'Drained') ?? now) + longestDetachMs - now;
   return after > 0 ? { message: `Waiting for volumes to detach: ${listed(volumes)}.`, after } : undefined;
+}
+
+/** The cache may be far behind, and ending a machine cannot be taken back. */
+async function hasUnseenPods(node: string, { client }: ClaimContext, world: World): Promise<boolean> {
+  const seen = new Set(world.pods.byIndex('node', node).map(({ metadata }) => metadata.uid));
+  const pods = await client.list(Pod, { fieldSelector: `spec.nodeName=${node}` });
+  return pods.some((pod) => pod.spec?.nodeName === node && !seen.has(pod.metadata.uid) && trim(pod));
 }
 
 /** The machine first: once the Node is not ours, only its tags could still get it swept. */

@@ -216,6 +216,20 @@ describe('a removal', () => {
       spec: { nodeName: 'n', source: { persistentVolumeName: volume } },
     });
 
+  it('keeps the machine of a pod that the watch has yet to show', async () => {
+    const { boot, server, machines, clock } = setUpClaim();
+    await boot();
+    server.remove('nodeclaims', 'c');
+    await clock.advance();
+    server.lagging = true;
+    server.put('pods', 'late', { ...inDefault('Pod'), spec: { nodeName: 'n', containers: [] } });
+    await clock.advance(minute);
+    assert.equal(machines.get('i-1').state, 'running');
+    server.remove('pods', 'late');
+    await clock.advance(5000);
+    assert.equal(machines.get('i-1').state, 'terminating');
+  });
+
   it('releases a Node whose machine is gone, with no new event and with pods still on it (aws/karpenter-provider-aws#8180)', async () => {
     const { boot, server, machines, setReady, clock, tick, claim } = setUpClaim();
     server.put('pods', 'stuck', { ...inDefault('Pod'), spec: { nodeName: 'n', containers: [] } });
