@@ -19,9 +19,9 @@ import { Lessons } from './fleet/lessons.js';
 import { membersOf, typeNamed, type Member } from './fleet/members.js';
 import { forecast, type Proposal } from './forecast.js';
 import { groupBy, memo, sum } from './memo.js';
-import { daemonsFor } from './pack/stock.js';
+import { daemonsFor } from '../snapshot/daemon.js';
 import { roundCost } from './pool-report.js';
-import { needsSuccessor } from './provision.js';
+import { needsSuccessor } from './fit/demand.js';
 import type { Blocker, Comparison, ComparisonSide, Launch, Plan, Warning } from './types.js';
 
 interface Machine {

@@ -12,7 +12,7 @@ import { capacityOf, hostsOf } from './fleet/hosts.js';
 import type { Member } from './fleet/members.js';
 import { recipeId, type Pool } from './fleet/pools.js';
 import { groupBy, memo } from './memo.js';
-import type { Job } from './pack/attempt.js';
+import type { Job, Outcome } from './pack/attempt.js';
 import { Limits } from './pack/limits.js';
 import type { Market } from './pack/market.js';
 import type { OptionSet } from './pack/option-set.js';
@@ -166,6 +166,10 @@ export class Pass {
       limits: terms.limits ?? this.limits(),
       demands: demands.toSorted(byUrgency),
     };
+  }
+
+  adopt({ launches }: Outcome, reason: LaunchReason): void {
+    for (const [host, allowed] of launches) this.purposes.set(host, { reason, replaces: [], allowed });
   }
 
   #census(): Map<string, number> {

@@ -2,7 +2,7 @@ import { taints } from '../../crds/index.js';
 import type { Snapshot } from '../snapshot/cluster.js';
 import { compareText } from '../snapshot/metadata.js';
 import { schedulerPatience } from './disagreement.js';
-import { isOnTrial, judgeTarget } from './disrupt/canary.js';
+import { judgeTarget } from './disrupt/canary.js';
 import { consolidate } from './disrupt/consolidate.js';
 import { forgetMoves } from './disrupt/moved-pods.js';
 import { roll } from './disrupt/roll.js';
@@ -41,7 +41,7 @@ export function decide(
   const gates = gatesOf(fleet);
   const abandoned = giveUp(fleet, gates);
   for (const member of abandoned.keys()) gates.delete(member);
-  forgetMoves(fleet, (pool) => isOnTrial(fleet, pool));
+  forgetMoves(fleet);
   for (const pool of fleet.pools.values()) judgeTarget(fleet, pool);
 
   const pass = new Pass(fleet, new Set(abandoned.keys()));

@@ -1,6 +1,6 @@
 import { labels, offeringLabels, type Catalog, type PoolSpec } from '../../crds/index.js';
 import { labelOf, meets, type Labels, type Requirement } from '../snapshot/selectors.js';
-import { requirementsOf } from './pack/stock.js';
+import { requirementsOf } from './fleet/node-labels.js';
 
 export interface Unmet {
   /** The one that rules out the last offering. */

@@ -1,10 +1,11 @@
+import type { Taint } from '../../crds/index.js';
 import type { DaemonSet } from '../../crds/kubernetes.js';
 import { admit } from './admission.js';
 import type { Cluster } from './cluster.js';
 import { byName, namespacedName, namespaceOf } from './metadata.js';
 import { raiseAmounts } from './pod-requests.js';
 import { readPod, type PodRecord } from './pod.js';
-import type { Toleration } from './selectors.js';
+import { barringTaint, type Labels, matchesAny, type Toleration } from './selectors.js';
 
 export interface Daemon {
   /** The DaemonSet, as namespace/name. */
@@ -63,4 +64,18 @@ function readDaemon({ metadata, spec }: DaemonSet, cluster: Cluster): Daemon | u
     pod: { ...pod, role: 'daemon', owner, requests },
     nodeCritical: template.priorityClassName === 'system-node-critical',
   };
+}
+
+/** Those that run on a node with these labels and taints. */
+export function daemonsFor(
+  daemons: readonly Daemon[],
+  nodeLabels: Labels,
+  taints: readonly Taint[],
+  nodeName?: string,
+): Daemon[] {
+  return daemons.filter(
+    ({ pod: { constraints } }) =>
+      !barringTaint(taints, constraints.tolerations) &&
+      matchesAny(constraints.nodeTerms, nodeLabels, nodeName),
+  );
 }

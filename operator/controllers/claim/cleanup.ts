@@ -1,14 +1,5 @@
 // A claim's finalizer: drain, let volumes detach, end the machine, and only then remove the Node.
-import type { NodeClaim } from '../../../crds/index.js';
-import {
-  type Client,
-  messageOf,
-  Node,
-  type Outcome,
-  Pod,
-  progressing,
-  type StatusOf,
-} from '../../sdk/index.js';
+import { type Client, messageOf, Node, Pod } from '../../sdk/index.js';
 import { timeOf } from '../../snapshot/metadata.js';
 import { trim } from '../../snapshot/trim.js';
 import { changeNode } from '../amend.js';
@@ -18,9 +9,7 @@ import { type CachedClaim, type CachedNode, plain, type World } from '../world.j
 import { causeOn, departureOf, listed } from './departure.js';
 import { volumesToDetach } from './drain-plan.js';
 import { drain, drainingSince, type Wait } from './drain.js';
-import type { ClaimContext } from './launch.js';
-
-export type ClaimOutcome = Outcome<StatusOf<NodeClaim>> | undefined;
+import { becameTrueAt, type ClaimContext, type ClaimOutcome, draining } from './status.js';
 
 export const orphaned: Cause = {
   reason: 'Orphaned',
@@ -31,18 +20,6 @@ const deleted: Cause = { reason: 'Deleted', message: 'Its NodeClaim was deleted.
 /** The scheduler may still bind a pod that it placed just before the cordon. */
 const lastBindingMs = 2000;
 const longestDetachMs = 2 * 60_000;
-
-export const becameTrueAt = ({ status }: CachedClaim, type: string): number | undefined =>
-  timeOf(status?.conditions?.find((it) => it.type === type && it.status === 'True')?.lastTransitionTime);
-
-/** A node's annotation may be written by hand, and a condition's reason must be one word. */
-export function draining({ reason }: Cause, { message, after }: Wait, state = 'Draining'): ClaimOutcome {
-  const word = /^[A-Za-z]+$/.test(reason) ? reason : 'Requested';
-  return progressing(state, message, {
-    after,
-    conditions: [{ type: 'Draining', status: true, reason: word, message }],
-  });
-}
 
 export async function cleanup(
   claim: CachedClaim,

@@ -16,11 +16,12 @@ import { addHandOverController } from '../hand-over/controller.js';
 import * as change from '../node-changes.js';
 import { History } from '../records.js';
 import { type CachedClaim, type CachedNode, plain, type World } from '../world.js';
-import { type ClaimOutcome, cleanup, draining, orphaned, release } from './cleanup.js';
+import { cleanup, orphaned, release } from './cleanup.js';
 import { causeOn, dismiss, noteCause } from './departure.js';
 import { drain, drainWrites } from './drain.js';
-import { type ClaimContext, labelsOf, launch, revisionOf, tagsHashOf } from './launch.js';
+import { labelsOf, launch, revisionOf, tagsHashOf } from './launch.js';
 import { isNodeDeleted, lossOf } from './loss.js';
+import { type ClaimContext, type ClaimOutcome, draining } from './status.js';
 
 export function addClaimController(operator: Operator, world: World, handOver = false): ControllerHandle {
   const history = new History(world);

@@ -4,18 +4,16 @@ import {
   type ClaimStatus,
   digest,
   labels,
-  type NodeClaim,
   offeringKey,
   taints,
   type TemplateSpec,
 } from '../../../crds/index.js';
 import { type LaunchRequest, type LaunchResult, TemplateRejected } from '../../cloud/cloud.js';
-import { type ControllerRevision, messageOf, type ReconcileContext } from '../../sdk/index.js';
+import { type ControllerRevision, messageOf } from '../../sdk/index.js';
 import { readRevision, type Revision } from '../../snapshot/pool.js';
 import { type CachedClaim, plain, type World } from '../world.js';
 import { listed } from './departure.js';
-
-export type ClaimContext = ReconcileContext<NodeClaim>;
+import type { ClaimContext } from './status.js';
 
 export const tagsHashOf = (tags: TemplateSpec['tags']): string =>
   digest(Object.entries(tags).sort(byKey), 12);

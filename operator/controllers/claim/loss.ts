@@ -3,8 +3,8 @@ import { annotations } from '../../../crds/index.js';
 import { ControllerRevision } from '../../sdk/index.js';
 import { type Cause, hasGoneSilent, hasOpened, isDraining, readinessOf } from '../node-changes.js';
 import type { CachedClaim, CachedNode, World } from '../world.js';
-import { becameTrueAt } from './cleanup.js';
-import { type ClaimContext, revisionOf } from './launch.js';
+import { revisionOf } from './launch.js';
+import { becameTrueAt, type ClaimContext } from './status.js';
 
 /** For this long after a launch, a cloud that does not find the machine proves nothing by itself. */
 const justLaunchedMs = 60_000;

@@ -7,19 +7,6 @@ import { restartedAt, skipsCanary, type Pool } from '../fleet/pools.js';
 import { isEpidemic } from './due.js';
 import { isReady, readyCount } from './moved-pods.js';
 
-/** The target must prove itself before the roll goes on. A pool's first revision has nothing to protect, unless it `replaces`. */
-export function isOnTrial(fleet: Fleet, pool: Pool): boolean {
-  const { target } = pool;
-  if (!target || pool.verdict || skipsCanary(pool)) return false;
-  return (
-    pool.lastGood !== undefined ||
-    pool.spec.replaces !== undefined ||
-    fleet
-      .membersOf(pool)
-      .some((member) => member.openedAt !== undefined && !isBuiltFrom(member, target, pool))
-  );
-}
-
 /**
  * A migration into a revision that passed by merely opening a node. It must hold pods for the soak first, but is not
  * tried again: a failure would condemn every node that it already has.
@@ -28,7 +15,7 @@ const awaitsSoak = (fleet: Fleet, pool: Pool): boolean =>
   pool.verdict?.reason === 'Opened' && fleet.isMigrating(pool) && !skipsCanary(pool);
 
 export const needsCanary = (fleet: Fleet, pool: Pool): boolean =>
-  isOnTrial(fleet, pool) || awaitsSoak(fleet, pool);
+  fleet.isOnTrial(pool) || awaitsSoak(fleet, pool);
 
 export interface Trial {
   /** The opened nodes of the target. */

@@ -3,7 +3,7 @@ import { describeRequirement, labelOf, matches, meets } from '../../snapshot/sel
 import type { Fleet } from '../fleet/fleet.js';
 import { hasFailedRevision, isBuiltFrom, isUnproven, type Member } from '../fleet/members.js';
 import { isHalted, type Pool } from '../fleet/pools.js';
-import { plannedLabels, requirementsOf } from '../pack/stock.js';
+import { plannedLabels, requirementsOf } from '../fleet/node-labels.js';
 import type { RemovalReason } from '../types.js';
 
 /** Why a node has to go, money aside. */

@@ -7,7 +7,6 @@ import type { Fleet } from '../fleet/fleet.js';
 import { isBuiltFrom, type Member } from '../fleet/members.js';
 import type { Pool } from '../fleet/pools.js';
 import type { Obstacle } from './blockers.js';
-import { isOnTrial } from './canary.js';
 import { isReady } from './moved-pods.js';
 
 export function warnOfDeclined(fleet: Fleet, { name }: Member, around: Surroundings): void {
@@ -28,7 +27,7 @@ export function overdueHandOvers(fleet: Fleet, member: Member, pool: Pool, aroun
     return (
       !terminating &&
       host?.pool === pool.name &&
-      isOnTrial(fleet, pool) &&
+      fleet.isOnTrial(pool) &&
       isBuiltFrom(host, pool.target!, pool) &&
       fleet.memory.moves.some((move) => move.pool === pool.name && owner in move.owners)
     );

@@ -1,6 +1,6 @@
 import type { PodRecord } from '../../snapshot/pod.js';
 import type { Revision } from '../../snapshot/pool.js';
-import type { Demand } from '../fit/demand.js';
+import { type Demand, hasProblem, needsSuccessor } from '../fit/demand.js';
 import type { Host } from '../fit/host.js';
 import type { Member } from '../fleet/members.js';
 import type { Pool } from '../fleet/pools.js';
@@ -8,7 +8,7 @@ import type { OptionSet } from '../pack/option-set.js';
 import { schedule } from '../pack/schedule.js';
 import type { Goal } from '../pack/shop.js';
 import type { Pass } from '../pass.js';
-import { hasProblem, launchBare, needsSuccessor, plannedIn } from '../provision.js';
+import { launchBare, shortOfMinimum } from '../spare-room.js';
 import { limitsAfter, surgeObjection } from '../surge.js';
 import type { Removal, RemovalReason } from '../types.js';
 import { savesMoney } from './blockers.js';
@@ -75,7 +75,7 @@ export function tryMove(pass: Pass, members: readonly Member[], terms: MoveTerms
 }
 
 function moveOut(pass: Pass, members: readonly Member[], terms: MoveTerms, presence: Host['presence']): Move {
-  const { state, standing, fleet } = pass;
+  const { state } = pass;
   const { pool, reason } = terms;
   const mark = state.mark();
   const plannedBefore = state.planned.length;
@@ -118,14 +118,7 @@ function moveOut(pass: Pass, members: readonly Member[], terms: MoveTerms, prese
 
   let objection: string | undefined;
   if (left.length === 0 && !pool.deleting) {
-    const staying = (): number =>
-      fleet
-        .membersOf(pool)
-        .filter((m) => !standing.isLeaving(m) && !members.includes(m) && !pass.givenUp.has(m)).length;
-    const forMinimum =
-      pool.spec.minNodes > 0
-        ? Math.min(members.length, pool.spec.minNodes - staying() - plannedIn(pass, pool))
-        : 0;
+    const forMinimum = Math.min(members.length, shortOfMinimum(pass, pool, members));
     const missing = Math.max(forMinimum, Number(terms.needsNode === true && outcome.launches.size === 0));
     const mayLaunch = terms.tiers.length > 0 && !savesMoney(reason);
     if (

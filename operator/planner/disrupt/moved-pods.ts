@@ -35,7 +35,7 @@ export function noteDrain(fleet: Fleet, member: Member, reason: string): void {
 }
 
 /** Successors of the move's pods that are not Ready, where their workload has fewer Ready pods than before. */
-export function stragglersOf(cluster: Cluster, move: MoveRecord): PodRecord[] {
+function stragglersOf(cluster: Cluster, move: MoveRecord): PodRecord[] {
   // Creation times are whole seconds, and from another clock.
   const since = move.at - 5000;
   return Object.entries(move.owners).flatMap(([owner, before]) =>
@@ -48,11 +48,11 @@ export function stragglersOf(cluster: Cluster, move: MoveRecord): PodRecord[] {
 }
 
 /** Forgets the moves that are over. Those of a canary stay until its verdict, which they are evidence for. */
-export function forgetMoves(fleet: Fleet, isOnTrial: (pool: Pool) => boolean): void {
+export function forgetMoves(fleet: Fleet): void {
   fleet.memory.moves = fleet.memory.moves.filter((move) => {
     const pool = fleet.pools.get(move.pool);
     if (!pool || restartedAt(pool) > move.at) return false;
-    if (fleet.member(move.node)?.phase === 'draining' || (move.reason === 'Drifted' && isOnTrial(pool)))
+    if (fleet.member(move.node)?.phase === 'draining' || (move.reason === 'Drifted' && fleet.isOnTrial(pool)))
       return true;
     return (
       stragglersOf(fleet.snapshot.cluster, move).length > 0 &&

@@ -87,3 +87,11 @@ export function byUrgency({ pod: a }: Demand, { pod: b }: Demand): number {
     compareText(a.name, b.name)
   );
 }
+
+export const hasProblem = ({ volumes, class: { constraints } }: Demand): boolean =>
+  volumes.problem !== undefined || constraints.unmodelled !== undefined;
+
+/** A pod that will need a place once its node has gone. A StatefulSet's has no successor until then. */
+export const needsSuccessor = (pod: PodRecord): boolean =>
+  pod.role === 'headroom' ||
+  (pod.role === 'workload' && (!pod.terminating || pod.owner?.startsWith('StatefulSet/') === true));

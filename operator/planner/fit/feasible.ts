@@ -73,7 +73,7 @@ export function clashingPort({ constraints }: PodClass, host: Pick<Host, 'ports'
 }
 
 /** A driver whose limit the pod's volumes would exceed. A volume that is attached already costs nothing. */
-export function fullDriver(state: State, { volumes }: Demand, host: Host): string | undefined {
+function fullDriver(state: State, { volumes }: Demand, host: Host): string | undefined {
   for (const { driver } of volumes.attachments) {
     const limit = host.volumeLimits[driver];
     if (limit === undefined) continue;

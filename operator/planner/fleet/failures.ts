@@ -1,5 +1,4 @@
 import { formatDuration, offeringKey, parseDuration } from '../../../crds/index.js';
-import { isOnTrial } from '../disrupt/canary.js';
 import type { Abandonment } from '../types.js';
 import type { Fleet } from './fleet.js';
 import { deadlineOf, shortfall } from './gate.js';
@@ -34,7 +33,7 @@ export function giveUp(
     const isCanary =
       pool.target !== undefined &&
       isBuiltFrom(member, pool.target, pool) &&
-      (isHalted(pool) || isOnTrial(fleet, pool));
+      (isHalted(pool) || fleet.isOnTrial(pool));
     const failure = failureOf(fleet, pool, member, missing, isCanary);
     if (!failure) continue;
     const message = `${member.name} ${failure.message}`;

@@ -6,8 +6,8 @@ import type { Warning } from '../types.js';
 import { Backoffs } from './backoffs.js';
 import { foreignNodesOf, type ForeignNodes } from './foreign.js';
 import { Lessons } from './lessons.js';
-import { membersOf, type Member } from './members.js';
-import { poolsOf, type Pool } from './pools.js';
+import { isBuiltFrom, membersOf, type Member } from './members.js';
+import { poolsOf, skipsCanary, type Pool } from './pools.js';
 
 /** Our pools and machines as one pass sees them, and the notes that it takes. */
 export class Fleet {
@@ -70,6 +70,19 @@ export class Fleet {
   /** Whether the pool has foreign nodes left to replace. */
   isMigrating(pool: Pool): boolean {
     return this.chargesOf(pool).length > this.membersOf(pool).length;
+  }
+
+  /** The target must prove itself before the roll goes on. A pool's first revision has nothing to protect, unless it `replaces`. */
+  isOnTrial(pool: Pool): boolean {
+    const { target } = pool;
+    if (!target || pool.verdict || skipsCanary(pool)) return false;
+    return (
+      pool.lastGood !== undefined ||
+      pool.spec.replaces !== undefined ||
+      this.membersOf(pool).some(
+        (member) => member.openedAt !== undefined && !isBuiltFrom(member, target, pool),
+      )
+    );
   }
 
   member(name: string): Member | undefined {

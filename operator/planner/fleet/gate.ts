@@ -1,7 +1,7 @@
 import { describeAmount, parseDuration, taints } from '../../../crds/index.js';
 import { termId } from '../../snapshot/constraints.js';
+import { daemonsFor } from '../../snapshot/daemon.js';
 import { shortage } from '../fit/feasible.js';
-import { daemonsFor } from '../pack/stock.js';
 import type { Fleet } from './fleet.js';
 import { expectedShape, lastingTaintsOn, startupTaintsOn } from './hosts.js';
 import { revisionOf, type Member } from './members.js';

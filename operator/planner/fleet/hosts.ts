@@ -7,13 +7,14 @@ import {
   type Taint,
 } from '../../../crds/index.js';
 import type { Cluster } from '../../snapshot/cluster.js';
+import { daemonsFor } from '../../snapshot/daemon.js';
 import type { NodeRecord } from '../../snapshot/node.js';
 import { addAmounts } from '../../snapshot/pod-requests.js';
 import type { PodRecord } from '../../snapshot/pod.js';
 import type { Host } from '../fit/host.js';
-import { daemonsFor, plannedLabels } from '../pack/stock.js';
 import type { Fleet } from './fleet.js';
 import { revisionOf, type Member } from './members.js';
+import { plannedLabels } from './node-labels.js';
 
 const passingTaints =
   /^(node\.kubernetes\.io\/(not-ready|unreachable|network-unavailable)|node\.cloudprovider\.kubernetes\.io\/uninitialized|readiness\.k8s\.io\/.*)$/;

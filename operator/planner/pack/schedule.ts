@@ -15,6 +15,9 @@ export interface Style {
   readonly mayCrowd: boolean;
 }
 
+/** For pods that can be steered, and so packed to the brim. */
+export const cheapest: Style = { goal: 'cheapest', slack: 0, mayCrowd: true };
+
 /** Houses the pods on the hosts and on new nodes, trying further approaches only where the plain one leaves something to gain. */
 export function schedule(state: State, job: Job, style: Style): Outcome {
   const mark = state.mark();

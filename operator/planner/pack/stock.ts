@@ -1,65 +1,14 @@
-import {
-  karpenterCapacityType,
-  labels,
-  offeringKey,
-  offeringLabels,
-  type Catalog,
-  type InstanceType,
-  type Offering,
-  type PoolSpec,
-  type Taint,
-} from '../../../crds/index.js';
-import type { Daemon } from '../../snapshot/daemon.js';
+import { labels, offeringKey, type Catalog } from '../../../crds/index.js';
+import { type Daemon, daemonsFor } from '../../snapshot/daemon.js';
 import { compareText } from '../../snapshot/metadata.js';
 import { addAmounts } from '../../snapshot/pod-requests.js';
 import type { Revision } from '../../snapshot/pool.js';
-import { barringTaint, matches, matchesAny, type Labels, type Selector } from '../../snapshot/selectors.js';
+import { matches } from '../../snapshot/selectors.js';
 import type { Lessons } from '../fleet/lessons.js';
+import { plannedLabels, requirementsOf } from '../fleet/node-labels.js';
 import { recipeId, zonesOf, type Pool } from '../fleet/pools.js';
 import { memo } from '../memo.js';
 import { Market, type DaemonLoad, type Option, type Recipe } from './market.js';
-
-/** A pool's requirements, with those that it implies by saying nothing. */
-export function requirementsOf({ requirements }: PoolSpec): Selector {
-  const implied = [
-    { key: labels.capacityType, twin: karpenterCapacityType, value: 'on-demand' },
-    { key: labels.arch, twin: 'beta.kubernetes.io/arch', value: 'amd64' },
-  ];
-  return [
-    ...requirements,
-    ...implied
-      .filter(({ key, twin }) => !requirements.some((it) => it.key === key || it.key === twin))
-      .map(({ key, value }) => ({ key, operator: 'In', values: [value] })),
-  ];
-}
-
-/** The labels that a node will have once its CSI drivers have added theirs. Its hostname is a stand-in. */
-export function plannedLabels(
-  type: InstanceType,
-  offering: Pick<Offering, 'zone' | 'capacityType'>,
-  revision: Revision,
-  zoneKeys: readonly string[],
-): Labels {
-  const all = Object.assign(offeringLabels(type, offering), revision.blueprint.labels);
-  for (const key of zoneKeys) all[key] = offering.zone;
-  all[labels.pool] = revision.pool;
-  all[labels.templateHash] = revision.storedHash;
-  all[labels.hostname] = '(new)';
-  return all;
-}
-
-export function daemonsFor(
-  daemons: readonly Daemon[],
-  nodeLabels: Labels,
-  taints: readonly Taint[],
-  nodeName?: string,
-): Daemon[] {
-  return daemons.filter(
-    ({ pod: { constraints } }) =>
-      !barringTaint(taints, constraints.tolerations) &&
-      matchesAny(constraints.nodeTerms, nodeLabels, nodeName),
-  );
-}
 
 const markets = new WeakMap<Catalog, { basis: string; market: Market }>();
 

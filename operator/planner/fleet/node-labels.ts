@@ -1,0 +1,40 @@
+// The labels that a pool asks of its nodes, and those that a new one will have.
+import {
+  karpenterCapacityType,
+  labels,
+  offeringLabels,
+  type InstanceType,
+  type Offering,
+  type PoolSpec,
+} from '../../../crds/index.js';
+import type { Revision } from '../../snapshot/pool.js';
+import type { Labels, Selector } from '../../snapshot/selectors.js';
+
+/** A pool's requirements, with those that it implies by saying nothing. */
+export function requirementsOf({ requirements }: PoolSpec): Selector {
+  const implied = [
+    { key: labels.capacityType, twin: karpenterCapacityType, value: 'on-demand' },
+    { key: labels.arch, twin: 'beta.kubernetes.io/arch', value: 'amd64' },
+  ];
+  return [
+    ...requirements,
+    ...implied
+      .filter(({ key, twin }) => !requirements.some((it) => it.key === key || it.key === twin))
+      .map(({ key, value }) => ({ key, operator: 'In', values: [value] })),
+  ];
+}
+
+/** The labels that a node will have once its CSI drivers have added theirs. Its hostname is a stand-in. */
+export function plannedLabels(
+  type: InstanceType,
+  offering: Pick<Offering, 'zone' | 'capacityType'>,
+  revision: Revision,
+  zoneKeys: readonly string[],
+): Labels {
+  const all = Object.assign(offeringLabels(type, offering), revision.blueprint.labels);
+  for (const key of zoneKeys) all[key] = offering.zone;
+  all[labels.pool] = revision.pool;
+  all[labels.templateHash] = revision.storedHash;
+  all[labels.hostname] = '(new)';
+  return all;
+}
