@@ -29,7 +29,7 @@ export function countStranded(pass: Pass): Map<string, number> {
       const used = usage[resource] ?? 0;
       const last = known?.[resource]?.limit === limit ? known[resource].ceiling : Infinity;
       const ceiling = Math.max(limit, Math.min(last, used));
-      most = Math.max(most, fewestToCover(used - ceiling, staying, resource));
+      most = Math.max(most, fewestToCover(used - ceiling, resource, staying));
       return [resource, { limit, ceiling }] as const;
     });
     fleet.memory.ceilings[pool.name] = Object.fromEntries(ceilings);
@@ -38,11 +38,12 @@ export function countStranded(pass: Pass): Map<string, number> {
   return stranded;
 }
 
-function fewestToCover(excess: number, nodes: readonly Amounts[], resource: string): number {
+/** Takes the largest of each group first, and the groups in turn. */
+function fewestToCover(excess: number, resource: string, ...groups: (readonly Amounts[])[]): number {
   if (excess <= 0) return 0;
   let left = excess;
-  const sizes = nodes.map((node) => node[resource] ?? 0).sort((a, b) => b - a);
-  return sizes.findIndex((size) => (left -= size) <= 0) + 1 || Infinity;
+  const sizes = groups.flatMap((nodes) => nodes.map((node) => node[resource] ?? 0).sort((a, b) => b - a));
+  return sizes.findIndex((size) => (left -= size) <= 0) + 1;
 }
 
 /** Stranded nodes hold all of the surge, so waiting frees none of it. */
@@ -77,7 +78,7 @@ export function limitsAfter(pass: Pass, members: readonly Member[]): Limits {
   });
 }
 
-/** Until then, the pool may be beyond its ceiling by no more than `maxSurge` of the nodes that come or go. */
+/** Until then, the pool may be beyond its ceiling by `maxSurge` nodes. Those that come or go are counted first. */
 export function surgeObjection(pass: Pass, launches: readonly Host[]): string | undefined {
   const { fleet, standing, state } = pass;
   for (const name of new Set(launches.map(({ option }) => option!.recipe.pool))) {
@@ -85,16 +86,19 @@ export function surgeObjection(pass: Pass, launches: readonly Host[]): string | 
     if (!ceilings) continue;
     const pool = fleet.pools.get(name)!;
     const usage = pass.usage(pool);
-    const changing = [
-      ...fleet
+    const isChanging = (member: Member): boolean =>
+      standing.successors.has(member) || standing.isLeaving(member);
+    const sizes = (changing: boolean): Amounts[] =>
+      fleet
         .membersOf(pool)
-        .filter((member) => standing.successors.has(member) || standing.isLeaving(member))
-        .map((member) => pass.capacityOf(member)),
-      ...state.planned.flatMap(({ option }) => (option!.recipe.pool === name ? [option!.capacity] : [])),
-    ];
+        .flatMap((member) => (isChanging(member) === changing ? [pass.capacityOf(member)] : []));
+    const planned = state.planned.flatMap(({ option }) =>
+      option!.recipe.pool === name ? [option!.capacity] : [],
+    );
+    const groups = [[...planned, ...sizes(true)], sizes(false)];
     const surge = standing.maxSurge(pool);
     for (const [resource, { ceiling }] of Object.entries(ceilings))
-      if (fewestToCover((usage[resource] ?? 0) - ceiling, changing, resource) > surge)
+      if (fewestToCover((usage[resource] ?? 0) - ceiling, resource, ...groups) > surge)
         return `its replacement would exceed the ${resource} limit of the pool ${name}, and maxSurge allows ${surge} such nodes`;
   }
   return undefined;

@@ -1,5 +1,5 @@
 // The promises of docs/reliability.md, judged from the objects and machines themselves, with none of the planner's code.
-import { annotations, labels } from '../../crds/index.js';
+import { amountOf, annotations, labels } from '../../crds/index.js';
 import { catalog, foreignNode } from './scenario.js';
 
 const poolOf = (object) => object.metadata.labels?.[labels.pool];
@@ -8,6 +8,8 @@ const holds = (object, type) =>
   object.status?.conditions?.some((it) => it.type === type && it.status === 'True');
 const cpuOf = ({ instanceType }) =>
   catalog.instanceTypes.find(({ name }) => name === instanceType).capacity.cpu;
+const millicores = ({ cpu }) => amountOf('cpu', cpu);
+const isWorkload = ({ metadata }) => metadata.ownerReferences[0].kind !== 'DaemonSet';
 const sum = (numbers) => numbers.reduce((a, b) => a + b, 0);
 const voluntary = ['Drifted', 'Expired', 'Empty', 'Underutilized', 'PoolRemoved'];
 
@@ -59,7 +61,7 @@ export class Invariants {
   }
 
   #afterNodeChange(before, node) {
-    const { store, scenario } = this.simulation;
+    const { store, scenario, cloud } = this.simulation;
     const { name } = node.metadata;
     const [pool, reason] = [poolOf(node), noteOn(node, 'draining')];
     const opened = store.list('Node').filter((it) => poolOf(it) === pool && noteOn(it, 'openedAt'));
@@ -86,21 +88,34 @@ export class Invariants {
       `${draining.length} nodes of ${pool} drain, and ${cap} may`,
     );
 
-    for (const claim of store.list('NodeClaim')) {
-      const { metadata, spec, status } = claim;
-      if (
-        !spec.replaces?.includes(name) ||
-        spec.reason !== reason ||
-        metadata.deletionTimestamp ||
-        status.failure
-      )
-        continue;
-      this.#require(
-        noteOn(store.get('Node', status.nodeName), 'openedAt'),
-        'no drain starts before its replacement is open',
-        `${name} drains while ${metadata.name} boots`,
+    const booting = store.list('NodeClaim').find(({ metadata, spec, status }) => {
+      if (!spec.replaces?.includes(name) || metadata.deletionTimestamp || status.failure) return false;
+      const machine = cloud.machines.find(({ claim }) => claim === metadata.name);
+      return spec.reason === reason && !noteOn(store.get('Node', machine?.node), 'openedAt');
+    });
+    // A replacement that a commit or a scale-down has made needless is not waited for.
+    this.#require(
+      !booting || this.#hasRoomBeside(name),
+      'no drain starts before its replacement is open',
+      `${name} drains while ${booting?.metadata.name} boots`,
+    );
+  }
+
+  /** Whether the other nodes in service have the CPU for its pods. */
+  #hasRoomBeside(name) {
+    const { store } = this.simulation;
+    const pods = store.list('Pod').filter((pod) => isWorkload(pod) && !pod.metadata.deletionTimestamp);
+    const usedOn = (node) =>
+      sum(
+        pods.map(({ spec }) =>
+          spec.nodeName === node ? millicores(spec.containers[0].resources.requests) : 0,
+        ),
       );
-    }
+    const free = store
+      .list('Node')
+      .filter(({ spec }) => !spec.taints.some(({ effect }) => effect === 'NoSchedule'))
+      .map(({ metadata, status }) => millicores(status.allocatable) - usedOn(metadata.name));
+    return usedOn(name) <= sum(free);
   }
 
   /** One that the cloud does not list yet is left to the sweep, which convergence then waits for. */
@@ -145,10 +160,7 @@ export class Invariants {
   beforeTermination({ node }) {
     const { store } = this.simulation;
     const isServing = (pod) =>
-      pod.spec.nodeName === node &&
-      pod.metadata.ownerReferences[0].kind !== 'DaemonSet' &&
-      !pod.metadata.deletionTimestamp &&
-      holds(pod, 'Ready');
+      pod.spec.nodeName === node && isWorkload(pod) && !pod.metadata.deletionTimestamp && holds(pod, 'Ready');
     const pod = this.#isSound(node) && store.list('Pod').find(isServing);
     this.#require(!pod, 'no PodDisruptionBudget is broken', `${node} is ended under ${pod?.metadata?.name}`);
   }

@@ -37,6 +37,7 @@ export class Scenario {
   /** What Git holds. Limits and budgets stay as they begin, so that a stale cache is no excuse for breaking one. */
   committed = { disk: 20, fault: undefined, team: 'a', tag: 'a', zones: undefined, hasLimited: true };
   #apps = [];
+  #hasFailedPods = false;
 
   constructor(private simulation) {
     const { dice } = simulation;
@@ -91,8 +92,8 @@ export class Scenario {
     this.simulation.down.clear();
     this.#commit({ fault: undefined });
     // A revision can pass with no pod on it. By default, a budget then keeps even the pods that crash there.
-    const { cloud, store } = this.simulation;
-    if (cloud.machines.some(({ request }) => request.template.userData.includes('PodsFail')))
+    const { store } = this.simulation;
+    if (this.#hasFailedPods)
       for (const budget of store.list('PodDisruptionBudget'))
         store.patch(budget, { spec: { unhealthyPodEvictionPolicy: 'AlwaysAllow' } });
   }
@@ -135,7 +136,17 @@ export class Scenario {
       () => this.#commit({ hasLimited: !this.committed.hasLimited }),
       toMachine('is interrupted', (machine) => cloud.interrupt(machine)),
       toMachine('vanishes', (machine) => cloud.end(machine)),
-      toMachine('stops being Ready', (machine) => cloud.kubelets.setFault(machine.node, 'NotReady')),
+      toMachine('stops being Ready', (machine) => {
+        const { node: name } = machine;
+        const fault = cloud.kubelets.faultOf(name);
+        if (fault === 'NotReady') return;
+        cloud.kubelets.setFault(name, 'NotReady');
+        // It must end some time, as no node is replaced while most of a pool is down.
+        timeline.after(dice.between(20_000, 600_000), () => {
+          if (machine.state !== 'ended') cloud.kubelets.setFault(name, fault);
+          simulation.stir();
+        });
+      }),
       () => {
         cloud.soldOut = dice.pick(['local-a', 'compute', 'spot', '/']);
         simulation.tell(`offerings with ${cloud.soldOut} are sold out`);
@@ -170,6 +181,7 @@ export class Scenario {
     this.simulation.tell(`commit ${JSON.stringify(change, (key, value) => value ?? null)}`);
     this.simulation.count('commits');
     Object.assign(this.committed, change);
+    this.#hasFailedPods ||= change.fault === 'PodsFail';
     // A commit is not applied at once.
     for (const name of ['default', 'spare', 'limited'])
       timeline.after(dice.between(0, 3000), () => this.sync(name));

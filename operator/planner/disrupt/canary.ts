@@ -49,15 +49,18 @@ export function trialOf(fleet: Fleet, pool: Pool): Trial {
   const isMoving = fleet.memory.moves.some(
     (move) =>
       move.pool === pool.name &&
-      Object.entries(move.owners).some(([owner, before]) => isOnItsWay(fleet, owner, before)),
+      Object.entries(move.owners).some(([owner, before]) => isOnItsWay(fleet, move.node, owner, before)),
   );
   const isIdle = holding.length + others.length === 0 && !isMoving;
   const wanted = Math.max(1, Math.min(pool.spec.rollout.canary, holding.length + others.length));
   return { canaries, proving: isIdle ? canaries : holding, wanted, isIdle };
 }
 
-function isOnItsWay({ snapshot: { cluster } }: Fleet, owner: string, before: number): boolean {
-  return readyCount(cluster, owner) < before && cluster.pods.ownedBy(owner).size > 0;
+/** Once the node has gone, a workload with fewer pods than before, all of them Ready, has been scaled down. */
+function isOnItsWay(fleet: Fleet, from: string, owner: string, before: number): boolean {
+  const { cluster } = fleet.snapshot;
+  const [ready, all] = [readyCount(cluster, owner), cluster.pods.ownedBy(owner).size];
+  return ready < before && all > 0 && (ready < all || fleet.member(from) !== undefined);
 }
 
 /** Whether this pod's failure would say something about its node, and not just about itself. */

@@ -87,6 +87,12 @@ describe('a canary', () => {
     });
   }
 
+  it('passes empty when the workload that was moved is scaled down to pods outside the pool', () => {
+    const world = new w.World().apply(w.node('other', { cpu: '1' }), w.template(), smallPool(), w.web(5));
+    world.run('10m').apply(disk('30Gi')).runUntil(hasEvicted).scale('web', 1);
+    assert.deepEqual([world.run('30m').nodes(), verdictOf(world)?.reason], [[], 'Soaked']);
+  });
+
   it('fails when its machine vanishes, and is tried again only on request', () => {
     const world = serving(4).apply(disk('30Gi')).runUntil(hasEvicted);
     const lostAt = new Date(world.now).toISOString();

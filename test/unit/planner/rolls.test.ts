@@ -123,6 +123,12 @@ describe('a roll', () => {
     assert.equal(world.nodes().length, 3);
   });
 
+  it('goes on with the surge that a node beyond the limit leaves', () => {
+    const world = serving(2, { limits: { nodes: 2 }, rollout: { maxSurge: 2 } }, { budget: null });
+    world.scale('web', 6).run('1m').apply(disk('30Gi')).runUntil(rolledOut);
+    assert.equal(Math.max(...world.timeline.map(({ nodes }) => nodes)), 4);
+  });
+
   it('keeps to maxSurge when commits overtake its replacements', () => {
     const world = serving(3, { limits: { nodes: 3 }, rollout: { maxSurge: 1, settle: '1s' } });
     for (const size of ['30Gi', '40Gi', '50Gi']) {
