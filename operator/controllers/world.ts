@@ -29,6 +29,8 @@ export interface Latest {
   catalog?: Catalog;
   /** Why no pass can be made. */
   trouble?: string;
+  /** When this leader first listed the cloud for strays. */
+  firstSweptAt?: number;
   /** What each gated node waits for, by claim. */
   gates: Readonly<Record<string, string>>;
   /** By pool, with the highest revision number that the planner had been shown. */

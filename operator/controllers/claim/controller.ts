@@ -20,7 +20,7 @@ import { cleanup, orphaned, release } from './cleanup.js';
 import { causeOn, dismiss, noteCause } from './departure.js';
 import { drain, drainWrites } from './drain.js';
 import { labelsOf, launch, revisionOf, tagsHashOf } from './launch.js';
-import { isNodeDeleted, lossOf } from './loss.js';
+import { hasRegistered, isNodeDeleted, lossOf } from './loss.js';
 import { type ClaimContext, type ClaimOutcome, draining } from './status.js';
 
 export function addClaimController(operator: Operator, world: World, handOver = false): ControllerHandle {
@@ -53,7 +53,7 @@ async function reconcile(given: CachedClaim, ctx: ClaimContext, world: World): P
 
   const unlaunched = !given.status?.providerID && !given.status?.failure && !causeOn(given) && !orphaning;
   const claim = unlaunched ? await launch(given, template, ctx, world) : given;
-  const { providerID, failure, nodeName } = claim.status ?? {};
+  const { providerID, failure } = claim.status ?? {};
   const [found] = providerID === undefined ? [] : ctx.byIndex(world.nodes, 'providerID', providerID);
 
   const loss = causeOn(claim) ? undefined : await lossOf(claim, found, ctx, world);
@@ -81,7 +81,7 @@ async function reconcile(given: CachedClaim, ctx: ClaimContext, world: World): P
   }
 
   const { name } = found.metadata;
-  if (nodeName === undefined || change.isUnregistered(found)) {
+  if (!hasRegistered(claim) || change.isUnregistered(found)) {
     await changeNode(client, found, change.register(registration(claim, pool?.annotations ?? {}, world)));
     await ctx.writeStatus({ nodeName: name }, [{ type: 'Registered', status: true, reason: 'Registered' }]);
   }

@@ -1,6 +1,7 @@
 // Notices a machine that the cloud no longer runs.
 import { annotations } from '../../../crds/index.js';
 import { ControllerRevision } from '../../sdk/index.js';
+import { timeOf } from '../../snapshot/metadata.js';
 import { type Cause, hasGoneSilent, hasOpened, isDraining, readinessOf } from '../node-changes.js';
 import type { CachedClaim, CachedNode, World } from '../world.js';
 import { revisionOf } from './launch.js';
@@ -14,8 +15,12 @@ export interface Loss extends Cause {
   readonly isFailure: boolean;
 }
 
+/** A status that is older than its claim came from a backup, and the Node that it names may be yet to return. */
+export const hasRegistered = (claim: CachedClaim): boolean =>
+  (becameTrueAt(claim, 'Registered') ?? -1) >= (timeOf(claim.metadata.creationTimestamp) ?? 0);
+
 export const isNodeDeleted = (claim: CachedClaim, node: CachedNode | undefined): boolean =>
-  (node ? node.metadata.deletionTimestamp : claim.status?.nodeName) !== undefined;
+  node ? node.metadata.deletionTimestamp !== undefined : hasRegistered(claim);
 
 export async function lossOf(
   claim: CachedClaim,

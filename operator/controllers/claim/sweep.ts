@@ -1,5 +1,5 @@
 // Keeps machines, claims and Nodes matched one to one.
-import { annotations, finalizer, labels, NodeClaim } from '../../../crds/index.js';
+import { annotations, finalizer, labels, NodeClaim, recordNames } from '../../../crds/index.js';
 import type { Machine } from '../../cloud/cloud.js';
 import { type Context, type ControllerHandle, messageOf } from '../../sdk/index.js';
 import { timeOf } from '../../snapshot/metadata.js';
@@ -10,6 +10,8 @@ import { removeNode } from './cleanup.js';
 
 /** Longer than a cloud's listing lags. */
 const graceMs = 2 * 60_000;
+/** An operator may start in the middle of a restore, when no machine has its claim or its Node yet. */
+const restoreGraceMs = 15 * 60_000;
 
 /** Records notices of interruption, and has each claim whose machine is missing looked at. */
 export async function pollMachines(
@@ -87,7 +89,13 @@ export async function sweep({ client, clock, signal, log }: Context, world: Worl
       (error: unknown) => log.error({ ...fields, error: messageOf(error) }, 'Part of a sweep failed'),
     );
 
-  for (const { providerID } of strays.terminate) {
+  const firstSweptAt = (world.latest.firstSweptAt ??= clock.now());
+  const isFrozen = world.records.get(recordNames.freeze, world.namespace) !== undefined;
+  for (const { providerID, launchedAt } of strays.terminate) {
+    if (isFrozen || (launchedAt < firstSweptAt && clock.now() < firstSweptAt + restoreGraceMs)) {
+      log.warn({ providerID }, 'A machine has neither a claim nor a Ready Node, and is spared for now');
+      continue;
+    }
     await attempt(
       world.cloud.terminate(providerID, signal),
       { providerID },

@@ -95,7 +95,10 @@ function failureOf(
       message: 'was taken back by the cloud before it opened',
       blames: 'nothing',
     };
-  const isOverdue = fleet.reached(deadlineOf(member, pool));
+  // Only an operator lets daemons onto a node, so the time that a Ready one stood without any proves nothing.
+  const readyDeadline = (fleet.snapshot.watchedSince ?? 0) + parseDuration(pool.spec.startup.timeout);
+  const isOverdue =
+    fleet.reached(deadlineOf(member, pool)) && (!member.node?.ready || fleet.reached(readyDeadline));
   if (missing.length === 0) {
     const short = shortfall(fleet, pool, member);
     if (short && isCanary) return { reason: 'CapacityShort', message: short, blames: 'revision' };

@@ -314,3 +314,53 @@ describe('a removal', () => {
     assert.deepEqual(states(), ['running', 'terminating']);
   });
 });
+
+describe('a restore from a backup', () => {
+  it('has a new leader spare the machines that it finds with no claim, for 15 minutes', async () => {
+    const { boot, machines, addMachine, clock, tick } = setUpClaim();
+    addMachine('i-old', 'lost').launchedAt -= 60 * minute;
+    await boot();
+    await clock.advance(14 * minute);
+    await tick('sweep');
+    assert.equal(machines.get('i-old').state, 'running');
+    await clock.advance(minute);
+    await tick('sweep');
+    assert.equal(machines.get('i-old').state, 'terminating');
+  });
+
+  it('spares them for as long as a freeze lasts', async () => {
+    const { boot, server, machines, addMachine, clock, tick } = setUpClaim();
+    const metadata = { namespace: 'ns', labels: { [labels.record]: 'true' } };
+    server.put('configmaps', recordNames.freeze, { metadata });
+    addMachine('i-old', 'lost');
+    await boot();
+    await clock.advance(60 * minute);
+    await tick('sweep');
+    assert.equal(machines.get('i-old').state, 'running');
+    server.remove('configmaps', recordNames.freeze);
+    await clock.advance();
+    await tick('sweep');
+    assert.equal(machines.get('i-old').state, 'terminating');
+  });
+
+  it('waits for the Node of a claim that came back with its status, and knows it for deleted only later', async () => {
+    const { start, server, machines, addMachine, clock, claim } = setUpClaim();
+    const ago = (ms) => new Date(clock.now() - ms).toISOString();
+    const conditions = [{ type: 'Registered', status: 'True', lastTransitionTime: ago(minute) }];
+    addMachine('i-1', 'c');
+    server.put('nodeclaims', 'c', {
+      metadata: { creationTimestamp: ago(0) },
+      status: { providerID: 'i-1', nodeName: 'n', conditions },
+    });
+    await start();
+    await clock.advance(minute);
+    assert.deepEqual([machines.get('i-1').state, claim().metadata.deletionTimestamp], ['running', undefined]);
+
+    const metadata = { annotations: { [annotations.openedAt]: ago(0) } };
+    server.put('nodes', 'n', { kind: 'Node', metadata, spec: { providerID: 'i-1' } });
+    await clock.advance(minute);
+    server.remove('nodes', 'n');
+    await clock.advance(minute);
+    assert.equal(machines.get('i-1').state, 'terminating');
+  });
+});

@@ -46,6 +46,20 @@ describe('the gate', () => {
     );
   });
 
+  it('gives a Ready node that stood without an operator its whole startup.timeout anew', () => {
+    const node = o.nodeOf(planFor().launch[0]);
+    node.metadata.creationTimestamp = new Date(o.now - 60 * minute).toISOString();
+    node.spec = { taints: [{ key: 'poolwright.dev/unregistered', effect: 'NoSchedule' }] };
+    const givenUpAfter = (watched) =>
+      plan({
+        cluster: Cluster.of([o.template(), o.pool(), node]),
+        catalog: localCatalog,
+        now: o.now,
+        watchedSince: o.now - watched,
+      }).abandon.map(({ reason }) => reason);
+    assert.deepEqual([givenUpAfter(14 * minute), givenUpAfter(15 * minute)], [[], ['NeverOpened']]);
+  });
+
   it('opens a node when it is Ready, steers its pods, and says what it waited for', () => {
     const world = new World().apply(template(), smallPool(), web(2));
     assert.equal(secondsToOpen(world), 45);
