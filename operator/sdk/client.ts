@@ -3,6 +3,7 @@ import { exchange, stream, type Line, type Request } from './exchange.js';
 import { Pod } from './kinds.js';
 import type { DeepReadonly, Kind, KubeObject, ObjectMeta } from './object.js';
 import { ApiError, hasCode, type Status, type Transport } from './transport.js';
+import { readEvent, type EventType } from './watch-event.js';
 
 /** An object, or anything with its metadata; for a cluster-scoped kind, also just a name. */
 export type Target =
@@ -216,7 +217,7 @@ export class Client {
       resourceVersion,
       metadataOnly,
     }: Feed & { resourceVersion: string },
-    onEvent: (type: 'ADDED' | 'MODIFIED' | 'DELETED' | 'BOOKMARK', object: T) => void,
+    onEvent: (type: EventType, object: T) => void,
   ): Promise<void> {
     const watch = { watch: true, allowWatchBookmarks: true, timeoutSeconds: watchSeconds, resourceVersion };
     const request = {
@@ -226,16 +227,9 @@ export class Client {
     };
     // A connection that outlives the server's own timeout is dead, though it looks open.
     return stream(this.#line, request, (watchSeconds + 5) * 1000, (text) => {
-      let event: { type: 'ERROR'; object: Status } | { type: Parameters<typeof onEvent>[0]; object: T };
-      try {
-        event = JSON.parse(text) as typeof event;
-      } catch {
-        // The parser's message would quote the text, which may be part of a Secret.
-        throw new ApiError({ code: 410, reason: 'Expired', message: 'A watch event was not JSON.' });
-      }
-      if (event.type === 'ERROR') throw new ApiError(event.object);
+      const event = readEvent(text);
       if (metadataOnly) Object.assign(event.object, { apiVersion: kind.apiVersion, kind: kind.kind });
-      onEvent(event.type, event.object);
+      onEvent(event.type, event.object as T);
     });
   }
 

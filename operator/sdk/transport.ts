@@ -52,7 +52,7 @@ export class ApiError extends Error {
     super(status.message ?? `The API server answered ${status.code ?? 0}.`, options);
     this.code = status.code ?? 0;
     this.reason = status.reason ?? 'Unknown';
-    this.causes = status.details?.causes ?? [];
+    this.causes = Array.isArray(status.details?.causes) ? status.details.causes : [];
   }
 }
 

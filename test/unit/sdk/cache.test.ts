@@ -81,15 +81,24 @@ describe('a cache', () => {
     assert.deepEqual(changes.slice(3), ['a>-', 'b>-', '->b2']);
   });
 
-  it('lists again after a line that is not JSON', async () => {
-    const { server, start, clock, contents } = cached();
-    await start();
-    server.lagging = true;
-    server.put('widgets', 'a');
-    server.endWatches('{"type":"ADD\n');
-    await clock.advance(1000);
-    assert.deepEqual(contents(), ['a']);
-  });
+  for (const line of [
+    '{"type":"ADD',
+    'null',
+    '{"type":"ERROR"}',
+    '{"type":"ADDED","object":{}}',
+    '{"type":"BOOKMARK","object":{"metadata":{}}}',
+    '{"type":"ADDED","object":{"metadata":{"resourceVersion":"900"}}}',
+    '{"type":"RENAMED","object":{"metadata":{"name":"b","resourceVersion":"900"}}}',
+  ])
+    it(`lists again after the line ${line}`, async () => {
+      const { server, start, clock, contents } = cached();
+      await start();
+      server.lagging = true;
+      server.put('widgets', 'a');
+      server.endWatches(`${line}\n`);
+      await clock.advance(1000);
+      assert.deepEqual(contents(), ['a']);
+    });
 
   it('backs off through an outage, and then catches up', async () => {
     const { server, start, clock, contents, watches } = cached();
