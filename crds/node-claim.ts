@@ -70,4 +70,5 @@ export const NodeClaim = defineResource({
 
 export type NodeClaim = ObjectOf<typeof NodeClaim>;
 export type ClaimSpec = z.output<typeof spec>;
+export const claimStatusSchema = status;
 export type ClaimStatus = z.output<typeof status>;

@@ -69,7 +69,9 @@ export function amountsOf(
   quantities: Readonly<Record<string, Quantity>> | undefined,
 ): Record<string, number> {
   const amounts: Record<string, number> = {};
-  for (const resource in quantities) amounts[resource] = amountOf(resource, quantities[resource] ?? 0);
+  // No resource is named like `constructor`, and any sum would take that for an amount which it already has.
+  for (const resource in quantities)
+    if (!(resource in amounts)) amounts[resource] = amountOf(resource, quantities[resource] ?? 0);
   return amounts;
 }
 

@@ -47,10 +47,15 @@ export function diagnose<T extends object>(
   } catch (error) {
     if (error instanceof Malformed) return { cause: error.message, fix: error.fix };
     if (error instanceof QuantityError) {
-      const field = touched.findLast(({ value }) => describeBadQuantity(String(value)) === error.message);
-      const at = error.message.lastIndexOf('; ');
-      const where = field ? `${pathText(field.path)}: ` : '';
-      return { cause: where + error.message.slice(0, at), fix: error.message.slice(at + 2) };
+      const { message } = error;
+      const field = touched.findLast(
+        ({ value }) =>
+          (typeof value === 'string' || typeof value === 'number') &&
+          describeBadQuantity(String(value)) === message,
+      );
+      const at = message.lastIndexOf('; ');
+      if (field)
+        return { cause: `${pathText(field.path)}: ${message.slice(0, at)}`, fix: message.slice(at + 2) };
     }
   }
   const last = touched.at(-1);

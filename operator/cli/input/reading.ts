@@ -18,6 +18,7 @@ import { snapshotFileSchema, snapshotVersion } from '../../snapshot/file.js';
 import { snapshotKinds } from '../../snapshot/kinds.js';
 import { readPod } from '../../snapshot/pod.js';
 import { parseCatalog, unpackCatalog } from './catalog.js';
+import { checkFieldTypes } from './field-types.js';
 import { diagnose, Malformed, withoutNulls } from './malformed.js';
 
 const mostProblems = 20;
@@ -137,6 +138,7 @@ export class Reading {
     const object = fields as unknown as k8s.KubeObject;
     storedUnread.get(object.kind ?? '')?.(object as never);
     this.cluster.set(object);
+    checkFieldTypes(fields);
     this.#onObject?.(object);
     if (object.kind !== 'ConfigMap') return;
     const record = object as k8s.ConfigMap;
@@ -155,7 +157,8 @@ const plentiful = new Set<unknown>([
   'VolumeAttachment',
 ]);
 
-const isOurGroup = ({ apiVersion }: Fields): boolean => String(apiVersion).startsWith('poolwright');
+const isOurGroup = ({ apiVersion }: Fields): boolean =>
+  typeof apiVersion === 'string' && apiVersion.startsWith('poolwright');
 
 /** Other tools have kinds named Node and NodePool too. */
 function isRead({ kind, apiVersion }: Fields): boolean {
@@ -166,16 +169,17 @@ function isRead({ kind, apiVersion }: Fields): boolean {
 
 /** Passed over, an object with a mistyped kind would be missing from the plan unnoticed. */
 function meantKind({ kind, apiVersion }: Fields): string | undefined {
-  const meant = nearest(String(kind).normalize('NFKC'), groupsByKind.keys());
+  const meant = typeof kind === 'string' ? nearest(kind.normalize('NFKC'), groupsByKind.keys()) : undefined;
   return meant && isRead({ kind: meant, apiVersion }) ? meant : undefined;
 }
 
 export function checkMetadata(metadata: unknown): void {
-  if (!isFields(metadata) || metadata.name === undefined || metadata.name === '')
+  if (!isFields(metadata) || (metadata.name ?? '') === '')
     throw new Malformed('metadata.name is missing', 'give it a name');
   const notText = (field: string, value: unknown): Malformed =>
     new Malformed(`metadata.${field} must be text, not ${quote(value)}`, 'put it in quotes');
-  if (typeof metadata.name !== 'string') throw notText('name', metadata.name);
+  for (const field of ['name', 'namespace', 'uid'])
+    if (typeof (metadata[field] ?? '') !== 'string') throw notText(field, metadata[field]);
   for (const field of ['labels', 'annotations']) {
     const map = metadata[field];
     if (map === undefined) continue;

@@ -12,6 +12,7 @@ import {
   workloadKinds,
   type Workload,
 } from '../../snapshot/workloads.js';
+import { checkFieldTypes } from './field-types.js';
 import { diagnose, Malformed, withoutNulls } from './malformed.js';
 import { checkMetadata, titleOf, type Reading } from './reading.js';
 import { sourceName } from './paths.js';
@@ -78,6 +79,7 @@ export function addReleases(reading: Reading, releases: readonly Release[]): voi
     for (const made of expand(workload, 1, cluster)) {
       checkMetadata(made.metadata);
       new Cluster().set(made);
+      checkFieldTypes(made as unknown as Fields);
     }
   };
   for (const { file, objects } of releases) {

@@ -21,6 +21,51 @@ function read(...objects: object[]) {
 }
 
 describe('reading a snapshot', () => {
+  it('refuses a field of the wrong type that only the planner would read', () => {
+    const ours = { apiVersion: 'poolwright.dev/v1', metadata };
+    const claim = { ...ours, kind: 'NodeClaim', spec: { pool: 'p', templateHash: 'h', offerings: [] } };
+    const selecting = (term) => ({
+      kind: 'PodDisruptionBudget',
+      metadata,
+      spec: { selector: { matchExpressions: [term] } },
+    });
+    const faults: [object, string][] = [
+      [
+        pod({ nodeSelector: { gpu: true } }),
+        'spec.nodeSelector.gpu must be text, not true; put it in quotes',
+      ],
+      [
+        pod({ topologySpreadConstraints: [{ maxSkew: 1 }] }),
+        'topologySpreadConstraints[0].topologyKey is missing',
+      ],
+      [selecting({ operator: 'Exists' }), 'spec.selector.matchExpressions[0].key is missing'],
+      [selecting({ key: 'a', operator: 'In', values: 'b' }), 'values must be a list, not "b"'],
+      [
+        { kind: 'DaemonSet', metadata, spec: { template: { spec: { containers: 'x' } } } },
+        'containers must be a list',
+      ],
+      [{ ...claim, status: { price: 'x' } }, 'status.price must be a number, not "x"'],
+      [pod({}, { metadata: { name: 'x', namespace: 7 } }), 'metadata.namespace must be text, not 7'],
+      [
+        pod({ containers: containers({ requests: { toString: 1, cpu: 'x' } }) }),
+        'cpu: "x" is not a quantity',
+      ],
+      [pod({ containers: containers({ requests: { cpu: {} } }) }), 'requests.cpu cannot be a map'],
+    ];
+    for (const [object, part] of faults)
+      assert.throws(
+        () => read(object),
+        (error: Error) => (assert.ok(error.message.includes(part), error.message), true),
+      );
+  });
+
+  it('passes over an object whose kind or apiVersion is a map, and a resource named like a method', () => {
+    const odd = { toString: 1 };
+    assert.equal(read({ kind: odd }, { kind: 'Catalog', apiVersion: odd }).catalog(), undefined);
+    const { pods } = read(pod({ containers: containers({ requests: { cpu: 1, constructor: 1 } }) })).cluster;
+    assert.equal(Object.hasOwn(pods.get('shop/x').requests, 'constructor'), false);
+  });
+
   it('names the file, the object and the field of each fault', () => {
     const faults: [object, string][] = [
       [{ kind: 'Pod' }, 'object 1, a Pod: metadata.name is missing'],
