@@ -1,0 +1,32 @@
+// A short seeded run of each fuzz target. For a long one: npm run test:fuzz -- --seconds 60
+import assert from 'node:assert/strict';
+import { createFuzzer, targetNames } from '../fuzz/fuzzer.js';
+
+describe('a fuzzed parser gives a value or a clear error:', () => {
+  const fuzzer = createFuzzer();
+  after(() => fuzzer.stop());
+
+  for (const name of targetNames)
+    it(name, async () => {
+      const { values, refusals, failure } = await fuzzer.fuzz({ name, seed: 1, inputs: 30 });
+      assert.equal(failure, undefined);
+      assert.ok(values > 0 && refusals > 0, `${values} values, ${refusals} refusals`);
+    });
+});
+
+describe('the fuzzer', () => {
+  const fuzzer = createFuzzer({ hangSeconds: 0.2, targets: new URL('../fuzz/broken.ts', import.meta.url) });
+  after(() => fuzzer.stop());
+
+  it('shrinks an input that crashes a parser', async () => {
+    const { failure } = await fuzzer.fuzz({ name: 'crashes', seed: 1, inputs: 30 });
+    assert.equal(failure.input, 100);
+    assert.match(failure.error, /^TypeError/);
+  });
+
+  it('names an input that hangs one', async () => {
+    const { failure } = await fuzzer.fuzz({ name: 'hangs', seed: 1, inputs: 30 });
+    assert.ok(failure.input >= 100);
+    assert.match(failure.error, /^No answer/);
+  });
+});
