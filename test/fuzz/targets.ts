@@ -9,7 +9,6 @@ import { isSchedule, nextStart } from '../../crds/schedule.js';
 import { InputError, parseManifests, parseObjects } from '../../gitops/load/index.js';
 import { Reading } from '../../operator/cli/input/reading.js';
 import { preview } from '../../operator/cli/preview.js';
-import { planJson } from '../../operator/report/plan-json.js';
 import { planMarkdown } from '../../operator/report/plan-markdown.js';
 import { Client } from '../../operator/sdk/client.js';
 import { systemClock } from '../../operator/sdk/clock.js';
@@ -215,7 +214,7 @@ export const targets: Record<string, () => Target> = {
     run({ proposal = pools, cluster = snapshot }) {
       const change = { proposal: parseManifests([fileOf(proposal)]), reading: readSnapshot(cluster) };
       const plan = preview({ ...change, now: Date.UTC(2026, 11, 26) });
-      return planJson(plan) + planMarkdown(plan);
+      return JSON.stringify(plan) + planMarkdown(plan);
     },
     refuses: isPlaced,
   }),
