@@ -98,11 +98,12 @@ export class Scenario {
         store.patch(budget, { spec: { unhealthyPodEvictionPolicy: 'AlwaysAllow' } });
   }
 
-  /** A fault may have struck a canary of the last commit. Its roll then waits for `rollout retry`, given once. */
+  /** A fault may have struck a canary of the last commit. Its roll then waits for `rollout retry`. */
   attend() {
     const { store, timeline } = this.simulation;
     for (const live of store.list('NodePool')) {
-      if (live.status.phase !== 'Halted' || live.metadata.annotations) continue;
+      const retriedAt = Date.parse(live.metadata.annotations?.[annotations.retryAt]) || 0;
+      if (live.status.phase !== 'Halted' || timeline.now < retriedAt + 600_000) continue;
       this.simulation.tell(`the roll of ${live.metadata.name} is retried`);
       store.patch(live, { metadata: { annotations: { [annotations.retryAt]: timestamp(timeline.now) } } });
     }

@@ -125,7 +125,10 @@ function causeToGo(
   node: CachedNode | undefined,
   orphaning: boolean,
 ): change.Cause | undefined {
-  if (!claim.status?.failure && isNodeDeleted(claim, node))
+  const { failure } = claim.status ?? {};
+  // A step that was under way may open the node of a failed claim, and the planner gives up only those that boot.
+  if (failure && node && change.hasOpened(node)) return failure;
+  if (!failure && isNodeDeleted(claim, node))
     return causeOn(node) ?? { reason: 'Deleted', message: 'Its Node was deleted.' };
   if (!orphaning) return undefined;
   return node && change.hasOpened(node)

@@ -161,6 +161,17 @@ describe('a machine that ends before it opens', () => {
     assert.equal(server.get('nodes', 'n'), undefined);
   });
 
+  it('goes with its claim when its Node is opened all the same', async () => {
+    const { boot, machines, setReady, server, clock, departures } = setUpClaim();
+    await boot({ opened: false });
+    machines.clear();
+    await setReady('Unknown');
+    const notes = { [annotations.gated]: null, [annotations.openedAt]: new Date(clock.now()).toISOString() };
+    server.put('nodes', 'n', { metadata: { annotations: notes } });
+    await clock.advance();
+    assert.deepEqual([departures(), server.get('nodes', 'n')], [['Vanished'], undefined]);
+  });
+
   it('is no failure when the cloud gave notice', async () => {
     const { boot, machines, tick, setReady, departures } = setUpClaim();
     await boot({ opened: false });
