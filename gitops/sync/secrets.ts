@@ -1,10 +1,10 @@
-import { ApiError, Secret, type Client } from '../../operator/sdk/index.js';
+import { hasCode, Secret, type Client } from '../../operator/sdk/index.js';
 import { GitError, invalidSecret, type Keys } from '../git/git.js';
 
 /** Reads one Secret by name, each time it is needed. None is listed or watched, so `get` is all it takes. */
 export async function readSecret(client: Client, namespace: string, name: string): Promise<Keys> {
   const secret = await client.get(Secret, name, namespace).catch((error: unknown) => {
-    if (!(error instanceof ApiError && error.code === 403)) throw error;
+    if (!hasCode(error, 403)) throw error;
     throw invalidSecret({ name }, `may not be read; let the operator get it in the namespace ${namespace}`);
   });
   if (!secret) {

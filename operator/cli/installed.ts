@@ -1,13 +1,13 @@
 import { resources } from '../../crds/index.js';
 import { LocalMachine } from '../cloud/local/index.js';
-import { ApiError, Namespace, type Client, type Kind } from '../sdk/index.js';
+import { hasCode, Namespace, type Client, type Kind } from '../sdk/index.js';
 import { shellWord } from './shell.js';
 
 export function serves(client: Client, { apiVersion, plural }: Kind<unknown>): Promise<boolean> {
   return client.request({ path: `/apis/${apiVersion}/${plural}`, query: { limit: 1 } }).then(
     () => true,
     (error: unknown) => {
-      if (error instanceof ApiError && error.code === 404) return false;
+      if (hasCode(error, 404)) return false;
       throw error;
     },
   );

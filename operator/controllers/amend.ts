@@ -1,11 +1,8 @@
-import { ApiError, type Client, type DeepReadonly, type Kind, type KubeObject, Node } from '../sdk/index.js';
+import { type Client, type DeepReadonly, hasCode, type Kind, type KubeObject, Node } from '../sdk/index.js';
 import type { NodeChange } from './node-changes.js';
 import type { CachedNode } from './world.js';
 
 const attempts = 8;
-
-export const hasCode = (error: unknown, code: number): boolean =>
-  error instanceof ApiError && error.code === code;
 
 /**
  * Lets `write` make one locked write, on a fresh read after each conflict, and never on a successor of the same

@@ -1,8 +1,8 @@
 // Lets go of all that a stopped operator still holds. It ends no machine, and evicts no pod.
 import { finalizer, NodeClaim, NodePool, NodeTemplate } from '../../crds/index.js';
 import type { Cloud, Machine } from '../cloud/cloud.js';
-import { type Client, type Kind, type KubeObject, Node } from '../sdk/index.js';
-import { amend, changeNode, hasCode } from './amend.js';
+import { type Client, type Kind, type KubeObject, Node, hasCode } from '../sdk/index.js';
+import { amend, changeNode } from './amend.js';
 import * as change from './node-changes.js';
 
 export interface Holdings {

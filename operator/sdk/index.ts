@@ -13,7 +13,13 @@ export * from './resource.js';
 export { connect } from './connect.js';
 export { NoClusterError } from './kubeconfig.js';
 export { Client, type Draft, type Eviction, type Patch, type Selection, type Target } from './client.js';
-export { ApiError, type Transport, type TransportRequest, type TransportResponse } from './transport.js';
+export {
+  ApiError,
+  hasCode,
+  type Transport,
+  type TransportRequest,
+  type TransportResponse,
+} from './transport.js';
 
 // Caches, controllers, loops and tasks.
 export { Operator } from './operator.js';

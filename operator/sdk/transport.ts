@@ -56,6 +56,7 @@ export class ApiError extends Error {
   }
 }
 
+/** Whether the API server refused with this HTTP status. */
 export function hasCode(error: unknown, code: number): error is ApiError {
   return error instanceof ApiError && error.code === code;
 }

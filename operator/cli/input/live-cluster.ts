@@ -1,6 +1,6 @@
 import { setMaxListeners } from 'node:events';
 import { group, recordNames } from '../../../crds/index.js';
-import { ApiError, ConfigMap, connect, NoClusterError, type Client } from '../../sdk/index.js';
+import { ApiError, hasCode, ConfigMap, connect, NoClusterError, type Client } from '../../sdk/index.js';
 import { snapshotKinds } from '../../snapshot/kinds.js';
 import { Reading } from './reading.js';
 
@@ -56,7 +56,7 @@ export async function readCluster(
         reading.add(client.server, items);
       return true;
     } catch (error) {
-      if (error instanceof ApiError && error.code === 404 && kind.group === group) return false;
+      if (hasCode(error, 404) && kind.group === group) return false;
       throw error;
     }
   });

@@ -1,5 +1,5 @@
 import { annotations, budgetedReasons, parseDuration } from '../../../crds/index.js';
-import { messageOf, type Permission, Pod, type ReconcileContext } from '../../sdk/index.js';
+import { hasCode, messageOf, type Permission, Pod, type ReconcileContext } from '../../sdk/index.js';
 import { declinedReason } from '../../snapshot/hand-over.js';
 import { namespacedName, namespaceOf, timeOf } from '../../snapshot/metadata.js';
 import { progressOf } from '../hand-over/progress.js';
@@ -78,8 +78,11 @@ export async function drain(
     // A webhook may refuse the patch. That holds this pod, as a budget would, and no other.
     const isReleased = await changePod(client, pod, release(now)).catch((error: unknown) => {
       ctx.signal.throwIfAborted();
+      const next = hasCode(error, 403)
+        ? ' If the operator may not patch pods, set handOver: true in its chart.'
+        : '';
       refusals.push(
-        `${namespacedName(pod.metadata)} cannot be handed over: ${messageOf(error).replace(/\.?$/, '.')}`,
+        `${namespacedName(pod.metadata)} cannot be handed over: ${messageOf(error).replace(/\.?$/, '.')}${next}`,
       );
     });
     const message = `${name} drains. This pod is evicted once its successor is Ready.`;

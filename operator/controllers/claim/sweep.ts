@@ -1,9 +1,8 @@
 // Keeps machines, claims and Nodes matched one to one.
 import { annotations, finalizer, labels, NodeClaim, recordNames } from '../../../crds/index.js';
 import type { Machine } from '../../cloud/cloud.js';
-import { type Context, type ControllerHandle, messageOf } from '../../sdk/index.js';
+import { type Context, type ControllerHandle, hasCode, messageOf } from '../../sdk/index.js';
 import { timeOf } from '../../snapshot/metadata.js';
-import { hasCode } from '../amend.js';
 import { isOurs, readinessOf } from '../node-changes.js';
 import type { CachedClaim, CachedNode, World } from '../world.js';
 import { removeNode } from './cleanup.js';

@@ -2,6 +2,7 @@ import assert from 'node:assert/strict';
 import { annotations } from '../../../crds/index.js';
 import { planDrain } from '../../../operator/controllers/claim/drain-plan.js';
 import { drain } from '../../../operator/controllers/claim/drain.js';
+import { ApiError } from '../../../operator/sdk/index.js';
 import { progressOf } from '../../../operator/controllers/hand-over/progress.js';
 import { bound, now, pod } from '../../support/workloads/objects.js';
 import { optedIn, released, webPod } from '../../support/workloads/hand-over.js';
@@ -93,12 +94,15 @@ describe('a hand-over without the permission to patch pods', () => {
       event: (_, { reason }) => events.push(reason),
       client: {
         get: async () => pods[0],
-        patch: () => Promise.reject(new Error('pods "web-1" is forbidden')),
+        patch: () => Promise.reject(new ApiError({ code: 403, message: 'pods "web-1" is forbidden' })),
         evict: async ({ metadata }) => (evicted.push(metadata.name), { type: 'evicted' }),
       },
     };
     const wait = await drain(node as never, { pool: 'general' }, ctx as never, world as never);
-    assert.match(wait.message, /^default\/web-1 cannot be handed over: pods "web-1" is forbidden\./);
+    assert.match(
+      wait.message,
+      /^default\/web-1 cannot be handed over: pods "web-1" is forbidden\. .* set handOver: true/,
+    );
     assert.deepEqual([evicted, events, wait.after], [['other'], [], 1000]);
   });
 });
