@@ -80,7 +80,11 @@ function manifestsOf(document: Document, problems: Problem[]): Manifest[] {
     const { object, findings } = checkObject(value, (path) => document.spellingOf([...root, ...path]));
     for (const { path, cause, fix } of findings) problems.push({ ...placeOf(path), cause, fix });
     // A faulty object still counts by its name, so that its pools are not reported as well.
-    if (isFields(object.metadata) && typeof object.metadata.name === 'string') {
+    if (
+      typeof object.kind === 'string' &&
+      isFields(object.metadata) &&
+      typeof object.metadata.name === 'string'
+    ) {
       manifests.push({ ...placeOf([]), object: object as unknown as Authored<Fields>, placeOf });
     }
   });

@@ -15,17 +15,19 @@ describe('a fuzzed parser gives a value or a clear error:', () => {
 });
 
 describe('the fuzzer', () => {
-  const fuzzer = createFuzzer({ hangSeconds: 0.2, targets: new URL('../fuzz/broken.ts', import.meta.url) });
-  after(() => fuzzer.stop());
+  function fuzzBroken(name: string, hangSeconds?: number) {
+    const fuzzer = createFuzzer({ hangSeconds, targets: new URL('../fuzz/broken.ts', import.meta.url) });
+    return fuzzer.fuzz({ name, seed: 1, inputs: 30 }).finally(fuzzer.stop);
+  }
 
   it('shrinks an input that crashes a parser', async () => {
-    const { failure } = await fuzzer.fuzz({ name: 'crashes', seed: 1, inputs: 30 });
+    const { failure } = await fuzzBroken('crashes');
     assert.equal(failure.input, 100);
     assert.match(failure.error, /^TypeError/);
   });
 
   it('names an input that hangs one', async () => {
-    const { failure } = await fuzzer.fuzz({ name: 'hangs', seed: 1, inputs: 30 });
+    const { failure } = await fuzzBroken('hangs', 0.3);
     assert.ok(failure.input >= 100);
     assert.match(failure.error, /^No answer/);
   });

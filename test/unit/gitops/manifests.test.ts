@@ -206,3 +206,15 @@ describe('bad manifests', () => {
     });
   }
 });
+
+describe('a manifest whose kind is a map', () => {
+  it('is refused with its place, even if the map has a key that names a method', () => {
+    const bytes = Buffer.from(
+      'apiVersion: poolwright.dev/v1\nkind: { toString: 1 }\nmetadata: { name: a }\n',
+    );
+    assert.throws(() => parseManifests([{ path: 'a.yaml', bytes }]), {
+      name: 'InputError',
+      message: /^a\.yaml:2:1: /,
+    });
+  });
+});
