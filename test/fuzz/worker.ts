@@ -24,7 +24,7 @@ parentPort!.on('message', async ({ name, seed, seconds, inputs: numRuns = Infini
   for (let batch = 0; !failure && batch * batchSize < numRuns && Date.now() < deadline; batch++) {
     const { failed, counterexample, errorInstance } = await fc.check(property, {
       seed: seed + batch,
-      numRuns: batchSize,
+      numRuns: Math.min(batchSize, numRuns),
     });
     if (failed) failure = { seed: seed + batch, input: counterexample![0], error: errorInstance.stack };
   }

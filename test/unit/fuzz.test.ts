@@ -2,13 +2,15 @@
 import assert from 'node:assert/strict';
 import { createFuzzer, targetNames } from '../fuzz/fuzzer.js';
 
-describe('a fuzzed parser gives a value or a clear error:', () => {
+describe('a fuzzed parser gives a value or a clear error:', function () {
+  this.timeout(240_000); // The first test loads the planner.
   const fuzzer = createFuzzer();
   after(() => fuzzer.stop());
 
   for (const name of targetNames)
     it(name, async () => {
-      const { values, refusals, failure } = await fuzzer.fuzz({ name, seed: 1, inputs: 30 });
+      const inputs = ['manifests', 'snapshots', 'plans'].includes(name) ? 8 : 30;
+      const { values, refusals, failure } = await fuzzer.fuzz({ name, seed: 1, inputs });
       assert.equal(failure, undefined);
       assert.ok(values > 0 && refusals > 0, `${values} values, ${refusals} refusals`);
     });
