@@ -8,6 +8,7 @@ import {
   ControllerRevision,
   type DeepReadonly,
   Deployment,
+  type Kind,
   type KubeObject,
   Node,
   type Operator,
@@ -85,7 +86,8 @@ export function watchWorld(operator: Operator, cloud: Cloud, namespace: string):
       // Every annotation stays, as a pool may set any.
       transform: (node): Node | undefined => {
         const kept = trimmed<Node>(node);
-        return kept && { ...kept, metadata: { ...kept.metadata, annotations: node.metadata.annotations } };
+        if (kept) kept.metadata.annotations = node.metadata.annotations;
+        return kept;
       },
       indexes: { pool: poolOf, providerID: ({ spec }) => spec?.providerID },
     }),
@@ -123,24 +125,29 @@ export function watchWorld(operator: Operator, cloud: Cloud, namespace: string):
     cloud,
     namespace,
     latest: { gates: {}, reports: new Map() },
-    poolSpecs: operator.cache(NodePool, { transform: perGeneration<NodePool, PoolRecord>(readPool) }),
-    templateSpecs: operator.cache(NodeTemplate, {
-      transform: perGeneration<NodeTemplate, TemplateRecord>(readTemplate),
-    }),
+    poolSpecs: cachePerGeneration(operator, NodePool, readPool),
+    templateSpecs: cachePerGeneration(operator, NodeTemplate, readTemplate),
   };
 }
 
 /** A cache announces no change while its transform returns the same value. */
-function perGeneration<T extends KubeObject, V>(read: (object: T) => V): (object: DeepReadonly<T>) => V {
-  const known = new Map<string, { version: string; value: V }>();
-  return (cached) => {
-    const object = plain<T>(cached);
-    const { name, uid, generation, deletionTimestamp } = object.metadata;
-    const version = [uid, generation, deletionTimestamp].join();
-    const last = known.get(name);
-    if (last?.version === version) return last.value;
-    const value = read(object);
-    known.set(name, { version, value });
-    return value;
-  };
+function cachePerGeneration<T extends KubeObject, V extends object>(
+  operator: Operator,
+  kind: Kind<T>,
+  read: (object: T) => V,
+): Cache<V> {
+  const versions = new WeakMap<object, string>();
+  const cache: Cache<V> = operator.cache(kind, {
+    transform(cached): V {
+      const object = plain<T>(cached);
+      const { name, uid, generation, deletionTimestamp } = object.metadata;
+      const version = [uid, generation, deletionTimestamp].join();
+      const last = plain<V | undefined>(cache.get(name));
+      if (last && versions.get(last) === version) return last;
+      const value = read(object);
+      versions.set(value, version);
+      return value;
+    },
+  });
+  return cache;
 }
