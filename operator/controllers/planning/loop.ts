@@ -93,7 +93,10 @@ class Planning {
     );
     for (const [claim, gate] of Object.entries(gates))
       if (old.gates[claim] !== gate) this.#options.claims.trigger(claim);
-    if (old.trouble || !isDeepStrictEqual(old.reports, latest.reports)) this.wakePools();
+    if (old.trouble) return this.wakePools();
+    for (const pool of new Set([...old.reports.keys(), ...latest.reports.keys()]))
+      if (!isDeepStrictEqual(old.reports.get(pool), latest.reports.get(pool)))
+        this.#options.pools.trigger(pool);
   }
 
   wakePools(): void {

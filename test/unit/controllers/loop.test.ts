@@ -142,6 +142,24 @@ describe('the planning loop', () => {
     );
   });
 
+  it('wakes only the pools whose report has changed, come or gone', async () => {
+    const woken = [];
+    const reports =
+      (...pools) =>
+      (at) => ({ pools, lookAgainAt: at.now() + 1000 });
+    const { start, clock } = scripted(
+      [
+        reports({ name: 'same' }, { name: 'changed' }, { name: 'gone' }),
+        reports({ name: 'same' }, { name: 'changed', generation: 2 }, { name: 'new' }),
+      ],
+      { pools: { trigger: (name) => woken.push(name) } },
+    );
+    await start();
+    assert.deepEqual(woken.splice(0), ['same', 'changed', 'gone']);
+    await clock.advance(1000);
+    assert.deepEqual(woken, ['changed', 'gone', 'new']);
+  });
+
   it('rests for as long as a pass took', async () => {
     const { start, clock, server, questions } = scripted([(at) => at.sleep(3000)]);
     await start();
