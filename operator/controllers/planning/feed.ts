@@ -5,7 +5,11 @@ import type { KubeObject, Pod } from '../../../crds/kubernetes.js';
 import { trim } from '../../snapshot/trim.js';
 import type { Delta } from './planner.js';
 
-const settleMs = 200;
+/**
+ * A pass costs more in a larger cluster, where there is also more news. Gathering that for longer keeps the CPU
+ * spent on passes from growing with the square of the size.
+ */
+const settleMs = (objects: number): number => Math.min(Math.max(objects / 4, 200), 2000);
 /** Refused pods are packed together: until none has come for a second, and for ten seconds at most. */
 const batchIdleMs = 1000;
 const batchLongestMs = 10_000;
@@ -47,11 +51,14 @@ export class Feed {
   readonly #ready = new Map<string, Delta>();
   /** Newly refused pods. They are kept back, so that other passes can go on and launch nothing for half a batch. */
   readonly #held = new Map<string, Delta>();
+  #objects: number;
   #readyAt = Infinity;
   #batch: { first: number; last: number } | undefined;
 
-  constructor(selector = everyPod) {
+  /** `objects` is how many the planner has been told of. */
+  constructor(selector = everyPod, objects = 0) {
     this.#selector = selector;
+    this.#objects = objects;
   }
 
   /** Infinity while there is no news. */
@@ -69,6 +76,7 @@ export class Feed {
     const [before, after] = [forPlanner(cachedBefore), forPlanner(cachedAfter)];
     const object = after ?? before;
     if (!object || isDeepStrictEqual(before, after)) return;
+    this.#objects += Number(!before) - Number(!after);
     const key = [object.kind, object.metadata.namespace, object.metadata.name].join('/');
     const delta = marked({ object, gone: !after, at: now }, this.#selector);
     // Unselected pods must not keep a batch open.
@@ -80,7 +88,7 @@ export class Feed {
     } else {
       this.#held.delete(key);
       this.#ready.set(key, delta);
-      this.#readyAt = Math.min(this.#readyAt, now + settleMs);
+      this.#readyAt = Math.min(this.#readyAt, now + settleMs(this.#objects));
     }
   }
 

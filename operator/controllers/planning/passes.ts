@@ -128,7 +128,11 @@ class Passes {
     const { startPlanner, podSelector, assumeRecorded } = this.#options;
     const now = clock.now();
     const deltas = this.#current?.feed.take(now) ?? this.#listing();
-    const current = (this.#current ??= { planner: startPlanner(), feed: new Feed(podSelector), since: now });
+    const current = (this.#current ??= {
+      planner: startPlanner(),
+      feed: new Feed(podSelector, deltas.length),
+      since: now,
+    });
     const news = catalog === current.catalog ? undefined : catalog;
     current.catalog = catalog;
     try {

@@ -36,6 +36,22 @@ describe("the planner's feed", () => {
     assert.equal(feed.dueAt, Infinity);
   });
 
+  it('gathers news for longer in a larger cluster, up to two seconds, and refused pods no longer', () => {
+    const dueAt = (objects, ...changes) => {
+      const feed = new Feed(undefined, objects);
+      for (const [before, after] of changes) feed.note(before, after, 0);
+      return feed.dueAt;
+    };
+    const [came, went] = [
+      [undefined, node('1')],
+      [node('1'), undefined],
+    ];
+    assert.deepEqual(
+      [dueAt(3999, came), dueAt(4001, went), dueAt(1e5, came), dueAt(1e5, came, [undefined, refused('a')])],
+      [1000, 1000, 2000, 1000],
+    );
+  });
+
   it('keeps refused pods back until none has come for a second, while other changes pass', () => {
     const feed = new Feed();
     feed.note(undefined, refused('a'), 0);
