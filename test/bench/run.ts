@@ -1,5 +1,5 @@
 // npm run bench -- [CATALOG.json] [--karpenter OUTPUT] [--chart FILE.svg] [--only NAME,NAME]
-//                  [--scale FRACTION] [--peers NAME,NAME]
+//                  [--scale FRACTION] [--peers NAME,NAME] [--nodes COUNT] [--churn MINUTES] [--node-flags=FLAGS]
 import { readFileSync } from 'node:fs';
 import { cpus } from 'node:os';
 import { parseArgs } from 'node:util';
@@ -28,6 +28,9 @@ const benchmarks = {
   steering,
   ...sdk,
 };
+/** These take half an hour, and run only when they are named. */
+const long = { scale: async (options) => (await import('./scale/index.js')).scale(options) };
+const all = { ...benchmarks, ...long };
 const { values, positionals } = parseArgs({
   allowPositionals: true,
   options: {
@@ -36,6 +39,9 @@ const { values, positionals } = parseArgs({
     only: { type: 'string' },
     scale: { type: 'string', default: '1' },
     peers: { type: 'string' },
+    nodes: { type: 'string', default: '500' },
+    churn: { type: 'string', default: '20' },
+    'node-flags': { type: 'string', default: '' },
   },
 });
 
@@ -51,7 +57,7 @@ function choose(what, given, known) {
 }
 
 const only = values.only?.split(',').flatMap((name) => (name === 'sdk' ? Object.keys(sdk) : name));
-const names = choose('benchmark', only, Object.keys(benchmarks));
+const names = choose('benchmark', only ?? Object.keys(benchmarks), Object.keys(all));
 const [ours, ...allPeers] = contestants;
 const peers = choose(
   'peer',
@@ -61,6 +67,11 @@ const peers = choose(
 const scale = Number(values.scale);
 if (!(scale > 0 && scale < Infinity))
   refuse(`--scale is ${values.scale}; give a number above 0, such as 0.1.`);
+const [nodes, minutes] = [Number(values.nodes), Number(values.churn)];
+if (!(nodes > 0 && nodes % 10 === 0))
+  refuse(`--nodes is ${values.nodes}; give a multiple of 10, such as 100.`);
+if (!(minutes >= 0 && minutes < Infinity)) refuse(`--churn is ${values.churn}; give minutes, or 0 for none.`);
+const nodeFlags = values['node-flags'].split(' ').filter(Boolean);
 
 const catalog = catalogSchema.parse(
   positionals[0] ? JSON.parse(readFileSync(positionals[0], 'utf8')) : generatedCatalog(),
@@ -69,4 +80,5 @@ console.log(
   `Catalog ${catalog.metadata.name}, ${catalog.instanceTypes.length} types. Node ${process.version} on ${cpus().length} × ${cpus()[0].model}.`,
 );
 const chosen = [ours, ...allPeers.filter(({ name }) => peers.includes(name))];
-for (const name of names) await benchmarks[name]({ ...values, catalog, scale, contestants: chosen });
+for (const name of names)
+  await all[name]({ ...values, catalog, scale, nodes, minutes, nodeFlags, contestants: chosen });
