@@ -23,7 +23,7 @@ const schema = jsYaml.FAILSAFE_SCHEMA.extend({
     ...['bool', 'int', 'float'].map((name) => scalar(name, typed)),
     new jsYaml.Type(tag('binary'), {
       kind: 'scalar',
-      construct: (text: string) => Buffer.from(text, 'base64').toString(),
+      construct: (text: string | null) => Buffer.from(text ?? '', 'base64').toString(),
     }),
     // Like kubectl, look through the tags of other tools.
     ...(['scalar', 'sequence', 'mapping'] as const).map((kind) => new jsYaml.Type('', { kind, multi: true })),

@@ -86,3 +86,10 @@ describe('dumps and catalogs', () => {
     assert.throws(() => parse('a: &a [*a]'), /nested deeper/);
   });
 });
+
+describe('a tag with no value', () => {
+  it('reads as empty text if it is !!binary, as in a manifest', () => {
+    const bytes = Buffer.from('kind: ConfigMap\ndata: !!binary\n');
+    assert.deepEqual(parseObjects({ path: 'a.yaml', bytes }), [{ kind: 'ConfigMap', data: '' }]);
+  });
+});
