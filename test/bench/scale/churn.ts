@@ -32,8 +32,11 @@ export async function churn(fleet, operator, minutes) {
       sizes.push((await operator.ask('usage')).rss);
     }
     const minute = (performance.now() - start) / 60_000;
-    samples.push({ minute, rss: mean(sizes), most: Math.max(...sizes), ...(await operator.ask('heaps')) });
-    console.error(`Churn, minute ${minute.toFixed(1)}: ${mebibytes(mean(sizes))} MiB`);
+    const bytes = { rss: mean(sizes), most: Math.max(...sizes), ...(await operator.ask('heaps')) };
+    samples.push({ minute, ...bytes });
+    // At once, so that a run which ends early still leaves its figures.
+    const figures = Object.entries(bytes).map(([name, size]) => `${name} ${mebibytes(size)} MiB`);
+    console.error(`Churn, minute ${minute.toFixed(1)}: ${figures.join(', ')}`);
   }
   return samples;
 }
