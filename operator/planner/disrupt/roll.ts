@@ -8,6 +8,7 @@ import { isSurgeSpent, limitsAfter } from '../surge.js';
 import type { Blocker, RemovalReason } from '../types.js';
 import type { Obstacle } from './blockers.js';
 import { holdsReadyPods, needsCanary, trialOf } from './canary.js';
+import { hasFailingPods } from './due.js';
 import { commit, destinations, removalOf, tryMove, type Move, type MoveTerms } from './move.js';
 import { awaitedPod } from './moved-pods.js';
 
@@ -218,7 +219,12 @@ function startCanaries(pass: Pass, terms: MoveTerms, candidates: readonly Member
   const { pods } = fleet.snapshot.cluster;
   // While stranded nodes leave no room for a canary, any node that can go makes some.
   const takesAny = isIdle || isSurgeSpent(pass, pool);
-  const telling = candidates.filter((member) => takesAny || holdsReadyPods(fleet, member));
+  const healthy = candidates.filter((member) => takesAny || holdsReadyPods(fleet, member));
+  // Pods that fail on an old node may use up the budget that blocks all others. They get one canary to recover on.
+  const telling =
+    healthy.length + canaries.length + underway.length > 0
+      ? healthy
+      : candidates.filter((member) => hasFailingPods(fleet, pool, member)).slice(0, 1);
   const own: MoveTerms = {
     ...terms,
     hosts: terms.hosts.filter(({ name }) =>

@@ -93,6 +93,13 @@ describe('a canary', () => {
     assert.deepEqual([world.run('30m').nodes(), verdictOf(world)?.reason], [[], 'Soaked']);
   });
 
+  it('takes the pods that fail on an old node, when their budget blocks every other', () => {
+    const world = serving(2, {}, { budget: { maxUnavailable: 2 } });
+    world.cloud.setFault(world.nodes()[0].name, 'PodsFail');
+    world.run('1m').apply(disk('30Gi')).runUntil(rolledOut);
+    assert.deepEqual([verdictOf(world).reason, world.ready('web')], ['Soaked', 4]);
+  });
+
   it('fails when its machine vanishes, and is tried again only on request', () => {
     const world = serving(4).apply(disk('30Gi')).runUntil(hasEvicted);
     const lostAt = new Date(world.now).toISOString();
