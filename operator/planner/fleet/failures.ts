@@ -9,6 +9,8 @@ import { isHalted, restartedAt, type Pool } from './pools.js';
 const restock = 180_000;
 /** A pool that has had no cause to launch for this long since its pause ended is no longer called failing. */
 const grudge = 1_800_000;
+/** How long a missing pool may be on its way back from a backup. */
+const restore = 900_000;
 
 interface Failure {
   readonly reason: string;
@@ -55,7 +57,16 @@ export function giveUp(
     else if (isSuperseded(fleet, member, pool))
       abandon(member, 'Superseded', `${member.name} is built from a revision that the pool no longer wants`);
   }
+  for (const member of fleet.members)
+    if (isPoolless(fleet, member)) abandon(member, 'PoolRemoved', `the pool ${member.pool} does not exist`);
   return abandoned;
+}
+
+/** A claim can be created just as its pool goes, and nothing would ever open its node. */
+function isPoolless(fleet: Fleet, { pool, phase, claim, createdAt }: Member): boolean {
+  const { watchedSince } = fleet.snapshot;
+  if (phase !== 'booting' || !claim || fleet.pools.has(pool) || watchedSince === undefined) return false;
+  return claim.status.failure !== undefined || fleet.reached(Math.max(createdAt, watchedSince) + restore);
 }
 
 function isSuperseded(fleet: Fleet, member: Member, pool: Pool): boolean {

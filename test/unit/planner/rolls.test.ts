@@ -155,6 +155,14 @@ describe('a roll', () => {
     assert.equal(world.ready('web'), 4);
   });
 
+  it('gives up a claim that outlived its pool, once that is not on its way back', () => {
+    const world = serving(0);
+    world.launch('compute.small');
+    world.store.delete(world.store.get('NodePool', 'general'));
+    assert.equal(world.run('14m').cloud.running.length, 1);
+    assert.deepEqual([world.run('2m').cloud.running, world.store.list('NodeClaim')], [[], []]);
+  });
+
   it('empties a deleted pool whose canary crashes the pods that were moved to it', () => {
     const world = serving(1, {}, { budget: null }).apply(w.faultyTemplate('PodsFail'));
     world.runUntil(w.hasEvicted).run('1m');
