@@ -118,15 +118,9 @@ export class Invariants {
     return usedOn(name) <= sum(free);
   }
 
-  /** One that the cloud does not list yet is left to the sweep, which convergence then waits for. */
   #afterClaimEnded(claim) {
-    const { cloud, timeline } = this.simulation;
-    for (const { node, ...machine } of cloud.live)
-      this.#require(
-        machine.claim !== claim || machine.listedAt > timeline.now - 30_000,
-        'no machine leaks',
-        `${claim} is gone, and ${node} runs on`,
-      );
+    const left = this.simulation.cloud.live.find((machine) => machine.claim === claim);
+    this.#require(!left, 'no machine leaks', `${claim} is gone, and ${left?.node} runs on`);
   }
 
   afterLaunch(machine) {

@@ -9,6 +9,7 @@ import { type CachedClaim, type CachedNode, plain, type World } from '../world.j
 import { causeOn, departureOf, listed } from './departure.js';
 import { volumesToDetach } from './drain-plan.js';
 import { drain, drainingSince, type Wait } from './drain.js';
+import { justLaunchedMs } from './loss.js';
 import { becameTrueAt, type ClaimContext, type ClaimOutcome, draining } from './status.js';
 
 export const orphaned: Cause = {
@@ -71,10 +72,25 @@ export async function cleanup(
     return draining(cause, { message: 'Waiting for the cloud to end the machine.', after }, 'Terminating');
   }
 
+  const doubt = providerID === undefined ? unlistedFor(claim, world, clock.now()) : 0;
+  if (doubt > 0)
+    return draining(
+      cause,
+      { message: 'Waiting in case the cloud lists a machine late.', after: doubt },
+      'Terminating',
+    );
+
   await record();
   if (node) await removeNode(client, node);
   ctx.log.info({ node: node?.metadata.name, pool: claim.spec.pool, reason: cause.reason }, 'Removed a node');
   return undefined;
+}
+
+/** An earlier leader may have launched a machine and died, and only it would know that the cloud has yet to list one. */
+function unlistedFor({ metadata, status }: CachedClaim, { latest }: World, now: number): number {
+  const since = latest.firstSweptAt ?? now;
+  const isInherited = !status?.failure && (timeOf(metadata.creationTimestamp) ?? Infinity) < since;
+  return isInherited ? since + justLaunchedMs - now : 0;
 }
 
 /** Returns what the machine must still run for, if anything. */

@@ -8,7 +8,7 @@ import { revisionOf } from './launch.js';
 import { becameTrueAt, type ClaimContext } from './status.js';
 
 /** For this long after a launch, a cloud that does not find the machine proves nothing by itself. */
-const justLaunchedMs = 60_000;
+export const justLaunchedMs = 60_000;
 
 export interface Loss extends Cause {
   /** It never served, and the cloud gave no notice: its template may be what ends it. */

@@ -227,6 +227,18 @@ describe('a removal', () => {
       spec: { nodeName: 'n', source: { persistentVolumeName: volume } },
     });
 
+  it('waits for a machine that an earlier process launched and the cloud lists late', async () => {
+    const { server, start, clock, claim, addMachine } = setUpClaim();
+    const creationTimestamp = new Date(clock.now() - 5000).toISOString();
+    server.put('nodeclaims', 'c', { metadata: { creationTimestamp, finalizers: [finalizer] } });
+    server.remove('nodeclaims', 'c');
+    await start();
+    await clock.advance(20_000);
+    const machine = addMachine('i-late', 'c');
+    await clock.advance(minute);
+    assert.deepEqual([machine.state, claim()?.metadata.name], ['terminating', 'c']);
+  });
+
   it('keeps the machine of a pod that the watch has yet to show', async () => {
     const { boot, server, machines, clock } = setUpClaim();
     await boot();
