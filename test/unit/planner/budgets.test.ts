@@ -3,6 +3,7 @@ import { readFileSync } from 'node:fs';
 import { parse } from 'yaml';
 import { annotations, NodePool } from '../../../crds/index.js';
 import { allowanceOf } from '../../../operator/planner/disrupt/allowance.js';
+import { plan } from '../../../operator/planner/index.js';
 import * as w from '../../support/world/index.js';
 import { disk, minute, names, rolledOut, serving, smallPool } from '../../support/world/index.js';
 
@@ -24,6 +25,13 @@ describe('budgets', () => {
     const { disruption } = parse(/```yaml\n(.*?)```/s.exec(readFileSync('docs/rolls.md', 'utf8'))[1]).spec;
     const [drifted, expired] = ['Drifted', 'Expired'].map((reason) => allowance(disruption, reason));
     assert.deepEqual([drifted.cap, drifted.opensAt, expired.cap], [5, Date.parse('2026-01-05T21:00Z'), 0]);
+  });
+
+  it('count a claim whose Node has just gone', () => {
+    const world = serving(3, { disruption: { budgets: [{ nodes: 2 }] } }, { budget: null });
+    const [{ name }] = world.nodes();
+    world.delete('NodeClaim', `${name}-claim`).store.delete(world.store.get('Node', name));
+    assert.equal(plan(world.snapshot).pools[0].status.disruptionsAllowed.Drifted, 1);
   });
 
   it('hold one reason and not another', () => {
