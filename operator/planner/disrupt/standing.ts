@@ -104,8 +104,8 @@ export class Standing {
 
   countsAgainstBudget(member: Member): boolean {
     // A Node goes a moment before its claim.
-    if (!member.node) return member.claim!.deleting && member.claim.status.nodeName !== undefined;
-    return member.openedAt !== undefined && (this.isLeaving(member) || !member.node!.ready);
+    if (!member.node) return member.claim?.deleting === true && member.claim.status.nodeName !== undefined;
+    return member.openedAt !== undefined && (this.isLeaving(member) || !member.node.ready);
   }
 
   /** The base of a percentage. */
