@@ -131,7 +131,7 @@ export class Pass {
 
   /** What each pool's limits leave, given a way to reckon one resource. */
   limits(
-    leftIn: (pool: Pool) => (resource: string, limit: number) => number = (pool) => this.#unused(pool),
+    leftIn: (pool: Pool) => (resource: string, limit: number) => number = (pool) => this.unused(pool),
   ): Limits {
     return new Limits(
       [...this.fleet.pools.values()]
@@ -151,8 +151,9 @@ export class Pass {
     );
   }
 
-  #unused(pool: Pool): (resource: string, limit: number) => number {
-    const usage = this.usage(pool);
+  /** What a limit leaves beside `usage`. */
+  unused(pool: Pool, counts?: (member: Member) => boolean): (resource: string, limit: number) => number {
+    const usage = this.usage(pool, counts);
     return (resource, limit) => limit - (usage[resource] ?? 0);
   }
 

@@ -19,9 +19,7 @@ export function countStranded(pass: Pass): Map<string, number> {
     if (limits.length === 0) continue;
     const stays = (member: Member): boolean => !standing.isLeaving(member);
     const usage = pass.usage(pool, stays);
-    const staying = fleet
-      .membersOf(pool)
-      .flatMap((member) => (stays(member) ? [pass.capacityOf(member)] : []));
+    const staying = capacitiesOf(pass, pool, stays);
     const known = fleet.snapshot.cluster.memory.ceilings[pool.name];
     let most = 0;
     const ceilings = limits.map(([resource, quantity]) => {
@@ -38,6 +36,13 @@ export function countStranded(pass: Pass): Map<string, number> {
   return stranded;
 }
 
+function capacitiesOf(pass: Pass, pool: Pool, counts: (member: Member) => boolean): Amounts[] {
+  return pass.fleet
+    .membersOf(pool)
+    .filter(counts)
+    .map((member) => pass.capacityOf(member));
+}
+
 /** Takes the largest of each group first, and the groups in turn. */
 function fewestToCover(excess: number, resource: string, ...groups: (readonly Amounts[])[]): number {
   if (excess <= 0) return 0;
@@ -52,18 +57,13 @@ export function isSurgeSpent({ stranded, standing }: Pass, pool: Pool): boolean 
   return count > 0 && count >= standing.maxSurge(pool);
 }
 
-const less =
-  (usage: Amounts) =>
-  (resource: string, limit: number): number =>
-    limit - (usage[resource] ?? 0);
-
 /** A node that drains with no replacement gives up its share of the limits, or its drain could wait for ever for room. */
 export function limitsWithSurge(pass: Pass): Limits {
   const { standing } = pass;
   return pass.limits((pool) => {
     const room = Math.max(0, standing.maxSurge(pool) - standing.successorsIn(pool));
     const yielding = standing.unreplaced(pool).slice(0, room);
-    return less(pass.usage(pool, (member) => !yielding.includes(member)));
+    return pass.unused(pool, (member) => !yielding.includes(member));
   });
 }
 
@@ -71,7 +71,7 @@ export function limitsWithSurge(pass: Pass): Limits {
 export function limitsAfter(pass: Pass, members: readonly Member[]): Limits {
   const { standing } = pass;
   return pass.limits((pool) => {
-    if (isSurgeSpent(pass, pool)) return less(pass.usage(pool));
+    if (isSurgeSpent(pass, pool)) return pass.unused(pool);
     const before = pass.usage(pool, (member) => !standing.isLeaving(member) || members.includes(member));
     const after = pass.usage(pool, (member) => !standing.isLeaving(member) && !members.includes(member));
     return (resource, limit) => Math.max(limit, before[resource] ?? 0) - (after[resource] ?? 0);
@@ -88,14 +88,13 @@ export function surgeObjection(pass: Pass, launches: readonly Host[]): string | 
     const usage = pass.usage(pool);
     const isChanging = (member: Member): boolean =>
       standing.successors.has(member) || standing.isLeaving(member);
-    const sizes = (changing: boolean): Amounts[] =>
-      fleet
-        .membersOf(pool)
-        .flatMap((member) => (isChanging(member) === changing ? [pass.capacityOf(member)] : []));
     const planned = state.planned.flatMap(({ option }) =>
       option!.recipe.pool === name ? [option!.capacity] : [],
     );
-    const groups = [[...planned, ...sizes(true)], sizes(false)];
+    const groups = [
+      [...planned, ...capacitiesOf(pass, pool, isChanging)],
+      capacitiesOf(pass, pool, (member) => !isChanging(member)),
+    ];
     const surge = standing.maxSurge(pool);
     for (const [resource, { ceiling }] of Object.entries(ceilings))
       if (fewestToCover((usage[resource] ?? 0) - ceiling, resource, ...groups) > surge)
