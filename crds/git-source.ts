@@ -103,6 +103,17 @@ const status = z.object({
   lastAppliedCommit: z.string().optional().describe('The last commit that was applied in full.'),
   lastAppliedPath: z.string().optional().describe('The path that it was read from.'),
   lastAppliedPatches: z.string().optional().describe('A digest of the patches that it was applied with.'),
+  lastAppliedLocation: z
+    .string()
+    .optional()
+    .describe('A digest of the URL and the path that it was read from.'),
+  lastAppliedRef: z.string().optional().describe('The branch, tag or commit that named it.'),
+  lastAppliedSkipped: z
+    .array(z.string())
+    .optional()
+    .describe(
+      'Digests of what it held that could not be read. While those stay as they are, they stop no pruning.',
+    ),
   lastAttemptedCommit: z.string().optional().describe('The commit that the ref named when last asked.'),
   lastHandledSyncRequest: z
     .string()
@@ -113,6 +124,14 @@ const status = z.object({
       z.object({
         kind: z.string().describe('NodeTemplate or NodePool.'),
         name: z.string().describe('The name of the object.'),
+        file: z.string().optional().describe('The file that declared it, from spec.path.'),
+        location: z.string().optional().describe('A digest of the URL and the path that it was read from.'),
+        state: z
+          .enum(['Removed', 'Kept'])
+          .optional()
+          .describe(
+            'Absent while Git declares it. Removed: it is to be deleted, or taken over by another source. Kept: Git lacks it, but no commit shows its removal, so it is never pruned.',
+          ),
       }),
     )
     .optional()

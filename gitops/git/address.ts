@@ -45,6 +45,17 @@ export function parseAddress(text: string, allowLocal: boolean): Address {
   return { url: url.origin + url.pathname, login: { origin: url.origin, username, password } };
 }
 
+/** The same for the HTTPS and the SSH address of a repository, with any login. Nothing, for a bad URL. */
+export function repositoryOf(text: string): string | undefined {
+  try {
+    return parseAddress(text, true)
+      .url.replace(/^(\w+:\/\/)?([^@/]*@)?([^:/]*)(:\d+(?=\/))?:?\/*/, '$3/')
+      .replace(/(\.git)?\/*$/, '');
+  } catch {
+    return undefined;
+  }
+}
+
 export const isCommitId = (text: string): boolean => /^[\da-f]{40}$/.test(text);
 
 /** The full name of a branch or tag, which cannot be read as an option, a pattern or a revision range. */

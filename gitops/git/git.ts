@@ -1,4 +1,4 @@
-import type { InputFile } from '../load/index.js';
+import type { Folder } from '../load/index.js';
 
 export type Ref = { branch: string } | { tag: string } | { commit: string };
 
@@ -24,7 +24,7 @@ export interface Git {
    * The YAML and JSON files at or under `path` in a commit, or undefined if it has no such path. Asks the
    * remote only for a commit that is not cached. Never gives a part of the files: that would prune the rest.
    */
-  read(remote: Remote, commit: string, path: string, signal: AbortSignal): Promise<InputFile[] | undefined>;
+  read(remote: Remote, commit: string, path: string, signal: AbortSignal): Promise<Folder | undefined>;
   /** Why none of `signers` vouches for the commit, or undefined if one has signed it. */
   distrust(remote: Remote, commit: string, signers: Keys, signal: AbortSignal): Promise<string | undefined>;
   /** Drops a cache. */

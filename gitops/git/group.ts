@@ -8,6 +8,11 @@ export interface GroupOptions {
   input?: string;
 }
 
+interface Output {
+  bytes: Buffer;
+  isWhole: boolean;
+}
+
 /** A server chooses what is printed, so it must not choose how much is kept. */
 const mostOutput = 1024 * 1024;
 
@@ -38,8 +43,8 @@ export async function runGroup(
     const chunks: Buffer[] = [];
     let size = 0;
     pipe.on('data', (chunk: Buffer) => (size += chunk.length) <= mostOutput && chunks.push(chunk));
-    return () => Buffer.concat(chunks);
-  }) as [() => Buffer, () => Buffer];
+    return () => ({ bytes: Buffer.concat(chunks), isWhole: size <= mostOutput });
+  }) as [() => Output, () => Output];
   child.stdin.on('error', () => undefined).end(input);
   try {
     // The pipes close once every process that holds them has ended.
@@ -47,8 +52,10 @@ export async function runGroup(
       child.once('error', reject).once('close', (code, killedBy) => resolve(code ?? killedBy));
     });
     signal.throwIfAborted();
-    if (ending !== 0) throw new Error(errors().toString() || `${program} ended with ${String(ending)}`);
-    return output();
+    if (ending !== 0) throw new Error(errors().bytes.toString() || `${program} ended with ${String(ending)}`);
+    const { bytes, isWhole } = output();
+    if (!isWhole) throw new Error(`${program} printed more than ${mostOutput} bytes`);
+    return bytes;
   } finally {
     clearTimeout(grace);
     signal.removeEventListener('abort', kill);

@@ -43,6 +43,8 @@ export async function runLocal(args: string[], options: RunOptions & { input?: s
   await simpleGit({
     baseDir: dirname(dir),
     abort: signal,
+    // By default it resolves shortly after git exits, when the pipe may still hold output.
+    completion: { onClose: true, onExit: false },
     config: [...config],
     allowEnvironment: Object.keys(env),
     allowConfig: config.map((setting) => setting.slice(0, setting.indexOf('='))),

@@ -1,118 +1,170 @@
 // Reads a commit's files from Git's objects. Nothing is checked out, so no path or link can touch the disk.
 import { posix } from 'node:path';
-import { checkFolderSize, isHidden, isManifestName, type InputFile } from '../load/index.js';
+import {
+  checkFolderSize,
+  isHidden,
+  isManifestName,
+  limits,
+  type Folder,
+  type Skipped,
+} from '../load/index.js';
 import { refuse } from '../load/problem.js';
+import { danglingLink, judgeOtherFile, submodule, type Finding } from '../load/skipped.js';
+import { parseTree, readObjects, readSizes, rootTreeOf, type Run, type TreeEntry } from './objects.js';
 
-/** Runs git in a repository that has the commit. */
-export type Run = (args: string[], input?: string) => Promise<Buffer>;
-
-interface Entry {
-  type: 'folder' | 'file' | 'link' | 'submodule';
-  id: string;
-  size: number;
-  children: string[];
+interface Located extends TreeEntry {
+  /** From the repository's root, with no link in it. */
+  path: string;
 }
 
-const types: Record<string, Entry['type']> = { '040000': 'folder', '120000': 'link', '160000': 'submodule' };
+interface Reached extends Located {
+  /** From the path that was asked for, by way of any links. */
+  name: string;
+}
 
-async function listTree(run: Run, commit: string): Promise<Map<string, Entry>> {
-  const entries = new Map<string, Entry>([['.', { type: 'folder', id: commit, size: 0, children: [] }]]);
-  const listing = await run(['ls-tree', '-rtz', '--long', '--full-tree', '--end-of-options', commit]);
-  for (const line of listing.toString().split('\0').slice(0, -1)) {
-    const tab = line.indexOf('\t');
-    const [mode = '', , id = '', size] = line.slice(0, tab).split(/ +/);
-    const path = line.slice(tab + 1);
-    entries.set(path, { type: types[mode] ?? 'file', id, size: Number(size) || 0, children: [] });
-    entries.get(posix.dirname(path))?.children.push(path);
+/** Where a path leads. `through` is the last link on the way, and a submodule ends the way early. */
+type Destination = Located | { type: 'outside' } | { type: 'nowhere'; through: string | undefined };
+
+/** A commit's folders, each read when it is first needed. */
+class CommitTree {
+  readonly #run: Run;
+  readonly #root: Located;
+  readonly #folders = new Map<string, Map<string, TreeEntry>>();
+
+  constructor(run: Run, id: string) {
+    this.#run = run;
+    this.#root = { type: 'folder', id, path: '.' };
   }
-  return entries;
-}
 
-async function readBlobs(run: Run, ids: readonly string[]): Promise<Buffer[]> {
-  if (ids.length === 0) return [];
-  const output = await run(['cat-file', '--batch'], `${ids.join('\n')}\n`);
-  let at = 0;
-  return ids.map((id) => {
-    const start = output.indexOf('\n', at) + 1;
-    const size = Number(/^\w+ blob (\d+)\n$/.exec(output.toString('latin1', at, start))?.[1]);
-    at = start + size + 1;
-    if (!(at <= output.length)) throw new Error(`the object ${id} is missing or damaged`);
-    return output.subarray(start, start + size);
-  });
-}
+  /** Reads these folders with one run of git. */
+  async load(folders: readonly TreeEntry[]): Promise<void> {
+    const ids = folders.map(({ id }) => id).filter((id) => !this.#folders.has(id));
+    const contentOf = await readObjects(this.#run, 'tree', ids);
+    for (const id of ids) this.#folders.set(id, parseTree(id, contentOf(id)));
+  }
 
-/** The same files as `readManifests` would take from a checkout, named from the repository's root. */
-export async function readTree(run: Run, commit: string, path: string): Promise<InputFile[] | undefined> {
-  const entries = await listTree(run, commit);
+  async entries(folder: TreeEntry): Promise<Map<string, TreeEntry>> {
+    await this.load([folder]);
+    return this.#folders.get(folder.id) ?? new Map();
+  }
 
-  /** Follows links as a file system would. `escapes` stands for any path outside the repository. */
-  async function follow(start: string): Promise<{ path: string; entry: Entry } | 'escapes' | undefined> {
-    const steps = start.split('/');
-    let here = '.';
+  /** What a link holds. One that is too long to be a path holds nothing. */
+  async target({ id }: TreeEntry): Promise<string> {
+    if ((await readSizes(this.#run, [id]))(id) > 4096) return '';
+    return String((await readObjects(this.#run, 'blob', [id]))(id));
+  }
+
+  /** Follows links as a file system would. */
+  async follow(path: string): Promise<Destination> {
+    const steps = path.split('/');
+    const above: Located[] = [];
+    let here = this.#root;
+    let through: string | undefined;
     let hops = 0;
-    for (let step = steps.shift(); step !== undefined; step = steps.shift()) {
-      const next = posix.join(here, step);
-      if (next === '..') return 'escapes';
-      const entry = entries.get(next);
-      if (!entry || hops > 40 || (entry.type === 'link' && entry.size > 4096)) return undefined;
-      if (entry.type === 'link') {
-        const target = String((await readBlobs(run, [entry.id]))[0]);
-        if (target.startsWith('/')) return 'escapes';
-        steps.unshift(...target.split('/'));
-        hops++;
-      } else {
-        here = next;
+    for (let step = steps.shift(); step !== undefined && here.type !== 'submodule'; step = steps.shift()) {
+      if (step === '' || step === '.') continue;
+      if (step === '..') {
+        const parent = above.pop();
+        if (!parent) return { type: 'outside' };
+        here = parent;
+        continue;
       }
+      // A file in the middle of a path is most likely a link that was checked in as text.
+      if (here.type !== 'folder') return { type: 'nowhere', through: here.path };
+      const entry = (await this.entries(here)).get(step);
+      if (!entry) return { type: 'nowhere', through };
+      const next = { ...entry, path: posix.join(here.path, step) };
+      if (next.type !== 'link') {
+        above.push(here);
+        here = next;
+        continue;
+      }
+      through = next.path;
+      const target = await this.target(next);
+      if (target.startsWith('/')) return { type: 'outside' };
+      if (target === '' || ++hops > 40) return { type: 'nowhere', through };
+      steps.unshift(...target.split('/'));
     }
-    const entry = entries.get(here);
-    return entry && { path: here, entry };
+    return here;
   }
+}
 
-  const root = await follow(path);
-  if (root === 'escapes') refuse({ file: path }, 'the path leads out of the repository', 'correct spec.path');
-  if (!root) return undefined;
-  if (root.entry.type === 'submodule') {
+/**
+ * The same files as `readManifests` would take from a checkout, with their paths from the repository's root. Gives
+ * nothing only if the commit plainly lacks the path, and refuses one that a link or a submodule hides.
+ */
+export async function readTree(run: Run, commit: string, path: string): Promise<Folder | undefined> {
+  const tree = new CommitTree(run, await rootTreeOf(run, commit));
+  const root = await tree.follow(path);
+  if (root.type === 'outside')
+    refuse({ file: path }, 'the path leads out of the repository', 'correct spec.path');
+  if (root.type === 'nowhere') {
+    if (root.through === undefined) return undefined;
     refuse(
-      { file: path },
-      'this is a submodule, which is not fetched',
-      'give its repository a GitSource of its own',
+      { file: root.through },
+      `the way to ${path} leads nowhere from here`,
+      'correct the link, or spec.path',
     );
   }
+  if (root.type === 'submodule')
+    refuse({ file: root.path }, submodule(root.id).cause, submodule(root.id).fix);
 
-  const found: { path: string; entry: Entry }[] = [];
+  const manifests: Reached[] = [];
+  const others: Reached[] = [];
+  const links: Reached[] = [];
+  const skipped: Skipped[] = [];
+  const skip = ({ path, name }: Reached, finding: Finding | undefined): void => {
+    if (finding) skipped.push({ file: path, name, ...finding });
+  };
   const seen = new Set<string>();
-  const links: string[] = [];
-  function add(path: string, entry: Entry): void {
-    if (seen.has(path)) return;
-    seen.add(path);
-    if (entry.type === 'file') found.push({ path, entry });
-    for (const child of entry.children) {
-      const next = entries.get(child);
-      const name = posix.basename(child);
-      if (!next || isHidden(name)) continue;
-      if (next.type === 'link') links.push(child);
-      else if (next.type === 'folder' || isManifestName(name)) add(child, next);
+  let count = 0;
+
+  /** Goes through the folders a level at a time. */
+  async function add(start: Reached): Promise<void> {
+    for (let level = [start]; level.length > 0;) {
+      const folders: Reached[] = [];
+      for (const entry of level) {
+        const isManifest = entry.name === '.' || isManifestName(posix.basename(entry.name));
+        if (entry.type === 'file' && !isManifest) others.push(entry);
+        else if (entry.type === 'submodule') skip(entry, submodule(entry.id));
+        else if (!seen.has(entry.path)) {
+          seen.add(entry.path);
+          ({ file: manifests, folder: folders, link: links })[entry.type].push(entry);
+        }
+      }
+      await tree.load(folders);
+      level = [];
+      for (const folder of folders) {
+        for (const [name, entry] of await tree.entries(folder)) {
+          if (isHidden(name)) continue;
+          if (++count > limits.treeEntries) {
+            const cause = `more than the limit of ${limits.treeEntries} files and folders`;
+            refuse({ file: path }, cause, 'name a folder that holds only the pools');
+          }
+          level.push({ ...entry, path: posix.join(folder.path, name), name: posix.join(folder.name, name) });
+        }
+      }
     }
   }
-  add(root.path, root.entry);
+  await add({ ...root, name: '.' });
+  // Links go last, so that a file which is reached both ways is read once, under its own name.
   for (const link of links) {
-    const target = await follow(link);
-    const manifest = isManifestName(posix.basename(link));
-    if (typeof target === 'object') {
-      if (manifest || target.entry.type === 'folder') add(target.path, target.entry);
-    } else if (manifest || (target === 'escapes' && posix.extname(link) === '')) {
-      const cause = target ? 'the link leads out of the repository' : 'the link leads nowhere';
-      refuse({ file: link }, cause, 'point it at a file of the repository, or remove it');
+    const target = await tree.follow(link.path);
+    const isManifest = isManifestName(posix.basename(link.name));
+    if ('id' in target && !(isManifest && target.type === 'submodule')) {
+      await add({ ...target, name: link.name });
+    } else if (isManifest || (target.type === 'outside' && posix.extname(link.name) === '')) {
+      const cause = `the link leads ${target.type === 'nowhere' ? 'nowhere' : 'out of the repository'}`;
+      refuse({ file: link.path }, cause, 'point it at a file of the repository, or remove it');
+    } else {
+      skip(link, danglingLink(link.name, await tree.target(link)));
     }
   }
 
-  checkFolderSize(
-    path,
-    found.map(({ entry }) => entry.size),
-  );
-  const blobs = await readBlobs(
-    run,
-    found.map(({ entry }) => entry.id),
-  );
-  return blobs.map((bytes, index) => ({ path: found[index]?.path ?? '', bytes }));
+  const idsOf = (entries: readonly TreeEntry[]): string[] => entries.map(({ id }) => id);
+  const sizeOf = await readSizes(run, idsOf([...manifests, ...others]));
+  for (const other of others) skip(other, judgeOtherFile(other.name, sizeOf(other.id)));
+  checkFolderSize(path, idsOf(manifests).map(sizeOf));
+  const contentOf = await readObjects(run, 'blob', idsOf(manifests));
+  return { files: manifests.map(({ path, name, id }) => ({ path, name, bytes: contentOf(id) })), skipped };
 }

@@ -1,13 +1,22 @@
-import { readdir, readFile, realpath, stat } from 'node:fs/promises';
+import { readdir, readFile, readlink, realpath, stat } from 'node:fs/promises';
 import { createReadStream } from 'node:fs';
-import { join } from 'node:path';
+import { basename, join, posix } from 'node:path';
 import { checkFolderSize, refuseSize } from './limits.js';
 import { InputError, refuse } from './problem.js';
+import { danglingLink, judgeOtherFile, type Skipped } from './skipped.js';
 
 export interface InputFile {
   /** As messages name it. */
   path: string;
+  /** Its path from the root of the input, by way of any links, or `.` if it is the root. Default: `path`. */
+  name?: string;
   bytes: Uint8Array;
+}
+
+/** The YAML and JSON files at or under a path, and what lies beside them unread. */
+export interface Folder {
+  files: InputFile[];
+  skipped: Skipped[];
 }
 
 /** Whether a file or folder of this name is passed over, as `.github` and editors' `.#pool.yaml` are. */
@@ -27,61 +36,69 @@ async function readStream(path: string, stream: AsyncIterable<Buffer>, limit: nu
     if (size > limit) refuseSize(path, limit, 'split it into several files');
     chunks.push(chunk);
   }
-  return { path, bytes: Buffer.concat(chunks) };
+  return { path, name: '.', bytes: Buffer.concat(chunks) };
 }
 
-async function readFolder(root: string): Promise<InputFile[]> {
-  const found: { path: string; size: number }[] = [];
+async function readFolder(root: string): Promise<Folder> {
+  const found: { name: string; size: number }[] = [];
+  const skipped: Skipped[] = [];
   const seen = new Set([await realpath(root)]);
   // Links go last, so that a file which is reached both ways is read once, under its own name.
   const links: string[] = [];
 
-  async function add(path: string): Promise<void> {
-    const stats = await stat(path).catch((error: unknown) => {
-      if (isManifestName(path) || (error as NodeJS.ErrnoException).code !== 'ENOENT') throw error;
+  async function add(name: string): Promise<void> {
+    const file = join(root, name);
+    const isManifest = isManifestName(basename(name));
+    const stats = await stat(file).catch((error: unknown) => {
+      const { code = '' } = error as NodeJS.ErrnoException;
+      if (isManifest || !['ENOENT', 'ENOTDIR', 'ELOOP'].includes(code)) throw error;
     });
-    if (!stats || !(stats.isDirectory() || (stats.isFile() && isManifestName(path.replace(/.*[/\\]/, '')))))
-      return;
-    const real = await realpath(path);
-    if (seen.has(real)) return;
-    seen.add(real);
-    if (stats.isDirectory()) await list(path);
-    else found.push({ path, size: stats.size });
+    if (!stats) {
+      skipped.push({ file, name, ...danglingLink(name, await readlink(file)) });
+    } else if (stats.isDirectory() || (stats.isFile() && isManifest)) {
+      const real = await realpath(file);
+      if (seen.has(real)) return;
+      seen.add(real);
+      if (stats.isDirectory()) await list(name);
+      else found.push({ name, size: stats.size });
+    } else {
+      const finding = judgeOtherFile(name, stats.size);
+      if (finding) skipped.push({ file, name, ...finding });
+    }
   }
   async function list(folder: string): Promise<void> {
-    for (const entry of await readdir(folder, { withFileTypes: true })) {
+    for (const entry of await readdir(join(root, folder), { withFileTypes: true })) {
       if (isHidden(entry.name)) continue;
-      if (entry.isSymbolicLink()) links.push(join(folder, entry.name));
-      else if (entry.isDirectory() || isManifestName(entry.name)) await add(join(folder, entry.name));
+      if (entry.isSymbolicLink()) links.push(posix.join(folder, entry.name));
+      else await add(posix.join(folder, entry.name));
     }
   }
 
-  await list(root);
+  await list('.');
   for (const link of links) await add(link);
   checkFolderSize(
     root,
     found.map(({ size }) => size),
   );
   const files = [];
-  for (const { path } of found) files.push({ path, bytes: await readFile(path) });
-  return files;
+  for (const { name } of found)
+    files.push({ path: join(root, name), name, bytes: await readFile(join(root, name)) });
+  return { files, skipped };
 }
 
 /** Reads a file, the YAML and JSON files under a folder, or standard input for `-`. */
-export async function readInput(
-  path: string,
-  limit: number,
-): Promise<{ files: InputFile[]; folder: boolean }> {
+export async function readInput(path: string, limit: number): Promise<Folder & { folder: boolean }> {
   try {
-    if (path === '-') return { files: [await readStream('<stdin>', process.stdin, limit)], folder: false };
+    if (path === '-')
+      return { files: [await readStream('<stdin>', process.stdin, limit)], skipped: [], folder: false };
     const stats = await stat(path);
-    if (stats.isDirectory()) return { files: await readFolder(path), folder: true };
+    if (stats.isDirectory()) return { ...(await readFolder(path)), folder: true };
     if (stats.size > limit) refuseSize(path, limit, 'split it into several files');
     // A pipe, as from `<(kustomize build)`, has no size to check beforehand.
     const file = stats.isFile()
-      ? { path, bytes: await readFile(path) }
+      ? { path, name: '.', bytes: await readFile(path) }
       : await readStream(path, createReadStream(path), limit);
-    return { files: [file], folder: false };
+    return { files: [file], skipped: [], folder: false };
   } catch (error) {
     if (error instanceof InputError) throw error;
     const { code, message, path: file = path } = error as NodeJS.ErrnoException;

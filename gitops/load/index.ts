@@ -1,16 +1,27 @@
 // The one reader of users' files. It loads neither Git nor a cluster client, so offline commands start fast.
 export { syncAnnotations } from './check.js';
-export { isHidden, isManifestName, type InputFile } from './files.js';
+export { isHidden, isManifestName, type Folder, type InputFile } from './files.js';
 export { checkFolderSize, limits } from './limits.js';
 export {
   missingTemplates,
   parseManifests,
   readManifests,
   type Authored,
+  type Loaded,
   type Manifest,
   type ManifestOptions,
   type Manifests,
 } from './manifests.js';
 export { parseObjects, readObjects } from './objects.js';
 export { formatProblem, InputError, printable, type Place, type Problem } from './problem.js';
+export {
+  covers,
+  declarationsOf,
+  digestOfSkipped,
+  skippedDigests,
+  titleOf,
+  unprovedRemovals,
+  type Declaration,
+} from './removals.js';
+export type { Skipped } from './skipped.js';
 export { nearest } from './suggest.js';

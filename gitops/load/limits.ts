@@ -9,6 +9,8 @@ export const limits = {
   /** All YAML and JSON files of a folder or a commit. */
   folderBytes: 128 * MiB,
   folderFiles: 20_000,
+  /** All files and folders under a path of a commit. A few small trees can stand for any number. */
+  treeEntries: 1_000_000,
   /** Just under the longest string that Node.js can hold. */
   jsonDumpBytes: 500 * MiB,
   yamlDumpBytes: 200 * MiB,

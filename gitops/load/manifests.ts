@@ -1,17 +1,24 @@
-import { dirname, extname } from 'node:path';
+import { dirname, extname, posix } from 'node:path';
 import type { z } from 'zod';
 import { GitSource, NodePool, NodeTemplate } from '../../crds/index.js';
-import { checkObject, isOurs } from './check.js';
-import { parseDocuments, type Document } from './documents.js';
-import { readInput, type InputFile } from './files.js';
-import { pathText, valueAt } from './issues.js';
-import { limits, refuseSize } from './limits.js';
-import { parseValues } from './objects.js';
+import { readInput, type Folder, type InputFile } from './files.js';
+import { valueAt } from './issues.js';
+import { limits } from './limits.js';
+import { mentionsUs, parseFile } from './manifest-file.js';
 import { formatPlace, InputError, quote, refuse, type Place, type Problem } from './problem.js';
+import { withFolders } from './removals.js';
+import { filtered, foreign, type Finding, type Skipped } from './skipped.js';
 import { nearest } from './suggest.js';
 import { decode } from './text.js';
-import { chartProblem, isChart, isKustomization, isWithin, kustomizationProblem } from './unrendered.js';
-import { eachObject, isFields, type Fields, type Path } from './values.js';
+import {
+  chartProblem,
+  isChart,
+  isKustomization,
+  isWithin,
+  kustomizationProblem,
+  unreadResources,
+} from './unrendered.js';
+import { type Fields, type Path } from './values.js';
 
 /** An object as its author means it: checked, without defaults, status or the server's metadata. */
 export interface Authored<Spec> {
@@ -23,6 +30,8 @@ export interface Authored<Spec> {
 
 export interface Manifest<Spec = Fields> extends Required<Place> {
   object: Authored<Spec>;
+  /** Its file's path from the root of the input. */
+  fileName: string;
   /** Where a field stands, as in `placeOf(['spec', 'limits'])`, for later checks to point at. */
   placeOf(path: Path): Required<Place>;
 }
@@ -34,61 +43,16 @@ export interface Manifests {
   sources: Manifest<z.input<typeof GitSource.spec>>[];
 }
 
+/** The objects of an input, and the parts of it that may hide more. */
+export interface Loaded extends Manifests {
+  skipped: Skipped[];
+}
+
 export interface ManifestOptions {
   /** Whether a pool may refer to this template although the input lacks it. By default it may not. */
   hasTemplate?: (name: string) => boolean;
   /** Further problems, to report along with the rest. The objects that it sees may be faulty. */
   check?: (manifests: Manifests) => Problem[];
-}
-
-/** Below this size the careful parser is quick enough to try on any file. */
-const smallFile = 128 * 1024;
-const mentionsUs = /poolwright|Node(Pool|Template)|GitSource/i;
-
-function documentsOf({ path, bytes }: InputFile, text: string): Document[] {
-  if (bytes.length > smallFile) {
-    const objects: unknown[] = [];
-    eachObject(parseValues(path, text), (value) => objects.push(value));
-    if (!objects.some(isOurs)) return [];
-    if (bytes.length > limits.manifestBytes)
-      refuseSize(path, limits.manifestBytes, 'split it into several files');
-  }
-  return parseDocuments(path, text);
-}
-
-function manifestsOf(document: Document, problems: Problem[]): Manifest[] {
-  const manifests: Manifest[] = [];
-  eachObject(document.value, (value, root) => {
-    const repeats = document.repeats.filter(({ path }) => root.every((step, index) => path[index] === step));
-    // Without a `---` between two objects the second overwrites the first, and a sync would prune it.
-    const joined = repeats.find(({ path }) => path.length === root.length + 1 && path.at(-1) === 'metadata');
-    if (joined) {
-      const second = repeats[0]?.second ?? joined.second;
-      problems.push({
-        ...second,
-        cause: 'two objects share one document',
-        fix: 'put a line "---" between them',
-      });
-      return;
-    }
-    if (!isOurs(value)) return;
-    for (const { path, first, second } of repeats) {
-      const cause = `${pathText(path.slice(root.length))} is already set on line ${first.line}`;
-      problems.push({ ...second, cause, fix: 'keep one of the two' });
-    }
-    const placeOf = (path: Path): Required<Place> => document.placeOf([...root, ...path]);
-    const { object, findings } = checkObject(value, (path) => document.spellingOf([...root, ...path]));
-    for (const { path, cause, fix } of findings) problems.push({ ...placeOf(path), cause, fix });
-    // A faulty object still counts by its name, so that its pools are not reported as well.
-    if (
-      typeof object.kind === 'string' &&
-      isFields(object.metadata) &&
-      typeof object.metadata.name === 'string'
-    ) {
-      manifests.push({ ...placeOf([]), object: object as unknown as Authored<Fields>, placeOf });
-    }
-  });
-  return manifests;
 }
 
 function duplicates(manifests: readonly Manifest[]): Problem[] {
@@ -122,45 +86,53 @@ export function missingTemplates(
   });
 }
 
-function load(files: readonly InputFile[], options: ManifestOptions, folder: boolean): Manifests {
+function load({ files, ...input }: Folder, options: ManifestOptions, folder: boolean): Loaded {
   const problems: Problem[] = [];
   const manifests: Manifest[] = [];
+  const skipped = [...input.skipped];
   const charts = files.map(({ path }) => path).filter(isChart);
   const ourCharts = new Set<string>();
   const kustomizations = new Map<string, unknown>();
+  const read = withFolders(files.map(({ path, name = path }) => name));
   let complete = true;
 
-  for (const file of files.toSorted((a, b) => (a.path < b.path ? -1 : 1))) {
+  for (const { path, name = path, bytes } of files.toSorted((a, b) => (a.path < b.path ? -1 : 1))) {
+    const skip = (finding: Finding): number => skipped.push({ file: path, name, ...finding });
+    const placeholder = filtered(bytes);
+    if (placeholder) {
+      skip(placeholder);
+      continue;
+    }
     let text: string | undefined;
     try {
-      text = decode(file.path, file.bytes);
+      text = decode(path, bytes);
       // What a failed `kustomize build |` leaves must not read as the removal of every pool.
       if (!folder && text.trim() === '')
-        refuse({ file: file.path }, 'the input is empty', 'check the command that wrote it');
-      const chart = charts.find((path) => isWithin(dirname(path), file.path));
+        refuse({ file: path }, 'the input is empty', 'check the command that wrote it');
+      const chart = charts.find((it) => isWithin(dirname(it), path));
       if (chart !== undefined) {
         if (text.includes(NodePool.apiVersion)) ourCharts.add(chart);
+        if (chart === path)
+          skipped.push({ ...foreign('', ''), ...chartProblem(path), name: posix.dirname(name) });
         continue;
       }
-      const documents = documentsOf(file, text);
-      if (isKustomization(file.path)) kustomizations.set(file.path, documents[0]?.value);
-      for (const document of documents) manifests.push(...manifestsOf(document, problems));
-      // Such a file names our group, yet nothing in it has fields: its colons or line breaks are lost.
-      if (text.includes(NodePool.apiVersion) && documents.some(({ value }) => typeof value === 'string')) {
-        const cause = 'a document is plain text, not an object';
-        const stray = documents.find(({ value }) => typeof value === 'string');
-        problems.push({
-          file: file.path,
-          ...stray?.placeOf([]),
-          cause,
-          fix: 'make it a comment or a manifest',
-        });
+      const content = parseFile({ path, name, bytes }, text);
+      if (isKustomization(path)) {
+        kustomizations.set(path, content.first);
+        for (const resource of unreadResources(name, content.first, (it) => read.has(it)))
+          skipped.push({ file: path, ...resource });
       }
+      for (const manifest of content.manifests) manifests.push(manifest);
+      for (const problem of content.problems) problems.push(problem);
+      for (const part of content.skipped) skipped.push(part);
     } catch (error) {
       if (!(error instanceof InputError)) throw error;
       // A broken file may have held our objects, unless it is plainly another tool's dialect.
-      const dialect = extname(file.path).toLowerCase() === '.json' ? /^\s*\/[/*]|\s\/\/ /m : /\{[{%]/;
-      if (folder && text !== undefined && dialect.test(text) && !mentionsUs.test(text)) continue;
+      const dialect = extname(path).toLowerCase() === '.json' ? /^\s*\/[/*]|\s\/\/ /m : /\{[{%]/;
+      if (folder && text !== undefined && dialect.test(text) && !mentionsUs.test(text)) {
+        skip(foreign('this is not valid YAML or JSON', text));
+        continue;
+      }
       problems.push(...error.problems);
       complete = false;
     }
@@ -178,14 +150,18 @@ function load(files: readonly InputFile[], options: ManifestOptions, folder: boo
     manifests
       .filter(({ object }) => object.kind === kind)
       .sort((a, b) => (a.object.metadata.name < b.object.metadata.name ? -1 : 1)) as Manifest<Spec>[];
-  const result: Manifests = {
+  const result: Loaded = {
     templates: ofKind(NodeTemplate.kind),
     pools: ofKind(NodePool.kind),
     sources: ofKind(GitSource.kind),
+    skipped,
   };
+  const missing = complete ? missingTemplates(result, options) : [];
   const all = problems.concat(
     duplicates(manifests),
-    complete ? missingTemplates(result, options) : [],
+    missing,
+    // The template is most likely in one of these.
+    missing.length > 0 ? skipped.filter(({ category }) => category === 'unreadable') : [],
     options.check?.(result) ?? [],
   );
   if (all.length > 0) throw new InputError(all);
@@ -193,12 +169,12 @@ function load(files: readonly InputFile[], options: ManifestOptions, folder: boo
 }
 
 /** Checks the files of a folder or a commit as one whole. Throws one InputError with every problem. */
-export function parseManifests(files: readonly InputFile[], options: ManifestOptions = {}): Manifests {
-  return load(files, options, true);
+export function parseManifests(input: Folder | InputFile[], options: ManifestOptions = {}): Loaded {
+  return load(Array.isArray(input) ? { files: input, skipped: [] } : input, options, true);
 }
 
 /** As `parseManifests`, from a file, a folder, or `-` for standard input. */
-export async function readManifests(path: string, options: ManifestOptions = {}): Promise<Manifests> {
-  const { files, folder } = await readInput(path, limits.folderBytes);
-  return load(files, options, folder);
+export async function readManifests(path: string, options: ManifestOptions = {}): Promise<Loaded> {
+  const input = await readInput(path, limits.folderBytes);
+  return load(input, options, input.folder);
 }

@@ -1,6 +1,6 @@
 // The fast parser, for files that programs write: cluster dumps and catalogs. It keeps no positions.
 import jsYaml from 'js-yaml';
-import { debrisIn } from './debris.js';
+import { conflictIn, debrisIn } from './debris.js';
 import { readInput, type InputFile } from './files.js';
 import { limits, refuseAliases, refuseDepth, refuseSize } from './limits.js';
 import { InputError, quote, refuse } from './problem.js';
@@ -48,6 +48,8 @@ function parseYaml(file: string, text: string): unknown[] {
   if (text.length > limits.yamlDumpBytes) {
     refuseSize(file, limits.yamlDumpBytes, 'use JSON, and check that the file is complete');
   }
+  const conflict = conflictIn(file, text);
+  if (conflict) throw new InputError([conflict]);
   const options = { schema, json: true, maxDepth: limits.depth + 2, maxTotalMergeKeys: limits.aliasValues };
   try {
     return jsYaml.loadAll(plainLines(text), null, options);

@@ -1,10 +1,13 @@
 // Reading the raw files of a kustomization or a chart would give other objects than its tool does.
-import { basename, dirname, isAbsolute, join, relative } from 'node:path';
-import type { Problem } from './problem.js';
+import { basename, dirname, isAbsolute, join, posix, relative } from 'node:path';
+import { quote, type Problem } from './problem.js';
+import type { Finding } from './skipped.js';
 import { isFields } from './values.js';
 
 export const isChart = (file: string): boolean => basename(file) === 'Chart.yaml';
 export const isKustomization = (file: string): boolean => /^kustomization(\.ya?ml)?$/i.test(basename(file));
+
+const isRemote = (resource: string): boolean => /:|^github\.com/.test(resource);
 
 /** Whether `file` is `path` or lies under it. */
 export function isWithin(path: string, file: string): boolean {
@@ -31,7 +34,7 @@ export function kustomizationProblem(file: string, value: unknown, ours: string[
   const harmless = ['apiVersion', 'kind', 'metadata', 'namespace', 'resources'];
   const onlyLists =
     Object.keys(value).every((key) => harmless.includes(key) || value[key] === null) &&
-    resources.every((path) => !isAbsolute(path) && !/:|^github\.com/.test(path) && isWithin('.', path)) &&
+    resources.every((path) => !isAbsolute(path) && !isRemote(path) && isWithin('.', path)) &&
     own.every((path) => resources.some((resource) => isWithin(join(folder, resource), path)));
   if (onlyLists) return undefined;
   return {
@@ -39,4 +42,32 @@ export function kustomizationProblem(file: string, value: unknown, ours: string[
     cause: 'this kustomization does more than list the files beside it, so it must be rendered first',
     fix: `pass or commit the output of: kubectl kustomize ${folder}`,
   };
+}
+
+/**
+ * What a kustomization lists that was not read. `name` is its own, and `isRead` says whether a file was read at or
+ * under a name. A missing resource fails kustomize's build, so its file was not removed on purpose.
+ */
+export function unreadResources(
+  name: string,
+  value: unknown,
+  isRead: (name: string) => boolean,
+): (Finding & { name: string })[] {
+  if (!isFields(value)) return [];
+  const folder = posix.dirname(name);
+  const listed = [value.resources, value.bases, value.components].flat();
+  return listed.flatMap((resource) => {
+    if (typeof resource !== 'string') return [];
+    const path = posix.join(folder, resource, '.');
+    const isElsewhere = isAbsolute(resource) || isRemote(resource) || !isWithin('.', path);
+    if (!isElsewhere && isRead(path)) return [];
+    const what = isElsewhere ? 'lies outside the files that are read' : 'is missing or is not read';
+    return {
+      name: isElsewhere ? folder : path,
+      version: resource,
+      category: isElsewhere ? 'foreign' : 'unreadable',
+      cause: `this kustomization lists ${quote(resource)}, which ${what}`,
+      fix: isElsewhere ? 'commit its rendered output' : 'restore that, or take it off the list',
+    };
+  });
 }

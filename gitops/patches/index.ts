@@ -60,7 +60,11 @@ function patched<Spec>(
 }
 
 /** Leaves `manifests` as they are. Each result is checked as a file would be; an InputError has every problem. */
-export function applyPatches(manifests: Manifests, patches: Patches, options: PatchOptions = {}): Manifests {
+export function applyPatches<T extends Manifests>(
+  manifests: T,
+  patches: Patches,
+  options: PatchOptions = {},
+): T {
   const problems: Problem[] = [];
   const all = [...manifests.templates, ...manifests.pools];
   for (const [index, { target }] of patches.entries()) {

@@ -2,10 +2,19 @@
 import { isDeepStrictEqual } from 'node:util';
 import { NodePool, NodeTemplate } from '../../crds/index.js';
 import { ApiError, type Client, type Kind, type KubeObject } from '../../operator/sdk/index.js';
-import { InputError, syncAnnotations, type Problem } from '../load/index.js';
+import {
+  InputError,
+  printable,
+  syncAnnotations,
+  titleOf,
+  type Authored,
+  type Problem,
+} from '../load/index.js';
+import { valueAt } from '../load/issues.js';
 import { isFields } from '../load/values.js';
 import { isOwn, type Refusal, type Write } from './changes.js';
-import { entryOf, titleOf, type Entry } from './ownership.js';
+import type { Entry } from './inventory.js';
+import { entryOf, type Live } from './ownership.js';
 
 type Synced = KubeObject & { kind: string; spec: unknown };
 
@@ -38,10 +47,13 @@ function resetSpec(client: Client, { object, live }: Write, dryRun: boolean): Pr
   return client.patch(kindOf(object), object.metadata.name, patch, { fieldManager, dryRun });
 }
 
-/** Whether the server judged the object, as opposed to being unable to. An undeclared field gives a 500. */
+/** Whether the server judged the object, as opposed to being unable to. An undeclared field gives a 500, and a webhook any code. */
 function isRejection(error: unknown): error is ApiError {
   if (!(error instanceof ApiError)) return false;
-  return [400, 403, 413, 422].includes(error.code) || error.message.includes('not declared in schema');
+  return (
+    [400, 403, 413, 422].includes(error.code) ||
+    /not declared in schema|denied (the )?request/.test(error.message)
+  );
 }
 
 async function check(client: Client, write: Write): Promise<CheckedWrite> {
@@ -58,6 +70,17 @@ async function check(client: Client, write: Write): Promise<CheckedWrite> {
   return { ...write, reset: true };
 }
 
+function problemOf({ object, place }: Write, error: unknown): Problem {
+  if (!isRejection(error)) throw error;
+  const cause = `the API server refused ${titleOf(entryOf(object))}: ${error.message}`;
+  return { ...place, cause, fix: 'correct the manifest, or the policy that refused it' };
+}
+
+const rejected = (problems: Problem[]): Refusal => ({
+  reason: 'Rejected',
+  message: new InputError(problems).message,
+});
+
 /** Has the server judge every write, and stores nothing. */
 export async function dryRun(client: Client, writes: readonly Write[]): Promise<CheckedWrite[] | Refusal> {
   const checked: CheckedWrite[] = [];
@@ -66,17 +89,57 @@ export async function dryRun(client: Client, writes: readonly Write[]): Promise<
     try {
       checked.push(await check(client, write));
     } catch (error) {
-      if (!isRejection(error)) throw error;
-      const cause = `the API server refused ${titleOf(entryOf(write.object))}: ${error.message}`;
-      problems.push({ ...write.place, cause, fix: 'correct the manifest, or the policy that refused it' });
+      problems.push(problemOf(write, error));
     }
   }
-  return problems.length > 0 ? { reason: 'Rejected', message: new InputError(problems).message } : checked;
+  return problems.length > 0 ? rejected(problems) : checked;
 }
 
-export async function write(client: Client, checked: CheckedWrite): Promise<void> {
-  if (checked.reset) await resetSpec(client, checked, false);
-  await client.apply(kindOf(checked.object), checked.object, { fieldManager, force: true });
+/** A webhook can refuse what it let pass in the dry run. */
+export async function write(client: Client, checked: CheckedWrite): Promise<Refusal | undefined> {
+  try {
+    if (checked.reset) await resetSpec(client, checked, false);
+    await client.apply(kindOf(checked.object), checked.object, { fieldManager, force: true });
+    return undefined;
+  } catch (error) {
+    return rejected([problemOf(checked, error)]);
+  }
+}
+
+/** What to apply to undo `written`: the old spec, and the old labels and annotations that it set or dropped. */
+function asItWas(before: Live, written: Authored<unknown>): Authored<unknown> {
+  const managed = before.metadata.managedFields?.filter(({ manager }) => manager === fieldManager) ?? [];
+  const pick = (map: 'labels' | 'annotations'): Record<string, string> => {
+    const isOurs = (key: string): boolean =>
+      Object.hasOwn(written.metadata[map] ?? {}, key) ||
+      managed.some(({ fieldsV1 }) => valueAt(fieldsV1, ['f:metadata', `f:${map}`, `f:${key}`]) !== undefined);
+    return Object.fromEntries(Object.entries(before.metadata[map] ?? {}).filter(([key]) => isOurs(key)));
+  };
+  const metadata = { name: before.metadata.name, labels: pick('labels'), annotations: pick('annotations') };
+  return { ...written, metadata, spec: before.spec };
+}
+
+/**
+ * Undoes the writes of a commit that was refused part of the way, last first. An object that one of them created
+ * stays, as pods may be on its nodes by now. Gives a line for each object that is not as it was.
+ */
+export async function putBack(client: Client, attempted: readonly Write[]): Promise<string[]> {
+  const left: string[] = [];
+  for (const { object, live: before, place } of attempted.toReversed()) {
+    const title = titleOf(entryOf(object));
+    const live = await client.get(kindOf(object), object.metadata.name);
+    if (!live) continue;
+    if (!before) {
+      left.push(`${title} was created before that, and stays.`);
+      continue;
+    }
+    const state = ({ spec, metadata }: Live): unknown[] => [spec, metadata.labels, metadata.annotations];
+    if (isDeepStrictEqual(state(live), state(before))) continue;
+    const checked = await dryRun(client, [{ object: asItWas(before, object), live, place }]);
+    const refusal = 'reason' in checked ? checked : checked[0] && (await write(client, checked[0]));
+    if (refusal) left.push(printable(`${title} could not be put back: ${refusal.message}`));
+  }
+  return left;
 }
 
 /** Reads the object afresh, as the cache may not show a new owner yet. Returns whether it deleted it. */

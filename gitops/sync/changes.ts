@@ -2,26 +2,54 @@
 import { isDeepStrictEqual } from 'node:util';
 import { byKey, digest, NodePool, NodeTemplate } from '../../crds/index.js';
 import {
+  declarationsOf,
+  formatProblem,
   InputError,
   missingTemplates,
+  printable,
   syncAnnotations,
+  titleOf,
+  unprovedRemovals,
   type Authored,
+  type Loaded,
   type Manifest,
-  type Manifests,
   type Place,
 } from '../load/index.js';
 import { isFields } from '../load/values.js';
-import { entryOf, otherOwner, titleOf, withoutMarks, type Entry, type Live } from './ownership.js';
+import {
+  declarationAt,
+  handedOver,
+  takerOf,
+  waitForOthers,
+  withEntries,
+  type Entry,
+  type OtherSource,
+} from './inventory.js';
+import { entryOf, otherOwner, withoutMarks, type Live } from './ownership.js';
 
-export interface Situation {
+export interface Observed {
   source: string;
-  prune: boolean;
-  allowEmpty: boolean;
-  commit: string;
-  manifests: Manifests;
   /** Of every GitSource, this one included. */
   inventories: ReadonlyMap<string, readonly Entry[]>;
   live: readonly Live[];
+}
+
+export interface Commit extends Observed {
+  commit: string;
+  manifests: Loaded;
+}
+
+export interface Situation extends Commit {
+  prune: boolean;
+  allowEmpty: boolean;
+  /** A digest of the URL and the path. */
+  location: string;
+  /** Set if the commit lacks the path. `wasHere` says that the last one was read from this URL, ref and path. */
+  missingPath?: { path: string; wasHere: boolean } | undefined;
+  /** From the status: what the last applied commit held that could not be read. */
+  skippedBefore: readonly string[];
+  /** Every other GitSource. It may be empty while the commit has all that the inventory does. */
+  others: readonly OtherSource[];
 }
 
 export interface Write {
@@ -31,13 +59,19 @@ export interface Write {
 }
 
 export interface Changes {
-  /** Templates come before pools. */
+  /** Templates come before pools, and new pools last, as those are not taken back if a later write is refused. */
   writes: Write[];
   deletions: Entry[];
-  /** What the source answers for. An object stays in it until it is seen to be gone. */
+  /** What must be in the inventory before the first write. */
+  entering: Entry[];
+  /** What the source answers for. An object stays in it until it is seen to be gone, or to be another's. */
   inventory: Entry[];
   /** Why the cluster will not match the commit yet when these changes are made. */
   waits: string[];
+  /** What is left alone for good. */
+  notes: string[];
+  /** The writes only undo hand edits. */
+  isRepair?: boolean;
 }
 
 export interface Refusal {
@@ -51,6 +85,8 @@ export interface Refusal {
     | 'TemplateMissing'
     | 'Rejected';
   message: string;
+  /** Objects that have moved to another source. They are let go all the same, or two sources could wait for each other. */
+  handedOver?: Entry[];
 }
 
 export function digestOf(value: unknown): string {
@@ -63,7 +99,7 @@ export function digestOf(value: unknown): string {
 function stamped(
   { object }: Manifest<unknown>,
   live: Live | undefined,
-  { source, commit }: Situation,
+  { source, commit }: Commit,
 ): Authored<unknown> {
   const labels = withoutMarks(object.metadata.labels);
   const annotations = withoutMarks(object.metadata.annotations);
@@ -87,65 +123,142 @@ function matches(live: Live, { metadata, spec }: Authored<unknown>): boolean {
   );
 }
 
-export function decideChanges(situation: Situation): Changes | Refusal {
-  const { source, manifests, inventories, prune, allowEmpty } = situation;
-  const live = new Map(situation.live.map((object) => [titleOf(entryOf(object)), object]));
-  const wanted = new Map<string, Manifest<unknown>>(
-    [...manifests.templates, ...manifests.pools].map((manifest) => [
-      titleOf(entryOf(manifest.object)),
-      manifest,
-    ]),
-  );
-  if (wanted.size === 0 && !allowEmpty) {
-    const message = 'no NodeTemplate or NodePool is under spec.path; correct it, or set spec.allowEmpty';
-    return { reason: 'NoManifests', message };
-  }
+const byTitle = (live: readonly Live[]): Map<string, Live> =>
+  new Map(live.map((object) => [titleOf(entryOf(object)), object]));
 
-  const taken = [...wanted].flatMap(([title, { file, line, column }]) => {
-    const object = live.get(title);
-    const owner = object && otherOwner(object, source, inventories);
+/** The writes that bring the cluster to `manifests`. `isLeaving` tells the templates that its pools cannot count on. */
+function decideWrites(
+  commit: Commit,
+  isLeaving: (title: string) => boolean,
+): Pick<Changes, 'writes' | 'waits'> | Refusal {
+  const { source, manifests, inventories } = commit;
+  const live = byTitle(commit.live);
+  const wanted = [...manifests.templates, ...manifests.pools].map((manifest: Manifest<unknown>) => {
+    const title = titleOf(entryOf(manifest.object));
+    const { file, line, column } = manifest;
+    return { manifest, title, current: live.get(title), place: { file, line, column } };
+  });
+
+  const taken = wanted.flatMap(({ title, current, place }) => {
+    const owner = current && otherOwner(current, source, inventories);
     const fix = 'remove it here, or have that owner let it go';
-    return owner ? { file, line, column, cause: `${title} belongs to ${owner}`, fix } : [];
+    return owner ? { ...place, cause: `${title} belongs to ${owner}`, fix } : [];
   });
   if (taken.length > 0) return { reason: 'OwnedByAnother', message: new InputError(taken).message };
 
-  const leaving = (prune ? (inventories.get(source) ?? []) : []).flatMap((entry) => {
-    const object = live.get(titleOf(entry));
-    if (!object || wanted.has(titleOf(entry))) return [];
-    return isOwn(object, source) ? object : [];
-  });
-
   const missing = missingTemplates(manifests, {
     hasTemplate(name) {
-      const template = live.get(titleOf({ kind: NodeTemplate.kind, name }));
-      return template !== undefined && !template.metadata.deletionTimestamp && !leaving.includes(template);
+      const title = titleOf({ kind: NodeTemplate.kind, name });
+      return live.has(title) && !live.get(title)?.metadata.deletionTimestamp && !isLeaving(title);
     },
   });
   if (missing.length > 0) return { reason: 'TemplateMissing', message: new InputError(missing).message };
 
-  const changes: Changes = { writes: [], deletions: [], inventory: [], waits: [] };
-  for (const [title, manifest] of wanted) {
-    const current = live.get(title);
-    const object = stamped(manifest, current, situation);
-    const { file, line, column } = manifest;
-    changes.inventory.push(entryOf(object));
-    if (current?.metadata.deletionTimestamp) {
-      changes.waits.push(`${title} is being deleted, and will be created again`);
-    } else if (!current || !matches(current, object)) {
-      changes.writes.push({ object, live: current, place: { file, line, column } });
+  const writes: Write[] = [];
+  const waits: string[] = [];
+  for (const { manifest, title, current, place } of wanted) {
+    const object = stamped(manifest, current, commit);
+    if (current?.metadata.deletionTimestamp)
+      waits.push(`${title} is being deleted, and will be created again`);
+    else if (!current || !matches(current, object)) writes.push({ object, live: current, place });
+  }
+  const isNewPool = ({ object, live }: Write): number => Number(object.kind === NodePool.kind && !live);
+  return { writes: writes.sort((a, b) => isNewPool(a) - isNewPool(b)), waits };
+}
+
+/** Undoes hand edits to the objects of an applied commit, apart from those that the source has let go since. */
+export function decideRepairs(commit: Commit): Changes | Refusal {
+  const inventory = [...(commit.inventories.get(commit.source) ?? [])];
+  const held = new Set(inventory.filter(({ state }) => !state).map(titleOf));
+  const isHeld = ({ object }: Manifest<unknown>): boolean => held.has(titleOf(entryOf(object)));
+  const { templates, pools } = commit.manifests;
+  const manifests = { ...commit.manifests, templates: templates.filter(isHeld), pools: pools.filter(isHeld) };
+  const result = decideWrites({ ...commit, manifests }, () => false);
+  return 'reason' in result
+    ? result
+    : { ...result, deletions: [], entering: [], inventory, notes: [], isRepair: true };
+}
+
+/** Git drops a folder with its last file. A path that never held the manifests is a slip, though. */
+function refuseEmpty({ missingPath, allowEmpty }: Situation): Refusal | undefined {
+  if (missingPath && !(missingPath.wasHere && allowEmpty)) {
+    const fix = missingPath.wasHere
+      ? 'correct spec.path, or set spec.allowEmpty to prune everything'
+      : 'correct spec.path or spec.ref';
+    return {
+      reason: 'PathNotFound',
+      message: printable(`${missingPath.path}: no such file or folder; ${fix}`),
+    };
+  }
+  const message = 'no NodeTemplate or NodePool is under spec.path; correct it, or set spec.allowEmpty';
+  return allowEmpty ? undefined : { reason: 'NoManifests', message };
+}
+
+/**
+ * An object is deleted only if all of this holds: this source applied it, from this URL and path; the commit lacks
+ * it; nothing that the commit skips may hold it; and no other source declares it, or may.
+ */
+export function decideChanges(situation: Situation): Changes | Refusal {
+  const { source, manifests, location, others, prune } = situation;
+  const live = byTitle(situation.live);
+  const known = situation.inventories.get(source) ?? [];
+  const declared = declarationsOf(manifests).map((it) => ({ ...it, location }));
+  const wanted = new Set(declared.map(titleOf));
+
+  const absent = known.flatMap((entry) => {
+    const object = live.get(titleOf(entry));
+    if (!object || wanted.has(titleOf(entry)) || !isOwn(object, source)) return [];
+    const isGoing = object.metadata.deletionTimestamp !== undefined;
+    return { entry, isGoing, declaration: declarationAt(location, entry), taker: takerOf(entry, others) };
+  });
+  const moved = absent.flatMap(({ entry, taker }) => (taker ? handedOver(entry) : []));
+  const refuse = (refusal: Refusal): Refusal => ({ ...refusal, handedOver: moved });
+
+  const missing = absent.flatMap(({ declaration, isGoing, taker }) =>
+    isGoing || taker ? [] : (declaration ?? []),
+  );
+  const skipped = [...manifests.skipped, ...others.flatMap(({ newlySkipped = [] }) => newlySkipped)];
+  const unproved = unprovedRemovals(missing, skipped, situation.skippedBefore);
+  if (unproved.length > 0) return { reason: 'InvalidManifests', message: new InputError(unproved).message };
+  const empty = wanted.size === 0 && refuseEmpty(situation);
+  if (empty) return refuse(empty);
+  const leaving = new Set(prune ? missing.map(titleOf) : []);
+  const result = decideWrites(situation, (title) => leaving.has(title));
+  if ('reason' in result) return refuse(result);
+
+  const held = new Set(known.filter(({ state }) => !state).map(titleOf));
+  const entering = declared.filter((entry) => !held.has(titleOf(entry)));
+  const changes: Changes = { ...result, deletions: [], entering, inventory: [], notes: [] };
+  const remaining: Entry[] = [];
+  for (const { entry, declaration, isGoing, taker } of prune ? absent : []) {
+    const { kind, name } = entry;
+    const title = titleOf(entry);
+    if (taker && !isGoing) {
+      remaining.push(handedOver(entry));
+      changes.waits.push(`${title} has moved to the GitSource ${taker.name}, which has yet to take it over`);
+      continue;
     }
-  }
-  for (const object of leaving) {
-    const entry = entryOf(object);
+    if (!declaration && !isGoing) {
+      remaining.push({ kind, name, state: 'Kept' });
+      const fix = `if it is to go, run: kubectl delete ${kind.toLowerCase()}s.${NodePool.group} ${name}`;
+      changes.notes.push(
+        `${title} is kept, as no commit shows that it was removed from this URL and path; ${fix}`,
+      );
+      continue;
+    }
+    remaining.push({ ...entry, state: 'Removed' });
     const user = situation.live.find((pool) => usesTemplate(pool, entry));
-    changes.inventory.push(entry);
-    changes.waits.push(
-      `${titleOf(entry)} ${user ? `is still used by ${titleOf(entryOf(user))}` : 'is being deleted'}`,
-    );
-    if (!user && !object.metadata.deletionTimestamp) changes.deletions.push(entry);
+    const wait =
+      (isGoing ? undefined : waitForOthers(entry, others)) ??
+      (user && `is still used by ${titleOf(entryOf(user))}`);
+    changes.waits.push(printable(`${title} ${wait ?? 'is being deleted'}`));
+    if (!wait && !isGoing) changes.deletions.push({ kind, name });
   }
-  changes.inventory.sort((a, b) => (titleOf(a) < titleOf(b) ? -1 : 1));
-  return changes;
+  for (const it of manifests.skipped.filter(({ category }) => category !== 'foreign'))
+    changes.notes.push(
+      `Passed over ${formatProblem({ ...it, fix: `if it holds a template or a pool, ${it.fix}` })}`,
+    );
+  return { ...changes, inventory: withEntries(declared, remaining) };
 }
 
 /** Whether `source` applied this very object and nobody has claimed it since. Only then may it prune it. */

@@ -1,12 +1,12 @@
 import { Gauge } from 'prom-client';
 import { defaultNamespace, GitSource, NodePool, NodeTemplate } from '../../crds/index.js';
-import { messageOf, Secret, type Operator } from '../../operator/sdk/index.js';
+import { again, messageOf, Secret, type Operator } from '../../operator/sdk/index.js';
 import { createGitCache, type GitCacheOptions } from '../git/cache.js';
 import type { Git } from '../git/git.js';
 import { serveWebhook, type WebhookAddress } from '../webhook/server.js';
-import { Follower } from './follower.js';
+import { Followers, keyOf, type Source } from './followers.js';
 import type { Live } from './ownership.js';
-import { reconcile } from './reconcile.js';
+import { SourceChanged, Sync, versionOf, type Cluster } from './reconcile.js';
 
 export interface GitSyncOptions extends GitCacheOptions {
   /** Default: real git, with bare caches under `cacheDir`. */
@@ -26,22 +26,31 @@ export function addGitSync(operator: Operator, options: GitSyncOptions): void {
   const templates = operator.cache(NodeTemplate, whole);
   const pools = operator.cache(NodePool, whole);
 
+  const followers = new Followers({ git, namespace, clock: operator.clock }, (name) =>
+    controller.trigger(name),
+  );
   // There is no finalizer: a deleted source leaves its objects, and its cache is all there is to clear.
-  const followers = new Map<string | undefined, Follower>();
-  const release = ({ name, uid }: { name: string; uid?: string }): void => {
-    followers.delete(uid);
-    git.forget(uid ?? name).catch((error: unknown) => {
-      operator.log.warn({ source: name, error: String(error) }, 'Could not remove a Git cache');
+  const release = (source: Pick<Source, 'metadata'>): void => {
+    followers.forget(source);
+    git.forget(keyOf(source)).catch((error: unknown) => {
+      operator.log.warn(
+        { source: source.metadata.name, error: String(error) },
+        'Could not remove a Git cache',
+      );
     });
   };
+  /** By source, what ends its running sync. */
+  const running = new Map<string, AbortController>();
   sources.onChange((before, after) => {
-    if (before && !after) release(before.metadata);
+    if (before && versionOf(before) !== versionOf(after))
+      running.get(keyOf(before))?.abort(new SourceChanged());
+    if (before && !after) release(before);
   });
 
   // Sources that were deleted while the operator was down.
   operator.task(() =>
     git
-      .keepOnly(() => sources.list().map(({ metadata }) => metadata.uid ?? metadata.name))
+      .keepOnly(() => sources.list().map(keyOf))
       .catch((error: unknown) =>
         operator.log.warn({ error: messageOf(error) }, 'Could not clear old Git caches'),
       ),
@@ -55,9 +64,9 @@ export function addGitSync(operator: Operator, options: GitSyncOptions): void {
     collect() {
       this.reset();
       if (!operator.leading) return;
-      for (const { metadata, spec } of sources.list()) {
-        const fetchedAt = followers.get(metadata.uid)?.fetchedAt ?? 0;
-        if (!spec.suspend) this.set({ source: metadata.name }, fetchedAt / 1000);
+      for (const source of sources.list()) {
+        const fetchedAt = followers.of(source).fetchedAt ?? 0;
+        if (!source.spec.suspend) this.set({ source: source.metadata.name }, fetchedAt / 1000);
       }
     },
   });
@@ -70,7 +79,7 @@ export function addGitSync(operator: Operator, options: GitSyncOptions): void {
     });
   }
 
-  operator.controller({
+  const controller = operator.controller({
     name: 'git-sync',
     for: GitSource,
     concurrency: 8,
@@ -83,18 +92,23 @@ export function addGitSync(operator: Operator, options: GitSyncOptions): void {
     async reconcile(source, ctx) {
       const { name, uid, deletionTimestamp } = source.metadata;
       if (deletionTimestamp) return undefined;
-      const follower =
-        followers.get(uid) ?? new Follower({ git, key: uid ?? name, namespace, clock: ctx.clock });
-      followers.set(uid, follower);
-      const observe = () => ({
+      const edited = new AbortController();
+      running.set(keyOf(source), edited);
+      const signal = AbortSignal.any([ctx.signal, edited.signal]);
+      const observe = (): Cluster => ({
         live: [...ctx.list(templates), ...ctx.list(pools)],
-        inventories: new Map(ctx.list(sources).map((it) => [it.metadata.name, it.status?.inventory ?? []])),
+        sources: ctx.list(sources),
       });
       try {
-        return await reconcile({ source, ctx, follower, observe });
+        return await new Sync({ source, ctx, followers, signal, observe }).run();
+      } catch (error) {
+        if (!(error instanceof SourceChanged)) throw error;
+        // Sooner, once the cache shows the change.
+        return again(1000);
       } finally {
+        running.delete(keyOf(source));
         // A fetch that was under way when the source went has made the cache again.
-        if (sources.get(name)?.metadata.uid !== uid) release(source.metadata);
+        if (sources.get(name)?.metadata.uid !== uid) release(source);
       }
     },
   });

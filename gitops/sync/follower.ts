@@ -1,10 +1,11 @@
 // Follows one GitSource's repository. All that it remembers can be read again from Git after a restart.
 import { posix } from 'node:path';
-import { parseDuration } from '../../crds/index.js';
+import { digest, parseDuration } from '../../crds/index.js';
 import type { SourceSpec } from '../../crds/git-source.js';
 import type { Clock, Context } from '../../operator/sdk/index.js';
+import { repositoryOf } from '../git/address.js';
 import { GitError, type Git, type Keys, type Ref, type Remote } from '../git/git.js';
-import { InputError, parseManifests, type Manifests } from '../load/index.js';
+import { InputError, parseManifests, type Loaded } from '../load/index.js';
 import { applyPatches } from '../patches/index.js';
 import { digestOf, type Refusal } from './changes.js';
 import { readSecret } from './secrets.js';
@@ -19,7 +20,7 @@ export interface Origin {
 export interface Revision extends Origin {
   /** A digest of the keys that its signature was found good against. */
   trust: string | undefined;
-  content: Manifests | Refusal | 'NoSuchPath';
+  content: Loaded | Refusal | 'NoSuchPath';
 }
 
 export interface FollowerOptions {
@@ -30,11 +31,35 @@ export interface FollowerOptions {
   clock: Clock;
 }
 
-type Call = Pick<Context, 'client' | 'signal'>;
+/** What makes the remote worth asking before the interval is over, once it changes. */
+export interface Request {
+  generation: number | undefined;
+  annotation: string | undefined;
+}
+
+interface Poll extends Request {
+  /** Polls are counted as they start. */
+  number: number;
+  due: number;
+  failures: number;
+  head: Revision | GitError;
+}
+
+export type Call = Pick<Context, 'client' | 'signal'>;
 
 function refOf({ branch = 'main', tag, commit }: SourceSpec['ref']): Ref {
   return commit !== undefined ? { commit } : tag !== undefined ? { tag } : { branch };
 }
+
+export const refText = ({ ref }: SourceSpec): string => Object.entries(refOf(ref)).flat().join(' ');
+export const pathOf = ({ path }: SourceSpec): string => posix.join('.', path, '.');
+
+/** Where a source reads. A new token in the URL, or SSH in place of HTTPS, is no other place. */
+export const locationOf = (url: string, path: string): string => digest([repositoryOf(url), path], 12);
+
+/** A commit that lacks the path declares nothing. */
+export const manifestsOf = ({ content }: Revision): Loaded | Refusal =>
+  content === 'NoSuchPath' ? { templates: [], pools: [], sources: [], skipped: [] } : content;
 
 const patchesOf = ({ patches }: SourceSpec): string | undefined =>
   patches.length > 0 ? digestOf(patches) : undefined;
@@ -48,18 +73,36 @@ const isUnverified = (content: Revision['content']): boolean =>
 export class Follower {
   /** What the API server said of the head. It is asked again after the next poll. */
   rejection: Refusal | undefined;
+  /** The object whose write was last refused after its dry run had passed. */
+  refused: string | undefined;
   /** When the remote last gave its head, whatever that commit held. */
   fetchedAt: number | undefined;
 
   readonly #options: FollowerOptions;
-  #poll: { request: string; due: number; failures: number; head: Revision | GitError } | undefined;
+  readonly #onPoll: () => void;
+  #poll: Poll | undefined;
+  #started = 0;
+  /** The number of a poll that another source waits for. */
+  #awaited = 0;
+  /** Other sources' paths, by commit and path. It is emptied when the head moves. */
+  readonly #beside = new Map<string, Revision['content']>();
   #head: Revision | undefined;
   #good: Revision | undefined;
   /** The last good commit as one poll found it. It is looked up once in each. */
   #held: { poll: object | undefined; origin: string; revision: Revision | undefined } | undefined;
 
-  constructor(options: FollowerOptions) {
+  constructor(options: FollowerOptions, onPoll: () => void) {
     this.#options = options;
+    this.#onPoll = onPoll;
+  }
+
+  get lastPoll(): Readonly<Poll> | undefined {
+    return this.#poll;
+  }
+
+  /** Has the next call of `head` ask the remote, and gives the number that its poll will have. */
+  pollSoon(): number {
+    return (this.#awaited = this.#started + 1);
   }
 
   /** Milliseconds until the remote is asked again. */
@@ -68,15 +111,20 @@ export class Follower {
   }
 
   /** What the ref names. Asks the remote only when the interval is over or `request` has changed. */
-  async head(spec: SourceSpec, request: string, call: Call): Promise<Revision | GitError> {
-    if (this.#poll?.request === request && this.wait > 0) return this.#poll.head;
+  async head(spec: SourceSpec, request: Request, call: Call): Promise<Revision | GitError> {
+    const last = this.#poll;
+    const isCurrent =
+      last && last.generation === request.generation && last.annotation === request.annotation;
+    if (isCurrent && last.number >= this.#awaited && this.wait > 0) return last.head;
+    const number = ++this.#started;
     const { git, clock } = this.#options;
     let head: Revision | GitError;
     try {
       const signers = await this.#secret(spec.verify?.secretRef, call);
       const remote = await this.#remote(spec, call);
       const commit = await git.resolve(remote, call.signal);
-      const origin = { commit, path: posix.join('.', spec.path, '.'), patches: patchesOf(spec) };
+      if (commit !== this.#head?.commit) this.#beside.clear();
+      const origin = { commit, path: pathOf(spec), patches: patchesOf(spec) };
       head = this.#head = await this.#read(spec, origin, { remote, signers }, call.signal);
       this.fetchedAt = clock.now();
     } catch (error) {
@@ -86,9 +134,30 @@ export class Follower {
     const failures = head instanceof GitError ? (this.#poll?.failures ?? 0) + 1 : 0;
     const interval = Math.max(1000, parseDuration(spec.interval));
     const delay = failures > 0 ? Math.min(interval, 2500 * 2 ** failures) : interval;
-    this.#poll = { request, due: clock.now() + delay, failures, head };
+    this.#poll = { ...request, number, due: clock.now() + delay, failures, head };
     this.rejection = undefined;
+    this.#onPoll();
     return head;
+  }
+
+  /** What another path of a commit holds, without patches. */
+  async contentAt(
+    spec: SourceSpec,
+    commit: string,
+    path: string,
+    call: Call,
+  ): Promise<Revision['content'] | GitError> {
+    const key = `${commit}:${path}`;
+    try {
+      const content =
+        this.#beside.get(key) ??
+        (await this.#content([], { commit, path }, await this.#remote(spec, call), call.signal));
+      this.#beside.set(key, content);
+      return content;
+    } catch (error) {
+      if (!(error instanceof GitError)) throw error;
+      return error;
+    }
   }
 
   applied(revision: Revision): void {
@@ -152,13 +221,13 @@ export class Follower {
     return {
       ...origin,
       trust,
-      content: read?.content ?? (await this.#content(spec, origin, remote, signal)),
+      content: read?.content ?? (await this.#content(spec.patches, origin, remote, signal)),
     };
   }
 
   async #content(
-    { patches }: SourceSpec,
-    { commit, path }: Origin,
+    patches: SourceSpec['patches'],
+    { commit, path }: Omit<Origin, 'patches'>,
     remote: Remote,
     signal: AbortSignal,
   ): Promise<Revision['content']> {

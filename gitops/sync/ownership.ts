@@ -1,10 +1,6 @@
 // Who manages an object. Two managers would undo each other for ever, so the sync gives way.
 import { syncAnnotations } from '../load/index.js';
-
-export interface Entry {
-  kind: string;
-  name: string;
-}
+import type { Entry } from './inventory.js';
 
 /** A template or pool as the cluster holds it. */
 export interface Live {
@@ -12,14 +8,13 @@ export interface Live {
   readonly metadata: {
     readonly name: string;
     readonly deletionTimestamp?: string;
-    readonly managedFields?: readonly { readonly manager?: string }[];
+    readonly managedFields?: readonly { readonly manager?: string; readonly fieldsV1?: unknown }[];
     readonly labels?: Readonly<Record<string, string>>;
     readonly annotations?: Readonly<Record<string, string>>;
   };
   readonly spec: unknown;
 }
 
-export const titleOf = ({ kind, name }: Entry): string => `${kind} ${name}`;
 export const entryOf = ({ kind, metadata }: Live): Entry => ({ kind, name: metadata.name });
 
 const flux = { Kustomization: 'kustomize.toolkit.fluxcd.io', HelmRelease: 'helm.toolkit.fluxcd.io' };
@@ -38,7 +33,7 @@ export function withoutMarks(map: Readonly<Record<string, string>> = {}): Record
 
 /**
  * Names the manager of `live`, unless that is `source` or nobody. `inventories` holds every GitSource's:
- * one that was deleted, or has let the object go, no longer owns it.
+ * one that was deleted, or no longer declares the object, no longer owns it.
  */
 export function otherOwner(
   live: Live,
@@ -65,6 +60,8 @@ export function otherOwner(
 
   const owner = annotations[syncAnnotations.source];
   if (owner === undefined || owner === source) return undefined;
-  const holds = inventories.get(owner)?.some((entry) => entry.kind === live.kind && entry.name === name);
+  const holds = inventories
+    .get(owner)
+    ?.some((entry) => entry.kind === live.kind && entry.name === name && !entry.state);
   return holds ? `the GitSource ${owner}` : undefined;
 }

@@ -1,99 +1,46 @@
 // One sync of one GitSource: apply the head if all of it is good, and otherwise hold the last good commit.
-import type { GitSource } from '../../crds/index.js';
-import type { SourceSpec } from '../../crds/git-source.js';
+import { isDeepStrictEqual } from 'node:util';
+import { GitSource, NodePool, NodeTemplate } from '../../crds/index.js';
 import {
   progressing,
   ready,
   stalled,
-  type DeepReadonly,
   type Outcome,
   type ReconcileContext,
-  type StatusOf,
 } from '../../operator/sdk/index.js';
 import { GitError } from '../git/git.js';
-import { printable } from '../load/index.js';
-import { dryRun, prune, write } from './apply.js';
-import { decideChanges, type Changes, type Refusal, type Situation } from './changes.js';
-import type { Follower, Revision } from './follower.js';
-import { entryOf, titleOf } from './ownership.js';
-import { syncRequestAnnotation } from './request.js';
+import { declarationsOf, printable, titleOf } from '../load/index.js';
+import { dryRun, prune, putBack, write, type CheckedWrite } from './apply.js';
+import { decideChanges, decideRepairs, type Changes, type Observed, type Refusal } from './changes.js';
+import { locationOf, manifestsOf, refText, type Call, type Follower, type Revision } from './follower.js';
+import { keyOf, type Answer, type CheckedSource, type Followers, type Source } from './followers.js';
+import { withEntries, type Entry } from './inventory.js';
+import { entryOf, type Live } from './ownership.js';
+import { appliedStatus, lacksFiles, storedStatus, withFiles, type Status } from './status.js';
 
-export interface Sync {
-  source: DeepReadonly<Omit<GitSource, 'spec'> & { spec: SourceSpec }>;
-  ctx: ReconcileContext<GitSource>;
-  follower: Follower;
-  observe: () => Pick<Situation, 'live' | 'inventories'>;
+export interface Cluster {
+  live: readonly Live[];
+  sources: readonly Source[];
 }
+
+export interface SyncOptions {
+  source: CheckedSource;
+  ctx: ReconcileContext<GitSource>;
+  followers: Followers;
+  /** Fires when `ctx.signal` does, and when the source is edited or deleted. */
+  signal: AbortSignal;
+  /** The cluster, as the caches have it. */
+  observe: () => Cluster;
+}
+
+/** A GitSource was edited, made or deleted during the sync, whose decisions no longer stand. */
+export class SourceChanged extends Error {}
 
 const short = (commit: string): string => commit.slice(0, 12);
 
-function decide(
-  { source, observe }: Sync,
-  spec: SourceSpec,
-  { commit, path, content }: Revision,
-): Changes | Refusal {
-  if (content === 'NoSuchPath') {
-    // Git drops a folder with its last file. A path that never held the manifests is a slip, though.
-    const emptied = source.status?.lastAppliedPath === path;
-    if (!emptied || !spec.allowEmpty) {
-      const fix = `correct spec.path${emptied ? ', or set spec.allowEmpty to prune everything' : ''}`;
-      return { reason: 'PathNotFound', message: printable(`${path}: no such file or folder; ${fix}`) };
-    }
-  } else if ('reason' in content) {
-    return content;
-  }
-  const manifests = content === 'NoSuchPath' ? { templates: [], pools: [], sources: [] } : content;
-  const { prune, allowEmpty } = spec;
-  return decideChanges({ source: source.metadata.name, prune, allowEmpty, commit, manifests, ...observe() });
-}
-
-/** Changes nothing if the server refuses any write. A deletion that it refuses is added to the waits. */
-async function carryOut(
-  { source, ctx }: Sync,
-  commit: string,
-  changes: Changes,
-): Promise<Refusal | undefined> {
-  const writes = await dryRun(ctx.client, changes.writes);
-  if ('reason' in writes) return writes;
-
-  // An object enters the inventory before it exists, so that a crash cannot leave one unaccounted for.
-  const known = source.status?.inventory ?? [];
-  const titles = new Set(known.map(titleOf));
-  const added = changes.inventory.filter((entry) => !titles.has(titleOf(entry)));
-  if (added.length > 0) await ctx.writeStatus({ inventory: [...known, ...added] });
-
-  const note = (reason: string, title: string): void => {
-    ctx.log.info({ commit, target: title }, reason);
-    ctx.event(source, { type: 'Normal', reason, message: `${reason} ${title} at commit ${short(commit)}` });
-  };
-  for (const checked of writes) {
-    await write(ctx.client, checked);
-    note('Applied', titleOf(entryOf(checked.object)));
-  }
-  for (const entry of changes.deletions) {
-    const pruned = await prune(ctx.client, entry, source.metadata.name);
-    if (pruned === true) note('Pruned', titleOf(entry));
-    else if (pruned) changes.waits.push(printable(`The API server refuses that: ${pruned.refused}`));
-  }
-  return undefined;
-}
-
-/** Undoes hand edits while the head cannot be applied. It deletes nothing. Returns a line for the condition. */
-async function holdLastGood(sync: Sync): Promise<string> {
-  const { spec } = sync.source;
-  const {
-    lastAppliedCommit: commit,
-    lastAppliedPath: path = spec.path,
-    lastAppliedPatches: patches,
-  } = sync.source.status ?? {};
-  if (commit === undefined) return 'Nothing has been applied.';
-  const good = await sync.follower.lastGood(spec, { commit, path, patches }, sync.ctx);
-  const changes = good && decide(sync, { ...spec, prune: false, allowEmpty: true }, good);
-  const held = changes && !('reason' in changes) && !(await carryOut(sync, commit, changes));
-  return held
-    ? `Commit ${short(commit)} stays in force.`
-    : `The objects of commit ${short(commit)} are left as they are.`;
-}
+/** Differs between any two specs that a source has had, and between a source and its successor. */
+export const versionOf = (source: Pick<Source, 'metadata'> | undefined): string | undefined =>
+  source && `${keyOf(source)}/${source.metadata.generation ?? 0}`;
 
 /** Conditions and events have a size limit, and the first problems are enough to start on. */
 function firstLines(message: string): string {
@@ -101,67 +48,230 @@ function firstLines(message: string): string {
   return [...lines.slice(0, 20), ...(lines.length > 20 ? [`and ${lines.length - 20} more`] : [])].join('\n');
 }
 
-export async function reconcile(sync: Sync): Promise<Outcome<StatusOf<GitSource>>> {
-  const { source, ctx, follower } = sync;
-  const { spec } = source;
-  const request = source.metadata.annotations?.[syncRequestAnnotation];
-  const {
-    lastAppliedCommit,
-    lastAppliedPath,
-    lastAppliedPatches,
-    lastAttemptedCommit,
-    inventory,
-    conditions,
-  } = source.status ?? {};
-  const kept = {
-    lastAppliedCommit,
-    lastAppliedPath,
-    lastAppliedPatches,
-    lastAttemptedCommit,
-    inventory,
-    lastHandledSyncRequest: request,
-  };
-  if (spec.suspend)
-    return ready({
-      reason: 'Suspended',
-      message: 'Nothing is synced until spec.suspend is unset.',
-      status: kept,
-    });
+export class Sync {
+  readonly #options: SyncOptions;
+  readonly #source: CheckedSource;
+  readonly #ctx: ReconcileContext<GitSource>;
+  readonly #follower: Follower;
+  readonly #call: Call;
+  /** What the outcome will store. */
+  #status: Status;
 
-  const head = await follower.head(spec, JSON.stringify([source.metadata.generation, request]), ctx);
-  const status = head instanceof GitError ? kept : { ...kept, lastAttemptedCommit: head.commit };
+  constructor(options: SyncOptions) {
+    this.#options = options;
+    this.#source = options.source;
+    this.#ctx = options.ctx;
+    this.#follower = options.followers.of(options.source);
+    this.#call = { client: options.ctx.client, signal: options.signal };
+    this.#status = storedStatus(options.source);
+  }
 
-  async function fail(reason: string, cause: string): Promise<Outcome<StatusOf<GitSource>>> {
-    const message = `${cause}\n${await holdLastGood(sync)}`;
-    if (conditions?.find(({ type }) => type === 'Ready')?.message !== message) {
-      ctx.log.warn({ reason, message }, 'Sync failed');
-      ctx.event(source, { type: 'Warning', reason, message });
+  /** Gives no outcome while it waits for another source to be read, which then has it run again. */
+  async run(): Promise<Outcome<Status> | undefined> {
+    const { spec, metadata } = this.#source;
+    if (spec.suspend) {
+      const message = 'Nothing is synced until spec.suspend is unset.';
+      return ready({ reason: 'Suspended', message, status: this.#status });
     }
+    const request = { generation: metadata.generation, annotation: this.#status.lastHandledSyncRequest };
+    const head = await this.#follower.head(spec, request, this.#call);
+    if (head instanceof GitError) return this.#fail(head.reason, head.message);
+    if (lacksFiles(this.#status)) await this.#recoverFiles();
+    this.#status = { ...this.#status, lastAttemptedCommit: head.commit };
+
+    const refuse = ({ reason, message }: Refusal): Promise<Outcome<Status>> =>
+      this.#fail(reason, `Commit ${short(head.commit)} is not applied: ${firstLines(message)}`);
+    const manifests = manifestsOf(head);
+    if ('reason' in manifests) return refuse(manifests);
+    if (this.#follower.rejection) return refuse(this.#follower.rejection);
+
+    const cluster = this.#options.observe();
+    const others = await this.#askOthers(head, new Set(declarationsOf(manifests).map(titleOf)), cluster);
+    const location = locationOf(spec.url, head.path);
+    const { lastAppliedLocation, lastAppliedRef, lastAppliedSkipped = [] } = this.#status;
+    const wasHere = lastAppliedLocation === location && lastAppliedRef === refText(spec);
+    const changes = await this.#carryOut(head.commit, cluster, (observed) =>
+      decideChanges({
+        ...observed,
+        prune: spec.prune,
+        allowEmpty: spec.allowEmpty,
+        commit: head.commit,
+        location,
+        manifests,
+        missingPath: head.content === 'NoSuchPath' ? { path: head.path, wasHere } : undefined,
+        skippedBefore: lastAppliedSkipped,
+        others,
+      }),
+    );
+    if ('reason' in changes) {
+      if (changes.reason === 'Rejected') this.#follower.rejection = changes;
+      // The answer may be that the template has moved to another source.
+      if (changes.reason === 'TemplateMissing' && others.some(({ pending }) => pending)) return undefined;
+      if (changes.handedOver?.length) await this.#record(changes.handedOver);
+      return refuse(changes);
+    }
+
+    this.#follower.applied(head);
+    const status = { ...this.#status, ...appliedStatus(this.#source, head, manifests, changes.inventory) };
+    const report = { status, after: this.#follower.wait };
+    const { waits, notes } = changes;
+    const summary = `Applied commit ${short(head.commit)}${manifests.sources.length > 0 ? ', apart from its GitSources' : ''}.`;
+    const message = firstLines([summary, ...waits, ...notes].join('\n'));
+    if (changes.inventory.some(({ state }) => state === 'Kept')) this.#warn('Kept', message);
+    if (waits.length === 0) return ready({ ...report, reason: 'Synced', message });
+    return progressing('WaitingForDeletion', message, report);
+  }
+
+  /** Other sources matter only if this one drops an object, or wants one that another may just have dropped. */
+  async #askOthers(head: Revision, wanted: ReadonlySet<string>, { sources }: Cluster): Promise<Answer[]> {
+    const others = sources.filter((it) => keyOf(it) !== keyOf(this.#source));
+    const isWanted = (entry: Entry): boolean => wanted.has(titleOf(entry));
+    const drops = this.#status.inventory?.some((entry) => entry.state !== 'Kept' && !isWanted(entry));
+    const takes = others.some(({ status }) => status?.inventory?.some(isWanted));
+    return drops || takes ? this.#options.followers.ask(this.#source, head, others, this.#call) : [];
+  }
+
+  #observed({ live, sources }: Cluster): Observed {
+    const source = this.#source.metadata.name;
+    const inventories = new Map(
+      sources.map(({ metadata, status }) => [metadata.name, status?.inventory ?? []]),
+    );
+    return { source, live, inventories: inventories.set(source, this.#status.inventory ?? []) };
+  }
+
+  /**
+   * Decides from the caches, which costs nothing while all is in place. If there is something to do, it decides again
+   * from the API server, in its turn among the sources, as a cache may not show a new owner or source yet.
+   */
+  async #carryOut(
+    commit: string,
+    cached: Cluster,
+    decide: (observed: Observed) => Changes | Refusal,
+  ): Promise<Changes | Refusal> {
+    const first = decide(this.#observed(cached));
+    if ('reason' in first || first.writes.length + first.deletions.length === 0) return first;
+    return this.#options.followers.inTurn(async () => {
+      const { client } = this.#ctx;
+      const live = [...(await client.list(NodeTemplate)), ...(await client.list(NodePool))] as Live[];
+      const sources = await client.list(GitSource);
+      if (!isDeepStrictEqual(new Set(sources.map(versionOf)), new Set(cached.sources.map(versionOf))))
+        throw new SourceChanged();
+      const changes = decide(this.#observed({ live, sources }));
+      if ('reason' in changes) return changes;
+      return (await this.#write(commit, changes)) ?? this.#prune(commit, changes);
+    });
+  }
+
+  /** If the API server refuses a write, in the dry run or in earnest, the objects end as they were. */
+  async #write(commit: string, changes: Changes): Promise<Refusal | undefined> {
+    const { client } = this.#ctx;
+    const checked = await dryRun(client, changes.writes);
+    if ('reason' in checked) return checked;
+    // An object enters the inventory before it exists, so that a crash cannot leave one unaccounted for.
+    await this.#record(changes.entering);
+
+    // What was refused last time goes first, or each new try would change the others and change them back.
+    const title = ({ object }: CheckedWrite): string => titleOf(entryOf(object));
+    const isRefused = (it: CheckedWrite): number => Number(title(it) === this.#follower.refused);
+    const attempted: CheckedWrite[] = [];
+    for (const next of checked.toSorted((a, b) => isRefused(b) - isRefused(a))) {
+      await this.#checkUnchanged();
+      attempted.push(next);
+      const refusal = await write(client, next);
+      if (refusal) {
+        this.#follower.refused = title(next);
+        // A repair has only a hand edit to go back to.
+        const left = changes.isRepair ? [] : await putBack(client, attempted);
+        return { ...refusal, message: [refusal.message, ...left].join('\n') };
+      }
+      if (isRefused(next)) this.#follower.refused = undefined;
+      this.#note('Applied', title(next), commit);
+    }
+    return undefined;
+  }
+
+  /** A deletion that the API server refuses is added to the waits. */
+  async #prune(commit: string, changes: Changes): Promise<Changes> {
+    const waits = [...changes.waits];
+    for (const entry of changes.deletions) {
+      await this.#checkUnchanged();
+      const pruned = await prune(this.#ctx.client, entry, this.#source.metadata.name);
+      if (pruned === true) this.#note('Pruned', titleOf(entry), commit);
+      else if (pruned) waits.push(printable(`The API server refuses that: ${pruned.refused}`));
+    }
+    return { ...changes, waits };
+  }
+
+  /** Asks the API server, as the cache may not show `suspend` yet. */
+  async #checkUnchanged(): Promise<void> {
+    const current = await this.#ctx.client.get(GitSource, this.#source.metadata.name);
+    if (versionOf(current) !== versionOf(this.#source)) throw new SourceChanged();
+  }
+
+  async #record(entries: readonly Entry[]): Promise<void> {
+    if (entries.length === 0) return;
+    const inventory = withEntries(this.#status.inventory ?? [], entries);
+    this.#status = { ...this.#status, inventory };
+    await this.#ctx.writeStatus({ inventory });
+  }
+
+  async #lastGood(): Promise<Revision | undefined> {
+    const { spec } = this.#source;
+    const {
+      lastAppliedCommit: commit,
+      lastAppliedPath: path = spec.path,
+      lastAppliedPatches: patches,
+    } = this.#status;
+    return commit === undefined
+      ? undefined
+      : this.#follower.lastGood(spec, { commit, path, patches }, this.#call);
+  }
+
+  async #recoverFiles(): Promise<void> {
+    const good = await this.#lastGood();
+    const manifests = good && manifestsOf(good);
+    if (good && manifests && !('reason' in manifests))
+      this.#status = withFiles(this.#source, this.#status, good, manifests);
+  }
+
+  /** Undoes hand edits while the head cannot be applied. It deletes nothing. Returns a line for the condition. */
+  async #holdLastGood(): Promise<string> {
+    const commit = this.#status.lastAppliedCommit;
+    if (commit === undefined) return 'Nothing has been applied.';
+    const good = await this.#lastGood();
+    const manifests = good && manifestsOf(good);
+    const result =
+      !manifests || 'reason' in manifests
+        ? undefined
+        : await this.#carryOut(commit, this.#options.observe(), (observed) =>
+            decideRepairs({ ...observed, commit, manifests }),
+          );
+    return result && !('reason' in result)
+      ? `Commit ${short(commit)} stays in force.`
+      : `The objects of commit ${short(commit)} are left as they are.`;
+  }
+
+  async #fail(reason: string, cause: string): Promise<Outcome<Status>> {
+    const message = `${cause}\n${await this.#holdLastGood()}`;
+    this.#warn(reason, message);
     // An outage ends by itself, and a Secret may be applied after its source. The rest waits for a person.
     const mayPass = reason === 'FetchFailed' || reason === 'SecretNotFound';
-    return (mayPass ? progressing : stalled)(reason, message, { status, after: follower.wait });
+    return (mayPass ? progressing : stalled)(reason, message, {
+      status: this.#status,
+      after: this.#follower.wait,
+    });
   }
-  if (head instanceof GitError) return fail(head.reason, head.message);
-  const refuse = ({ reason, message }: Refusal): ReturnType<typeof fail> =>
-    fail(reason, `Commit ${short(head.commit)} is not applied: ${firstLines(message)}`);
 
-  const changes = follower.rejection ?? decide(sync, spec, head);
-  if ('reason' in changes) return refuse(changes);
-  follower.rejection = await carryOut(sync, head.commit, changes);
-  if (follower.rejection) return refuse(follower.rejection);
-  follower.applied(head);
+  /** Once for each message. */
+  #warn(reason: string, message: string): void {
+    if (this.#source.status?.conditions?.find(({ type }) => type === 'Ready')?.message === message) return;
+    this.#ctx.log.warn({ reason, message }, reason === 'Kept' ? 'Objects are kept' : 'Sync failed');
+    this.#ctx.event(this.#source, { type: 'Warning', reason, message });
+  }
 
-  const { waits } = changes;
-  const applied = {
-    lastAppliedCommit: head.commit,
-    lastAppliedPath: head.path,
-    lastAppliedPatches: head.patches,
-    inventory: changes.inventory,
-  };
-  const report = { status: { ...status, ...applied }, after: follower.wait };
-  const sources =
-    typeof head.content === 'object' && 'sources' in head.content && head.content.sources.length > 0;
-  const message = `Applied commit ${short(head.commit)}${sources ? ', apart from its GitSources' : ''}.`;
-  if (waits.length === 0) return ready({ ...report, reason: 'Synced', message });
-  return progressing('WaitingForDeletion', `${message}\n${firstLines(waits.join('\n'))}`, report);
+  #note(reason: string, title: string, commit: string): void {
+    this.#ctx.log.info({ commit, target: title }, reason);
+    const message = `${reason} ${title} at commit ${short(commit)}`;
+    this.#ctx.event(this.#source, { type: 'Normal', reason, message });
+  }
 }

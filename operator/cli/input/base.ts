@@ -2,15 +2,16 @@
 import { execFile } from 'node:child_process';
 import { statSync } from 'node:fs';
 import { dirname, posix, relative, resolve, sep } from 'node:path';
-import { readTree, type Run } from '../../../gitops/git/tree.js';
-import { InputError, parseManifests, type Manifests } from '../../../gitops/load/index.js';
+import type { Run } from '../../../gitops/git/objects.js';
+import { readTree } from '../../../gitops/git/tree.js';
+import { InputError, parseManifests, type Loaded, type ManifestOptions } from '../../../gitops/load/index.js';
 import { quote } from '../../../gitops/load/problem.js';
 
 /** Unlike the sync's, this git has the user's settings, so that a partial clone can fetch what it lacks. */
 function gitIn(cwd: string): Run {
   return (args, input) =>
     new Promise((done, fail) => {
-      const env = { ...process.env, GIT_TERMINAL_PROMPT: '0' };
+      const env = { ...process.env, GIT_TERMINAL_PROMPT: '0', GIT_NO_REPLACE_OBJECTS: '1' };
       const child = execFile(
         'git',
         args,
@@ -33,25 +34,56 @@ function gitIn(cwd: string): Run {
     });
 }
 
-/** Nothing, if the commit has no such path. `path` is as on the disk, where it need not exist any more. */
-export async function readBase(ref: string, path: string): Promise<Manifests | undefined> {
-  let folder = resolve(path);
-  while (!statSync(folder, { throwIfNoEntry: false })?.isDirectory()) folder = dirname(folder);
-  const git = gitIn(folder);
-  const prefix = await git(['rev-parse', '--show-prefix']).catch((error: unknown) => {
+/** A path on the disk, where it need not exist any more, in the repository that holds it. */
+export class Checkout {
+  /** Runs git in the path, or in the nearest folder above it. */
+  readonly git: Run;
+  /** The path, from where `git` runs. */
+  readonly below: string;
+  readonly #inside: string;
+
+  private constructor(git: Run, prefix: string, below: string) {
+    this.git = git;
+    this.below = below;
+    this.#inside = posix.join(prefix, below);
+  }
+
+  static async open(path: string): Promise<Checkout> {
+    let folder = resolve(path);
+    while (!statSync(folder, { throwIfNoEntry: false })?.isDirectory()) folder = dirname(folder);
+    const git = gitIn(folder);
+    const prefix = String(await git(['rev-parse', '--show-prefix'])).replace(/\n$/, '');
+    return new Checkout(git, prefix, posix.join('.', ...relative(folder, resolve(path)).split(sep)));
+  }
+
+  commitOf(ref: string): Promise<string | undefined> {
+    return this.git(['rev-parse', '--verify', '--end-of-options', `${ref}^{commit}`]).then(
+      (output) => String(output).trim(),
+      () => undefined,
+    );
+  }
+
+  /** The path as the sync would read it in that commit. Nothing, if the commit lacks it. */
+  async read(commit: string, options?: ManifestOptions): Promise<Loaded | undefined> {
+    const folder = await readTree(this.git, commit, this.#inside);
+    return folder && parseManifests(folder, options);
+  }
+}
+
+/** Nothing, if the commit has no such path. */
+export async function readBase(ref: string, path: string): Promise<Loaded | undefined> {
+  const checkout = await Checkout.open(path).catch((error: unknown) => {
     throw new Error(
       `--base cannot read the repository of ${path}: ${(error as Error).message}; give --base-path instead`,
     );
   });
-  const commit = await git(['rev-parse', '--verify', '--end-of-options', `${ref}^{commit}`]).catch(() => {
+  const commit = await checkout.commitOf(ref);
+  if (commit === undefined)
     throw new Error(
       `--base ${quote(ref)} names no commit here; check the name, or fetch it if this clone is shallow`,
     );
-  });
-  const inside = posix.join(String(prefix).replace(/\n$/, ''), ...relative(folder, resolve(path)).split(sep));
   try {
-    const files = await readTree(git, String(commit).trim(), inside);
-    return files && parseManifests(files);
+    return await checkout.read(commit);
   } catch (error) {
     if (!(error instanceof InputError)) throw error;
     throw new InputError(error.problems.map((problem) => ({ ...problem, file: `${ref}:${problem.file}` })));

@@ -4,6 +4,7 @@ import {
   InputError,
   missingTemplates,
   readManifests,
+  type Loaded,
   type ManifestOptions,
   type Manifests,
 } from '../../../gitops/load/index.js';
@@ -11,7 +12,7 @@ import { refuse } from '../../../gitops/load/problem.js';
 import { applyPatches, type PatchOptions } from '../../../gitops/patches/index.js';
 import { sourceName } from './paths.js';
 
-export type Patcher = (manifests: Manifests, options?: Pick<PatchOptions, 'allowUnmatched'>) => Manifests;
+export type Patcher = (manifests: Loaded, options?: Pick<PatchOptions, 'allowUnmatched'>) => Loaded;
 
 function patcherOf(file: string, { sources }: Manifests): Patcher {
   const [source] = sources;
@@ -31,7 +32,7 @@ export async function readPatched(
   path: string,
   patch: Patcher | undefined,
   { check }: Pick<ManifestOptions, 'check'> = {},
-): Promise<Manifests> {
+): Promise<Loaded> {
   if (!patch) return readManifests(path, { check });
   const manifests = patch(await readManifests(path, { hasTemplate: () => true }));
   const problems = [...missingTemplates(manifests, {}), ...(check?.(manifests) ?? [])];

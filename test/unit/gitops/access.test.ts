@@ -31,7 +31,7 @@ describe('a private repository', () => {
   });
   const resolve = (url, data?) => git.resolve(remoteOf(url, data), signal);
   async function assertReads(url, data) {
-    const [file] = await git.read(remoteOf(url, data), commit, '.', signal);
+    const [file] = (await git.read(remoteOf(url, data), commit, '.', signal)).files;
     assert.equal(String(file.bytes), '1');
     await git.forget(url);
   }

@@ -20,6 +20,9 @@ function decide(objects, { live = [], inventory = [], others = [], ...rest } = {
     prune: true,
     allowEmpty: false,
     commit: 'c2',
+    location: 'here',
+    skippedBefore: [],
+    others: [],
     manifests,
     live,
     inventories,
@@ -80,7 +83,7 @@ describe('the changes of a commit', () => {
         new RegExp(`^a.json:1:\\d+: NodePool general belongs to ${owner};`),
       );
       const { deletions, inventory } = decide([template], situation);
-      assert.deepEqual([deletions, inventory], [[], [{ kind: 'NodeTemplate', name: 'default' }]]);
+      assert.deepEqual([deletions, inventory.map(({ name }) => name)], [[], ['default']]);
     });
   }
 
@@ -107,7 +110,11 @@ describe('the changes of a commit', () => {
   it('prunes to nothing only when allowed, and a template only after its pools', () => {
     assert.equal(decide([], synced).reason, 'NoManifests');
     const { deletions, inventory, waits } = decide([], { ...synced, allowEmpty: true });
-    assert.deepEqual([deletions, inventory], [[{ kind: 'NodePool', name: 'general' }], first.inventory]);
+    assert.deepEqual(deletions, [{ kind: 'NodePool', name: 'general' }]);
+    assert.deepEqual(
+      inventory,
+      first.inventory.map((entry) => ({ ...entry, state: 'Removed' })),
+    );
     assert.match(waits.join(), /NodeTemplate default is still used by NodePool general/);
   });
 

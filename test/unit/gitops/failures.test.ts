@@ -18,7 +18,7 @@ const { signal } = new AbortController();
 describe('Git that misbehaves', () => {
   usePrograms('openssl', 'ssh');
   let repo, cacheDir, git, remote, remove, stopServer;
-  const read = (commit, stop = signal) => git.read(remote, commit, '.', stop);
+  const read = async (commit, stop = signal) => (await git.read(remote, commit, '.', stop)).files;
   const cache = () =>
     join(
       cacheDir,

@@ -15,7 +15,7 @@ const { signal } = new AbortController();
 describe('the Git cache', () => {
   let repo, cacheDir, git, remote, remove, server;
   const read = async (commit, path = '.') => {
-    const files = await git.read(remote, commit, path, signal);
+    const files = (await git.read(remote, commit, path, signal))?.files;
     return files && Object.fromEntries(files.map(({ path, bytes }) => [path, bytes.toString('latin1')]));
   };
   async function serve(handler) {

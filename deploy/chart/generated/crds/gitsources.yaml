@@ -220,6 +220,17 @@ spec:
                 lastAppliedPatches:
                   description: A digest of the patches that it was applied with.
                   type: string
+                lastAppliedLocation:
+                  description: A digest of the URL and the path that it was read from.
+                  type: string
+                lastAppliedRef:
+                  description: The branch, tag or commit that named it.
+                  type: string
+                lastAppliedSkipped:
+                  description: Digests of what it held that could not be read. While those stay as they are, they stop no pruning.
+                  type: array
+                  items:
+                    type: string
                 lastAttemptedCommit:
                   description: The commit that the ref named when last asked.
                   type: string
@@ -241,6 +252,18 @@ spec:
                       name:
                         type: string
                         description: The name of the object.
+                      file:
+                        description: The file that declared it, from spec.path.
+                        type: string
+                      location:
+                        description: A digest of the URL and the path that it was read from.
+                        type: string
+                      state:
+                        description: "Absent while Git declares it. Removed: it is to be deleted, or taken over by another source. Kept: Git lacks it, but no commit shows its removal, so it is never pruned."
+                        type: string
+                        enum:
+                          - Removed
+                          - Kept
                 observedGeneration:
                   type: integer
                   format: int64

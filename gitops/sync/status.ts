@@ -1,0 +1,60 @@
+// What a GitSource's status remembers from one sync to the next. Pure.
+import type { GitSource } from '../../crds/index.js';
+import type { StatusOf } from '../../operator/sdk/index.js';
+import { declarationsOf, skippedDigests, titleOf, type Loaded } from '../load/index.js';
+import { locationOf, refText, type Origin } from './follower.js';
+import type { CheckedSource } from './followers.js';
+import { declarationAt, type Entry } from './inventory.js';
+import { syncRequestAnnotation } from './request.js';
+
+export type Status = StatusOf<GitSource>;
+
+/** Whether the status is from a release that recorded no files. `withFiles` migrates it. */
+export const lacksFiles = (status: Status): boolean =>
+  status.lastAppliedCommit !== undefined && status.lastAppliedLocation === undefined;
+
+/** The fields to carry into the next status. */
+export function storedStatus({ metadata, status }: CheckedSource): Status {
+  const { observedGeneration, ...stored } = status ?? {};
+  delete stored.conditions;
+  // Such a status does not name its URL, so after an edit of the spec its last commit proves nothing.
+  const isUnplaced = lacksFiles(stored) && observedGeneration !== metadata.generation;
+  return {
+    ...stored,
+    ...(isUnplaced && { lastAppliedLocation: 'unknown' }),
+    lastHandledSyncRequest: metadata.annotations?.[syncRequestAnnotation],
+  };
+}
+
+/** The fields that say that `content` is applied. */
+export function appliedStatus(
+  { spec }: CheckedSource,
+  { commit, path, patches }: Origin,
+  { skipped }: Loaded,
+  inventory: readonly Entry[],
+): Status {
+  const location = locationOf(spec.url, path);
+  const digests = skippedDigests(
+    skipped,
+    inventory.flatMap((entry) => declarationAt(location, entry) ?? []),
+  );
+  return {
+    lastAppliedCommit: commit,
+    lastAppliedPath: path,
+    lastAppliedPatches: patches,
+    lastAppliedLocation: location,
+    lastAppliedRef: refText(spec),
+    lastAppliedSkipped: digests.length > 0 ? digests : undefined,
+    inventory,
+  };
+}
+
+/** Fills in the files from the last applied commit. An entry that this lacks gets none, and is never pruned. */
+export function withFiles(source: CheckedSource, status: Status, origin: Origin, content: Loaded): Status {
+  const location = locationOf(source.spec.url, origin.path);
+  const declared = new Map(declarationsOf(content).map((it) => [titleOf(it), { ...it, location }]));
+  const inventory = (status.inventory ?? []).map(
+    ({ kind, name }) => declared.get(titleOf({ kind, name })) ?? { kind, name },
+  );
+  return { ...status, ...appliedStatus(source, origin, content, inventory) };
+}
