@@ -1,4 +1,4 @@
-import { InputError, readManifests, type Manifests } from '../../../gitops/load/index.js';
+import { InputError, readManifests, type Loaded } from '../../../gitops/load/index.js';
 import { refuse } from '../../../gitops/load/problem.js';
 import type { Warning } from '../../planner/types.js';
 import { needsCluster, violations, type Gate } from '../../report/plan-gates.js';
@@ -9,6 +9,7 @@ import { changesSomething } from '../../report/summary.js';
 import { readCatalog } from '../input/catalog.js';
 import { readPatched, readPatches, readPatchesAt, type Patcher } from '../input/patches.js';
 import { checkStandardInput } from '../input/paths.js';
+import { checkRemovals } from '../input/removals.js';
 import { readSource, readNow, type SnapshotOptions } from '../input/snapshot.js';
 import { readReleases } from '../input/workloads.js';
 import { print, printJson } from '../output.js';
@@ -41,6 +42,7 @@ export async function plan(path: string, options: PlanOptions): Promise<void> {
   const patch = options.patches === undefined ? undefined : await readPatches(options.patches);
   const proposal = await readPatched(path, patch);
   const { base, warning, broken } = await baseOf(path, options, patch);
+  await checkRemovals(path, proposal, base && { manifests: base, isCommit: options.base !== undefined });
   const releases = await readReleases(add);
   const catalog = options.catalog === undefined ? undefined : await readCatalog(options.catalog);
   const reading = await readSource(options);
@@ -74,11 +76,11 @@ async function baseOf(
   path: string,
   { base: ref, basePath, patches, basePatches }: PlanOptions,
   patch: Patcher | undefined,
-): Promise<{ base?: Manifests; warning?: Warning; broken?: InputError }> {
+): Promise<{ base?: Loaded; warning?: Warning; broken?: InputError }> {
   if (basePatches !== undefined && (ref ?? basePath) === undefined)
     throw new Error('--base-patches has no base to patch; give --base or --base-path');
   const given = basePatches === undefined ? undefined : await readPatches(basePatches);
-  async function patched(base: Manifests): Promise<Manifests> {
+  async function patched(base: Loaded): Promise<Loaded> {
     const inGit = ref !== undefined && patches !== undefined && patches !== '-';
     const old = given ?? (inGit ? await readPatchesAt(ref, patches) : undefined) ?? patch;
     // The base may lack a pool that this change adds along with its patch.
@@ -97,7 +99,7 @@ async function baseOf(
     if (base) return { base: await patched(base) };
     const message = `It has no ${oldPath}, so no pool is planned as deleted. If the files moved, give their old path as --base-path.`;
     return {
-      base: { templates: [], pools: [], sources: [] },
+      base: { templates: [], pools: [], sources: [], skipped: [] },
       warning: { object, reason: 'BasePathMissing', message },
     };
   } catch (error) {

@@ -6,6 +6,7 @@ import { count } from '../../report/words.js';
 import { awsProblems } from '../input/aws-templates.js';
 import { readCatalog } from '../input/catalog.js';
 import { readPatched, readPatches } from '../input/patches.js';
+import { checkRemovals } from '../input/removals.js';
 import { requirementProblems } from '../input/requirements.js';
 import { checkStandardInput, sourceName } from '../input/paths.js';
 import { print } from '../output.js';
@@ -20,9 +21,11 @@ export async function validate(path: string, options: ValidateOptions): Promise<
   try {
     const catalog = options.catalog === undefined ? undefined : await readCatalog(options.catalog);
     const patch = options.patches === undefined ? undefined : await readPatches(options.patches);
-    const { templates, pools, sources } = await readPatched(path, patch, {
+    const manifests = await readPatched(path, patch, {
       check: (manifests) => [...requirementProblems(manifests, catalog), ...awsProblems(manifests)],
     });
+    await checkRemovals(path, manifests);
+    const { templates, pools, sources } = manifests;
     if (templates.length + pools.length + sources.length === 0)
       refuse(
         { file: sourceName(path) },
