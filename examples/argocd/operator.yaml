@@ -1,4 +1,6 @@
-# The operator. Its wave is before the pools', so a parent Application deletes it after them.
+# The operator. Its wave has a parent Application create it before the pools' Application.
+# It has no finalizer, so deleting the parent leaves the operator running. `argocd app delete poolwright` removes
+# the operator, and leaves the CRDs, the pools and their nodes.
 apiVersion: argoproj.io/v1alpha1
 kind: Application
 metadata:

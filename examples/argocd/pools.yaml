@@ -1,4 +1,5 @@
-# The templates and pools. It has no finalizer, so deleting the Application leaves them and their nodes.
+# The templates and pools. Removing one from Git prunes it. Deleting the Application leaves them and their nodes.
+# That takes one of the two guards below, as `argocd app delete` cascades even when there is no finalizer.
 apiVersion: argoproj.io/v1alpha1
 kind: Application
 metadata:
@@ -10,13 +11,17 @@ spec:
     repoURL: https://git.example.com/platform/pools.git
     targetRevision: main
     path: pools
-    # This needs a kustomization.yaml in `path`. Without one, leave it out: only the commit is lost.
+    # This needs a kustomization.yaml in `path`. Without one, leave it out, and before Argo CD 3.4 write
+    # `helm.sh/resource-policy: keep` on every template and pool yourself.
     kustomize:
       commonAnnotationsEnvsubst: true
       commonAnnotations:
         poolwright.dev/commit: ${ARGOCD_APP_REVISION}
+        # Argo CD reads this as Delete=false. Setting sync-options here would replace each object's own.
+        helm.sh/resource-policy: keep
   destination:
     server: https://kubernetes.default.svc
   syncPolicy:
     automated: { prune: true, selfHeal: true }
-    syncOptions: [ServerSideApply=true, SkipDryRunOnMissingResource=true]
+    # Argo CD before 3.4 ignores Delete=false here.
+    syncOptions: [Delete=false, ServerSideApply=true, SkipDryRunOnMissingResource=true]

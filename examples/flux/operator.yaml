@@ -8,6 +8,7 @@ spec:
   ref: { branch: main }
   interval: 10m
 ---
+# Deleting the HelmRelease removes the operator, and leaves the CRDs, the pools and their nodes.
 apiVersion: helm.toolkit.fluxcd.io/v2
 kind: HelmRelease
 metadata:

@@ -21,6 +21,7 @@ spec:
   retryInterval: 1m
   timeout: 2m
   wait: true
+  # Removing a template or a pool from Git deletes it.
   prune: true
-  # Deleting the Kustomization leaves the pools and their nodes.
+  # Deleting the Kustomization leaves the templates, the pools and their nodes. This needs Flux 2.5.
   deletionPolicy: Orphan
