@@ -9,6 +9,7 @@ import {
   forecast,
   leaveOthersAlone,
   priceForeignRemovals,
+  removalPolicies,
   type Proposal,
 } from '../planner/index.js';
 import type { Plan, Warning } from '../planner/types.js';
@@ -40,7 +41,7 @@ const objectsOf = ({ templates, pools }: Manifests): Proposal => ({
 export function preview(change: Change): Plan {
   const { releases = [], reading = new Reading() } = change;
   const [proposal, base] = [objectsOf(change.proposal), change.base && objectsOf(change.base)];
-  if (change.base) applyManifests(reading.cluster, change.base);
+  const policyWarnings = change.base ? applyBase(reading.cluster, change.base, proposal) : [];
   const snapshot = snapshotOf(reading, change.now, change.catalog);
   const { cluster } = snapshot;
   const knowsPools = base !== undefined || reading.isComplete || cluster.pools.size > 0;
@@ -65,7 +66,7 @@ export function preview(change: Change): Plan {
       edits,
       launch: [],
       cost: { before: 0, after: 0 },
-      warnings: [noCluster(knowsPools)],
+      warnings: [...policyWarnings, noCluster(knowsPools)],
     };
 
   // A forecast is costly, so the second is made only if it can tell something apart.
@@ -91,10 +92,21 @@ export function preview(change: Change): Plan {
     pools,
     edits,
     estimate: estimateOf(plan, cluster, settled),
-    warnings: [...reading.warnings, ...gaps, ...warnings, ...plan.warnings],
+    warnings: [...policyWarnings, ...reading.warnings, ...gaps, ...warnings, ...plan.warnings],
     cluster: origin?.cluster,
     snapshotTime: origin && new Date(origin.time).toISOString(),
   };
+}
+
+/** Puts the base into the cluster, but for the deletionPolicy of the live pools that the proposal removes. */
+function applyBase(cluster: Cluster, base: Manifests, proposal: Proposal): readonly Warning[] {
+  const { live, warnings } = removalPolicies(cluster.pools, proposal, objectsOf(base));
+  applyManifests(cluster, base);
+  for (const [name, pool] of cluster.pools) {
+    const deletionPolicy = live.get(name);
+    if (deletionPolicy) cluster.pools.set(name, { ...pool, spec: { ...pool.spec, deletionPolicy } });
+  }
+  return warnings;
 }
 
 function noCluster(knowsPools: boolean): Warning {

@@ -4,6 +4,7 @@ export { plan } from './plan.js';
 export type * from './types.js';
 export { allAnyway, attribute } from './attribution.js';
 export { compare, priceForeignRemovals } from './comparison.js';
+export { removalPolicies } from './deletion-policy.js';
 export { editsOf } from './edits.js';
 export { estimateOf } from './estimate.js';
 export { leaveOthersAlone } from './other-pools.js';

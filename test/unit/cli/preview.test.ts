@@ -4,6 +4,7 @@ import { parseManifests } from '../../../gitops/load/index.js';
 import { Reading } from '../../../operator/cli/input/reading.js';
 import { preview } from '../../../operator/cli/preview.js';
 import { localCatalog } from '../../../operator/cloud/local/index.js';
+import type { Plan } from '../../../operator/planner/types.js';
 import { parseGate, violations } from '../../../operator/report/plan-gates.js';
 import { planSchema } from '../../../operator/report/plan-schema.js';
 import { remarks } from '../../../operator/report/plan-text.js';
@@ -103,6 +104,48 @@ describe('the plan of a change', () => {
       assert.equal(plan(mine, objects).remove[0]!.reason, 'PoolRemoved');
       assert.equal(plan(mine, objects, { base: [...mine, pool(small)] }).remove[0]!.reason, 'PoolRemoved');
     }
+  });
+
+  describe('that removes a pool', () => {
+    const withPolicy = (deletionPolicy: string) => [template(), pool({ ...small, deletionPolicy })];
+    const next = [template(), pool(small, 'next')];
+    const live = (policy: string) => running(withPolicy(policy), pod('web-0', 1500, 100));
+    const outcome = ({ remove, warnings }: Plan) => ({
+      remove: remove.map(({ reason }) => reason),
+      warnings: warnings.map(({ reason }) => reason).filter((reason) => reason.startsWith('DeletionPolicy')),
+    });
+
+    for (const [inCluster, inBase, remove, warnings] of [
+      ['Drain', 'Orphan', ['PoolRemoved'], ['DeletionPolicyDiffers']],
+      ['Orphan', 'Drain', [], ['DeletionPolicyDiffers']],
+      ['Drain', 'Drain', ['PoolRemoved'], []],
+      ['Orphan', 'Orphan', [], []],
+    ] as const)
+      it(`goes by ${inCluster} in the cluster when the base has ${inBase}`, () => {
+        const result = plan(next, live(inCluster), { base: withPolicy(inBase) });
+        assert.deepEqual(outcome(result), { remove, warnings });
+      });
+
+    it('names both policies, and what to wait for', () => {
+      const { warnings } = plan(next, live('Drain'), { base: withPolicy('Orphan') });
+      const { object, message } = warnings.find(({ reason }) => reason === 'DeletionPolicyDiffers')!;
+      assert.equal(object, `NodePool ${pool().metadata.name}`);
+      assert.match(message, /Orphan in the base, but Drain in the cluster.*machines end.*wait until/);
+    });
+
+    it('says nothing of a pool that stays', () => {
+      const base = withPolicy('Orphan');
+      const result = plan(base, live('Drain'), { base });
+      assert.deepEqual([outcome(result), result.edits], [{ remove: [], warnings: [] }, []]);
+    });
+
+    it('warns that Orphan is unconfirmed when the live pool was not read', () => {
+      const base = withPolicy('Orphan');
+      const dump = live('Drain').filter(({ kind }) => kind !== 'NodePool');
+      const noCluster = preview({ proposal: manifests(next), base: manifests(base), now });
+      for (const result of [plan(next, dump, { base }), noCluster])
+        assert.deepEqual(outcome(result).warnings, ['DeletionPolicyUnconfirmed']);
+    });
   });
 
   it('warns of a kind that a dump needs and lacks', () => {
