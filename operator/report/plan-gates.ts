@@ -1,6 +1,6 @@
 // `plan --fail-on`. A gate judges what the change causes, so that a pod that is stuck already fails no pull request.
 import type { Plan } from '../planner/types.js';
-import { caused, summarise } from './summary.js';
+import { caused, deletedPools, summarise } from './summary.js';
 import { count, monthly } from './words.js';
 
 export const gateNames = ['blocked', 'unschedulable', 'pool-removed', 'cost-increase'] as const;
@@ -37,7 +37,7 @@ function judge(plan: Plan, { name, allowed, isPercent }: Gate): string | false {
     case 'unschedulable':
       return any(plan.unschedulable.length, 'pod', 'fit nowhere');
     case 'pool-removed':
-      return any(plan.pools.filter(({ change }) => change === 'Removed').length, 'pool', 'be deleted');
+      return any(deletedPools(plan), 'pool', 'be deleted');
     case 'cost-increase': {
       const { before, after, withoutChange = before } = plan.cost;
       // In whole cents a month, as the plan shows it.

@@ -4,7 +4,7 @@ import type { Plan } from '../planner/types.js';
 import { inert } from './inert.js';
 import { render, spelledOut, type Line } from './lines.js';
 import { againstDrained, headline, planSections, remarks, roughly, type Section } from './plan-text.js';
-import { caused, changesSomething, isNoCluster, summarise } from './summary.js';
+import { caused, changesSomething, deletedPools, isNoCluster, summarise } from './summary.js';
 import { count, monthly } from './words.js';
 
 export interface ClusterPlan {
@@ -46,7 +46,9 @@ export function mergedMarkdown(plans: readonly ClusterPlan[]): string {
   const total = (when: 'before' | 'after'): number =>
     plans.reduce((sum, { plan }) => sum + plan.cost[when], 0);
   const against = prose(againstDrained({ remove: plans.flatMap(({ plan }) => plan.remove) }));
-  const title = `### Plan: changes in ${changing} of ${count(plans.length, 'cluster')}. Cost a month: ${costText(total('before'), total('after'))}${against}.`;
+  const deleted = plans.reduce((sum, { plan }) => sum + deletedPools(plan), 0);
+  const deletions = deleted > 0 ? `, ${count(deleted, 'pool')} deleted` : '';
+  const title = `### Plan: changes in ${changing} of ${count(plans.length, 'cluster')}${deletions}. Cost a month: ${costText(total('before'), total('after'))}${against}.`;
 
   // If rows must be left out, they are the quiet ones.
   const rows = plans.toSorted((a, b) => Number(isNotable(b)) - Number(isNotable(a))).map(row);
@@ -91,7 +93,7 @@ function row({ name, plan }: ClusterPlan): string {
   const own = caused(plan);
   const alerts = (
     [
-      [plan.pools.filter(({ change }) => change === 'Removed').length, 'deleted pool'],
+      [deletedPools(plan), 'deleted pool'],
       [drained, 'drained node'],
       [summarise(own).blocked, 'blocked node'],
       [own.unschedulable.length, 'unschedulable pod'],

@@ -4,7 +4,7 @@ import { blockerLines, comparisonLines, comparisonRemarks, moveBlockerLines } fr
 import { bold, cyan, dim, green, indent, paragraphs, red, table, yellow, type Line } from './lines.js';
 import { firstOf, longestList } from './sections.js';
 import { inert } from './inert.js';
-import { caused, drainedCost, isNoCluster, summarise } from './summary.js';
+import { caused, deletedPools, drainedCost, isNoCluster, summarise } from './summary.js';
 import { count, groupBy, hourly, monthly, some } from './words.js';
 
 export interface Section {
@@ -79,13 +79,18 @@ export function roughly(seconds: number): string {
 }
 
 export function headline(plan: Plan): Line {
+  const deleted = deletedPools(plan);
   if (isNoCluster(plan)) {
     const rolling = plan.pools.filter(({ changes }) => changes?.length).length;
     const compared = plan.pools.some(({ change, changes }) => change ?? changes);
     const rolls = compared
       ? `${count(rolling, 'pool')} would roll`
       : `${count(plan.pools.length, 'pool')} checked`;
-    return [bold('Plan: '), `${rolls}. No cluster was read, so nodes and cost are unknown.`];
+    return [
+      bold('Plan: '),
+      ...(deleted ? [red(`${count(deleted, 'pool')} would be deleted`), ', '] : []),
+      `${rolls}. No cluster was read, so nodes and cost are unknown.`,
+    ];
   }
   const { replaced, replacements, added, removed, drained, blocked } = summarise(plan);
   const { before, after } = plan.cost;
@@ -96,6 +101,7 @@ export function headline(plan: Plan): Line {
     after > before ? red(`+${monthly(after - before)}`) : green(`-${monthly(before - after)}`);
   return [
     bold('Plan: '),
+    ...(deleted ? [red(`${count(deleted, 'pool')} deleted`), '. '] : []),
     tone(replaced, yellow, `${count(replaced, 'node')} replaced${by}`),
     ', ',
     tone(added, green, `${added} added`),

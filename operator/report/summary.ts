@@ -28,6 +28,9 @@ export function summarise({ launch, remove }: Plan): Summary {
   };
 }
 
+export const deletedPools = ({ pools }: Plan): number =>
+  pools.filter(({ change }) => change === 'Removed').length;
+
 /** What the drained nodes of other owners cost for an hour, and how many of them that leaves out. */
 export function drainedCost({ remove }: Pick<Plan, 'remove'>): { cost: number; unpriced: number } {
   const drained = remove.filter(({ foreign, blockedBy }) => foreign && !blockedBy?.length);

@@ -1,7 +1,10 @@
 import assert from 'node:assert/strict';
 import { render } from '../../../operator/report/lines.js';
 import { jsonText } from '../../../operator/report/json.js';
+import { render } from '../../../operator/report/lines.js';
 import { commentLimit, mergedMarkdown, planMarkdown } from '../../../operator/report/plan-markdown.js';
+import { planLines } from '../../../operator/report/plan-text.js';
+import { noClusterReason } from '../../../operator/report/summary.js';
 import { planLines } from '../../../operator/report/plan-text.js';
 import { plan } from './plan.js';
 
@@ -58,6 +61,22 @@ describe('a plan as a comment', () => {
     }
   });
 
+  it('counts deleted pools in every headline, with or without a cluster', () => {
+    const pools = ['a', 'b'].map((name) => ({ name, templateHash: '', change: 'Removed' as const }));
+    const unread = [{ object: 'Cluster', reason: noClusterReason, message: '' }];
+    const title = (comment: string) => /^### (.*)/m.exec(comment)![1]!;
+    for (const [each, expected] of [
+      [plan({ pools }), /^Plan: 2 pools deleted\. 0 nodes replaced/],
+      [plan({ pools, warnings: unread }), /^Plan: 2 pools would be deleted, 0 pools would roll\. No cluster/],
+    ] as const) {
+      const cluster = { name: 'production', plan: each };
+      assert.match(render(planLines(each), { colour: false }), expected);
+      assert.match(title(planMarkdown(each)), expected);
+      assert.match(title(mergedMarkdown([cluster])), expected);
+      assert.match(title(mergedMarkdown([cluster, cluster])), /2 of 2 clusters, 4 pools deleted\./);
+    }
+  });
+
   it('gives each cluster a row, and details only where there are any', () => {
     const dearer = plan({
       pools: [{ name: 'old', templateHash: '', change: 'Removed' }],
@@ -69,7 +88,7 @@ describe('a plan as a comment', () => {
     ]).replaceAll('\\$', '$');
     assert.match(
       comment,
-      /changes in 1 of 2 clusters\. Cost a month: \$1,460\.00 → \$2,190\.00 \(\+\$730\.00\)/,
+      /changes in 1 of 2 clusters, 1 pool deleted\. Cost a month: \$1,460\.00 → \$2,190\.00 \(\+\$730\.00\)/,
     );
     assert.ok(
       comment.includes(

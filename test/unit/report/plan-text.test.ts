@@ -64,7 +64,7 @@ describe('a plan as text', () => {
     });
     assert.equal(
       report,
-      `Plan: 2 nodes replaced by 1, 1 added, 1 removed, 1 blocked. Cost a month: $1,460.00 → $1,095.00 (-$365.00).
+      `Plan: 1 pool deleted. 2 nodes replaced by 1, 1 added, 1 removed, 1 blocked. Cost a month: $1,460.00 → $1,095.00 (-$365.00).
 
 Pools
   - batch is deleted
