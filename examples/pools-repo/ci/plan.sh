@@ -1,25 +1,63 @@
 #!/bin/sh
-# Plans pools/ against the commit $1, for each cluster that has a branch snapshots/NAME.
+# Plans pools/ against the commit $1, for each cluster that has a branch snapshots/NAME. NAME may have slashes.
 # Writes plans/NAME.json and plan.md. Exits 3, after writing them, if a plan fails a check of $FAIL_ON.
+# Exits 1, and writes neither, if a snapshot cannot be used or a NAME in $CLUSTERS has no branch.
 set -eu
 base=$1
+checks=${FAIL_ON:-blocked,unschedulable}
+refs=refs/remotes/origin/snapshots
 scratch=$(mktemp -d)
 trap 'rm -rf "$scratch"' EXIT
 rm -rf plans plan.md
-mkdir plans
+mkdir "$scratch/plans" "$scratch/snapshots"
 status=0
 
-poolwright validate pools
-git fetch --quiet origin '+refs/heads/snapshots/*:refs/remotes/origin/snapshots/*'
-clusters=$(git for-each-ref --format='%(refname:lstrip=4)' 'refs/remotes/origin/snapshots/*')
-for cluster in $clusters; do
-  git show "refs/remotes/origin/snapshots/$cluster:snapshot.json" >"$scratch/$cluster.json"
-  poolwright plan pools --base "$base" --snapshot "$scratch/$cluster.json" -o json \
-    --fail-on "${FAIL_ON:-blocked,unschedulable}" >"plans/$cluster.json" || status=$?
-  [ "$status" -ne 1 ] || { rm -rf plans; exit 1; }
-done
-# With no snapshot, a plan still names the pools that would roll.
-[ -n "$clusters" ] || poolwright plan pools --base "$base" -o json >plans/pools.json
+fail() {
+  printf '%s\n' "$1" >&2
+  exit 1
+}
 
-poolwright merge-plans plans/*.json >plan.md
+# plan FILE FLAG... succeeds if the plan was written, even one that fails a check.
+plan() {
+  output=$scratch/plans/$1
+  shift
+  code=0
+  poolwright plan pools --base "$base" -o json "$@" >"$output" || code=$?
+  [ "$code" -ne 3 ] || status=3
+  [ "$code" -eq 0 ] || [ "$code" -eq 3 ]
+}
+
+poolwright validate pools
+
+# --prune drops the deleted branches that a reused checkout remembers. Without --update-shallow, Git skips the
+# branches of a shallow mirror and still succeeds.
+git fetch --quiet --prune --update-shallow origin "+refs/heads/snapshots/*:$refs/*" ||
+  fail 'Cannot fetch the snapshots from origin.'
+for name in ${CLUSTERS:-}; do
+  git show-ref --verify --quiet "$refs/$name" || fail "origin has no branch snapshots/$name, which CLUSTERS names."
+done
+
+# A prefix matches at any depth, where * stops at a slash. A branch's name has no space, colon or wildcard.
+branches=$(git for-each-ref --format='%(objectname):%(refname:lstrip=4)' "$refs/")
+for branch in $branches; do
+  name=${branch#*:}
+  # Nor has it a ~, so no two names give the same file.
+  file=$(printf '%s' "$name" | tr / '~').json
+  git cat-file blob "${branch%%:*}:snapshot.json" >"$scratch/snapshots/$file" ||
+    fail "Cannot read snapshot.json on the branch snapshots/$name."
+  plan "$file" --snapshot "$scratch/snapshots/$file" --fail-on "$checks" ||
+    fail "Cannot plan with the branch snapshots/$name."
+done
+
+if [ -z "$branches" ]; then
+  echo 'origin has no branch snapshots/NAME, so of the checks only pool-removed can be made.' >&2
+  case ",$checks," in
+    *,pool-removed,*) set -- --fail-on pool-removed ;;
+    *) set -- ;;
+  esac
+  plan pools.json "$@" || fail 'Cannot plan without a snapshot.'
+fi
+
+poolwright merge-plans "$scratch"/plans/*.json >"$scratch/plan.md"
+mv "$scratch/plans" "$scratch/plan.md" .
 exit "$status"
