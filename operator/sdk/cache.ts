@@ -57,6 +57,10 @@ export class View implements Cache<unknown, string> {
   readonly namespace: string | undefined;
   /** Whether it holds objects as the server sends them. */
   readonly isWhole: boolean;
+  /** Whether a transform stands between the server's objects, metadata included, and what it holds. */
+  readonly isTransformed: boolean;
+  /** Whether a selector keeps some objects of its namespace out. */
+  readonly isFiltered: boolean;
   readonly #transform: (object: KubeObject) => unknown;
   readonly #log: Logger;
   readonly #objects = new Map<string, unknown>();
@@ -71,12 +75,15 @@ export class View implements Cache<unknown, string> {
       indexes?: Record<string, Indexer<unknown>>;
       namespace?: string;
       isWhole: boolean;
+      isFiltered: boolean;
     },
     log: Logger,
   ) {
     this.kind = kind;
     this.namespace = shape.namespace;
     this.isWhole = shape.isWhole;
+    this.isTransformed = shape.transform !== undefined;
+    this.isFiltered = shape.isFiltered;
     this.#transform = shape.transform ?? withoutManagedFields;
     this.#log = log;
     for (const [name, indexer] of Object.entries(shape.indexes ?? {}))

@@ -36,8 +36,9 @@ export interface ReconcileContext<T> extends Context {
   ) => DeepReadonly<V>[];
   /**
    * Applies a child server-side, with this object as its controlling owner, and returns it as stored. Its kind must
-   * be in `owns`. Its name and namespace default to the owner's. It is not sent again while nothing has changed, and
-   * an existing object that is not this one's is never taken over.
+   * be in `owns`. Its name and namespace default to the owner's. It is not sent again while nothing has changed, if
+   * the cache in `owns` holds it whole. It throws, and changes nothing, if an object of that name has another owner or
+   * none. The API server enforces that, so it holds whatever the cache shows.
    */
   readonly apply: <Child extends KubeObject>(
     kind: Kind<Child>,

@@ -39,7 +39,12 @@ export class Informers {
     onNew();
     const view = new View(
       kind,
-      { ...shape, namespace, isWhole: !shape.transform && !metadataOnly },
+      {
+        ...shape,
+        namespace,
+        isWhole: !shape.transform && !metadataOnly,
+        isFiltered: Boolean(labelSelector) || Boolean(fieldSelector),
+      },
       this.#around.log,
     );
     informer.store.views.push(view);
