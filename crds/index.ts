@@ -41,6 +41,7 @@ export {
   type Quantity,
 } from './quantity.js';
 export * from './records.js';
+export * from './stored.js';
 export { nextStart } from './schedule.js';
 export {
   blueprintChanges,

@@ -54,6 +54,8 @@ export const annotations = {
   // On revisions.
   activatedAt: 'poolwright.dev/activated-at',
   verdict: 'poolwright.dev/verdict',
+  /** The text of a verdict that could not be read, once that has been replaced. */
+  unreadableVerdict: 'poolwright.dev/unreadable-verdict',
   /** When an opened node of it last vanished with no notice, before it had passed. */
   nodeLostAt: 'poolwright.dev/node-lost-at',
   /** The revision that it took over from. Numbers cannot tell, as a revision that returns gets a new one. */

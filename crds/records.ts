@@ -1,5 +1,6 @@
 // What the operator stores outside its own resources. These are formats that later releases must
 // still read: add optional fields, and never rename one. Times are milliseconds since 1970.
+// Earlier releases read them too, after a rollback, so read and rewrite them through stored.ts.
 import { z } from 'zod';
 import { NodePool } from './node-pool.js';
 import { NodeTemplate } from './node-template.js';
@@ -102,7 +103,7 @@ export const historySchema = z.object({
   departures: z.array(departure).default([]),
 });
 
-/** Nothing, for text that is absent or is not such a record. */
+/** Nothing, for text that is absent or is not such a record. It gives no reason, unlike `readStoredJson`. */
 export function readRecord<T>(schema: z.ZodType<T>, json: string | undefined): T | undefined {
   try {
     return json === undefined ? undefined : schema.safeParse(JSON.parse(json)).data;

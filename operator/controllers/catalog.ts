@@ -23,7 +23,7 @@ function unpack(record: DeepReadonly<ConfigMap> | undefined): string | undefined
 
 /** While the cloud cannot answer the last good catalog stays in use, also across a restart. */
 export async function refreshCatalog(
-  { client, signal }: Context,
+  { client, signal, log }: Context,
   world: World,
   planning: Loop,
 ): Promise<void> {
@@ -34,7 +34,10 @@ export async function refreshCatalog(
   try {
     catalog = await cloud.catalog(signal);
   } catch (error) {
-    latest.catalog ??= readCatalogRecord(await published());
+    const record = latest.catalog ? undefined : await published();
+    latest.catalog ??= readCatalogRecord(record);
+    if (record && !latest.catalog)
+      log.warn({ record: recordNames.catalog }, 'The published catalog cannot be read');
     if (!latest.catalog) latest.trouble = `The cloud has not listed its instance types: ${messageOf(error)}`;
     planning.trigger();
     throw error;

@@ -1,36 +1,49 @@
 // The ConfigMaps in which the operator keeps what must outlive it.
 import { isDeepStrictEqual } from 'node:util';
+import type { z } from 'zod';
 import {
   type Departure,
   historySchema,
   labels,
   type Memory,
   memorySchema,
-  readRecord,
   recordNames,
+  rewritten,
+  salvage,
 } from '../../crds/index.js';
-import { type Client, ConfigMap } from '../sdk/index.js';
+import { ConfigMap, type Context } from '../sdk/index.js';
 import type { World } from './world.js';
 
 /** With messages cut short, this stays far below the size of a ConfigMap. */
 const departuresKept = 300;
 const longestMessage = 400;
 
-const stored = ({ records, namespace }: World, name: string): string | undefined =>
-  records.get(name, namespace)?.data?.json;
+type Writer = Pick<Context, 'client' | 'log' | 'event'>;
 
-async function store(client: Client, { namespace }: World, name: string, json: string): Promise<void> {
+/** Writes only a change. What this release does not know, or cannot read, stays in the ConfigMap. */
+async function update<T>(
+  { client, log, event }: Writer,
+  { records, namespace }: World,
+  name: string,
+  schema: z.ZodType<T>,
+  change: (old: T) => T,
+): Promise<void> {
+  const record = records.get(name, namespace);
+  const { value: old, fault } = salvage(schema, record?.data?.json);
+  const next = change(old);
+  if (isDeepStrictEqual(old, salvage(schema, JSON.stringify(next)).value)) return;
   const metadata = { name, namespace, labels: { [labels.record]: 'true' } };
-  await client.apply(ConfigMap, { metadata, data: { json } }, { force: true });
+  await client.apply(ConfigMap, { metadata, data: rewritten(schema, record?.data, next) }, { force: true });
+  if (!record || fault === undefined) return;
+  log.warn({ record: name, error: fault }, 'Set aside a record that could not be read in full');
+  const message = `Part or all of ${name} could not be read (${fault}). Its old text is under the key \`unreadable\`.`;
+  event(record, { type: 'Warning', reason: 'RecordUnreadable', message });
 }
 
-/** Writes only a change. */
-export async function remember(client: Client, world: World, memory: Memory): Promise<void> {
-  const json = JSON.stringify(memory);
-  const old = stored(world, recordNames.memory) ?? '{}';
-  if (json === old || isDeepStrictEqual(readRecord(memorySchema, old), readRecord(memorySchema, json)))
-    return;
-  await store(client, world, recordNames.memory, json);
+export async function remember(ctx: Writer, world: World, memory: Memory): Promise<void> {
+  // Most passes change nothing, and this spares them the parsing.
+  if (JSON.stringify(memory) === world.records.get(recordNames.memory, world.namespace)?.data?.json) return;
+  await update(ctx, world, recordNames.memory, memorySchema, () => memory);
 }
 
 /** A claim that is listed already stays as it is, so that a repeated cleanup adds nothing. */
@@ -53,14 +66,13 @@ export class History {
     this.#world = world;
   }
 
-  add(client: Client, departure: Departure): Promise<void> {
-    const write = this.#turn.then(async () => {
-      const old =
-        readRecord(historySchema, stored(this.#world, recordNames.history)) ?? historySchema.parse({});
-      const departures = withDeparture(old.departures, departure);
-      if (departures === old.departures) return;
-      await store(client, this.#world, recordNames.history, JSON.stringify({ ...old, departures }));
-    });
+  add(ctx: Writer, departure: Departure): Promise<void> {
+    const write = this.#turn.then(() =>
+      update(ctx, this.#world, recordNames.history, historySchema, (old) => ({
+        ...old,
+        departures: [...withDeparture(old.departures, departure)],
+      })),
+    );
     this.#turn = write.catch(() => undefined);
     return write;
   }

@@ -19,6 +19,7 @@ import { findPinnedPods } from './pinned-pods.js';
 import { reportOn } from './pool-report.js';
 import { provision } from './provision.js';
 import { Refusals } from './refusal.js';
+import { warnOfStoredRecords } from './stored-records.js';
 import type { Step } from './types.js';
 
 /** How a forecast differs from a step that is carried out. */
@@ -63,6 +64,7 @@ export function decide(
   const repairs = findPinnedPods(pass);
   const pools = [...fleet.pools.values()].map((pool) => reportOn(pass, pool));
   warnOfStrays(fleet);
+  warnOfStoredRecords(fleet);
   warnOfKarpenterSelectors(pass);
   const step: Step = {
     launch: [...orders.values()],

@@ -3,6 +3,7 @@ import { disputes, noteOutcomes } from './disagreement.js';
 import { byUrgency, type Demand, hasProblem, needsSuccessor } from './fit/demand.js';
 import { firstFit } from './fit/first-fit.js';
 import type { Host } from './fit/host.js';
+import { hasHashOf } from './fleet/members.js';
 import { keepNominations } from './nominations.js';
 import type { Outcome } from './pack/attempt.js';
 import { cheapest, schedule } from './pack/schedule.js';
@@ -59,7 +60,7 @@ export function provision(pass: Pass): Demand[] {
 
 function isBootingCanary({ fleet, standing }: Pass, { name }: Host): boolean {
   const member = fleet.member(name)!;
-  return standing.successors.has(member) && member.hash !== fleet.pools.get(member.pool)?.serving?.storedHash;
+  return standing.successors.has(member) && !hasHashOf(member, fleet.pools.get(member.pool)?.serving);
 }
 
 /** Takes the pods off the nodes that are going whatever happens. Each stays a zone's domain until it has gone. */

@@ -22,16 +22,35 @@ export interface HistoryEntry {
   /** The revision that `changes` is against. */
   readonly previous?: string;
   readonly changes: readonly FieldChange[];
+  /** What a later release stored and this one does not know. `changes` leaves these out. */
+  readonly unknownFields?: readonly string[];
+  /** Why the stored verdict cannot be read. */
+  readonly verdictFault?: string;
+}
+
+export interface UnreadableEntry {
+  readonly name: string;
+  readonly number: number;
+  readonly fault: string;
 }
 
 /** A published format: add to it freely, and never rename a field. */
 export interface History {
   readonly pool: string;
   readonly revisions: readonly HistoryEntry[];
+  /** The revisions that cannot be read, if there are any. */
+  readonly unreadable?: readonly UnreadableEntry[];
 }
 
-export function historyLines({ pool, revisions }: History): Line[] {
-  return revisions.length > 0 ? paragraphs(...revisions.map(entryLines)) : [[`${pool} has no revision yet.`]];
+export function historyLines({ pool, revisions, unreadable = [] }: History): Line[] {
+  const entries = [...revisions, ...unreadable]
+    .sort((a, b) => b.number - a.number)
+    .map((entry) => ('fault' in entry ? unreadableLines(entry) : entryLines(entry)));
+  return entries.length > 0 ? paragraphs(...entries) : [[`${pool} has no revision yet.`]];
+}
+
+function unreadableLines({ name, number, fault }: UnreadableEntry): Line[] {
+  return [[bold(`Revision ${number}`), `  ${name}`], ...indent([[red('Cannot be read'), `: ${fault}`]])];
 }
 
 function entryLines({
@@ -44,6 +63,8 @@ function entryLines({
   verdict,
   previous,
   changes,
+  unknownFields,
+  verdictFault,
 }: HistoryEntry): Line[] {
   const roles = [target && 'target', serving && 'used for scale-up'].filter(Boolean).join(', ');
   return [
@@ -60,7 +81,10 @@ function entryLines({
             (verdict.result === 'Good' ? green : red)(verdict.result),
             ` (${verdict.reason}): ${verdict.message}`,
           ]
-        : [dim('No verdict')],
+        : verdictFault
+          ? [red('Its verdict cannot be read'), `: ${verdictFault}`]
+          : [dim('No verdict')],
+      ...(unknownFields ? [[yellow(`This release does not know ${unknownFields.join(', ')}`)]] : []),
       ...(previous ? [[dim(`Against ${previous}:`)], ...indent(changes.map(changeLine))] : []),
     ]),
   ];

@@ -1,9 +1,10 @@
 import {
   freezeSchema,
   group,
+  historySchema,
   memorySchema,
-  readRecord,
   recordNames,
+  salvage,
   type Catalog,
   type Freeze,
   type Memory,
@@ -19,9 +20,11 @@ import {
   readPool,
   readRevision,
   readTemplate,
+  unreadableRevision,
   type PoolRecord,
   type Revision,
   type TemplateRecord,
+  type UnreadableRevision,
 } from './pool.js';
 import type { Labels } from './selectors.js';
 import * as storage from './storage.js';
@@ -48,6 +51,9 @@ export class Cluster {
   readonly pools = new Map<string, PoolRecord>();
   readonly templates = new Map<string, TemplateRecord>();
   readonly revisions = new Map<string, Revision>();
+  readonly unreadableRevisions = new Map<string, UnreadableRevision>();
+  /** By name, our ConfigMaps that cannot be read in full. */
+  readonly recordFaults = new Map<string, { readonly namespace: string; readonly fault: string }>();
   readonly daemonSets = new Map<string, k8s.DaemonSet>();
   readonly limitRanges = new Map<string, { name: string; namespace: string } & k8s.LimitRange['spec']>();
   readonly runtimeClasses = new Map<string, k8s.RuntimeClass>();
@@ -132,7 +138,12 @@ export class Cluster {
       case 'our NodeTemplate':
         return put(this.templates, name, readTemplate);
       case 'ControllerRevision':
-        return put(this.revisions, name, readRevision);
+        put(this.revisions, name, readRevision);
+        return put(
+          this.unreadableRevisions,
+          name,
+          this.revisions.has(name) ? () => undefined : unreadableRevision,
+        );
       case 'DaemonSet':
         return put(this.daemonSets, namespacedName(object.metadata), (set: k8s.DaemonSet) => set);
       case 'LimitRange':
@@ -174,7 +185,10 @@ export class Cluster {
           volume: spec.source.persistentVolumeName,
         }));
       case 'ConfigMap':
-        return this.#updateRecord(name, present ? ((object as k8s.ConfigMap).data?.json ?? '') : undefined);
+        return this.#updateRecord(
+          object.metadata,
+          present ? ((object as k8s.ConfigMap).data?.json ?? '') : undefined,
+        );
       default:
     }
   }
@@ -196,11 +210,17 @@ export class Cluster {
     this.pods.set(name, pod);
   }
 
-  #updateRecord(name: string, json: string | undefined): void {
-    if (name === recordNames.memory) this.memory = readRecord(memorySchema, json) ?? memorySchema.parse({});
-    // A freeze holds even when it was made by hand, with no content.
-    if (name === recordNames.freeze)
-      this.freeze =
-        json === undefined ? undefined : (readRecord(freezeSchema, json) ?? freezeSchema.parse({}));
+  #updateRecord(metadata: k8s.KubeObject['metadata'], json: string | undefined): void {
+    const { name } = metadata;
+    let fault: string | undefined;
+    if (name === recordNames.memory) ({ value: this.memory, fault } = salvage(memorySchema, json));
+    if (name === recordNames.history) ({ fault } = salvage(historySchema, json));
+    if (name === recordNames.freeze) {
+      // A freeze holds even when it was made by hand, with no content, or cannot be read.
+      if (json === undefined) this.freeze = undefined;
+      else ({ value: this.freeze, fault } = salvage(freezeSchema, json));
+    }
+    if (fault === undefined) this.recordFaults.delete(name);
+    else this.recordFaults.set(name, { namespace: namespaceOf(metadata), fault });
   }
 }

@@ -5,7 +5,8 @@ import {
   labels,
   NodePool,
   NodeTemplate,
-  readRecord,
+  readStored,
+  readStoredJson,
   revisionDataSchema,
   templateHash,
   undoSchema,
@@ -31,6 +32,8 @@ export interface PoolRecord {
   readonly pausedByHand: boolean;
   readonly retryAt: number;
   readonly undo?: Undo;
+  /** Why the undo annotation cannot be read. */
+  readonly undoFault?: string;
 }
 
 export interface TemplateRecord {
@@ -49,17 +52,36 @@ export interface Revision {
   readonly pool: string;
   /** Grows each time that a revision becomes the pool's target. */
   readonly number: number;
-  /** In today's hash version. */
+  /** In today's hash version, and of the fields that this release knows. */
   readonly hash: string;
   /** As the release that recorded it computed it, and as its nodes carry it. */
   readonly storedHash: string;
   readonly blueprint: Blueprint;
+  /** What a later release stored and this one does not know. `blueprint` lacks these. */
+  readonly unknownFields?: readonly string[];
   readonly images: Readonly<Record<string, string>>;
   readonly commit?: string;
   readonly activatedAt: number;
   readonly verdict?: Verdict;
+  /** Why the stored verdict cannot be read. The revision then has none. */
+  readonly verdictFault?: string;
   readonly nodeLostAt?: number;
 }
+
+/** A ControllerRevision of a pool whose data this release cannot use. */
+export interface UnreadableRevision {
+  readonly name: string;
+  readonly pool: string;
+  readonly number: number;
+  readonly fault: string;
+}
+
+/**
+ * The hash that a node launched now carries. One that is built without the revision's unknown fields must not carry
+ * the hash that stands for them, or the release that knows them would never replace it.
+ */
+export const launchHashOf = ({ unknownFields, hash, storedHash }: Revision): string =>
+  unknownFields ? hash : storedHash;
 
 const describeIssues = (error: z.ZodError | undefined): string | undefined =>
   error?.issues
@@ -69,6 +91,7 @@ const describeIssues = (error: z.ZodError | undefined): string | undefined =>
 export function readPool({ metadata, spec }: NodePool): PoolRecord {
   const parsed = NodePool.spec.safeParse(spec);
   const notes = metadata.annotations ?? {};
+  const undo = readStoredJson(undoSchema, notes[annotations.undo]);
   return {
     name: metadata.name,
     generation: metadata.generation ?? 0,
@@ -78,7 +101,8 @@ export function readPool({ metadata, spec }: NodePool): PoolRecord {
     commit: notes[annotations.commit],
     pausedByHand: notes[annotations.paused] === 'true',
     retryAt: timeOf(notes[annotations.retryAt]) ?? 0,
-    undo: readRecord(undoSchema, notes[annotations.undo]),
+    undo: undo.value,
+    ...(undo.fault && { undoFault: undo.fault }),
   };
 }
 
@@ -99,20 +123,36 @@ export function readTemplate({
 }
 
 /** Each reconcile of a pool reads all of its revisions, and parsing and hashing them is most of its work. */
-const revisionsRead = new WeakMap<ControllerRevision, Revision | undefined>();
+const revisionsRead = new WeakMap<ControllerRevision, Revision | UnreadableRevision | undefined>();
 
-/** Nothing, for a ControllerRevision that is not ours. */
-export function readRevision(object: ControllerRevision): Revision | undefined {
+function readOnce(object: ControllerRevision): Revision | UnreadableRevision | undefined {
   if (!Object.isFrozen(object)) return parseRevision(object);
   if (!revisionsRead.has(object)) revisionsRead.set(object, parseRevision(object));
   return revisionsRead.get(object);
 }
 
-function parseRevision({ metadata, data, revision }: ControllerRevision): Revision | undefined {
+/** Nothing, for a ControllerRevision that is not ours, or that `unreadableRevision` reports. */
+export function readRevision(object: ControllerRevision): Revision | undefined {
+  const read = readOnce(object);
+  return read && 'fault' in read ? undefined : read;
+}
+
+export function unreadableRevision(object: ControllerRevision): UnreadableRevision | undefined {
+  const read = readOnce(object);
+  return read && 'fault' in read ? read : undefined;
+}
+
+function parseRevision({
+  metadata,
+  data,
+  revision,
+}: ControllerRevision): Revision | UnreadableRevision | undefined {
   const pool = metadata.labels?.[labels.pool];
-  const stored = pool === undefined ? undefined : revisionDataSchema.safeParse(data).data;
-  if (pool === undefined || !stored) return undefined;
+  if (pool === undefined) return undefined;
+  const { value: stored, unknownFields, fault = '' } = readStored(revisionDataSchema, data);
+  if (!stored) return { name: metadata.name, pool, number: revision, fault };
   const notes = metadata.annotations ?? {};
+  const verdict = readStoredJson(verdictSchema, notes[annotations.verdict]);
   return {
     name: metadata.name,
     pool,
@@ -120,10 +160,12 @@ function parseRevision({ metadata, data, revision }: ControllerRevision): Revisi
     hash: templateHash(stored.blueprint),
     storedHash: stored.templateHash,
     blueprint: stored.blueprint,
+    ...(unknownFields && { unknownFields }),
     images: stored.images,
     commit: notes[annotations.commit],
     activatedAt: timeOf(notes[annotations.activatedAt] ?? metadata.creationTimestamp) ?? 0,
-    verdict: readRecord(verdictSchema, notes[annotations.verdict]),
+    verdict: verdict.value,
+    ...(verdict.fault && { verdictFault: verdict.fault }),
     nodeLostAt: timeOf(notes[annotations.nodeLostAt]),
   };
 }

@@ -92,6 +92,12 @@ const podSpec: Keep = {
 const withoutUserData = (template: { userData?: string }): unknown =>
   template.userData ? { ...template, userData: redact(template.userData) } : template;
 
+/** The rest stays whole, so that a reader finds the same unknown fields, or the same fault, as in the object. */
+function revisionData(data: { blueprint?: { template?: { userData?: string } | null } | null }): unknown {
+  const template = data.blueprint?.template;
+  return template ? { ...data, blueprint: { ...data.blueprint, template: withoutUserData(template) } } : data;
+}
+
 const kept: Readonly<Record<string, Record<string, Keep>>> = {
   Pod: {
     spec: podSpec,
@@ -138,13 +144,7 @@ const kept: Readonly<Record<string, Record<string, Keep>>> = {
   CSIStorageCapacity: all('storageClassName', 'nodeTopology', 'capacity', 'maximumVolumeSize'),
   VolumeAttachment: { spec: { nodeName: true, source: all('persistentVolumeName') } },
   ConfigMap: { data: all('json') },
-  ControllerRevision: {
-    revision: true,
-    data: {
-      ...all('templateHash', 'images'),
-      blueprint: { ...all('labels', 'taints', 'startupTaints'), template: withoutUserData },
-    },
-  },
+  ControllerRevision: { revision: true, data: revisionData },
   'our NodeTemplate': { spec: withoutUserData, status: all('zones') },
   'our NodePool': all('spec', 'status'),
   'our NodeClaim': all('spec', 'status'),

@@ -4,8 +4,9 @@ import {
   labels,
   NodePool,
   parseDuration,
-  readRecord,
   recordNames,
+  rewritten,
+  salvage,
 } from '../../../crds/index.js';
 import { quote } from '../../../gitops/load/problem.js';
 import type { Pool } from '../../planner/fleet/pools.js';
@@ -99,15 +100,13 @@ export function freeze(options: FreezeOptions): Promise<void> {
   const { namespace } = options;
   return withCluster(options, async (client) => {
     await checkNamespace(client, namespace);
-    const old = readRecord(
-      freezeSchema,
-      (await client.get(ConfigMap, recordNames.freeze, namespace))?.data?.json,
-    );
-    const record: Freeze = { reason: options.reason ?? old?.reason ?? '', at: old?.at ?? systemClock.now() };
+    const stored = (await client.get(ConfigMap, recordNames.freeze, namespace))?.data;
+    const old = salvage(freezeSchema, stored?.json).value;
+    const record: Freeze = { reason: options.reason ?? old.reason, at: old.at || systemClock.now() };
     const metadata = { name: recordNames.freeze, namespace, labels: { [labels.record]: 'true' } };
     await client
       .with({ fieldManager: 'poolwright-cli' })
-      .apply(ConfigMap, { metadata, data: { json: JSON.stringify(record) } }, { force: true })
+      .apply(ConfigMap, { metadata, data: rewritten(freezeSchema, stored, record) }, { force: true })
       .catch((cause: unknown) => {
         if (!(cause instanceof ApiError) || cause.code !== 404) throw cause;
         throw new Error(

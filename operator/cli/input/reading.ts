@@ -2,8 +2,8 @@ import {
   amountsOf,
   historySchema,
   NodeClaim,
-  readRecord,
   recordNames,
+  salvage,
   type Catalog,
   type Departure,
 } from '../../../crds/index.js';
@@ -145,7 +145,7 @@ export class Reading {
     if (record.metadata.name === recordNames.catalog)
       this.#publishedCatalog = () => unpackCatalog(source, record);
     if (record.metadata.name === recordNames.history)
-      this.departures = readRecord(historySchema, record.data?.json)?.departures ?? [];
+      this.departures = salvage(historySchema, record.data?.json).value.departures;
   }
 }
 

@@ -9,14 +9,23 @@ export function historyOf({ pool, stored }: Rollout): History {
     stored.map(({ metadata }) => [metadata.name, metadata.annotations?.[annotations.previousRevision]]),
   );
   const revisions = pool.revisions.map((revision) => {
-    const { name = '', number, hash, commit, activatedAt, images } = revision;
+    const {
+      name = '',
+      number,
+      storedHash,
+      commit,
+      activatedAt,
+      images,
+      unknownFields,
+      verdictFault,
+    } = revision;
     const previous = pool.revisions.find((it) => it.name === previousOf.get(name));
     const isTarget = revision === pool.target;
     const verdict = isTarget ? pool.verdict : revision.verdict;
     return {
       name,
       number,
-      templateHash: hash,
+      templateHash: storedHash,
       commit,
       images,
       activatedAt: new Date(activatedAt).toISOString(),
@@ -25,9 +34,12 @@ export function historyOf({ pool, stored }: Rollout): History {
       verdict: verdict && { ...verdict, at: new Date(verdict.at).toISOString() },
       previous: previous?.name,
       changes: previous ? changesBetween(previous, revision) : [],
+      ...(unknownFields && { unknownFields }),
+      ...(verdictFault && { verdictFault }),
     };
   });
-  return { pool: pool.name, revisions };
+  const unreadable = pool.unreadableRevisions.map(({ name, number, fault }) => ({ name, number, fault }));
+  return { pool: pool.name, revisions, ...(unreadable.length > 0 && { unreadable }) };
 }
 
 function changesBetween(before: Revision, after: Revision): FieldChange[] {

@@ -60,7 +60,8 @@ export function undo(pool: Pool, request: UndoRequest, now: number): Override {
   const to = revision.name ?? '';
   const label = `${to} (revision ${revision.number})`;
   if (revision === revisions[0]) {
-    if (!pool.undo) throw new Error(`${label} is what ${name} has committed, and no undo is in force.`);
+    if (!pool.undo && !pool.isUndoUnreadable)
+      throw new Error(`${label} is what ${name} has committed, and no undo is in force.`);
     return {
       annotations: { [annotations.undo]: null },
       message: `The undo is lifted, and ${name} follows its committed ${label}.`,
@@ -70,21 +71,33 @@ export function undo(pool: Pool, request: UndoRequest, now: number): Override {
   const haste = record.now ? ', skipping canary and windows' : '';
   const paused =
     pool.pausedByHand || pool.spec.rollout.paused ? ' Its roll is paused, so no node is replaced yet.' : '';
+  const without = revision.unknownFields
+    ? ` New nodes are built without ${revision.unknownFields.join(', ')}, which this release does not know.`
+    : '';
   return {
     annotations: { [annotations.undo]: JSON.stringify(record) },
-    message: `${name} returns to ${label}${haste}. That holds until a commit changes its hash, so revert the commit too.${paused}`,
+    message: `${name} returns to ${label}${haste}. That holds until a commit changes its hash, so revert the commit too.${paused}${without}`,
   };
 }
 
 function chosen(pool: Pool, to: string | undefined): Revision {
   const history = `\`poolwright rollout history ${pool.name}\` lists the revisions`;
   if (to === undefined) {
+    if (pool.isUndoUnreadable)
+      throw new Error(
+        `The last undo of ${pool.name}, or its revision, cannot be read. Give --to; ${history}.`,
+      );
     // Repeating an undo, perhaps with --now, must not swing back to what it undid.
     const revision = pool.undo && !isHalted(pool) ? pool.target : pool.lastGood;
     if (!revision) throw new Error(`${pool.name} has no earlier good revision. Give --to; ${history}.`);
     return revision;
   }
-  const revision = pool.revisions.find(({ name, number }) => name === to || String(number) === to);
+  const isMeant = ({ name, number }: Pick<Revision, 'name' | 'number'>): boolean =>
+    name === to || String(number) === to;
+  const unreadable = pool.unreadableRevisions.find(isMeant);
+  if (unreadable)
+    throw new Error(`${unreadable.name} cannot be read (${unreadable.fault}). Choose another; ${history}.`);
+  const revision = pool.revisions.find(isMeant);
   if (!revision) throw new Error(`${pool.name} has no revision ${quote(to)}; ${history}.`);
   return revision;
 }

@@ -36,7 +36,7 @@ export async function cleanup(
   const [node] = providerID === undefined ? [] : ctx.byIndex(world.nodes, 'providerID', providerID);
   const cause = causeOn(claim) ?? causeOn(node) ?? deleted;
   const record = (): Promise<void> =>
-    history.add(client, departureOf(claim, cause, clock.now())).catch((error: unknown) => {
+    history.add(ctx, departureOf(claim, cause, clock.now())).catch((error: unknown) => {
       // A full or forbidden record must not keep a dead node in the cluster.
       ctx.log.warn({ error: messageOf(error) }, 'A departure is missing from the history');
     });

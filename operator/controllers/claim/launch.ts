@@ -105,7 +105,9 @@ async function ask(
   if (earlier) return { machine: earlier, soldOut: [] };
   const revision = revisionOf(claim, world);
   if (!revision)
-    throw new TemplateRejected(`The revision ${claim.spec.revision ?? 'of this claim'} does not exist.`);
+    throw new TemplateRejected(
+      `The revision ${claim.spec.revision ?? 'of this claim'} does not exist, or cannot be read.`,
+    );
   const request = launchRequest(claim, revision, current);
   const began = clock.now();
   const result = await world.cloud.launch(request, signal);

@@ -1,5 +1,5 @@
 // Does what a Step says, and decides nothing.
-import { annotations, labels, offeringKey } from '../../../crds/index.js';
+import { annotations, labels, offeringKey, readStoredJson, verdictSchema } from '../../../crds/index.js';
 import { replacerOf } from '../../planner/fleet/foreign.js';
 import type { Opening, Order, Removal, Step } from '../../planner/types.js';
 import { type Context, ControllerRevision, messageOf, PersistentVolumeClaim, Pod } from '../../sdk/index.js';
@@ -47,7 +47,7 @@ export async function carryOut(ctx: Context, step: Step, means: Means): Promise<
   }
 
   await each('verdict', step.verdicts, (verdict) => recordVerdict(ctx, world, verdict));
-  await each('memory', [step.memory], (memory) => remember(client, world, memory));
+  await each('memory', [step.memory], (memory) => remember(ctx, world, memory));
   // Disruption that went unrecorded would escape its backoff and its waits. Capacity for pods need not wait.
   const recorded = failures === 0;
 
@@ -133,9 +133,11 @@ async function recordVerdict(
 ): Promise<void> {
   const revision = world.revisions.get(name, world.namespace);
   const json = JSON.stringify(verdict);
-  if (!revision || revision.metadata.annotations?.[annotations.verdict] === json) return;
+  const old = revision?.metadata.annotations?.[annotations.verdict];
+  if (!revision || old === json) return;
+  const setAside = readStoredJson(verdictSchema, old).fault ? { [annotations.unreadableVerdict]: old } : {};
   await ctx.client.patch(ControllerRevision, revision, {
-    metadata: { annotations: { [annotations.verdict]: json } },
+    metadata: { annotations: { ...setAside, [annotations.verdict]: json } },
   });
 
   const { result, reason, message } = verdict;

@@ -86,6 +86,11 @@ async function reconcile(
       `The images of NodeTemplate ${templateName} are unknown: ${'error' in resolution ? messageOf(resolution.error) : ''}`,
     );
   }
+  if ('fault' in recorded) {
+    const { name, fault } = recorded;
+    const next = `Run \`kubectl delete controllerrevision ${name} --namespace ${world.namespace}\` to have it recorded again.`;
+    return refuse('RecordUnreadable', `The revision ${name} cannot be read (${fault}). ${next}`);
+  }
   await pruneRevisions(ctx, world, pool);
 
   const { trouble } = world.latest;
@@ -98,7 +103,7 @@ async function reconcile(
     report.status.templateHash !== hash
   )
     return undefined;
-  return outcomeOf(report, images ? [imageCondition(recorded, images)] : []);
+  return outcomeOf(report, images ? [imageCondition(recorded.images, images)] : []);
 }
 
 function currentReport({ metadata: { name, generation } }: CachedPool, world: World): PoolReport | undefined {

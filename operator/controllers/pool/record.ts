@@ -2,7 +2,14 @@
 import { annotations, blueprintChanges, labels, type TemplateSpec } from '../../../crds/index.js';
 import type { Images } from '../../cloud/cloud.js';
 import { type Context, ControllerRevision, type DeepReadonly } from '../../sdk/index.js';
-import { committedRevision, type PoolRecord, readRevision, type Revision } from '../../snapshot/pool.js';
+import {
+  committedRevision,
+  type PoolRecord,
+  readRevision,
+  type Revision,
+  unreadableRevision,
+  type UnreadableRevision,
+} from '../../snapshot/pool.js';
 import { plain, type World } from '../world.js';
 import { chooseRevision, expiredRevisions, newestFirst, revisionName, targetNumber } from './revisions.js';
 
@@ -19,19 +26,22 @@ type Stored = readonly DeepReadonly<ControllerRevision>[];
 const readAll = (stored: Stored): Revision[] =>
   stored.flatMap((it) => readRevision(plain<ControllerRevision>(it)) ?? []);
 
-/** Makes the committed spec the pool's highest revision, and returns its images. Nothing, if that needs images. */
+/**
+ * Makes the committed spec the pool's highest revision, and returns its images. Nothing, if that needs images.
+ * A revision that cannot be read is never replaced: if it has the name that is needed, it is returned instead.
+ */
 export async function recordRevision(
   ctx: Context,
   world: World,
   committed: Committed,
   stored: Stored,
-): Promise<Images | undefined> {
+): Promise<{ readonly images: Images } | UnreadableRevision | undefined> {
   const { pool, template, images } = committed;
   const { namespace } = world;
   const revisions = readAll(stored);
   const { hash, blueprint } = committedRevision(pool, template);
   const choice = chooseRevision(revisions, hash, pool.spec.rollout.followImage ? images : undefined);
-  if (choice.type === 'keep') return choice.revision.images;
+  if (choice.type === 'keep') return { images: choice.revision.images };
 
   const [previous] = newestFirst(revisions);
   const changes = previous ? blueprintChanges(previous.blueprint, blueprint).map(({ field }) => field) : [];
@@ -45,8 +55,9 @@ export async function recordRevision(
   };
 
   if (choice.type === 'reactivate') {
-    const { name = '', verdict } = choice.revision;
-    const cleared = verdict?.result === 'Good' ? {} : { [annotations.verdict]: null };
+    const { name = '', verdict, verdictFault } = choice.revision;
+    // An unreadable verdict counts as none already, and is set aside when the next one is recorded.
+    const cleared = verdict?.result === 'Good' || verdictFault ? {} : { [annotations.verdict]: null };
     const metadata = { annotations: { ...notes, ...cleared, [annotations.commit]: commit ?? null } };
     await ctx.client.patch(
       ControllerRevision,
@@ -54,11 +65,14 @@ export async function recordRevision(
       { metadata, revision: number },
     );
     ctx.log.info({ revision: name, hash, commit, changes }, 'Returned to an earlier revision');
-    return choice.revision.images;
+    return { images: choice.revision.images };
   }
 
   if (!images) return undefined;
   const name = revisionName(pool.name, hash, images);
+  const namesake = stored.find(({ metadata }) => metadata.name === name);
+  const unreadable = namesake && unreadableRevision(plain<ControllerRevision>(namesake));
+  if (unreadable) return unreadable;
   const metadata = {
     name,
     namespace,
@@ -73,7 +87,7 @@ export async function recordRevision(
     { force: true },
   );
   ctx.log.info({ revision: name, hash, commit, changes }, 'Recorded a revision');
-  return images;
+  return { images };
 }
 
 export async function pruneRevisions({ client }: Context, world: World, pool: PoolRecord): Promise<void> {

@@ -28,11 +28,12 @@ export function chooseRevision(revisions: readonly Revision[], hash: string, fol
   const suitable = all.filter((it) => it.hash === hash && (!follow || sameImages(it.images, follow)));
   const [newest] = suitable;
   if (!newest) return { type: 'create' };
-  if (newest === all[0]) return { type: 'keep', revision: newest };
-  return {
-    type: 'reactivate',
-    revision: suitable.find(({ verdict }) => verdict?.result !== 'Failed') ?? newest,
-  };
+  const usable = suitable.find(({ verdict }) => verdict?.result !== 'Failed') ?? newest;
+  // If it failed with hashed fields that the committed spec lacks, that spec is the revert, and must not stay halted.
+  const isReverted = newest.unknownFields !== undefined && newest.storedHash !== hash && usable !== newest;
+  return newest === all[0] && !isReverted
+    ? { type: 'keep', revision: newest }
+    : { type: 'reactivate', revision: usable };
 }
 
 /** `inUse` holds what nodes, claims and an undo name: revisions, or hashes. */

@@ -1,6 +1,6 @@
 import { parseDuration } from '../../../crds/index.js';
 import type { Host } from '../fit/host.js';
-import type { Member } from '../fleet/members.js';
+import { hasHashOf, type Member } from '../fleet/members.js';
 import type { Pool } from '../fleet/pools.js';
 import { sum } from '../memo.js';
 import { resourcePrices } from '../pack/prices.js';
@@ -61,7 +61,7 @@ export function consolidate(pass: Pass, pool: Pool, mayMovePods: boolean): void 
   const { pods } = fleet.snapshot.cluster;
   const isEmpty = (member: Member): boolean => pods.load(member.name).workloads === 0;
   // A canary stays until its verdict, empty or not.
-  const isCanary = (member: Member): boolean => member.hash === pool.target?.storedHash && !pool.verdict;
+  const isCanary = (member: Member): boolean => hasHashOf(member, pool.target) && !pool.verdict;
   const candidates = (some: readonly Member[]): Member[] =>
     some.filter((member) => !isCanary(member) && keptBecause(pass, pool, member) === undefined);
 

@@ -135,6 +135,11 @@ export class Standing {
     const isRoll = reason === 'Drifted' && !isFailed;
     if (isRoll && pool.pausedByHand)
       return held('Paused', `the roll is paused; go on with \`poolwright rollout resume ${pool.name}\``);
+    if (isRoll && pool.isUndoUnreadable)
+      return held(
+        'Paused',
+        `an undo, or the revision that it names, cannot be read; choose a revision with \`poolwright rollout undo ${pool.name} --to\``,
+      );
     if (isRoll && pool.spec.rollout.paused)
       return held('Paused', 'the roll is paused by spec.rollout.paused');
     if (reason === 'Drifted' && !pool.isRecorded)

@@ -8,7 +8,7 @@ import {
   type ObservedShape,
 } from '../../../crds/index.js';
 import type { Snapshot } from '../../snapshot/cluster.js';
-import type { Revision } from '../../snapshot/pool.js';
+import { launchHashOf, type Revision } from '../../snapshot/pool.js';
 import { groupBy, memo } from '../memo.js';
 import { typeNamed, type Member } from './members.js';
 import type { Pool } from './pools.js';
@@ -36,8 +36,10 @@ export class Lessons {
   constructor(snapshot: Snapshot, members: readonly Member[]) {
     const { cluster } = snapshot;
     this.#snapshot = snapshot;
-    for (const { pool, storedHash } of cluster.revisions.values())
-      memo(this.#hashes, pool, () => new Set()).add(storedHash);
+    for (const revision of cluster.revisions.values())
+      memo(this.#hashes, revision.pool, () => new Set())
+        .add(revision.storedHash)
+        .add(launchHashOf(revision));
     for (const { pool, hash } of members) memo(this.#hashes, pool, () => new Set()).add(hash);
     const witnesses = groupBy(members.filter(isWitness), ({ hash }) => hash);
     const inUse = [...new Set([...this.#hashes.values()].flatMap((hashes) => [...hashes]))].sort();
@@ -64,7 +66,7 @@ export class Lessons {
 
   /** All that `shape` depends on, besides the pool's own spec. */
   about(pool: Pool, revision: Revision): unknown {
-    return [this.shapes[revision.storedHash], this.#capsOf(pool, revision)];
+    return [this.shapes[launchHashOf(revision)], this.#capsOf(pool, revision)];
   }
 
   /** What the catalog and the template alone promise. */
@@ -74,7 +76,7 @@ export class Lessons {
 
   shape(pool: Pool, revision: Revision, type: InstanceType): MachineShape {
     const promised = this.promise(pool, revision, type);
-    const observed = this.shapes[revision.storedHash]?.[type.name];
+    const observed = this.shapes[launchHashOf(revision)]?.[type.name];
     return {
       capacity: promised.capacity,
       allocatable: observed ? { ...promised.allocatable, ...observed.allocatable } : promised.allocatable,
@@ -116,9 +118,10 @@ export class Lessons {
   }
 
   /** When every node reports one limit that is below its catalog figure, a driver flag caps them, whatever their type. */
-  #capsOf(pool: Pool, { storedHash }: Revision): Record<string, number> {
-    return memo(this.#caps, `${pool.name} ${storedHash}`, () => {
-      const hashes = this.shapes[storedHash] ? [storedHash] : [...(this.#hashes.get(pool.name) ?? [])];
+  #capsOf(pool: Pool, revision: Revision): Record<string, number> {
+    const own = launchHashOf(revision);
+    return memo(this.#caps, `${pool.name} ${own}`, () => {
+      const hashes = this.shapes[own] ? [own] : [...(this.#hashes.get(pool.name) ?? [])];
       const reports = hashes
         .flatMap((hash) => Object.entries(this.shapes[hash] ?? {}))
         .flatMap(([type, { volumeLimits }]) =>

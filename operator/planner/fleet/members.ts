@@ -9,7 +9,7 @@ import {
 import type { Snapshot } from '../../snapshot/cluster.js';
 import { byName } from '../../snapshot/metadata.js';
 import type { ClaimRecord, NodeRecord } from '../../snapshot/node.js';
-import type { Revision } from '../../snapshot/pool.js';
+import { launchHashOf, type Revision } from '../../snapshot/pool.js';
 import { memo } from '../memo.js';
 import { isHalted, type Pool } from './pools.js';
 
@@ -121,6 +121,10 @@ export function revisionOf(member: Member, pool: Pool): Revision | undefined {
   );
 }
 
+/** It has the revision's hash, as stored or as launched today. Its image may differ. */
+export const hasHashOf = ({ hash }: Member, revision: Revision | undefined): boolean =>
+  revision !== undefined && (hash === revision.storedHash || hash === launchHashOf(revision));
+
 /** Its revision has not passed, in a pool where another has. */
 export function isUnproven(member: Member, pool: Pool): boolean {
   const revision = pool.lastGood && revisionOf(member, pool);
@@ -133,7 +137,9 @@ export function hasFailedRevision(member: Member, pool: Pool): boolean {
 }
 
 export function isBuiltFrom(member: Member, revision: Revision, pool: Pool): boolean {
-  if (member.revision !== undefined && member.revision === revision.name) return true;
+  // With another hash, it was launched by a release that did not know all of the revision's fields.
+  if (member.revision !== undefined && member.revision === revision.name)
+    return ['', revision.hash, revision.storedHash].includes(member.hash);
   const own =
     member.revision === undefined ? undefined : pool.revisions.find(({ name }) => name === member.revision);
   if (own && revision.name !== undefined) return false;

@@ -7,7 +7,7 @@ import {
   type Offering,
   type PoolSpec,
 } from '../../../crds/index.js';
-import type { Revision } from '../../snapshot/pool.js';
+import { launchHashOf, type Revision } from '../../snapshot/pool.js';
 import type { Labels, Selector } from '../../snapshot/selectors.js';
 
 /** A pool's requirements, with those that it implies by saying nothing. */
@@ -34,7 +34,7 @@ export function plannedLabels(
   const all = Object.assign(offeringLabels(type, offering), revision.blueprint.labels);
   for (const key of zoneKeys) all[key] = offering.zone;
   all[labels.pool] = revision.pool;
-  all[labels.templateHash] = revision.storedHash;
+  all[labels.templateHash] = launchHashOf(revision);
   all[labels.hostname] = '(new)';
   return all;
 }

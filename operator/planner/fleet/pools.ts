@@ -6,6 +6,7 @@ import {
   type PoolRecord,
   type Revision,
   type TemplateRecord,
+  type UnreadableRevision,
 } from '../../snapshot/pool.js';
 import { groupBy } from '../memo.js';
 
@@ -21,6 +22,8 @@ export interface Pool extends PoolRecord {
   readonly committed?: Revision;
   /** Newest first. */
   readonly revisions: readonly Revision[];
+  /** Newest first. */
+  readonly unreadableRevisions: readonly UnreadableRevision[];
   /** The revision to roll to. */
   readonly target?: Revision;
   /** False until the operator has recorded the committed spec; `target` is then the one before. */
@@ -30,6 +33,8 @@ export interface Pool extends PoolRecord {
   readonly lastGood?: Revision;
   /** The undo, while it is in force. */
   readonly undo?: Undo;
+  /** An undo may be in force, but it or its revision cannot be read. The roll is held, as it might redo what was undone. */
+  readonly isUndoUnreadable: boolean;
   /** What scale-up uses. */
   readonly serving?: Revision;
   /** `serving`, then the target if that differs and has not failed. */
@@ -62,6 +67,9 @@ export function unknownPool(name: string): PoolRecord {
 
 const defaultSpec: PoolSpec = NodePool.spec.parse({ templateRef: { name: 'unknown' } });
 
+const newestFirst = (a: Pick<Revision, 'name' | 'number'>, b: Pick<Revision, 'name' | 'number'>): number =>
+  b.number - a.number || byName({ name: a.name ?? '' }, { name: b.name ?? '' });
+
 /** `verdicts` are those that this pass has reached, by pool. */
 export function poolsOf(
   snapshot: Snapshot,
@@ -69,8 +77,6 @@ export function poolsOf(
 ): Map<string, Pool> {
   const { pools, revisions } = snapshot.cluster;
   const byPool = groupBy(revisions.values(), (revision) => revision.pool);
-  const newestFirst = (a: Revision, b: Revision): number =>
-    b.number - a.number || byName({ name: a.name ?? '' }, { name: b.name ?? '' });
   return new Map(
     [...pools.values()]
       .sort(byName)
@@ -96,7 +102,11 @@ function resolve(
   const committed = template?.spec && !record.invalid ? committedRevision(record, template.spec) : undefined;
   const isRecorded = committed !== undefined && revisions[0]?.hash === committed.hash;
   const isPreview = snapshot.watchedSince === undefined;
-  const undoneTo = undoTarget(record, committed, revisions);
+  const unreadableRevisions = [...snapshot.cluster.unreadableRevisions.values()]
+    .filter(({ pool }) => pool === record.name)
+    .sort(newestFirst);
+  const standing = standingUndo(record, committed, revisions);
+  const undoneTo = standing && revisions.find(({ name }) => name === standing.to);
   const target =
     undoneTo ??
     (isPreview && committed
@@ -131,31 +141,37 @@ function resolve(
     problem: problemOf(record, template),
     committed,
     revisions,
+    unreadableRevisions,
     target,
     isRecorded: isRecorded || isPreview,
     verdict,
     lastGood,
     undo,
+    isUndoUnreadable:
+      record.undoFault !== undefined || unreadableRevisions.some(({ name }) => name === standing?.to),
     serving,
     launchable: launchable.filter((revision) => revision !== undefined),
   };
 }
 
 /** An undo ends with the next change of hash, and stays ended if a later commit brings the hash back. */
-function undoTarget(
+function standingUndo(
   { undo }: PoolRecord,
   committed: Revision | undefined,
   revisions: readonly Revision[],
-): Revision | undefined {
-  if (!undo || undo.from !== committed?.hash) return undefined;
-  if (revisions.some(({ hash, activatedAt }) => hash !== undo.from && activatedAt > undo.at))
-    return undefined;
-  return revisions.find(({ name }) => name === undo.to);
+): Undo | undefined {
+  if (!undo) return undefined;
+  // Another release may have written it, which hashes the same spec differently.
+  const from = revisions.find(({ storedHash }) => storedHash === undo.from)?.hash ?? undo.from;
+  if (from !== committed?.hash) return undefined;
+  return revisions.some(({ hash, activatedAt }) => hash !== from && activatedAt > undo.at) ? undefined : undo;
 }
 
 /** Someone turned away from it, whatever its canary said. */
-function wasUndone({ name, hash, activatedAt }: Revision, { undo }: PoolRecord): boolean {
-  return hash === undo?.from && name !== undo.to && activatedAt <= undo.at;
+function wasUndone({ name, hash, storedHash, activatedAt }: Revision, { undo }: PoolRecord): boolean {
+  return (
+    undo !== undefined && [hash, storedHash].includes(undo.from) && name !== undo.to && activatedAt <= undo.at
+  );
 }
 
 function problemOf(record: PoolRecord, template: TemplateRecord | undefined): Pool['problem'] {

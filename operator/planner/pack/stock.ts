@@ -2,7 +2,7 @@ import { labels, offeringKey, type Catalog } from '../../../crds/index.js';
 import { type Daemon, daemonsFor } from '../../snapshot/daemon.js';
 import { compareText } from '../../snapshot/metadata.js';
 import { addAmounts } from '../../snapshot/pod-requests.js';
-import type { Revision } from '../../snapshot/pool.js';
+import { launchHashOf, type Revision } from '../../snapshot/pool.js';
 import { matches } from '../../snapshot/selectors.js';
 import type { Lessons } from '../fleet/lessons.js';
 import { plannedLabels, requirementsOf } from '../fleet/node-labels.js';
@@ -60,7 +60,7 @@ function optionsOf(
     id: recipeId(revision),
     pool: pool.name,
     weight: pool.spec.weight,
-    templateHash: revision.storedHash,
+    templateHash: launchHashOf(revision),
     revision: revision.name,
   };
   const requirements = requirementsOf(pool.spec);
