@@ -45,6 +45,8 @@ export const annotations = {
   drainingMessage: 'poolwright.dev/draining-message',
   /** Someone had cordoned the node before its drain, so sparing it leaves the cordon. */
   cordonedBefore: 'poolwright.dev/cordoned-before',
+  /** The successors that came back during the node's latest drain, by workload. */
+  returns: 'poolwright.dev/returns',
   /** The keys that were copied from the pool, so that one which the pool drops can be removed. */
   poolAnnotations: 'poolwright.dev/pool-annotations',
   // On pools: overrides, which Git does not own.
@@ -67,6 +69,7 @@ export const annotations = {
 export const taints = {
   unregistered: 'poolwright.dev/unregistered',
   outdated: 'poolwright.dev/outdated',
+  draining: 'poolwright.dev/draining',
   cordon: 'node.kubernetes.io/unschedulable',
 } as const;
 

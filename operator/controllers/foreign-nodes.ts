@@ -4,7 +4,7 @@ import { again, Node, type Operator } from '../sdk/index.js';
 import { changeNode } from './amend.js';
 import { causeOn } from './claim/departure.js';
 import { drain, drainWrites } from './claim/drain.js';
-import { isOurs, markVacated } from './node-changes.js';
+import { isOurs, markVacated, unmarkVacated } from './node-changes.js';
 import type { CachedNode, World } from './world.js';
 
 export function addForeignNodeController(operator: Operator, world: World): void {
@@ -23,6 +23,7 @@ export function addForeignNodeController(operator: Operator, world: World): void
       if (!node || !pool) return undefined;
       const wait = await drain(node, { pool: pool.name }, ctx, world);
       if (wait) {
+        await changeNode(ctx.client, node, unmarkVacated);
         ctx.event(node, { type: 'Normal', reason: 'Draining', message: wait.message });
         return wait.after === undefined ? undefined : again(wait.after);
       }

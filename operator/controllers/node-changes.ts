@@ -1,6 +1,7 @@
 // Each change to a Node, as one patch. Pure. A patch replaces lists whole, so it needs a lock: see `changeNode`.
 import { annotations, finalizer, labels, type Taint, taints, vacatedLabel } from '../../crds/index.js';
 import type { Node, Patch } from '../sdk/index.js';
+import { drainingTaints, exhausted, readReturns, type Returns } from '../snapshot/returns.js';
 import type { CachedNode } from './world.js';
 
 /** The value tells our label from one that the pool or a person set. */
@@ -91,6 +92,11 @@ export const open =
         }
       : undefined;
 
+const withDrainingTaints = (list: Taints | undefined): Taints => [
+  ...without(list, taints.draining),
+  ...drainingTaints,
+];
+
 export const startDrain =
   ({ reason, message }: Cause, now: number): NodeChange =>
   (node) =>
@@ -106,13 +112,33 @@ export const startDrain =
               [annotations.drainingSince]: timestamp(now),
               [annotations.drainingMessage]: message,
               [annotations.cordonedBefore]: node.spec?.unschedulable ? 'true' : null,
+              [annotations.returns]: null,
             },
           },
-          spec: cordon(true, node.spec?.taints),
+          spec: cordon(true, withDrainingTaints(node.spec?.taints)),
         };
+
+/** Makes the taints follow the annotation, which an earlier release or a person may have set or removed alone. */
+export const syncDrainingTaints: NodeChange = (node) => {
+  const list = node.spec?.taints;
+  const present = list?.filter(({ key }) => key === taints.draining).length ?? 0;
+  if (present === (isDraining(node) ? drainingTaints.length : 0)) return undefined;
+  return { spec: { taints: isDraining(node) ? withDrainingTaints(list) : without(list, taints.draining) } };
+};
+
+export const noteReturns =
+  (returns: Returns): NodeChange =>
+  (node) =>
+    isDraining(node)
+      ? { metadata: { annotations: { [annotations.returns]: JSON.stringify(returns) } } }
+      : undefined;
 
 export const markVacated: NodeChange = (node) =>
   isDraining(node) && !isVacated(node) ? { metadata: { labels: { [vacatedLabel]: 'true' } } } : undefined;
+
+/** Pods that tolerate every taint can land on a node that was vacated. */
+export const unmarkVacated: NodeChange = (node) =>
+  isVacated(node) ? { metadata: { labels: { [vacatedLabel]: null } } } : undefined;
 
 const drainNotes = [
   annotations.draining,
@@ -138,7 +164,10 @@ function drainUndone(node: CachedNode): { labels: Edits; annotations: Edits; cor
 export const spare: NodeChange = (node) => {
   if (!isDraining(node) || node.metadata.deletionTimestamp) return undefined;
   const { cordoned, ...metadata } = drainUndone(node);
-  return { metadata, spec: cordon(cordoned, node.spec?.taints) };
+  // A count that has blocked the node stays, or the next drain would evict the same pods again.
+  if (exhausted(readReturns(node.metadata.annotations)).length === 0)
+    metadata.annotations[annotations.returns] = null;
+  return { metadata, spec: cordon(cordoned, without(node.spec?.taints, taints.draining)) };
 };
 
 /** No effect means no taint. */
@@ -151,6 +180,12 @@ export const markOutdated =
     return { spec: { taints: effect ? [...others, { key: taints.outdated, effect }] : others } };
   };
 
+/** For a foreign node that no pool replaces any more. */
+export const forgetReturns: NodeChange = (node) =>
+  !isOurs(node) && noteOf(node, annotations.returns) !== undefined
+    ? { metadata: { annotations: { [annotations.returns]: null } } }
+    : undefined;
+
 /** A pool cannot set these, as they hold the node's state. */
 const ownNotes: readonly string[] = [
   annotations.revision,
@@ -158,6 +193,7 @@ const ownNotes: readonly string[] = [
   annotations.gated,
   annotations.openedAt,
   annotations.poolAnnotations,
+  annotations.returns,
   ...drainNotes,
 ];
 
@@ -196,6 +232,6 @@ export const disown: NodeChange = (node) => {
       annotations: Object.fromEntries(ownNotes.map((key) => [key, null])),
       finalizers: othersFinalizers(node),
     },
-    spec: cordon(undone.cordoned, without(node.spec?.taints, taints.outdated)),
+    spec: cordon(undone.cordoned, without(node.spec?.taints, taints.outdated, taints.draining)),
   };
 };

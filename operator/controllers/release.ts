@@ -15,8 +15,15 @@ export interface Holdings {
   readonly serving: readonly string[];
 }
 
-/** The last three are for foreign nodes that a pool was replacing. */
-const nodeChanges = [change.disown, change.spare, change.markOutdated(undefined), change.dropFinalizer];
+/** All but the first are for foreign nodes that a pool was replacing. */
+const nodeChanges = [
+  change.disown,
+  change.spare,
+  change.markOutdated(undefined),
+  change.syncDrainingTaints,
+  change.forgetReturns,
+  change.dropFinalizer,
+];
 
 const isHeld = ({ metadata }: KubeObject): boolean => metadata.finalizers?.includes(finalizer) ?? false;
 

@@ -12,6 +12,7 @@ import {
 import type { Node } from '../../crds/kubernetes.js';
 import { timeOf } from './metadata.js';
 import { nodeProtection, type Protection } from './protection.js';
+import { readReturns, type Returns } from './returns.js';
 import type { Labels } from './selectors.js';
 
 export interface NodeRecord {
@@ -34,6 +35,7 @@ export interface NodeRecord {
   readonly gated: boolean;
   readonly openedAt?: number;
   readonly draining?: { readonly reason: string; readonly since: number };
+  readonly returns?: Returns;
   readonly deleting: boolean;
   readonly protection?: Protection;
 }
@@ -76,6 +78,7 @@ export function readNode({ metadata, spec, status }: Node): NodeRecord {
       drainReason === undefined
         ? undefined
         : { reason: drainReason, since: timeOf(notes[annotations.drainingSince]) ?? 0 },
+    returns: readReturns(notes),
     deleting: Boolean(metadata.deletionTimestamp),
     protection: nodeProtection(notes),
   };

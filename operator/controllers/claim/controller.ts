@@ -100,6 +100,7 @@ async function reconcile(given: CachedClaim, ctx: ClaimContext, world: World): P
     return undefined;
   }
 
+  await changeNode(client, node, change.syncDrainingTaints);
   if (pool) await changeNode(client, node, change.copyAnnotations(pool.annotations));
   if (template && tagsHashOf(template.tags) !== claim.status?.tagsHash) {
     await world.cloud.retag(providerID, template.tags, ctx.signal);

@@ -1,10 +1,17 @@
 // What a drain does next. Pure.
-import { taints } from '../../../crds/index.js';
 import type { Pod } from '../../sdk/index.js';
 import { compareText, timeOf } from '../../snapshot/metadata.js';
 import { type PodRecord, readPod } from '../../snapshot/pod.js';
 import { isProtected } from '../../snapshot/protection.js';
-import { tolerates } from '../../snapshot/selectors.js';
+import {
+  comesBack,
+  countReturns,
+  exhausted,
+  ignoresDrain,
+  mayReturn,
+  type Returns,
+  workloadOf,
+} from '../../snapshot/returns.js';
 import type { Progress } from '../hand-over/progress.js';
 import { listed } from './departure.js';
 
@@ -12,8 +19,13 @@ export interface DrainFacts {
   /** Every pod that is bound to the node. */
   readonly pods: readonly Pod[];
   readonly now: number;
+  /** When the drain began. */
+  readonly since: number;
+  /** As the Node has them. */
+  readonly returns?: Returns;
   /** When `drainTimeout` ends. */
   readonly deadline: number;
+  readonly nodeReady: boolean;
   readonly kubeletDead: boolean;
   readonly interrupted: boolean;
   readonly handOverOf?: (pod: Pod, record: PodRecord) => Progress | undefined;
@@ -22,11 +34,15 @@ export interface DrainFacts {
 }
 
 export interface DrainPlan {
+  /** To be written to the Node before any pod is touched. Absent if they have not changed. */
+  readonly returns?: Returns;
+  /** Pods whose successors may come back. They are tried first, in this order, until one eviction is granted. */
+  readonly evictOneOf: readonly Pod[];
   /** In this order. */
   readonly evict: readonly Pod[];
   /** To be taken from their ReplicaSets, so that successors start. */
   readonly release: readonly Pod[];
-  /** Those of `evict` that asked for a successor first, and why they get none. */
+  /** Those to be evicted that asked for a successor first, and why they get none. */
   readonly declined: readonly { readonly pod: Pod; readonly message: string }[];
   readonly remove: readonly { readonly pod: Pod; readonly gracePeriodSeconds: number }[];
   /** What else the drain waits for. */
@@ -43,6 +59,11 @@ type Resident = PodRecord & { readonly pod: Pod };
 const criticalPriority = 2_000_000_000;
 /** A pod this far past its grace period is held by a finalizer or a stuck kubelet, and no longer by its work. */
 const overdueMs = 60_000;
+/**
+ * How long the other pods wait for those that may come back. The scheduler prefers the emptier node, so these stand
+ * the best chance while this node is still full and its replacement is still empty.
+ */
+const headStartMs = 120_000;
 
 const residents = (pods: readonly Pod[]): Resident[] =>
   pods.flatMap((pod) => {
@@ -52,8 +73,18 @@ const residents = (pods: readonly Pod[]): Resident[] =>
   });
 
 /** Evicting one of these would only bring it back, so it ends with the machine. The CSI driver is one. */
-const stays = ({ role, pod }: Resident): boolean =>
-  role !== 'workload' || tolerates(pod.spec?.tolerations ?? [], { key: taints.cordon, effect: 'NoSchedule' });
+const stays = ({ role }: Resident): boolean => role !== 'workload';
+
+/**
+ * A pod that the scheduler has put on the node, and that is not waited for: each one that left would be followed by
+ * another, and only the end of the machine stops that. It serves no one, or has come after `drainTimeout`.
+ */
+function isStranded(it: Resident, isBlocked: boolean, { now, deadline, nodeReady }: DrainFacts): boolean {
+  if (!mayReturn(it) || it.terminating) return false;
+  // Creation times are whole seconds.
+  const cameLate = now >= deadline && it.createdAt > deadline - 1000;
+  return cameLate || (!nodeReady && !it.running) || (isBlocked && it.crashing);
+}
 
 /** The largest go first, while there is most room for their successors. */
 const largestFirst = (a: Resident, b: Resident): number =>
@@ -87,14 +118,19 @@ function turnOf(it: Resident, { handOverOf, now, interrupted, isFinal }: DrainFa
 }
 
 export function planDrain(facts: DrainFacts): DrainPlan {
-  const { pods, now, deadline, kubeletDead, interrupted } = facts;
+  const { pods, now, since, deadline, nodeReady, kubeletDead, interrupted, returns: before = [] } = facts;
   const late = now >= deadline;
   const givenUpAt = ({ pod }: Resident): number =>
     (timeOf(pod.metadata.deletionTimestamp) ?? Infinity) + overdueMs;
   const protects = (it: Resident): boolean =>
     it.role === 'workload' && isProtected(it, now) && !it.terminating && !interrupted && !late;
-  const left = residents(pods)
-    .filter((it) => !stays(it) || protects(it))
+  const all = residents(pods);
+  const returns = countReturns(before, all, now);
+  // No successor can start under a dead kubelet, so evictions there come to an end by themselves.
+  const blocking = new Set(kubeletDead ? [] : exhausted(returns).map(({ workload }) => workload));
+  const isBlocked = (it: Resident): boolean => blocking.has(workloadOf(it));
+  const left = all
+    .filter((it) => !stays(it) && !isStranded(it, isBlocked(it), facts))
     .filter((it) => !it.terminating || (!kubeletDead && now < givenUpAt(it)))
     .sort(largestFirst);
 
@@ -102,15 +138,29 @@ export function planDrain(facts: DrainFacts): DrainPlan {
   const due = (late || ordinary.length === 0 ? left : ordinary).filter(
     (it) => !it.terminating && !protects(it),
   );
-  const turns = (late ? [] : due).map((it) => ({ ...it, turn: turnOf(it, facts) }));
-  const podsTo = (type: Turn['type']): Pod[] =>
-    turns.filter(({ turn }) => turn.type === type).map(({ pod }) => pod);
+
+  // Half of `drainTimeout` is always left for the other pods to be evicted in.
+  const headStartEnds = since + Math.min(headStartMs, (deadline - since) / 2);
+  const hasHeadStart =
+    nodeReady &&
+    !interrupted &&
+    now < headStartEnds &&
+    ordinary.some((it) => ignoresDrain(it) && !protects(it));
+  // One that is not Ready may be what uses up the budget that the others wait for.
+  const yields = (it: Resident): boolean => hasHeadStart && !mayReturn(it) && it.readySince !== undefined;
+  const turns = (late ? [] : due)
+    .filter((it) => !isBlocked(it) && !yields(it))
+    .map((it) => ({ ...it, turn: turnOf(it, facts) }));
+  const isOneLeaving = left.some((it) => mayReturn(it) && it.terminating);
+  const evictions = turns.filter((it) => it.turn.type === 'evict' && !(isOneLeaving && mayReturn(it)));
   const hold = (some: Resident[], what: string): string[] =>
     some.length > 0 ? [`${what}: ${listed(some.map(({ name }) => name))}.`] : [];
   return {
-    evict: podsTo('evict'),
-    release: podsTo('release'),
-    declined: turns.flatMap(({ pod, turn }) =>
+    returns: returns === before ? undefined : returns,
+    evictOneOf: evictions.filter(mayReturn).map(({ pod }) => pod),
+    evict: evictions.filter((it) => !mayReturn(it)).map(({ pod }) => pod),
+    release: turns.filter(({ turn }) => turn.type === 'release').map(({ pod }) => pod),
+    declined: evictions.flatMap(({ pod, turn }) =>
       turn.type === 'evict' && turn.declined ? [{ pod, message: turn.declined }] : [],
     ),
     // A grace period of 0 skips the kubelet, and could leave two copies of a StatefulSet's pod running.
@@ -119,6 +169,10 @@ export function planDrain(facts: DrainFacts): DrainPlan {
       gracePeriodSeconds: Math.max(1, pod.spec?.terminationGracePeriodSeconds ?? 30),
     })),
     holds: [
+      ...[...new Set((late ? [] : due).filter(isBlocked).map(workloadOf))].map(
+        (workload) => `Blocked, as ${comesBack(workload)}.`,
+      ),
+      ...hold(due.filter(yields), 'Waiting for pods that tolerate every taint to go first'),
       ...hold(left.filter(protects), 'Marked do-not-disrupt'),
       ...hold(
         turns.filter(({ turn }) => turn.type !== 'evict'),
@@ -132,6 +186,7 @@ export function planDrain(facts: DrainFacts): DrainPlan {
     done: left.length === 0,
     lookAgainAt: Math.min(
       late ? Infinity : deadline,
+      due.some(yields) ? headStartEnds : Infinity,
       ...left.map(givenUpAt),
       ...turns.map(({ turn }) => (turn.type === 'wait' ? turn.until : Infinity)),
       ...left.filter(protects).map(({ protection }) => protection?.until ?? Infinity),

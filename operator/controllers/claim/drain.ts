@@ -2,9 +2,11 @@ import { annotations, budgetedReasons, parseDuration } from '../../../crds/index
 import { hasCode, messageOf, type Permission, Pod, type ReconcileContext } from '../../sdk/index.js';
 import { declinedReason } from '../../snapshot/hand-over.js';
 import { namespacedName, namespaceOf, timeOf } from '../../snapshot/metadata.js';
+import { readReturns } from '../../snapshot/returns.js';
+import { changeNode } from '../amend.js';
 import { progressOf } from '../hand-over/progress.js';
 import { changePod, release } from '../hand-over/release.js';
-import { isDraining, readinessOf } from '../node-changes.js';
+import { isDraining, noteReturns, readinessOf, syncDrainingTaints } from '../node-changes.js';
 import { type CachedNode, plain, type World } from '../world.js';
 import { causeOn } from './departure.js';
 import { planDrain } from './drain-plan.js';
@@ -22,7 +24,7 @@ export interface Wait {
   readonly after?: number;
 }
 
-/** What a controller that calls `drain` must declare. The hand-over controller declares the patch of a release. */
+/** What a controller that calls `drain` must declare, beside the patch of Nodes. The hand-over controller declares the patch of a release. */
 export const drainWrites: readonly Permission[] = [
   { kind: Pod, verbs: ['get', 'delete'] },
   { kind: Pod, subresource: 'eviction', verbs: ['create'] },
@@ -56,14 +58,21 @@ export async function drain(
   const plan = planDrain({
     pods: plain<Pod[]>(ctx.byIndex(world.pods, 'node', name)),
     now,
+    since: drainingSince(node),
+    returns: readReturns(node.metadata.annotations),
     deadline: since + parseDuration(pool?.spec.disruption.drainTimeout ?? 'Never'),
     kubeletDead: readinessOf(node) === 'Unknown',
+    nodeReady: readinessOf(node) === 'True',
     interrupted: terms.interrupted === true || causeOn(node)?.reason === 'Interrupted',
     handOverOf: (pod, record) =>
       readinessOf(node) === 'True' ? progressOf(pod, record, ctx, world) : undefined,
     isFinal: !pool || isFinal(node, world),
   });
   if (plan.done) return undefined;
+
+  // Both come before any eviction: the taints keep successors away, and the count must outlive this process.
+  await changeNode(client, node, syncDrainingTaints);
+  if (plan.returns) await changeNode(client, world.nodes.get(name) ?? node, noteReturns(plan.returns));
 
   const isStillDraining = (): boolean => {
     const current = world.nodes.get(name);
@@ -88,8 +97,9 @@ export async function drain(
     const message = `${name} drains. This pod is evicted once its successor is Ready.`;
     if (isReleased) ctx.event(pod, { type: 'Normal', reason: 'HandingOver', message });
   }
-  for (const pod of plan.evict) {
-    if (!isStillDraining()) break;
+  /** Returns whether the pod is on its way out. */
+  const evict = async (pod: Pod): Promise<boolean> => {
+    if (!isStillDraining()) return false;
     // Read for the subscription: a budget that frees up ends the wait at once.
     ctx.byIndex(world.podBudgets, 'namespace', namespaceOf(pod.metadata));
     const result = await client.evict(pod).catch((error: unknown) => {
@@ -100,7 +110,10 @@ export async function drain(
       refusals.push(
         `${namespacedName(pod.metadata)} cannot be evicted: ${result.message.replace(/\.?$/, '.')}`,
       );
-  }
+    return result.type !== 'blocked';
+  };
+  for (const pod of plan.evictOneOf) if (await evict(pod)) break;
+  for (const pod of plan.evict) await evict(pod);
   for (const { pod, gracePeriodSeconds } of plan.remove) {
     if (!(await client.delete(Pod, pod, { gracePeriodSeconds }))) continue;
     ctx.log.warn({ node: name, pod: namespacedName(pod.metadata) }, 'Deleted a pod after drainTimeout');

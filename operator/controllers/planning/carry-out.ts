@@ -55,9 +55,10 @@ export async function carryOut(ctx: Context, step: Step, means: Means): Promise<
     const cached = world.nodes.get(node);
     return cached && change.mayOpen(cached);
   });
-  await each('mark', step.marks, ({ node, effect }) =>
-    (effect ? changeCharge : changeNamed)(ctx, world, node, change.markOutdated(effect)),
-  );
+  await each('mark', step.marks, async ({ node, effect }) => {
+    if (!effect) await changeNamed(ctx, world, node, change.forgetReturns);
+    await (effect ? changeCharge : changeNamed)(ctx, world, node, change.markOutdated(effect));
+  });
   await each('spare', step.spare, (spared) => spare(ctx, world, spared));
   if (means.steer) {
     const hints = openings.flatMap(({ node, steer }) => steer.map((pod) => ({ pod, node })));

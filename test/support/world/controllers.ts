@@ -64,7 +64,7 @@ export class Controllers {
     for (const claim of this.store.list('NodeClaim')) this.#reconcile(claim);
     for (const { name, labels, draining } of this.store.cluster.nodes.values()) {
       const pool = draining && replacerOf(this.store.cluster.pools.values(), labels);
-      if (pool && this.#drain(name, pool)) this.#change(name, change.markVacated);
+      if (pool) this.#change(name, this.#drain(name, pool) ? change.markVacated : change.unmarkVacated);
     }
   }
 
@@ -150,14 +150,19 @@ export class Controllers {
   /** Returns whether the node is empty. */
   #drain(name, pool, interrupted = false) {
     const { store, workloads } = this;
-    const { draining, ready } = store.cluster.nodes.get(name);
+    const { draining, ready, returns } = store.cluster.nodes.get(name);
     const plan = planDrain({
       pods: [...store.cluster.pods.on(name)].map((pod) => store.get('Pod', shortName(pod))),
       now: store.now,
       deadline: draining.since + parseDuration(pool?.spec.disruption.drainTimeout ?? 'Never'),
+      since: draining.since,
+      returns,
+      nodeReady: ready,
       kubeletDead: !ready,
       interrupted,
     });
+    if (plan.returns) this.#change(name, change.noteReturns(plan.returns));
+    plan.evictOneOf.some((pod) => workloads.evict(pod.metadata.name));
     for (const pod of plan.evict) workloads.evict(pod.metadata.name);
     for (const { pod } of plan.remove) workloads.remove(pod);
     store.reached(plan.lookAgainAt);

@@ -14,6 +14,7 @@ export class Workloads {
   /** Each as `{at, pod, replica, node}`. A pod and its successors share a `replica`. */
   evictions = [];
   #serial = 0;
+  #created = 0;
 
   constructor(
     private store,
@@ -85,7 +86,7 @@ export class Workloads {
     const ownerReferences = [{ kind: set.kind, name: set.metadata.name, controller: true }];
     this.store.create({
       ...{ apiVersion: 'v1', kind: 'Pod', replica, behaviour, status: more.status },
-      metadata: { ...metadata, name, namespace: 'default', ownerReferences },
+      metadata: { ...metadata, name, namespace: 'default', uid: `${++this.#created}`, ownerReferences },
       spec: { ...spec, ...more.spec },
     });
   }

@@ -253,6 +253,30 @@ describe('a removal', () => {
     assert.equal(machines.get('i-1').state, 'terminating');
   });
 
+  it('taints a node that an earlier release began to drain, and counts on it before it evicts one tolerant pod', async () => {
+    const { boot, server, machines, clock } = setUpClaim();
+    const spec = { nodeName: 'n', containers: [], tolerations: [{ operator: 'Exists' }] };
+    for (const name of ['a', 'b', 'c'])
+      server.put('pods', name, { ...inDefault('Pod', { finalizers: ['test'] }), spec });
+    await boot();
+    const asked = [];
+    server.beforeAnswer = ({ subresource, name }) => {
+      if (subresource !== 'eviction') return undefined;
+      const { metadata, spec } = server.get('nodes', 'n');
+      asked.push(`${name} ${spec.taints?.[0].key} ${annotations.returns in metadata.annotations}`);
+      if (name === 'a') return refuse(429, 'TooManyRequests');
+      return server.remove('pods', name);
+    };
+    const notes = {
+      [annotations.draining]: 'Drifted',
+      [annotations.drainingSince]: new Date(clock.now()).toISOString(),
+    };
+    server.put('nodes', 'n', { metadata: { annotations: notes }, spec: { unschedulable: true } });
+    await clock.advance(30_000);
+    assert.deepEqual(asked, ['a poolwright.dev/draining true', 'b poolwright.dev/draining true']);
+    assert.equal(machines.get('i-1').state, 'running');
+  });
+
   it('releases a Node whose machine is gone, with no new event and with pods still on it (aws/karpenter-provider-aws#8180)', async () => {
     const { boot, server, machines, setReady, clock, tick, claim } = setUpClaim();
     server.put('pods', 'stuck', { ...inDefault('Pod'), spec: { nodeName: 'n', containers: [] } });

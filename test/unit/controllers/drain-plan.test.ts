@@ -13,7 +13,16 @@ const ending = (ago) => ({ metadata: { deletionTimestamp: new Date(now - ago).to
 const critical = { priority: 2_000_000_000 };
 const tolerant = { tolerations: [{ operator: 'Exists' }] };
 const plan = (pods, facts = {}) =>
-  planDrain({ pods, now, deadline: Infinity, kubeletDead: false, interrupted: false, ...facts });
+  planDrain({
+    pods,
+    now,
+    since: now,
+    deadline: Infinity,
+    nodeReady: true,
+    kubeletDead: false,
+    interrupted: false,
+    ...facts,
+  });
 const evicted = (...args) => plan(...args).evict.map(({ metadata }) => metadata.name);
 
 describe('a drain', () => {
@@ -28,12 +37,11 @@ describe('a drain', () => {
     assert.deepEqual(evicted([dns]), ['dns']);
   });
 
-  it('leaves daemons, static pods, finished pods and pods that would come back', () => {
+  it('leaves daemons, static pods and finished pods', () => {
     const pods = [
       pod('csi', ownedBy('DaemonSet')),
       pod('etcd', ownedBy('Node')),
       pod('job', { phase: 'Succeeded' }),
-      pod('any', tolerant),
     ];
     assert.deepEqual([evicted(pods), plan(pods).done], [[], true]);
   });
@@ -75,5 +83,63 @@ describe('a drain', () => {
       volumesToDetach(['pv-logs', 'pv-data'], [agent], (claim) => ({ 'default/logs': 'pv-logs' })[claim]),
       ['pv-data'],
     );
+  });
+});
+
+describe('a drain of pods that tolerate every taint', () => {
+  const names = (pods) => pods.map(({ metadata }) => metadata.name);
+  const replica = (uid, { metadata = {}, ...more } = {}) =>
+    pod(uid, { ...tolerant, metadata: { ...ownedBy('ReplicaSet').metadata, uid, ...metadata }, ...more });
+  const withStatus = (it, status) => ({ ...it, status: { ...it.status, ...status } });
+  const serving = (name) => withStatus(pod(name), { conditions: [{ type: 'Ready', status: 'True' }] });
+  /** What the Node holds once these pods have been on it, one after the other. */
+  const returnsAfter = (...uids) =>
+    uids.reduce((returns, uid) => plan([replica(uid)], { returns }).returns ?? returns, undefined);
+  const blocked = () => ({ returns: returnsAfter('a', 'b', 'c', 'd') });
+
+  it('evicts one at a time, and the next once that has shut down', () => {
+    const { evictOneOf, evict, done } = plan([replica('a'), replica('b')]);
+    assert.deepEqual([names(evictOneOf), evict, done], [['a', 'b'], [], false]);
+    assert.deepEqual(plan([replica('a', ending(0)), replica('b')]).evictOneOf, []);
+  });
+
+  it('treats a pod that tolerates only the cordon like any other', () => {
+    const tolerations = [{ key: 'node.kubernetes.io/unschedulable', operator: 'Exists' }];
+    assert.deepEqual(evicted([pod('a', { tolerations }), pod('b', { tolerations })]), ['a', 'b']);
+  });
+
+  it('keeps Ready pods in place meanwhile, for two minutes or half of drainTimeout, unless interrupted', () => {
+    const pods = [replica('a'), serving('web'), pod('unready')];
+    assert.deepEqual([evicted(pods), plan(pods).lookAgainAt], [['unready'], now + 120_000]);
+    for (const facts of [
+      { since: now - 120_000 },
+      { since: now - 30_000, deadline: now + 30_000 },
+      { interrupted: true },
+    ])
+      assert.deepEqual(evicted(pods, facts), ['unready', 'web']);
+  });
+
+  it('counts each successor once, and stops at the third with the name of the workload', () => {
+    const second = plan([replica('c')], { returns: returnsAfter('a', 'b', 'b', 'c') });
+    assert.deepEqual([names(second.evictOneOf), second.returns], [['c'], undefined]);
+    const { evictOneOf, remove, done, holds } = plan([replica('d')], blocked());
+    assert.deepEqual([evictOneOf, remove, done], [[], [], false]);
+    assert.match(holds[0], /^Blocked, as the pods of ReplicaSet\/default\/owner /);
+  });
+
+  it('deletes them at the deadline, and waits for no successor that comes after it', () => {
+    const late = { ...blocked(), deadline: now };
+    assert.deepEqual(names(plan([replica('d')], late).remove.map((it) => it.pod)), ['d']);
+    const metadata = { creationTimestamp: new Date(now).toISOString() };
+    assert.equal(plan([replica('e', { metadata })], late).done, true);
+  });
+
+  it('lets no successor that cannot run there hold a broken node', () => {
+    const dead = { ...blocked(), nodeReady: false, kubeletDead: true };
+    assert.deepEqual(names(plan([replica('d')], dead).evictOneOf), ['d']);
+    assert.equal(plan([replica('e', { phase: 'Pending' })], dead).done, true);
+    const containerStatuses = [{ state: { waiting: { reason: 'CrashLoopBackOff' } } }];
+    const crashing = [withStatus(replica('d'), { containerStatuses })];
+    assert.deepEqual([plan(crashing).done, plan(crashing, blocked()).done], [false, true]);
   });
 });

@@ -4,6 +4,7 @@ import { planDrain } from '../../../operator/controllers/claim/drain-plan.js';
 import { drain } from '../../../operator/controllers/claim/drain.js';
 import { ApiError } from '../../../operator/sdk/index.js';
 import { progressOf } from '../../../operator/controllers/hand-over/progress.js';
+import { drainingTaints } from '../../../operator/snapshot/returns.js';
 import { bound, now, pod } from '../../support/workloads/objects.js';
 import { optedIn, released, webPod } from '../../support/workloads/hand-over.js';
 
@@ -79,6 +80,7 @@ describe('a hand-over without the permission to patch pods', () => {
     const pods = [webPod('old'), bound(pod('other', 100, 100), 'old')];
     const node = {
       metadata: { name: 'old', annotations: { [annotations.draining]: 'Drifted' } },
+      spec: { taints: drainingTaints },
       status: { conditions: [{ type: 'Ready', status: 'True' }] },
     };
     const world = {

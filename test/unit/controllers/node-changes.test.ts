@@ -56,6 +56,34 @@ describe('a change to a node', () => {
     }
   });
 
+  it('taints it while it drains, also when the annotation was set or removed alone', () => {
+    const draining = after(opened, drain);
+    assert.deepEqual(
+      draining.spec.taints.filter(({ key }) => key === 'poolwright.dev/draining').map(({ effect }) => effect),
+      ['NoSchedule', 'PreferNoSchedule'],
+    );
+    const noted = (node, value) =>
+      merge(node, { metadata: { annotations: { [annotations.draining]: value } } });
+    assert.ok(keys(after(noted(opened, 'Drifted'), change.syncDrainingTaints)).includes(taints.draining));
+    assert.ok(!keys(after(noted(draining, null), change.syncDrainingTaints)).includes(taints.draining));
+    assert.deepEqual([draining, opened].map(change.syncDrainingTaints), [undefined, undefined]);
+  });
+
+  it('keeps a count of successors that blocked its drain, until the next drain or a release', () => {
+    const spared = (returned) =>
+      after(
+        opened,
+        drain,
+        change.noteReturns([{ workload: 'w', found: 1, seen: [], returned, at: 0 }]),
+        change.spare,
+      );
+    const hasCount = (node) => annotations.returns in node.metadata.annotations;
+    assert.deepEqual(
+      [spared(3), spared(2), after(spared(3), drain), after(spared(3), change.disown)].map(hasCount),
+      [true, false, false, false],
+    );
+  });
+
   it('keeps one outdated taint, or none', () => {
     const marked = after(opened, change.markOutdated('PreferNoSchedule'), change.markOutdated('NoSchedule'));
     assert.deepEqual(marked.spec.taints, [...opened.spec.taints, taint(taints.outdated)]);
