@@ -64,7 +64,7 @@ export function applyStep(cluster: Cluster, step: Step, pass: Pass): void {
       ...node,
       draining: undefined,
       cordoned: false,
-      taints: node.taints.filter(({ key }) => key !== taints.cordon),
+      taints: node.taints.filter(({ key }) => key !== taints.cordon && key !== taints.draining),
     });
   }
   for (const member of fleet.members) {

@@ -129,13 +129,14 @@ function fate(member: Member, step: Step, pass: Pass): Detail[] {
   const own = [...step.blocked, ...step.drain, ...step.replace].find(({ node }) => node === member.name);
   const cause = own ?? standing.due.get(member);
   const goes = cause ? [{ topic: 'goes', message: `${cause.reason}: ${cause.message}` }] : [];
+  const blocked = (own?.blockedBy ?? []).map(({ message }) => ({ topic: 'blocked', message }));
   if (member.phase === 'draining')
     return [
       ...goes,
       { topic: 'drains', message: `it is being removed as ${member.node?.draining?.reason ?? 'Deleted'}` },
+      ...blocked,
     ];
-  if (own?.blockedBy)
-    return [...goes, ...own.blockedBy.map(({ message }) => ({ topic: 'blocked', message }))];
+  if (own?.blockedBy) return [...goes, ...blocked];
   const successors = standing.replacements.get(member);
   if (successors && !own)
     return [

@@ -68,7 +68,9 @@ export class Pass {
     const ranks = groupBy(hosts, ({ name, kind }) => {
       const member = fleet.member(name);
       const due = member && this.standing.due.get(member);
-      if (member?.phase === 'draining' || due?.isFailed || due?.reason === 'Interrupted') return 'closed';
+      // A foreign node that was vacated is no member, and its taints do not keep every pod off.
+      const isDrained = member ? member.phase === 'draining' : cluster.nodes.get(name)?.draining;
+      if (isDrained || due?.isFailed || due?.reason === 'Interrupted') return 'closed';
       return kind === 'booting'
         ? 'booting'
         : due

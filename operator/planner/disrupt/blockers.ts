@@ -11,6 +11,7 @@ import type { Pool } from '../fleet/pools.js';
 import { groupBy } from '../memo.js';
 import type { Blocker, RemovalReason } from '../types.js';
 import { overdueHandOvers, warnOfDeclined } from './hand-overs.js';
+import { returningWorkloads } from './returning-pods.js';
 
 export interface Obstacle extends Blocker {
   /** Expected to clear by itself, as a budget does when its pods are Ready again. */
@@ -71,6 +72,10 @@ export class Obstacles {
     const found = [
       ...pods.flatMap((pod) => this.#of(pod, reason)),
       ...overdueHandOvers(this.#fleet, member, pool, this.#around),
+      ...returningWorkloads(this.#fleet, member, pool, !savesMoney(reason)).map((it) => ({
+        ...it,
+        passes: false,
+      })),
     ];
     return [...groupBy(found, ({ kind, name }) => `${kind} ${name}`).values()].map(([first]) => first!);
   }

@@ -11,6 +11,7 @@ import { holdsReadyPods, needsCanary, trialOf } from './canary.js';
 import { hasFailingPods } from './due.js';
 import { commit, destinations, removalOf, tryMove, type Move, type MoveTerms } from './move.js';
 import { awaitedPod } from './moved-pods.js';
+import { needsEmptyNode, ontoEmptyNodes } from './returning-pods.js';
 
 /** The most urgent first, as they share one budget. */
 const turns = [
@@ -160,7 +161,7 @@ function replace(pass: Pass, terms: MoveTerms, candidates: readonly Member[], ro
     ...candidates.filter((member) => !takesRoom(member)),
     ...candidates.filter(takesRoom).slice(0, room),
   ];
-  if (wave.length > 1) {
+  if (wave.length > 1 && !wave.some((member) => needsEmptyNode(pass, member))) {
     const move = tryMove(pass, wave, terms);
     if (move.holds) {
       start(pass, move);
@@ -171,8 +172,9 @@ function replace(pass: Pass, terms: MoveTerms, candidates: readonly Member[], ro
   let started = 0;
   let left = room;
   for (const member of candidates) {
-    if ((takesRoom(member) && left <= 0) || !replaceOne(pass, member, [terms, { ...terms, goal: 'fewest' }]))
-      continue;
+    if (takesRoom(member) && left <= 0) continue;
+    const ways: MoveTerms[] = [...ontoEmptyNodes(pass, member, terms), terms, { ...terms, goal: 'fewest' }];
+    if (!replaceOne(pass, member, ways)) continue;
     started++;
     left -= Number(takesRoom(member));
   }
@@ -199,7 +201,7 @@ function replaceOne(pass: Pass, member: Member, ways: readonly MoveTerms[]): boo
     }));
     if (move.objection) blockers.push({ kind: 'NodePool', name: member.pool, message: move.objection });
     move.undo();
-    if (!move.objection && terms.goal === undefined) break;
+    if (!move.objection && terms.goal === undefined && !terms.startsAfresh) break;
   }
   block(pass, member, blockers);
   return false;
@@ -239,7 +241,8 @@ function startCanaries(pass: Pass, terms: MoveTerms, candidates: readonly Member
     pods.load(a.name).workloads - pods.load(b.name).workloads;
   for (const member of telling.sort(byTurn)) {
     if (room <= 0) return;
-    if (replaceOne(pass, member, own.tiers.length > 0 ? [own, terms] : [own])) room--;
+    const afresh = own.hosts.length === 0 ? ontoEmptyNodes(pass, member, own) : [];
+    if (replaceOne(pass, member, own.tiers.length > 0 ? [...afresh, own, terms] : [own])) room--;
   }
 }
 

@@ -5,9 +5,10 @@ import type { Member } from '../fleet/members.js';
 import type { Pool } from '../fleet/pools.js';
 import { groupBy } from '../memo.js';
 import type { Pass } from '../pass.js';
-import type { Removal } from '../types.js';
+import type { Removal, RemovalReason } from '../types.js';
 import { savesMoney } from './blockers.js';
 import { commit, destinations, drain, removalOf, tryMove, type MoveTerms } from './move.js';
+import { returningWorkloads } from './returning-pods.js';
 import { obstaclesTo, replacementTerms } from './roll.js';
 
 /** How long a drain may hold the budget while it is stuck, if it only saves money or its pods will never be Ready. */
@@ -27,7 +28,10 @@ export function reviewDrains(pass: Pass): void {
     )
       drain(pass, member, removalOf(member, due.reason, due.message));
   }
-  for (const member of fleet.charges) if (member.phase === 'draining') reviewDrain(pass, member);
+  for (const member of fleet.charges.filter(({ phase }) => phase === 'draining')) {
+    reviewDrain(pass, member);
+    if (!standing.spared.has(member)) reportReturns(pass, member);
+  }
   for (const { name } of fleet.foreign.returned.filter(isDrainedByUs))
     pass.spare.push({ node: name, message: 'it is no longer being replaced' });
 }
@@ -123,6 +127,16 @@ function finish(pass: Pass, pool: Pool, members: readonly Member[]): void {
       if (free.length === 1 || !proceeds([member])) callOff(pass, member, 'its pods no longer fit elsewhere');
   }
   if (delayed.length > 0) reserve(pass, pool, delayed);
+}
+
+/** A drain that is not called off stays blocked by pods that come back. A forecast takes every such drain to end. */
+function reportReturns({ fleet, blocked }: Pass, member: Member): void {
+  const pool = fleet.pools.get(member.pool);
+  const cause = member.node?.draining;
+  const blockedBy = pool && !fleet.waitsPass ? returningWorkloads(fleet, member, pool, false) : [];
+  if (!cause || blockedBy.length === 0) return;
+  blocked.push({ ...removalOf(member, cause.reason as RemovalReason, 'its drain has begun'), blockedBy });
+  for (const { message } of blockedBy) fleet.warn(`Node ${member.name}`, 'DrainBlocked', message);
 }
 
 /** A drain can be taken back until the node's claim is deleted. */
