@@ -99,6 +99,19 @@ const spec = z.strictObject({
   suspend: z.boolean().default(false).describe('Whether to stop fetching, applying and undoing hand edits.'),
 });
 
+const entry = z.object({
+  kind: z.string().describe('NodeTemplate or NodePool.'),
+  name: z.string().describe('The name of the object.'),
+  file: z.string().optional().describe('The file that declared it, from spec.path.'),
+  location: z.string().optional().describe('A digest of the URL and the path that it was read from.'),
+  state: z
+    .enum(['Removed', 'Moving', 'Kept'])
+    .optional()
+    .describe(
+      'Absent while Git declares it. Removed: it is to be deleted. Moving: another source declares it, or may. Kept: it is never pruned.',
+    ),
+});
+
 const status = z.object({
   lastAppliedCommit: z.string().optional().describe('The last commit that was applied in full.'),
   lastAppliedPath: z.string().optional().describe('The path that it was read from.'),
@@ -120,22 +133,14 @@ const status = z.object({
     .optional()
     .describe(`The last value of the annotation ${group}/sync-requested-at that led to a sync.`),
   inventory: z
-    .array(
-      z.object({
-        kind: z.string().describe('NodeTemplate or NodePool.'),
-        name: z.string().describe('The name of the object.'),
-        file: z.string().optional().describe('The file that declared it, from spec.path.'),
-        location: z.string().optional().describe('A digest of the URL and the path that it was read from.'),
-        state: z
-          .enum(['Removed', 'Kept'])
-          .optional()
-          .describe(
-            'Absent while Git declares it. Removed: it is to be deleted, or taken over by another source. Kept: Git lacks it, but no commit shows its removal, so it is never pruned.',
-          ),
-      }),
-    )
+    .array(entry)
     .optional()
     .describe('The objects that this source manages. No others are ever pruned.'),
+  // Apart from the inventory, as release 0.1.0 would prune them after a rollback.
+  retained: z
+    .array(entry)
+    .optional()
+    .describe('Objects that it applied and Git now lacks, but that are not known to be removed.'),
 });
 
 const ready = '.status.conditions[?(@.type=="Ready")]';

@@ -259,10 +259,39 @@ spec:
                         description: A digest of the URL and the path that it was read from.
                         type: string
                       state:
-                        description: "Absent while Git declares it. Removed: it is to be deleted, or taken over by another source. Kept: Git lacks it, but no commit shows its removal, so it is never pruned."
+                        description: "Absent while Git declares it. Removed: it is to be deleted. Moving: another source declares it, or may. Kept: it is never pruned."
                         type: string
                         enum:
                           - Removed
+                          - Moving
+                          - Kept
+                retained:
+                  description: Objects that it applied and Git now lacks, but that are not known to be removed.
+                  type: array
+                  items:
+                    type: object
+                    required:
+                      - kind
+                      - name
+                    properties:
+                      kind:
+                        type: string
+                        description: NodeTemplate or NodePool.
+                      name:
+                        type: string
+                        description: The name of the object.
+                      file:
+                        description: The file that declared it, from spec.path.
+                        type: string
+                      location:
+                        description: A digest of the URL and the path that it was read from.
+                        type: string
+                      state:
+                        description: "Absent while Git declares it. Removed: it is to be deleted. Moving: another source declares it, or may. Kept: it is never pruned."
+                        type: string
+                        enum:
+                          - Removed
+                          - Moving
                           - Kept
                 observedGeneration:
                   type: integer

@@ -9,7 +9,7 @@ import {
   type Skipped,
 } from '../load/index.js';
 import { refuse } from '../load/problem.js';
-import { danglingLink, judgeOtherFile, submodule, type Finding } from '../load/skipped.js';
+import { danglingLink, judgeOtherFile, longestLink, submodule, type Finding } from '../load/skipped.js';
 import { parseTree, readObjects, readSizes, rootTreeOf, type Run, type TreeEntry } from './objects.js';
 
 interface Located extends TreeEntry {
@@ -163,8 +163,12 @@ export async function readTree(run: Run, commit: string, path: string): Promise<
 
   const idsOf = (entries: readonly TreeEntry[]): string[] => entries.map(({ id }) => id);
   const sizeOf = await readSizes(run, idsOf([...manifests, ...others]));
-  for (const other of others) skip(other, judgeOtherFile(other.name, sizeOf(other.id)));
   checkFolderSize(path, idsOf(manifests).map(sizeOf));
-  const contentOf = await readObjects(run, 'blob', idsOf(manifests));
+  const isShort = (id: string): boolean => sizeOf(id) < longestLink;
+  const contentOf = await readObjects(run, 'blob', [...idsOf(manifests), ...idsOf(others).filter(isShort)]);
+  for (const other of others) {
+    const text = isShort(other.id) ? String(contentOf(other.id)) : undefined;
+    skip(other, judgeOtherFile(other.name, sizeOf(other.id), text));
+  }
   return { files: manifests.map(({ path, name, id }) => ({ path, name, bytes: contentOf(id) })), skipped };
 }

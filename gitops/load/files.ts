@@ -3,7 +3,7 @@ import { createReadStream } from 'node:fs';
 import { basename, join, posix } from 'node:path';
 import { checkFolderSize, refuseSize } from './limits.js';
 import { InputError, refuse } from './problem.js';
-import { danglingLink, judgeOtherFile, type Skipped } from './skipped.js';
+import { danglingLink, judgeOtherFile, longestLink, type Skipped } from './skipped.js';
 
 export interface InputFile {
   /** As messages name it. */
@@ -62,7 +62,9 @@ async function readFolder(root: string): Promise<Folder> {
       if (stats.isDirectory()) await list(name);
       else found.push({ name, size: stats.size });
     } else {
-      const finding = judgeOtherFile(name, stats.size);
+      const text =
+        stats.isFile() && stats.size < longestLink ? await readFile(file, 'utf8').catch(() => '') : undefined;
+      const finding = judgeOtherFile(name, stats.size, text);
       if (finding) skipped.push({ file, name, ...finding });
     }
   }

@@ -4,10 +4,10 @@ import { GitSource, NodePool, NodeTemplate } from '../../crds/index.js';
 import { readInput, type Folder, type InputFile } from './files.js';
 import { valueAt } from './issues.js';
 import { limits } from './limits.js';
-import { mentionsUs, parseFile } from './manifest-file.js';
+import { mentionsUs, parseFile, type FileContent } from './manifest-file.js';
 import { formatPlace, InputError, quote, refuse, type Place, type Problem } from './problem.js';
 import { withFolders } from './removals.js';
-import { filtered, foreign, type Finding, type Skipped } from './skipped.js';
+import { filtered, foreign, objectId, type Finding, type Skipped } from './skipped.js';
 import { nearest } from './suggest.js';
 import { decode } from './text.js';
 import {
@@ -53,6 +53,8 @@ export interface ManifestOptions {
   hasTemplate?: (name: string) => boolean;
   /** Further problems, to report along with the rest. The objects that it sees may be faulty. */
   check?: (manifests: Manifests) => Problem[];
+  /** Given to the loads of several commits, it spares parsing again the files that they share. */
+  parsed?: Map<string, FileContent>;
 }
 
 function duplicates(manifests: readonly Manifest[]): Problem[] {
@@ -116,7 +118,9 @@ function load({ files, ...input }: Folder, options: ManifestOptions, folder: boo
           skipped.push({ ...foreign('', ''), ...chartProblem(path), name: posix.dirname(name) });
         continue;
       }
-      const content = parseFile({ path, name, bytes }, text);
+      const key = options.parsed ? `${objectId('blob', bytes)} ${name}` : '';
+      const content = options.parsed?.get(key) ?? parseFile({ path, name, bytes }, text);
+      options.parsed?.set(key, content);
       if (isKustomization(path)) {
         kustomizations.set(path, content.first);
         for (const resource of unreadResources(name, content.first, (it) => read.has(it)))

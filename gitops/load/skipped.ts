@@ -14,7 +14,7 @@ export interface Skipped extends Problem {
   version: string;
   /**
    * - `unreadable`: damaged or encrypted, so it may hold anything.
-   * - `external`: stands for content that is never read, as a submodule does. It too may hold anything.
+   * - `external`: stands for content that is not read, as a submodule does. It too may hold anything.
    * - `foreign`: another tool's, by its looks. It matters only where one of our objects used to be.
    */
   category: 'unreadable' | 'external' | 'foreign';
@@ -104,7 +104,8 @@ function isListWithoutKind(value: Fields): boolean {
 
 /** Wrong indentation can make a pool a field of the object above it, or a part of its text. */
 function enclosesOurs(value: unknown): boolean {
-  if (typeof value === 'string') return value.includes(`apiVersion: ${apiVersion}`);
+  if (typeof value === 'string')
+    return value.includes(`apiVersion: ${apiVersion}`) && value.includes('spec:');
   if (isOurs(value) && 'metadata' in value) return true;
   return typeof value === 'object' && value !== null && Object.values(value).some(enclosesOurs);
 }
@@ -126,30 +127,39 @@ export function judgeValue(value: unknown, isDocument: boolean): Finding | undef
   if (isDocument && isErrorText(value)) return unreadable('this reads as an error message, not an object');
   if (isListWithoutKind(value))
     return unreadable('this list has no kind', 'add "kind: List", or export it again');
-  const isObject = [value.apiVersion, value.kind].every((it) => typeof it === 'string' && !isEncrypted(it));
-  if (!isObject) return foreign('this is not a Kubernetes object', value);
   if (value.apiVersion === apiVersion) return foreign('this is output of poolwright, not a manifest', value);
-  return enclosesOurs(value) ? foreign('a manifest stands inside this object', value) : undefined;
+  if (enclosesOurs(value))
+    return { ...foreign('a manifest stands inside this object', value), category: 'external' };
+  const isObject =
+    isFields(value.metadata) &&
+    [value.apiVersion, value.kind].every((it) => typeof it === 'string' && !isEncrypted(it));
+  return isObject ? undefined : foreign('this is not a Kubernetes object', value);
 }
 
 /** The path that a link holds is shorter than this. */
-const longestLink = 256;
+export const longestLink = 256;
 
-/** Judges a file that is not read, by its name and size. */
-export function judgeOtherFile(name: string, size: number): Finding | undefined {
-  if (/\.(ya?ml|json)\.(gpg|pgp|asc|age|enc|gz|zip|xz|zst|bz2)$/i.test(name)) {
-    const cause = 'this file is encrypted or compressed, and is not read';
-    return { category: 'external', cause, fix: inPlainText, version: String(size) };
-  }
-  if (size >= longestLink) return undefined;
-  const cause = 'this is a file, where a folder or a link was';
-  return { category: 'foreign', cause, fix: 'commit it as a folder or a link again', version: String(size) };
+/** Judges a file that is not named as a manifest. `text` is its content, if it is shorter than `longestLink`. */
+export function judgeOtherFile(name: string, size: number, text: string | undefined): Finding | undefined {
+  const external = (cause: string, fix: string): Finding => ({
+    category: 'external',
+    cause,
+    fix,
+    version: text ?? String(size),
+  });
+  if (/\.(ya?ml|json)\.(gpg|pgp|asc|age|enc|gz|zip|xz|zst|bz2)$/i.test(name))
+    return external('this file is encrypted or compressed, and is not read', inPlainText);
+  if (/\.(y[aml]{1,4}|j[son]{2,4})(\s+|~.+)?$/i.test(name))
+    return external('a file of this name is not read', 'end its name in .yaml or .json');
+  if (text === undefined || !/^[\w./-]+$/.test(text)) return undefined;
+  const link = external('this reads as a link that was checked in as a file', 'commit it as a link again');
+  return text.includes('/') ? link : { ...link, category: 'foreign' };
 }
 
 /** A link that leads to nothing. One with no extension was most likely to a folder. */
 export function danglingLink(name: string, target: string): Finding {
   return {
-    category: posix.extname(name) === '' ? 'unreadable' : 'foreign',
+    category: posix.extname(name) === '' ? 'unreadable' : 'external',
     cause: 'the link leads nowhere',
     fix: 'point it at a file or folder of the repository, or remove it',
     version: target,

@@ -65,7 +65,8 @@ export function unreadResources(
     return {
       name: isElsewhere ? folder : path,
       version: resource,
-      category: isElsewhere ? 'foreign' : 'unreadable',
+      // A remote one changes with each release of whatever it names.
+      category: !isElsewhere ? 'unreadable' : isRemote(resource) ? 'foreign' : 'external',
       cause: `this kustomization lists ${quote(resource)}, which ${what}`,
       fix: isElsewhere ? 'commit its rendered output' : 'restore that, or take it off the list',
     };

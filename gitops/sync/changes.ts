@@ -218,7 +218,13 @@ export function decideChanges(situation: Situation): Changes | Refusal {
     isGoing || taker ? [] : (declaration ?? []),
   );
   const skipped = [...manifests.skipped, ...others.flatMap(({ newlySkipped = [] }) => newlySkipped)];
-  const unproved = unprovedRemovals(missing, skipped, situation.skippedBefore);
+  // A removal is proved once. Its deletion may then wait for long, as a template's does for its pools.
+  const proved = new Set(known.filter(({ state }) => state === 'Removed').map(titleOf));
+  const unproved = unprovedRemovals(
+    missing.filter((it) => !proved.has(titleOf(it))),
+    skipped,
+    situation.skippedBefore,
+  );
   if (unproved.length > 0) return { reason: 'InvalidManifests', message: new InputError(unproved).message };
   const empty = wanted.size === 0 && refuseEmpty(situation);
   if (empty) return refuse(empty);
@@ -246,15 +252,14 @@ export function decideChanges(situation: Situation): Changes | Refusal {
       );
       continue;
     }
-    remaining.push({ ...entry, state: 'Removed' });
+    const doubt = isGoing ? undefined : waitForOthers(entry, others);
+    remaining.push({ ...entry, state: doubt ? 'Moving' : 'Removed' });
     const user = situation.live.find((pool) => usesTemplate(pool, entry));
-    const wait =
-      (isGoing ? undefined : waitForOthers(entry, others)) ??
-      (user && `is still used by ${titleOf(entryOf(user))}`);
+    const wait = doubt ?? (user && `is still used by ${titleOf(entryOf(user))}`);
     changes.waits.push(printable(`${title} ${wait ?? 'is being deleted'}`));
     if (!wait && !isGoing) changes.deletions.push({ kind, name });
   }
-  for (const it of manifests.skipped.filter(({ category }) => category !== 'foreign'))
+  for (const it of manifests.skipped.filter(({ category }) => category === 'unreadable'))
     changes.notes.push(
       `Passed over ${formatProblem({ ...it, fix: `if it holds a template or a pool, ${it.fix}` })}`,
     );

@@ -16,10 +16,20 @@ export const keyOf = ({ metadata }: Pick<Source, 'metadata'>): string => metadat
 /** `pending` means that an answer is on its way. */
 export type Answer = OtherSource & { pending?: boolean };
 
-function answerFrom(name: string, content: Revision['content'] | GitError): OtherSource {
-  const nothing = { name, declared: new Set<string>(), skipped: [] };
-  if (content === 'NoSuchPath') return nothing;
-  if ('reason' in content) return { ...nothing, unknown: `cannot be read (${content.reason})` };
+const nothingFrom = (name: string): OtherSource => ({ name, declared: new Set<string>(), skipped: [] });
+
+/** A missing path is most likely mistyped, unless it `mayBeMissing`. */
+function answerFrom(
+  name: string,
+  content: Revision['content'] | GitError,
+  mayBeMissing: boolean,
+): OtherSource {
+  const unreadable = (reason: string): OtherSource => ({
+    ...nothingFrom(name),
+    unknown: `cannot be read (${reason})`,
+  });
+  if (content === 'NoSuchPath') return mayBeMissing ? nothingFrom(name) : unreadable('PathNotFound');
+  if ('reason' in content) return unreadable(content.reason);
   return { name, declared: new Set(declarationsOf(content).map(titleOf)), skipped: content.skipped };
 }
 
@@ -81,8 +91,17 @@ export class Followers {
       } else {
         const own = this.#ownAnswer(other, spec, polls.get(keyOf(other)));
         const declared = new Set([...own.declared, ...(here?.declared ?? [])]);
-        answers.push({ ...own, declared, newlySkipped: here?.newlySkipped });
+        const skipped = [...own.skipped, ...(here?.skipped ?? [])];
+        answers.push({ ...here, ...own, declared, skipped });
       }
+    }
+    // A commit can move a file along with the GitSource that is to read it, which a person applies later.
+    for (const { object } of head.content !== 'NoSuchPath' && 'sources' in head.content
+      ? head.content.sources
+      : []) {
+      const [name, spec] = [object.metadata.name, GitSource.spec.parse(object.spec)];
+      const here = await this.#answerInOwnCommit(source, head, { name, spec }, call);
+      if (here) answers.push({ ...nothingFrom(name), declared: here.declared });
     }
     return answers;
   }
@@ -95,29 +114,34 @@ export class Followers {
     call: Call,
   ): Promise<OtherSource | undefined> {
     if (repositoryOf(spec.url) !== repositoryOf(source.spec.url)) return undefined;
+    const mayBeMissing = spec.allowEmpty || refText(spec) !== refText(source.spec);
     const at = async (commit: string): Promise<OtherSource> =>
-      answerFrom(name, await this.of(source).contentAt(source.spec, commit, pathOf(spec), call));
+      answerFrom(
+        name,
+        await this.of(source).contentAt(source.spec, commit, pathOf(spec), call),
+        mayBeMissing,
+      );
     const now = await at(head.commit);
     const unread = now.skipped.filter(({ category }) => category !== 'foreign');
-    if (unread.length === 0) return { ...now, skipped: [] };
+    if (unread.length === 0) return now;
     const last = source.status?.lastAppliedCommit;
     const before = new Set(last === undefined ? [] : (await at(last)).skipped.map(digestOfSkipped));
     // Its names are from its own root, and must not be taken for ours.
     const newlySkipped = unread
       .filter((it) => !before.has(digestOfSkipped(it)))
       .map((it) => ({ ...it, name: `../${it.file}` }));
-    return { ...now, skipped: [], newlySkipped };
+    return { ...now, newlySkipped };
   }
 
   #ownAnswer(other: Source, spec: SourceSpec | undefined, firstPoll = Infinity): Answer {
     const { name, generation } = other.metadata;
-    const nothing = answerFrom(name, 'NoSuchPath');
+    const nothing = nothingFrom(name);
     if (!spec) return { ...nothing, unknown: 'is not valid' };
     if (spec.suspend) return { ...nothing, unknown: 'is suspended' };
     const poll = this.of(other).lastPoll;
     if (!poll || poll.number < firstPoll || poll.generation !== generation)
       return { ...nothing, unknown: 'is still being read', pending: true };
-    return answerFrom(name, poll.head instanceof GitError ? poll.head : poll.head.content);
+    return answerFrom(name, poll.head instanceof GitError ? poll.head : poll.head.content, spec.allowEmpty);
   }
 
   #polled(key: string): void {

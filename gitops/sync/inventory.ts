@@ -31,11 +31,11 @@ export const takerOf = (entry: Entry, others: readonly OtherSource[]): OtherSour
   others.find(({ declared }) => declared.has(titleOf(entry)));
 
 /** Without its file, an entry is never pruned, even if the other source goes before it has taken the object. */
-export const handedOver = ({ kind, name }: Entry): Entry => ({ kind, name, state: 'Removed' });
+export const handedOver = ({ kind, name }: Entry): Entry => ({ kind, name, state: 'Moving' });
 
 /** Why an object that no source is known to declare must not be deleted yet. */
 export function waitForOthers(entry: Entry, others: readonly OtherSource[]): string | undefined {
-  // A file or folder that arrived damaged in another repository most likely still has its name.
+  // A file or folder that arrived damaged most likely still has its name.
   const steps = entry.file?.split('/') ?? [];
   for (const { name, unknown, skipped } of others) {
     const namesake = skipped.find(
@@ -52,4 +52,20 @@ export function waitForOthers(entry: Entry, others: readonly OtherSource[]): str
 export function withEntries(inventory: readonly Entry[], entries: readonly Entry[]): Entry[] {
   const byTitle = new Map([...inventory, ...entries].map((entry) => [titleOf(entry), entry]));
   return [...byTitle.values()].sort((a, b) => (titleOf(a) < titleOf(b) ? -1 : 1));
+}
+
+type Stored = { readonly inventory?: readonly Entry[]; readonly retained?: readonly Entry[] };
+
+export const entriesOf = (status: Stored | undefined): Entry[] => [
+  ...(status?.inventory ?? []),
+  ...(status?.retained ?? []),
+];
+
+/** The entries as a status holds them. */
+export function storedEntries(entries: readonly Entry[]): Stored {
+  const retained = entries.filter(({ state }) => state === 'Moving' || state === 'Kept');
+  return {
+    inventory: entries.filter((it) => !retained.includes(it)),
+    retained: retained.length > 0 ? retained : undefined,
+  };
 }

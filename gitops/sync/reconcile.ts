@@ -14,7 +14,7 @@ import { dryRun, prune, putBack, write, type CheckedWrite } from './apply.js';
 import { decideChanges, decideRepairs, type Changes, type Observed, type Refusal } from './changes.js';
 import { locationOf, manifestsOf, refText, type Call, type Follower, type Revision } from './follower.js';
 import { keyOf, type Answer, type CheckedSource, type Followers, type Source } from './followers.js';
-import { withEntries, type Entry } from './inventory.js';
+import { entriesOf, storedEntries, withEntries, type Entry } from './inventory.js';
 import { entryOf, type Live } from './ownership.js';
 import { appliedStatus, lacksFiles, storedStatus, withFiles, type Status } from './status.js';
 
@@ -76,7 +76,7 @@ export class Sync {
     const request = { generation: metadata.generation, annotation: this.#status.lastHandledSyncRequest };
     const head = await this.#follower.head(spec, request, this.#call);
     if (head instanceof GitError) return this.#fail(head.reason, head.message);
-    if (lacksFiles(this.#status)) await this.#recoverFiles();
+    if (lacksFiles(this.#source, this.#status)) await this.#recoverFiles();
     this.#status = { ...this.#status, lastAttemptedCommit: head.commit };
 
     const refuse = ({ reason, message }: Refusal): Promise<Outcome<Status>> =>
@@ -126,7 +126,7 @@ export class Sync {
   async #askOthers(head: Revision, wanted: ReadonlySet<string>, { sources }: Cluster): Promise<Answer[]> {
     const others = sources.filter((it) => keyOf(it) !== keyOf(this.#source));
     const isWanted = (entry: Entry): boolean => wanted.has(titleOf(entry));
-    const drops = this.#status.inventory?.some((entry) => entry.state !== 'Kept' && !isWanted(entry));
+    const drops = entriesOf(this.#status).some((entry) => entry.state !== 'Kept' && !isWanted(entry));
     const takes = others.some(({ status }) => status?.inventory?.some(isWanted));
     return drops || takes ? this.#options.followers.ask(this.#source, head, others, this.#call) : [];
   }
@@ -136,7 +136,7 @@ export class Sync {
     const inventories = new Map(
       sources.map(({ metadata, status }) => [metadata.name, status?.inventory ?? []]),
     );
-    return { source, live, inventories: inventories.set(source, this.#status.inventory ?? []) };
+    return { source, live, inventories: inventories.set(source, entriesOf(this.#status)) };
   }
 
   /**
@@ -210,9 +210,9 @@ export class Sync {
 
   async #record(entries: readonly Entry[]): Promise<void> {
     if (entries.length === 0) return;
-    const inventory = withEntries(this.#status.inventory ?? [], entries);
-    this.#status = { ...this.#status, inventory };
-    await this.#ctx.writeStatus({ inventory });
+    const stored = storedEntries(withEntries(entriesOf(this.#status), entries));
+    this.#status = { ...this.#status, ...stored };
+    await this.#ctx.writeStatus(stored);
   }
 
   async #lastGood(): Promise<Revision | undefined> {

@@ -2,28 +2,29 @@
 import type { GitSource } from '../../crds/index.js';
 import type { StatusOf } from '../../operator/sdk/index.js';
 import { declarationsOf, skippedDigests, titleOf, type Loaded } from '../load/index.js';
-import { locationOf, refText, type Origin } from './follower.js';
+import { locationOf, pathOf, refText, type Origin } from './follower.js';
 import type { CheckedSource } from './followers.js';
-import { declarationAt, type Entry } from './inventory.js';
+import { declarationAt, storedEntries, type Entry } from './inventory.js';
 import { syncRequestAnnotation } from './request.js';
 
 export type Status = StatusOf<GitSource>;
 
-/** Whether the status is from a release that recorded no files. `withFiles` migrates it. */
-export const lacksFiles = (status: Status): boolean =>
-  status.lastAppliedCommit !== undefined && status.lastAppliedLocation === undefined;
+/** Whether the status is from a release that recorded no files, and of this very place. `withFiles` migrates it. */
+export const lacksFiles = ({ spec }: CheckedSource, status: Status): boolean =>
+  status.lastAppliedRef === undefined && status.lastAppliedLocation === locationOf(spec.url, pathOf(spec));
 
 /** The fields to carry into the next status. */
-export function storedStatus({ metadata, status }: CheckedSource): Status {
-  const { observedGeneration, ...stored } = status ?? {};
-  delete stored.conditions;
-  // Such a status does not name its URL, so after an edit of the spec its last commit proves nothing.
-  const isUnplaced = lacksFiles(stored) && observedGeneration !== metadata.generation;
-  return {
-    ...stored,
-    ...(isUnplaced && { lastAppliedLocation: 'unknown' }),
-    lastHandledSyncRequest: metadata.annotations?.[syncRequestAnnotation],
-  };
+export function storedStatus({ metadata, spec, status }: CheckedSource): Status {
+  const { observedGeneration, conditions, ...stored } = status ?? {};
+  if (stored.lastAppliedCommit !== undefined && stored.lastAppliedLocation === undefined) {
+    // Such a release did not record the URL either. It is the present one only if the present spec was applied.
+    const reason = conditions?.find(({ type }) => type === 'Ready')?.reason ?? '';
+    const wasApplied =
+      observedGeneration === metadata.generation && ['Synced', 'WaitingForDeletion'].includes(reason);
+    stored.lastAppliedLocation =
+      wasApplied || metadata.generation === 1 ? locationOf(spec.url, pathOf(spec)) : 'unknown';
+  }
+  return { ...stored, lastHandledSyncRequest: metadata.annotations?.[syncRequestAnnotation] };
 }
 
 /** The fields that say that `content` is applied. */
@@ -45,7 +46,7 @@ export function appliedStatus(
     lastAppliedLocation: location,
     lastAppliedRef: refText(spec),
     lastAppliedSkipped: digests.length > 0 ? digests : undefined,
-    inventory,
+    ...storedEntries(inventory),
   };
 }
 

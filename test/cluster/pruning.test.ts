@@ -133,6 +133,39 @@ describe('pruning by the Git sync', () => {
       assert.deepEqual(world.deleted, ['batch']);
     });
 
+    const elsewhere = {
+      'a kustomization that points outside': {
+        'base/batch.yaml': batch,
+        'prod/jobs/kustomization.yaml': 'resources: [../../base]\n',
+      },
+      'a folder link that is checked in as text': { 'base/batch.yaml': batch, 'prod/jobs': '../base' },
+      'a dangling link': { 'prod/jobs.d': { link: '../gone' } },
+      "another tool's object": {
+        'prod/jobs.yaml': replacements["a field of another tool's object"][0](batch),
+      },
+      'a mistyped name': { 'prod/jobs.yam': batch },
+      "a merge's leftover": { 'prod/jobs.yaml~HEAD': batch },
+    };
+    for (const [name, files] of Object.entries(elsewhere)) {
+      it(`refuses a pool that moved into ${name}`, async () => {
+        const good = await synced();
+        commit({ 'prod/batch.yaml': null, ...files });
+        await assertRefused(good, Object.keys(files).at(-1), /NodePool batch would be lost/);
+      });
+    }
+
+    it('lets an unreadable file change while a removal that was proved still waits', async () => {
+      await synced({ 'prod/old.yaml': templateYaml('old') });
+      await world.client.create(NodePool, {
+        metadata: { name: 'by-hand' },
+        spec: { templateRef: { name: 'old' } },
+      });
+      commit({ 'prod/old.yaml': null });
+      await sync('prod', 'WaitingForDeletion');
+      const head = commit(under('prod', unreadableFiles));
+      assert.equal((await sync('prod', 'WaitingForDeletion')).lastAppliedCommit, head);
+    });
+
     it('refuses to prune while a submodule is new or changed', async () => {
       const good = await synced({ 'prod/more/batch.yaml': batch });
       addSubmodule('prod/more', 'a'.repeat(40));
@@ -154,7 +187,7 @@ describe('pruning by the Git sync', () => {
       commit({ base: null, 'common/batch.yaml': batch });
       await assertRefused(good, 'prod/shared', /leads nowhere/);
       commit({ 'prod/shared': '../common' });
-      await assertRefused(good, 'prod/shared', /where a folder or a link was/);
+      await assertRefused(good, 'prod/shared', /a link that was checked in as a file/);
       commit({ 'prod/shared': null });
       await sync('prod');
       assert.deepEqual(world.deleted, ['batch']);
@@ -278,6 +311,49 @@ describe('pruning by the Git sync', () => {
       assert.deepEqual(world.deleted, []);
     });
 
+    const doubts = {
+      'a source at an older tag, whose folder is not valid in this commit': async () => {
+        world.repo.git('tag', 'v1');
+        await sync('edge', 'Synced', { ref: { tag: 'v1' } });
+        commit({ ...move, 'edge/typo.yaml': 'a: [' });
+      },
+      'a source whose path is mistyped': async () => {
+        await sync('edge', 'PathNotFound', { path: 'egde' });
+        commit(move);
+      },
+      'a source where its file arrived empty, a commit earlier': async () => {
+        commit({ 'edge/batch.yaml': '' });
+        await sync('prod');
+        commit({ 'prod/batch.yaml': null });
+      },
+      'a source that the commit declares and nobody has applied': async () => {
+        const source = {
+          apiVersion: 'poolwright.dev/v1',
+          kind: 'GitSource',
+          metadata: { name: 'jobs' },
+          spec: { url: world.repo.url, path: 'jobs' },
+        };
+        commit({
+          'prod/batch.yaml': null,
+          'jobs/batch.yaml': batch,
+          'prod/source.json': JSON.stringify(source),
+        });
+      },
+    };
+    for (const [name, arrange] of Object.entries(doubts)) {
+      it(`waits for ${name}`, async () => {
+        await twoSources();
+        await arrange();
+        const { inventory } = await until(async () => {
+          const status = await sync('prod', 'WaitingForDeletion');
+          assert.match(status.message, /NodePool batch (has|may have) moved(?!.*still being read)/);
+          return status;
+        });
+        // An earlier release prunes whatever the inventory has and Git lacks.
+        assert.deepEqual([world.deleted, inventory.map(({ name }) => name)], [[], ['general', 'default']]);
+      });
+    }
+
     it('refuses a file that arrives damaged', async () => {
       await twoSources();
       const { lastAppliedCommit } = await sync('prod');
@@ -328,8 +404,9 @@ describe('pruning by the Git sync', () => {
       await synced();
       const other = world.newRepo();
       other.commit(prod);
-      assert.match((await sync('prod', 'Synced', { url: other.url })).message, /NodePool batch is kept/);
-      assert.deepEqual(world.deleted, []);
+      const { message, inventory } = await sync('prod', 'Synced', { url: other.url });
+      assert.match(message, /NodePool batch is kept/);
+      assert.deepEqual([world.deleted, inventory.map(({ name }) => name)], [[], ['general', 'default']]);
     });
 
     it('does not take a branch that never had the path for an emptied one', async () => {
@@ -487,16 +564,19 @@ describe('pruning by the Git sync', () => {
       assert.deepEqual(world.deleted, ['batch']);
     });
 
-    it('keeps what is missing if the source was edited during the upgrade', async () => {
-      await synced(files);
-      await downgrade();
-      const fork = world.newRepo();
-      fork.git('pull', world.repo.dir, 'main');
-      fork.commit({ 'prod/batch.yaml': null });
-      await world.client.patch(GitSource, 'prod', { spec: { url: fork.url } });
-      await world.start();
-      assert.match((await sync('prod')).message, /NodePool batch is kept/);
-      assert.deepEqual(world.deleted, []);
-    });
+    for (const when of ['during', 'just before']) {
+      it(`keeps what is missing if the URL was edited ${when} the upgrade`, async () => {
+        await synced(files);
+        const fork = world.newRepo();
+        if (when === 'just before') await sync('prod', 'RefNotFound', { url: fork.url });
+        await downgrade();
+        fork.git('pull', world.repo.dir, 'main');
+        fork.commit({ 'prod/batch.yaml': null });
+        await world.client.patch(GitSource, 'prod', { spec: { url: fork.url } });
+        await world.start();
+        assert.match((await sync('prod')).message, /NodePool batch is kept/);
+        assert.deepEqual(world.deleted, []);
+      });
+    }
   });
 });

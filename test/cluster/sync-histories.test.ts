@@ -181,7 +181,7 @@ describe('the Git sync through a random history', () => {
 
       /** The cluster's pools, apart from removed ones that a source says it keeps, as it does after an edit. */
       async function cluster() {
-        const entries = (await world.client.list(GitSource)).flatMap(({ status }) => status.inventory);
+        const entries = (await world.client.list(GitSource)).flatMap(({ status }) => status.retained ?? []);
         const isKept = ({ name }) =>
           author.removed.has(name) && entries.some((it) => it.name === name && it.state === 'Kept');
         return (await world.client.list(NodePool))

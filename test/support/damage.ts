@@ -56,6 +56,7 @@ export const damages: Record<string, [(text: string) => string | Buffer, RegExp]
 /** As `damages`, but only what the file held before tells these from another tool's. */
 export const replacements: typeof damages = {
   "a chart's values": [() => 'replicas: 3\n', /not a Kubernetes object/],
+  'the first lines of a list': [() => 'apiVersion: v1\nkind: Li', /not a Kubernetes object/],
   'a plan': [() => '{"apiVersion": "poolwright.dev/v1", "kind": "Plan"}', /output of poolwright/],
   'a template that failed to render': [() => '{{ include "pool" . }}: a: b\n', /not valid YAML/],
   "a field of another tool's object": [

@@ -4,7 +4,7 @@ import { statSync } from 'node:fs';
 import { dirname, posix, relative, resolve, sep } from 'node:path';
 import type { Run } from '../../../gitops/git/objects.js';
 import { readTree } from '../../../gitops/git/tree.js';
-import { InputError, parseManifests, type Loaded, type ManifestOptions } from '../../../gitops/load/index.js';
+import { InputError, parseManifests, type Folder, type Loaded } from '../../../gitops/load/index.js';
 import { quote } from '../../../gitops/load/problem.js';
 
 /** Unlike the sync's, this git has the user's settings, so that a partial clone can fetch what it lacks. */
@@ -63,10 +63,9 @@ export class Checkout {
     );
   }
 
-  /** The path as the sync would read it in that commit. Nothing, if the commit lacks it. */
-  async read(commit: string, options?: ManifestOptions): Promise<Loaded | undefined> {
-    const folder = await readTree(this.git, commit, this.#inside);
-    return folder && parseManifests(folder, options);
+  /** The path, or a file of it, as the sync would read it in that commit. Nothing, if the commit lacks it. */
+  read(commit: string, name = '.'): Promise<Folder | undefined> {
+    return readTree(this.git, commit, posix.join(this.#inside, name));
   }
 }
 
@@ -83,7 +82,8 @@ export async function readBase(ref: string, path: string): Promise<Loaded | unde
       `--base ${quote(ref)} names no commit here; check the name, or fetch it if this clone is shallow`,
     );
   try {
-    return await checkout.read(commit);
+    const folder = await checkout.read(commit);
+    return folder && parseManifests(folder);
   } catch (error) {
     if (!(error instanceof InputError)) throw error;
     throw new InputError(error.problems.map((problem) => ({ ...problem, file: `${ref}:${problem.file}` })));

@@ -8,11 +8,14 @@ import {
   InputError,
   isHidden,
   isManifestName,
+  parseManifests,
   skippedDigests,
   titleOf,
   unprovedRemovals,
   type Declaration,
+  type Folder,
   type Loaded,
+  type ManifestOptions,
   type Problem,
   type Skipped,
 } from '../../../gitops/load/index.js';
@@ -31,90 +34,94 @@ const readingOf = (loaded: Loaded): Reading => ({
   skipped: loaded.skipped,
 });
 
-/** The problems of `now`, for the objects that `before` has and all of `later` lack. */
-function losses(before: Reading, now: Reading, ...later: Reading[]): Problem[] {
-  const present = new Set([now, ...later].flatMap(({ declared }) => declared.map(titleOf)));
+/** The problems of `now`, for the objects that it lacks and `before` has. */
+function losses(before: Reading, now: Reading): Problem[] {
+  const present = new Set(now.declared.map(titleOf));
   const missing = before.declared.filter((it) => !present.has(titleOf(it)));
   return unprovedRemovals(missing, now.skipped, skippedDigests(before.skipped, before.declared));
 }
 
 /** A checkout shows the content of submodules and of filtered files, which a commit does not hold. */
-async function notInCommit({ git, below }: Checkout, path: string): Promise<Skipped[]> {
-  async function staged(magic: string): Promise<{ mode: string; id: string; file: string; name: string }[]> {
+async function notInCommit(checkout: Checkout, path: string): Promise<Skipped[]> {
+  const { git, below } = checkout;
+  async function staged(magic: string): Promise<{ mode: string; id: string; name: string }[]> {
     const listing = String(await git(['ls-files', '--stage', '-z', '--', `:(literal${magic})${below}`]));
-    return [...listing.matchAll(/(\d+) (\w+) \d\t([^\0]*)\0/g)].map(([, mode = '', id = '', entry = '']) => {
-      const name = posix.relative(below, entry) || '.';
-      return { mode, id, name, file: join(path, name) };
-    });
+    return [...listing.matchAll(/(\d+) (\w+) \d\t([^\0]*)\0/g)]
+      .map(([, mode = '', id = '', entry = '']) => ({ mode, id, name: posix.relative(below, entry) || '.' }))
+      .filter(({ name }) => name === '.' || !name.split('/').some(isHidden));
   }
-  const skipped: Skipped[] = (await staged(''))
+  const entries = await staged('');
+  const found = entries
     .filter(({ mode }) => mode === '160000')
-    .map(({ id, file, name }) => ({ file, name, ...submodule(id) }));
+    .map(({ id, name }) => ({ name, ...submodule(id) }));
+  // Only a commit's tree tells where a link leads.
+  const head = entries.some(({ mode }) => mode === '120000') && (await checkout.commitOf('HEAD'));
+  const linked = head ? await checkout.read(head).catch(() => undefined) : undefined;
+  found.push(...(linked?.skipped.filter(({ cause }) => cause === submodule('').cause) ?? []));
   for (const [filter, { cause, fix }] of Object.entries(filters)) {
-    for (const { id, file, name } of await staged(`,attr:filter=${filter}`))
-      if (isManifestName(name)) skipped.push({ file, name, cause, fix, version: id, category: 'external' });
+    for (const { id, name } of await staged(`,attr:filter=${filter}`))
+      if (isManifestName(name)) found.push({ name, cause, fix, version: id, category: 'external' });
   }
-  return skipped.filter(({ name }) => name === '.' || !name.split('/').some(isHidden));
+  return found.map((it) => ({ ...it, file: join(path, it.name) }));
 }
 
-/**
- * Judges the uncommitted change, the last commit, and the commit that last touched each unreadable file. Gives the
- * problems, and the unreadable files of which the history tells nothing, as in a shallow clone.
- */
-async function judgeHistory(
-  checkout: Checkout,
-  now: Reading,
-): Promise<{ problems: Problem[]; unknown: Skipped[] }> {
-  const { git, below } = checkout;
-  const readings = new Map<string, Promise<Reading | undefined>>();
-  /** Nothing for a commit that is not there, or is not valid. */
-  async function read(ref: string): Promise<Reading | undefined> {
-    const commit = await checkout.commitOf(ref);
-    if (commit === undefined) return undefined;
-    const reading =
-      readings.get(commit) ??
-      checkout.read(commit, { hasTemplate: () => true }).then(
-        (loaded) => (loaded ? readingOf(loaded) : nothing),
-        () => undefined,
-      );
-    readings.set(commit, reading);
-    return reading;
+/** Nothing, for what the sync would refuse by itself. */
+async function load(
+  folder: Promise<Folder | undefined>,
+  parsed?: ManifestOptions['parsed'],
+): Promise<Reading | undefined> {
+  try {
+    const files = await folder;
+    return files ? readingOf(parseManifests(files, { hasTemplate: () => true, parsed })) : nothing;
+  } catch {
+    return undefined;
   }
-  /** What the sync would have in force at `ref`. It looks past a few commits that the sync would have refused. */
-  async function inForce(ref: string, depth = 5): Promise<Reading | undefined> {
-    const reading = await read(ref);
-    if (depth === 0 || (reading && reading.skipped.every(({ category }) => category === 'foreign')))
-      return reading;
-    const earlier = await inForce(`${ref}^`, depth - 1);
-    return !reading || (earlier && losses(earlier, reading).length > 0) ? earlier : reading;
-  }
-  async function judge(commit: string, only: readonly Skipped[]): Promise<Problem[] | undefined> {
-    const [before, after] = [await inForce(`${commit}^`), await read(commit)];
-    if (!before || !after) return undefined;
-    const isSame = (a: Skipped, b: Skipped): boolean => a.name === b.name && a.version === b.version;
-    const since = only.filter((it) => after.skipped.some((other) => isSame(it, other)));
-    return losses(before, { ...now, skipped: since }, after);
-  }
+}
 
-  const head = await inForce('HEAD');
-  const problems = [...losses(head ?? nothing, now), ...((await judge('HEAD', now.skipped)) ?? [])];
-  const unknown: Skipped[] = [];
-  const isShallow = String(await git(['rev-parse', '--is-shallow-repository'])).trim() === 'true';
-  for (const it of now.skipped.filter(({ category }) => category !== 'foreign')) {
-    const touched = await git([
-      'log',
-      '-1',
-      '--format=%H %P',
-      '--',
-      `:(literal)${posix.join(below, it.name)}`,
-    ]).then(String, () => '');
-    const [commit, parent] = touched.trim().split(' ');
-    const found = commit ? await judge(commit, [it]) : head && [];
-    // A file that has been there from the first commit took nothing's place.
-    if (found) problems.push(...found);
-    else if (!commit || parent || isShallow) unknown.push(it);
+/** How many commits to the path are replayed. Whatever is older is taken to have been applied. */
+const recentCommits = 5;
+
+/** What a sync would have in force, had it seen each of the recent commits. */
+async function inForce(checkout: Checkout): Promise<Reading> {
+  const { git, below } = checkout;
+  const listing = await git([
+    'rev-list',
+    '--first-parent',
+    `-${recentCommits}`,
+    'HEAD',
+    '--',
+    `:(literal)${below}`,
+  ]).then(String, () => '');
+  const recent = listing.split('\n').filter(Boolean).reverse();
+  // A link can lead out of the path, so the last commit counts whatever it touched.
+  const refs = [...recent.slice(0, 1).map((commit) => `${commit}^`), ...recent, 'HEAD^', 'HEAD'];
+  const commits = await Promise.all(refs.map((ref) => checkout.commitOf(ref)));
+  const parsed: ManifestOptions['parsed'] = new Map();
+  let applied = nothing;
+  for (const commit of new Set(commits)) {
+    const next = commit && (await load(checkout.read(commit), parsed));
+    if (next && losses(applied, next).length === 0) applied = next;
   }
-  return { problems, unknown };
+  return applied;
+}
+
+/** What a file declared before its last commit, however long ago that was. Nothing, if the history does not tell. */
+async function heldBefore(checkout: Checkout, { name }: Skipped): Promise<Declaration[] | undefined> {
+  const { git, below } = checkout;
+  const touched = await git([
+    'log',
+    '-1',
+    '--format=%H %P',
+    '--',
+    `:(literal)${posix.join(below, name)}`,
+  ]).catch(() => undefined);
+  if (!touched) return undefined;
+  const [commit, parent] = String(touched).trim().split(' ');
+  if (parent)
+    return (await load(checkout.read(parent, name)))?.declared.map((it) => ({ ...it, file: name })) ?? [];
+  return commit && String(await git(['rev-parse', '--is-shallow-repository'])).trim() === 'true'
+    ? undefined
+    : [];
 }
 
 /** With neither a base nor a history, any unreadable file may have held a pool, and is refused. */
@@ -125,18 +132,23 @@ export async function checkRemovals(
 ): Promise<void> {
   const checkout = path === '-' ? undefined : await Checkout.open(path).catch(() => undefined);
   const hidden = checkout ? await notInCommit(checkout, path) : [];
-  const declared = declarationsOf(proposal).filter(({ file }) => !hidden.some((it) => covers(it, file)));
-  const beside = proposal.skipped.filter(({ name }) => !hidden.some((it) => covers(it, name)));
-  const now = { declared, skipped: [...beside, ...hidden] };
   if (proposal.skipped.length + hidden.length === 0) return;
+  const isShown = (name: string): boolean => !hidden.some((it) => covers(it, name));
+  const now = {
+    declared: declarationsOf(proposal).filter(({ file }) => isShown(file)),
+    skipped: [...proposal.skipped.filter(({ name }) => isShown(name)), ...hidden],
+  };
 
-  const { problems, unknown } = checkout
-    ? await judgeHistory(checkout, now)
-    : { problems: [], unknown: now.skipped };
+  const before = base ? readingOf(base.manifests) : checkout ? await inForce(checkout) : nothing;
   // A base from a folder shows as much as the proposal does, so the two are compared as they are.
-  if (base) problems.push(...losses(readingOf(base.manifests), base.isCommit ? now : readingOf(proposal)));
-  const isNamed = ({ file }: Skipped): boolean => problems.some((problem) => problem.file === file);
-  if (!base) problems.push(...unknown.filter((it) => it.category === 'unreadable' && !isNamed(it)));
+  const problems = losses(before, base?.isCommit === false ? readingOf(proposal) : now);
+  for (const it of now.skipped) {
+    if (it.category !== 'unreadable' || problems.some(({ file }) => file === it.file)) continue;
+    // Git knows nothing of a folder that it does not track, such as a build's output.
+    const declared = checkout && before.declared.length > 0 ? await heldBefore(checkout, it) : undefined;
+    if (declared) problems.push(...losses({ declared, skipped: [] }, { ...now, skipped: [it] }));
+    else if (!base) problems.push(it);
+  }
   if (problems.length > 0)
     throw new InputError([...new Map(problems.map((it) => [formatProblem(it), it])).values()]);
 }

@@ -51,9 +51,9 @@ describe('validate and plan, for a file that may hide a pool', () => {
       repo.commit({});
       await assertRefused(validate(), 'more/batch.yaml', cause);
       await assertRefused(plan(), 'more/batch.yaml', cause);
-      if (name in replacements) return;
-      repo.commit({ 'README.md': 'A later commit' });
+      repo.commit({ 'pools/README.md': 'A later commit' });
       await assertRefused(validate(), 'more/batch.yaml', cause);
+      if (name in replacements) return;
       forgetHistory();
       await assertRefused(validate(), 'more/batch.yaml', cause);
       await assertRefused(cli('plan', 'pools'), 'more/batch.yaml', cause);
@@ -104,6 +104,26 @@ describe('validate and plan, for a file that may hide a pool', () => {
       await assertRefused(plan(), 'more', /submodule/);
     });
   }
+
+  it('refuses a linked folder that became a submodule', async () => {
+    good = repo.commit({ 'pools/more': { link: '../base' }, 'base/batch.yaml': batch });
+    repo.git('rm', '-r', '--cached', 'base');
+    repo.git('update-index', '--add', '--cacheinfo', `160000,${good},base`);
+    repo.git('commit', '--message', 'Make a submodule');
+    await assertRefused(validate(), 'more', /submodule/);
+    await assertRefused(plan(), 'more', /submodule/);
+  });
+
+  it("still refuses a pool's own file many commits later, and forgets another tool's", async () => {
+    const moveOn = () => [1, 2, 3, 4, 5, 6].map((n) => repo.commit({ 'pools/README.md': `Later ${n}` }));
+    repo.commit({ 'pools/more/batch.yaml': null, 'pools/placeholder.yaml': '' });
+    await assertPasses(cli('plan', 'pools', '--base', 'HEAD'));
+    moveOn();
+    await assertPasses(validate());
+    repo.commit({ 'pools/general.yaml': '' });
+    moveOn();
+    await assertRefused(validate(), 'general.yaml', /NodePool general would be lost/);
+  });
 
   it('refuses a file that only the checkout shows in plain text', async () => {
     repo.commit({
