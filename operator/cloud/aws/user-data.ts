@@ -1,8 +1,8 @@
 // What a machine boots with: the user's data, merged with what joins it to the cluster. Pure, and free of the SDK.
 import { parse as parseToml, stringify as toToml, TomlError } from 'smol-toml';
 import { parseAllDocuments, stringify as toYaml } from 'yaml';
-import { amountsOf, byKey, type InstanceType, type Taint, type TemplateSpec } from '../../../crds/index.js';
 import { TemplateRejected } from '../cloud.js';
+import { kubeletSettings, type KubeletInput } from '../kubelet.js';
 
 export interface ClusterFacts {
   readonly name: string;
@@ -13,12 +13,8 @@ export interface ClusterFacts {
   readonly version: string;
 }
 
-export interface Boot {
+export interface Boot extends KubeletInput {
   readonly cluster: ClusterFacts;
-  readonly template: TemplateSpec;
-  readonly type: Pick<InstanceType, 'capacity' | 'overhead'>;
-  readonly labels: Readonly<Record<string, string>>;
-  readonly taints: readonly Taint[];
 }
 
 const mostBytes = 16_384;
@@ -42,56 +38,10 @@ function reject(cause: string): never {
   throw new TemplateRejected(`userData: ${cause}.`);
 }
 
-const asText = (values: object): Record<string, string> =>
-  Object.fromEntries(
-    Object.entries(values)
-      .filter(([, value]) => value !== undefined)
-      .map(([key, value]) => [key, String(value)] as const)
-      .sort(byKey),
-  );
-
-/** Spells out what `machineShape` assumes, so that the node reports what was planned. */
-function kubeletOf({ template: { kubelet }, type }: Boot) {
-  const { cpu = 0, memory = 0 } = amountsOf(type.overhead);
-  const reserved = {
-    cpu: `${cpu}m`,
-    memory: `${Math.max(0, Math.ceil(memory / 2 ** 20) - 100)}Mi`,
-    'ephemeral-storage': '1Gi',
-  };
-  const thresholds = { 'memory.available': '100Mi', 'nodefs.available': '10%', 'nodefs.inodesFree': '5%' };
-  const systemReserved = asText(kubelet.systemReserved);
-  return {
-    maxPods: kubelet.maxPods ?? Number(type.capacity.pods ?? 110),
-    kubeReserved: { ...reserved, ...asText(kubelet.kubeReserved) },
-    systemReserved: Object.keys(systemReserved).length > 0 ? systemReserved : undefined,
-    evictionHard: { ...thresholds, ...asText(kubelet.evictionHard) },
-    clusterDNS: kubelet.clusterDNS.length > 0 ? kubelet.clusterDNS : undefined,
-  };
-}
-
-/** A kubelet will not start with most of Kubernetes' own labels. The operator adds those as the node registers. */
-const labelsOf = ({ labels }: Boot): [string, string][] =>
-  Object.entries(labels)
-    .filter(
-      ([key]) =>
-        !/(^|\.)(kubernetes|k8s)\.io\//.test(key) || /(^|\.)(node|kubelet)\.kubernetes\.io\//.test(key),
-    )
-    .sort(byKey);
-
-const taintsOf = ({ taints }: Boot): Taint[] =>
-  taints
-    .map((taint) => [`${taint.key} ${taint.effect}`, taint] as const)
-    .sort(byKey)
-    .map(([, taint]) => taint);
-
 function forNodeadm(user: string, boot: Boot): string {
   const { name, endpoint, certificateAuthority, serviceCidr } = boot.cluster;
-  const registerWithTaints = taintsOf(boot).map(({ key, value, effect }) => ({
-    key,
-    value: value || undefined,
-    effect,
-  }));
-  const labels = labelsOf(boot).map((pair) => pair.join('='));
+  const kubelet = kubeletSettings(boot);
+  const labels = kubelet.labels.map((pair) => pair.join('='));
   const config = {
     apiVersion: 'node.eks.aws/v1alpha1',
     kind: 'NodeConfig',
@@ -100,7 +50,7 @@ function forNodeadm(user: string, boot: Boot): string {
       instance:
         boot.template.aws?.instanceStore === 'RAID0' ? { localStorage: { strategy: 'RAID0' } } : undefined,
       kubelet: {
-        config: { ...kubeletOf(boot), registerWithTaints },
+        config: kubelet.config,
         flags: [`--node-labels=${labels.join()}`],
       },
     },
@@ -168,7 +118,8 @@ function forBottlerocket(user: string, boot: Boot): string {
   }
   const settings = tableIn(document, 'settings');
   const kubernetes = tableIn(settings, 'kubernetes');
-  const { maxPods, kubeReserved, systemReserved, evictionHard, clusterDNS } = kubeletOf(boot);
+  const { config, labels } = kubeletSettings(boot);
+  const { maxPods, kubeReserved, systemReserved, evictionHard, clusterDNS, registerWithTaints } = config;
   Object.assign(kubernetes, {
     'cluster-name': boot.cluster.name,
     'api-server': boot.cluster.endpoint,
@@ -177,13 +128,13 @@ function forBottlerocket(user: string, boot: Boot): string {
     ...(clusterDNS && { 'cluster-dns-ip': clusterDNS }),
   });
   const taints = new Map<string, string[]>();
-  for (const { key, value, effect } of taintsOf(boot))
+  for (const { key, value, effect } of registerWithTaints)
     taints.set(key, [...(taints.get(key) ?? []), `${value ?? ''}:${effect}`]);
   const tables = {
     'kube-reserved': kubeReserved,
     'system-reserved': systemReserved,
     'eviction-hard': evictionHard,
-    'node-labels': Object.fromEntries(labelsOf(boot)),
+    'node-labels': Object.fromEntries(labels),
     'node-taints': Object.fromEntries(taints),
   };
   for (const [key, ours] of Object.entries(tables)) if (ours) Object.assign(tableIn(kubernetes, key), ours);
