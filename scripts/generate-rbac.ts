@@ -1,7 +1,12 @@
 // The chart's RBAC rules, from what the operator and the simulator declare.
 import { pino } from 'pino';
 import { createObserver, createOperator, type OperatorSettings } from '../operator/cli/operator.js';
-import { localCatalog, LocalMachine, weatherConfigMap } from '../operator/cloud/local/index.js';
+import {
+  hostConfigMap,
+  localCatalog,
+  LocalMachine,
+  weatherConfigMap,
+} from '../operator/cloud/local/index.js';
 import { createSimulator } from '../operator/sandbox/index.js';
 import { Client, type Operator, type Transport } from '../operator/sdk/index.js';
 
@@ -57,7 +62,12 @@ export function grants(): Record<string, Grant> {
         },
       ],
       [namespace]: [
-        { apiGroups: [''], resources: ['configmaps'], resourceNames: [weatherConfigMap], verbs: ['get'] },
+        {
+          apiGroups: [''],
+          resources: ['configmaps'],
+          resourceNames: [weatherConfigMap, hostConfigMap],
+          verbs: ['get'],
+        },
       ],
     },
     observe: grantOf(createObserver({ client, log, namespace })),

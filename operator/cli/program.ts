@@ -1,6 +1,6 @@
 // The flags and help of every command. A command's code is imported only when it runs.
 import { readFileSync } from 'node:fs';
-import { Command } from 'commander';
+import { Command, Option } from 'commander';
 import type { DemoOptions } from './commands/demo.js';
 import type { ExplainOptions } from './commands/explain.js';
 import type { SandboxOptions } from './commands/sandbox.js';
@@ -12,6 +12,11 @@ import { declareRelease, declareSimulator } from './usage/install.js';
 import { declarePlan } from './usage/plan.js';
 import { declareRollout, declareStatus } from './usage/rollout.js';
 import { declareRun } from './usage/run.js';
+
+const machines = (): Option =>
+  new Option('--machines <kind>', 'real ones are kubelets and containers on this host, and need root')
+    .choices(['simulated', 'real'])
+    .default('simulated');
 
 export function createProgram(): Command {
   const { version } = JSON.parse(readFileSync(packagePath('package.json'), 'utf8')) as { version: string };
@@ -27,8 +32,9 @@ export function createProgram(): Command {
     .description(
       'Show a commit becoming nodes, a change rolling out and a bad one halted, on a local cluster',
     )
+    .addOption(machines())
     .option('--keep', 'leave the cluster up afterwards, until Ctrl-C')
-    .addHelpText('after', examples('demo --keep'))
+    .addHelpText('after', examples('demo --keep', 'demo --machines real'))
     .action(async (options: DemoOptions) => (await import('./commands/demo.js')).demo(options));
 
   declarePlan(program);
@@ -58,10 +64,19 @@ export function createProgram(): Command {
 
   program
     .command('sandbox')
-    .description('Run a real control plane with simulated machines, until SIGINT or SIGTERM')
+    .description('Run a real control plane with simulated or real machines, until SIGINT or SIGTERM')
     .requiredOption('--dir <folder>', 'where its kubeconfig, data and logs go')
     .option('--catalog <file>', 'instance types and prices; give `run` the same')
-    .addHelpText('after', examples('sandbox --dir sandbox'))
+    .addOption(machines())
+    .option(
+      '--image <file>',
+      'an image archive for real machines to have; may be repeated',
+      (file: string, earlier: string[] | undefined) => [...(earlier ?? []), file],
+    )
+    .addHelpText(
+      'after',
+      examples('sandbox --dir sandbox', 'sandbox --dir sandbox --machines real --image app.tar'),
+    )
     .action(async (options: SandboxOptions) => (await import('./commands/sandbox.js')).sandbox(options));
 
   program

@@ -7,7 +7,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { stringify } from 'yaml';
 import { readWrites, type Write } from './audit.js';
 import { SandboxError } from './error.js';
-import { type Component, flagsFor, schedulerConfig, type Settings } from './flags.js';
+import { type Component, type Flags, flagsFor, schedulerConfig, type Settings } from './flags.js';
 import { freePort } from './ports.js';
 import { spawnTethered, type Tethered } from './process.js';
 import { findPrograms } from './programs/find.js';
@@ -30,6 +30,8 @@ export interface ControlPlaneOptions {
   readonly controllerManager?: boolean;
   /** Records every write, for `writes()`. */
   readonly audit?: boolean;
+  /** Runs once the state folder exists and before any program does. Gives further flags. */
+  readonly prepare?: (state: StateDir) => Promise<Flags>;
   readonly pickPort?: () => Promise<number>;
 }
 
@@ -50,7 +52,7 @@ export class ControlPlane {
 
   private constructor({ dir, audit = false }: ControlPlaneOptions) {
     const ports = { etcd: 0, peer: 0, api: 0 };
-    this.#settings = { state: new StateDir(dir), ports, etcdName: randomUUID(), audit };
+    this.#settings = { state: new StateDir(dir), ports, etcdName: randomUUID(), audit, flags: {} };
     this.failed = new Promise((resolve) => (this.#fail = resolve));
   }
 
@@ -64,6 +66,7 @@ export class ControlPlane {
     const { state, ports } = plane.#settings;
     try {
       await findPrograms(['etcd', 'kube-apiserver', ...clients], { signal, onProgress });
+      plane.#settings.flags = (await options.prepare?.(state)) ?? {};
       onProgress?.('Starting etcd and kube-apiserver');
       await onFreePorts(async () => {
         Object.assign(ports, { etcd: await pickPort(), peer: await pickPort() });

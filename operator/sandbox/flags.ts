@@ -2,6 +2,8 @@ import type { StateDir } from './state-dir.js';
 
 export type Component = 'etcd' | 'kube-apiserver' | 'kube-scheduler' | 'kube-controller-manager';
 
+export type Flags = Partial<Record<Component, Record<string, string | number | boolean>>>;
+
 export interface Ports {
   etcd: number;
   peer: number;
@@ -14,6 +16,8 @@ export interface Settings {
   /** Tells our etcd from another that won the race for its port. */
   readonly etcdName: string;
   readonly audit: boolean;
+  /** Flags to add, or to put in place of those below. */
+  flags: Flags;
 }
 
 /** A node stays Ready this long without a heartbeat, so that hundreds of them cost next to nothing. */
@@ -56,7 +60,8 @@ export function schedulerConfig(state: StateDir): object {
 }
 
 export function flagsFor(component: Component, settings: Settings): string[] {
-  return Object.entries(valuesFor(component, settings)).map(([flag, value]) => `--${flag}=${String(value)}`);
+  const values = { ...valuesFor(component, settings), ...settings.flags[component] };
+  return Object.entries(values).map(([flag, value]) => `--${flag}=${String(value)}`);
 }
 
 function valuesFor(

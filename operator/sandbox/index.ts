@@ -1,5 +1,5 @@
 /**
- * A real Kubernetes control plane on loopback, with simulated machines.
+ * A real Kubernetes control plane on loopback, with simulated or real machines.
  *
  *     const sandbox = await startSandbox({ dir, signal });
  *     const cloud = new LocalCloud({ client: sandbox.client });
@@ -10,6 +10,7 @@ export { type ControlPlane, type ControlPlaneOptions, startControlPlane } from '
 export { SandboxError } from './error.js';
 export { installResources } from './install.js';
 export { findPrograms } from './programs/find.js';
+export { busyboxImage } from './real/images.js';
 export { type Sandbox, type SandboxOptions, startSandbox } from './sandbox.js';
 export { createSimulator, type SimulatorOptions } from './simulator/index.js';
 export { failAnnotation } from './simulator/pod-model.js';

@@ -7,12 +7,17 @@ import { type ControlPlane, startControlPlane } from './control-plane.js';
 import { messageOf, SandboxError } from './error.js';
 import { nodeGraceSeconds } from './flags.js';
 import { installResources } from './install.js';
+import { RealMachines } from './real/index.js';
 import { createSimulator } from './simulator/index.js';
 import { contextName, kubeconfigText, refuseIfRunning, writePrivate } from './state-dir.js';
 
 export interface SandboxOptions {
   /** Created if it does not exist. */
   readonly dir: string;
+  /** Default: simulated. Real ones are kubelets and containers on this host, and need root. */
+  readonly machines?: 'simulated' | 'real';
+  /** Image archives for real machines to have, besides busybox. */
+  readonly images?: readonly string[];
   /** Default: the local cloud's own. */
   readonly catalog?: Catalog;
   /** Cancels the start, or stops the running sandbox. Await `stop()` to know that it has ended. */
@@ -35,14 +40,21 @@ export interface Sandbox {
   stop(): Promise<void>;
 }
 
-/** A real control plane with our resources installed, and simulated machines. */
+/** A real control plane with our resources installed, and machines for the local cloud. */
 export async function startSandbox(options: SandboxOptions): Promise<Sandbox> {
   const { dir, catalog = localCatalog, signal, onProgress, log, audit } = options;
   const kubeconfig = path.resolve(dir, 'kubeconfig');
   refuseIfRunning(dir);
   removeStale(kubeconfig);
 
-  const controlPlane = await startControlPlane({ dir, signal, onProgress, audit, controllerManager: false });
+  const real = options.machines === 'real' ? await RealMachines.check(options) : undefined;
+  const controlPlane = await startControlPlane({
+    ...{ dir, signal, onProgress, audit, controllerManager: false },
+    prepare: real && ((state) => real.prepare(state)),
+  }).catch(async (error: unknown) => {
+    await real?.stop();
+    throw error;
+  });
   const clients: Client[] = [];
   const simulating = new AbortController();
   let simulation: Promise<unknown> = Promise.resolve();
@@ -54,6 +66,7 @@ export async function startSandbox(options: SandboxOptions): Promise<Sandbox> {
       rmSync(kubeconfig, { force: true });
       simulating.abort();
       await simulation;
+      await real?.stop();
       for (const client of clients) client.close();
       await controlPlane.stop();
     })());
@@ -66,12 +79,20 @@ export async function startSandbox(options: SandboxOptions): Promise<Sandbox> {
     onProgress?.('Installing the resources');
     await installResources(simulatorClient.with({ signal }));
 
-    onProgress?.('Starting kube-controller-manager and the machine simulator');
-    const heartbeatSeconds = nodeGraceSeconds / 5;
-    const simulator = createSimulator({ client: simulatorClient, catalog, log, heartbeatSeconds });
+    onProgress?.(
+      `Starting kube-controller-manager and the ${real ? "machines' network" : 'machine simulator'}`,
+    );
+    const settings = { client: simulatorClient, catalog, log };
+    const simulator = real
+      ? await real.start(controlPlane, settings)
+      : createSimulator({ ...settings, heartbeatSeconds: nodeGraceSeconds / 5 });
     const simulatorFailed = new Promise<SandboxError>((resolve) => {
       simulation = simulator.run(simulating.signal).catch((cause: unknown) => {
-        resolve(new SandboxError(`The machine simulator failed: ${messageOf(cause)}`, { cause }));
+        resolve(
+          new SandboxError(`The ${real ? 'machines' : 'machine simulator'} failed: ${messageOf(cause)}`, {
+            cause,
+          }),
+        );
       });
     });
     // Started only now, as its garbage collector looks for new resources just twice a minute.
@@ -80,7 +101,7 @@ export async function startSandbox(options: SandboxOptions): Promise<Sandbox> {
     signal?.throwIfAborted();
     signal?.addEventListener('abort', onAbort);
     writePrivate(kubeconfig, kubeconfigText(controlPlane.server, controlPlane.ca, controlPlane.token));
-    const failed = Promise.race([controlPlane.failed, simulatorFailed]);
+    const failed = Promise.race([controlPlane.failed, simulatorFailed, ...(real ? [real.failed] : [])]);
     return { kubeconfig, client, controlPlane, failed, stop };
   } catch (error) {
     await stop();

@@ -48,7 +48,7 @@ export class StateDir {
   /** Drops the cluster's data and keeps the logs. */
   release(): void {
     if (!existsSync(this.path)) return;
-    rmSync(this.file('etcd'), { recursive: true, force: true });
+    for (const data of ['etcd', 'volumes']) rmSync(this.file(data), { recursive: true, force: true });
     this.write('owner', 'none');
   }
 
@@ -91,7 +91,8 @@ export function writePrivate(file: string, text: string): void {
 
 export const contextName = 'poolwright-sandbox';
 
-export function kubeconfigText(server: string, ca: string, token: string): string {
+/** `login` is a token, or the fields of a user. */
+export function kubeconfigText(server: string, ca: string, login: string | Record<string, string>): string {
   const name = contextName;
   return stringify(
     {
@@ -100,7 +101,7 @@ export function kubeconfigText(server: string, ca: string, token: string): strin
       clusters: [
         { name, cluster: { server, 'certificate-authority-data': Buffer.from(ca).toString('base64') } },
       ],
-      users: [{ name, user: { token } }],
+      users: [{ name, user: typeof login === 'string' ? { token: login } : login }],
       contexts: [{ name, context: { cluster: name, user: name } }],
       'current-context': name,
     },

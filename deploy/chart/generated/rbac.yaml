@@ -313,6 +313,7 @@ local:
         - configmaps
       resourceNames:
         - local-cloud
+        - local-host
       verbs:
         - get
 observe:

@@ -21,16 +21,17 @@ import { stopSignal } from '../signals.js';
 
 export interface DemoOptions {
   readonly keep?: boolean;
+  readonly machines: 'simulated' | 'real';
 }
 
-export async function demo({ keep = false }: DemoOptions): Promise<void> {
+export async function demo(options: DemoOptions): Promise<void> {
   const stopping = stopSignal();
   const dir = await mkdtemp(join(tmpdir(), 'poolwright-demo-'));
   // On exit, so that a closed pipe or a second Ctrl-C leaves nothing either.
   const removeFiles = (): void => rmSync(dir, { recursive: true, force: true, maxRetries: 5 });
   process.on('exit', removeFiles);
   try {
-    await perform(dir, keep, stopping);
+    await perform(dir, options, stopping);
   } catch (cause) {
     if (stopping.aborted) return void (process.exitCode = stopping.reason as number);
     process.off('exit', removeFiles);
@@ -38,7 +39,11 @@ export async function demo({ keep = false }: DemoOptions): Promise<void> {
   }
 }
 
-async function perform(dir: string, keep: boolean, stopping: AbortSignal): Promise<void> {
+async function perform(
+  dir: string,
+  { keep = false, machines }: DemoOptions,
+  stopping: AbortSignal,
+): Promise<void> {
   const start = performance.now();
   print([[bold('poolwright'), ': node capacity for Kubernetes, changed by pull request']]);
   heading(1, 'Start a cluster');
@@ -54,7 +59,7 @@ async function perform(dir: string, keep: boolean, stopping: AbortSignal): Promi
   let sandbox: Sandbox | undefined;
   let operatorClient: Client | undefined;
   try {
-    sandbox = await startSandbox({ dir, signal, log, onProgress: (text) => say([dim(text)]) });
+    sandbox = await startSandbox({ dir, machines, signal, log, onProgress: (text) => say([dim(text)]) });
     void sandbox.failed.then(end);
     const { kubeconfig } = sandbox;
     const client = sandbox.client.with({ signal });
@@ -68,12 +73,12 @@ async function perform(dir: string, keep: boolean, stopping: AbortSignal): Promi
     const { gitVersion } = await client.request<{ gitVersion: string }>({ path: '/version' });
     say([
       green('✓ '),
-      `Kubernetes ${gitVersion} and the operator are running. Only the machines are simulated.`,
+      `Kubernetes ${gitVersion} and the operator are running. ${machines === 'real' ? 'Each machine will be a real kubelet.' : 'Only the machines are simulated.'}`,
     ]);
 
     for (const [index, scene] of scenes.entries()) {
       heading(index + 2, scene.title);
-      await scene.play({ client, repo, view, signal });
+      await scene.play({ client, repo, view, signal, machines });
     }
     const done = [green('Done'), ` in ${formatDuration(performance.now() - start)}. `];
     if (!keep) {

@@ -10,14 +10,20 @@ import { stopSignal } from '../signals.js';
 export interface SandboxOptions {
   readonly dir: string;
   readonly catalog?: string;
+  readonly machines: 'simulated' | 'real';
+  readonly image?: readonly string[];
 }
 
 export async function sandbox(options: SandboxOptions): Promise<void> {
+  if (options.image && options.machines !== 'real')
+    throw new Error('Simulated machines run no image. Add --machines real, or leave out --image.');
   const signal = stopSignal();
   const say = (...lines: Line[]): void => print(lines, process.stderr);
   const catalog = options.catalog === undefined ? undefined : await readCatalog(options.catalog);
   const running = await startSandbox({
     dir: options.dir,
+    machines: options.machines,
+    images: options.image,
     catalog,
     signal,
     onProgress: (text) => say([dim(text)]),

@@ -5,6 +5,7 @@ import { historyLines } from '../../report/history-text.js';
 import { cyan, dim, green, red, yellow, type Line } from '../../report/lines.js';
 import { planLines } from '../../report/plan-text.js';
 import { count } from '../../report/words.js';
+import { busyboxImage } from '../../sandbox/index.js';
 import {
   Deployment,
   PodDisruptionBudget,
@@ -60,12 +61,24 @@ const followGit: Scene = {
   },
 };
 
+function runOnBusybox(object: KubeObject): void {
+  const command = ['sh', '-c', 'trap exit TERM; httpd -p 8080; sleep 2147483647 & wait'];
+  const readinessProbe = { tcpSocket: { port: 8080 }, periodSeconds: 1 };
+  for (const container of (object as { spec?: Partial<Deployment['spec']> }).spec?.template?.spec
+    ?.containers ?? [])
+    Object.assign(container, { image: busyboxImage, command, readinessProbe });
+}
+
 const deploy: Scene = {
   title: 'Deploy, and nodes arrive',
   async play(stage) {
     const { client, view } = stage;
     say(command('kubectl apply -f examples/workloads'));
     const objects = (await readObjects(packagePath('examples/workloads'))) as unknown as KubeObject[];
+    if (stage.machines === 'real') {
+      say([`These nodes reach no registry, so each container runs a web server from ${busyboxImage}.`]);
+      for (const object of objects) runOnBusybox(object);
+    }
     await withCommentary(stage, async () => {
       for (const kind of workloadKinds)
         for (const object of objects.filter((each) => each.kind === kind.kind))

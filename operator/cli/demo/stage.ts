@@ -9,6 +9,7 @@ export interface Stage {
   readonly client: Client;
   readonly repo: Repo;
   readonly view: View;
+  readonly machines: 'simulated' | 'real';
   /** Fires on Ctrl-C, and when a part of the cluster fails. */
   readonly signal: AbortSignal;
 }

@@ -17,8 +17,16 @@ import {
   type Machine,
   TemplateRejected,
 } from '../cloud.js';
+import { kubeletSettings } from '../kubelet.js';
 import { localCatalog } from './catalog.js';
-import { fingerprint, isMachineName, LocalMachine, machineName, providerIDOf } from './machine.js';
+import {
+  fingerprint,
+  hostConfigMap,
+  isMachineName,
+  LocalMachine,
+  machineName,
+  providerIDOf,
+} from './machine.js';
 import { parseUserData } from './user-data.js';
 import { parseWeather, type Weather, weatherConfigMap } from './weather.js';
 
@@ -52,8 +60,15 @@ export class LocalCloud implements Cloud {
     this.#clock = options.clock ?? systemClock;
   }
 
-  catalog(): Promise<Catalog> {
-    return Promise.resolve(this.#catalog);
+  /** Real machines share the host's processor, so it then sells no type of another architecture. */
+  async catalog(signal?: AbortSignal): Promise<Catalog> {
+    const host = await this.#client.with({ signal }).get(ConfigMap, hostConfigMap, this.#namespace);
+    const arch = host?.data?.architecture;
+    if (arch === undefined) return this.#catalog;
+    const instanceTypes = this.#catalog.instanceTypes.filter(
+      (type) => (type.labels[labels.arch] ?? 'amd64') === arch,
+    );
+    return { ...this.#catalog, instanceTypes };
   }
 
   async resolve({ image, userData }: TemplateSpec, signal: AbortSignal): Promise<Images> {
@@ -181,8 +196,10 @@ function build(
   const { attachLimit, ...behaviour } = parseUserData(request.template.userData);
   const { capacity, allocatable, volumeLimits } = machineShape(type, request.template);
   const offering = { instanceType, zone, capacityType, price };
+  const kubelet = kubeletSettings({ ...request, type });
   return {
     ...behaviour,
+    kubelet: { config: JSON.stringify(kubelet.config), labels: Object.fromEntries(kubelet.labels) },
     claim: request.claim,
     offering,
     labels: { ...request.labels, ...offeringLabels(type, offering) },

@@ -3,8 +3,18 @@ import { z } from 'zod';
 import { offeringSchema } from '../../../crds/index.js';
 import { defineResource, type ObjectOf } from '../../sdk/index.js';
 
-export const faults = ['NeverJoins', 'NotReady', 'PodsFail', 'SmallDisk', 'NoDevices'] as const;
+export const faults = [
+  'NeverJoins',
+  'KubeletStopped',
+  'NotReady',
+  'PodsFail',
+  'SmallDisk',
+  'NoDevices',
+] as const;
 export type Fault = (typeof faults)[number];
+
+/** A sandbox with real machines writes this ConfigMap, with the key `architecture`. */
+export const hostConfigMap = 'local-host';
 
 const strings = z.record(z.string(), z.string());
 const amounts = z.record(z.string(), z.int().min(0));
@@ -23,10 +33,20 @@ export const LocalMachine = defineResource({
     offering: offeringSchema.describe('What was bought.'),
     providerID: z.string().optional().describe("Its Node's, when it stands in for another cloud's machine."),
     image: z.string().describe('The image that it boots.'),
-    labels: strings.describe('The labels that its kubelet registers with.'),
+    labels: strings.describe(
+      'The labels of its Node. A real kubelet sets only some, and the operator adds the rest.',
+    ),
     taints: z
       .array(z.strictObject({ key: z.string(), value: z.string().optional(), effect: z.string() }))
       .describe('The taints that its kubelet registers with.'),
+    kubelet: z
+      .strictObject({
+        config: z.string().describe('Fields of its KubeletConfiguration, as JSON.'),
+        labels: strings.describe('The labels that it sets by itself.'),
+      })
+      .optional()
+      .describe("What a real machine's kubelet is told, as it would be on AWS."),
+    script: z.string().optional().describe('What a real machine runs before its kubelet.'),
     capacity: amounts.describe('What it has, in millicores, bytes and devices. Storage is its disk.'),
     allocatable: amounts.describe('What its kubelet leaves for pods.'),
     volumeLimits: amounts.describe('The most volumes that it attaches, by CSI driver.'),
@@ -40,7 +60,10 @@ export const LocalMachine = defineResource({
       .optional()
       .describe('Set it to give notice that the machine will be taken back.'),
   }),
-  status: z.object({ registeredAt: time.describe('When its Node registered, which happens once.') }),
+  status: z.object({
+    registeredAt: time.optional().describe('When its Node registered, which happens once.'),
+    pid: z.int().optional().describe("The host's id for a real machine's first process."),
+  }),
   columns: [
     { name: 'Claim', type: 'string', jsonPath: '.spec.claim' },
     { name: 'Type', type: 'string', jsonPath: '.spec.offering.instanceType' },

@@ -9,6 +9,7 @@ const schema = z.strictObject({
   bootSeconds: seconds.default(1),
   agentSeconds: seconds.default(0.3),
   attachLimit: z.int('expected a whole number from 0 to 10000').min(0).max(10_000).optional(),
+  script: z.string('expected the text of a shell script').optional(),
   fault: z.enum(faults, `expected one of ${faults.join(', ')}`).optional(),
 });
 

@@ -18,6 +18,8 @@ import { type Program, sources } from './sources.js';
 
 const abandonedAfterMs = 6 * 3600_000;
 
+const quoted = (word: string): string => `'${word.replaceAll("'", "'\\''")}'`;
+
 /**
  * Installed programs. Each install works in a folder of its own and publishes a program with one rename,
  * so a program in the cache is always whole, and concurrent installs need no lock.
@@ -56,11 +58,31 @@ export class ProgramCache {
       const python = path.join(home, 'bin', 'python');
       await cp(path.resolve(file, '../python'), python, { dereference: true });
       await rename(script, `${script}.py`);
-      const words = [python, `${script}.py`].map((word) => `'${word.replaceAll("'", "'\\''")}'`);
-      await writeFile(script, `#!/bin/sh\nexec ${words.join(' ')} "$@"\n`, { mode: 0o755 });
+      await writeFile(script, `#!/bin/sh\nexec ${quoted(python)} ${quoted(`${script}.py`)} "$@"\n`, {
+        mode: 0o755,
+      });
     }
     await symlink(path.join(path.basename(home), 'bin', program), path.join(home, 'link'));
     await rename(path.join(home, 'link'), target);
+  }
+
+  /** Keeps all of `root`, and publishes a script that runs `file`, in it, with these variables of folders in it. */
+  async publishTree(
+    program: Program,
+    root: string,
+    file: string,
+    env: Record<string, string[]>,
+  ): Promise<void> {
+    const target = this.pathOf(program);
+    await mkdir(path.dirname(target), { recursive: true });
+    const home = await mkdtemp(`${target}-`);
+    await rename(root, home);
+    const settings = Object.entries(env).map(
+      ([name, folders]) => `${name}=${quoted(folders.map((folder) => path.join(home, folder)).join(':'))}`,
+    );
+    const script = `#!/bin/sh\n${settings.join(' ')} exec ${quoted(path.join(home, file))} "$@"\n`;
+    await writeFile(path.join(home, 'run'), script, { mode: 0o755 });
+    await rename(path.join(home, 'run'), target);
   }
 
   /** Lends a scratch folder on the cache's file system, and clears away those of installs that were killed. */

@@ -51,12 +51,11 @@ export async function findPrograms<P extends Program>(
     );
   }
   const aptGet = dirs.map((dir) => path.resolve(dir, 'apt-get')).find(isExecutable);
-  for (const program of missing().filter((each) => sources[each].debian)) {
-    if (aptGet)
-      await attempt(`Unpacking ${program} with apt`, () =>
-        unpackWithApt(aptGet, program, cache, { env, signal }),
-      );
-  }
+  const packaged = missing().filter((program) => sources[program].debian);
+  if (aptGet && packaged.length > 0)
+    await attempt(`Unpacking ${packaged.join(', ')} with apt`, () =>
+      unpackWithApt(aptGet, packaged, cache, { env, signal }),
+    );
   for (const program of missing()) {
     const download = (): Promise<void> =>
       downloadRelease(program, cache, { mirror: env.POOLWRIGHT_RELEASE_MIRROR, signal });
@@ -65,6 +64,11 @@ export async function findPrograms<P extends Program>(
 
   if (missing().length > 0) throw new SandboxError(advice(missing(), failures));
   return Object.fromEntries(wanted.map((program) => [program, locate(program)])) as Record<P, string>;
+}
+
+/** A program that every host is expected to have, which is never installed. Root's folders count, whatever PATH says. */
+export function findSystemProgram(name: string, env: NodeJS.ProcessEnv = process.env): string | undefined {
+  return [...searchPath(env), '/usr/sbin', '/sbin'].map((dir) => path.resolve(dir, name)).find(isExecutable);
 }
 
 function searchPath(env: NodeJS.ProcessEnv): string[] {
@@ -95,7 +99,13 @@ function advice(missing: readonly Program[], failures: readonly string[]): strin
   return [
     `Cannot find or install ${missing.join(', ')}.`,
     ...failures.map((failure) => failure.replace(/^/gm, '  ')),
-    `Put them on PATH, or in a folder that POOLWRIGHT_BIN_DIR names.${packages.length > 0 ? ' For example:' : ''}`,
+    `Put them on PATH, or in a folder that POOLWRIGHT_BIN_DIR names. For example:`,
     ...(packages.length > 0 ? example : []),
+    ...missing.flatMap((program) => {
+      const { debian } = sources[program];
+      if (!debian) return [];
+      const link = `ln -s "$(dpkg -L ${debian.packages[0] ?? ''} | grep '/${debian.file}$')" /usr/local/bin/${program}`;
+      return `  apt-get install ${debian.packages[0] ?? ''}${debian.file.endsWith(`bin/${program}`) ? '' : ` && ${link}`}`;
+    }),
   ].join('\n');
 }

@@ -7,11 +7,22 @@ export interface Release {
   readonly member?: string;
 }
 
+export interface DebianSource {
+  /** The packages that may hold it. The first that exists is taken. */
+  readonly packages: readonly string[];
+  /** Its path in the package, under `/usr` or `/`. */
+  readonly file: string;
+  /** Packages whose libraries it loads, and that a host may lack. They are kept with it. */
+  readonly libraries?: readonly string[];
+  /** Variables that it needs, each the name of a folder among those libraries. */
+  readonly env?: Readonly<Record<string, string>>;
+}
+
 export interface Source {
   /** The conda-forge package. It also names the cache folder, so a new version is installed afresh. */
   readonly conda?: string;
-  /** For a program that conda-forge lacks: the Debian packages that may hold it. The first that exists is taken. */
-  readonly debian?: readonly string[];
+  /** For a program that conda-forge lacks. */
+  readonly debian?: DebianSource;
   /** It loads shared libraries from its conda environment. */
   readonly needsLibraries?: boolean;
   /** It is a script for the Python of its conda environment. */
@@ -33,6 +44,11 @@ function kubernetes(program: string, conda: string, systems: readonly string[]):
 }
 
 const condaOnly = (conda: string): Source => ({ conda, needsLibraries: true, release: () => undefined });
+const debianOnly = (name: string, file: string, more?: Partial<DebianSource>): Source => ({
+  debian: { packages: [name], file, ...more },
+  release: () => undefined,
+});
+const cni = (plugin: string): Source => debianOnly('containernetworking-plugins', `lib/cni/${plugin}`);
 
 const known = {
   etcd: {
@@ -47,6 +63,22 @@ const known = {
   'kube-apiserver': kubernetes('kube-apiserver', 'kubernetes-server', ['linux']),
   'kube-scheduler': kubernetes('kube-scheduler', 'kubernetes-server', ['linux']),
   'kube-controller-manager': kubernetes('kube-controller-manager', 'kubernetes-server', ['linux']),
+  kubelet: kubernetes('kubelet', 'kubernetes-node', ['linux']),
+  'kube-proxy': kubernetes('kube-proxy', 'kubernetes-node', ['linux']),
+  containerd: debianOnly('containerd', 'bin/containerd'),
+  'containerd-shim-runc-v2': debianOnly('containerd', 'bin/containerd-shim-runc-v2'),
+  ctr: debianOnly('containerd', 'bin/ctr'),
+  runc: debianOnly('runc', 'sbin/runc'),
+  // Under names of their own, as another program on PATH may have theirs.
+  'cni-ptp': cni('ptp'),
+  'cni-host-local': cni('host-local'),
+  'cni-loopback': cni('loopback'),
+  'cni-portmap': cni('portmap'),
+  'busybox-static': debianOnly('busybox-static', 'bin/busybox'),
+  'xtables-nft-multi': debianOnly('iptables', 'sbin/xtables-nft-multi', {
+    libraries: ['libxtables12', 'libmnl0', 'libnftnl11', 'libnetfilter-conntrack3', 'libnfnetlink0'],
+    env: { XTABLES_LIBDIR: 'xtables' },
+  }),
   kubectl: kubernetes('kubectl', 'kubernetes-client', ['linux', 'darwin']),
   helm: {
     conda: 'kubernetes-helm',
@@ -85,7 +117,7 @@ const known = {
   'gpg-connect-agent': condaOnly('gnupg'),
   moto_server: { ...condaOnly('moto=5.1'), isPython: true, along: ['flask', 'flask-cors'] },
   promtool: {
-    debian: ['promtool', 'prometheus'],
+    debian: { packages: ['promtool', 'prometheus'], file: 'bin/promtool' },
     release(os, arch) {
       const base = 'https://github.com/prometheus/prometheus/releases/download/v2.42.0';
       const name = `prometheus-2.42.0.${os}-${arch}`;

@@ -2,7 +2,7 @@ import type { Catalog } from '../../../crds/index.js';
 import { type Client, type Clock, type Logger, Operator } from '../../sdk/index.js';
 import { bootMachines, renewLeases, runNodes } from './nodes.js';
 import { runPods } from './pods.js';
-import { serveVolumes } from './volumes.js';
+import { serveVolumes, storageOf } from './volumes.js';
 import { watchWorld } from './world.js';
 
 export interface SimulatorOptions {
@@ -20,16 +20,13 @@ export interface SimulatorOptions {
  * nothing of pools and claims, and leaves other nodes and their pods alone.
  */
 export function createSimulator({ catalog, heartbeatSeconds = 10, ...options }: SimulatorOptions): Operator {
-  const types = catalog.instanceTypes;
-  const drivers = [...new Set(types.flatMap((type) => Object.keys(type.volumeLimits)))];
-  const zones = [...new Set(types.flatMap((type) => type.offerings.map(({ zone }) => zone)))];
-
+  const storage = storageOf(catalog);
   const operator = new Operator({ name: 'simulator', ...options });
   const world = watchWorld(operator);
   bootMachines(operator, world);
-  runNodes(operator, world, drivers);
+  runNodes(operator, world, storage.drivers);
   renewLeases(operator, world, heartbeatSeconds * 1000);
   runPods(operator, world);
-  serveVolumes(operator, world, { drivers, zones });
+  serveVolumes(operator, world, storage);
   return operator;
 }

@@ -56,25 +56,58 @@ export function statusChange(status: DeepReadonly<Status>, facts: NodeFacts): Pa
   }
   if (isReachable(machine)) {
     if (volumesInUse.join() !== (status.volumesInUse ?? []).join()) change.volumesInUse = volumesInUse;
-    for (const field of ['capacity', 'allocatable'] as const) {
-      const wanted = reported(machine.spec[field], machine, agentsUp);
-      const wrong = Object.keys(machine.spec[field]).flatMap((resource) => {
+    Object.assign(
+      change,
+      amountsChange(status, machine, agentsUp, () => true),
+    );
+  }
+  return Object.keys(change).length > 0 ? change : undefined;
+}
+
+function amountsChange(
+  status: DeepReadonly<Status>,
+  machine: Machine,
+  agentsUp: boolean,
+  isIncluded: (resource: string) => boolean,
+): Patch<Status> {
+  const change: Record<string, unknown> = {};
+  for (const field of ['capacity', 'allocatable'] as const) {
+    const wanted = reported(machine.spec[field], machine, agentsUp);
+    const wrong = Object.keys(machine.spec[field])
+      .filter(isIncluded)
+      .flatMap((resource) => {
         const [has, amount] = [status[field]?.[resource], wanted[resource]];
         if ((has === undefined ? undefined : amountOf(resource, has)) === amount) return [];
         return [[resource, amount === undefined ? null : formatAmount(resource, amount)] as const];
       });
-      if (wrong.length > 0) change[field] = Object.fromEntries(wrong);
-    }
+    if (wrong.length > 0) change[field] = Object.fromEntries(wrong);
   }
+  return change;
+}
+
+const isExtended = (resource: string): boolean => resource.includes('/');
+
+/** What a device plugin changes in a Node's status, or nothing if it is right. */
+export function deviceChange(status: DeepReadonly<Status>, machine: Machine): Patch<Status> | undefined {
+  const change = amountsChange(status, machine, true, isExtended);
   return Object.keys(change).length > 0 ? change : undefined;
 }
+
+/** The CSI drivers that a machine runs: the cluster's, and any more that its type names. */
+export const driversOf = ({ spec }: Machine, drivers: readonly string[]): string[] => [
+  ...new Set([...drivers, ...Object.keys(spec.volumeLimits)]),
+];
+
+/** The size of a machine's disk, in bytes. */
+export const diskOf = (machine: Machine): number =>
+  reported(machine.spec.capacity, machine, false)['ephemeral-storage'] ?? 0;
 
 /** Extended resources come from a device plugin, which is one of the node's agents. */
 function reported(amounts: Amounts, { spec: { fault } }: Machine, agentsUp: boolean): Amounts {
   const hasDevices = agentsUp && fault !== 'NoDevices';
   return Object.fromEntries(
     Object.entries(amounts)
-      .filter(([resource]) => hasDevices || !resource.includes('/'))
+      .filter(([resource]) => hasDevices || !isExtended(resource))
       .map(([resource, amount]) => [
         resource,
         fault === 'SmallDisk' && resource === 'ephemeral-storage' ? Math.floor(amount / 4) : amount,

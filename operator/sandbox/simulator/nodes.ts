@@ -12,7 +12,7 @@ import {
   ready,
   type ReconcileContext,
 } from '../../sdk/index.js';
-import { isLiftedByAgent, nodeFor, statusChange } from './node-model.js';
+import { driversOf, isLiftedByAgent, nodeFor, statusChange } from './node-model.js';
 import { claimNames, hasFinished, isReachable, type Machine, unlessOvertaken, type World } from './world.js';
 
 type CachedNode = DeepReadonly<Node>;
@@ -117,12 +117,9 @@ function volumesInUse(node: string, world: World, ctx: ReconcileContext<Node>): 
   return [...inUse].sort();
 }
 
-function csiNodeFor(
-  node: CachedNode,
-  { spec: { volumeLimits } }: Machine,
-  drivers: readonly string[],
-): CSINode {
-  const installed = [...new Set([...drivers, ...Object.keys(volumeLimits)])].map((name) => ({
+function csiNodeFor(node: CachedNode, machine: Machine, drivers: readonly string[]): CSINode {
+  const { volumeLimits } = machine.spec;
+  const installed = driversOf(machine, drivers).map((name) => ({
     name,
     nodeID: node.metadata.name,
     topologyKeys: [labels.ebsZone],

@@ -1,5 +1,5 @@
 // The controller side of a CSI driver: provisioning, attaching and deleting zonal volumes.
-import { annotations, labels } from '../../../crds/index.js';
+import { annotations, type Catalog, labels } from '../../../crds/index.js';
 import {
   CSIDriver,
   type DeepReadonly,
@@ -22,6 +22,14 @@ type Class = DeepReadonly<StorageClass>;
 export interface Storage {
   readonly drivers: readonly string[];
   readonly zones: readonly string[];
+}
+
+/** The drivers that a catalog's types name, and its zones. */
+export function storageOf({ instanceTypes: types }: Catalog): Storage {
+  return {
+    drivers: [...new Set(types.flatMap((type) => Object.keys(type.volumeLimits)))],
+    zones: [...new Set(types.flatMap((type) => type.offerings.map(({ zone }) => zone)))],
+  };
 }
 
 export function serveVolumes(operator: Operator, world: World, { drivers, zones }: Storage): void {

@@ -49,7 +49,8 @@ export function hasFinished(pod: DeepReadonly<Pod>): boolean {
 
 /** Whether a kubelet on this machine still talks to the API server. */
 export function isReachable(machine: Machine | undefined): machine is Machine {
-  return machine !== undefined && !machine.metadata.deletionTimestamp && machine.spec.fault !== 'NeverJoins';
+  const isSilent = machine?.spec.fault === 'NeverJoins' || machine?.spec.fault === 'KubeletStopped';
+  return machine !== undefined && !machine.metadata.deletionTimestamp && !isSilent;
 }
 
 /** For a write that is moot if its object exists already, has changed or is gone: the watch brings that news. */

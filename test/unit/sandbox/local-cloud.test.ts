@@ -20,7 +20,7 @@ describe("the local cloud's settings", () => {
   });
 
   for (const [text, message] of [
-    ['bootSeconds: 1\nfault: Broken', /line 2: fault: expected one of NeverJoins, NotReady/],
+    ['bootSeconds: 1\nfault: Broken', /line 2: fault: expected one of NeverJoins, KubeletStopped, NotReady/],
     ['\n\nattachlimit: 5', /line 3: unknown key "attachlimit".*attachLimit/],
     ['attachLimit: -1', /line 1: attachLimit: expected a whole number/],
     ['bootSeconds: *anchor', /line 1: bootSeconds: expected a number/],

@@ -99,7 +99,7 @@ spec:
                   description: The image that it boots.
                 labels:
                   type: object
-                  description: The labels that its kubelet registers with.
+                  description: The labels of its Node. A real kubelet sets only some, and the operator adds the rest.
                   additionalProperties:
                     type: string
                 taints:
@@ -117,6 +117,24 @@ spec:
                         type: string
                       effect:
                         type: string
+                kubelet:
+                  description: What a real machine's kubelet is told, as it would be on AWS.
+                  type: object
+                  required:
+                    - config
+                    - labels
+                  properties:
+                    config:
+                      type: string
+                      description: Fields of its KubeletConfiguration, as JSON.
+                    labels:
+                      type: object
+                      description: The labels that it sets by itself.
+                      additionalProperties:
+                        type: string
+                script:
+                  description: What a real machine runs before its kubelet.
+                  type: string
                 capacity:
                   type: object
                   description: What it has, in millicores, bytes and devices. Storage is its disk.
@@ -156,6 +174,7 @@ spec:
                   type: string
                   enum:
                     - NeverJoins
+                    - KubeletStopped
                     - NotReady
                     - PodsFail
                     - SmallDisk
@@ -168,9 +187,12 @@ spec:
               type: object
               properties:
                 registeredAt:
+                  description: When its Node registered, which happens once.
                   type: string
                   format: date-time
-                  description: When its Node registered, which happens once.
+                pid:
+                  description: The host's id for a real machine's first process.
+                  type: integer
                 observedGeneration:
                   type: integer
                   format: int64
