@@ -19,7 +19,7 @@ import {
 import { addGitSync, syncRequestAnnotation } from '../../gitops/index.js';
 import { LocalCloud, LocalMachine } from '../../operator/cloud/local/index.js';
 import { addControllers, type ControllersOptions, type JobName } from '../../operator/controllers/index.js';
-import type { SandboxOptions } from '../../operator/sandbox/index.js';
+import { busyboxImage, type SandboxOptions } from '../../operator/sandbox/index.js';
 import {
   type Client,
   ConfigMap,
@@ -339,6 +339,14 @@ export const storyTaint = (value) => ({ key: 'story', value, effect: 'NoSchedule
 
 export const onlyType = (type: string) => [{ key: labels.instanceType, operator: 'In', values: [type] }];
 
+/** A container that runs `script`, and then stays until it is asked to end. Simulated machines run nothing. */
+export const busybox = (script = '', more = {}) => ({
+  name: 'app',
+  image: busyboxImage,
+  command: ['sh', '-c', `trap exit TERM\n${script}\nsleep 2147483647 & wait`],
+  ...more,
+});
+
 /** A Deployment or a StatefulSet whose pods have the label `app: <app>` and run in the pool `pool`. */
 export function workload(
   app: string,
@@ -361,7 +369,7 @@ export function workload(
         spec: {
           nodeSelector: { story: pool },
           tolerations: [storyTaint(pool)],
-          containers: [{ name: 'app', image: 'app', resources: { requests: { cpu } } }],
+          containers: [busybox('', { resources: { requests: { cpu } } })],
           ...(podSpec as object),
         },
       },

@@ -62,13 +62,17 @@ async function answer(stream: ServerHttp2Stream, method: Methods[string] | undef
       { ...headers, 'grpc-status': code, 'grpc-message': encodeURIComponent(message) },
       { endStream: true },
     );
-  if (!method) return fail(status.unimplemented, 'The sandbox does not have this method.');
+  if (!method) {
+    fail(status.unimplemented, 'The sandbox does not have this method.');
+    return;
+  }
   let reply: Buffer;
   try {
     const request = await buffer(stream.iterator({ destroyOnReturn: false }));
     reply = encode(await method(decode(request.subarray(prefixBytes))));
   } catch (error) {
-    return fail(status.internal, messageOf(error));
+    fail(status.internal, messageOf(error));
+    return;
   }
   const prefix = Buffer.alloc(prefixBytes);
   prefix.writeUInt32BE(reply.length, 1);

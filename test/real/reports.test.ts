@@ -1,0 +1,7 @@
+import { patience } from '../support/operator.js';
+import { reportedFaults } from '../support/reports.js';
+
+describe('the operator with real nodes, on reported faults', function () {
+  this.timeout(patience);
+  reportedFaults('real');
+});
