@@ -45,7 +45,8 @@ describe('the operator on real nodes', function () {
       metadata: { name: app, namespace: 'default' },
       spec: { selector: { app }, ports: [{ port: 80, targetPort: port }] },
     });
-    const request = `wget -qO- -T 10 http://${app}/ 2>/dev/null`;
+    // Debian's busybox crashes on wget's own option for a time limit.
+    const request = `timeout 10 wget -qO- http://${app}/ 2>/dev/null`;
     const script = `until ${request}; do sleep 1; done; while :; do ${request} || echo failed; usleep 100000; done`;
     await rig.client.create(
       Deployment,
