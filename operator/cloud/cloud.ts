@@ -41,9 +41,25 @@ export interface LaunchResult {
   readonly soldOut: readonly Offering[];
 }
 
+/** A field of a template's spec, such as `['disks', 0]`. */
+export type FieldPath = readonly (string | number)[];
+
 /** The template cannot work on this cloud as it is written, so trying again will not help. */
 export class TemplateRejected extends Error {
   override readonly name = 'TemplateRejected';
+  /** What is wrong: the message without the fix. */
+  readonly problem: string;
+  /** The field to correct. Empty when no one field is at fault. */
+  readonly path: FieldPath;
+  /** The next step, in lower case and with no full stop. Absent when none is known. */
+  readonly fix?: string;
+
+  constructor(problem: string, { path = [], fix }: { path?: FieldPath; fix?: string } = {}) {
+    super(fix ? `${problem}. ${fix.charAt(0).toUpperCase()}${fix.slice(1)}.` : problem);
+    this.problem = problem;
+    this.path = path;
+    this.fix = fix;
+  }
 }
 
 /**

@@ -16,10 +16,8 @@ export function awsProblems({ templates, pools }: Manifests): Problem[] {
       return [];
     } catch (error) {
       if (!(error instanceof TemplateRejected)) throw error;
-      const [, field = '', index] = /^(\w+)(?:\[(\d+)\])?/.exec(error.message) ?? [];
-      const [, cause = error.message, fix = 'correct it'] = /^(.*)\. (.*)\.$/.exec(error.message) ?? [];
-      const place = template.placeOf(['spec', field, ...(index ? [Number(index)] : [])]);
-      return { ...place, cause, fix: fix.charAt(0).toLowerCase() + fix.slice(1) };
+      const { problem: cause, path, fix = 'correct it' } = error;
+      return { ...template.placeOf(['spec', ...path]), cause, fix };
     }
   });
 }

@@ -1,18 +1,18 @@
 // What can be known of a template without asking AWS. Pure, and free of the SDK, so that `validate` can use it.
 import { amountOf, type Blueprint, labels, taints, type TemplateSpec } from '../../../crds/index.js';
-import { TemplateRejected } from '../cloud.js';
+import { type FieldPath, TemplateRejected } from '../cloud.js';
 import { isReservedTag, mostUserTags } from './tags.js';
 import { type ClusterFacts, userDataFor } from './user-data.js';
 
 export type AwsSettings = NonNullable<TemplateSpec['aws']>;
 type Disk = TemplateSpec['disks'][number];
 
-function reject(message: string): never {
-  throw new TemplateRejected(message);
+function reject(path: FieldPath, problem: string, fix: string): never {
+  throw new TemplateRejected(problem, { path, fix });
 }
 
 export function settingsOf({ aws }: TemplateSpec): AwsSettings {
-  return aws ?? reject('aws is missing. Add it, with instanceProfile, subnets and securityGroups.');
+  return aws ?? reject(['aws'], 'aws is missing', 'add it, with instanceProfile, subnets and securityGroups');
 }
 
 /** Bottlerocket keeps pods on a second disk. A template's only disk is that one, and a small root disk is added. */
@@ -27,7 +27,7 @@ export function disksOf({ disks, image }: TemplateSpec): readonly Disk[] {
     ];
   }
   if ((disks.find(({ ephemeral }) => ephemeral) ?? first).device !== '/dev/xvdb')
-    reject('disks: bottlerocket keeps pods on /dev/xvdb. Give that disk, with ephemeral: true.');
+    reject(['disks'], 'disks: bottlerocket keeps pods on /dev/xvdb', 'give that disk, with ephemeral: true');
   return disks;
 }
 
@@ -35,16 +35,17 @@ export const gibOf = ({ size }: Disk): number => Math.ceil(amountOf('memory', si
 
 function checkDisk(disk: Disk, index: number): void {
   const { type, iops, throughput, encrypted, kmsKeyID } = disk;
-  const refuse = (cause: string): never => reject(`disks[${index}]: ${cause}.`);
+  const refuse = (cause: string, fix: string): never =>
+    reject(['disks', index], `disks[${index}]: ${cause}`, fix);
   const isProvisioned = type === 'io1' || type === 'io2';
-  if (gibOf(disk) < 1 || gibOf(disk) > 65_536) refuse('EBS takes a size from 1Gi to 64Ti. Correct it');
-  if (isProvisioned && iops === undefined) refuse(`${type} needs iops. Add it`);
+  if (gibOf(disk) < 1 || gibOf(disk) > 65_536) refuse('EBS takes a size from 1Gi to 64Ti', 'correct it');
+  if (isProvisioned && iops === undefined) refuse(`${type} needs iops`, 'add it');
   if (iops !== undefined && !isProvisioned && type !== 'gp3')
-    refuse(`${type} takes no iops. Remove it, or use gp3`);
+    refuse(`${type} takes no iops`, 'remove it, or use gp3');
   if (throughput !== undefined && type !== 'gp3')
-    refuse(`${type} takes no throughput. Remove it, or use gp3`);
+    refuse(`${type} takes no throughput`, 'remove it, or use gp3');
   if (kmsKeyID !== undefined && !encrypted)
-    refuse('kmsKeyID needs encryption. Remove it or encrypted: false');
+    refuse('kmsKeyID needs encryption', 'remove it or encrypted: false');
 }
 
 /** As long as what EKS gives, or a little longer. */
@@ -56,19 +57,25 @@ const typicalCluster: ClusterFacts = {
   version: '',
 };
 
-/** Throws TemplateRejected, whose message starts with the field. A pool's labels and taints add to the user data. */
+/** Throws TemplateRejected. A pool's labels and taints add to the user data. */
 export function checkTemplate(template: TemplateSpec, pool?: Omit<Blueprint, 'template'>): void {
   const { image, tags } = template;
   const { instanceStore } = settingsOf(template);
   if (image.ids && !image.ids.amd64 && !image.ids.arm64)
-    reject('image.ids is empty. Name an image for amd64 or arm64, or remove it.');
+    reject(['image'], 'image.ids is empty', 'name an image for amd64 or arm64, or remove it');
   if (image.family === 'custom' && !image.ids)
-    reject('image: the family custom has no releases. Name its images in image.ids.');
+    reject(['image'], 'image: the family custom has no releases', 'name its images in image.ids');
   if (image.family === 'custom' && (instanceStore === 'RAID0' || template.kubelet.clusterDNS.length > 0))
-    reject('image: the family custom boots with userData alone. Set up instanceStore and clusterDNS there.');
+    reject(
+      ['image'],
+      'image: the family custom boots with userData alone',
+      'set up instanceStore and clusterDNS there',
+    );
   const reserved = Object.keys(tags).find(isReservedTag);
-  if (reserved !== undefined) reject(`tags: the key ${JSON.stringify(reserved)} is reserved. Remove it.`);
-  if (Object.keys(tags).length > mostUserTags) reject(`tags: at most ${mostUserTags} fit. Remove some.`);
+  if (reserved !== undefined)
+    reject(['tags'], `tags: the key ${JSON.stringify(reserved)} is reserved`, 'remove it');
+  if (Object.keys(tags).length > mostUserTags)
+    reject(['tags'], `tags: at most ${mostUserTags} fit`, 'remove some');
   template.disks.forEach(checkDisk);
   disksOf(template);
   userDataFor({

@@ -65,9 +65,10 @@ export class Launcher {
     }
     instances.noteNoMachine(request.claim, true);
     if (soldOut.size === 0 && request.offerings.length > 0)
-      throw new TemplateRejected(
-        "No image suits the architecture and GPUs of the pool's machines. Add one to image.ids.",
-      );
+      throw new TemplateRejected("No image suits the architecture and GPUs of the pool's machines", {
+        path: ['image', 'ids'],
+        fix: 'add one to image.ids',
+      });
     return { soldOut: [...soldOut] };
   }
 

@@ -60,18 +60,23 @@ export class Lookup {
     for (const [variant, id] of Object.entries(images)) {
       const found = pages.flatMap((page) => page.Images ?? []).find(({ ImageId }) => ImageId === id);
       if (found?.State !== 'available')
-        throw new TemplateRejected(
-          `The image ${id} is not available in ${this.#api.region}. Correct image, or share it with this account.`,
-        );
+        throw new TemplateRejected(`The image ${id} is not available in ${this.#api.region}`, {
+          path: ['image'],
+          fix: 'correct image, or share it with this account',
+        });
       if (architectures[found.Architecture ?? ''] !== variant.split('-')[0])
-        throw new TemplateRejected(`The image ${id} is not for ${variant}. Correct image.ids.`);
+        throw new TemplateRejected(`The image ${id} is not for ${variant}`, {
+          path: ['image', 'ids'],
+          fix: 'correct image.ids',
+        });
       for (const disk of disksOf(template)) {
         const least =
           found.BlockDeviceMappings?.find((it) => it.DeviceName === disk.device)?.Ebs?.VolumeSize ?? 0;
         if (gibOf(disk) < least)
-          throw new TemplateRejected(
-            `The image ${id} needs ${least}Gi on ${disk.device}. Enlarge that disk.`,
-          );
+          throw new TemplateRejected(`The image ${id} needs ${least}Gi on ${disk.device}`, {
+            path: ['disks'],
+            fix: 'enlarge that disk',
+          });
       }
     }
     return images;
@@ -103,7 +108,8 @@ export class Lookup {
     }
     if (Object.keys(images).length > 0) return images;
     throw new TemplateRejected(
-      `${family} has no release ${version} for Kubernetes ${minor} in ${this.#api.region}. Correct image.version.`,
+      `${family} has no release ${version} for Kubernetes ${minor} in ${this.#api.region}`,
+      { path: ['image', 'version'], fix: 'correct image.version' },
     );
   }
 
@@ -123,7 +129,8 @@ export class Lookup {
       const networks = [...new Set([...found, ...groups].map(({ VpcId }) => VpcId))].sort();
       if (networks.length > 1)
         throw new TemplateRejected(
-          `aws.subnets and aws.securityGroups lie in several VPCs: ${networks.join(', ')}. Select from one.`,
+          `aws.subnets and aws.securityGroups lie in several VPCs: ${networks.join(', ')}`,
+          { path: ['aws'], fix: 'select from one' },
         );
       return {
         subnets: found.map(
@@ -153,9 +160,10 @@ async function select<T extends { id: string }>(
       id === undefined ? filters : [...filters, { Name: idFilter, Values: [id] }],
     );
     if (matched.length === 0)
-      throw new TemplateRejected(
-        `aws.${field}[${index}] matches nothing in this account and region. Correct its id or tags.`,
-      );
+      throw new TemplateRejected(`aws.${field}[${index}] matches nothing in this account and region`, {
+        path: ['aws', field, index],
+        fix: 'correct its id or tags',
+      });
     for (const each of matched) found.set(each.id, each);
   }
   return [...found.values()].sort((a, b) => (a.id < b.id ? -1 : 1));

@@ -29,13 +29,14 @@ export function userDataFor(boot: Boot): string {
   const bytes = Buffer.byteLength(text);
   if (bytes > mostBytes)
     reject(
-      `it comes to ${bytes} bytes with the settings that join the cluster, and EC2 takes ${mostBytes} (16 KB). Shorten it, or have it fetch the rest`,
+      `it comes to ${bytes} bytes with the settings that join the cluster, and EC2 takes ${mostBytes} (16 KB)`,
+      'shorten it, or have it fetch the rest',
     );
   return text;
 }
 
-function reject(cause: string): never {
-  throw new TemplateRejected(`userData: ${cause}.`);
+function reject(cause: string, fix: string): never {
+  throw new TemplateRejected(`userData: ${cause}`, { path: ['userData'], fix });
 }
 
 function forNodeadm(user: string, boot: Boot): string {
@@ -61,7 +62,7 @@ function forNodeadm(user: string, boot: Boot): string {
     part('application/node.eks.aws', toYaml(config, { version: '1.1', lineWidth: 0 })),
   ];
   if (parts.some((each) => each.includes(`--${boundary}`)))
-    reject(`it holds --${boundary}, which separates its parts. Remove that`);
+    reject(`it holds --${boundary}, which separates its parts`, 'remove that');
   const head = `MIME-Version: 1.0\nContent-Type: multipart/mixed; boundary="${boundary}"\n\n`;
   return `${head}${parts.map((each) => `--${boundary}\n${each}\n`).join('')}--${boundary}--\n`;
 }
@@ -79,7 +80,8 @@ function partsOf(user: string): string[] {
   const [error] = configs.flatMap(({ errors }) => errors);
   if (error || configs.some((config) => config.get('kind') !== 'NodeConfig'))
     reject(
-      `${error ? `line ${error.linePos?.[0].line ?? 1} is not valid YAML` : 'its kind is unknown'}. For al2023 give a script that starts with #!, a #cloud-config, a NodeConfig or a MIME multipart document`,
+      error ? `line ${error.linePos?.[0].line ?? 1} is not valid YAML` : 'its kind is unknown',
+      'for al2023 give a script that starts with #!, a #cloud-config, a NodeConfig or a MIME multipart document',
     );
   return configs.map((config) => part('application/node.eks.aws', config.toString()));
 }
@@ -90,21 +92,21 @@ function mimeParts(text: string): string[] {
   const theirs =
     quoted ??
     bare ??
-    reject('its MIME header names no boundary. Add Content-Type: multipart/mixed; boundary="…"');
+    reject('its MIME header names no boundary', 'add Content-Type: multipart/mixed; boundary="…"');
   const parts: string[][] = [];
   for (const line of text.split('\n')) {
     if (line.trimEnd() === `--${theirs}--`) return parts.map((lines) => lines.join('\n'));
     if (line.trimEnd() === `--${theirs}`) parts.push([]);
     else parts.at(-1)?.push(line);
   }
-  return reject('its MIME document never ends. Close it with the boundary between two pairs of dashes');
+  return reject('its MIME document never ends', 'close it with the boundary between two pairs of dashes');
 }
 
 type Table = Record<string, unknown>;
 
 function tableIn(parent: Table, key: string): Table {
   const table = (parent[key] ??= {});
-  if (typeof table !== 'object' || Array.isArray(table)) reject(`${key} must be a TOML table. Correct it`);
+  if (typeof table !== 'object' || Array.isArray(table)) reject(`${key} must be a TOML table`, 'correct it');
   return table as Table;
 }
 
@@ -114,7 +116,7 @@ function forBottlerocket(user: string, boot: Boot): string {
     document = parseToml(user, { integersAsBigInt: true });
   } catch (error) {
     if (!(error instanceof TomlError)) throw error;
-    reject(`line ${error.line} is not valid TOML, which is all that bottlerocket takes. Correct it`);
+    reject(`line ${error.line} is not valid TOML, which is all that bottlerocket takes`, 'correct it');
   }
   const settings = tableIn(document, 'settings');
   const kubernetes = tableIn(settings, 'kubernetes');

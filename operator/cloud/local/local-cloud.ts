@@ -75,12 +75,18 @@ export class LocalCloud implements Cloud {
     parseUserData(userData);
     if (image.ids) {
       if (!image.ids.amd64 && !image.ids.arm64) {
-        throw new TemplateRejected('image.ids is empty. Name an image for amd64 or arm64, or remove it.');
+        throw new TemplateRejected('image.ids is empty', {
+          path: ['image', 'ids'],
+          fix: 'name an image for amd64 or arm64, or remove it',
+        });
       }
       return { ...image.ids };
     }
     if (image.family === 'custom') {
-      throw new TemplateRejected('The image family custom has no releases. Name its images in image.ids.');
+      throw new TemplateRejected('The image family custom has no releases', {
+        path: ['image'],
+        fix: 'name its images in image.ids',
+      });
     }
     const version = image.version === 'latest' ? (await this.#weather(signal)).latest : image.version;
     return { amd64: `${image.family}-${version}-amd64`, arm64: `${image.family}-${version}-arm64` };
@@ -117,9 +123,10 @@ export class LocalCloud implements Cloud {
       }
     }
     if (soldOut.length === 0 && request.offerings.length > 0) {
-      throw new TemplateRejected(
-        "No image suits the architecture of the pool's machines. Add one to image.ids.",
-      );
+      throw new TemplateRejected("No image suits the architecture of the pool's machines", {
+        path: ['image', 'ids'],
+        fix: 'add one to image.ids',
+      });
     }
     return { soldOut };
   }

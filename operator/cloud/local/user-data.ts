@@ -20,10 +20,10 @@ export function parseUserData(text: string): UserData {
   const lineCounter = new LineCounter();
   const document = parseDocument(text, { lineCounter, prettyErrors: false });
   const reject = (offset: number | undefined, cause: string): never => {
-    throw new TemplateRejected(
-      `userData, line ${lineCounter.linePos(offset ?? 0).line}: ${cause}. ` +
-        `The local cloud takes YAML with the keys ${Object.keys(schema.shape).join(', ')}.`,
-    );
+    throw new TemplateRejected(`userData, line ${lineCounter.linePos(offset ?? 0).line}: ${cause}`, {
+      path: ['userData'],
+      fix: `the local cloud takes YAML with the keys ${Object.keys(schema.shape).join(', ')}`,
+    });
   };
 
   const { contents, errors } = document;

@@ -107,6 +107,20 @@ describe('a template that EC2 would refuse', () => {
     [{ tags: { 'poolwright.dev/cluster': 'theirs' } }, /is reserved/],
   ] as const;
 
+  it('is rejected with the field to correct and a next step', () => {
+    assert.throws(() => checkTemplate(awsTemplate({ disks: [{}, { device: '/dev/xvdb', type: 'io2' }] })), {
+      message: 'disks[1]: io2 needs iops. Add it.',
+      problem: 'disks[1]: io2 needs iops',
+      path: ['disks', 1],
+      fix: 'add it',
+    });
+    for (const [spec] of faults)
+      assert.throws(
+        () => checkTemplate(awsTemplate(spec)),
+        ({ path, fix }) => path[0] in spec && /^[a-z].*[^.]$/.test(fix ?? ''),
+      );
+  });
+
   it('is rejected with its cause, and without quoting its user data', () => {
     for (const [spec, message] of faults) {
       assert.throws(() => checkTemplate(awsTemplate(spec)), { name: 'TemplateRejected', message });

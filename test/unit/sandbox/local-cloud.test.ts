@@ -28,7 +28,7 @@ describe("the local cloud's settings", () => {
     ['#!/bin/bash\nexport KEY=hunter2', /^(?!.*hunter2).*line 2: not a map/],
   ] as const) {
     it(`rejects the userData ${JSON.stringify(text)} with its line and cause`, () => {
-      assert.throws(() => parseUserData(text), { name: 'TemplateRejected', message });
+      assert.throws(() => parseUserData(text), { name: 'TemplateRejected', message, path: ['userData'] });
     });
   }
 
