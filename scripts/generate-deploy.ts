@@ -31,7 +31,7 @@ export async function deployFiles(): Promise<Record<string, string>> {
       resources.map((each) => [`${chart}/crds/${each.plural}.yaml`, notice + crdYaml(each)]),
     ),
     [`${chart}/local/${LocalMachine.plural}.yaml`]: notice + crdYaml(LocalMachine),
-    [`${chart}/rbac.yaml`]: notice + stringify(grants(), { aliasDuplicateObjects: false }),
+    [`${chart}/rbac.yaml`]: notice + stringify(await grants(), { aliasDuplicateObjects: false }),
     'deploy/argocd/argocd-cm.yaml': await argoHealthChecks(),
   };
 }

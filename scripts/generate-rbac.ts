@@ -1,21 +1,11 @@
 // The chart's RBAC rules, from what the operator and the simulator declare.
 import { pino } from 'pino';
 import { createObserver, createOperator, type OperatorSettings } from '../operator/cli/operator.js';
-import {
-  hostConfigMap,
-  localCatalog,
-  LocalMachine,
-  weatherConfigMap,
-} from '../operator/cloud/local/index.js';
+import { localCatalog } from '../operator/cloud/local/index.js';
+import type { Rule } from '../operator/cloud/provider.js';
+import { providers } from '../operator/cloud/providers.js';
 import { createSimulator } from '../operator/sandbox/index.js';
 import { Client, type Operator, type Transport } from '../operator/sdk/index.js';
-
-interface Rule {
-  apiGroups: string[];
-  resources: string[];
-  resourceNames?: string[];
-  verbs: string[];
-}
 
 /** By `cluster`, by `release` for the release's namespace, or by another namespace's name. */
 type Grant = Record<string, Rule[]>;
@@ -43,8 +33,17 @@ function beyond(base: Grant, grant: Grant): Grant {
   return Object.fromEntries(added.filter(([, rules]) => rules.length > 0));
 }
 
+async function providerGrants(): Promise<Record<string, Grant>> {
+  const byName: Record<string, Grant> = {};
+  for (const { name, permissions } of providers) {
+    const rules = await permissions?.();
+    if (rules) byName[name] = { cluster: rules.cluster, [namespace]: rules.namespace };
+  }
+  return byName;
+}
+
 /** By what needs them: `operator` always or `observe` alone, and the others with the value or the cloud of that name. */
-export function grants(): Record<string, Grant> {
+export async function grants(): Promise<Record<string, Grant>> {
   const base = operatorWith({});
   return {
     operator: base,
@@ -52,24 +51,7 @@ export function grants(): Record<string, Grant> {
     steer: beyond(base, operatorWith({ steer: true })),
     repairPinnedVolumes: beyond(base, operatorWith({ repairPinnedVolumes: true })),
     webhook: beyond(base, operatorWith({ webhookPort: 0 })),
-    // A cloud is called from any controller, so none declares what this one, which lives in the cluster, needs.
-    local: {
-      cluster: [
-        {
-          apiGroups: [LocalMachine.group],
-          resources: [LocalMachine.plural],
-          verbs: ['create', 'delete', 'get', 'list', 'patch'],
-        },
-      ],
-      [namespace]: [
-        {
-          apiGroups: [''],
-          resources: ['configmaps'],
-          resourceNames: [weatherConfigMap, hostConfigMap],
-          verbs: ['get'],
-        },
-      ],
-    },
+    ...(await providerGrants()),
     observe: grantOf(createObserver({ client, log, namespace })),
     simulator: grantOf(createSimulator({ client, log, catalog: localCatalog })),
   };

@@ -1,5 +1,5 @@
 import { resources } from '../../crds/index.js';
-import { LocalMachine } from '../cloud/local/index.js';
+import type { Provider } from '../cloud/provider.js';
 import { hasCode, Namespace, type Client, type Kind } from '../sdk/index.js';
 import { shellWord } from './shell.js';
 
@@ -14,11 +14,7 @@ export function serves(client: Client, { apiVersion, plural }: Kind<unknown>): P
 }
 
 /** Fails at once, and with the remedy, where the caches would retry and then name only a symptom. */
-export async function checkInstalled(
-  client: Client,
-  namespace: string,
-  cloud?: 'local' | 'aws',
-): Promise<void> {
+export async function checkInstalled(client: Client, namespace: string, provider?: Provider): Promise<void> {
   const missing = [];
   for (const resource of resources) if (!(await serves(client, resource))) missing.push(resource.kind);
   const lacks = (what: string, remedy: string): Error =>
@@ -33,9 +29,6 @@ export async function checkInstalled(
       `the namespace ${namespace}`,
       `Run \`kubectl create namespace ${shellWord(namespace)}\`, or give another --namespace.`,
     );
-  if (cloud === 'local' && !(await serves(client, LocalMachine)))
-    throw lacks(
-      'the simulated machines of the local cloud',
-      'Start a cluster that has them with `poolwright sandbox`.',
-    );
+  const required = await provider?.requires?.();
+  if (required && !(await serves(client, required.kind))) throw lacks(required.what, required.remedy);
 }

@@ -1,7 +1,6 @@
-import type { Catalog } from '../../crds/index.js';
 import { addGitSync } from '../../gitops/index.js';
-import type { Cloud } from '../cloud/cloud.js';
 import { localCatalog, LocalCloud } from '../cloud/local/index.js';
+import type { Connection } from '../cloud/provider.js';
 import { addControllers, addObserver, type ObserverOptions, type PodSelector } from '../controllers/index.js';
 import { Operator, type Client, type Logger, type OperatorOptions } from '../sdk/index.js';
 
@@ -14,9 +13,7 @@ export interface OperatorSettings extends Pick<
   readonly namespace: string;
   readonly gitCacheDir: string;
   /** Default: the local cloud. */
-  readonly provider?: Cloud;
-  readonly catalog?: Catalog;
-  readonly clusterName?: string;
+  readonly connection?: Connection;
   readonly allowLocalGit?: boolean;
   readonly webhookPort?: number;
   readonly leaderElect?: boolean;
@@ -33,7 +30,7 @@ export type ObserverSettings = Omit<ObserverOptions, 'builtInCatalog'> &
 
 /** The whole operator, ready to run: the Git sync, the controllers and their cloud. */
 export function createOperator(settings: OperatorSettings): Operator {
-  const { client, log, namespace, catalog, clusterName, steer, repairPinnedVolumes } = settings;
+  const { client, log, namespace, connection, steer, repairPinnedVolumes } = settings;
   const {
     metricsPort,
     healthPort,
@@ -52,7 +49,7 @@ export function createOperator(settings: OperatorSettings): Operator {
     bindAddress,
   });
   const cloud =
-    settings.provider ?? new LocalCloud({ client: operator.client, namespace, catalog, clusterName });
+    connection?.cloud(operator.client, namespace) ?? new LocalCloud({ client: operator.client, namespace });
   const { gitCacheDir: cacheDir, allowLocalGit, webhookPort: port } = settings;
   const webhook = port === undefined ? undefined : { port, host: bindAddress };
   addGitSync(operator, { cacheDir, allowLocalGit, namespace, webhook });

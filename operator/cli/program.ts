@@ -1,6 +1,8 @@
 // The flags and help of every command. A command's code is imported only when it runs.
 import { readFileSync } from 'node:fs';
 import { Command, Option } from 'commander';
+import type { Provider } from '../cloud/provider.js';
+import { providers as builtIn } from '../cloud/providers.js';
 import type { DemoOptions } from './commands/demo.js';
 import type { ExplainOptions } from './commands/explain.js';
 import type { SandboxOptions } from './commands/sandbox.js';
@@ -18,7 +20,7 @@ const machines = (): Option =>
     .choices(['simulated', 'real'])
     .default('simulated');
 
-export function createProgram(): Command {
+export function createProgram(providers: readonly Provider[] = builtIn): Command {
   const { version } = JSON.parse(readFileSync(packagePath('package.json'), 'utf8')) as { version: string };
   const program = new Command('poolwright')
     .description('Node capacity for Kubernetes, changed by pull request.')
@@ -37,7 +39,7 @@ export function createProgram(): Command {
     .addHelpText('after', examples('demo --keep', 'demo --machines real'))
     .action(async (options: DemoOptions) => (await import('./commands/demo.js')).demo(options));
 
-  declarePlan(program);
+  declarePlan(program, providers);
 
   readsSnapshot(program.command('explain'))
     .description('Say where a pod will run or why it cannot, or why a node came, stays or went')
@@ -53,13 +55,13 @@ export function createProgram(): Command {
       await (await import('./commands/explain.js')).explain(subject, options);
     });
 
-  declareImport(program);
+  declareImport(program, providers);
   declareStatus(program);
   declareRollout(program);
-  declareRun(program);
-  declareCatalog(program);
-  declareDoctor(program);
-  declareRelease(program);
+  declareRun(program, providers);
+  declareCatalog(program, providers);
+  declareDoctor(program, providers);
+  declareRelease(program, providers);
   declareSimulator(program);
 
   program

@@ -2,3 +2,4 @@
 export { convert, type Conversion, type Converted, type Input } from './convert.js';
 export type { Fault, Note } from './field.js';
 export { convertibleKinds, isConvertible } from './kinds.js';
+export { withStandIns } from './stand-ins.js';

@@ -1,46 +1,28 @@
 import { NodeTemplate } from '../../../crds/index.js';
-import type { AwsCloud } from '../../cloud/aws/index.js';
-import type { Cloud } from '../../cloud/cloud.js';
-import { LocalCloud } from '../../cloud/local/index.js';
+import type { Cloud, Images } from '../../cloud/cloud.js';
+import type { Connection, Doctor, Examination } from '../../cloud/provider.js';
 import { bold, green } from '../../report/lines.js';
 import { count, some } from '../../report/words.js';
 import { isAllowed } from '../../sdk/access.js';
 import { type Client, connect, messageOf } from '../../sdk/index.js';
 import { readTemplate } from '../../snapshot/pool.js';
-import { connectAws } from '../aws.js';
 import type { ClusterOptions } from '../input/live-cluster.js';
 import { checkInstalled } from '../installed.js';
 import { createLog } from '../log.js';
 import { createOperator } from '../operator.js';
 import { print } from '../output.js';
+import type { ChosenCloud } from '../usage/providers.js';
 
 export interface DoctorOptions extends ClusterOptions {
-  readonly cloud: 'local' | 'aws';
   readonly clusterName: string;
-  readonly interruptionQueue?: string;
   readonly serviceAccount: string;
 }
 
-const stack = 'deploy/aws/cloudformation.yaml';
-
-/** For errors that do not say what to do themselves. The first that matches holds. */
-const remedies: readonly [RegExp, string][] = [
-  [
-    /Credentials|ExpiredToken|InvalidClientTokenId|UnrecognizedClient|AuthFailure/,
-    'Give it AWS credentials: Pod Identity or IRSA in the cluster, a profile outside it.',
-  ],
-  [
-    /UnauthorizedOperation|AccessDenied/,
-    `Give this identity the policy in ${stack}, with this cluster's name and node role.`,
-  ],
-  [/eks:DescribeCluster.*NotFound/, 'Correct --cluster-name or AWS_REGION.'],
-  [/sqs:GetQueueUrl/, `Correct --interruption-queue, or create the queue with ${stack}.`],
-  [/instance ?profile/i, 'Correct aws.instanceProfile.'],
-];
-
 /** Runs every check that can still tell something after the failures before it. */
-export async function doctor(options: DoctorOptions): Promise<void> {
-  const { kubeconfig, context, namespace, clusterName, interruptionQueue } = options;
+export async function doctor({ provider, flags }: ChosenCloud, options: DoctorOptions): Promise<void> {
+  const { kubeconfig, context, namespace, clusterName } = options;
+  const settings = { clusterName, flags, log: createLog('warn', process.stderr.fd) };
+  const own = await provider.doctor?.();
   const { signal } = new AbortController();
   let failures = 0;
   const check = async (subject: string, work: () => Promise<string>): Promise<boolean> => {
@@ -49,66 +31,66 @@ export async function doctor(options: DoctorOptions): Promise<void> {
       return true;
     } catch (error) {
       failures++;
-      const remedy = remedies.find(([pattern]) => pattern.test(messageOf(error)))?.[1];
+      const remedy = own?.remedies.find(([pattern]) => pattern.test(messageOf(error)))?.[1];
       print([[bold('FAIL  '), `${subject}: ${messageOf(error)}`], ...(remedy ? [[`      ${remedy}`]] : [])]);
       return false;
     }
   };
 
   const client = await connect({ kubeconfig, context });
-  let aws: AwsCloud | undefined;
+  let connection: Connection | undefined;
   try {
     const isInstalled = await check('CRDs', () =>
-      checkInstalled(client, namespace, options.cloud).then(() => 'installed'),
+      checkInstalled(client, namespace, provider).then(() => 'installed'),
     );
     await check('RBAC', () => checkRbac(client, options));
-    const isReached =
-      options.cloud === 'local' ||
-      (await check('Credentials', async () => {
-        aws = await connectAws({ clusterName });
-        return `they reach the EKS cluster ${clusterName}, Kubernetes ${(await aws.cluster(signal)).version}`;
-      }));
-    if (isReached) {
-      const account = aws;
-      const cloud: Cloud = account ?? new LocalCloud({ client, namespace, clusterName });
+    let isReached = true;
+    if (own) {
+      // Connecting is part of the check, as it fails without a region.
+      isReached = await check('Credentials', async () => {
+        connection = await provider.connect(settings);
+        return own.credentials({ connection, settings, signal, check });
+      });
+    } else connection = await provider.connect(settings);
+    if (connection && isReached) {
+      const examination = { connection, settings, signal, check };
+      const cloud = connection.cloud(client, namespace);
       await check('Catalog', async () =>
         count((await cloud.catalog(signal)).instanceTypes.length, 'instance type'),
       );
       await check('Machines', async () => `${(await cloud.list(signal)).length} of this cluster`);
-      if (account && interruptionQueue)
-        await check('Interruption queue', () => account.queueUrl(interruptionQueue, signal));
-      const templates = isInstalled ? (await client.list(NodeTemplate)).map(readTemplate) : [];
-      if (isInstalled && templates.length === 0)
-        print([
-          ['note  There is no NodeTemplate, so images, subnets and launch permission were not checked.'],
-        ]);
-      for (const { name, spec, invalid } of templates) {
-        if (!spec) {
-          await check(`NodeTemplate ${name}`, () =>
-            Promise.reject(new Error(`${invalid ?? ''}. Correct it.`)),
-          );
-          continue;
-        }
-        let images = {};
-        const hasImages = await check(`Images of ${name}`, async () =>
-          Object.values((images = await cloud.resolve(spec, signal))).join(', '),
-        );
-        if (!account) continue;
-        const hasNetwork = await check(`Subnets of ${name}`, async () => {
-          const { subnets, zones, securityGroups } = await account.network(spec, signal);
-          return `${count(subnets.length, 'subnet')} in ${zones.join(', ')}, with ${securityGroups.join(', ')}`;
-        });
-        if (hasImages && hasNetwork)
-          await check(`Launch of ${name}`, () =>
-            account.rehearse(spec, images, signal).then(() => 'a dry run is allowed'),
-          );
-      }
+      await own?.account(examination);
+      if (isInstalled) await checkTemplates(client, cloud, examination, own);
     }
   } finally {
     client.close();
-    aws?.close();
+    connection?.close();
   }
   if (failures > 0) throw new Error(`${count(failures, 'check')} failed.`);
+}
+
+async function checkTemplates(
+  client: Client,
+  cloud: Cloud,
+  examination: Examination<Connection>,
+  own: Doctor<Connection> | undefined,
+): Promise<void> {
+  const { check, signal } = examination;
+  const templates = (await client.list(NodeTemplate)).map(readTemplate);
+  if (templates.length === 0)
+    print([['note  There is no NodeTemplate, so images, subnets and launch permission were not checked.']]);
+  for (const { name, spec, invalid } of templates) {
+    if (!spec) {
+      await check(`NodeTemplate ${name}`, () => Promise.reject(new Error(`${invalid ?? ''}. Correct it.`)));
+      continue;
+    }
+    let images: Images | undefined;
+    await check(`Images of ${name}`, async () => {
+      images = await cloud.resolve(spec, signal);
+      return Object.values(images).join(', ');
+    });
+    await own?.template(examination, { name, spec, images });
+  }
 }
 
 /** Asks the API server about each verb that the operator declares, without its optional features. */

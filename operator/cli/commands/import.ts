@@ -2,18 +2,24 @@ import { z } from 'zod';
 import { InputError, printable } from '../../../gitops/load/index.js';
 import { explainIssues, pathText, valueAt } from '../../../gitops/load/issues.js';
 import { formatPlace, refuse } from '../../../gitops/load/problem.js';
+import type { Provider } from '../../cloud/provider.js';
 import { convert, isConvertible, type Note } from '../../karpenter/index.js';
 import { count } from '../../report/words.js';
 import { readAll, type Found } from '../import/reading.js';
 import { refusals } from '../import/refusals.js';
 import { toYaml } from '../import/yaml.js';
 import { checkStandardInput, sourceName } from '../input/paths.js';
+import { loadTemplateChecks } from '../input/templates.js';
 
 export interface ImportOptions {
   readonly replace?: boolean;
 }
 
-export async function importKarpenter(paths: string[], options: ImportOptions): Promise<void> {
+export async function importKarpenter(
+  paths: string[],
+  options: ImportOptions,
+  providers: readonly Provider[],
+): Promise<void> {
   checkStandardInput(...paths);
   const found = await readAll(paths);
   const inputs = found.filter(({ object }) => isConvertible(object));
@@ -31,7 +37,8 @@ export async function importKarpenter(paths: string[], options: ImportOptions): 
   });
   if (problems.length > 0) throw new InputError(problems);
 
-  const all = [...notes, ...manifests.flatMap((each) => refusals(each, manifests))];
+  const checks = await loadTemplateChecks(providers);
+  const all = [...notes, ...manifests.flatMap((each) => refusals(each, manifests, checks))];
   const lines = found.flatMap((each) => linesOf(each, all));
   process.stderr.write(lines.map((line) => `${printable(line)}\n`).join(''));
   if (manifests.length === 0) throw new Error('Nothing could be converted');

@@ -1,30 +1,32 @@
-import { LocalCloud } from '../../cloud/local/index.js';
+import type { Connection } from '../../cloud/provider.js';
 import { findHoldings, letGo, looseEnds, type Holdings } from '../../controllers/release.js';
 import { bold, type Line } from '../../report/lines.js';
 import { ApiError, connect, Lease, systemClock, type Client } from '../../sdk/index.js';
-import { connectAws } from '../aws.js';
 import type { ClusterOptions } from '../input/live-cluster.js';
+import { createLog } from '../log.js';
 import { print } from '../output.js';
 import { shellWord } from '../shell.js';
+import type { ChosenCloud } from '../usage/providers.js';
 
 export interface ReleaseOptions extends ClusterOptions {
-  readonly cloud?: 'local' | 'aws';
+  readonly cloud?: string;
   readonly clusterName: string;
   readonly skipCloud?: boolean;
   readonly yes?: boolean;
 }
 
-export async function release(options: ReleaseOptions): Promise<void> {
+/** With `--skip-cloud` no cloud is chosen. */
+export async function release(chosen: ChosenCloud | undefined, options: ReleaseOptions): Promise<void> {
   const { kubeconfig, context, namespace, clusterName } = options;
   const client = await connect({ kubeconfig, context });
   // An interrupt simply ends the process, as running the command again finishes the work.
   const { signal } = new AbortController();
+  let connection: Connection | undefined;
   try {
     await refuseIfLed(client, namespace);
-    const cloud =
-      options.cloud === 'aws'
-        ? await connectAws({ clusterName })
-        : options.cloud && new LocalCloud({ client, namespace, clusterName });
+    const log = createLog('warn', process.stderr.fd);
+    connection = await chosen?.provider.connect({ clusterName, log, flags: chosen.flags });
+    const cloud = connection?.cloud(client, namespace);
     const holdings = await findHoldings(client, cloud, signal);
     if (cloud && holdings.machines.length === 0 && holdings.serving.length > 0) {
       throw new Error(
@@ -36,6 +38,7 @@ export async function release(options: ReleaseOptions): Promise<void> {
     print(summary(holdings, client.server, options));
   } finally {
     client.close();
+    connection?.close();
   }
 }
 

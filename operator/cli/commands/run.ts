@@ -4,7 +4,6 @@ import { createProcessDir } from '../../../gitops/index.js';
 import type { PodSelector } from '../../controllers/index.js';
 import { connect, messageOf } from '../../sdk/index.js';
 import { selects } from '../../sdk/selector.js';
-import { connectAws } from '../aws.js';
 import { readCatalog } from '../input/catalog.js';
 import type { ClusterOptions } from '../input/live-cluster.js';
 import { observe } from '../observe.js';
@@ -13,13 +12,12 @@ import { createLog } from '../log.js';
 import { createOperator } from '../operator.js';
 import { serve } from '../serve.js';
 import { stopSignal } from '../signals.js';
+import type { ChosenCloud } from '../usage/providers.js';
 
 export interface RunOptions extends ClusterOptions {
-  readonly cloud?: 'local' | 'aws';
   readonly observe: boolean;
   readonly pools?: string;
   readonly podSelector?: string;
-  readonly interruptionQueue?: string;
   readonly catalog?: string;
   readonly clusterName: string;
   readonly allowLocalGit: boolean;
@@ -34,26 +32,33 @@ export interface RunOptions extends ClusterOptions {
   readonly logLevel: string;
 }
 
-export async function run(options: RunOptions): Promise<void> {
-  const { kubeconfig, context, namespace, cloud } = options;
+/** With `--observe` no cloud is chosen. */
+export async function run(chosen: ChosenCloud | undefined, options: RunOptions): Promise<void> {
+  const { kubeconfig, context, namespace, clusterName } = options;
   const podSelector = readPodSelector(options.podSelector);
-  if (options.observe) return observe({ ...options, podSelector });
+  if (!chosen) return observe({ ...options, podSelector });
+  const { provider, flags } = chosen;
   const signal = stopSignal();
   const catalog = options.catalog === undefined ? undefined : await readCatalog(options.catalog);
   const log = createLog(options.logLevel, process.stderr.fd);
-  const provider = cloud === 'aws' ? await connectAws({ ...options, log, catalog }) : undefined;
+  const connection = await provider.connect({ clusterName, log, catalog, flags });
   const client = await connect({ kubeconfig, context });
   const gitCacheDir = await createProcessDir(tmpdir());
   try {
-    await checkInstalled(client.with({ signal }), namespace, cloud);
-    const operator = createOperator({ ...options, client, log, catalog, provider, gitCacheDir, podSelector });
-    const fields = { server: client.server, cloud, namespace, podSelector: options.podSelector };
+    await checkInstalled(client.with({ signal }), namespace, provider);
+    const operator = createOperator({ ...options, client, log, connection, gitCacheDir, podSelector });
+    const fields = {
+      server: client.server,
+      cloud: provider.name,
+      namespace,
+      podSelector: options.podSelector,
+    };
     await serve(operator, 'Operator', fields, signal);
   } catch (error) {
     if (!signal.aborted) throw error;
   } finally {
     client.close();
-    provider?.close();
+    connection.close();
     await rm(gitCacheDir, { recursive: true, force: true });
   }
 }

@@ -1,14 +1,15 @@
 import { relative, resolve } from 'node:path';
 import { InputError, type Problem } from '../../../gitops/load/index.js';
 import { printable, refuse } from '../../../gitops/load/problem.js';
+import type { Provider } from '../../cloud/provider.js';
 import { dim, green } from '../../report/lines.js';
 import { count } from '../../report/words.js';
-import { awsProblems } from '../input/aws-templates.js';
 import { readCatalog } from '../input/catalog.js';
 import { readPatched, readPatches } from '../input/patches.js';
 import { checkRemovals } from '../input/removals.js';
 import { requirementProblems } from '../input/requirements.js';
 import { checkStandardInput, sourceName } from '../input/paths.js';
+import { loadTemplateChecks, templateProblems } from '../input/templates.js';
 import { print } from '../output.js';
 
 export interface ValidateOptions {
@@ -16,13 +17,21 @@ export interface ValidateOptions {
   readonly patches?: string;
 }
 
-export async function validate(path: string, options: ValidateOptions): Promise<void> {
+export async function validate(
+  path: string,
+  options: ValidateOptions,
+  providers: readonly Provider[],
+): Promise<void> {
   checkStandardInput(path, options.catalog, options.patches);
   try {
     const catalog = options.catalog === undefined ? undefined : await readCatalog(options.catalog);
     const patch = options.patches === undefined ? undefined : await readPatches(options.patches);
+    const checks = await loadTemplateChecks(providers);
     const manifests = await readPatched(path, patch, {
-      check: (manifests) => [...requirementProblems(manifests, catalog), ...awsProblems(manifests)],
+      check: (manifests) => [
+        ...requirementProblems(manifests, catalog),
+        ...templateProblems(manifests, checks),
+      ],
     });
     await checkRemovals(path, manifests);
     const { templates, pools, sources } = manifests;

@@ -1,26 +1,17 @@
 // Converted manifests go through the checks of `validate`, so that it refuses nothing which no note names.
 import { InputError, parseManifests } from '../../../gitops/load/index.js';
 import { valueAt } from '../../../gitops/load/issues.js';
-import { isFields } from '../../../gitops/load/values.js';
-import type { Converted, Note } from '../../karpenter/index.js';
-import { awsProblems } from '../input/aws-templates.js';
+import type { TemplateCheck } from '../../cloud/provider.js';
+import { type Converted, type Note, withStandIns } from '../../karpenter/index.js';
 import { requirementProblems } from '../input/requirements.js';
-
-/** Stand-ins for what a note already asks for, so that the checks get past it. */
-function filledIn({ manifest }: Converted): Converted['manifest'] {
-  const { aws, image } = manifest.spec;
-  const some = [{ id: 'some' }];
-  const spec = {
-    ...manifest.spec,
-    ...(isFields(aws) && { aws: { instanceProfile: 'some', subnets: some, securityGroups: some, ...aws } }),
-    ...(isFields(image) &&
-      isFields(image.ids) && { image: { ...image, ids: { amd64: 'some', ...image.ids } } }),
-  };
-  return { ...manifest, spec };
-}
+import { templateProblems } from '../input/templates.js';
 
 /** What `validate` would say against one manifest. A template is checked along with its pools. */
-export function refusals(subject: Converted, all: readonly Converted[]): Note[] {
+export function refusals(
+  subject: Converted,
+  all: readonly Converted[],
+  checks: readonly TemplateCheck[],
+): Note[] {
   const { kind, metadata } = subject.manifest;
   const users = all.filter(
     ({ manifest }) =>
@@ -28,12 +19,15 @@ export function refusals(subject: Converted, all: readonly Converted[]): Note[] 
   );
   const files = [subject, ...users].map((each, index) => ({
     path: `${index}.json`,
-    bytes: Buffer.from(JSON.stringify(filledIn(each))),
+    bytes: Buffer.from(JSON.stringify(withStandIns(each))),
   }));
   try {
     parseManifests(files, {
       hasTemplate: () => true,
-      check: (manifests) => [...requirementProblems(manifests, undefined), ...awsProblems(manifests)],
+      check: (manifests) => [
+        ...requirementProblems(manifests, undefined),
+        ...templateProblems(manifests, checks),
+      ],
     });
     return [];
   } catch (error) {

@@ -1,42 +1,41 @@
-// The commands that ask a cloud, and the flags that depend on which.
-import { Option, type Command } from 'commander';
+// The commands that ask a cloud.
+import type { Command, Option } from 'commander';
+import type { Provider } from '../../cloud/provider.js';
 import type { CatalogOptions } from '../commands/catalog.js';
 import type { DoctorOptions } from '../commands/doctor.js';
 import { examples, findsCluster } from './flags.js';
+import { addProviderFlags, chooseCloud, cloudOption } from './providers.js';
 
-const cloud = (): Option =>
-  new Option('--cloud <name>', 'where machines come from').choices(['local', 'aws']).makeOptionMandatory();
+const requiredCloud = (providers: readonly Provider[]): Option =>
+  cloudOption(providers, 'where machines come from').makeOptionMandatory();
 
-/** Under a default name, two clusters in one account would end each other's machines. */
-export function checkCloudFlags(command: Command): void {
-  const options = command.opts<{ cloud?: string; interruptionQueue?: string }>();
-  if (options.cloud === 'aws' && command.getOptionValueSource('clusterName') === 'default')
-    command.error("error: --cloud aws needs --cluster-name, the EKS cluster's name");
-  if (options.cloud !== 'aws' && options.interruptionQueue !== undefined)
-    command.error('error: --interruption-queue is for --cloud aws');
-}
-
-export function declareCatalog(program: Command): void {
+export function declareCatalog(program: Command, providers: readonly Provider[]): void {
   program
     .command('catalog')
     .description("Write a cloud's instance types and prices, for plans without an account")
-    .addOption(cloud())
+    .addOption(requiredCloud(providers))
     .option('--file <file>', 'where to write; default: standard output')
     .addHelpText('after', examples('catalog --cloud aws --file catalog.json'))
-    .action(async (options: CatalogOptions) => (await import('../commands/catalog.js')).catalog(options));
+    .action(async (options: CatalogOptions, command: Command) => {
+      const chosen = chooseCloud(command, providers);
+      await (await import('../commands/catalog.js')).catalog(chosen, options);
+    });
 }
 
-export function declareDoctor(program: Command): void {
-  findsCluster(program.command('doctor'))
+export function declareDoctor(program: Command, providers: readonly Provider[]): void {
+  const doctor = findsCluster(program.command('doctor'))
     .description('Check CRDs, RBAC, credentials, subnets, images and launch permission, and say what to fix')
-    .addOption(cloud())
-    .option('--cluster-name <name>', 'as given to `run`', 'local')
-    .option('--interruption-queue <name>', 'as given to `run`')
+    .addOption(requiredCloud(providers))
+    .option('--cluster-name <name>', 'as given to `run`', 'local');
+  addProviderFlags(doctor, providers, 'as given to `run`');
+  doctor
     .option('--service-account <name>', "the operator's, whose RBAC is checked", 'poolwright')
-    .hook('preAction', checkCloudFlags)
     .addHelpText(
       'after',
       examples('doctor --cloud aws --cluster-name prod --interruption-queue poolwright-prod'),
     )
-    .action(async (options: DoctorOptions) => (await import('../commands/doctor.js')).doctor(options));
+    .action(async (options: DoctorOptions) => {
+      const chosen = chooseCloud(doctor, providers);
+      await (await import('../commands/doctor.js')).doctor(chosen, options);
+    });
 }

@@ -1,8 +1,9 @@
 import type { Command } from 'commander';
+import type { Provider } from '../../cloud/provider.js';
 import type { ImportOptions } from '../commands/import.js';
 import { examples } from './flags.js';
 
-export function declareImport(program: Command): void {
+export function declareImport(program: Command, providers: readonly Provider[]): void {
   program
     .command('import')
     .description("Convert another autoscaler's manifests to templates and pools")
@@ -19,6 +20,6 @@ export function declareImport(program: Command): void {
       ),
     )
     .action(async (paths: string[], options: ImportOptions) =>
-      (await import('../commands/import.js')).importKarpenter(paths, options),
+      (await import('../commands/import.js')).importKarpenter(paths, options, providers),
     );
 }

@@ -1,22 +1,23 @@
 // The commands that an installation needs beside `run`.
 import { Option, type Command } from 'commander';
+import type { Provider } from '../../cloud/provider.js';
 import type { ReleaseOptions } from '../commands/release.js';
 import type { SimulatorOptions } from '../commands/simulator.js';
-import { checkCloudFlags } from './cloud.js';
 import { connects, examples, findsCluster, logLevel } from './flags.js';
+import { chooseCloud, cloudOption } from './providers.js';
 
-export function declareRelease(program: Command): void {
+export function declareRelease(program: Command, providers: readonly Provider[]): void {
   findsCluster(program.command('release'))
     .description('With the operator gone, let go of every node and finalizer. Machines and pods run on')
-    .addOption(new Option('--cloud <name>', 'as given to `run`').choices(['local', 'aws']))
+    .addOption(cloudOption(providers, 'as given to `run`'))
     .option('--cluster-name <name>', 'as given to `run`', 'local')
     .addOption(new Option('--skip-cloud', "leave the machines marked as this cluster's").conflicts('cloud'))
-    .hook('preAction', checkCloudFlags)
     .option('--yes', 'do it; without this, only say what would be done')
     .addHelpText('after', examples('release --cloud local', 'release --cloud local --yes'))
     .action(async (options: ReleaseOptions, command: Command) => {
       if (!options.cloud && !options.skipCloud) command.error('error: give --cloud <name>, or --skip-cloud');
-      await (await import('../commands/release.js')).release(options);
+      const chosen = options.skipCloud ? undefined : chooseCloud(command, providers);
+      await (await import('../commands/release.js')).release(chosen, options);
     });
 }
 

@@ -1,5 +1,6 @@
 // The commands of a pull request's checks.
 import { InvalidArgumentError, Option, type Command } from 'commander';
+import type { Provider } from '../../cloud/provider.js';
 import { gateNames, parseGate, type Gate } from '../../report/plan-gates.js';
 import type { PlanOptions } from '../commands/plan.js';
 import type { ExportOptions } from '../commands/snapshot.js';
@@ -20,7 +21,7 @@ function addGates(list: string, earlier: Gate[] = []): Gate[] {
   return [...earlier, ...gates];
 }
 
-export function declarePlan(program: Command): void {
+export function declarePlan(program: Command, providers: readonly Provider[]): void {
   const plan = readsSnapshot(program.command('plan'), ['text', 'markdown', 'json']);
   let lastList = '';
   for (const flag of ['add', 'snapshot']) plan.on(`option:${flag}`, () => (lastList = flag));
@@ -67,7 +68,7 @@ export function declarePlan(program: Command): void {
     .option('--patches <file>', patchesHelp)
     .addHelpText('after', examples('validate pools/', 'validate pools/ --catalog cluster.json'))
     .action(async (path: string, options: ValidateOptions) =>
-      (await import('../commands/validate.js')).validate(path, options),
+      (await import('../commands/validate.js')).validate(path, options, providers),
     );
 
   const from = new Option(

@@ -101,7 +101,10 @@ describe('the command line', () => {
   it('loads neither AWS code nor a cluster client for help or for an offline plan', async () => {
     const without = (names: string) => ({ nodeArgs: forbidding(new RegExp(names)) });
     const io = '@aws-sdk|@smithy|client-node|sdk/index|simple-git|pino';
-    assert.match((await spawned('--help', without(`${io}|aws|zod`))).stdout, /^Usage: poolwright/);
+    assert.match(
+      (await spawned('--help', without(`${io}|aws(?!/provider[.]js)|zod`))).stdout,
+      /^Usage: poolwright/,
+    );
     assert.match((await spawned(`plan after.json ${cluster}`, without(io))).stdout, /^Plan: /);
     assert.match((await spawned('crds', without('zod'))).stderr, /loaded zod/);
   });

@@ -1,0 +1,6 @@
+import { aws } from './aws/provider.js';
+import { local } from './local/provider.js';
+import type { Provider } from './provider.js';
+
+/** In the order of the help. */
+export const providers: readonly Provider[] = [local, aws];
