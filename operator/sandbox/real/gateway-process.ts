@@ -17,9 +17,10 @@ export interface SocketReply {
 }
 
 async function answer({ id, type, host, port }: SocketRequest): Promise<void> {
+  // A connection is paused, or our copy would read from it until it is closed, and what it read would be lost.
   const socket =
     type === 'connect'
-      ? connect(port, host)
+      ? connect(port, host).pause()
       : type === 'listen'
         ? createServer().listen(port, host)
         : createSocket('udp4').bind(port, host);
