@@ -48,7 +48,8 @@ export class StateDir {
   /** Drops the cluster's data and keeps the logs. */
   release(): void {
     if (!existsSync(this.path)) return;
-    for (const data of ['etcd', 'volumes']) rmSync(this.file(data), { recursive: true, force: true });
+    for (const data of ['etcd', 'volumes', 'images'])
+      rmSync(this.file(data), { recursive: true, force: true });
     this.write('owner', 'none');
   }
 

@@ -1,40 +1,15 @@
 // The container images of real machines, which reach no registry.
 import { execFile } from 'node:child_process';
 import { createHash } from 'node:crypto';
-import { chmod, copyFile, mkdir, readFile, rm, stat, symlink, writeFile } from 'node:fs/promises';
+import { chmod, copyFile, mkdir, readFile, rm, symlink, writeFile } from 'node:fs/promises';
 import path from 'node:path';
 import { promisify } from 'node:util';
-import { SandboxError } from '../error.js';
 import type { Host } from './host.js';
 
 export const busyboxImage = 'localhost/busybox:1';
 export const pauseImage = 'localhost/pause:1';
 
 const run = promisify(execFile);
-
-/** Gives the archive's full path. Without this check, a bad one would show only as pods that cannot start. */
-export async function checkArchive(file: string, { env }: Host): Promise<string> {
-  const refuse = (cause: string, fix: string): never => {
-    throw new SandboxError(`${file}: ${cause}; ${fix}`);
-  };
-  const archive = path.resolve(file);
-  const stats = await stat(archive).catch(() => undefined);
-  if (!stats?.isFile() || archive.includes('\n')) refuse('no such file', 'check the path of --image');
-  // It is unpacked as a machine will unpack it.
-  const listing = await run('sh', ['-c', 'gzip -dcf "$1" | tar -t', 'sh', archive], {
-    env,
-    maxBuffer: 2 ** 26,
-  }).then(
-    ({ stdout }) => stdout,
-    () => '',
-  );
-  if (!/^(\.\/)?(manifest|index)\.json$/m.test(listing))
-    refuse(
-      'this is not a whole image archive',
-      'give what docker save or podman save writes, plain or with gzip',
-    );
-  return archive;
-}
 
 /** Writes an archive with the busybox image and the pause image into the new folder `dir`, and gives its path. */
 export async function buildImages(dir: string, { busybox, architecture, env }: Host): Promise<string> {

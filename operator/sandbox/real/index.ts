@@ -14,11 +14,12 @@ import { serveVolumes, storageOf } from '../simulator/volumes.js';
 import { watchWorld } from '../simulator/world.js';
 import type { StateDir } from '../state-dir.js';
 import { dnsAddress } from './addresses.js';
+import { checkArchive, copyArchives } from './archives.js';
 import { admitMachines, controlPlaneFlags, issueCertificates } from './cluster.js';
 import { eraseDeletedVolumes, runAgents, runMachines } from './controllers.js';
 import { serveDns } from './dns.js';
 import { checkHost, type Host } from './host.js';
-import { buildImages, checkArchive } from './images.js';
+import { buildImages } from './images.js';
 import { Instances } from './instances.js';
 import { Network } from './network.js';
 
@@ -67,7 +68,8 @@ export class RealMachines {
     serveDns(await network.bindUdp(dnsAddress, 53), client);
     const volumes = state.file('volumes');
     mkdirSync(volumes);
-    const archives = [await buildImages(state.file('images'), host), ...this.#archives];
+    const images = state.file('images');
+    const archives = [await buildImages(images, host), ...(await copyArchives(this.#archives, images))];
     const credentials = await admitMachines(client, plane, state, host);
     const instances = new Instances(
       state.file('machines'),
