@@ -2,6 +2,8 @@
 # Process 1 of a new machine, while it still sees the host's files. It builds the machine's hardware, and a root
 # of its own in which the host's programs are read-only, and then leaves the host's files behind for init.sh.
 set -eu
+# containerd would pass a stricter mask on to the root folder of each container, where only root could then run.
+umask 022
 
 # This is still the host's /proc, so it has the id by which the host knows us.
 read -r pid _ </proc/self/stat
