@@ -30,7 +30,8 @@ set_fault() {
   if [ "$1" = NotReady ]; then
     rm -f /etc/cni/net.d/10-sandbox.conflist
   elif [ ! -e /etc/cni/net.d/10-sandbox.conflist ]; then
-    cp cni.json /etc/cni/10-sandbox.conflist && mv /etc/cni/10-sandbox.conflist /etc/cni/net.d
+    # containerd reloads when a file is written, and not when one is moved in.
+    cp cni.json /etc/cni/net.d/10-sandbox.conflist
   fi
   if [ "$1" = KubeletStopped ]; then busybox killall -q kubelet; fi
   if [ "$1" = PodsFail ]; then /opt/scripts/runc.sh crash-workloads; fi
