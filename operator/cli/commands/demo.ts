@@ -1,5 +1,5 @@
 import { setMaxListeners } from 'node:events';
-import { rmSync } from 'node:fs';
+import { existsSync, rmSync } from 'node:fs';
 import { mkdtemp } from 'node:fs/promises';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
@@ -34,6 +34,8 @@ export async function demo(options: DemoOptions): Promise<void> {
     await perform(dir, options, stopping);
   } catch (cause) {
     if (stopping.aborted) return void (process.exitCode = stopping.reason as number);
+    // Without the control plane's folder nothing has started, so there are no logs to keep.
+    if (!existsSync(join(dir, 'control-plane'))) throw cause;
     process.off('exit', removeFiles);
     throw new Error(`${(cause as Error).message}\nThe demo's logs are in ${dir}.`, { cause });
   }
@@ -82,7 +84,8 @@ async function perform(
     }
     const done = [green('Done'), ` in ${formatDuration(performance.now() - start)}. `];
     if (!keep) {
-      print([[], [...done, 'To explore the cluster afterwards, add --keep: ', bold('npm start -- --keep')]]);
+      const again = `npm start -- ${machines === 'real' ? '--machines real ' : ''}--keep`;
+      print([[], [...done, 'To explore the cluster afterwards, add --keep: ', bold(again)]]);
       return;
     }
 

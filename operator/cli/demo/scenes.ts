@@ -44,6 +44,11 @@ const followGit: Scene = {
   title: 'Keep the pools in Git',
   async play(stage) {
     const { client, repo, view } = stage;
+    if (stage.machines === 'real') {
+      // On a busy host a kubelet can take longer than the example allows, which would halt a good roll.
+      await repo.edit('general.yaml', 'timeout: 30s', 'timeout: 3m');
+      await repo.commit('Give real machines longer to start');
+    }
     const files = (await repo.git('ls-files')).split('\n');
     say([`A GitSource points the cluster at a repository with ${files.join(' and ')}.`]);
     await client.create(GitSource, {

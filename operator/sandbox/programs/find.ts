@@ -101,11 +101,14 @@ function advice(missing: readonly Program[], failures: readonly string[]): strin
     ...failures.map((failure) => failure.replace(/^/gm, '  ')),
     `Put them on PATH, or in a folder that POOLWRIGHT_BIN_DIR names. For example:`,
     ...(packages.length > 0 ? example : []),
-    ...missing.flatMap((program) => {
-      const { debian } = sources[program];
-      if (!debian) return [];
-      const link = `ln -s "$(dpkg -L ${debian.packages[0] ?? ''} | grep '/${debian.file}$')" /usr/local/bin/${program}`;
-      return `  apt-get install ${debian.packages[0] ?? ''}${debian.file.endsWith(`bin/${program}`) ? '' : ` && ${link}`}`;
-    }),
+    ...new Set(missing.flatMap(aptAdvice)),
   ].join('\n');
+}
+
+function aptAdvice(program: Program): string[] {
+  const { debian } = sources[program];
+  if (!debian) return [];
+  const install = `  apt-get install ${debian.packages[0] ?? ''}`;
+  const link = `ln -s "$(dpkg -L ${debian.packages[0] ?? ''} | grep '/${debian.file}$')" /usr/local/bin/${program}`;
+  return [debian.file.endsWith(`bin/${program}`) ? install : `${install} && ${link}`];
 }
