@@ -8,6 +8,8 @@ const pure = [
   'crds/**/*.ts',
   'operator/snapshot/**/*.ts',
   'operator/planner/**/*.ts',
+  'operator/preview/**/*.ts',
+  'operator/input/**/*.ts',
   'operator/karpenter/**/*.ts',
 ];
 
@@ -68,7 +70,7 @@ export default defineConfig(
   },
   {
     // Typed arrays are indexed in the hot loops, where a check on each read would cost more than the read.
-    files: ['operator/planner/**/*.ts'],
+    files: ['operator/planner/**/*.ts', 'operator/preview/**/*.ts'],
     rules: { '@typescript-eslint/no-non-null-assertion': 'off' },
   },
 );

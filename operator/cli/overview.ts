@@ -1,7 +1,6 @@
 // The cluster at a glance. Pure.
 import type { NodePool } from '../../crds/index.js';
-import { overridesOf } from '../planner/fleet/pools.js';
-import { plan } from '../planner/index.js';
+import { overridesOf, plan } from '../planner/index.js';
 import type { PoolSummary, Status, WaitingPod } from '../report/status-text.js';
 import type { Snapshot } from '../snapshot/cluster.js';
 import { byName } from '../snapshot/metadata.js';
@@ -39,7 +38,7 @@ export function overview(snapshot: Snapshot, objects: readonly NodePool[]): Stat
         commit: pool.revisions.find(({ name }) => name === revision)?.commit,
         roll: progressOf({ object, pool }),
         // The freeze stands once, for all pools.
-        overrides: overridesOf(pool, snapshot).slice(freeze ? 1 : 0),
+        overrides: overridesOf(pool, snapshot.cluster).slice(freeze ? 1 : 0),
         blocked,
       },
     ];

@@ -1,18 +1,12 @@
 import type { Catalog } from '../../crds/index.js';
 import type { Manifests } from '../../gitops/load/index.js';
-import {
-  allAnyway,
-  attribute,
-  compare,
-  editsOf,
-  estimateOf,
-  forecast,
-  leaveOthersAlone,
-  priceForeignRemovals,
-  removalPolicies,
-  type Proposal,
-} from '../planner/index.js';
-import type { Plan, Warning } from '../planner/types.js';
+import { forecast, type Plan, type Proposal, type Warning } from '../planner/index.js';
+import { allAnyway, attribute } from '../preview/attribution.js';
+import { compare, priceForeignRemovals } from '../preview/comparison.js';
+import { removalPolicies } from '../preview/deletion-policy.js';
+import { editsOf } from '../preview/edits.js';
+import { estimateOf } from '../preview/estimate.js';
+import { leaveOthersAlone } from '../preview/other-pools.js';
 import { noClusterReason } from '../report/summary.js';
 import type { Cluster } from '../snapshot/cluster.js';
 import { missingKinds } from './input/gaps.js';

@@ -1,5 +1,5 @@
 // Drains the foreign nodes that the planner has cordoned. Their machines are left to their owner.
-import { replacerOf } from '../planner/fleet/foreign.js';
+import { replacerOf } from '../planner/index.js';
 import { again, Node, type Operator } from '../sdk/index.js';
 import { changeNode } from './amend.js';
 import { causeOn } from './claim/departure.js';

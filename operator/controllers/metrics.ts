@@ -1,7 +1,7 @@
 // What the fleet costs and how it fares. It is read from the caches at each scrape, so no series outlives its pool.
 import { Gauge, Histogram } from 'prom-client';
 import type { NodePool } from '../../crds/index.js';
-import type { Unschedulable } from '../planner/types.js';
+import type { Unschedulable } from '../planner/index.js';
 import type { DeepReadonly, Operator, Pod } from '../sdk/index.js';
 import { everyPod, type PodSelector } from './planning/feed.js';
 import type { Planner } from './planning/planner.js';

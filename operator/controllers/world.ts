@@ -1,7 +1,7 @@
 // What the controllers share: the caches, the cloud, and the planner's latest word.
 import { type Catalog, labels, NodeClaim, NodePool, NodeTemplate } from '../../crds/index.js';
 import type { Cloud } from '../cloud/cloud.js';
-import type { PoolReport } from '../planner/types.js';
+import type { PoolReport } from '../planner/index.js';
 import {
   type Cache,
   ConfigMap,

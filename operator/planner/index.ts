@@ -1,11 +1,28 @@
-export { explainNode, explainPod } from './explain.js';
-export { forecast, type Proposal } from './forecast.js';
-export { plan } from './plan.js';
+// The planner makes every decision, and does no I/O. Start with `plan.ts`, which lists the phases of a pass in order,
+// and `step.ts`, which is what a pass gives. Each folder imports only those below it:
+//
+//   forecast/      steps until the cluster settles, added up as a Plan
+//   status/        pool status, warnings and explanations
+//   disruption/    which nodes go, and how their pods move
+//   provisioning/  a place for each pod that has none
+//   rollout/       the phase of each roll, and the verdict on its canary
+//   lifecycle/     a booting node opens, or is given up
+//   packing/       which new nodes hold some pods most cheaply
+//   options/       what may be launched
+//   scheduling/    where the scheduler would let a pod go
+//   fleet/         our pools and nodes, read-only
+//   pass/          all that a pass writes
+//
+// Code outside the planner imports this file, and the types in `types.ts`.
+export { blockersToSaving } from './disruption/survey.js';
+export { ownersTaints, replacerOf } from './fleet/foreign-nodes.js';
+export { requirementsOf } from './fleet/node-labels.js';
+export { managedNodesOf, roundCost, typeNamed, type ManagedNode } from './fleet/nodes.js';
+export { zoneKeysOf } from './fleet/observed-capacity.js';
+export { isHalted, overridesOf, poolsOf, type Pool } from './fleet/pools.js';
+export { forecast, type Proposal } from './forecast/index.js';
+export type { Mode } from './pass/mode.js';
+export { explainNode, explainPod, plan } from './plan.js';
+export { needsSuccessor } from './scheduling/pod-info.js';
+export type * from './step.js';
 export type * from './types.js';
-export { allAnyway, attribute } from './attribution.js';
-export { compare, priceForeignRemovals } from './comparison.js';
-export { removalPolicies } from './deletion-policy.js';
-export { editsOf } from './edits.js';
-export { estimateOf } from './estimate.js';
-export { leaveOthersAlone } from './other-pools.js';
-export { unmetRequirements, type Unmet } from './unmet-requirements.js';

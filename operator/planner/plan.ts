@@ -1,164 +1,151 @@
-import { taints } from '../../crds/index.js';
+import type { Departure } from '../../crds/index.js';
 import type { Snapshot } from '../snapshot/cluster.js';
 import { compareText } from '../snapshot/metadata.js';
-import { schedulerPatience } from './disagreement.js';
-import { judgeTarget } from './disrupt/canary.js';
-import { consolidate } from './disrupt/consolidate.js';
-import { forgetMoves } from './disrupt/moved-pods.js';
-import { roll } from './disrupt/roll.js';
-import { carryOn, reviewDrains } from './disrupt/underway.js';
-import type { Placed } from './fit/state.js';
-import { giveUp } from './fleet/failures.js';
-import { Fleet } from './fleet/fleet.js';
-import { gatesOf, openable } from './fleet/gate.js';
-import type { Member } from './fleet/members.js';
-import { warnOfKarpenterSelectors } from './karpenter-selectors.js';
-import { ordersOf } from './orders.js';
-import { Pass } from './pass.js';
-import { findPinnedPods } from './pinned-pods.js';
-import { reportOn } from './pool-report.js';
-import { provision } from './provision.js';
-import { Refusals } from './refusal.js';
-import { warnOfStoredRecords } from './stored-records.js';
-import type { Step } from './types.js';
+import { DisruptionBudgets } from './disruption/budgets.js';
+import { findCandidates } from './disruption/candidates.js';
+import { consolidate } from './disruption/consolidate.js';
+import { continueReplacements, reviewDrains } from './disruption/in-progress.js';
+import { disruptionView, type DisruptionView } from './disruption/index.js';
+import { outdatedTaintChanges } from './disruption/outdated-taints.js';
+import { startReplacements } from './disruption/replace.js';
+import { readFleet, withVerdicts, type FleetView } from './fleet/index.js';
+import { gatesOf, nodesToOpen, waitsOf } from './lifecycle/gate.js';
+import { nodesToAbandon } from './lifecycle/index.js';
+import { reviewLaunches } from './lifecycle/launch-failures.js';
+import { Clock } from './pass/clock.js';
+import { Decisions, type Deciding } from './pass/index.js';
+import type { Mode } from './pass/mode.js';
+import { Diagnosis } from './provisioning/diagnosis.js';
+import { podsHaveSettled } from './provisioning/disagreement.js';
+import { provision } from './provisioning/index.js';
+import { limitsOf } from './provisioning/limits.js';
+import { placementsOf, podsToSteer, requestsOf } from './provisioning/requests.js';
+import { schedulingView } from './provisioning/view.js';
+import { trackProgress } from './rollout/index.js';
+import { forgetMoves } from './rollout/moved-pods.js';
+import { judgeLaunches, judgeTarget } from './rollout/verdict.js';
+import { describeNode, describePod } from './status/explain.js';
+import { addWarnings } from './status/index.js';
+import { reportOn } from './status/pool-status.js';
+import { repairsOf } from './status/unprovisioned-volumes.js';
+import type { Step } from './step.js';
+import type { Explanation } from './types.js';
 
-/** How a forecast differs from a step that is carried out. */
-export interface Assumptions {
-  readonly waitsPass: boolean;
-  /** Names that earlier steps have given to launches. */
-  readonly takenNames: ReadonlySet<string>;
+/** How soon to look again at pods that are about to be bound. */
+const settlingMs = 10_000;
+
+/**
+ * Decides what to do next. This is the one idea of poolwright: all that it knows goes in as a snapshot, and all that
+ * it wants done comes out as a step.
+ *
+ *     const step = plan({ cluster, catalog, now, watchedSince }, 'operate');
+ *     // step.launch: NodeClaims to create. step.open: nodes to uncordon. step.drain: nodes to empty.
+ *
+ * It does no I/O, reads no clock, and gives the same answer for any order of input. It is told of no event and keeps
+ * no state: a pending pod, a new commit and a restart of the operator are all just another snapshot. So the operator
+ * calls it whenever something changes and carries the step out, `poolwright plan` calls it until the cluster settles
+ * and adds the steps up, and a test calls it with a few objects.
+ */
+export function plan(snapshot: Snapshot, mode: Mode = 'preview'): Step {
+  return decide(snapshot, mode).step;
 }
 
-/** Decides the next step. It does no I/O, reads no clock, and gives the same answer for any order of input. */
-export function plan(snapshot: Snapshot): Step {
-  return decide(snapshot).step;
-}
-
+/** One pass, phase by phase. `takenNames` are those that earlier steps of a forecast gave to launches. */
 export function decide(
   snapshot: Snapshot,
-  assumed: Assumptions = { waitsPass: false, takenNames: new Set() },
-): { step: Step; pass: Pass } {
-  const fleet = new Fleet(snapshot, assumed.waitsPass);
-  const gates = gatesOf(fleet);
-  const abandoned = giveUp(fleet, gates);
-  for (const member of abandoned.keys()) gates.delete(member);
-  forgetMoves(fleet);
-  for (const pool of fleet.pools.values()) judgeTarget(fleet, pool);
+  mode: Mode,
+  takenNames: ReadonlySet<string> = new Set(),
+): { step: Step; view: DisruptionView } {
+  const clock = new Clock(snapshot.now);
+  const fleet = readFleet(snapshot, mode);
+  const { shapes, zoneKeys } = fleet.observedCapacity;
+  const decisions = new Decisions({ ...snapshot.cluster.memory, shapes, zoneKeys: [...zoneKeys] }, clock);
+  /** A verdict takes effect at once, so the pools are read again after each phase that can reach one. */
+  const afterVerdicts = (): Deciding<FleetView> => ({
+    fleet: withVerdicts(fleet, decisions.verdicts),
+    clock,
+    decisions,
+  });
 
-  const pass = new Pass(fleet, new Set(abandoned.keys()));
+  // 1. Booting nodes. Those that will never serve are given up first, so that no pod counts on them.
+  const atStart = { fleet, clock, decisions };
+  const gates = gatesOf(atStart);
+  const failures = reviewLaunches(atStart, gates);
+  judgeLaunches(atStart, failures);
+  const afterLaunches = afterVerdicts();
+  const abandoned = nodesToAbandon(afterLaunches, gates, failures);
+  const booting = new Map([...gates].filter(([managed]) => !abandoned.has(managed)));
+
+  // 2. Canaries. Their verdicts say which nodes have to go, and which revision new ones are built from.
+  forgetMoves(afterLaunches);
+  for (const pool of afterLaunches.fleet.pools.values()) judgeTarget(afterLaunches, pool);
+  const judged = afterVerdicts();
+  const pools = [...judged.fleet.pools.values()];
+
+  // 3. The nodes that have to go, and where each roll stands.
+  const givenUp = new Set(abandoned.keys());
+  const budgets = new DisruptionBudgets(judged);
+  const candidates = findCandidates(judged, budgets, givenUp);
+  const view = disruptionView(schedulingView(judged, candidates, givenUp), candidates, budgets);
+  const pass: Deciding<DisruptionView> = { ...view, decisions };
+  for (const [pool, { ceilings }] of view.surges) decisions.memory.ceilings[pool] = ceilings;
+  for (const pool of pools) trackProgress(pass, pool, view.rollouts.get(pool.name)!);
+
+  // 4. Pods that have no node, or are losing it. They get the first pick of room and of limits.
   reviewDrains(pass);
   const unplaced = provision(pass);
-  const refusals = new Refusals(pass, pass.limits());
-  const unschedulable = unplaced
-    .map((demand) => refusals.of(demand))
-    .sort((a, b) => compareText(a.pod, b.pod));
-  const isCalm = !pass.state.placements.some((placed) => isUnsettled(fleet, placed));
-  if (!isCalm) fleet.reached(fleet.now + 10_000);
-  carryOn(pass);
-  for (const pool of fleet.pools.values()) roll(pass, pool);
-  for (const pool of fleet.pools.values()) consolidate(pass, pool, isCalm);
+  const diagnosis = new Diagnosis(view, limitsOf(view));
+  const unschedulable = unplaced.map((it) => diagnosis.of(it)).sort((a, b) => compareText(a.pod, b.pod));
+  const isSettled = podsHaveSettled(view);
+  if (!isSettled) clock.wakeAt(clock.now + settlingMs);
 
-  const { state } = pass;
-  const orders = ordersOf(pass, assumed.takenNames);
-  const opening = openable(fleet, gates);
-  const repairs = findPinnedPods(pass);
-  const pools = [...fleet.pools.values()].map((pool) => reportOn(pass, pool));
-  warnOfStrays(fleet);
-  warnOfStoredRecords(fleet);
-  warnOfKarpenterSelectors(pass);
+  // 5. Pods that are running. Replacements under way come before new ones, as their room was promised earlier.
+  //    Saving money comes last, and takes what budget is left.
+  continueReplacements(pass);
+  for (const pool of pools) startReplacements(pass, pool);
+  for (const pool of pools) consolidate(pass, pool, isSettled);
+
+  // 6. The step.
+  addWarnings(pass);
+  const requests = requestsOf(view, takenNames);
+  const opening = nodesToOpen(view, booting);
   const step: Step = {
-    launch: [...orders.values()],
-    placements: state.placements
-      .filter(({ demand: { pod }, host }) => pod.role === 'workload' && state.hostOf(pod) === host)
-      .map(({ demand, host, volumes }) => ({
-        pod: demand.pod.name,
-        node: orders.get(host)?.name ?? host.name,
-        ...(volumes && { volumes }),
-      })),
-    replace: pass.replace,
-    drain: pass.drain,
-    spare: pass.spare,
-    blocked: pass.blocked,
-    open: opening.map((member) => ({ node: member.name, steer: steerable(pass, member) })),
-    gates: Object.fromEntries(
-      [...gates]
-        .filter(([member]) => member.claim && !opening.includes(member))
-        .map(([member, missing]) => [
-          member.claim!.name,
-          `waiting for ${missing.join(' and ') || 'the other nodes of its spread'}`,
-        ]),
-    ),
+    launch: [...requests.values()],
+    placements: placementsOf(view, requests),
+    replace: decisions.replaced,
+    drain: decisions.drained,
+    cancelDrain: decisions.cancelledDrains,
+    blocked: decisions.blocked,
+    open: opening.map(({ name }) => ({ node: name, steer: podsToSteer(view, name) })),
+    gates: waitsOf(booting, opening),
     abandon: [...abandoned.values()],
-    marks: marksOf(pass),
-    verdicts: [...fleet.verdicts].flatMap(([pool, verdict]) => {
-      const revision = fleet.pools.get(pool)!.target!.name;
+    outdatedTaints: outdatedTaintChanges(view),
+    verdicts: [...decisions.verdicts].flatMap(([pool, verdict]) => {
+      const revision = view.fleet.pools.get(pool)!.target!.name;
       return revision === undefined ? [] : [{ revision, verdict }];
     }),
-    repairs,
+    repairs: repairsOf(view),
     unschedulable,
-    warnings: distinct(fleet.warnings),
-    pools,
-    memory: fleet.memory,
-    lookAgainAt: fleet.lookAgainAt,
+    warnings: decisions.warnings,
+    pools: pools.map((pool) => reportOn(view, pool)),
+    memory: decisions.memory,
+    // Last, as every question above may have named a deadline.
+    lookAgainAt: clock.nextPassAt,
   };
-  return { step, pass };
+  return { step, view };
 }
 
-/** A pending pod that is about to change an open node, or to get a new one. Consolidation waits for such pods. */
-function isUnsettled({ now, snapshot }: Fleet, { demand: { pod }, host }: Placed): boolean {
-  if (pod.node || pod.role !== 'workload' || host.kind === 'booting') return false;
-  return pod.refusedSince === undefined
-    ? snapshot.watchedSince === undefined
-    : now - pod.refusedSince < schedulerPatience || host.kind === 'planned';
+/** Where the pod runs or will run, or what rules out each pool. Nothing, if there is no such unfinished pod. */
+export function explainPod(snapshot: Snapshot, name: string): Explanation | undefined {
+  const pod = snapshot.cluster.pods.get(name);
+  return pod && describePod(decide(snapshot, 'preview'), pod);
 }
 
-/** A nomination would let a pod with a hard spread count in two places at once. */
-function steerable({ state }: Pass, { name }: Member): string[] {
-  const pods = (state.host(name)?.placed ?? []).filter(
-    (pod) => pod.role === 'workload' && !pod.node && !pod.nominatedNode,
-  );
-  return pods.filter(({ constraints }) => constraints.spreads.length === 0).map((pod) => pod.name);
-}
-
-/** Nodes that have to go repel new pods, which would otherwise move twice. Those of a failed revision refuse them. */
-function marksOf({ fleet, standing }: Pass): Step['marks'] {
-  const unmarked = fleet.foreign.returned
-    .filter((node) => node.taints.some(({ key }) => key === taints.outdated))
-    .map(({ name }) => ({ node: name }));
-  const changed = fleet.charges.flatMap((member): Step['marks'] => {
-    if (member.phase !== 'open') return [];
-    const due = standing.due.get(member);
-    const effect = due?.isFailed
-      ? 'NoSchedule'
-      : due || standing.isLeaving(member)
-        ? 'PreferNoSchedule'
-        : undefined;
-    const present = member.node!.taints.find(({ key }) => key === taints.outdated)?.effect;
-    return effect === present ? [] : [{ node: member.name, effect }];
-  });
-  return [...changed, ...unmarked];
-}
-
-function warnOfStrays(fleet: Fleet): void {
-  for (const { name, pool, offering } of fleet.members) {
-    if (!fleet.pools.has(pool))
-      fleet.warn(
-        `Node ${name}`,
-        'PoolMissing',
-        `${name} belongs to the pool ${pool}, which does not exist; it is left alone`,
-      );
-    if (offering.price === 0)
-      fleet.warn(
-        `Node ${name}`,
-        'PriceUnknown',
-        `the catalog has no price for ${offering.instanceType} in ${offering.zone}, so costs leave ${name} out`,
-      );
-  }
-}
-
-export function distinct(warnings: Step['warnings']): Step['warnings'] {
-  const byText = new Map(
-    warnings.map((warning) => [`${warning.object} ${warning.reason} ${warning.message}`, warning]),
-  );
-  return [...byText].sort(([a], [b]) => compareText(a, b)).map(([, warning]) => warning);
+/** Why the node came, and why it stays, goes or went. It may be named by its claim. */
+export function explainNode(
+  snapshot: Snapshot,
+  name: string,
+  departures: readonly Departure[] = [],
+): Explanation | undefined {
+  return describeNode(decide(snapshot, 'preview'), name, departures);
 }

@@ -1,5 +1,5 @@
 // The Plan is a published format: add to it freely, and never rename a field.
-import type { FieldChange, Memory, Offering, PoolStatus, Taint, Verdict } from '../../crds/index.js';
+import type { FieldChange, Offering, Taint } from '../../crds/index.js';
 
 /** Why a node is launched. A replacement has the reason for which its predecessors go. */
 export type LaunchReason = 'PendingPods' | 'Headroom' | 'MinNodes' | RemovalReason;
@@ -162,78 +162,6 @@ export interface Plan {
   /** From the snapshot file, where it says. */
   readonly cluster?: string;
   readonly snapshotTime?: string;
-}
-
-/** A launch with all that its NodeClaim needs. */
-export interface Order extends Omit<Launch, 'wave'> {
-  readonly templateHash: string;
-  readonly revision?: string;
-  /** Best first. Each holds the planned pods. */
-  readonly offerings: readonly Offering[];
-  readonly capacity: Readonly<Record<string, number>>;
-  readonly volumeLimits: Readonly<Record<string, number>>;
-  readonly requests: Readonly<Record<string, string>>;
-  readonly drivers: readonly string[];
-}
-
-export interface Placement extends Fit {
-  /** The volumes that already exist and that its waiting claims would take, by claim. */
-  readonly volumes?: Readonly<Record<string, string>>;
-}
-
-export interface Opening {
-  readonly node: string;
-  /** The pods to point at the node just before it opens. */
-  readonly steer: readonly string[];
-}
-
-export interface Abandonment {
-  readonly claim: string;
-  readonly reason: string;
-  readonly message: string;
-}
-
-export interface PoolReport {
-  readonly name: string;
-  /** The generation of the pool that this report describes. */
-  readonly generation: number;
-  readonly status: PoolStatus;
-  /** `ready`: it can serve. `waiting`: it cannot yet. `stalled`: someone has to act. */
-  readonly health: 'ready' | 'waiting' | 'stalled';
-  readonly reason: string;
-  readonly message: string;
-  readonly rolledOut: { readonly done: boolean; readonly reason: string; readonly message: string };
-}
-
-/** What to do next. Every part is safe to repeat, and to lose half of. */
-export interface Step {
-  readonly launch: readonly Order[];
-  /** In an order in which the scheduler would accept them: pending pods, then moved ones once their replacements exist. `node` may name a launch. */
-  readonly placements: readonly Placement[];
-  /** Nodes whose replacement starts with this step. */
-  readonly replace: readonly Removal[];
-  /** Nodes to cordon and drain now. */
-  readonly drain: readonly Removal[];
-  /** Draining nodes to put back into service. */
-  readonly spare: readonly { readonly node: string; readonly message: string }[];
-  /** Nodes that are due to go and cannot. */
-  readonly blocked: readonly Removal[];
-  readonly open: readonly Opening[];
-  /** What each gated node still waits for, by claim. */
-  readonly gates: Readonly<Record<string, string>>;
-  /** Claims to give up. None has an opened node. */
-  readonly abandon: readonly Abandonment[];
-  /** Nodes whose `outdated` taint must change. No effect means no taint. */
-  readonly marks: readonly { readonly node: string; readonly effect?: 'PreferNoSchedule' | 'NoSchedule' }[];
-  readonly verdicts: readonly { readonly revision: string; readonly verdict: Verdict }[];
-  /** Claims that wait for a pod which bypassed the scheduler, and the node that could provision them. */
-  readonly repairs: readonly { readonly claim: string; readonly node: string }[];
-  readonly unschedulable: readonly Unschedulable[];
-  readonly warnings: readonly Warning[];
-  readonly pools: readonly PoolReport[];
-  readonly memory: Memory;
-  /** When time alone could change the answer. */
-  readonly lookAgainAt: number;
 }
 
 /** An answer for people. `summary` follows on from `subject`. */

@@ -34,10 +34,7 @@ export interface Snapshot {
   readonly cluster: Cluster;
   readonly catalog: Catalog;
   readonly now: number;
-  /**
-   * Since when an operator has watched the cluster. It launches only for pods that the scheduler has
-   * refused, uses only recorded revisions, and cannot know what left a node before it began.
-   */
+  /** Since when an operator has watched the cluster. It cannot know what left a node before then. */
   readonly watchedSince?: number;
 }
 

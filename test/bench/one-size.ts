@@ -9,9 +9,12 @@ import { Cluster } from './product.js';
 
 const catalog = JSON.parse(readFileSync(0, 'utf8'));
 const work = (pods) =>
-  decide({ cluster: Cluster.of([template(), pool(), ...mixes.daemonSets, ...pods]), catalog, now });
+  decide(
+    { cluster: Cluster.of([template(), pool(), ...mixes.daemonSets, ...pods]), catalog, now },
+    'preview',
+  );
 const pods = mixes[process.argv[2]](Number(process.argv[3]), 1);
-// The market is made once for a catalog, however many pods there are.
+// The launch options are built once for a catalog, however many pods there are.
 work([]);
 const { bytes } = heldBy(() => work(pods));
 console.log(JSON.stringify({ bytes, time: fastest(2, () => void work(pods)).time }));

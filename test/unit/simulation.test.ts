@@ -1,7 +1,7 @@
 import assert from 'node:assert/strict';
 import { mock } from 'node:test';
-import { Standing } from '../../operator/planner/disrupt/standing.js';
-import { Limits } from '../../operator/planner/pack/limits.js';
+import { DisruptionBudgets } from '../../operator/planner/disruption/budgets.js';
+import { Limits } from '../../operator/planner/packing/limits.js';
 import { SimulatedCloud } from '../simulation/cloud.js';
 import { complaintOf, Simulation } from '../simulation/simulation.js';
 
@@ -27,7 +27,7 @@ describe('the controllers under faults, in virtual time', () => {
 describe('the simulation, with a guard removed,', () => {
   const { connect } = SimulatedCloud.prototype;
   const removals = {
-    'no budget is broken': () => mock.method(Standing.prototype, 'allowed', () => 99),
+    'no budget is broken': () => mock.method(DisruptionBudgets.prototype, 'allowed', () => 99),
     'limits are exceeded only by surge': () => mock.method(Limits.prototype, 'exceededBy', () => undefined),
     // As if each try had a token of its own.
     'one machine for each claim': () =>

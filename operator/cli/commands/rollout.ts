@@ -9,7 +9,7 @@ import {
   salvage,
 } from '../../../crds/index.js';
 import { quote } from '../../../gitops/load/problem.js';
-import type { Pool } from '../../planner/fleet/pools.js';
+import type { Pool } from '../../planner/index.js';
 import { historyLines } from '../../report/history-text.js';
 import { cyan, green, red } from '../../report/lines.js';
 import { ApiError, type Client, ConfigMap, systemClock } from '../../sdk/index.js';

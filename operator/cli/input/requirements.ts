@@ -13,7 +13,7 @@ import { nearest, type Manifests, type Problem } from '../../../gitops/load/inde
 import { quote } from '../../../gitops/load/problem.js';
 import { isFields } from '../../../gitops/load/values.js';
 import { localCatalog } from '../../cloud/local/catalog.js';
-import { unmetRequirements, type Unmet } from '../../planner/index.js';
+import { unmetRequirements, type Unmet } from '../../input/unmet-requirements.js';
 import { some } from '../../report/words.js';
 import { describeRequirement, meets, type Requirement } from '../../snapshot/selectors.js';
 

@@ -1,7 +1,7 @@
 // What each override writes on a pool, or why it cannot. Pure.
 import { annotations, type Undo } from '../../../crds/index.js';
 import { quote } from '../../../gitops/load/problem.js';
-import { isHalted, type Pool } from '../../planner/fleet/pools.js';
+import { isHalted, type Pool } from '../../planner/index.js';
 import type { Revision } from '../../snapshot/pool.js';
 
 export interface Override {

@@ -1,8 +1,7 @@
 // A pool's roll as the operator will see it, and how far the operator says that it is. Pure.
 import type { NodePool, NodeTemplate } from '../../../crds/index.js';
 import type { ControllerRevision } from '../../../crds/kubernetes.js';
-import { localCatalog } from '../../cloud/local/catalog.js';
-import { isHalted, type Pool, poolsOf } from '../../planner/fleet/pools.js';
+import { isHalted, type Pool, poolsOf } from '../../planner/index.js';
 import { Cluster } from '../../snapshot/cluster.js';
 import { timeOf } from '../../snapshot/metadata.js';
 
@@ -13,9 +12,8 @@ export interface Rollout {
   readonly pool: Pool;
 }
 
-/** With `watchedSince`, only recorded revisions count, as for the operator. Neither time nor prices matter. */
-export const poolsIn = (cluster: Cluster): Map<string, Pool> =>
-  poolsOf({ cluster, catalog: localCatalog, now: 0, watchedSince: 0 });
+/** Only recorded revisions count, as for the operator. */
+export const poolsIn = (cluster: Cluster): Map<string, Pool> => poolsOf(cluster, 'operate');
 
 export function rolloutOf(
   object: NodePool,

@@ -56,7 +56,7 @@ export function addObserver(operator: Operator, options: ObserverOptions): void 
     given,
     latest,
     podSelector,
-    assumeRecorded: true,
+    mode: 'observe',
     startPlanner: options.planInProcess ? localPlanner : threadPlanner,
     async run({ log, clock }, ask) {
       const step = await ask();

@@ -1,9 +1,15 @@
 // What the observer would do, and what of that is news. Pure.
 import { isDeepStrictEqual } from 'node:util';
 import { offeringKey } from '../../../crds/index.js';
-import { sum } from '../../planner/memo.js';
-import { roundCost } from '../../planner/pool-report.js';
-import type { Launch, Removal, Step, Unschedulable, Warning } from '../../planner/types.js';
+import { sum } from '../../snapshot/collections.js';
+import {
+  roundCost,
+  type Launch,
+  type Removal,
+  type Step,
+  type Unschedulable,
+  type Warning,
+} from '../../planner/index.js';
 
 /** Without the name, which is only a number in one pass. */
 export type WouldLaunch = Pick<

@@ -1,7 +1,12 @@
 // Does what a Step says, and decides nothing.
 import { annotations, labels, offeringKey, readStoredJson, verdictSchema } from '../../../crds/index.js';
-import { replacerOf } from '../../planner/fleet/foreign.js';
-import type { Opening, Order, Removal, Step } from '../../planner/types.js';
+import {
+  replacerOf,
+  type Opening,
+  type NodeClaimRequest,
+  type Removal,
+  type Step,
+} from '../../planner/index.js';
 import { type Context, ControllerRevision, messageOf, PersistentVolumeClaim, Pod } from '../../sdk/index.js';
 import { amend, changeNode } from '../amend.js';
 import { dismiss, purposeOf } from '../claim/departure.js';
@@ -55,11 +60,11 @@ export async function carryOut(ctx: Context, step: Step, means: Means): Promise<
     const cached = world.nodes.get(node);
     return cached && change.mayOpen(cached);
   });
-  await each('mark', step.marks, async ({ node, effect }) => {
+  await each('mark', step.outdatedTaints, async ({ node, effect }) => {
     if (!effect) await changeNamed(ctx, world, node, change.forgetReturns);
     await (effect ? changeCharge : changeNamed)(ctx, world, node, change.markOutdated(effect));
   });
-  await each('spare', step.spare, (spared) => spare(ctx, world, spared));
+  await each('spare', step.cancelDrain, (spared) => spare(ctx, world, spared));
   if (means.steer) {
     const hints = openings.flatMap(({ node, steer }) => steer.map((pod) => ({ pod, node })));
     await each('steer', hints, ({ pod, node }) => steer(ctx, world, pod, node));
@@ -75,7 +80,7 @@ export async function carryOut(ctx: Context, step: Step, means: Means): Promise<
     const node = await changeCharge(ctx, world, removal.node, change.startDrain(removal, clock.now()));
     announce(ctx, node, 'Draining', removal);
   });
-  await each('abandon', step.abandon, async ({ claim: name, reason, message }) => {
+  await each('abandon', step.abandon, async ({ nodeClaim: name, reason, message }) => {
     const claim = world.claims.get(name);
     if (!claim || claim.metadata.deletionTimestamp) return;
     await dismiss(client, claim, { reason, message });
@@ -155,7 +160,7 @@ async function recordVerdict(
   });
 }
 
-async function launch(ctx: Context, { world, launcher }: Means, order: Order): Promise<void> {
+async function launch(ctx: Context, { world, launcher }: Means, order: NodeClaimRequest): Promise<void> {
   const pool = world.pools.get(order.pool);
   if (!pool || pool.metadata.deletionTimestamp) return;
   const { metadata, spec } = await launcher.create(ctx.client, order);
@@ -195,7 +200,7 @@ async function open(ctx: Context, world: World, { node, steer }: Opening): Promi
 async function spare(
   ctx: Context,
   world: World,
-  { node: name, message }: Step['spare'][number],
+  { node: name, message }: Step['cancelDrain'][number],
 ): Promise<void> {
   const [claim] = world.claims.byIndex('providerID', world.nodes.get(name)?.spec?.providerID ?? '');
   const node = claim?.metadata.deletionTimestamp
@@ -209,7 +214,7 @@ async function spare(
 async function selectNode(
   ctx: Context,
   world: World,
-  { claim: name, node }: Step['repairs'][number],
+  { volumeClaim: name, node }: Step['repairs'][number],
 ): Promise<void> {
   const { client } = ctx;
   const claim = world.volumeClaims.get(...split(name));

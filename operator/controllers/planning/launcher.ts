@@ -1,6 +1,6 @@
 // Turns Orders into NodeClaims, once each.
 import { finalizer, labels, NodeClaim } from '../../../crds/index.js';
-import type { Order } from '../../planner/types.js';
+import type { NodeClaimRequest } from '../../planner/index.js';
 import { ApiError, type Client } from '../../sdk/index.js';
 import type { World } from '../world.js';
 
@@ -34,7 +34,7 @@ export class Launcher {
     return this.#doubtful.size === 0;
   }
 
-  async create(client: Client, order: Order): Promise<NodeClaim> {
+  async create(client: Client, order: NodeClaimRequest): Promise<NodeClaim> {
     const { pool, templateHash, revision, reason, requests, pods, drivers, replaces } = order;
     const name = [...this.#unused].find(([, owner]) => owner === pool)?.[0] ?? nameFor(pool);
     this.#unused.delete(name);

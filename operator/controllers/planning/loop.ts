@@ -1,7 +1,7 @@
 // The operator's pass: get a Step, carry it out, and hand its reports to the controllers.
 import { isDeepStrictEqual } from 'node:util';
 import { NodeClaim } from '../../../crds/index.js';
-import type { Step } from '../../planner/types.js';
+import type { Step } from '../../planner/index.js';
 import {
   ConfigMap,
   type Context,
@@ -38,6 +38,7 @@ export function addPlanningLoop(operator: Operator, world: World, options: Plann
   if (options.repairPinnedVolumes) writes.push({ kind: PersistentVolumeClaim, verbs: ['patch'] });
   return addPasses(operator, {
     caches: world.all,
+    mode: 'operate',
     latest: world.latest,
     startPlanner: options.startPlanner,
     podSelector: options.podSelector,

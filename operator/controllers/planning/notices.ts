@@ -1,5 +1,5 @@
 // Events for what stands from pass to pass: warnings, and pods that no pool can serve.
-import type { Step, Warning } from '../../planner/types.js';
+import type { Step, Warning } from '../../planner/index.js';
 import type { Context } from '../../sdk/index.js';
 import type { World } from '../world.js';
 

@@ -1,6 +1,6 @@
 // When to plan, and what to tell the planner. What becomes of a Step is left to the operator or the observer.
 import type { Catalog } from '../../../crds/index.js';
-import type { Step } from '../../planner/types.js';
+import type { Mode, Step } from '../../planner/index.js';
 import {
   type Context,
   type KubeObject,
@@ -21,7 +21,7 @@ export interface PassOptions {
   readonly latest: Pick<Latest, 'catalog' | 'trouble'>;
   readonly startPlanner: () => Planner;
   readonly podSelector?: PodSelector;
-  readonly assumeRecorded?: boolean;
+  readonly mode: Mode;
   readonly writes?: readonly Permission[];
   /** One pass, which asks at most once. Returns the time by which the next is due. */
   readonly run: (ctx: Context, ask: () => Promise<Step>) => Promise<number>;
@@ -125,7 +125,7 @@ class Passes {
 
   async #ask({ signal, log, clock }: Context, catalog: Catalog): Promise<Step> {
     signal.throwIfAborted();
-    const { startPlanner, podSelector, assumeRecorded } = this.#options;
+    const { startPlanner, podSelector, mode } = this.#options;
     const now = clock.now();
     const deltas = this.#current?.feed.take(now) ?? this.#listing();
     const current = (this.#current ??= {
@@ -137,7 +137,7 @@ class Passes {
     current.catalog = catalog;
     try {
       const { step, unread } = await current.planner.ask(
-        { deltas, catalog: news, now, watchedSince: current.since, assumeRecorded },
+        { deltas, catalog: news, now, watchedSince: current.since, mode },
         signal,
       );
       for (const fields of unread) log.error(fields, 'The planner cannot read an object');

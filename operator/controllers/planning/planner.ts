@@ -1,10 +1,8 @@
 // The planner as the loop sees it: something that keeps a Cluster, and answers with a Step.
 import type { Catalog } from '../../../crds/index.js';
 import type { KubeObject } from '../../../crds/kubernetes.js';
-import { poolsOf } from '../../planner/fleet/pools.js';
-import { plan } from '../../planner/index.js';
-import type { Step } from '../../planner/types.js';
-import { Cluster, type Snapshot } from '../../snapshot/cluster.js';
+import { plan, type Mode, type Step } from '../../planner/index.js';
+import { Cluster } from '../../snapshot/cluster.js';
 import { UnselectedPods } from './unselected.js';
 
 export interface Delta {
@@ -22,8 +20,7 @@ export interface Question {
   readonly catalog?: Catalog;
   readonly now: number;
   readonly watchedSince: number;
-  /** Whether to take each pool's spec as recorded, where nobody will record it. */
-  readonly assumeRecorded?: boolean;
+  readonly mode: Mode;
 }
 
 export interface Answer {
@@ -58,33 +55,16 @@ export class Model {
     }
   }
 
-  answer({ deltas, catalog = this.#catalog, now, watchedSince, assumeRecorded }: Question): Answer {
+  answer({ deltas, catalog = this.#catalog, now, watchedSince, mode }: Question): Answer {
     if (!catalog) throw new Error('The first question needs a catalog.');
     this.#catalog = catalog;
     this.learn(deltas);
     this.#unselected.admitSuccessors(now);
     const snapshot = { cluster: this.#cluster, catalog, now, watchedSince };
     return {
-      step: assumeRecorded ? planAsRecorded(snapshot) : plan(snapshot),
+      step: plan(snapshot, mode),
       unread: this.#unread.splice(0),
     };
-  }
-}
-
-/** A preview would need no revisions either, but it launches for pods that the scheduler has yet to refuse. */
-function planAsRecorded(snapshot: Snapshot): Step {
-  const { revisions } = snapshot.cluster;
-  const recorded = [...revisions];
-  for (const { name, committed, revisions: known } of poolsOf(snapshot).values()) {
-    if (!committed || known[0]?.hash === committed.hash) continue;
-    const newest = known.find(({ hash }) => hash === committed.hash) ?? committed;
-    revisions.set(newest.name ?? `assumed ${name}`, { ...newest, number: Infinity });
-  }
-  try {
-    return plan(snapshot);
-  } finally {
-    revisions.clear();
-    for (const [name, revision] of recorded) revisions.set(name, revision);
   }
 }
 

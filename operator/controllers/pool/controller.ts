@@ -1,7 +1,7 @@
 // Records a pool's revisions, shows the planner's report as its status, and holds it until its nodes are gone.
 import { finalizer, NodePool, type NodeTemplate } from '../../../crds/index.js';
 import type { Images } from '../../cloud/cloud.js';
-import type { PoolReport } from '../../planner/types.js';
+import type { PoolReport } from '../../planner/index.js';
 import {
   type ConditionUpdate,
   type ControllerHandle,

@@ -1,5 +1,5 @@
 import { NodePool, type PoolSpec, type TemplateSpec, type Undo, type Verdict } from '../../../crds/index.js';
-import type { Snapshot } from '../../snapshot/cluster.js';
+import type { Cluster } from '../../snapshot/cluster.js';
 import { byName } from '../../snapshot/metadata.js';
 import {
   committedRevision,
@@ -8,9 +8,17 @@ import {
   type TemplateRecord,
   type UnreadableRevision,
 } from '../../snapshot/pool.js';
-import { groupBy } from '../memo.js';
+import { groupBy } from '../../snapshot/collections.js';
+import { isWatching, type Mode } from '../pass/mode.js';
 
-/** A pool with its template, its revisions and its overrides resolved. */
+/**
+ * A pool with its template, its revisions and its overrides resolved. It has up to four revisions in play:
+ *
+ * - `committed` is what its spec describes now.
+ * - `target` is what it rolls to: `committed` once that is recorded, or the revision that an undo names.
+ * - `lastGood` is what it falls back on while the target is unproven or has failed.
+ * - `serving` is the one of those two that new nodes for pending pods are built from.
+ */
 export interface Pool extends PoolRecord {
   readonly planning: TemplateSpec['planning'];
   readonly templateGeneration?: number;
@@ -18,16 +26,15 @@ export interface Pool extends PoolRecord {
   readonly reach?: { readonly selectors: string; readonly zones: readonly string[] };
   /** Why the committed spec cannot be used. No node is disrupted meanwhile. */
   readonly problem?: { readonly reason: string; readonly message: string; readonly isFatal: boolean };
-  /** What the spec describes. */
   readonly committed?: Revision;
   /** Newest first. */
   readonly revisions: readonly Revision[];
   /** Newest first. */
   readonly unreadableRevisions: readonly UnreadableRevision[];
-  /** The revision to roll to. */
   readonly target?: Revision;
   /** False until the operator has recorded the committed spec; `target` is then the one before. */
   readonly isRecorded: boolean;
+  /** The target's, unless a retry, an undo or a revert has set a failure aside. */
   readonly verdict?: Verdict;
   /** The newest good revision besides the target. */
   readonly lastGood?: Revision;
@@ -35,24 +42,25 @@ export interface Pool extends PoolRecord {
   readonly undo?: Undo;
   /** An undo may be in force, but it or its revision cannot be read. The roll is held, as it might redo what was undone. */
   readonly isUndoUnreadable: boolean;
-  /** What scale-up uses. */
   readonly serving?: Revision;
   /** `serving`, then the target if that differs and has not failed. */
   readonly launchable: readonly Revision[];
 }
 
-export const recipeId = (revision: Revision): string => `${revision.pool}/${revision.name ?? revision.hash}`;
+export const poolRevisionId = (revision: Revision): string =>
+  `${revision.pool}/${revision.name ?? revision.hash}`;
 
 export const subnetSelectors = (template: TemplateSpec | undefined): string =>
   JSON.stringify(
     template?.aws?.subnets.map(({ id, tags }) => [id, Object.entries(tags).sort()]).sort() ?? [],
   );
 
-/** Nothing where any zone will do, or where the revision selects other subnets than its template does today. */
+/** The zones that the revision can launch in. Nothing means any zone, which is assumed where they are not known. */
 export const zonesOf = ({ reach }: Pool, { blueprint }: Revision): readonly string[] | undefined =>
   reach?.selectors === subnetSelectors(blueprint.template) ? reach.zones : undefined;
 
-export const skipsCanary = (pool: Pool): boolean => pool.spec.rollout.canary === 0 || pool.undo?.now === true;
+export const skipsCanary = (pool: Pick<Pool, 'spec' | 'undo'>): boolean =>
+  pool.spec.rollout.canary === 0 || pool.undo?.now === true;
 
 export const isHalted = (pool: Pool): boolean => pool.verdict?.result === 'Failed';
 
@@ -70,92 +78,124 @@ const defaultSpec: PoolSpec = NodePool.spec.parse({ templateRef: { name: 'unknow
 const newestFirst = (a: Pick<Revision, 'name' | 'number'>, b: Pick<Revision, 'name' | 'number'>): number =>
   b.number - a.number || byName({ name: a.name ?? '' }, { name: b.name ?? '' });
 
+const committedOf = ({ templates }: Cluster, record: PoolRecord): Revision | undefined => {
+  const spec = templates.get(record.spec.templateRef.name)?.spec;
+  return spec && !record.invalid ? committedRevision(record, spec) : undefined;
+};
+
+/** The recorded revisions of all pools. An observer adds what an operator would have recorded. */
+export function revisionsOf(cluster: Cluster, mode: Mode): Revision[] {
+  const recorded = [...cluster.revisions.values()];
+  if (mode !== 'observe') return recorded;
+  const all = new Set(recorded);
+  const byPool = groupBy(recorded, ({ pool }) => pool);
+  for (const record of cluster.pools.values()) {
+    const committed = committedOf(cluster, record);
+    const known = (byPool.get(record.name) ?? []).sort(newestFirst);
+    if (!committed || known[0]?.hash === committed.hash) continue;
+    const newest = known.find(({ hash }) => hash === committed.hash) ?? committed;
+    all.delete(newest);
+    all.add({ ...newest, number: Infinity });
+  }
+  return [...all];
+}
+
 /** `verdicts` are those that this pass has reached, by pool. */
 export function poolsOf(
-  snapshot: Snapshot,
+  cluster: Cluster,
+  mode: Mode,
   verdicts: ReadonlyMap<string, Verdict> = new Map(),
 ): Map<string, Pool> {
-  const { pools, revisions } = snapshot.cluster;
-  const byPool = groupBy(revisions.values(), (revision) => revision.pool);
+  const byPool = groupBy(revisionsOf(cluster, mode), ({ pool }) => pool);
   return new Map(
-    [...pools.values()]
-      .sort(byName)
-      .map((record) => [
-        record.name,
-        resolve(
-          snapshot,
-          record,
-          (byPool.get(record.name) ?? []).sort(newestFirst),
-          verdicts.get(record.name),
-        ),
-      ]),
+    [...cluster.pools.values()].sort(byName).map((record) => {
+      const revisions = (byPool.get(record.name) ?? []).sort(newestFirst);
+      return [record.name, resolve(cluster, mode, record, revisions, verdicts.get(record.name))];
+    }),
   );
 }
 
 function resolve(
-  snapshot: Snapshot,
+  cluster: Cluster,
+  mode: Mode,
   record: PoolRecord,
-  revisions: Revision[],
+  revisions: readonly Revision[],
   reached: Verdict | undefined,
 ): Pool {
-  const template = snapshot.cluster.templates.get(record.spec.templateRef.name);
-  const committed = template?.spec && !record.invalid ? committedRevision(record, template.spec) : undefined;
-  const isRecorded = committed !== undefined && revisions[0]?.hash === committed.hash;
-  const isPreview = snapshot.watchedSince === undefined;
-  const unreadableRevisions = [...snapshot.cluster.unreadableRevisions.values()]
+  const template = cluster.templates.get(record.spec.templateRef.name);
+  const committed = committedOf(cluster, record);
+  const unreadableRevisions = [...cluster.unreadableRevisions.values()]
     .filter(({ pool }) => pool === record.name)
     .sort(newestFirst);
-  const standing = standingUndo(record, committed, revisions);
-  const undoneTo = standing && revisions.find(({ name }) => name === standing.to);
-  const target =
-    undoneTo ??
-    (isPreview && committed
-      ? (revisions.find(({ hash }) => hash === committed.hash) ?? committed)
-      : revisions[0]);
-  const undo = undoneTo && record.undo;
 
-  const stored = target?.verdict;
-  const isForgiven =
-    stored?.result === 'Failed' &&
-    (stored.at < record.retryAt || (undo ? stored.at < undo.at : target !== revisions[0]));
-  const verdict = reached ?? (isForgiven ? undefined : stored);
-  const lastGood = revisions.find(
-    (revision) => revision !== target && revision.verdict?.result === 'Good' && !wasUndone(revision, record),
-  );
-  const isTrusted = verdict
-    ? verdict.result === 'Good'
-    : record.spec.rollout.canary === 0 || undo?.now === true;
-  // A good revision can stop working, as when its image is deleted. The target may then be the cure.
-  const isLastGoodFailing = `revision/${lastGood?.name ?? ''}` in snapshot.cluster.memory.backoff;
-  const serving = isTrusted || (!verdict && (!lastGood || isLastGoodFailing)) ? target : lastGood;
-  const launchable =
-    record.deleting || record.invalid
-      ? []
-      : [...new Set([serving, verdict?.result === 'Failed' ? undefined : target])];
+  const wantedUndo = undoInForce(record, committed, revisions);
+  const undoneTo = wantedUndo && revisions.find(({ name }) => name === wantedUndo.to);
+  const undo = undoneTo && record.undo;
+  const newest =
+    !isWatching(mode) && committed
+      ? (revisions.find(({ hash }) => hash === committed.hash) ?? committed)
+      : revisions[0];
+  const target = undoneTo ?? newest;
+  const roll = { ...record, revisions, target, undo };
+  const verdict = reached ?? storedVerdict(roll);
+  const lastGood = lastGoodOf(record, revisions, target);
 
   return {
-    ...record,
+    ...roll,
+    ...launchRevisions(cluster, { ...roll, verdict, lastGood }),
     planning: (template?.spec ?? target?.blueprint.template)?.planning ?? { volumeLimits: {}, resources: {} },
     templateGeneration: template?.generation,
     reach: template?.zones && { selectors: subnetSelectors(template.spec), zones: template.zones },
     problem: problemOf(record, template),
     committed,
-    revisions,
     unreadableRevisions,
-    target,
-    isRecorded: isRecorded || isPreview,
+    isRecorded: !isWatching(mode) || (committed !== undefined && revisions[0]?.hash === committed.hash),
     verdict,
     lastGood,
-    undo,
     isUndoUnreadable:
-      record.undoFault !== undefined || unreadableRevisions.some(({ name }) => name === standing?.to),
-    serving,
-    launchable: launchable.filter((revision) => revision !== undefined),
+      record.undoFault !== undefined || unreadableRevisions.some(({ name }) => name === wantedUndo?.to),
   };
 }
 
+/** A failure no longer counts once someone has retried it, undone to it, or committed its spec again. */
+function storedVerdict({
+  target,
+  undo,
+  retryAt,
+  revisions,
+}: Pick<Pool, 'target' | 'undo' | 'retryAt' | 'revisions'>): Verdict | undefined {
+  const stored = target?.verdict;
+  const isSetAside =
+    stored?.result === 'Failed' &&
+    (stored.at < retryAt || (undo ? stored.at < undo.at : target !== revisions[0]));
+  return isSetAside ? undefined : stored;
+}
+
+const lastGoodOf = (
+  record: PoolRecord,
+  revisions: readonly Revision[],
+  target: Revision | undefined,
+): Revision | undefined =>
+  revisions.find(
+    (revision) => revision !== target && revision.verdict?.result === 'Good' && !wasUndone(revision, record),
+  );
+
+function launchRevisions(
+  { memory }: Cluster,
+  pool: Pick<Pool, 'spec' | 'deleting' | 'invalid' | 'target' | 'lastGood' | 'undo' | 'verdict'>,
+): Pick<Pool, 'serving' | 'launchable'> {
+  const { target, lastGood, verdict } = pool;
+  const isTrusted = verdict ? verdict.result === 'Good' : skipsCanary(pool);
+  // A good revision can stop working, as when its image is deleted. The target may then be the cure.
+  const isLastGoodFailing = `revision/${lastGood?.name ?? ''}` in memory.backoff;
+  const serving = isTrusted || (!verdict && (!lastGood || isLastGoodFailing)) ? target : lastGood;
+  const launchable =
+    pool.deleting || pool.invalid ? [] : [serving, verdict?.result === 'Failed' ? undefined : target];
+  return { serving, launchable: [...new Set(launchable)].filter((revision) => revision !== undefined) };
+}
+
 /** An undo ends with the next change of hash, and stays ended if a later commit brings the hash back. */
-function standingUndo(
+function undoInForce(
   { undo }: PoolRecord,
   committed: Revision | undefined,
   revisions: readonly Revision[],
@@ -167,7 +207,7 @@ function standingUndo(
   return revisions.some(({ hash, activatedAt }) => hash !== from && activatedAt > undo.at) ? undefined : undo;
 }
 
-/** Someone turned away from it, whatever its canary said. */
+/** Whether an undo left this revision. It is then nothing to fall back on, even if its canary passed. */
 function wasUndone({ name, hash, storedHash, activatedAt }: Revision, { undo }: PoolRecord): boolean {
   return (
     undo !== undefined && [hash, storedHash].includes(undo.from) && name !== undo.to && activatedAt <= undo.at
@@ -188,8 +228,7 @@ function problemOf(record: PoolRecord, template: TemplateRecord | undefined): Po
   };
 }
 
-export function overridesOf(pool: Pool, snapshot: Snapshot): string[] {
-  const { freeze } = snapshot.cluster;
+export function overridesOf(pool: Pool, { freeze }: Cluster): string[] {
   return [
     ...(freeze ? [`all voluntary disruption is frozen${freeze.reason ? `: ${freeze.reason}` : ''}`] : []),
     ...(pool.pausedByHand ? ['the roll is paused by hand'] : []),

@@ -4,7 +4,7 @@ import { planDrain } from '../../../operator/controllers/claim/drain-plan.js';
 import { launchRequest } from '../../../operator/controllers/claim/launch.js';
 import * as change from '../../../operator/controllers/node-changes.js';
 import { chooseRevision, revisionName, targetNumber } from '../../../operator/controllers/pool/revisions.js';
-import { replacerOf } from '../../../operator/planner/fleet/foreign.js';
+import { replacerOf } from '../../../operator/planner/index.js';
 import { committedRevision } from '../../../operator/snapshot/pool.js';
 import { timestamp } from './store.js';
 import { shortName } from './workloads.js';
@@ -32,8 +32,8 @@ export class Controllers {
       store.patch(store.get('ControllerRevision', revision), { metadata });
     }
     store.put(record(recordNames.memory, step.memory));
-    for (const { node, effect } of step.marks) this.#change(node, change.markOutdated(effect));
-    for (const { node } of step.spare) this.#change(node, change.spare);
+    for (const { node, effect } of step.outdatedTaints) this.#change(node, change.markOutdated(effect));
+    for (const { node } of step.cancelDrain) this.#change(node, change.spare);
     for (const { node, steer } of step.open) {
       for (const pod of steer)
         store.patch(store.get('Pod', pod.split('/')[1]), { status: { nominatedNodeName: node } });
@@ -41,7 +41,7 @@ export class Controllers {
     }
     for (const order of step.launch) this.claim(order);
     for (const removal of step.drain) this.#change(removal.node, change.startDrain(removal, store.now));
-    for (const { claim } of step.abandon) store.markDeleted(store.get('NodeClaim', claim));
+    for (const { nodeClaim } of step.abandon) store.markDeleted(store.get('NodeClaim', nodeClaim));
   }
 
   /** Returns the name that its node will have. */

@@ -152,7 +152,7 @@ export class World {
       for (const part of [this.cloud, this.controllers, this.workloads, this.scheduler]) part.act();
       if (store.version !== version) continue;
       if (version === this.#plannedVersion && this.now < this.#lookAgainAt) break;
-      const step = { ...plan(this.snapshot), at: this.now };
+      const step = { ...plan(this.snapshot, 'operate'), at: this.now };
       assert.ok(step.lookAgainAt > this.now, 'the planner asks to be woken in the past');
       this.steps.push(step);
       this.onStep(step);
@@ -258,7 +258,7 @@ export class World {
         ),
         ...step.open.map(({ node }) => `open ${node}`),
         ...step.drain.map(({ node, reason }) => `drain ${node}: ${reason}`),
-        ...step.spare.map(({ node, message }) => `spare ${node}: ${message}`),
+        ...step.cancelDrain.map(({ node, message }) => `cancel the drain of ${node}: ${message}`),
         ...step.abandon.map(({ message }) => `abandon: ${message}`),
       ].map((line) => `${timestamp(step.at).slice(11, 19)} ${line}`),
     );

@@ -7,7 +7,7 @@ import { watchWorld } from '../../../operator/controllers/world.js';
 import { refuse, setUp } from '../sdk/fake-server.js';
 
 const lists =
-  'launch placements replace drain spare blocked open abandon marks verdicts repairs unschedulable warnings pools';
+  'launch placements replace drain cancelDrain blocked open abandon outdatedTaints verdicts repairs unschedulable warnings pools';
 const idle = {
   ...Object.fromEntries(lists.split(' ').map((key) => [key, []])),
   gates: {},
@@ -76,7 +76,7 @@ describe('the planning loop', () => {
   });
 
   it('steers and repairs only when asked to', async () => {
-    const step = { open, repairs: [{ claim: 'default/data', node: 'old' }] };
+    const step = { open, repairs: [{ volumeClaim: 'default/data', node: 'old' }] };
     const [plain, asked] = [
       scripted([step], { steer: false }),
       scripted([step], { repairPinnedVolumes: true }),

@@ -38,7 +38,7 @@ function planning(...objects) {
     model.learn(some.map((object) => marked({ object, gone: false, at: start, ...more }, selector)));
   tell([template(), pool(), ...objects], { at: undefined });
   const step = (now = start) =>
-    model.answer({ deltas: [], catalog: localCatalog, now, watchedSince: start, assumeRecorded: true }).step;
+    model.answer({ deltas: [], catalog: localCatalog, now, watchedSince: start, mode: 'observe' }).step;
   return {
     tell,
     step,

@@ -28,6 +28,7 @@ const question = {
   catalog: localCatalog,
   now: 1000,
   watchedSince: 0,
+  mode: 'operate',
 };
 const { signal } = new AbortController();
 

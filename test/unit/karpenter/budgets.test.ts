@@ -1,7 +1,7 @@
 import assert from 'node:assert/strict';
 import fc from 'fast-check';
 import { budgetedReasons, NodePool } from '../../../crds/index.js';
-import { allowanceOf } from '../../../operator/planner/disrupt/allowance.js';
+import { allowanceOf } from '../../../operator/planner/disruption/allowance.js';
 import { converted, nodeClass, pool } from './objects.js';
 
 const minute = 60_000;

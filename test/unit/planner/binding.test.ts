@@ -26,7 +26,10 @@ describe('a pod that the scheduler is binding', () => {
       pod('api', { cpu: '1500m', status: { conditions, nominatedNodeName: 'a' } }),
       pod('web', { cpu: '1500m', status: { conditions, nominatedNodeName: 'b' }, ...mounts('data') }),
     );
-    const { placements, launch } = plan({ cluster: Cluster.of(objects), catalog, now, watchedSince: now });
+    const { placements, launch } = plan(
+      { cluster: Cluster.of(objects), catalog, now, watchedSince: now },
+      'operate',
+    );
     assert.deepEqual(Object.fromEntries(placements.map((fit) => [fit.pod, fit.node])), {
       'shop/web': 'a',
       'shop/api': 'b',

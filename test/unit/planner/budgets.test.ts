@@ -2,7 +2,7 @@ import assert from 'node:assert/strict';
 import { readFileSync } from 'node:fs';
 import { parse } from 'yaml';
 import { annotations, NodePool } from '../../../crds/index.js';
-import { allowanceOf } from '../../../operator/planner/disrupt/allowance.js';
+import { allowanceOf } from '../../../operator/planner/disruption/allowance.js';
 import { plan } from '../../../operator/planner/index.js';
 import * as w from '../../support/world/index.js';
 import { disk, minute, names, rolledOut, serving, smallPool } from '../../support/world/index.js';
@@ -31,7 +31,7 @@ describe('budgets', () => {
     const world = serving(3, { disruption: { budgets: [{ nodes: 2 }] } }, { budget: null });
     const [{ name }] = world.nodes();
     world.delete('NodeClaim', `${name}-claim`).store.delete(world.store.get('Node', name));
-    assert.equal(plan(world.snapshot).pools[0].status.disruptionsAllowed.Drifted, 1);
+    assert.equal(plan(world.snapshot, 'operate').pools[0].status.disruptionsAllowed.Drifted, 1);
   });
 
   it('hold one reason and not another', () => {

@@ -1,6 +1,7 @@
 import assert from 'node:assert/strict';
 import { apiVersion, catalogSchema, labels } from '../../../crds/index.js';
-import { compare, forecast, priceForeignRemovals } from '../../../operator/planner/index.js';
+import { forecast } from '../../../operator/planner/index.js';
+import { compare, priceForeignRemovals } from '../../../operator/preview/comparison.js';
 import { Cluster } from '../../../operator/snapshot/cluster.js';
 import * as o from '../../support/workloads/objects.js';
 

@@ -35,7 +35,7 @@ describe('a drain under a PodDisruptionBudget that counts one pod too few', () =
         spec: { minAvailable: 2, selector: { matchLabels: { app: 'db' } } },
         status: { expectedPods: 2, currentHealthy: 2, desiredHealthy: 2, disruptionsAllowed: 0 },
       },
-    ]).spare.length;
+    ]).cancelDrain.length;
   }
 
   it('goes on while an evicted pod is yet to be recreated', () => assert.equal(sparedAfter(1), 0));

@@ -51,12 +51,15 @@ describe('the gate', () => {
     node.metadata.creationTimestamp = new Date(o.now - 60 * minute).toISOString();
     node.spec = { taints: [{ key: 'poolwright.dev/unregistered', effect: 'NoSchedule' }] };
     const givenUpAfter = (watched) =>
-      plan({
-        cluster: Cluster.of([o.template(), o.pool(), node]),
-        catalog: localCatalog,
-        now: o.now,
-        watchedSince: o.now - watched,
-      }).abandon.map(({ reason }) => reason);
+      plan(
+        {
+          cluster: Cluster.of([o.template(), o.pool(), node]),
+          catalog: localCatalog,
+          now: o.now,
+          watchedSince: o.now - watched,
+        },
+        'operate',
+      ).abandon.map(({ reason }) => reason);
     assert.deepEqual([givenUpAfter(14 * minute), givenUpAfter(15 * minute)], [[], ['NeverOpened']]);
   });
 

@@ -88,7 +88,7 @@ describe('a hand-over, in a plan', () => {
   });
 
   it('lifts the block of minAvailable 1, and not that of maxUnavailable 0', () => {
-    const spared = (...objects) => during(webPod(name), ...objects).spare.length;
+    const spared = (...objects) => during(webPod(name), ...objects).cancelDrain.length;
     assert.equal(spared(budget({ minAvailable: 1 })), 1);
     assert.equal(spared(budget({ minAvailable: 1 }), optedIn()), 0);
     assert.equal(spared(budget({ maxUnavailable: 0 }), optedIn()), 1);
@@ -96,13 +96,13 @@ describe('a hand-over, in a plan', () => {
 
   it('finds room for the successor alone', () => {
     const successor = pod('web-2', 500, 100, { owner: 'web-h' });
-    const { placements, spare } = during(optedIn(), released(webPod(name), now), successor);
-    assert.deepEqual([placements.map((it) => it.pod), spare], [['default/web-2'], []]);
+    const { placements, cancelDrain } = during(optedIn(), released(webPod(name), now), successor);
+    assert.deepEqual([placements.map((it) => it.pod), cancelDrain], [['default/web-2'], []]);
   });
 
   it('calls the drain off at the progress deadline', () => {
     assert.match(
-      during(optedIn(), released(webPod(name), now - 600_000)).spare[0].message,
+      during(optedIn(), released(webPod(name), now - 600_000)).cancelDrain[0].message,
       /^default\/web-1 got no Ready successor within 10m/,
     );
   });

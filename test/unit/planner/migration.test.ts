@@ -222,8 +222,8 @@ describe('without replaces', () => {
           world.run('20m');
         }
         assert.deepEqual(foreign(world), before);
-        const named = ['drain', 'replace', 'blocked', 'spare', 'marks', 'open'].flatMap((part) =>
-          world.all(part),
+        const named = ['drain', 'replace', 'blocked', 'cancelDrain', 'outdatedTaints', 'open'].flatMap(
+          (part) => world.all(part),
         );
         assert.deepEqual(
           [...named, ...world.evictions].filter(({ node }) => node.startsWith('k-')),

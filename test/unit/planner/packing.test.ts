@@ -2,7 +2,7 @@ import assert from 'node:assert/strict';
 import { catalogSchema } from '../../../crds/index.js';
 import { localCatalog } from '../../../operator/cloud/local/catalog.js';
 import { plan } from '../../../operator/planner/index.js';
-import { dot, resourcePrices } from '../../../operator/planner/pack/prices.js';
+import { dot, resourcePrices } from '../../../operator/planner/packing/lp/resource-prices.js';
 import { Cluster } from '../../../operator/snapshot/cluster.js';
 import { checkOutcomes, checkPlacements } from '../../support/checker/index.js';
 import { generatedCatalog, linearCatalog } from '../../support/workloads/catalogs.js';

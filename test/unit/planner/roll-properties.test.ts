@@ -68,7 +68,7 @@ function assertSafe({ cluster }, step, { budget, limit, maxSurge }) {
     const draining = opened.filter(
       (node) => node.ready && node.draining && node.draining.reason !== 'Interrupted',
     );
-    const stays = step.spare.length;
+    const stays = step.cancelDrain.length;
     assert.ok(draining.length - stays + readyOnes.length <= countOf(budget, opened.length), 'over budget');
   }
   for (const { node } of voluntary) {

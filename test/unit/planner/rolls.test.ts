@@ -79,7 +79,7 @@ describe('a roll', () => {
     const booting = world.launched[2].claim;
     world.forget().apply(disk('40Gi')).runUntil(rolledOut);
     assert.deepEqual(
-      world.all('abandon').map(({ claim, reason }) => [claim, reason]),
+      world.all('abandon').map(({ nodeClaim, reason }) => [nodeClaim, reason]),
       [[booting, 'Superseded']],
     );
     assert.deepEqual(

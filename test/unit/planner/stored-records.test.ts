@@ -65,7 +65,7 @@ describe('a revision with fields that this release does not know', () => {
     const world = serving(3);
     const { name } = newest(world);
     fromLaterRelease(world).restart().forget().run('2h');
-    assert.deepEqual([world.launched, world.all('drain'), world.all('marks')], [[], [], []]);
+    assert.deepEqual([world.launched, world.all('drain'), world.all('outdatedTaints')], [[], [], []]);
     const { revision, phase } = world.report().status;
     const hashes = world.store.list('ControllerRevision').map(({ data }) => data.templateHash);
     assert.deepEqual([revision, phase, hashes], [name, 'Current', [laterHash]]);
@@ -87,7 +87,7 @@ describe('a revision with fields that this release does not know', () => {
     const { cluster } = world.store;
     const known = { ...cluster.revisions.get(name), hash: laterHash, unknownFields: undefined };
     cluster.revisions.set(name, known);
-    const { nodes, updatedNodes } = plan(world.snapshot).pools[0].status;
+    const { nodes, updatedNodes } = plan(world.snapshot, 'operate').pools[0].status;
     assert.deepEqual([nodes, updatedNodes], [2, 1]);
   });
 
@@ -173,7 +173,7 @@ describe('a record that cannot be read', () => {
     const json = JSON.stringify({ soldOut: { good: world.now + 60_000, bad: 'soon' } });
     const metadata = { name: recordNames.memory, namespace: 'poolwright' };
     world.store.cluster.set({ kind: 'ConfigMap', metadata, data: { json } });
-    const { memory, warnings } = plan(world.snapshot);
+    const { memory, warnings } = plan(world.snapshot, 'operate');
     assert.deepEqual(Object.keys(memory.soldOut), ['good']);
     assert.deepEqual(
       warnings.map(({ object, reason }) => [object, reason]),

@@ -1,0 +1,45 @@
+import { labels, offeringLabels, type Catalog, type PoolSpec } from '../../crds/index.js';
+import { labelOf, meets, type Labels, type Requirement } from '../snapshot/selectors.js';
+import { requirementsOf } from '../planner/index.js';
+
+export interface Unmet {
+  /** The one that rules out the last offering. */
+  readonly requirement: Requirement;
+  /** Absent for one that the pool implies by saying nothing. */
+  readonly index?: number;
+  /** Whether no offering meets it even by itself. */
+  readonly isAlone: boolean;
+  /** The values of its label that it could have had. */
+  readonly offered: readonly string[];
+}
+
+/** Why no offering of the catalog meets the pool's requirements. Empty if one does. */
+export function unmetRequirements(name: string, spec: PoolSpec, catalog: Catalog): Unmet[] {
+  const all = catalog.instanceTypes.flatMap((type) =>
+    type.offerings.map((offering): Labels => ({
+      ...offeringLabels(type, offering),
+      ...spec.labels,
+      [labels.pool]: name,
+      [labels.ebsZone]: offering.zone,
+    })),
+  );
+  const unmet: Unmet[] = [];
+  let left = all;
+  requirementsOf(spec).forEach((requirement, index) => {
+    // These have a value only once there is a node.
+    if (requirement.key === labels.hostname || requirement.key === labels.templateHash) return;
+    const isMet = (each: Labels): boolean => meets(requirement, labelOf(each, requirement.key));
+    const next = left.filter(isMet);
+    if (next.length === 0) {
+      const isAlone = !all.some(isMet);
+      const offered = new Set((isAlone ? all : left).flatMap((each) => labelOf(each, requirement.key) ?? []));
+      unmet.push({
+        requirement,
+        index: index < spec.requirements.length ? index : undefined,
+        isAlone,
+        offered: [...offered],
+      });
+    } else left = next;
+  });
+  return unmet;
+}

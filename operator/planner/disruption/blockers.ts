@@ -1,0 +1,151 @@
+// Finds what would stop a node's drain, before the node is cordoned for it.
+import { parseDuration } from '../../../crds/index.js';
+import { groupBy } from '../../snapshot/collections.js';
+import { declinedReason, handOverOf, type Surroundings } from '../../snapshot/hand-over.js';
+import { byName } from '../../snapshot/metadata.js';
+import type { PodBudgetRecord } from '../../snapshot/pod-budget.js';
+import type { PodRecord } from '../../snapshot/pod.js';
+import { matches } from '../../snapshot/selectors.js';
+import type { FleetView } from '../fleet/index.js';
+import type { ManagedNode } from '../fleet/nodes.js';
+import type { Pool } from '../fleet/pools.js';
+import type { Deciding } from '../pass/index.js';
+import { workloadsOn } from '../rollout/canary.js';
+import type { Blocker, Warning } from '../types.js';
+import { overdueHandOvers } from './hand-overs.js';
+import type { DisruptionView } from './index.js';
+import type { Policy } from './policy.js';
+import { returningWorkloads } from './returning-pods.js';
+
+export interface DrainBlocker extends Blocker {
+  /** Expected to clear by itself, as a PodDisruptionBudget does when its pods are Ready again. */
+  readonly isTransient?: boolean;
+}
+
+/** A workload that has fewer pods for longer than this after a drain has been scaled down. */
+const recreatedWithinMs = 600_000;
+
+/** As a Step and a Plan list them. */
+export const published = (blockers: readonly Blocker[]): Blocker[] =>
+  blockers.map(({ kind, name, message }) => ({ kind, name, message }));
+
+export class Blockers {
+  readonly #view: FleetView;
+  readonly #budgets: Map<string, PodBudgetRecord[]>;
+  readonly #around: Surroundings;
+  /** How many Ready pods each workload had before a drain that began lately. */
+  readonly #replicas = new Map<string | undefined, number>();
+
+  constructor(view: FleetView) {
+    const { cluster } = view.fleet;
+    this.#view = view;
+    for (const { owners } of cluster.memory.moves.filter(({ at }) => view.clock.now < at + recreatedWithinMs))
+      for (const [owner, ready] of Object.entries(owners))
+        this.#replicas.set(owner, Math.max(ready, this.#replicas.get(owner) ?? 0));
+    this.#budgets = groupBy([...cluster.podBudgets.values()].sort(byName), ({ namespace }) => namespace);
+    this.#around = {
+      deployment: (name) => cluster.deployments.get(name),
+      accessModes: (claim) => cluster.volumeClaims.get(claim)?.accessModes,
+      pinnedServices: () => [...cluster.pinnedServices.values()],
+      budgets: (namespace) => this.#budgets.get(namespace) ?? [],
+    };
+  }
+
+  of(managed: ManagedNode, pool: Pool, policy: Policy): DrainBlocker[] {
+    const { protection } = managed.node ?? {};
+    if (protection) return [{ kind: 'Node', name: managed.name, message: `the node has ${protection.by}` }];
+    // With a drainTimeout, the owner has said how long a drain may be held up, so it starts whatever holds it.
+    const isForced = !policy.savesMoney && parseDuration(pool.spec.disruption.drainTimeout) < Infinity;
+    if (policy.blockedByPods === 'never' || isForced) return [];
+    const found = [
+      ...workloadsOn(this.#view.fleet, managed).flatMap((pod) => this.#ofPod(pod, policy)),
+      ...overdueHandOvers(this.#view, managed, pool, this.#around),
+      ...returningWorkloads(this.#view, managed, pool, !policy.savesMoney),
+    ];
+    return [...groupBy(found, ({ kind, name }) => `${kind} ${name}`).values()].map(([first]) => first!);
+  }
+
+  /** Whether a drain would get at least one pod off the node. */
+  letAnyPodGo({ name, node }: ManagedNode, policy: Policy): boolean {
+    return (
+      !node?.protection &&
+      [...this.#view.fleet.cluster.pods.on(name)].some(
+        (pod) => pod.role === 'workload' && !pod.terminating && this.#ofPod(pod, policy).length === 0,
+      )
+    );
+  }
+
+  /** The node's pods that ask to be handed over and cannot be. They block nothing, and are evicted. */
+  declinedHandOvers({ name }: ManagedNode): Warning[] {
+    const { pods, deployments } = this.#view.fleet.cluster;
+    return [...pods.on(name)].flatMap((pod) => {
+      if (pod.terminating || (deployments.size === 0 && !pod.asksHandOver)) return [];
+      const handOver = handOverOf(pod, this.#around);
+      return handOver?.type === 'declined'
+        ? [{ object: `Pod ${pod.name}`, reason: declinedReason, message: handOver.message }]
+        : [];
+    });
+  }
+
+  #ofPod(pod: PodRecord, policy: Policy): DrainBlocker[] {
+    const { fleet, clock } = this.#view;
+    const own = (message: string): DrainBlocker[] => [
+      { kind: 'Pod', name: pod.name, message: `${pod.name} ${message}` },
+    ];
+    if (pod.protection && !clock.reached(pod.protection.until)) return own(`has ${pod.protection.by}`);
+    // Neither a saving nor a migration is worth a pod's life.
+    const isOptional = policy.savesMoney || fleet.cluster.nodes.get(pod.node!)?.pool === undefined;
+    if (pod.owner === undefined && isOptional) return own('has no controller to recreate it');
+    // The Eviction API asks no budget about a pod that has not started.
+    return pod.running ? this.#podBudgetsOf(pod) : [];
+  }
+
+  /** Follows the rules of the Eviction API. */
+  #podBudgetsOf(pod: PodRecord): DrainBlocker[] {
+    const budgets = (this.#budgets.get(pod.namespace) ?? []).filter(({ selector }) =>
+      matches(selector, pod.labels),
+    );
+    // A hand-over adds a healthy pod before this one goes.
+    const surge = Number(budgets.length > 0 && handOverOf(pod, this.#around)?.type === 'possible');
+    return budgets.flatMap(({ name, allowed, healthy, desired, expected, alwaysEvictsUnready }) => {
+      const blocker = (message: string, isTransient = false): DrainBlocker[] => [
+        { kind: 'PodDisruptionBudget', name, message, isTransient },
+      ];
+      if (budgets.length > 1)
+        return blocker(
+          `${pod.name} is under the PodDisruptionBudgets ${budgets.map((b) => b.name).join(' and ')}, so it can never be evicted; keep one`,
+        );
+      if (
+        allowed > 0 ||
+        (surge > 0 && healthy >= desired) ||
+        (pod.readySince === undefined && (alwaysEvictsUnready || (desired > 0 && healthy >= desired)))
+      )
+        return [];
+      // A budget expects only the pods that exist, which for a moment lacks one that was evicted.
+      const replicas = Math.max(expected, this.#replicas.get(pod.owner) ?? 0);
+      return desired >= replicas + surge
+        ? blocker(
+            `the PodDisruptionBudget ${name} never lets ${pod.name} be evicted; loosen it, or add a replica`,
+          )
+        : blocker(
+            `the PodDisruptionBudget ${name} allows no eviction of ${pod.name} while only ${healthy} of ${replicas} pods are healthy`,
+            true,
+          );
+    });
+  }
+}
+
+/** For a node that the pass would like to drain: returns its blockers, and warns of the hand-overs that will not happen. */
+export function reviewBlockers(
+  { blockers, candidates, decisions }: Deciding<DisruptionView>,
+  managed: ManagedNode,
+  pool: Pool,
+  policy: Policy,
+): DrainBlocker[] {
+  // A drain that began for another reason follows the node's present cause in this.
+  const { blockedByPods } = candidates.get(managed)?.policy ?? policy;
+  if (blockedByPods === 'all' && blockers.letAnyPodGo(managed, policy)) return [];
+  for (const { object, reason, message } of blockers.declinedHandOvers(managed))
+    decisions.warn(object, reason, message);
+  return blockers.of(managed, pool, policy);
+}

@@ -1,0 +1,121 @@
+// How many of a pool's nodes may go at once, and what keeps all of them from going.
+import { parseDuration } from '../../../crds/index.js';
+import { memo } from '../../snapshot/collections.js';
+import type { FleetView } from '../fleet/index.js';
+import type { ManagedNode } from '../fleet/nodes.js';
+import type { Pool } from '../fleet/pools.js';
+import type { Turnover } from '../provisioning/view.js';
+import type { Suspension } from '../rollout/index.js';
+import { allowanceOf, type Allowance } from './allowance.js';
+import { isRoll, type Policy } from './policy.js';
+
+const at = (time: number): string =>
+  time < Infinity ? new Date(time).toISOString().replace('.000', '') : 'a time that never comes';
+
+const held = (phase: Suspension['phase'], message: string): Suspension => ({
+  phase,
+  kind: 'NodePool',
+  message,
+});
+
+const frozen: Suspension = {
+  phase: 'Paused',
+  kind: 'Freeze',
+  message: 'voluntary disruption is frozen; lift it with `poolwright rollout unfreeze`',
+};
+
+export class DisruptionBudgets {
+  readonly #view: FleetView;
+  readonly #allowances = new Map<string, Allowance>();
+
+  constructor(view: FleetView) {
+    this.#view = view;
+  }
+
+  /** How many more of the pool's nodes may be disrupted under the policy. */
+  allowed(pool: Pool, policy: Policy, turnover: Turnover): number {
+    const isDisrupted = (managed: ManagedNode): boolean => {
+      const { node, claim, openedAt } = managed;
+      // A Node goes a moment before its claim.
+      if (!node) return claim?.deleting === true && claim.status.nodeName !== undefined;
+      return openedAt !== undefined && (turnover.isLeaving(managed) || !node.ready);
+    };
+    const { cap, eventualCap } = this.#allowance(pool, policy, turnover.sizeOf(pool));
+    const disrupted = this.#view.fleet.disruptableOf(pool).filter(isDisrupted).length;
+    return Math.max(0, (this.#assumesWaitsPass(policy) ? eventualCap : cap) - disrupted);
+  }
+
+  /** What keeps any node of the pool from going under the policy. */
+  suspension(pool: Pool, policy: Policy): Suspension | undefined {
+    return this.#override(pool, policy) ?? this.#schedule(pool, policy);
+  }
+
+  /** Suspended for longer than a new revision takes to settle. */
+  isHeld(pool: Pool, policy: Policy): boolean {
+    return (this.suspension(pool, policy)?.phase ?? 'Settling') !== 'Settling';
+  }
+
+  /** In a forecast, the wait for a window or a scheduled budget that it takes to be over. */
+  assumedWait(pool: Pool, policy: Policy): string | undefined {
+    if (!this.#assumesWaitsPass(policy) || this.#override(pool, policy)) return undefined;
+    const { cap, eventualCap, changesAt } = this.#allowance(pool, policy);
+    const until = this.#closedUntil(pool, policy) ?? (cap === 0 ? changesAt : undefined);
+    return until === undefined || eventualCap === 0
+      ? undefined
+      : `no node goes as ${policy.reason} before ${at(until)}`;
+  }
+
+  #override(pool: Pool, { heldBy }: Policy): Suspension | undefined {
+    if (heldBy.includes('freeze') && this.#view.fleet.cluster.freeze) return frozen;
+    const paused = heldBy.includes('pause') ? pauseOf(pool) : undefined;
+    if (paused !== undefined) return held('Paused', paused);
+    if (heldBy.includes('recording') && !pool.isRecorded)
+      return held('Settling', 'the new revision is being recorded');
+    return undefined;
+  }
+
+  #schedule(pool: Pool, policy: Policy): Suspension | undefined {
+    const { clock } = this.#view;
+    const { reason, heldBy } = policy;
+    if (!heldBy.includes('budget')) return undefined;
+    const { cap, eventualCap, changesAt } = this.#allowance(pool, policy);
+    const waitsPass = this.#assumesWaitsPass(policy);
+    clock.wakeAt(changesAt);
+    if ((waitsPass ? eventualCap : cap) === 0) {
+      const until = changesAt < Infinity ? ` before ${at(changesAt)}` : '';
+      return held('Waiting', `a budget allows no node to go as ${reason}${until}`);
+    }
+    if (waitsPass) return undefined;
+    const opensAt = this.#closedUntil(pool, policy);
+    if (opensAt !== undefined)
+      return held('Waiting', `the next window for ${reason} opens at ${at(opensAt)}`);
+    const settledAt = (pool.target?.activatedAt ?? 0) + parseDuration(pool.spec.rollout.settle);
+    if (heldBy.includes('pause') && !pool.undo && !clock.reached(settledAt))
+      return held('Settling', `the new hash must stand until ${at(settledAt)}`);
+    return undefined;
+  }
+
+  #closedUntil(pool: Pool, policy: Policy): number | undefined {
+    const skipsWindows = !policy.heldBy.includes('window') || (isRoll(policy) && pool.undo?.now === true);
+    return skipsWindows ? undefined : this.#allowance(pool, policy).opensAt;
+  }
+
+  /** A forecast shows a roll to its end, but only the savings that can be made now. */
+  #assumesWaitsPass({ savesMoney }: Policy): boolean {
+    return this.#view.fleet.mode === 'forecast' && !savesMoney;
+  }
+
+  /** Percentages round up, so whether a cap is zero does not depend on the number of nodes. */
+  #allowance(pool: Pool, { reason }: Policy, nodes = 1): Allowance {
+    return memo(this.#allowances, `${pool.name} ${reason} ${nodes}`, () =>
+      allowanceOf(pool.spec.disruption, reason, Math.max(1, nodes), this.#view.clock.now),
+    );
+  }
+}
+
+function pauseOf({ name, pausedByHand, isUndoUnreadable, spec }: Pool): string | undefined {
+  if (pausedByHand) return `the roll is paused; go on with \`poolwright rollout resume ${name}\``;
+  if (isUndoUnreadable)
+    return `an undo, or the revision that it names, cannot be read; choose a revision with \`poolwright rollout undo ${name} --to\``;
+  return spec.rollout.paused ? 'the roll is paused by spec.rollout.paused' : undefined;
+}

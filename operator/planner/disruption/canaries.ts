@@ -1,0 +1,69 @@
+// Picks the nodes whose replacements will be a roll's canaries. `rollout/verdict.ts` judges those.
+import { compareText } from '../../snapshot/metadata.js';
+import type { ManagedNode } from '../fleet/nodes.js';
+import type { Pool } from '../fleet/pools.js';
+import { isOfTarget } from '../fleet/roles.js';
+import type { Deciding } from '../pass/index.js';
+import { tiersOf } from '../provisioning/view.js';
+import { holdsReadyPods, trialOf } from '../rollout/canary.js';
+import { hasFailingPods } from './causes.js';
+import type { DisruptionView } from './index.js';
+import type { MoveOptions } from './move.js';
+import { replaceOne } from './replacement.js';
+import { ontoEmptyNodes } from './returning-pods.js';
+import { isSurgeSpent } from './surge.js';
+
+/** Moves the pods of the nodes that have the fewest onto the target, with one new node for each where possible. */
+export function startCanaries(
+  pass: Deciding<DisruptionView>,
+  options: MoveOptions,
+  nodes: readonly ManagedNode[],
+): void {
+  const { fleet, budgets, candidates } = pass;
+  const { pool, policy } = options;
+  const { canaries, proving, wanted, isIdle } = trialOf(pass, pool);
+  const underway = fleet
+    .disruptableOf(pool)
+    .filter((managed) => candidates.isLeaving(managed) && candidates.isDrifted(managed));
+  let room = Math.min(budgets.allowed(pool, policy, candidates), wanted - proving.length - underway.length);
+  if (isCanaryBooting(pass, pool)) return;
+
+  // Only Ready pods can show that the target works. But while stranded nodes leave no room for a canary, any node
+  // that can go makes some.
+  const takesAny = isIdle || isSurgeSpent(pass, pool);
+  const healthy = nodes.filter((managed) => takesAny || holdsReadyPods(fleet, managed));
+  // Pods that fail on an old node may use up the budget that blocks all others. They get one canary to recover on.
+  const chosen =
+    healthy.length + canaries.length + underway.length > 0
+      ? healthy
+      : nodes.filter((managed) => hasFailingPods(pass, pool, managed)).slice(0, 1);
+  const ontoTarget: MoveOptions = {
+    ...options,
+    nodeInfos: options.nodeInfos.filter(({ name }) =>
+      canaries.some((canary) => canary.name === name && !proving.includes(canary)),
+    ),
+    tiers: tiersOf(pass, (each) => (each === pool ? [pool.target] : [])),
+    goal: 'fewest',
+    needsNode: isIdle && pool.lastGood !== undefined,
+  };
+  const { pods } = fleet.cluster;
+  const byTurn = (a: ManagedNode, b: ManagedNode): number =>
+    (pool.spec.rollout.byZone ? compareText(a.offering.zone, b.offering.zone) : 0) ||
+    pods.load(a.name).workloads - pods.load(b.name).workloads;
+  for (const managed of chosen.sort(byTurn)) {
+    if (room <= 0) return;
+    const first = ontoTarget.nodeInfos.length === 0 ? ontoEmptyNodes(pass, managed, ontoTarget) : [];
+    const ways = ontoTarget.tiers.length > 0 ? [...first, ontoTarget, options] : [ontoTarget];
+    if (replaceOne(pass, managed, ways)) room--;
+  }
+}
+
+/** A node of the target is booting for pending pods, and will be a canary without any move. */
+function isCanaryBooting({ fleet, candidates, abandoned }: DisruptionView, pool: Pool): boolean {
+  return fleet
+    .nodesOf(pool)
+    .some(
+      (it) =>
+        it.phase === 'booting' && isOfTarget(it, pool) && !candidates.isReplacement(it) && !abandoned.has(it),
+    );
+}

@@ -1,0 +1,40 @@
+// A hand-over detaches a pod from its ReplicaSet, so that its successor starts before it ends. This file finds the
+// hand-overs that have failed.
+import { formatDuration } from '../../../crds/index.js';
+import { handOverOf, type Surroundings } from '../../snapshot/hand-over.js';
+import { byName } from '../../snapshot/metadata.js';
+import type { PodRecord } from '../../snapshot/pod.js';
+import type { FleetView } from '../fleet/index.js';
+import type { ManagedNode } from '../fleet/nodes.js';
+import type { Pool } from '../fleet/pools.js';
+import { revisionRole } from '../fleet/roles.js';
+import { isReady } from '../rollout/moved-pods.js';
+import type { Blocker } from '../types.js';
+
+/** Detached pods whose successors have had their time. They cancel the drain, which gives them back to their ReplicaSet. */
+export function overdueHandOvers(
+  { fleet, clock, decisions }: FleetView,
+  { name }: ManagedNode,
+  pool: Pool,
+  around: Surroundings,
+): Blocker[] {
+  const { pods } = fleet.cluster;
+  // Giving the pod back would delete the successor, and with it the evidence against the canary.
+  const awaitsVerdict = ({ node = '', owner = '', terminating }: PodRecord): boolean => {
+    const managed = fleet.node(node);
+    return (
+      !terminating &&
+      managed?.pool === pool.name &&
+      revisionRole(fleet, pool, managed) === 'canary' &&
+      decisions.memory.moves.some((move) => move.pool === pool.name && owner in move.owners)
+    );
+  };
+  const detached = [...pods.on(name)].filter(({ releasedAt }) => releasedAt !== undefined);
+  return detached.sort(byName).flatMap((pod): Blocker[] => {
+    const handOver = handOverOf(pod, around);
+    if (handOver?.type !== 'underway' || !clock.reached(handOver.overdueAt)) return [];
+    if ([...pods.ownedBy(pod.owner!)].some((it) => isReady(it) || awaitsVerdict(it))) return [];
+    const message = `${pod.name} got no Ready successor within ${formatDuration(handOver.deployment.patience)}; see the events of its ReplicaSet and pods`;
+    return [{ kind: 'Pod', name: pod.name, message }];
+  });
+}

@@ -1,0 +1,175 @@
+// The drains and replacements that earlier passes began. Each is decided again, as the cluster has had time to change.
+import { byKey } from '../../../crds/index.js';
+import { groupBy } from '../../snapshot/collections.js';
+import { isDrainedByUs } from '../fleet/foreign-nodes.js';
+import type { ManagedNode } from '../fleet/nodes.js';
+import type { Pool } from '../fleet/pools.js';
+import type { Deciding } from '../pass/index.js';
+import type { NodeInfo } from '../scheduling/node-info.js';
+import type { Removal, RemovalReason } from '../types.js';
+import { published, reviewBlockers } from './blockers.js';
+import type { Candidate } from './causes.js';
+import type { DisruptionView } from './index.js';
+import { destinations, removalOf, startDrain, startMove, tryMove, type MoveOptions } from './move.js';
+import { policies, policyOfReason, type Policy } from './policy.js';
+import { replacementOptions } from './replacement.js';
+import { returningWorkloads } from './returning-pods.js';
+
+/** How long a blocked drain may hold the budget, if it only saves money or its pods will never be Ready. */
+const stuckDrainMs = 900_000;
+
+/** Drains interrupted nodes at once, and cancels the drains that should not go on. */
+export function reviewDrains(pass: Deciding<DisruptionView>): void {
+  const { fleet, candidates, decisions } = pass;
+  for (const [managed, { policy, message }] of candidates.all) {
+    const isNew = managed.node!.draining?.reason !== policy.reason && !managed.claim?.deleting;
+    if (policy === policies.Interrupted && isNew)
+      startDrain(pass, removalOf(managed, policy.reason, message));
+  }
+  for (const managed of fleet.disruptable.filter(({ phase }) => phase === 'draining')) {
+    reviewDrain(pass, managed);
+    if (!decisions.hasCancelledDrain(managed.name)) reportReturningPods(pass, managed);
+  }
+  for (const { name } of fleet.foreign.returned.filter(isDrainedByUs))
+    decisions.cancelDrain(name, 'it is no longer being replaced');
+}
+
+/** A voluntary drain can be cancelled until the node's claim is deleted. */
+function reviewDrain(pass: Deciding<DisruptionView>, managed: ManagedNode): void {
+  const { fleet, clock, candidates, decisions } = pass;
+  const { name, claim, node } = managed;
+  const pool = fleet.pools.get(managed.pool);
+  const policy = policyOfReason(node?.draining?.reason);
+  const isFinal = claim?.deleting === true || node?.deleting === true || decisions.hasStarted(name);
+  if (!pool || !policy?.heldBy.includes('budget') || isFinal) return;
+
+  const blockers = reviewBlockers(pass, managed, pool, policy);
+  const candidate = candidates.get(managed);
+  const causeToCancel = (): string | undefined => {
+    if (fleet.cluster.freeze && policy.heldBy.includes('freeze')) return 'voluntary disruption is frozen';
+    // A saving was never a candidate, and a node that recovers during its repair is not trusted again.
+    if (!candidate && !pool.problem && !policy.savesMoney && !policy.isUrgent)
+      return 'it is no longer due to go';
+    const lasting = blockers.find(({ isTransient }) => !isTransient);
+    if (lasting) return lasting.message;
+    const mayGiveUp = policy.savesMoney || candidate?.policy.isRollback === true;
+    return mayGiveUp && blockers.length > 0 && clock.reached(node!.draining!.since + stuckDrainMs)
+      ? blockers[0]!.message
+      : undefined;
+  };
+  const message = causeToCancel();
+  if (message === undefined) return;
+  backOff(pass, managed, message);
+  decisions.cancelDrain(name, message);
+}
+
+/** A drain that is not cancelled stays blocked by pods that come back. A forecast takes every such drain to end. */
+function reportReturningPods(pass: Deciding<DisruptionView>, managed: ManagedNode): void {
+  const { fleet, decisions } = pass;
+  const pool = fleet.pools.get(managed.pool);
+  const drain = managed.node?.draining;
+  const blockedBy = pool && fleet.mode !== 'forecast' ? returningWorkloads(pass, managed, pool, false) : [];
+  if (!drain || blockedBy.length === 0) return;
+  decisions.block({ ...removalOf(managed, drain.reason as RemovalReason, 'its drain has begun'), blockedBy });
+  for (const { message } of blockedBy) decisions.warn(`Node ${managed.name}`, 'DrainBlocked', message);
+}
+
+/** Delays the node's next drain. It also cancels its replacement: a claim older than the backoff replaces nothing. */
+function backOff(
+  { clock, decisions }: Deciding<DisruptionView>,
+  { name }: ManagedNode,
+  message: string,
+): void {
+  decisions.backoffs.fail('drain', name, clock.now, message);
+}
+
+/** Drains the nodes whose replacements are open, and keeps room for the pods of those that still wait. */
+export function continueReplacements(pass: Deciding<DisruptionView>): void {
+  const { fleet, candidates, decisions } = pass;
+  const waiting = [...candidates.replacements.keys()].filter(
+    ({ name, phase }) => phase === 'open' && !decisions.hasStarted(name),
+  );
+  const isReplaced = (managed: ManagedNode): boolean =>
+    candidates.replacements.get(managed)!.every(({ phase, node }) => phase === 'open' && node!.ready);
+  // Sorted by this key, the nodes that can be drained now get their room first.
+  const waves = groupBy(waiting, (managed) => {
+    const { reason, order } = causeOf(pass, managed).policy;
+    return `${isReplaced(managed) ? 'ready' : 'unready'} ${managed.pool} ${reason} ${order}`;
+  });
+  for (const [, nodes] of [...waves].sort(byKey)) {
+    const first = nodes[0]!;
+    const pool = fleet.pools.get(first.pool);
+    if (!pool) continue;
+    const { policy } = causeOf(pass, first);
+    if (isReplaced(first)) finishReplacements(pass, pool, policy, nodes);
+    else reserveRoom(pass, pool, policy, nodes);
+  }
+}
+
+/** A node that has replacements and is no candidate is being consolidated. */
+const causeOf = ({ candidates }: DisruptionView, managed: ManagedNode): Candidate =>
+  candidates.get(managed) ?? { policy: policies.Underutilized, message: 'its pods fit on cheaper nodes' };
+
+function removalFor(view: DisruptionView, managed: ManagedNode): Removal {
+  const { policy, message } = causeOf(view, managed);
+  return removalOf(managed, policy.reason, message);
+}
+
+function replacementsOf({ candidates, state }: DisruptionView, nodes: readonly ManagedNode[]): NodeInfo[] {
+  return nodes
+    .flatMap((managed) => candidates.replacements.get(managed)!)
+    .flatMap((replacement) =>
+      candidates.isLeaving(replacement) ? [] : (state.nodeInfo(replacement.name) ?? []),
+    );
+}
+
+/** Leaves the move standing on the scheduling state without starting it, so that no other move counts on its room. */
+function reserveRoom(view: DisruptionView, pool: Pool, policy: Policy, nodes: readonly ManagedNode[]): void {
+  const nodeInfos = [...new Set([...replacementsOf(view, nodes), ...destinations(view)])];
+  tryMove(view, nodes, { pool, policy, nodeInfos, tiers: [] });
+}
+
+function finishReplacements(
+  pass: Deciding<DisruptionView>,
+  pool: Pool,
+  policy: Policy,
+  nodes: readonly ManagedNode[],
+): void {
+  const { fleet, budgets, candidates, decisions } = pass;
+  const { savesMoney } = policy;
+  const suspension = budgets.suspension(pool, policy);
+  const free: ManagedNode[] = [];
+  const delayed: ManagedNode[] = [];
+  for (const managed of nodes) {
+    const blockers = reviewBlockers(pass, managed, pool, policy);
+    const lasting = blockers.find(({ isTransient }) => !isTransient) ?? (savesMoney ? suspension : undefined);
+    if (lasting) backOff(pass, managed, lasting.message);
+    else (suspension || blockers.length > 0 ? delayed : free).push(managed);
+    const blockedBy = published(suspension ? [{ ...suspension, name: pool.name }] : blockers);
+    if (blockedBy.length > 0 && !savesMoney) decisions.block({ ...removalFor(pass, managed), blockedBy });
+  }
+
+  const usual: MoveOptions = savesMoney
+    ? { pool, policy, nodeInfos: destinations(pass), tiers: [] }
+    : replacementOptions(pass, pool, policy);
+  const options = { ...usual, nodeInfos: [...new Set([...usual.nodeInfos, ...replacementsOf(pass, nodes)])] };
+  const isBooting = fleet.nodesOf(pool).some((it) => it.phase === 'booting' && candidates.isReplacement(it));
+  const drainOrDelay = (some: readonly ManagedNode[]): boolean => {
+    const move = tryMove(pass, some, options);
+    // Evicted pods land on any replacement, so the room that is missing may be on one that still boots.
+    if (move.launches.length > 0 && isBooting) {
+      move.undo();
+      delayed.push(...some);
+      return true;
+    }
+    const isPossible = move.isPossible && (!savesMoney || move.survivesScheduler());
+    if (isPossible) startMove(pass, move, (managed) => removalFor(pass, managed));
+    else move.undo();
+    return isPossible;
+  };
+  if (free.length > 0 && !drainOrDelay(free))
+    for (const managed of free)
+      if (free.length === 1 || !drainOrDelay([managed]))
+        backOff(pass, managed, 'its pods no longer fit elsewhere');
+  if (delayed.length > 0) reserveRoom(pass, pool, policy, delayed);
+}

@@ -1,0 +1,54 @@
+// Disruption removes nodes. Every removal goes the same way, and `policy.ts` has what differs by cause:
+//
+// 1. `candidates.ts` finds the nodes that have to go. `consolidate.ts` finds those that are not worth their price.
+// 2. `budgets.ts` says how many may go now, and `blockers.ts` what would stop a drain.
+// 3. `move.ts` tries the node's pods elsewhere. If they need new nodes, `replace.ts` launches those first.
+// 4. In a later pass, `in-progress.ts` sees that the new nodes are open, decides again, and drains the old one.
+import type { ManagedNode } from '../fleet/nodes.js';
+import type { Pool } from '../fleet/pools.js';
+import { isOfTarget } from '../fleet/roles.js';
+import type { SchedulingView } from '../provisioning/view.js';
+import { phaseOf, type Rollout } from '../rollout/index.js';
+import { Blockers } from './blockers.js';
+import type { DisruptionBudgets } from './budgets.js';
+import type { DisruptionCandidates } from './candidates.js';
+import { policies } from './policy.js';
+import { surgeOf, type Surge } from './surge.js';
+
+export interface DisruptionView extends SchedulingView {
+  readonly candidates: DisruptionCandidates;
+  readonly budgets: DisruptionBudgets;
+  readonly blockers: Blockers;
+  /** By pool, for those that have limits. */
+  readonly surges: ReadonlyMap<string, Surge>;
+  /** By pool. */
+  readonly rollouts: ReadonlyMap<string, Rollout>;
+}
+
+/** Take it before any node is planned or starts to go, as it notes how each pool stands at the start of the pass. */
+export function disruptionView(
+  view: SchedulingView,
+  candidates: DisruptionCandidates,
+  budgets: DisruptionBudgets,
+): DisruptionView {
+  const { fleet } = view;
+  const pools = [...fleet.pools.values()];
+  const rolloutOf = (pool: Pool): Rollout => {
+    const outdated = fleet.disruptableOf(pool).filter((it) => !isUpToDate(candidates, pool, it)).length;
+    const policy = pool.deleting ? policies.PoolRemoved : policies.Outdated;
+    return { outdated, phase: phaseOf(fleet, pool, outdated, () => budgets.suspension(pool, policy)) };
+  };
+  const limited = pools.filter(({ spec }) => Object.keys(spec.limits).length > 0);
+  return {
+    ...view,
+    candidates,
+    budgets,
+    blockers: new Blockers(view),
+    surges: new Map(limited.map((pool) => [pool.name, surgeOf(view, pool)])),
+    rollouts: new Map(pools.map((pool) => [pool.name, rolloutOf(pool)])),
+  };
+}
+
+/** The roll has nothing left to do to it. */
+export const isUpToDate = (candidates: DisruptionCandidates, pool: Pool, managed: ManagedNode): boolean =>
+  !managed.isForeign && isOfTarget(managed, pool) && !candidates.isDrifted(managed);

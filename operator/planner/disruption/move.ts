@@ -1,0 +1,197 @@
+// A move empties some nodes on the scheduling state, and places their pods on other nodes and on new ones. It is only
+// a trial until `startMove` makes it a decision.
+import type { PodRecord } from '../../snapshot/pod.js';
+import type { Revision } from '../../snapshot/pool.js';
+import type { ManagedNode } from '../fleet/nodes.js';
+import type { Pool } from '../fleet/pools.js';
+import type { OptionSet } from '../options/option-set.js';
+import type { Outcome } from '../packing/attempt.js';
+import type { Goal } from '../packing/context.js';
+import { schedule } from '../packing/index.js';
+import type { Deciding } from '../pass/index.js';
+import { planEmptyNodes, shortOfMinimum } from '../provisioning/headroom.js';
+import { problemOf } from '../provisioning/view.js';
+import { rememberMove } from '../rollout/moved-pods.js';
+import type { NodeInfo } from '../scheduling/node-info.js';
+import { hasProblem, needsSuccessor, type PodInfo } from '../scheduling/pod-info.js';
+import type { Removal, RemovalReason } from '../types.js';
+import type { DisruptionView } from './index.js';
+import type { Policy } from './policy.js';
+import { simulateScheduler } from './simulate-scheduler.js';
+import { limitsWithout, surgeObjection } from './surge.js';
+
+/** The successors of evicted pods cannot be steered, so their nodes are not packed to the brim. */
+const defaultSlack = 0.05;
+
+export interface MoveOptions {
+  readonly pool: Pool;
+  readonly policy: Policy;
+  /** What the pool's own replacements are built from. By default, its serving revision. */
+  readonly revision?: Revision;
+  /** The existing nodes that the pods may go to. */
+  readonly nodeInfos: readonly NodeInfo[];
+  /** With none, nothing is launched. */
+  readonly tiers: readonly OptionSet[];
+  readonly goal?: Goal;
+  /** The share of each new node to keep free. */
+  readonly slack?: number;
+  /** Plan all of the pods onto new nodes, though existing ones have room for some. */
+  readonly newNodesOnly?: boolean;
+  /** Launch a node of the pool even if no pod needs one. */
+  readonly needsNode?: boolean;
+}
+
+/** It stands on the scheduling state until it is undone. */
+export interface Move {
+  readonly nodes: readonly ManagedNode[];
+  readonly launches: readonly NodeInfo[];
+  readonly pods: number;
+  /** The pods that found no place. */
+  readonly left: readonly PodInfo[];
+  /** Set when the pods found places and the pool's own rules forbid the move. */
+  readonly objection?: string;
+  readonly isPossible: boolean;
+  /** Whether its pods would find places whichever nodes the scheduler picks for them. */
+  survivesScheduler(): boolean;
+  undo(): void;
+}
+
+/** The open nodes that pods may be moved onto: none that has to go itself, so that no pod moves twice. */
+export function destinations({ nodeInfos, fleet, candidates }: DisruptionView): NodeInfo[] {
+  return nodeInfos.filter(({ name, kind }) => {
+    const managed = fleet.node(name);
+    return (
+      kind === 'open' &&
+      fleet.cluster.nodes.get(name)!.ready &&
+      !(managed && (candidates.isCandidate(managed) || candidates.isLeaving(managed)))
+    );
+  });
+}
+
+export function tryMove(view: DisruptionView, nodes: readonly ManagedNode[], options: MoveOptions): Move {
+  // Saving money must not crowd replicas that a hostname spread keeps apart, so there the node stays a domain.
+  if (options.policy.savesMoney) return moveOut(view, nodes, options, 'full');
+  // A draining node is still its zone's domain. Only where that leaves no way at all may a roll count on its being gone.
+  const move = moveOut(view, nodes, options, 'zonal');
+  if (move.left.every(({ class: { constraints } }) => constraints.spreads.length === 0)) return move;
+  move.undo();
+  return moveOut(view, nodes, options, 'none');
+}
+
+function moveOut(
+  view: DisruptionView,
+  nodes: readonly ManagedNode[],
+  options: MoveOptions,
+  presence: NodeInfo['presence'],
+): Move {
+  const { state } = view;
+  const { savesMoney } = options.policy;
+  const mark = state.mark();
+  const plannedBefore = state.planned.length;
+  const sources = new Map<PodRecord, string>();
+  const leaving = nodes.map(({ name }) => state.nodeInfo(name)!);
+  for (const nodeInfo of leaving) {
+    for (const pod of state.podsOn(nodeInfo)) if (needsSuccessor(pod)) sources.set(pod, nodeInfo.name);
+    state.retire(nodeInfo, presence);
+  }
+  const podInfos = [...sources.keys()].map((pod) => state.podInfos.of(pod));
+  const stuck = podInfos.filter(hasProblem);
+  const nodeInfos = options.nodeInfos.filter((nodeInfo) => !leaving.includes(nodeInfo));
+  const problem = problemOf(view, stuck.length > 0 ? [] : podInfos, {
+    nodeInfos: options.newNodesOnly ? [] : nodeInfos,
+    tiers: options.tiers,
+    limits: limitsWithout(view, nodes),
+    effort: savesMoney ? 0.2 : 0.5,
+  });
+  const outcome = schedule(state, problem, {
+    goal: options.goal ?? 'cheapest',
+    slack: options.slack ?? defaultSlack,
+    mayCrowd: !savesMoney,
+  });
+  setPurposes(view, outcome, nodes, sources, options.policy);
+
+  const left = [...stuck, ...outcome.left];
+  const isShort = left.length === 0 && !planMissingNodes(view, nodes, options, outcome);
+  const launches = state.planned.slice(plannedBefore);
+  const objection = isShort
+    ? 'no node can be launched to take its place'
+    : left.length === 0
+      ? surgeObjection(view, launches)
+      : undefined;
+  return {
+    nodes,
+    launches,
+    pods: podInfos.length,
+    left,
+    objection,
+    isPossible: left.length === 0 && !objection,
+    survivesScheduler: () => simulateScheduler(state, podInfos, [...nodeInfos, ...launches]),
+    undo: () => state.undo(mark),
+  };
+}
+
+/**
+ * Says which old nodes each launch replaces, and so holds up. A node waits for the launches that get its pods. It waits
+ * for all if its pods take room that the packing made elsewhere, or if the move only pays off as a whole.
+ */
+function setPurposes(
+  { purposes }: DisruptionView,
+  { launches }: Outcome,
+  nodes: readonly ManagedNode[],
+  sources: ReadonlyMap<PodRecord, string>,
+  { reason, savesMoney }: Policy,
+): void {
+  const sourcesOf = ({ placed }: NodeInfo): (string | undefined)[] => placed.map((pod) => sources.get(pod));
+  const withPods = new Set(sources.values());
+  const withPodsOnLaunches = new Set([...launches.keys()].flatMap(sourcesOf));
+  for (const [nodeInfo, allowed] of launches) {
+    const own = new Set(sourcesOf(nodeInfo));
+    const replaces = nodes
+      .map(({ name }) => name)
+      .filter((name) => savesMoney || own.has(name) || (withPods.has(name) && !withPodsOnLaunches.has(name)));
+    purposes.set(nodeInfo, { reason, replaces, allowed });
+  }
+}
+
+/** Plans the empty nodes that minNodes or `needsNode` asks for. Returns whether all could be had. */
+function planMissingNodes(
+  view: DisruptionView,
+  nodes: readonly ManagedNode[],
+  { pool, policy, tiers, needsNode, revision = pool.serving }: MoveOptions,
+  { launches }: Outcome,
+): boolean {
+  if (pool.deleting) return true;
+  const forMinimum = Math.min(nodes.length, shortOfMinimum(view, pool, nodes));
+  const count = Math.max(forMinimum, Number(needsNode === true && launches.size === 0));
+  if (count === 0) return true;
+  if (tiers.length === 0 || policy.savesMoney) return false;
+  const purpose = { reason: policy.reason, replaces: nodes.map(({ name }) => name) };
+  return planEmptyNodes(view, pool, { count, purpose, revision, limits: limitsWithout(view, nodes) });
+}
+
+export function removalOf(managed: ManagedNode, reason: RemovalReason, message: string): Removal {
+  return {
+    node: managed.name,
+    pool: managed.pool,
+    reason,
+    message,
+    ...(managed.isForeign && { foreign: true }),
+  };
+}
+
+/** Lets the move stand: each node waits for its replacements, or is drained at once if it has none. */
+export function startMove(
+  pass: Deciding<DisruptionView>,
+  move: Move,
+  removal: (managed: ManagedNode) => Removal,
+): void {
+  const replaced = new Set(move.launches.flatMap((nodeInfo) => pass.purposes.get(nodeInfo)!.replaces));
+  for (const managed of move.nodes)
+    if (replaced.has(managed.name)) pass.decisions.replace(removal(managed));
+    else startDrain(pass, removal(managed));
+}
+
+export function startDrain(pass: Deciding<DisruptionView>, removal: Removal): void {
+  pass.decisions.drain(removal);
+  rememberMove(pass, removal);
+}

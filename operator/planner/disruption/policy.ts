@@ -1,0 +1,112 @@
+// Every reason for which a node goes, and the rules that follow from each. No other file may tell causes apart by
+// name, unless it is finding or starting that cause.
+import type { BudgetedReason } from '../../../crds/index.js';
+
+export type Cause =
+  /** The cloud is taking the machine back. */
+  | 'Interrupted'
+  /** It is built from a revision that failed its canary. */
+  | 'FailedRevision'
+  | 'Unhealthy'
+  | 'PoolRemoved'
+  /** It is not built from the pool's target, or no longer meets its requirements. */
+  | 'Outdated'
+  /** It has another owner, and the pool `replaces` it. */
+  | 'Migrating'
+  | 'Expired'
+  | 'Empty'
+  | 'Underutilized';
+
+/**
+ * What can keep every node of a pool from going.
+ *
+ * - `freeze`: `poolwright rollout freeze`.
+ * - `pause`: a paused roll, or a new hash that has yet to stand for `rollout.settle`.
+ * - `recording`: a changed spec whose revision is not stored yet.
+ * - `budget` and `window`: the pool's `disruption` settings for the published reason.
+ */
+export type Hold = 'freeze' | 'pause' | 'recording' | 'budget' | 'window';
+
+export interface Policy {
+  /** As status, events and budgets name it. Three causes are published as Drifted. */
+  readonly reason: BudgetedReason | 'Interrupted';
+  /** Causes share one budget, and the lowest goes first. Equal ones go in one wave. */
+  readonly order: number;
+  readonly heldBy: readonly Hold[];
+  /** Whether a PodDisruptionBudget or a protected pod keeps the drain from starting: `any` one, or only if `all` pods are held. */
+  readonly blockedByPods: 'any' | 'all' | 'never';
+  /** The revision of its replacements. `target` may be unproven, so a canary must go first. */
+  readonly buildsOn: 'target' | 'serving';
+  /** Its pods are in trouble where they are. They wait for no earlier wave, and may move onto nodes that must go too. */
+  readonly isUrgent: boolean;
+  /** It undoes a bad revision, so it waits for no backoff of the roll that brought it, and takes any room there is. */
+  readonly isRollback: boolean;
+  /** The node gets no new pods while it waits. Others only repel them. */
+  readonly refusesPods: boolean;
+  /** The node is sound. While its removal is held, it may still expire, or go as Empty. */
+  readonly canWait: boolean;
+  /** It is only done to save money, so it is cancelled rather than forced, and may not crowd replicas. */
+  readonly savesMoney: boolean;
+}
+
+const usual = {
+  heldBy: ['freeze', 'budget', 'window'],
+  blockedByPods: 'any',
+  buildsOn: 'serving',
+  isUrgent: false,
+  isRollback: false,
+  refusesPods: false,
+  canWait: false,
+  savesMoney: false,
+} as const;
+
+const roll: Policy = {
+  ...usual,
+  reason: 'Drifted',
+  order: 4,
+  heldBy: ['freeze', 'pause', 'recording', 'budget', 'window'],
+  buildsOn: 'target',
+  canWait: true,
+};
+
+export const policies: Readonly<Record<Cause, Policy>> = {
+  Interrupted: {
+    ...usual,
+    reason: 'Interrupted',
+    order: 0,
+    heldBy: [],
+    blockedByPods: 'never',
+    refusesPods: true,
+  },
+  FailedRevision: {
+    ...usual,
+    reason: 'Drifted',
+    order: 1,
+    heldBy: ['freeze', 'recording', 'budget'],
+    blockedByPods: 'all',
+    isUrgent: true,
+    isRollback: true,
+    refusesPods: true,
+  },
+  Unhealthy: {
+    ...usual,
+    reason: 'Unhealthy',
+    order: 2,
+    heldBy: ['budget', 'window'],
+    blockedByPods: 'never',
+    isUrgent: true,
+  },
+  PoolRemoved: { ...usual, reason: 'PoolRemoved', order: 3 },
+  Outdated: roll,
+  Migrating: roll,
+  Expired: { ...usual, reason: 'Expired', order: 5, canWait: true },
+  Empty: { ...usual, reason: 'Empty', order: 6, savesMoney: true },
+  Underutilized: { ...usual, reason: 'Underutilized', order: 7, savesMoney: true },
+};
+
+/** Whether nodes go for it as part of a roll. */
+export const isRoll = ({ buildsOn }: Policy): boolean => buildsOn === 'target';
+
+/** The policy for a published reason, as a Node or a NodeClaim records it. Drifted is taken for a roll. */
+export const policyOfReason = (reason: string | undefined): Policy | undefined =>
+  reason === roll.reason ? roll : Object.values(policies).find((policy) => policy.reason === reason);

@@ -1,0 +1,124 @@
+// Starts to replace candidates, a wave at a time. A roll begins with its canaries, which `canaries.ts` picks.
+import { groupBy } from '../../snapshot/collections.js';
+import { isEmpty } from '../fleet/index.js';
+import type { ManagedNode } from '../fleet/nodes.js';
+import { restartedAt, type Pool } from '../fleet/pools.js';
+import type { Deciding } from '../pass/index.js';
+import { awaitedPod } from '../rollout/moved-pods.js';
+import { reviewBlockers, type DrainBlocker } from './blockers.js';
+import { startCanaries } from './canaries.js';
+import type { DisruptionView } from './index.js';
+import { tryMove, type MoveOptions } from './move.js';
+import { isRoll, type Policy } from './policy.js';
+import { block, replacementOptions, replaceOne, startReplacement } from './replacement.js';
+import { needsEmptyNode, ontoEmptyNodes } from './returning-pods.js';
+
+/** Starts to replace as many of the pool's candidates as its rules allow. */
+export function startReplacements(pass: Deciding<DisruptionView>, pool: Pool): void {
+  const { fleet, candidates, decisions } = pass;
+  const nodes = fleet.disruptableOf(pool);
+  const waiting = nodes.filter(
+    (it) => candidates.isCandidate(it) && !candidates.isLeaving(it) && !candidates.isReplacement(it),
+  );
+  const waves = [...groupBy(waiting, (managed) => candidates.get(managed)!.policy)];
+  for (const [policy, wave] of waves.sort(([a], [b]) => a.order - b.order)) {
+    // The pods of a failed canary may fit back where they came from, once that node is uncordoned.
+    if (policy.isRollback && nodes.some(({ name }) => decisions.hasCancelledDrain(name))) continue;
+    startWave(pass, pool, policy, wave);
+  }
+}
+
+function startWave(
+  pass: Deciding<DisruptionView>,
+  pool: Pool,
+  policy: Policy,
+  wave: readonly ManagedNode[],
+): void {
+  const { fleet, budgets, candidates, rollouts } = pass;
+  const suspension = budgets.suspension(pool, policy);
+  if (suspension)
+    return wave.forEach((managed) => block(pass, managed, [{ ...suspension, name: pool.name }]));
+  const free: ManagedNode[] = [];
+  const delayed: ManagedNode[] = [];
+  for (const managed of wave) {
+    const found = reviewBlockers(pass, managed, pool, policy);
+    const blockers = found.length > 0 ? found : drainBackoff(pass, pool, managed, policy);
+    if (blockers.length === 0) free.push(managed);
+    else block(pass, managed, blockers);
+    if (blockers.length > 0 && blockers.every(({ isTransient }) => isTransient)) delayed.push(managed);
+  }
+  if (!policy.isUrgent && awaitedPod(pass, pool) !== undefined) return;
+
+  // Empty nodes go first, before pods can land on them. Then the oldest.
+  free.sort((a, b) => Number(isEmpty(fleet, b)) - Number(isEmpty(fleet, a)) || a.createdAt - b.createdAt);
+  const options = replacementOptions(pass, pool, policy);
+  if (isRoll(policy) && rollouts.get(pool.name)!.phase.name === 'Canary') startCanaries(pass, options, free);
+  else if (isRoll(policy) && pool.spec.rollout.byZone) replaceByZone(pass, options, free, delayed);
+  else replaceSome(pass, options, free, budgets.allowed(pool, policy, candidates));
+}
+
+/** What cancelled the node's last drain, while that backoff lasts. One from before a revert or a retry says nothing. */
+function drainBackoff(
+  { decisions }: DisruptionView,
+  pool: Pool,
+  { name }: ManagedNode,
+  policy: Policy,
+): DrainBlocker[] {
+  const backoff = decisions.backoffs.active('drain', name);
+  return backoff && !policy.isRollback && backoff.at >= restartedAt(pool)
+    ? [{ kind: 'Node', name, message: backoff.message, isTransient: true }]
+    : [];
+}
+
+/** A zone is left unfinished only when all that remains in it is blocked for good. */
+function replaceByZone(
+  pass: Deciding<DisruptionView>,
+  options: MoveOptions,
+  free: readonly ManagedNode[],
+  delayed: readonly ManagedNode[],
+): void {
+  const { fleet, budgets, candidates } = pass;
+  const room = budgets.allowed(options.pool, options.policy, candidates);
+  const underway = fleet
+    .disruptableOf(options.pool)
+    .find((managed) => candidates.isLeaving(managed) && candidates.isDrifted(managed));
+  const zones = (underway ? [underway] : [...free, ...delayed]).map(({ offering }) => offering.zone);
+  for (const zone of new Set(zones.sort())) {
+    const isHere = ({ offering }: ManagedNode): boolean => offering.zone === zone;
+    if (replaceSome(pass, options, free.filter(isHere), room) > 0 || delayed.some(isHere)) return;
+  }
+}
+
+/** Plans the wave as one, which packs it better; failing that, node by node. Returns how many nodes it started on. */
+function replaceSome(
+  pass: Deciding<DisruptionView>,
+  options: MoveOptions,
+  nodes: readonly ManagedNode[],
+  room: number,
+): number {
+  // A node that is not Ready counts against the budget already.
+  const takesRoom = (managed: ManagedNode): boolean => managed.node!.ready;
+  const wave = [...nodes.filter((managed) => !takesRoom(managed)), ...nodes.filter(takesRoom).slice(0, room)];
+  if (wave.length > 1 && !wave.some((managed) => needsEmptyNode(pass, managed, options.policy))) {
+    const move = tryMove(pass, wave, options);
+    if (move.isPossible) {
+      startReplacement(pass, move);
+      return wave.length;
+    }
+    move.undo();
+  }
+  let started = 0;
+  let left = room;
+  for (const managed of nodes) {
+    if (takesRoom(managed) && left <= 0) continue;
+    const ways: MoveOptions[] = [
+      ...ontoEmptyNodes(pass, managed, options),
+      options,
+      { ...options, goal: 'fewest' },
+    ];
+    if (!replaceOne(pass, managed, ways)) continue;
+    started++;
+    left -= Number(takesRoom(managed));
+  }
+  return started;
+}

@@ -1,0 +1,84 @@
+// The replacement of one candidate: where its pods may go, and what is reported if they cannot.
+import { isMigrating } from '../fleet/index.js';
+import type { ManagedNode } from '../fleet/nodes.js';
+import { isHalted, type Pool } from '../fleet/pools.js';
+import type { Deciding } from '../pass/index.js';
+import { Diagnosis } from '../provisioning/diagnosis.js';
+import { tiersOf } from '../provisioning/view.js';
+import type { Blocker, Removal } from '../types.js';
+import { published } from './blockers.js';
+import type { DisruptionView } from './index.js';
+import { destinations, removalOf, startMove, tryMove, type Move, type MoveOptions } from './move.js';
+import { isRoll, type Policy } from './policy.js';
+import { limitsWithout } from './surge.js';
+
+/** Where the pods of the pool's candidates may go. */
+export function replacementOptions(view: DisruptionView, pool: Pool, policy: Policy): MoveOptions {
+  const { fleet, candidates } = view;
+  const revision = policy.buildsOn === 'target' && !isHalted(pool) ? pool.target : pool.serving;
+  const tiers = tiersOf(view, (each) => (each.deleting ? [] : [each === pool ? revision : each.serving]));
+  // To get off a broken node, moving twice is the lesser harm.
+  const waitingCandidates = (policy.isUrgent ? view.nodeInfos : []).filter(({ name }) => {
+    const managed = fleet.node(name);
+    return (
+      managed?.phase === 'open' &&
+      managed.node!.ready &&
+      candidates.isCandidate(managed) &&
+      !candidates.isLeaving(managed)
+    );
+  });
+  // A migration brings pods to our nodes, and does not count on the room of other foreign ones.
+  const oursOnly = isRoll(policy) && isMigrating(fleet, pool);
+  const staying = destinations(view).filter(
+    ({ name }) => !oursOnly || fleet.cluster.nodes.get(name)!.pool !== undefined,
+  );
+  return { pool, policy, revision, tiers, nodeInfos: [...staying, ...waitingCandidates] };
+}
+
+/** Tries each way in turn. If none works, lists the node as blocked by what stopped the last. */
+export function replaceOne(
+  pass: Deciding<DisruptionView>,
+  managed: ManagedNode,
+  ways: readonly MoveOptions[],
+): boolean {
+  let blockers: Blocker[] = [];
+  for (const options of ways) {
+    const nodeInfos = options.nodeInfos.filter(
+      ({ name, presence }) => presence === 'full' && !pass.decisions.hasStarted(name),
+    );
+    const move = tryMove(pass, [managed], { ...options, nodeInfos });
+    if (move.isPossible) {
+      startReplacement(pass, move);
+      return true;
+    }
+    const diagnosis = new Diagnosis(pass, limitsWithout(pass, [managed]));
+    blockers = move.left.slice(0, 5).map((podInfo) => ({
+      kind: 'Pod',
+      name: podInfo.pod.name,
+      message: `${podInfo.pod.name} would fit nowhere: ${diagnosis.of(podInfo).message}`,
+    }));
+    if (move.objection) blockers.push({ kind: 'NodePool', name: managed.pool, message: move.objection });
+    move.undo();
+    // The later ways only launch fewer nodes, which cannot help a pod that fits nowhere.
+    if (!move.objection && options.goal === undefined && !options.newNodesOnly) break;
+  }
+  block(pass, managed, blockers);
+  return false;
+}
+
+function removalOfCandidate({ candidates }: DisruptionView, managed: ManagedNode): Removal {
+  const { policy, message } = candidates.get(managed)!;
+  return removalOf(managed, policy.reason, message);
+}
+
+export function startReplacement(pass: Deciding<DisruptionView>, move: Move): void {
+  startMove(pass, move, (managed) => removalOfCandidate(pass, managed));
+}
+
+export function block(
+  pass: Deciding<DisruptionView>,
+  managed: ManagedNode,
+  blockers: readonly Blocker[],
+): void {
+  pass.decisions.block({ ...removalOfCandidate(pass, managed), blockedBy: published(blockers) });
+}

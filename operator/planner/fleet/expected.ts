@@ -1,0 +1,43 @@
+// What a node that still boots is expected to be like once it is open.
+import { amountsOf, taints, type Amounts, type MachineShape, type Taint } from '../../../crds/index.js';
+import type { Fleet } from './index.js';
+import type { ManagedNode } from './nodes.js';
+import { revisionOf } from './roles.js';
+
+const lifecycleTaints =
+  /^(node\.kubernetes\.io\/(not-ready|unreachable|network-unavailable)|node\.cloudprovider\.kubernetes\.io\/uninitialized|readiness\.k8s\.io\/.*)$/;
+
+/** The taints that something else is expected to lift from a new node. */
+export function startupTaintsOn(fleet: Fleet, managed: ManagedNode): Taint[] {
+  const pool = fleet.pools.get(managed.pool);
+  const declared = (pool && (revisionOf(managed, pool)?.blueprint ?? pool.spec).startupTaints) ?? [];
+  return (managed.node?.taints ?? []).filter(
+    ({ key }) => lifecycleTaints.test(key) || declared.some((taint) => taint.key === key),
+  );
+}
+
+/** The taints that a booting node will have once it is open. */
+export function lastingTaintsOn(fleet: Fleet, managed: ManagedNode): Taint[] {
+  const startup = startupTaintsOn(fleet, managed);
+  return (managed.node?.taints ?? []).filter(
+    (taint) => !startup.includes(taint) && taint.key !== taints.unregistered && taint.key !== taints.cordon,
+  );
+}
+
+export function expectedShape(fleet: Fleet, managed: ManagedNode): MachineShape | undefined {
+  const pool = fleet.pools.get(managed.pool);
+  const revision = pool && revisionOf(managed, pool);
+  return revision && managed.type && fleet.observedCapacity.shape(pool, revision, managed.type);
+}
+
+/** What the node counts for against its pool's limits. */
+export function capacityOf(fleet: Fleet, managed: ManagedNode): Amounts {
+  const expected =
+    managed.phase === 'open'
+      ? undefined
+      : (expectedShape(fleet, managed)?.capacity ?? amountsOf(managed.type?.capacity));
+  const capacity = { ...expected, nodes: 1 } as Record<string, number>;
+  const reported = managed.node?.capacity;
+  for (const name in reported) capacity[name] = reported[name] || (capacity[name] ?? 0);
+  return capacity;
+}

@@ -1,0 +1,84 @@
+// The fleet is our pools and nodes as one pass reads them. Each pool has its template, revisions and overrides
+// resolved, each NodeClaim is joined to its Node, and the capacity that nodes report corrects the catalog's.
+// Nothing here decides anything, and nothing here changes once it is read.
+import type { Catalog, Verdict } from '../../../crds/index.js';
+import type { Cluster, Snapshot } from '../../snapshot/cluster.js';
+import { groupBy } from '../../snapshot/collections.js';
+import { daemonsOf, type Daemon } from '../../snapshot/daemon.js';
+import type { Clock } from '../pass/clock.js';
+import type { DecisionsSoFar } from '../pass/index.js';
+import type { Mode } from '../pass/mode.js';
+import { foreignNodesOf, type ForeignNodes } from './foreign-nodes.js';
+import { managedNodesOf, type ManagedNode } from './nodes.js';
+import { ObservedCapacity } from './observed-capacity.js';
+import { poolsOf, revisionsOf, type Pool } from './pools.js';
+
+export interface Fleet {
+  readonly mode: Mode;
+  readonly cluster: Cluster;
+  readonly catalog: Catalog;
+  /** Since when the cluster has been watched, or zero. Nothing is known of the pods that left a node before. */
+  readonly watchedSince: number;
+  /** By name, and in order of name. */
+  readonly pools: ReadonlyMap<string, Pool>;
+  /** Our own, in order of name. */
+  readonly nodes: readonly ManagedNode[];
+  readonly foreign: ForeignNodes;
+  /** All that poolwright may drain: our own nodes, and the foreign ones that pools replace. */
+  readonly disruptable: readonly ManagedNode[];
+  readonly daemons: readonly Daemon[];
+  readonly observedCapacity: ObservedCapacity;
+  /** One of `disruptable`. */
+  node(name: string): ManagedNode | undefined;
+  nodesOf(pool: Pool): readonly ManagedNode[];
+  disruptableOf(pool: Pool): readonly ManagedNode[];
+}
+
+/** What any rule may read. The folders above add to it. */
+export interface FleetView {
+  readonly fleet: Fleet;
+  readonly clock: Clock;
+  readonly decisions: DecisionsSoFar;
+}
+
+export function readFleet(snapshot: Snapshot, mode: Mode): Fleet {
+  const { cluster, catalog, watchedSince = 0 } = snapshot;
+  const pools = poolsOf(cluster, mode);
+  const nodes = managedNodesOf(snapshot);
+  const foreign = foreignNodesOf(cluster, pools);
+  const disruptable = [...nodes, ...foreign.replaced];
+  const byName = new Map(disruptable.map((managed) => [managed.name, managed]));
+  const nodesByPool = groupBy(nodes, ({ pool }) => pool);
+  const disruptableByPool = groupBy(disruptable, ({ pool }) => pool);
+  return {
+    mode,
+    cluster,
+    catalog,
+    watchedSince,
+    pools,
+    nodes,
+    foreign,
+    disruptable,
+    daemons: daemonsOf(cluster),
+    observedCapacity: new ObservedCapacity(snapshot, revisionsOf(cluster, mode), nodes),
+    node: (name) => byName.get(name),
+    nodesOf: (pool) => nodesByPool.get(pool.name) ?? [],
+    disruptableOf: (pool) => disruptableByPool.get(pool.name) ?? [],
+  };
+}
+
+/** The same fleet, with each pool as it will be once these verdicts, by pool, are stored. */
+export const withVerdicts = (fleet: Fleet, verdicts: ReadonlyMap<string, Verdict>): Fleet =>
+  verdicts.size === 0 ? fleet : { ...fleet, pools: poolsOf(fleet.cluster, fleet.mode, verdicts) };
+
+/** Whether the pool has foreign nodes left to replace. */
+export const isMigrating = (fleet: Fleet, pool: Pool): boolean =>
+  fleet.disruptableOf(pool).length > fleet.nodesOf(pool).length;
+
+/** Whether the node holds no workload pod. */
+export const isEmpty = ({ cluster }: Fleet, { name }: ManagedNode): boolean =>
+  cluster.pods.load(name).workloads === 0;
+
+/** When the node last gained or lost a workload pod, as far as is known. */
+export const podsChangedAt = ({ cluster, watchedSince }: Fleet, node: string): number =>
+  Math.max(cluster.pods.load(node).lastArrival, cluster.departures.get(node) ?? 0, watchedSince);

@@ -1,0 +1,117 @@
+import {
+  labels,
+  parseDuration,
+  type Catalog,
+  type InstanceType,
+  type Offering,
+} from '../../../crds/index.js';
+import type { Snapshot } from '../../snapshot/cluster.js';
+import { byName } from '../../snapshot/metadata.js';
+import type { ClaimRecord, NodeRecord } from '../../snapshot/node.js';
+import { memo } from '../../snapshot/collections.js';
+
+/** One of our machines: its NodeClaim and its Node, joined. Either may be missing. Karpenter calls this a StateNode. */
+export interface ManagedNode {
+  /** The Node's, or the claim's until there is a Node. */
+  readonly name: string;
+  readonly pool: string;
+  /** Set on another owner's node that the pool replaces. Such a node is not among `Fleet.nodes`, and has no hash or price. */
+  readonly isForeign?: true;
+  readonly claim?: ClaimRecord;
+  readonly node?: NodeRecord;
+  /** A node is `booting`, and cordoned, until the gate opens it for pods. */
+  readonly phase: 'booting' | 'open' | 'draining';
+  readonly hash: string;
+  /** The name of its revision, where it says. */
+  readonly revision?: string;
+  readonly type?: InstanceType;
+  /** For a claim that is not launched, its first choice. The price is today's, or zero if nothing tells it. */
+  readonly offering: Offering;
+  readonly createdAt: number;
+  /** Absent if it never opened. */
+  readonly openedAt?: number;
+}
+
+const typesByName = new WeakMap<Catalog, Map<string, InstanceType>>();
+
+export function typeNamed(catalog: Catalog, name: string): InstanceType | undefined {
+  return memo(
+    typesByName,
+    catalog,
+    () => new Map(catalog.instanceTypes.map((type) => [type.name, type])),
+  ).get(name);
+}
+
+export function managedNodesOf(snapshot: Snapshot): ManagedNode[] {
+  const { nodes, claims } = snapshot.cluster;
+  const unmatched = new Set(claims.values());
+  const claimOf = new Map<string | undefined, ClaimRecord>();
+  for (const claim of unmatched) claimOf.set(claim.status.providerID ?? claim.status.nodeName, claim);
+  claimOf.delete(undefined);
+  const managedNodes: ManagedNode[] = [];
+  for (const node of nodes.values()) {
+    const claim = claimOf.get(node.providerID) ?? claimOf.get(node.name);
+    if (node.pool === undefined) continue;
+    managedNodes.push(
+      managedNodeOf(snapshot, node.pool, claim && unmatched.delete(claim) ? claim : undefined, node),
+    );
+  }
+  for (const claim of unmatched)
+    managedNodes.push(managedNodeOf(snapshot, claim.spec.pool, claim, undefined));
+  return managedNodes.sort(byName);
+}
+
+function managedNodeOf(
+  snapshot: Snapshot,
+  pool: string,
+  claim: ClaimRecord | undefined,
+  node: NodeRecord | undefined,
+): ManagedNode {
+  const first = claim?.spec.offerings[0];
+  const instanceType =
+    node?.labels[labels.instanceType] ?? claim?.status.instanceType ?? first?.instanceType ?? '';
+  const zone = node?.labels[labels.zone] ?? claim?.status.zone ?? first?.zone ?? '';
+  const capacityType =
+    node?.labels[labels.capacityType] ?? claim?.status.capacityType ?? first?.capacityType ?? 'on-demand';
+  const type = typeNamed(snapshot.catalog, instanceType);
+  const listed = type?.offerings.find(
+    (offering) => offering.zone === zone && offering.capacityType === capacityType,
+  );
+  const hasOpened = node !== undefined && !isBooting(snapshot, pool, node);
+  const isLeaving = claim?.deleting === true || node?.deleting === true || node?.draining !== undefined;
+  return {
+    name: node?.name ?? claim!.name,
+    pool,
+    claim,
+    node,
+    phase: isLeaving ? 'draining' : hasOpened ? 'open' : 'booting',
+    hash: claim?.spec.templateHash ?? node?.labels[labels.templateHash] ?? '',
+    revision: claim?.spec.revision ?? node?.revision,
+    type,
+    offering: {
+      instanceType,
+      zone,
+      capacityType,
+      price: listed?.price ?? claim?.status.price ?? first?.price ?? 0,
+    },
+    createdAt: Math.min(claim?.createdAt ?? Infinity, node?.createdAt ?? Infinity),
+    openedAt: hasOpened ? (node.openedAt ?? node.createdAt) : undefined,
+  };
+}
+
+/** The gate's annotations decide. A Node without them, as in a hand-written snapshot, boots while it is young and not yet usable. */
+function isBooting({ cluster, now }: Snapshot, pool: string, node: NodeRecord): boolean {
+  if (node.gated || node.openedAt !== undefined) return node.gated;
+  if (node.ready && node.taints.length === 0) return false;
+  const spec = cluster.pools.get(pool)?.spec;
+  if (!spec || now - node.createdAt >= parseDuration(spec.startup.timeout)) return false;
+  const isCordonedEmpty = node.cordoned && cluster.pods.load(node.name).workloads === 0;
+  return (
+    !node.ready ||
+    isCordonedEmpty ||
+    node.taints.some((taint) => spec.startupTaints.some(({ key }) => key === taint.key))
+  );
+}
+
+/** Prices are added as floating-point numbers, so a sum is rounded before anyone sees it. */
+export const roundCost = (cost: number): number => Number(cost.toFixed(6));

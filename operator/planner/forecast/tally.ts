@@ -1,0 +1,77 @@
+import type { Cluster } from '../../snapshot/cluster.js';
+import { compareText } from '../../snapshot/metadata.js';
+import { removalOf } from '../disruption/move.js';
+import { groupBy } from '../../snapshot/collections.js';
+import type { DisruptionView } from '../disruption/index.js';
+import type { NodeClaimRequest, Step } from '../step.js';
+import type { Fit, Launch, Removal, RemovalReason } from '../types.js';
+
+/** Adds up the steps of a forecast. */
+export class Tally {
+  readonly removals: Removal[] = [];
+  /** Every name that a node has had, so that no launch takes that of a node which an earlier wave removed. */
+  readonly names: Set<string>;
+  /** What the launches add to the cost, less what the removals save. */
+  costChange = 0;
+  readonly #requests: { request: NodeClaimRequest; wave: number }[] = [];
+  /** Where each pod that was pending, or has moved, is now. */
+  readonly #places = new Map<string, string>();
+  #wave = 0;
+
+  constructor({ nodes, claims }: Cluster) {
+    this.names = new Set([...nodes.keys(), ...claims.keys()]);
+  }
+
+  /** Call it before the step is applied. */
+  add(step: Step, { fleet }: DisruptionView, going: ReadonlySet<string>): void {
+    const { pods } = fleet.cluster;
+    const wave = step.launch.length + going.size > 0 ? ++this.#wave : this.#wave;
+    for (const request of step.launch) {
+      this.names.add(request.name);
+      this.#requests.push({ request, wave });
+      this.costChange += request.price;
+    }
+    const started = new Map([...step.drain, ...step.replace].map((removal) => [removal.node, removal]));
+    for (const name of going) {
+      const managed = fleet.node(name)!;
+      const reason = (managed.node?.draining?.reason ?? 'Deleted') as RemovalReason;
+      if (managed.openedAt !== undefined)
+        this.removals.push({
+          ...(started.get(name) ?? removalOf(managed, reason, 'it is draining already')),
+          wave,
+        });
+      this.costChange -= managed.offering.price;
+      for (const pod of pods.on(name)) this.#places.delete(pod.name);
+    }
+    for (const { pod, node } of step.placements) {
+      const from = pods.get(pod)!.node;
+      if (from === undefined || going.has(from)) this.#places.set(pod, node);
+    }
+  }
+
+  /** Each pod stands once, at its final place. */
+  outcome(): { launch: Launch[]; fits: Fit[] } {
+    const podsOn = groupBy(this.#places, ([, node]) => node);
+    const launch = this.#requests.map(({ request, wave }) => {
+      const pods = (podsOn.get(request.name) ?? []).map(([pod]) => pod).sort();
+      podsOn.delete(request.name);
+      return {
+        name: request.name,
+        pool: request.pool,
+        reason: request.reason,
+        wave,
+        replaces: request.replaces,
+        instanceType: request.instanceType,
+        zone: request.zone,
+        capacityType: request.capacityType,
+        price: request.price,
+        labels: request.labels,
+        taints: request.taints,
+        allocatable: request.allocatable,
+        pods,
+      };
+    });
+    const fits = [...podsOn.values()].flat().map(([pod, node]) => ({ pod, node }));
+    return { launch, fits: fits.sort((a, b) => compareText(a.pod, b.pod)) };
+  }
+}

@@ -1,0 +1,126 @@
+// The gate keeps a new node cordoned until it can take its pods: it is Ready, and has its daemons, devices and CSI
+// drivers. Were it open sooner, the scheduler would fill it before its attach limit and its daemons' room are known.
+import { parseDuration, taints } from '../../../crds/index.js';
+import { termId } from '../../snapshot/constraints.js';
+import { daemonsFor } from '../../snapshot/daemon.js';
+import { expectedShape, lastingTaintsOn, startupTaintsOn } from '../fleet/expected.js';
+import type { Fleet, FleetView } from '../fleet/index.js';
+import type { ManagedNode } from '../fleet/nodes.js';
+import type { Pool } from '../fleet/pools.js';
+import { shortage } from '../scheduling/filters/node-resources-fit.js';
+
+/** How long a Ready node waits for what it can do without: an ordinary daemon, or the other nodes of a spread. */
+const optionalWaitMs = 120_000;
+
+/** What each booting node still lacks, in words. An empty list means that it may open. */
+export type Gates = ReadonlyMap<ManagedNode, readonly string[]>;
+
+/** What a pool's open nodes have, and a new one should have too. */
+interface Peers {
+  readonly resources: Set<string>;
+  readonly drivers: Set<string>;
+}
+
+export function deadlineOf(managed: ManagedNode, pool: Pool): number {
+  return managed.createdAt + parseDuration(pool.spec.startup.timeout);
+}
+
+export function gatesOf(view: FleetView): Gates {
+  const { fleet } = view;
+  const gates = new Map<ManagedNode, string[]>();
+  for (const pool of fleet.pools.values()) {
+    const booting = fleet.nodesOf(pool).filter(({ phase }) => phase === 'booting');
+    const peers = peersAmong(fleet, booting.some(({ node }) => node) ? fleet.nodesOf(pool) : []);
+    for (const managed of booting) gates.set(managed, lacks(view, pool, managed, peers));
+  }
+  return gates;
+}
+
+function peersAmong({ cluster }: Fleet, nodes: readonly ManagedNode[]): Peers {
+  const peers: Peers = { resources: new Set(), drivers: new Set() };
+  for (const { phase, node } of nodes) {
+    if (phase !== 'open') continue;
+    for (const name in node!.allocatable) if (node!.allocatable[name]! > 0) peers.resources.add(name);
+    for (const driver in cluster.csiNodes.get(node!.name)?.limits) peers.drivers.add(driver);
+  }
+  return peers;
+}
+
+function lacks({ fleet, clock }: FleetView, pool: Pool, managed: ManagedNode, peers: Peers): string[] {
+  const { claim, node } = managed;
+  if (!node)
+    return [claim?.status.providerID ? 'the machine to join the cluster' : 'the cloud to launch a machine'];
+  if (!node.ready) return ['the node to be Ready'];
+  const { cluster } = fleet;
+  const missing = startupTaintsOn(fleet, managed).map(({ key }) => `the taint ${key} to be lifted`);
+  if (node.taints.some(({ key }) => key === taints.unregistered)) missing.push('the node to be registered');
+
+  const pods = new Map([...cluster.pods.on(node.name)].map((pod) => [pod.owner, pod]));
+  const stillWaits = (): boolean => !clock.reached(optionalWaitEnds(managed, pool));
+  for (const daemon of daemonsFor(fleet.daemons, node.labels, lastingTaintsOn(fleet, managed), node.name)) {
+    const pod = pods.get(daemon.pod.owner);
+    if (daemon.nodeCritical || pool.spec.startup.waitFor.includes(daemon.name)) {
+      if (pod?.readySince === undefined) missing.push(`the DaemonSet ${daemon.name} to be Ready`);
+    } else if (!pod && shortage(daemon.pod.requests, node.allocatable) === undefined && stillWaits()) {
+      missing.push(`the DaemonSet ${daemon.name} to be bound`);
+    }
+  }
+
+  for (const [name, amount] of Object.entries(expectedShape(fleet, managed)?.allocatable ?? {})) {
+    const isWanted = claim?.spec.requests?.[name] !== undefined || peers.resources.has(name);
+    if (amount > 0 && isWanted && !node.allocatable[name])
+      missing.push(`the resource ${name} to be reported`);
+  }
+  for (const key of cluster.csiNodes.get(node.name)?.topologyKeys ?? [])
+    if (node.labels[key] === undefined && stillWaits()) missing.push(`the label ${key} of a CSI driver`);
+  const present = cluster.csiNodes.get(node.name)?.limits ?? {};
+  for (const driver of [...new Set([...(claim?.spec.drivers ?? []), ...peers.drivers])].sort()) {
+    // A provisioner that is no CSI driver never registers on a node.
+    const registers =
+      peers.drivers.has(driver) ||
+      cluster.csiDrivers.has(driver) ||
+      driver in (managed.type?.volumeLimits ?? {});
+    if (registers && !(driver in present)) missing.push(`the CSI driver ${driver} to register`);
+  }
+  return missing;
+}
+
+/** No later than halfway to the node's deadline, so that an optional wait never fails a launch. */
+function optionalWaitEnds(managed: ManagedNode, pool: Pool): number {
+  const readyAt = managed.node!.readyChangedAt;
+  return Math.min(readyAt + optionalWaitMs, (readyAt + deadlineOf(managed, pool)) / 2);
+}
+
+/**
+ * Of the nodes that lack nothing, those to open now. Nodes planned for one hard spread wait for each
+ * other, for a while, as the first to open would otherwise take all of the pods.
+ */
+export function nodesToOpen({ fleet, clock }: FleetView, gates: Gates): ManagedNode[] {
+  const ready = [...gates].filter(([, missing]) => missing.length === 0).map(([managed]) => managed);
+  if (ready.length === 0 || ready.length === gates.size) return ready;
+  const spreadsOf = ({ claim }: ManagedNode): string[] => {
+    const constraints = new Set(
+      (claim?.spec.pods ?? []).map((name) => fleet.cluster.pods.get(name)?.constraints),
+    );
+    return [...constraints].flatMap((each) => each?.spreads.map((spread) => termId(spread)) ?? []);
+  };
+  const awaited = new Set(
+    [...gates].flatMap(([managed, missing]) => (missing.length > 0 ? spreadsOf(managed) : [])),
+  );
+  return ready.filter(
+    (managed) =>
+      !spreadsOf(managed).some((id) => awaited.has(id)) ||
+      clock.reached(optionalWaitEnds(managed, fleet.pools.get(managed.pool)!)),
+  );
+}
+
+/** By NodeClaim, what each node that stays closed is waiting for. */
+export function waitsOf(gates: Gates, opening: readonly ManagedNode[]): Record<string, string> {
+  const closed = [...gates].filter(([managed]) => managed.claim && !opening.includes(managed));
+  return Object.fromEntries(
+    closed.map(([{ claim }, missing]) => [
+      claim!.name,
+      `waiting for ${missing.join(' and ') || 'the other nodes of its spread'}`,
+    ]),
+  );
+}

@@ -1,0 +1,139 @@
+// Launches that have failed, and what each failure is blamed on: an offering, a revision or the pool.
+import { describeAmount, formatDuration, offeringKey, parseDuration } from '../../../crds/index.js';
+import { isEmpty, type Fleet, type FleetView } from '../fleet/index.js';
+import type { ManagedNode } from '../fleet/nodes.js';
+import { restartedAt, type Pool } from '../fleet/pools.js';
+import { isOfTarget, revisionOf, revisionRole } from '../fleet/roles.js';
+import type { Deciding } from '../pass/index.js';
+import { deadlineOf, type Gates } from './gate.js';
+
+/** How long a sold-out offering is set aside. */
+const unavailableOfferingTtlMs = 180_000;
+/** A pool's launch backoff is forgotten once the pool has launched nothing for this long after its pause. */
+const backoffResetMs = 1_800_000;
+/** A node may report this share of what was expected, since a catalog can only estimate. */
+const tolerance = 0.9;
+
+export interface LaunchFailure {
+  readonly reason: string;
+  readonly message: string;
+  /** `canary` fails the pool's target. `revision` and `pool` make the pool back off. */
+  readonly blames: 'canary' | 'revision' | 'pool' | 'nothing';
+}
+
+/** Finds the booting nodes that have failed, sets sold-out offerings aside, and makes failing pools back off. */
+export function reviewLaunches(pass: Deciding<FleetView>, gates: Gates): Map<ManagedNode, LaunchFailure> {
+  const { fleet, decisions } = pass;
+  rememberSoldOut(pass);
+  resetBackoffs(pass);
+  const failures = new Map<ManagedNode, LaunchFailure>();
+  for (const [managed, missing] of gates) {
+    const { name, createdAt, revision } = managed;
+    const pool = fleet.pools.get(managed.pool)!;
+    // A canary that still boots when its target fails is part of that failure.
+    const isCanary = isOfTarget(managed, pool) && revisionRole(fleet, pool, managed) !== 'current';
+    let failure = failureOf(pass, pool, managed, missing);
+    const short = !failure && missing.length === 0 ? shortfall(fleet, pool, managed) : undefined;
+    if (short && isCanary) failure = { reason: 'CapacityShort', message: short, blames: 'revision' };
+    // A proven revision with a small node is more likely the catalog's fault. The node serves, and is learned from.
+    else if (short)
+      decisions.warn(
+        `Node ${name}`,
+        'CapacityShort',
+        `${name} ${short}; later launches are planned with what it reports`,
+      );
+    if (!failure) continue;
+
+    const message = `${name} ${failure.message}`;
+    const blames = isCanary && failure.blames === 'revision' ? 'canary' : failure.blames;
+    failures.set(managed, { reason: failure.reason, message, blames });
+    if (blames === 'revision' || blames === 'pool')
+      decisions.backoffs.fail('launch', pool.name, createdAt, message);
+    if (blames === 'revision' && revision !== undefined)
+      decisions.backoffs.fail('revision', revision, createdAt, message);
+  }
+  return failures;
+}
+
+function failureOf(
+  { fleet, clock }: FleetView,
+  pool: Pool,
+  managed: ManagedNode,
+  missing: readonly string[],
+): LaunchFailure | undefined {
+  const { failure, interrupted, providerID } = managed.claim?.status ?? {};
+  if (failure)
+    return {
+      reason: failure.reason,
+      message: `could not be launched: ${failure.message}`,
+      blames: failure.reason === 'SoldOut' ? 'nothing' : 'revision',
+    };
+  if (interrupted)
+    return {
+      reason: 'Interrupted',
+      message: 'was taken back by the cloud before it opened',
+      blames: 'nothing',
+    };
+  // Daemons reach a node only once an operator has registered it, so a Ready node gets the whole timeout after a restart.
+  const timeout = parseDuration(pool.spec.startup.timeout);
+  const isOverdue =
+    clock.reached(deadlineOf(managed, pool)) &&
+    (!managed.node?.ready || clock.reached(fleet.watchedSince + timeout));
+  if (missing.length === 0 || !isOverdue) return undefined;
+  const message = `did not open within ${formatDuration(timeout)}, waiting for ${missing.join(' and ')}`;
+  if (!managed.node && !providerID) return { reason: 'NotLaunched', message, blames: 'pool' };
+  return {
+    reason: !managed.node ? 'NeverJoined' : managed.node.ready ? 'NeverOpened' : 'NeverReady',
+    message,
+    blames: 'revision',
+  };
+}
+
+/** How the node falls short of what the catalog and the template lead us to expect, if it does. */
+function shortfall({ observedCapacity }: Fleet, pool: Pool, managed: ManagedNode): string | undefined {
+  const revision = revisionOf(managed, pool);
+  if (!revision || !managed.type || !managed.node) return undefined;
+  const { allocatable } = observedCapacity.expected(pool, revision, managed.type);
+  for (const name of ['cpu', 'memory', 'ephemeral-storage', 'pods']) {
+    const [reported = 0, expected = 0] = [managed.node.allocatable[name], allocatable[name]];
+    if (reported < expected * tolerance * observedCapacity.usualShare(pool, name))
+      return `reports ${describeAmount(name, reported)} of ${name} where ${describeAmount(name, expected)} was promised`;
+  }
+  return undefined;
+}
+
+function rememberSoldOut({ fleet, clock, decisions: { memory } }: Deciding<FleetView>): void {
+  const { soldOut } = memory;
+  const setAside = (key: string, from: number): void => {
+    if ((soldOut[key] ?? 0) <= clock.now) soldOut[key] = from + unavailableOfferingTtlMs;
+  };
+  for (const { claim, phase } of fleet.nodes) {
+    if (!claim) continue;
+    const { failure, interrupted, instanceType = '', zone = '', capacityType } = claim.status;
+    const hasJustFailed = phase === 'booting' && failure !== undefined;
+    for (const key of claim.status.soldOut ?? []) setAside(key, hasJustFailed ? clock.now : claim.createdAt);
+    // Where the cloud takes spot machines back, it would take the replacement too.
+    if (interrupted && capacityType === 'spot')
+      setAside(offeringKey({ instanceType, zone, capacityType }), clock.now);
+  }
+  memory.soldOut = Object.fromEntries(Object.entries(soldOut).filter(([, until]) => !clock.reached(until)));
+}
+
+/** A pool starts afresh with a new revision, with a retry, and once a node launched after the failure is in use. */
+function resetBackoffs({ fleet, clock, decisions: { backoffs } }: Deciding<FleetView>): void {
+  const isInUse = (managed: ManagedNode): boolean =>
+    managed.phase === 'open' && (managed.claim?.spec.reason !== 'PendingPods' || !isEmpty(fleet, managed));
+  backoffs.keep('launch', (name, { at, until }) => {
+    const pool = fleet.pools.get(name);
+    if (!pool || restartedAt(pool) > at) return false;
+    const nodes = fleet.nodesOf(pool);
+    if (nodes.some((managed) => managed.createdAt > at && isInUse(managed))) return false;
+    return nodes.some(({ phase }) => phase === 'booting') || !clock.reached(until + backoffResetMs);
+  });
+  backoffs.keep(
+    'revision',
+    (name, { at }) =>
+      fleet.cluster.revisions.has(name) &&
+      !fleet.nodes.some(({ revision, openedAt = 0 }) => revision === name && openedAt > at),
+  );
+}

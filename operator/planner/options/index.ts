@@ -1,0 +1,84 @@
+// The launch options are every node that the pools could launch: each offering that meets a pool's requirements, for
+// each of its launchable revisions. There can be thousands, so "those that admit this pod" or "those in that zone" is a
+// bit set, and is cached. `build.ts` makes the options, and keeps them from pass to pass.
+import { memo } from '../../snapshot/collections.js';
+import { barringTaint } from '../../snapshot/selectors.js';
+import { filterByLabels } from '../scheduling/filters/index.js';
+import { canBind } from '../scheduling/filters/volume-binding.js';
+import type { LaunchOption } from '../scheduling/launch-option.js';
+import type { PodClass } from '../scheduling/pod-info.js';
+import { OptionSet } from './option-set.js';
+
+export class LaunchOptions {
+  readonly #sets = new Map<string, OptionSet>();
+  readonly #byContent = new Map<string, OptionSet>();
+  readonly #cache = new Map<string, unknown>();
+  readonly #admitting = new WeakMap<PodClass, OptionSet>();
+
+  /** `all` is sorted by price, cheapest first. */
+  constructor(readonly all: readonly LaunchOption[]) {}
+
+  /** Nothing is ever evicted from the caches, so past this size the options are built anew. */
+  get isBloated(): boolean {
+    return this.#sets.size + this.#cache.size > 20_000;
+  }
+
+  /** The options that pass the test. The set is cached across passes, so `key` must hold every input of the test. */
+  where(key: string, test: (option: LaunchOption) => boolean): OptionSet {
+    return memo(this.#sets, key, () => this.setOf(this.all.filter(test)));
+  }
+
+  ofPool(pool: string): OptionSet {
+    return this.where(`of ${pool}`, ({ poolRevision }) => poolRevision.pool === pool);
+  }
+
+  /** Caches a value across passes. It must depend on nothing but the options and `key`. */
+  cached<T>(key: string, make: () => T): T {
+    return memo(this.#cache, key, make) as T;
+  }
+
+  setOf(options: readonly LaunchOption[]): OptionSet {
+    const bits = new Uint32Array(Math.ceil(this.all.length / 32));
+    for (const { index } of options) bits[index >>> 5]! |= 1 << (index & 31);
+    return this.#intern(bits);
+  }
+
+  both(a: OptionSet, b: OptionSet): OptionSet {
+    return a === b
+      ? a
+      : memo(this.#sets, `${a.id}&${b.id}`, () => this.#intern(a.bits.map((word, at) => word & b.bits[at]!)));
+  }
+
+  union(sets: readonly OptionSet[]): OptionSet {
+    return memo(this.#sets, sets.map(({ id }) => id).join('|'), () =>
+      this.setOf(sets.flatMap((set) => this.list(set))),
+    );
+  }
+
+  list(set: OptionSet): readonly LaunchOption[] {
+    return this.cached(`list ${set.id}`, () => set.indexes().map((index) => this.all[index]!));
+  }
+
+  /** The options whose labels and taints let the class in. */
+  admitting(podClass: PodClass): OptionSet {
+    return memo(this.#admitting, podClass, () => {
+      const { constraints: c, volumes } = podClass;
+      const taints = this.cached('taints', () => [...new Set(this.all.map((option) => option.taints))]);
+      const tolerated = taints.map((each) => Number(!barringTaint(each, c.tolerations)));
+      const keys = [...c.spreads, ...c.affinity].map((term) => term.topologyKey);
+      const key = JSON.stringify([c.nodeTerms, tolerated, keys, volumes.topology.map(({ terms }) => terms)]);
+      const byLabels = this.where(key, (option) => !filterByLabels(podClass, option));
+      if (volumes.choices.length === 0) return byLabels;
+      // The free volumes change from pass to pass, so this set is not cached by name.
+      return this.setOf(
+        this.list(byLabels).filter(({ labels }) =>
+          volumes.choices.every((choice) => canBind(choice, labels)),
+        ),
+      );
+    });
+  }
+
+  #intern(bits: Uint32Array): OptionSet {
+    return memo(this.#byContent, bits.join(), () => new OptionSet(this.#byContent.size, bits));
+  }
+}

@@ -1,0 +1,200 @@
+import type { PodInfo } from '../scheduling/pod-info.js';
+import { feasible } from '../scheduling/filters/index.js';
+import { dependsOnOthers, firstFit, inRounds } from '../scheduling/first-fit.js';
+import { plannedNodeInfo, type NodeInfo } from '../scheduling/node-info.js';
+import type { Placed, SchedulingState } from '../scheduling/index.js';
+import type { SpreadRule } from '../scheduling/topology.js';
+import { groupBy, memo, sum } from '../../snapshot/collections.js';
+import { evenOutZones } from './fallbacks.js';
+import type { Limits } from './limits.js';
+import type { LaunchOptions } from '../options/index.js';
+import type { LaunchOption } from '../scheduling/launch-option.js';
+import type { OptionSet } from '../options/option-set.js';
+import { pack } from './pack.js';
+import { assignDomains } from './assign-domains.js';
+import { preferredOptions } from './preferred.js';
+import type { Goal } from './context.js';
+
+/** Pods to place, and where they may go. */
+export interface SchedulingProblem {
+  /** Most urgent first. */
+  readonly podInfos: readonly PodInfo[];
+  /** The nodes and claims that may take them, in the order in which to fill them. */
+  readonly nodeInfos: readonly NodeInfo[];
+  readonly plannedFor?: ReadonlyMap<string, NodeInfo>;
+  readonly launchOptions: LaunchOptions;
+  readonly tiers: readonly OptionSet[];
+  readonly limits: Limits;
+  /** How many nodes stand in each `pool zone`. */
+  nodesPerZone(): Map<string, number>;
+  /** Scales the search. Moves use less than 1, as a pass may try many. */
+  readonly effort: number;
+}
+
+/** One way to go about a problem. */
+export interface Approach {
+  readonly goal: Goal;
+  readonly slack: number;
+  readonly byPriority: boolean;
+  /** Which preferences to meet: of nodes, also of zones, or also of which pods share a node. */
+  readonly preferences: 'none' | 'nodes' | 'zones' | 'all';
+  /** Set to let a hostname spread put up to this many pods on a new node, where the other nodes hold as many. */
+  readonly crowd?: number;
+  /** Nodes that an earlier try added. Their domains count from the start. */
+  readonly anticipated: readonly LaunchOption[];
+}
+
+export interface Outcome {
+  /** The new nodes, with the option sets that their pods were held to. */
+  readonly launches: ReadonlyMap<NodeInfo, ReadonlySet<OptionSet>>;
+  readonly placements: readonly Placed[];
+  readonly left: readonly PodInfo[];
+  readonly cost: number;
+  /** A later node, as an empty spread domain, broke an earlier placement. */
+  readonly overtaken: boolean;
+  /** A hostname spread was held to maxSkew pods on each new node, where the scheduler might allow more. */
+  readonly couldCrowd: boolean;
+}
+
+/** One round of packing can make another worthwhile: it uses up a pool's limit, or places a pod that others have affinity for. */
+const mostRounds = 4;
+
+/** Solves the problem once, on the state. Whatever the heuristics proposed, the result has passed `feasible()` with all new nodes present. */
+export function attempt(state: SchedulingState, problem: SchedulingProblem, approach: Approach): Outcome {
+  const mark = state.mark();
+  const from = state.placements.length;
+  const launches = new Map<NodeInfo, ReadonlySet<OptionSet>>();
+  const limits = problem.limits.copy();
+  const hasSpreads = problem.podInfos.some((podInfo) => podInfo.class.constraints.spreads.length > 0);
+  const crowding = { wanted: false };
+  let overtaken = false;
+  let mayBeOvertaken = approach.anticipated.length > 0;
+
+  const anticipatedNodes = approach.anticipated.map((option) =>
+    plannedNodeInfo(option, `anticipated ${option.index}`, 'placeholder'),
+  );
+  for (const anticipatedNode of anticipatedNodes)
+    state.add(Object.assign(anticipatedNode, { presence: 'full' }));
+  const unfitted = firstFit(state, problem.podInfos, problem.nodeInfos, problem.plannedFor);
+  for (const anticipatedNode of anticipatedNodes) state.retire(anticipatedNode, 'zonal');
+
+  let left: PodInfo[] = [];
+  for (const band of approach.byPriority
+    ? groupBy(unfitted, ({ pod }) => pod.priority).values()
+    : [unfitted]) {
+    let waiting = firstFit(state, band, [...launches.keys()]);
+    for (let round = 0; round < mostRounds && waiting.length > 0 && problem.tiers.length > 0; round++) {
+      const placedBefore = state.placements.length;
+      const proposal = propose(state, { ...problem, podInfos: waiting, limits }, approach, crowding);
+      if (proposal.nodeInfos.size === 0) break;
+      for (const [nodeInfo, allowed] of proposal.nodeInfos) {
+        state.add(nodeInfo);
+        launches.set(nodeInfo, allowed);
+      }
+      mayBeOvertaken ||= hasSpreads && placedBefore > from;
+      const refused = replay(state, proposal.placements);
+      mayBeOvertaken ||= refused.length > 0;
+      waiting = firstFit(
+        state,
+        waiting.filter(({ movedTo }) => !movedTo),
+        [...problem.nodeInfos, ...launches.keys()],
+      );
+      overtaken ||= hasSpreads && refused.length > 0;
+      if (state.placements.length === placedBefore) break;
+    }
+    left = left.concat(waiting);
+  }
+
+  // Checks every placement again with all new nodes present, and drops the nodes that end up empty.
+  while (mayBeOvertaken) {
+    const placements = state.placements.slice(from);
+    const used = new Set(placements.map(({ nodeInfo }) => nodeInfo));
+    state.undo(mark);
+    for (const nodeInfo of launches.keys()) if (used.has(nodeInfo)) state.add(nodeInfo);
+    for (const nodeInfo of launches.keys()) if (!used.has(nodeInfo)) launches.delete(nodeInfo);
+    overtaken = replay(state, placements).length > 0 || overtaken;
+    left = firstFit(
+      state,
+      problem.podInfos.filter(({ movedTo }) => !movedTo),
+      [...problem.nodeInfos, ...launches.keys()],
+    );
+    mayBeOvertaken = [...launches.keys()].some((nodeInfo) => nodeInfo.placed.length === 0);
+  }
+  const cost = sum(launches.keys(), (nodeInfo) => nodeInfo.option!.price);
+  return {
+    launches,
+    placements: state.placements.slice(from),
+    left,
+    cost,
+    overtaken,
+    couldCrowd: crowding.wanted,
+  };
+}
+
+/** Makes the placements that the scheduler would accept, and returns the others. */
+export function replay(state: SchedulingState, placements: readonly Placed[]): Placed[] {
+  const accept = ({ podInfo, nodeInfo }: Placed): boolean => {
+    if (!feasible(state, podInfo, nodeInfo)) return false;
+    state.place(podInfo, nodeInfo);
+    return true;
+  };
+  return inRounds(placements, accept, ({ podInfo }) => dependsOnOthers(state, podInfo));
+}
+
+function propose(
+  state: SchedulingState,
+  problem: SchedulingProblem,
+  approach: Approach,
+  crowding: { wanted: boolean },
+): { nodeInfos: Map<NodeInfo, ReadonlySet<OptionSet>>; placements: Placed[] } {
+  const { launchOptions, tiers, limits } = problem;
+  const { preferences } = approach;
+  const allowed = (podInfo: PodInfo): OptionSet =>
+    preferences === 'none'
+      ? launchOptions.admitting(podInfo.class)
+      : preferredOptions(launchOptions, tiers, podInfo);
+  const assigned = assignDomains(state, problem.podInfos, {
+    launchOptions,
+    tiers,
+    limits,
+    allowed,
+    honoursPreferences: preferences === 'zones' || preferences === 'all',
+  });
+
+  const caps = new Map<SpreadRule['counter'], number>();
+  const spreadCap = ({ counter, maxSkew }: SpreadRule): number => {
+    if (counter.lowest() === 0) return maxSkew;
+    crowding.wanted = true;
+    if (approach.crowd === undefined) return maxSkew;
+    return memo(caps, counter, () => {
+      // The last new node gets the remainder, which must be within the skew of the others.
+      const pods = problem.podInfos.filter(({ pod }) => counter.selects(pod)).length;
+      let cap = Math.min(pods, approach.crowd!, counter.lowest() + maxSkew);
+      while (cap > maxSkew && pods % cap !== 0 && pods % cap < cap - maxSkew) cap--;
+      return Math.max(cap, maxSkew);
+    });
+  };
+  const bins = pack(state, assigned, {
+    ...problem,
+    ...approach,
+    spreadCap,
+    honoursPreferences: preferences === 'all',
+  });
+
+  const options = evenOutZones(state, launchOptions, bins, launchOptions.union(tiers), () =>
+    problem.nodesPerZone(),
+  );
+  const nodeInfos = new Map<NodeInfo, ReadonlySet<OptionSet>>();
+  const nodeInfoOf = new Map<PodInfo, NodeInfo>();
+  bins.forEach((bin, index) => {
+    const nodeInfo = plannedNodeInfo(options[index]!, state.freshName());
+    nodeInfos.set(nodeInfo, bin.allowed);
+    for (const { podInfo } of bin.items) nodeInfoOf.set(podInfo, nodeInfo);
+  });
+  const placements: Placed[] = [];
+  for (const podInfo of assigned.keys()) {
+    const nodeInfo = nodeInfoOf.get(podInfo);
+    if (nodeInfo) placements.push({ podInfo, nodeInfo });
+  }
+  return { nodeInfos, placements };
+}

@@ -1,0 +1,142 @@
+import { labels } from '../../../crds/index.js';
+import type { PodRecord } from '../../snapshot/pod.js';
+import { labelOf } from '../../snapshot/selectors.js';
+import type { NodeInfo } from '../scheduling/node-info.js';
+import type { SchedulingState } from '../scheduling/index.js';
+import { groupBy } from '../../snapshot/collections.js';
+import type { Bin } from './bin.js';
+import type { Limits } from './limits.js';
+import type { LaunchOptions } from '../options/index.js';
+import type { LaunchOption } from '../scheduling/launch-option.js';
+import type { OptionSet } from '../options/option-set.js';
+
+const mostFallbacks = 20;
+/** How much dearer than the plan a fallback may be. Beyond that it is better to plan again. */
+const premium = { onDemand: 1.3, spot: 2 };
+/** Spot is taken back a type at a time, so no type may fill the list. */
+const mostPerSpotType = 2;
+
+/** The topology keys whose values a fallback must share with the planned option. */
+function keysInPlay(state: SchedulingState): string[] {
+  return [...new Set([...state.topology.domains.values()].map(({ key }) => key))].filter(
+    (key) => key !== labels.hostname,
+  );
+}
+
+function keysOf({ topology, podInfos }: SchedulingState, pod: PodRecord): string[] {
+  const podClass = podInfos.of(pod).class;
+  const { affinities, avoids, repelledBy } = topology.rules(podClass);
+  const counters = [
+    ...affinities.flatMap((affinity) => affinity.counters),
+    ...avoids,
+    ...repelledBy,
+    ...topology.counting(podClass),
+  ];
+  return [...counters.map(({ key }) => key), ...(podClass.volumes.choices.length > 0 ? [labels.zone] : [])];
+}
+
+function canSubstitute(
+  other: LaunchOption,
+  option: LaunchOption,
+  allowed: Iterable<OptionSet>,
+  offered: OptionSet,
+): boolean {
+  if (
+    other.poolRevision !== option.poolRevision ||
+    other.daemons !== option.daemons ||
+    !offered.has(other.index)
+  )
+    return false;
+  for (const set of allowed) if (!set.has(other.index)) return false;
+  return true;
+}
+
+/** Of equal options that differ only in their zone, takes the one where the pool has the fewest nodes. */
+export function evenOutZones(
+  state: SchedulingState,
+  launchOptions: LaunchOptions,
+  bins: readonly Bin[],
+  offered: OptionSet,
+  countNodesPerZone: () => Map<string, number>,
+): LaunchOption[] {
+  if (bins.length === 0 || keysInPlay(state).length > 0) return bins.map(({ binType }) => binType.option);
+  const nodesPerZone = countNodesPerZone();
+  const keyBesidesZone = ({ poolRevision, offering, price }: LaunchOption): string =>
+    `${poolRevision.id} ${offering.instanceType} ${offering.capacityType} ${price}`;
+  const placeOf = ({ poolRevision, offering }: LaunchOption): string =>
+    `${poolRevision.pool} ${offering.zone}`;
+  return bins.map(({ binType, allowed }) => {
+    let { option } = binType;
+    for (const other of launchOptions
+      .cached('alike besides zone', () => groupBy(launchOptions.all, keyBesidesZone))
+      .get(keyBesidesZone(option))!) {
+      if (
+        (nodesPerZone.get(placeOf(other)) ?? 0) < (nodesPerZone.get(placeOf(option)) ?? 0) &&
+        canSubstitute(other, option, allowed, offered)
+      )
+        option = other;
+    }
+    nodesPerZone.set(placeOf(option), (nodesPerZone.get(placeOf(option)) ?? 0) + 1);
+    return option;
+  });
+}
+
+export interface FallbackRules {
+  readonly launchOptions: LaunchOptions;
+  readonly offered: OptionSet;
+  readonly limits: Limits;
+  /** Caps the premium, for a launch whose point is to save money. */
+  readonly premium?: number;
+}
+
+/** The planned option, then others that would hold the node's pods just as well, cheapest first. */
+export function fallbacksOf(
+  state: SchedulingState,
+  nodeInfo: NodeInfo,
+  pods: readonly PodRecord[],
+  allowed: ReadonlySet<OptionSet>,
+  rules: FallbackRules,
+): LaunchOption[] {
+  const option = nodeInfo.option!;
+  const isSpot = option.offering.capacityType === 'spot';
+  const ceiling =
+    option.price * Math.min(rules.premium ?? Infinity, isSpot ? premium.spot : premium.onDemand);
+  const needed = Object.keys(option.room)
+    .map((name) => [name, option.room[name]! - nodeInfo.free[name]!] as const)
+    .filter(([, amount]) => amount > 0);
+  const attached = [...state.attached(nodeInfo)];
+  const keys = [...new Set([...keysInPlay(state), ...pods.flatMap((pod) => keysOf(state, pod))])];
+  const domains = [...state.topology.domains.values()];
+  const ranked = [option];
+  const options = rules.launchOptions.all;
+  let index = option.index;
+  while (options[index - 1]?.price === option.price) index--;
+  for (
+    ;
+    index < options.length && ranked.length < mostFallbacks && options[index]!.price <= ceiling;
+    index++
+  ) {
+    const other = options[index]!;
+    if (other === option || !canSubstitute(other, option, allowed, rules.offered)) continue;
+    if (needed.some(([name, amount]) => amount > (other.room[name] ?? 0))) continue;
+    if (attached.some(([driver, volumes]) => volumes.size > (other.volumeLimits[driver] ?? Infinity)))
+      continue;
+    if (
+      keys.some((key) => labelOf(other.labels, key) !== labelOf(option.labels, key)) ||
+      !rules.limits.isNoLarger(other, option)
+    )
+      continue;
+    if (
+      domains.some((each) => each.includes(nodeInfo) !== each.includes({ ...nodeInfo, labels: other.labels }))
+    )
+      continue;
+    if (
+      isSpot &&
+      ranked.filter(({ offering }) => offering.instanceType === other.offering.instanceType).length >=
+        mostPerSpotType
+    )
+      continue;
+    ranked.push(other);
+  }
+  return ranked;
+}

@@ -1,0 +1,50 @@
+import type { Amounts } from '../../../crds/index.js';
+import type { LaunchOption } from '../scheduling/launch-option.js';
+
+/** What each pool may still launch, by resource. A resource that is not listed has no limit. */
+export class Limits {
+  readonly #left = new Map<string, Record<string, number>>();
+
+  constructor(left: Iterable<readonly [pool: string, Amounts]>) {
+    for (const [pool, amounts] of left)
+      if (Object.keys(amounts).length > 0) this.#left.set(pool, { ...amounts });
+  }
+
+  copy(): Limits {
+    return new Limits(this.#left);
+  }
+
+  /** The resources that some pool limits, besides the number of nodes. */
+  get resources(): string[] {
+    return [...new Set([...this.#left.values()].flatMap((left) => Object.keys(left)))]
+      .filter((name) => name !== 'nodes')
+      .sort();
+  }
+
+  /** A resource whose limit the option would exceed. */
+  exceededBy({ poolRevision, capacity }: LaunchOption): string | undefined {
+    const left = this.#left.get(poolRevision.pool);
+    for (const name in left) if ((capacity[name] ?? 0) > Math.max(0, left[name]!)) return name;
+    return undefined;
+  }
+
+  /** The largest share that the option would take of anything that is left. */
+  shareOf({ poolRevision, capacity }: LaunchOption): number {
+    const left = this.#left.get(poolRevision.pool);
+    let share = 0;
+    for (const name in left) share = Math.max(share, (capacity[name] ?? 0) / Math.max(1, left[name]!));
+    return share;
+  }
+
+  /** Whether launching `other` in place of `option` takes no more of anything limited. */
+  isNoLarger(other: LaunchOption, option: LaunchOption): boolean {
+    for (const name in this.#left.get(option.poolRevision.pool))
+      if ((other.capacity[name] ?? 0) > (option.capacity[name] ?? 0)) return false;
+    return true;
+  }
+
+  take({ poolRevision, capacity }: LaunchOption, times = 1): void {
+    const left = this.#left.get(poolRevision.pool);
+    for (const name in left) left[name]! -= times * (capacity[name] ?? 0);
+  }
+}

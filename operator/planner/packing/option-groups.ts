@@ -1,0 +1,68 @@
+import { groupBy } from '../../snapshot/collections.js';
+import type { Dimensions } from './dimensions.js';
+import type { LaunchOptions } from '../options/index.js';
+import type { LaunchOption } from '../scheduling/launch-option.js';
+import type { OptionSet } from '../options/option-set.js';
+import { covers } from './lp/resource-prices.js';
+
+/** A launch option with its room as a vector, which is all that the packer reads of it. */
+export interface BinType {
+  readonly option: LaunchOption;
+  readonly room: Float64Array;
+  readonly price: number;
+  readonly group: OptionGroup;
+}
+
+/** Launch options that admit the same pods, and so differ only in price and size. */
+export interface OptionGroup {
+  readonly sample: LaunchOption;
+  /** The group's Pareto front, cheapest first: those that no other beats on both price and size. */
+  readonly binTypes: BinType[];
+}
+
+/** Groups the offered options by which of the sets they are in. An option that uses less of a `limited` resource is kept too. */
+export function groupOptions(
+  launchOptions: LaunchOptions,
+  offered: OptionSet,
+  sets: Iterable<OptionSet>,
+  dimensions: Dimensions,
+  limited: readonly string[],
+): OptionGroup[] {
+  const distinct = [...new Set(sets)].sort((a, b) => a.id - b.id);
+  return launchOptions.cached(
+    `groups ${offered.id} ${distinct.map((set) => set.id).join()} ${dimensions.id} ${limited.join()}`,
+    () => {
+      const wanted = launchOptions
+        .list(offered)
+        .filter(({ index }) => distinct.some((set) => set.has(index)));
+      let parts = [
+        ...groupBy(wanted, ({ poolRevision, daemons }) => `${poolRevision.id} ${daemons.id}`).values(),
+      ];
+      for (const set of distinct)
+        parts = parts.flatMap((part) => [...groupBy(part, ({ index }) => set.has(index)).values()]);
+      return parts
+        .sort((a, b) => a[0]!.index - b[0]!.index)
+        .map((options) => groupOf(options, dimensions, limited));
+    },
+  );
+}
+
+function groupOf(
+  options: readonly LaunchOption[],
+  dimensions: Dimensions,
+  limited: readonly string[],
+): OptionGroup {
+  const group: OptionGroup = { sample: options[0]!, binTypes: [] };
+  const seen = new Set<object>();
+  for (const option of options) {
+    // Offerings of one type share their room, and the cheapest came first.
+    if (seen.has(option.room)) continue;
+    seen.add(option.room);
+    const room = dimensions.roomOf(option);
+    const beats = (other: BinType): boolean =>
+      covers(other.room, room) &&
+      limited.every((name) => (other.option.capacity[name] ?? 0) <= (option.capacity[name] ?? 0));
+    if (!group.binTypes.findLast(beats)) group.binTypes.push({ option, room, price: option.price, group });
+  }
+  return group;
+}

@@ -1,0 +1,121 @@
+// A pass is one run of the planner over one snapshot. This folder holds all that a pass writes: its decisions, the
+// memory that it leaves for the next pass, and the time at which that one is due.
+//
+// A function that takes a view can only ask questions. One that decides something takes `Deciding<View>`.
+import type { Memory, Verdict } from '../../../crds/index.js';
+import { compareText } from '../../snapshot/metadata.js';
+import type { CancelledDrain } from '../step.js';
+import type { Removal, Warning } from '../types.js';
+import { Backoffs } from './backoffs.js';
+import type { Clock } from './clock.js';
+
+/** What earlier phases of the pass have decided, as later ones may read it. */
+export interface DecisionsSoFar {
+  /** What the next pass will be told. Read this, and not the snapshot's memory, unless you mean the last pass's. */
+  readonly memory: { readonly [Key in keyof Memory]: Readonly<Memory[Key]> };
+  readonly backoffs: Pick<Backoffs, 'get' | 'active'>;
+  readonly blocked: readonly Removal[];
+  /** Whether this pass has started to replace or drain the node. */
+  hasStarted(node: string): boolean;
+  /** Whether this pass puts the draining node back into service. */
+  hasCancelledDrain(node: string): boolean;
+}
+
+/** A view, with the right to decide. */
+export type Deciding<View> = { readonly decisions: Decisions } & Omit<View, 'decisions'>;
+
+export class Decisions implements DecisionsSoFar {
+  readonly memory: Memory;
+  readonly backoffs: Backoffs;
+  readonly #clock: Clock;
+  readonly #started = new Set<string>();
+  readonly #cancelled = new Map<string, CancelledDrain>();
+  readonly #replaced: Removal[] = [];
+  readonly #drained: Removal[] = [];
+  readonly #blocked: Removal[] = [];
+  readonly #warnings: Warning[] = [];
+  readonly #verdicts = new Map<string, Verdict>();
+
+  /** `progress` and `ceilings` start empty, as each pass writes them anew for the pools that still need them. */
+  constructor(last: Memory, clock: Clock) {
+    this.memory = {
+      ...last,
+      soldOut: { ...last.soldOut },
+      backoff: { ...last.backoff },
+      moves: [...last.moves],
+      progress: {},
+      ceilings: {},
+    };
+    this.backoffs = new Backoffs(this.memory, clock);
+    this.#clock = clock;
+  }
+
+  get replaced(): readonly Removal[] {
+    return this.#replaced;
+  }
+
+  get drained(): readonly Removal[] {
+    return this.#drained;
+  }
+
+  get blocked(): readonly Removal[] {
+    return this.#blocked;
+  }
+
+  get cancelledDrains(): readonly CancelledDrain[] {
+    return [...this.#cancelled.values()];
+  }
+
+  /** By pool. */
+  get verdicts(): ReadonlyMap<string, Verdict> {
+    return this.#verdicts;
+  }
+
+  get warnings(): readonly Warning[] {
+    return distinct(this.#warnings);
+  }
+
+  hasStarted(node: string): boolean {
+    return this.#started.has(node);
+  }
+
+  hasCancelledDrain(node: string): boolean {
+    return this.#cancelled.has(node);
+  }
+
+  /** The node is drained by a later pass, once its replacements are open. */
+  replace(removal: Removal): void {
+    this.#started.add(removal.node);
+    this.#replaced.push(removal);
+  }
+
+  drain(removal: Removal): void {
+    this.#started.add(removal.node);
+    this.#drained.push(removal);
+  }
+
+  block(removal: Removal): void {
+    this.#blocked.push(removal);
+  }
+
+  cancelDrain(node: string, message: string): void {
+    this.#cancelled.set(node, { node, message });
+  }
+
+  /** The first verdict on a pool's target stands. */
+  judge(pool: string, result: Verdict['result'], reason: string, message: string): void {
+    if (!this.#verdicts.has(pool)) this.#verdicts.set(pool, { result, at: this.#clock.now, reason, message });
+  }
+
+  warn(object: string, reason: string, message: string): void {
+    this.#warnings.push({ object, reason, message });
+  }
+}
+
+/** Each warning once, in order of its text. */
+export function distinct(warnings: readonly Warning[]): Warning[] {
+  const byText = new Map(
+    warnings.map((warning) => [`${warning.object} ${warning.reason} ${warning.message}`, warning]),
+  );
+  return [...byText].sort(([a], [b]) => compareText(a, b)).map(([, warning]) => warning);
+}

@@ -1,0 +1,159 @@
+// Says why a pod has no place: for each pool, the first rule that leaves none of its nodes. Each filter has its own
+// messages. This file has those of the pool itself.
+import { offeringKey } from '../../../crds/index.js';
+import { groupBy, memo } from '../../snapshot/collections.js';
+import type { Pool } from '../fleet/pools.js';
+import type { Limits } from '../packing/limits.js';
+import { narrowing, type Narrowing, type Refusal } from '../scheduling/filters/refusal.js';
+import { explainOnNode, narrowingsOf } from '../scheduling/filters/index.js';
+import type { LaunchOption } from '../scheduling/launch-option.js';
+import { plannedNodeInfo } from '../scheduling/node-info.js';
+import type { PodClass, PodInfo } from '../scheduling/pod-info.js';
+import type { PoolRefusal, Unschedulable } from '../types.js';
+import type { SchedulingView } from './view.js';
+
+/** The pool that came closest to taking a pod gives its reason. Later here is closer. */
+const reasonsByCloseness = [
+  'PoolNotReady',
+  'NoOfferings',
+  'Taint',
+  'NodeAffinity',
+  'VolumeTopology',
+  'MissingTopologyKey',
+  'Resources',
+  'AttachLimit',
+  'HostPort',
+  'TopologySpread',
+  'PodAffinity',
+  'PodAntiAffinity',
+  'VolumeInUse',
+  'NoVolume',
+  'LimitReached',
+  'SoldOut',
+  'BackingOff',
+];
+
+/** Its answers are cached, so use one only while the scheduling state stands still. */
+export class Diagnosis {
+  readonly #known = new Map<PodClass, Map<string, PoolRefusal[]>>();
+
+  constructor(
+    private readonly view: SchedulingView,
+    private readonly limits: Limits,
+  ) {}
+
+  of(podInfo: PodInfo): Unschedulable {
+    const { volumes } = podInfo;
+    const pod = podInfo.pod.name;
+    const { unmodelled } = podInfo.class.constraints;
+    if (volumes.problem) return { pod, ...volumes.problem, pools: [] };
+    if (unmodelled) {
+      const message = `it needs ${unmodelled}, which poolwright does not model; add its capacity by other means`;
+      return { pod, reason: 'Unmodelled', message, pools: [] };
+    }
+    const alike = memo(this.#known, podInfo.class, () => new Map<string, PoolRefusal[]>());
+    // A message about a volume names the pod's own claim, so it cannot be shared.
+    const key = volumes.topology.length + volumes.choices.length > 0 ? pod : podInfo.size;
+    const pools = memo(alike, key, () =>
+      [...this.view.fleet.pools.values()].map((pool) => ({
+        pool: pool.name,
+        ...this.#inPool(pool, podInfo),
+      })),
+    );
+    if (pools.length === 0)
+      return {
+        pod,
+        reason: 'NoPool',
+        message: 'no node has room for it and there is no NodePool; add one',
+        pools,
+      };
+    const closeness = ({ reason }: PoolRefusal): number => reasonsByCloseness.indexOf(reason);
+    const { reason } = pools.reduce((a, b) => (closeness(b) > closeness(a) ? b : a));
+    const message = pools.map(({ pool, message, fix }) => `pool ${pool}: ${message}; ${fix}`).join('. ');
+    return { pod, reason, message, pools };
+  }
+
+  #inPool(pool: Pool, podInfo: PodInfo): Refusal {
+    const { launchOptions } = this.view;
+    if (pool.deleting)
+      return {
+        reason: 'PoolNotReady',
+        message: 'it is being deleted',
+        fix: 'add another pool for these pods',
+      };
+    if (pool.launchable.length === 0)
+      return {
+        reason: 'PoolNotReady',
+        message: pool.problem?.message ?? pool.verdict?.message ?? 'it has no usable revision yet',
+        fix: 'see `poolwright status`',
+      };
+    let options = launchOptions.list(launchOptions.ofPool(pool.name));
+    if (options.length === 0)
+      return {
+        reason: 'NoOfferings',
+        message: 'no offering meets its requirements and holds its DaemonSets',
+        fix: 'widen its requirements',
+      };
+    for (const narrow of [...narrowingsOf(podInfo), ...this.#supplyOf(pool)]) {
+      const result = narrow(options);
+      if ('reason' in result) return result;
+      options = result;
+    }
+    return this.#amongPods(options, podInfo);
+  }
+
+  #supplyOf(pool: Pool): Narrowing[] {
+    const { memory, backoffs } = this.view.decisions;
+    const backoff = backoffs.active('launch', pool.name);
+    return [
+      narrowing(
+        (option) => this.limits.exceededBy(option) === undefined,
+        ([cheapest]) => {
+          const resource = this.limits.exceededBy(cheapest!)!;
+          return {
+            reason: 'LimitReached',
+            message: `a node for it would exceed the limit of ${String(pool.spec.limits[resource])} ${resource}`,
+            fix: `raise spec.limits.${resource}`,
+          };
+        },
+      ),
+      narrowing(
+        ({ offering }) => !(offeringKey(offering) in memory.soldOut),
+        () => ({
+          reason: 'SoldOut',
+          message: 'every offering that suits it is sold out',
+          fix: 'wait a few minutes, or allow more types and zones',
+        }),
+      ),
+      narrowing(
+        () => !backoff,
+        () => ({
+          reason: 'BackingOff',
+          message: `it is backing off, as ${backoff!.message}`,
+          fix: 'mend that, or wait for the next try',
+        }),
+      ),
+    ];
+  }
+
+  /** Offers the pod a new node in each kind of domain, to find the rule about other pods that refuses it. */
+  #amongPods(options: readonly LaunchOption[], podInfo: PodInfo): Refusal {
+    const { state } = this.view;
+    const byDomain = groupBy(options, ({ offering }) => `${offering.zone} ${offering.capacityType}`);
+    const refusals = [...byDomain.values()].map(([option]) => {
+      const mark = state.mark();
+      const nodeInfo = plannedNodeInfo(option!, 'offered');
+      state.add(nodeInfo);
+      const refusal = explainOnNode(state, podInfo, nodeInfo);
+      state.undo(mark);
+      return refusal;
+    });
+    if (!refusals.includes(undefined)) return refusals[0]!;
+    // Some new node would take it, so it was left out for the sake of other pods.
+    return {
+      reason: 'TopologySpread',
+      message: 'a node for it would be an empty domain that keeps other pending pods from their spread',
+      fix: 'it is planned again once they are bound',
+    };
+  }
+}

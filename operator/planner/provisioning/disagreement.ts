@@ -1,0 +1,80 @@
+// What to do when plans keep turning out wrong: the scheduler refuses a fit, or a new node goes unused.
+import { groupBy } from '../../snapshot/collections.js';
+import { isEmpty, podsChangedAt } from '../fleet/index.js';
+import type { Outcome } from '../packing/attempt.js';
+import type { Deciding } from '../pass/index.js';
+import { isWatching } from '../pass/mode.js';
+import type { Placed } from '../scheduling/index.js';
+import type { PodInfo } from '../scheduling/pod-info.js';
+import type { SchedulingView } from './view.js';
+
+/** How long the scheduler must have refused a pod, while its node stood unchanged, before we believe it over our fit. */
+const schedulerWaitMs = 120_000;
+const day = 86_400_000;
+
+/** False while a pending pod is about to change an open node, or to get a new one. Consolidation waits for such pods. */
+export function podsHaveSettled({ fleet, clock, state }: SchedulingView): boolean {
+  return !state.placements.some(({ podInfo: { pod }, nodeInfo }) => {
+    if (pod.node || pod.role !== 'workload' || nodeInfo.kind === 'booting') return false;
+    return pod.refusedSince === undefined
+      ? !isWatching(fleet.mode)
+      : clock.now - pod.refusedSince < schedulerWaitMs || nodeInfo.kind === 'planned';
+  });
+}
+
+/** Warns of each workload that the scheduler keeps refusing where we fit it. Returns one pod of each to launch for, backoff allowing. */
+export function reviewDisagreements(
+  { fleet, clock, state, decisions }: Deciding<SchedulingView>,
+  { placements }: Outcome,
+): Set<PodInfo> {
+  const { nodes } = fleet.cluster;
+  const { backoffs } = decisions;
+  const isDisputed = ({ podInfo: { pod }, nodeInfo }: Placed): boolean => {
+    const node = nodes.get(nodeInfo.name);
+    if (nodeInfo.kind !== 'open' || !node || pod.refusedSince === undefined || pod.node) return false;
+    const changedAt = Math.max(podsChangedAt(fleet, node.name), node.readyChangedAt, node.openedAt ?? 0);
+    return clock.reached(Math.max(pod.refusedSince, changedAt) + schedulerWaitMs);
+  };
+  const byOwner = groupBy(placements.filter(isDisputed), ({ podInfo: { pod } }) => pod.owner ?? pod.name);
+  backoffs.keep('disagree', (_, { until }) => clock.now < until + day);
+  // A gated node is an empty spread domain, and can hold pods back until it opens.
+  const isGated =
+    byOwner.size > 0 && [...state.nodeInfos].some(({ kind, name }) => kind === 'booting' && nodes.has(name));
+  const chosen = new Set<PodInfo>();
+  for (const [owner, disputed] of byOwner) {
+    const { podInfo, nodeInfo } = disputed[0]!;
+    if (isGated && podInfo.class.constraints.spreads.length > 0) continue;
+    const message = `the scheduler keeps refusing ${podInfo.pod.name}, though it fits on ${nodeInfo.name} by every rule that poolwright models; read the pod's FailedScheduling event`;
+    decisions.warn(`Pod ${podInfo.pod.name}`, 'SchedulerDisagrees', message);
+    if (backoffs.active('disagree', owner)) continue;
+    backoffs.fail('disagree', owner, clock.now, message);
+    chosen.add(podInfo);
+  }
+  return chosen;
+}
+
+/**
+ * A pod that needs a launch now may show that an earlier decision was wrong: a node was launched for it and stands
+ * empty, or consolidation removed its node. Either would repeat for ever, so it backs off.
+ */
+export function backOffFromWastedLaunches(
+  { fleet, decisions: { backoffs, memory } }: Deciding<SchedulingView>,
+  outcomes: readonly Outcome[],
+): void {
+  const pods = outcomes
+    .flatMap(({ launches }) => [...launches.keys()].flatMap(({ placed }) => placed))
+    .filter((pod) => !pod.node);
+  if (pods.length === 0 || fleet.mode === 'forecast') return;
+  const waiting = new Map(pods.map((pod) => [pod.name, pod]));
+  for (const managed of fleet.nodes) {
+    const { name, pool, phase, claim, createdAt } = managed;
+    if (phase !== 'open' || !isEmpty(fleet, managed)) continue;
+    const pod = claim?.spec.pods?.find((each) => (waiting.get(each)?.createdAt ?? Infinity) <= createdAt);
+    if (pod) backoffs.fail('launch', pool, createdAt, `${name} was launched for ${pod}, which cannot use it`);
+  }
+  for (const { reason, owners, pool, node, at } of memory.moves) {
+    const pod =
+      reason === 'Underutilized' && pods.find(({ owner }) => owner !== undefined && owner in owners);
+    if (pod) backoffs.fail('consolidate', pool, at, `emptying ${node} left ${pod.name} without a node`);
+  }
+}

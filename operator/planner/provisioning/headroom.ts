@@ -1,0 +1,109 @@
+// Nodes for no pod in particular: a pool's headroom and its minNodes.
+import { amountsOf, labels, type PoolSpec } from '../../../crds/index.js';
+import { readConstraints } from '../../snapshot/constraints.js';
+import type { PodRecord } from '../../snapshot/pod.js';
+import type { Revision } from '../../snapshot/pool.js';
+import type { ManagedNode } from '../fleet/nodes.js';
+import type { Pool } from '../fleet/pools.js';
+import { cheapest, schedule } from '../packing/index.js';
+import type { Limits } from '../packing/limits.js';
+import type { Deciding } from '../pass/index.js';
+import { plannedNodeInfo, type NodeInfo } from '../scheduling/node-info.js';
+import { limitsOf } from './limits.js';
+import { problemOf, tiersOf, type Purpose, type SchedulingView } from './view.js';
+
+/** Headroom is scheduled as pods of the lowest priority that exist only in this pass. */
+export function keepHeadroom(
+  pass: Deciding<SchedulingView>,
+  pool: Pool,
+  nodeInfos: readonly NodeInfo[],
+): void {
+  if (pool.spec.headroom.length === 0) return;
+  const { state, purposes, decisions } = pass;
+  const podInfos = headroomPods(pool.name, pool.spec).map((pod) => state.podInfos.of(pod));
+  const tiers = tiersOf(pass, (each) => (each === pool ? [pool.serving] : []));
+  const where = { nodeInfos: [...nodeInfos, ...state.planned], tiers, limits: limitsOf(pass) };
+  const { launches, left } = schedule(state, problemOf(pass, podInfos, where), cheapest);
+  for (const [nodeInfo, allowed] of launches)
+    purposes.set(nodeInfo, { reason: 'Headroom', replaces: [], allowed });
+  if (left.length > 0 && tiers.length > 0)
+    decisions.warn(
+      `NodePool ${pool.name}`,
+      'HeadroomUnmet',
+      `${left.length} of ${podInfos.length} spare places cannot be had; check the pool's limits and their size`,
+    );
+}
+
+function headroomPods(pool: string, { headroom, taints }: PoolSpec): PodRecord[] {
+  const constraints = readConstraints(
+    { containers: [], nodeSelector: { [labels.pool]: pool }, tolerations: taints },
+    '',
+    {},
+  );
+  return headroom.flatMap(({ count, requests }, entry) =>
+    Array.from({ length: count }, (_, index): PodRecord => ({
+      name: `headroom ${pool} ${entry}-${index}`,
+      namespace: '',
+      uid: '',
+      labels: {},
+      role: 'headroom',
+      gated: false,
+      terminating: false,
+      running: false,
+      crashing: false,
+      priority: -Infinity,
+      createdAt: 0,
+      boundAt: 0,
+      requests: { cpu: 0, memory: 0, pods: 1, ...amountsOf(requests) },
+      constraints,
+      volumes: [],
+    })),
+  );
+}
+
+export function keepMinNodes(view: SchedulingView, pool: Pool): void {
+  const count = shortOfMinimum(view, pool);
+  if (count <= 0) return;
+  const purpose = { reason: 'MinNodes', replaces: [] } as const;
+  planEmptyNodes(view, pool, { count, purpose, revision: pool.serving, limits: limitsOf(view) });
+}
+
+/** How many nodes the pool lacks of its minNodes, counting those that are planned and not those that go. */
+export function shortOfMinimum(
+  { fleet, turnover, abandoned, state }: SchedulingView,
+  pool: Pool,
+  alsoGoing: readonly ManagedNode[] = [],
+): number {
+  if (pool.spec.minNodes === 0) return 0;
+  const staying = fleet
+    .nodesOf(pool)
+    .filter((it) => !turnover.isLeaving(it) && !abandoned.has(it) && !alsoGoing.includes(it));
+  const planned = state.planned.filter(({ option }) => option!.poolRevision.pool === pool.name);
+  return pool.spec.minNodes - staying.length - planned.length;
+}
+
+interface EmptyNodes {
+  readonly count: number;
+  readonly purpose: Omit<Purpose, 'allowed'>;
+  readonly revision: Revision | undefined;
+  readonly limits: Limits;
+}
+
+/** Plans the pool's cheapest nodes. Returns whether all could be had. */
+export function planEmptyNodes(
+  view: SchedulingView,
+  pool: Pool,
+  { count, purpose, revision, limits }: EmptyNodes,
+): boolean {
+  const { state, launchOptions, purposes } = view;
+  const [tier] = tiersOf(view, (each) => (each === pool ? [revision] : []));
+  for (let each = 0; each < count; each++) {
+    const option = tier && launchOptions.list(tier).find((it) => limits.exceededBy(it) === undefined);
+    if (!option) return false;
+    const nodeInfo = plannedNodeInfo(option, `new ${state.planned.length}`);
+    limits.take(option);
+    state.add(nodeInfo);
+    purposes.set(nodeInfo, { ...purpose, allowed: new Set() });
+  }
+  return true;
+}

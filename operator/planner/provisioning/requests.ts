@@ -1,0 +1,92 @@
+// What the scheduling state comes to in a Step: NodeClaims to create, and where each pod is expected.
+import { formatAmounts, labels } from '../../../crds/index.js';
+import { memo } from '../../snapshot/collections.js';
+import { addAmounts } from '../../snapshot/pod-requests.js';
+import { fallbacksOf } from '../packing/fallbacks.js';
+import type { LaunchOption } from '../scheduling/launch-option.js';
+import type { NodeInfo } from '../scheduling/node-info.js';
+import type { NodeClaimRequest, Placement } from '../step.js';
+import { limitsOf } from './limits.js';
+import { tiersOf, type SchedulingView } from './view.js';
+
+/** A request for each planned node, named `POOL-N` with the numbers that are free. */
+export function requestsOf(
+  view: SchedulingView,
+  takenNames: ReadonlySet<string>,
+): Map<NodeInfo, NodeClaimRequest> {
+  const { fleet, state, launchOptions } = view;
+  const { nodes, claims } = fleet.cluster;
+  const numbers = new Map<string, number>();
+  const nameIn = (pool: string): string => {
+    for (;;) {
+      numbers.set(pool, (numbers.get(pool) ?? 0) + 1);
+      const name = `${pool}-${numbers.get(pool)!}`;
+      if (!nodes.has(name) && !claims.has(name) && !takenNames.has(name)) return name;
+    }
+  };
+  if (state.planned.length === 0) return new Map();
+  const offered = launchOptions.union(tiersOf(view, (pool) => pool.launchable));
+  const limits = limitsOf(view);
+  const formatted = new Map<LaunchOption, Record<string, string>>();
+
+  return new Map(
+    state.planned.map((nodeInfo): [NodeInfo, NodeClaimRequest] => {
+      const option = nodeInfo.option!;
+      const { reason, replaces, allowed, premium } = view.purposes.get(nodeInfo)!;
+      const name = nameIn(option.poolRevision.pool);
+      const placed = nodeInfo.placed.filter((pod) => state.nodeInfoOf(pod) === nodeInfo);
+      // Pods may have joined after the packing, and each fallback must admit those too.
+      const sets = (): Set<typeof offered> =>
+        new Set([...allowed, ...placed.map((pod) => launchOptions.admitting(state.podInfos.of(pod).class))]);
+      const ranked =
+        fleet.mode === 'forecast'
+          ? [option]
+          : fallbacksOf(state, nodeInfo, placed, sets(), { launchOptions, offered, limits, premium });
+      const request: NodeClaimRequest = {
+        name,
+        pool: option.poolRevision.pool,
+        reason,
+        replaces,
+        ...option.offering,
+        labels: { ...option.labels, [labels.hostname]: name },
+        taints: option.taints,
+        allocatable: memo(formatted, option, () => formatAmounts(option.allocatable)),
+        pods: placed
+          .filter(({ role }) => role === 'workload')
+          .map((pod) => pod.name)
+          .sort(),
+        templateHash: option.poolRevision.templateHash,
+        revision: option.poolRevision.revision,
+        offerings: ranked.map(({ offering }) => offering),
+        capacity: option.capacity,
+        volumeLimits: option.volumeLimits,
+        requests: formatAmounts(placed.reduce((total, pod) => addAmounts(total, pod.requests), {})),
+        drivers: placed.some(({ volumes }) => volumes.length > 0)
+          ? [...state.attached(nodeInfo).keys()].sort()
+          : [],
+      };
+      return [nodeInfo, request];
+    }),
+  );
+}
+
+export function placementsOf(
+  { state }: SchedulingView,
+  requests: ReadonlyMap<NodeInfo, NodeClaimRequest>,
+): Placement[] {
+  return state.placements
+    .filter(({ podInfo: { pod }, nodeInfo }) => pod.role === 'workload' && state.nodeInfoOf(pod) === nodeInfo)
+    .map(({ podInfo, nodeInfo, volumes }) => ({
+      pod: podInfo.pod.name,
+      node: requests.get(nodeInfo)?.name ?? nodeInfo.name,
+      ...(volumes && { volumes }),
+    }));
+}
+
+/** The pending pods to nominate for the node. None has a hard spread, as a nomination would count it in two places at once. */
+export function podsToSteer({ state }: SchedulingView, node: string): string[] {
+  return (state.nodeInfo(node)?.placed ?? [])
+    .filter((pod) => pod.role === 'workload' && !pod.node && !pod.nominatedNode)
+    .filter(({ constraints }) => constraints.spreads.length === 0)
+    .map((pod) => pod.name);
+}

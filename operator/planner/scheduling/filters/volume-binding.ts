@@ -1,0 +1,78 @@
+// VolumeBinding: the node must reach each bound volume, and each waiting claim must get a volume there, whether one
+// that is free or one that its StorageClass makes. `../volumes.ts` reads what a pod's claims ask for.
+import { labels } from '../../../../crds/index.js';
+import { matchesAny, type Labels, type NodeTerms } from '../../../snapshot/selectors.js';
+import type { SchedulingState } from '../index.js';
+import type { LaunchOption } from '../launch-option.js';
+import type { NodeInfo } from '../node-info.js';
+import type { PodClass, PodInfo } from '../pod-info.js';
+import type { VolumeChoice } from '../volumes.js';
+import {
+  narrowing,
+  unmetIn,
+  type FilterReason,
+  type LabelledNode,
+  type Narrowing,
+  type Refusal,
+} from './refusal.js';
+
+export function admits({ volumes }: PodClass, node: LabelledNode): boolean {
+  for (const { terms } of volumes.topology) if (!matchesAny(terms, node.labels, node.name)) return false;
+  return true;
+}
+
+export const filter = (
+  state: SchedulingState,
+  podInfo: PodInfo,
+  nodeInfo: NodeInfo,
+): FilterReason | undefined =>
+  podInfo.volumes.choices.length > 0 && !state.chooseVolumes(podInfo, nodeInfo) ? 'NoVolume' : undefined;
+
+/** Whether a new node with these labels could get a volume for the claim, if no other claim took it first. */
+export function canBind({ freeVolumes, provision }: VolumeChoice, nodeLabels: Labels): boolean {
+  const reaches = (topology: readonly NodeTerms[]): boolean =>
+    topology.every((terms) => matchesAny(terms, nodeLabels));
+  return (
+    (provision !== undefined && reaches(provision)) || freeVolumes.some(({ topology }) => reaches(topology))
+  );
+}
+
+export const narrow = ({ volumes }: PodInfo): Narrowing[] => [
+  ...volumes.topology.map(({ claim, terms }) =>
+    narrowing(
+      (option) => matchesAny(terms, option.labels),
+      (options) => outOfReach(claim, terms, options),
+    ),
+  ),
+  ...volumes.choices.map((choice) =>
+    narrowing(
+      (option) => canBind(choice, option.labels),
+      () => ({
+        reason: 'VolumeTopology',
+        message: `no free volume for the claim ${choice.claim} can be reached from a new node`,
+        fix: 'create one, or make room on a node that has one',
+      }),
+    ),
+  ),
+];
+
+function outOfReach(claim: string, terms: NodeTerms, options: readonly LaunchOption[]): Refusal {
+  const isLocal =
+    terms.length > 0 &&
+    terms.every((term) => term.some(({ key }) => key === labels.hostname || key.startsWith('(')));
+  const need =
+    terms.length > 0 ? `needs a node with ${unmetIn(terms, options)}` : 'has no storage capacity anywhere';
+  return {
+    reason: 'VolumeTopology',
+    message: `the claim ${claim} ${need}`,
+    fix: isLocal
+      ? 'no new node can help, so make room on that one'
+      : 'let the pool launch where the volume can be',
+  };
+}
+
+export const explain = ({ volumes }: PodInfo): Refusal => ({
+  reason: 'NoVolume',
+  message: `no free volume is left for the claim ${volumes.choices[0]?.claim ?? ''}`,
+  fix: 'create one',
+});

@@ -1,0 +1,40 @@
+// A node that does not exist yet, as the filters see it. `options/` makes them.
+import type { Amounts, Offering, Taint } from '../../../crds/index.js';
+import type { HostPort } from '../../snapshot/constraints.js';
+import type { PodRecord } from '../../snapshot/pod.js';
+import type { Labels } from '../../snapshot/selectors.js';
+
+/** The daemons that run on a kind of node. Options with the same daemons share the object. */
+export interface DaemonLoad {
+  readonly id: number;
+  readonly pods: readonly PodRecord[];
+  readonly requests: Amounts;
+  readonly ports: readonly HostPort[];
+}
+
+/** One revision of one pool, as far as a launch needs it. */
+export interface PoolRevision {
+  readonly id: string;
+  readonly pool: string;
+  readonly weight: number;
+  readonly templateHash: string;
+  readonly revision?: string;
+}
+
+/** A node that could be launched: one offering, built from one revision of one pool. */
+export interface LaunchOption {
+  /** Its place in `LaunchOptions.all`, and its bit in an `OptionSet`. */
+  readonly index: number;
+  readonly poolRevision: PoolRevision;
+  readonly offering: Offering;
+  readonly price: number;
+  readonly labels: Labels;
+  readonly taints: readonly Taint[];
+  /** With `nodes: 1`, so that limits can be counted alike. */
+  readonly capacity: Amounts;
+  readonly allocatable: Amounts;
+  /** What its daemons leave. */
+  readonly room: Amounts;
+  readonly volumeLimits: Amounts;
+  readonly daemons: DaemonLoad;
+}

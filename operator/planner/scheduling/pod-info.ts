@@ -1,0 +1,99 @@
+import type { Amounts } from '../../../crds/index.js';
+import type { Cluster } from '../../snapshot/cluster.js';
+import type { Constraints } from '../../snapshot/constraints.js';
+import { compareText } from '../../snapshot/metadata.js';
+import type { PodRecord } from '../../snapshot/pod.js';
+import { memo } from '../../snapshot/collections.js';
+import type { NodeInfo } from './node-info.js';
+import { Volumes, type VolumeNeeds } from './volumes.js';
+
+/** Pods that every rule treats alike, size aside. Whatever does not depend on size is judged once for the class. */
+export interface PodClass {
+  readonly sample: PodRecord;
+  readonly constraints: Constraints;
+  /** The sample's. Other pods of the class differ only in the names of their own claims. */
+  readonly volumes: VolumeNeeds;
+}
+
+/** A pod with all that the filters ask about it worked out, as in kube-scheduler. */
+export interface PodInfo {
+  readonly pod: PodRecord;
+  readonly class: PodClass;
+  readonly volumes: VolumeNeeds;
+  /** Equal for equal requests and equal numbers of volumes. */
+  readonly size: string;
+  /** Where this pass has put it: null once it is lifted, and nothing while it is where the cluster has it. Only SchedulingState sets this. */
+  movedTo: NodeInfo | null | undefined;
+}
+
+/** Makes each pod's PodInfo when it is first needed. Most bound pods never need one. */
+export class PodInfos {
+  readonly volumes: Volumes;
+  readonly #cluster: Cluster;
+  readonly #classes = new Map<string, Map<string, PodClass>>();
+  readonly #sizes = new Map<Amounts, string>();
+  readonly #podInfos = new Map<PodRecord, PodInfo>();
+
+  constructor(cluster: Cluster) {
+    this.#cluster = cluster;
+    this.volumes = new Volumes(cluster);
+  }
+
+  /** Nothing, for a pod that the pass has not touched. */
+  known(pod: PodRecord): PodInfo | undefined {
+    return this.#podInfos.get(pod);
+  }
+
+  of(pod: PodRecord): PodInfo {
+    let podInfo = this.#podInfos.get(pod);
+    if (podInfo) return podInfo;
+    const volumes = this.volumes.needs(pod);
+    const siblings = memo(this.#classes, pod.constraints.id, () => new Map<string, PodClass>());
+    const podClass = memo(siblings, this.#classKey(pod, volumes), () => ({
+      sample: pod,
+      constraints: pod.constraints,
+      volumes,
+    }));
+    let size = memo(this.#sizes, pod.requests, () => JSON.stringify(pod.requests));
+    for (const { driver } of volumes.attachments) size += driver;
+    this.#podInfos.set(pod, (podInfo = { pod, class: podClass, volumes, size, movedTo: undefined }));
+    return podInfo;
+  }
+
+  /** Labels that nothing selects on, such as a StatefulSet pod's own name, must not split a class. */
+  #classKey(pod: PodRecord, { topology, shared, choices, oneNode, onePod }: VolumeNeeds): string {
+    const selected = this.#cluster.pods.selectedKeys;
+    let key = `${pod.role} ${pod.namespace}`;
+    for (const label in pod.labels) if (selected.has(label)) key += ` ${label}=${pod.labels[label]!}`;
+    if (pod.volumes.length === 0) return key;
+    return (
+      key +
+      JSON.stringify([
+        topology.map(({ terms }) => terms),
+        shared,
+        choices.map(({ id }) => id),
+        oneNode,
+        onePod,
+      ])
+    );
+  }
+}
+
+/** The order in which pods are served: by priority, then the largest first, as those are the hardest to fit. */
+export function byUrgency({ pod: a }: PodInfo, { pod: b }: PodInfo): number {
+  return (
+    b.priority - a.priority ||
+    b.requests.cpu! - a.requests.cpu! ||
+    b.requests.memory! - a.requests.memory! ||
+    compareText(a.name, b.name)
+  );
+}
+
+/** No node can help it, as its claim is broken or it needs something that we do not model. */
+export const hasProblem = ({ volumes, class: { constraints } }: PodInfo): boolean =>
+  volumes.problem !== undefined || constraints.unmodelled !== undefined;
+
+/** A pod that will need a place once its node has gone. A StatefulSet's has no successor until then. */
+export const needsSuccessor = (pod: PodRecord): boolean =>
+  pod.role === 'headroom' ||
+  (pod.role === 'workload' && (!pod.terminating || pod.owner?.startsWith('StatefulSet/') === true));

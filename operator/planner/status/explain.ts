@@ -1,0 +1,169 @@
+// The answers of `poolwright explain`, read from a pass that has just been decided.
+import { formatDuration, offeringKey, vacatedLabel, type Departure } from '../../../crds/index.js';
+import type { Cluster } from '../../snapshot/cluster.js';
+import { isPending, type PodRecord } from '../../snapshot/pod.js';
+import { ineligibleBecause } from '../disruption/consolidate.js';
+import type { DisruptionView } from '../disruption/index.js';
+import { isRoll, policies } from '../disruption/policy.js';
+import { isEmpty } from '../fleet/index.js';
+import type { ManagedNode } from '../fleet/nodes.js';
+import { isHalted, type Pool } from '../fleet/pools.js';
+import { needsCanary } from '../rollout/canary.js';
+import { awaitedPod } from '../rollout/moved-pods.js';
+import type { Step } from '../step.js';
+import type { Explanation } from '../types.js';
+
+interface Decided {
+  readonly step: Step;
+  readonly view: DisruptionView;
+}
+
+type Detail = Explanation['details'][number];
+
+const warningsAbout = (step: Step, object: string): Detail[] =>
+  step.warnings
+    .filter((warning) => warning.object === object)
+    .map(({ reason, message }) => ({ topic: reason, message }));
+
+export function describePod({ step, view }: Decided, pod: PodRecord): Explanation {
+  const { name } = pod;
+  const refusal = step.unschedulable.find((each) => each.pod === name);
+  const pools = (refusal?.pools ?? []).map(({ pool, message, fix }) => ({
+    topic: `pool ${pool}`,
+    message,
+    fix,
+  }));
+  const summary = refusal
+    ? `cannot run: ${pools.length > 0 ? 'no node has room for it, and no pool can launch one' : refusal.message}`
+    : whereabouts(pod, step, view.fleet.cluster);
+  return { subject: `pod/${name}`, summary, details: [...pools, ...warningsAbout(step, `Pod ${name}`)] };
+}
+
+function whereabouts(pod: PodRecord, step: Step, cluster: Cluster): string {
+  const node = step.placements.find((placement) => placement.pod === pod.name)?.node;
+  const launch = step.launch.find((request) => request.name === node);
+  const place = launch
+    ? `a new ${launch.capacityType} ${launch.instanceType} in ${launch.zone}, from the pool ${launch.pool}, at ${launch.price} an hour`
+    : node && `${node}, which ${cluster.nodes.get(node)?.gated === false ? 'has room' : 'is booting'}`;
+  if (pod.node && pod.releasedAt !== undefined) return `serves on ${pod.node} until its successor is Ready`;
+  if (pod.node) return `is bound to ${pod.node}${place ? `, which is going; it will move to ${place}` : ''}`;
+  if (isPending(pod)) return place ? `will run on ${place}` : 'has not been judged by the scheduler yet';
+  if (pod.gated) return 'waits behind a scheduling gate, so it is not demand yet';
+  return pod.terminating ? 'is being deleted' : 'belongs to one node, and no new node can help it';
+}
+
+const launchReasons: Readonly<Record<string, string>> = {
+  Headroom: "for the pool's headroom",
+  MinNodes: "for the pool's minNodes",
+};
+
+export function describeNode(
+  { step, view }: Decided,
+  name: string,
+  departures: readonly Departure[],
+): Explanation | undefined {
+  const subject = `node/${name}`;
+  const ago = (time: number): string => `${formatDuration(Math.max(1000, view.clock.now - time))} ago`;
+  const managed = view.fleet.disruptable.find((each) => each.name === name || each.claim?.name === name);
+  if (!managed) {
+    const node = view.fleet.cluster.nodes.get(name);
+    if (node) {
+      const summary =
+        node.labels[vacatedLabel] === undefined
+          ? 'belongs to no pool, so poolwright never disrupts it'
+          : 'has been drained for a pool that replaces it, and is left for its owner to remove';
+      return { subject, summary, details: [] };
+    }
+    const gone = departures.findLast(({ node, claim }) => node === name || claim === name);
+    const told = (topic: string, { at, reason, message }: Departure['came']): Detail => ({
+      topic,
+      message: `${ago(at)}, ${reason}: ${message}`,
+    });
+    return (
+      gone && {
+        subject,
+        summary: `was a ${gone.offering} of the pool ${gone.pool}, and has gone`,
+        details: [told('came', gone.came), told('went', gone.went)],
+      }
+    );
+  }
+  if (managed.isForeign)
+    return {
+      subject,
+      summary: `has another owner, and the pool ${managed.pool} replaces it`,
+      details: fate(managed, step, view),
+    };
+  const { reason = '', pods = [], replaces = [] } = managed.claim?.spec ?? {};
+  const some = (names: readonly string[]): string =>
+    `${names.slice(0, 5).join(', ')}${names.length > 5 ? ` and ${names.length - 5} more` : ''}`;
+  const why =
+    replaces.length > 0
+      ? `to replace ${some(replaces)} (${reason})`
+      : (launchReasons[reason] ??
+        (pods.length > 0 ? `for ${some(pods)}` : 'for a reason that is not recorded'));
+  return {
+    subject,
+    summary: `is a ${offeringKey(managed.offering)} of the pool ${managed.pool}, at ${managed.offering.price} an hour`,
+    details: [
+      { topic: 'came', message: `${ago(managed.createdAt)}, ${why}` },
+      ...fate(managed, step, view),
+      ...warningsAbout(step, `Node ${managed.name}`),
+    ],
+  };
+}
+
+/** What a candidate that is not blocked waits for. */
+function awaitedBy(view: DisruptionView, pool: Pool, managed: ManagedNode): string {
+  const { policy } = view.candidates.get(managed)!;
+  const pod = policy.isUrgent ? undefined : awaitedPod(view, pool);
+  if (pod !== undefined) return `for the moved pod ${pod} to be Ready`;
+  if (isRoll(policy) && needsCanary(view.fleet, pool)) return 'for the canary to pass';
+  return 'for its turn under the budget';
+}
+
+function fate(managed: ManagedNode, step: Step, view: DisruptionView): Detail[] {
+  const { fleet, candidates } = view;
+  const pool = fleet.pools.get(managed.pool);
+  const abandoned = step.abandon.find(({ nodeClaim }) => nodeClaim === managed.claim?.name);
+  if (abandoned) return [{ topic: 'goes', message: abandoned.message }];
+  if (managed.phase === 'booting')
+    return [{ topic: 'boots', message: step.gates[managed.claim?.name ?? ''] ?? 'it is about to open' }];
+  const own = [...step.blocked, ...step.drain, ...step.replace].find(({ node }) => node === managed.name);
+  const candidate = candidates.get(managed);
+  const cause = own ?? (candidate && { reason: candidate.policy.reason, message: candidate.message });
+  const goes = cause ? [{ topic: 'goes', message: `${cause.reason}: ${cause.message}` }] : [];
+  const blocked = (own?.blockedBy ?? []).map(({ message }) => ({ topic: 'blocked', message }));
+  if (managed.phase === 'draining')
+    return [
+      ...goes,
+      { topic: 'drains', message: `it is being removed as ${managed.node?.draining?.reason ?? 'Deleted'}` },
+      ...blocked,
+    ];
+  if (own?.blockedBy) return [...goes, ...blocked];
+  const replacements = candidates.replacements.get(managed);
+  if (replacements && !own)
+    return [
+      ...goes,
+      {
+        topic: 'waits',
+        message: `for its replacement ${replacements.map(({ name }) => name).join(', ')} to open`,
+      },
+    ];
+  if (own || !pool) return goes;
+  if (cause) return [...goes, { topic: 'waits', message: awaitedBy(view, pool, managed) }];
+  const halt = isHalted(pool)
+    ? [{ topic: 'outdated', message: `the roll is halted, as ${pool.verdict!.message}` }]
+    : [];
+  if (managed.isForeign) return halt;
+  return [...halt, { topic: 'stays', message: whyItStays(view, pool, managed) }];
+}
+
+function whyItStays(view: DisruptionView, pool: Pool, managed: ManagedNode): string {
+  const empty = isEmpty(view.fleet, managed);
+  return (
+    ineligibleBecause(view, pool, managed) ??
+    view.blockers.of(managed, pool, policies.Underutilized)[0]?.message ??
+    view.budgets.suspension(pool, empty ? policies.Empty : policies.Underutilized)?.message ??
+    (empty ? 'minNodes, headroom or the budget keeps it' : 'no move of its pods was found that saves enough')
+  );
+}

@@ -1,0 +1,54 @@
+// Status tells people what a pass found, and changes nothing in the cluster. `pool-status.ts` reports on each pool,
+// `explain.ts` answers for one pod or node, and this file gathers the warnings that belong to no decision.
+import type { DisruptionView } from '../disruption/index.js';
+import type { FleetView } from '../fleet/index.js';
+import type { Deciding } from '../pass/index.js';
+import { warnOfKarpenterSelectors } from './karpenter-selectors.js';
+import { warnOfStoredRecords } from './stored-records.js';
+import { warnOfUnprovisionedVolumes } from './unprovisioned-volumes.js';
+
+export function addWarnings(pass: Deciding<DisruptionView>): void {
+  warnOfMissingDaemonSets(pass);
+  warnOfStrayNodes(pass);
+  warnOfAssumedWaits(pass);
+  warnOfUnprovisionedVolumes(pass);
+  warnOfStoredRecords(pass);
+  warnOfKarpenterSelectors(pass);
+}
+
+function warnOfMissingDaemonSets({ fleet, decisions }: Deciding<FleetView>): void {
+  for (const { name, spec } of fleet.pools.values())
+    for (const awaited of spec.startup.waitFor)
+      if (!fleet.cluster.daemonSets.has(awaited))
+        decisions.warn(
+          `NodePool ${name}`,
+          'DaemonSetMissing',
+          `startup.waitFor names the DaemonSet ${awaited}, which does not exist, so new nodes open without it`,
+        );
+}
+
+function warnOfStrayNodes({ fleet, decisions }: Deciding<FleetView>): void {
+  for (const { name, pool, offering } of fleet.nodes) {
+    if (!fleet.pools.has(pool))
+      decisions.warn(
+        `Node ${name}`,
+        'PoolMissing',
+        `${name} belongs to the pool ${pool}, which does not exist; it is left alone`,
+      );
+    if (offering.price === 0)
+      decisions.warn(
+        `Node ${name}`,
+        'PriceUnknown',
+        `the catalog has no price for ${offering.instanceType} in ${offering.zone}, so costs leave ${name} out`,
+      );
+  }
+}
+
+/** A forecast shows nodes going that in truth wait for a window, so it says until when. */
+function warnOfAssumedWaits({ fleet, candidates, budgets, decisions }: Deciding<DisruptionView>): void {
+  for (const [managed, { policy }] of candidates.all) {
+    // A drain that has begun waits for no window.
+    const wait = managed.phase === 'open' && budgets.assumedWait(fleet.pools.get(managed.pool)!, policy);
+    if (wait) decisions.warn(`NodePool ${managed.pool}`, 'WaitsForWindow', wait);
+  }
+}

@@ -1,0 +1,141 @@
+// A pool's status and conditions, once the pass has decided everything.
+import { budgetedReasons, formatDuration, parseDuration } from '../../../crds/index.js';
+import { sum } from '../../snapshot/collections.js';
+import { isUpToDate, type DisruptionView } from '../disruption/index.js';
+import { policyOfReason, type Policy } from '../disruption/policy.js';
+import { roundCost } from '../fleet/nodes.js';
+import { overridesOf, type Pool } from '../fleet/pools.js';
+import { isOverdue, type Phase } from '../rollout/index.js';
+import { awaitedPod } from '../rollout/moved-pods.js';
+import type { PoolReport } from '../step.js';
+
+const mostBlockedListed = 10;
+const recording = 'the new revision is being recorded';
+
+export function reportOn(view: DisruptionView, pool: Pool): PoolReport {
+  const { fleet, candidates, decisions, rollouts } = view;
+  const { phase } = rollouts.get(pool.name)!;
+  const nodes = fleet.nodesOf(pool);
+  const updated = nodes.filter((it) => it.phase === 'open' && isUpToDate(candidates, pool, it)).length;
+  const desired = fleet.disruptableOf(pool).filter((it) => !candidates.isReplacement(it)).length;
+  const { name, message } = describePhase(view, pool, phase);
+  const done = phase.name === 'Current';
+  const overrides = overridesOf(pool, fleet.cluster);
+  const blocked = decisions.blocked
+    .filter((removal) => removal.pool === pool.name)
+    .slice(0, mostBlockedListed)
+    .map(({ node, reason, blockedBy }) => ({ node, reason, message: blockedBy![0]?.message ?? '' }));
+  return {
+    name: pool.name,
+    generation: pool.generation,
+    ...healthOf(view, pool, isOverdue(view, pool, phase) ? message : undefined),
+    rolledOut: {
+      done,
+      reason: name,
+      message: done ? message : `${Math.min(updated, desired)} of ${desired} nodes are current; ${message}`,
+    },
+    status: {
+      templateHash: pool.committed?.hash,
+      observedTemplateGeneration: pool.templateGeneration,
+      revision: pool.target?.name,
+      servingRevision: pool.serving?.name,
+      phase: name,
+      nodes: nodes.length,
+      updatedNodes: updated,
+      desiredNodes: desired,
+      hourlyCost: roundCost(sum(nodes, ({ offering }) => offering.price)),
+      disruptionsAllowed: Object.fromEntries(
+        budgetedReasons.map((reason) => [reason, disruptionsAllowed(view, pool, policyOfReason(reason)!)]),
+      ),
+      overrides: overrides.length > 0 ? overrides : undefined,
+      blocked: blocked.length > 0 ? blocked : undefined,
+    },
+  };
+}
+
+function disruptionsAllowed(
+  { fleet, budgets, candidates }: DisruptionView,
+  pool: Pool,
+  policy: Policy,
+): number {
+  return fleet.mode !== 'forecast' && budgets.isHeld(pool, policy)
+    ? 0
+    : budgets.allowed(pool, policy, candidates);
+}
+
+/** The phase as `status.phase` names it, and what the roll is waiting for. */
+function describePhase(view: DisruptionView, pool: Pool, phase: Phase): { name: string; message: string } {
+  const blocked = view.decisions.blocked.find((removal) => removal.pool === pool.name);
+  const blocker = blocked && `${blocked.node} is blocked, as ${blocked.blockedBy![0]?.message ?? ''}`;
+  const wait = (): string | undefined => {
+    const pod = awaitedPod(view, pool);
+    return pod === undefined ? blocker : `waiting for ${pod} to be Ready`;
+  };
+  const { name } = phase;
+  switch (name) {
+    case 'Removing':
+      return { name, message: blocker ?? 'its nodes are being removed' };
+    case 'Unusable':
+      return { name: 'Waiting', message: phase.message };
+    case 'Recording':
+      return { name: 'Settling', message: recording };
+    case 'Halted':
+      return { name, message: phase.verdict.message };
+    case 'Current':
+      return { name, message: 'every node is current' };
+    case 'Suspended':
+      return { name: phase.suspension.phase, message: phase.suspension.message };
+    case 'Canary':
+      return { name, message: wait() ?? `a canary must hold Ready pods for ${pool.spec.rollout.soak}` };
+    case 'Rolling':
+      return { name, message: wait() ?? 'replacing outdated nodes' };
+  }
+}
+
+/** `overdue` is what the roll waits for, if it has passed its deadline. */
+function healthOf(
+  { clock, decisions, launchOptions }: DisruptionView,
+  pool: Pool,
+  overdue: string | undefined,
+): Pick<PoolReport, 'health' | 'reason' | 'message'> {
+  const { problem, verdict, lastGood } = pool;
+  if (problem)
+    return {
+      health: problem.isFatal ? 'stalled' : 'waiting',
+      reason: problem.reason,
+      message: problem.message,
+    };
+  if (overdue !== undefined) {
+    const deadline = formatDuration(parseDuration(pool.spec.rollout.progressDeadline));
+    return {
+      health: 'stalled',
+      reason: 'ProgressDeadlineExceeded',
+      message: `no node was replaced in ${deadline}: ${overdue}`,
+    };
+  }
+  if (pool.deleting) return { health: 'waiting', reason: 'Removing', message: 'the pool is being deleted' };
+  if (!pool.isRecorded) return { health: 'waiting', reason: 'RecordingRevision', message: recording };
+  if (verdict?.result === 'Failed') {
+    const meanwhile = lastGood
+      ? `scale-up uses ${lastGood.name ?? lastGood.hash}`
+      : 'there is no good revision to scale up from';
+    const next = `revert the commit, or run \`poolwright rollout retry ${pool.name}\``;
+    return {
+      health: 'stalled',
+      reason: 'CanaryFailed',
+      message: `${verdict.reason}: ${verdict.message}. The roll is halted and ${meanwhile}; ${next}`,
+    };
+  }
+  if (launchOptions.ofPool(pool.name).share === 0)
+    return {
+      health: 'stalled',
+      reason: 'NoOfferings',
+      message: "no offering meets the pool's requirements and holds its DaemonSets; widen the requirements",
+    };
+  const backoff = decisions.backoffs.get('launch', pool.name);
+  if (backoff && (clock.now < backoff.until || backoff.failures > 1)) {
+    const message = `${backoff.message}; after ${backoff.failures} ${backoff.failures === 1 ? 'failure' : 'failures'} the pool launches nothing before ${new Date(backoff.until).toISOString()}`;
+    return { health: 'waiting', reason: 'BackingOff', message };
+  }
+  return { health: 'ready', reason: 'Ready', message: 'the pool can launch nodes' };
+}

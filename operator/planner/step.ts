@@ -1,0 +1,95 @@
+import type { Memory, Offering, PoolStatus, Verdict } from '../../crds/index.js';
+import type { Fit, Launch, Removal, Unschedulable, Warning } from './types.js';
+
+/** A launch with all that its NodeClaim needs. */
+export interface NodeClaimRequest extends Omit<Launch, 'wave'> {
+  readonly templateHash: string;
+  readonly revision?: string;
+  /** Best first. Each holds the planned pods. */
+  readonly offerings: readonly Offering[];
+  readonly capacity: Readonly<Record<string, number>>;
+  readonly volumeLimits: Readonly<Record<string, number>>;
+  readonly requests: Readonly<Record<string, string>>;
+  readonly drivers: readonly string[];
+}
+
+export interface Placement extends Fit {
+  /** The volumes that already exist and that its waiting PersistentVolumeClaims would take, by claim. */
+  readonly volumes?: Readonly<Record<string, string>>;
+}
+
+export interface Opening {
+  readonly node: string;
+  /** The pods to point at the node just before it opens. */
+  readonly steer: readonly string[];
+}
+
+export interface CancelledDrain {
+  readonly node: string;
+  readonly message: string;
+}
+
+export interface Abandonment {
+  readonly nodeClaim: string;
+  readonly reason: string;
+  readonly message: string;
+}
+
+export interface PoolReport {
+  readonly name: string;
+  /** The generation of the pool that this report describes. */
+  readonly generation: number;
+  readonly status: PoolStatus;
+  /** `ready`: it can serve. `waiting`: it cannot yet. `stalled`: someone has to act. */
+  readonly health: 'ready' | 'waiting' | 'stalled';
+  readonly reason: string;
+  readonly message: string;
+  readonly rolledOut: { readonly done: boolean; readonly reason: string; readonly message: string };
+}
+
+/**
+ * What to do next, as plain data. A step is one move towards the goal, and never the whole way. Replacing a node, say,
+ * takes three:
+ *
+ * 1. `launch` and `replace`: a NodeClaim is created, whose spec names the node that it replaces.
+ * 2. `open`: the new node is Ready and has its daemons, so it is uncordoned.
+ * 3. `drain`: the replacement is open and the pods still fit, so the old node is cordoned and emptied.
+ *
+ * Nothing links those steps but the cluster, from which each pass reads how far things have come. So every part of
+ * a step is safe to repeat or to lose: after a crash or a failed write, the next pass decides it again.
+ */
+export interface Step {
+  readonly launch: readonly NodeClaimRequest[];
+  /** In an order in which the scheduler would accept them: pending pods, then moved ones once their replacements exist. `node` may name a launch. */
+  readonly placements: readonly Placement[];
+  /** Nodes whose replacement starts with this step. */
+  readonly replace: readonly Removal[];
+  /** Nodes to cordon and drain now. */
+  readonly drain: readonly Removal[];
+  /** Draining nodes to put back into service. */
+  readonly cancelDrain: readonly CancelledDrain[];
+  /** Nodes that are due to go and cannot. */
+  readonly blocked: readonly Removal[];
+  /** Booting nodes to uncordon. */
+  readonly open: readonly Opening[];
+  /** What each gated node still waits for, by NodeClaim. */
+  readonly gates: Readonly<Record<string, string>>;
+  /** NodeClaims to give up. None has an opened node. */
+  readonly abandon: readonly Abandonment[];
+  /** Nodes whose `outdated` taint must change. No effect means no taint. */
+  readonly outdatedTaints: readonly {
+    readonly node: string;
+    readonly effect?: 'PreferNoSchedule' | 'NoSchedule';
+  }[];
+  /** Revisions whose canary has just passed or failed. */
+  readonly verdicts: readonly { readonly revision: string; readonly verdict: Verdict }[];
+  /** PersistentVolumeClaims that wait for a pod which bypassed the scheduler, and the node that could provision them. */
+  readonly repairs: readonly { readonly volumeClaim: string; readonly node: string }[];
+  readonly unschedulable: readonly Unschedulable[];
+  readonly warnings: readonly Warning[];
+  readonly pools: readonly PoolReport[];
+  /** What the next pass must be told, as the cluster does not show it. The operator stores it before it acts. */
+  readonly memory: Memory;
+  /** When time alone could change the answer. */
+  readonly lookAgainAt: number;
+}
