@@ -96,6 +96,10 @@ describe('a launch request', () => {
     );
   });
 
+  it('has the token that earlier versions gave, so that an upgrade launches no claim twice', () => {
+    assert.equal(request().token, 'ed8196d34e66df34dc1396d8cbc204f5a587ea202ebbb12b');
+  });
+
   it('keeps its token when a commit changes the tags between two tries', () => {
     assert.equal(request('1', 0, 'newer').token, request().token);
   });
