@@ -11,6 +11,8 @@ const pure = [
   'operator/preview/**/*.ts',
   'operator/input/**/*.ts',
   'operator/karpenter/**/*.ts',
+  'operator/cloud/planning/**/*.ts',
+  'operator/cloud/aws/planning-rules.ts',
 ];
 
 export default defineConfig(

@@ -14,7 +14,6 @@ export {
 export { budgetedReasons, type BudgetedReason, type Disruption } from './disruption.js';
 export { formatDuration, parseDuration } from './duration.js';
 export { countOf, type Taint } from './fields.js';
-export { machineShape, offeringLabels, type MachineShape } from './machine-shape.js';
 export {
   annotations,
   apiVersion,

@@ -4,6 +4,7 @@ import path from 'node:path';
 const sdk = 'operator/sdk/index.js';
 const top = 'operator/library/';
 const crds = 'crds/';
+const machines = 'operator/cloud/planning/index.js';
 const planner = ['operator/planner/index.js', 'operator/planner/types.js'];
 
 /** For each folder, the path prefixes that it may import besides its own. */
@@ -11,14 +12,14 @@ const allowed = {
   [top]: ['operator/cli/input/', 'operator/cli/preview.js', ...planner, 'gitops/load/', crds],
   'operator/cli/': ['operator/', 'gitops/', crds],
   'operator/report/': ['operator/planner/types.js', crds],
-  'operator/preview/': [...planner, 'operator/snapshot/', crds],
-  'operator/input/': [...planner, 'operator/snapshot/', crds],
+  'operator/preview/': [...planner, 'operator/snapshot/', machines, crds],
+  'operator/input/': [...planner, 'operator/snapshot/', machines, crds],
   'operator/testing/': ['operator/sandbox/', 'operator/sdk/'],
   'operator/sandbox/': ['operator/cloud/', crds, sdk],
-  'operator/controllers/': [...planner, 'operator/snapshot/', 'operator/cloud/cloud.js', crds, sdk],
+  'operator/controllers/': [...planner, 'operator/snapshot/', 'operator/cloud/cloud.js', machines, crds, sdk],
   'gitops/': [crds, sdk],
   'operator/cloud/': [crds, sdk],
-  'operator/planner/': ['operator/snapshot/', crds],
+  'operator/planner/': ['operator/snapshot/', machines, crds],
   'operator/snapshot/': [crds],
   'operator/karpenter/': [crds],
   'crds/': ['operator/sdk/resource.js'],

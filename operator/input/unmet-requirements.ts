@@ -1,4 +1,5 @@
-import { labels, offeringLabels, type Catalog, type PoolSpec } from '../../crds/index.js';
+import { labels, type Catalog, type PoolSpec } from '../../crds/index.js';
+import { offeringLabels, zoneLabels } from '../cloud/planning/index.js';
 import { labelOf, meets, type Labels, type Requirement } from '../snapshot/selectors.js';
 import { requirementsOf } from '../planner/index.js';
 
@@ -20,7 +21,7 @@ export function unmetRequirements(name: string, spec: PoolSpec, catalog: Catalog
       ...offeringLabels(type, offering),
       ...spec.labels,
       [labels.pool]: name,
-      [labels.ebsZone]: offering.zone,
+      ...Object.fromEntries(zoneLabels.map((key) => [key, offering.zone])),
     })),
   );
   const unmet: Unmet[] = [];

@@ -6,6 +6,7 @@ import {
   labels,
   type Catalog,
 } from '../../crds/index.js';
+import { capacityTypeLabels } from '../cloud/planning/index.js';
 import {
   blockersToSaving,
   forecast,
@@ -49,7 +50,6 @@ interface PricedNode extends Machine {
 const mostPackings = 4;
 /** An empty node that is younger than this was launched for pods that are still pending. */
 const launchedWithin = 600_000;
-const eksCapacityType = 'eks.amazonaws.com/capacityType';
 
 /** No comparison, where the cluster has no such node or the catalog prices none of them. */
 export function compare(
@@ -123,13 +123,16 @@ function machineOf({ labels: nodeLabels }: NodeRecord, catalog: Catalog): Machin
   const capacityType =
     nodeLabels[labels.capacityType] ??
     nodeLabels[karpenterCapacityType] ??
-    nodeLabels[eksCapacityType]?.toLowerCase().replaceAll('_', '-');
+    capacityTypeLabels
+      .flatMap((key) => nodeLabels[key] ?? [])[0]
+      ?.toLowerCase()
+      .replaceAll('_', '-');
   if (instanceType === undefined) return `the label ${labels.instanceType} is missing`;
   const type = typeNamed(catalog, instanceType);
   if (!type) return `the catalog has no instance type ${instanceType}`;
   if (zone === undefined) return `the label ${labels.zone} is missing`;
   if (capacityType === undefined)
-    return `the labels ${karpenterCapacityType} and ${eksCapacityType} are both missing`;
+    return `the labels ${[karpenterCapacityType, ...capacityTypeLabels].join(' and ')} are both missing`;
   const offering = type.offerings.find((each) => each.zone === zone && each.capacityType === capacityType);
   return offering
     ? { instanceType, capacityType, architecture: architectureOf(type.labels), price: offering.price }

@@ -1,5 +1,6 @@
 import assert from 'node:assert/strict';
-import { machineShape, offeringKey } from '../../crds/index.js';
+import { offeringKey } from '../../crds/index.js';
+import { machineShape } from '../../operator/cloud/planning/index.js';
 import { AwsCloud } from '../../operator/cloud/aws/index.js';
 import { type Clock, systemClock } from '../../operator/sdk/index.js';
 import { eventually } from '../support/control-plane.js';

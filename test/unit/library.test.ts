@@ -46,8 +46,8 @@ describe('the library', () => {
       ]);
     };
     await Promise.all([
-      load(['sdk', 'testing'], /aws|@smithy/),
-      load(['crds', 'planner'], /aws|@smithy|client-node|sdk\/index/),
+      load(['sdk', 'testing'], /aws(?!\/planning-rules[.]js)|@smithy/),
+      load(['crds', 'planner'], /aws(?!\/planning-rules[.]js)|@smithy|client-node|sdk\/index/),
       assert.rejects(load(['sdk'], /^zod$/), /loaded zod/),
     ]);
   });

@@ -5,10 +5,10 @@ import {
   karpenterTwinOf,
   labels,
   NodePool,
-  offeringLabels,
   type Catalog,
   type PoolSpec,
 } from '../../../crds/index.js';
+import { offeringLabels, zoneLabels } from '../../cloud/planning/index.js';
 import { nearest, type Manifests, type Problem } from '../../../gitops/load/index.js';
 import { quote } from '../../../gitops/load/problem.js';
 import { isFields } from '../../../gitops/load/values.js';
@@ -29,14 +29,7 @@ function knownKeys({ instanceTypes }: Catalog): string[] {
     Object.keys(offeringLabels(type, { zone: '', capacityType: '' })),
   );
   return [
-    ...new Set([
-      ...own,
-      ...instanceLabels,
-      labels.pool,
-      labels.templateHash,
-      labels.hostname,
-      labels.ebsZone,
-    ]),
+    ...new Set([...own, ...instanceLabels, labels.pool, labels.templateHash, labels.hostname, ...zoneLabels]),
   ];
 }
 

@@ -3,11 +3,10 @@ import {
   defaultNamespace,
   type InstanceType,
   labels,
-  machineShape,
   type Offering,
-  offeringLabels,
   type TemplateSpec,
 } from '../../../crds/index.js';
+import { machineShape, offeringLabels } from '../planning/index.js';
 import { ApiError, type Client, type Clock, ConfigMap, systemClock } from '../../sdk/index.js';
 import {
   type Cloud,

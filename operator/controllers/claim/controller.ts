@@ -1,5 +1,6 @@
 // One machine's life: launch, register, follow the pool in place, and notice when it has to go.
-import { finalizer, NodeClaim, offeringLabels, type TemplateSpec } from '../../../crds/index.js';
+import { finalizer, NodeClaim, type TemplateSpec } from '../../../crds/index.js';
+import { offeringLabels } from '../../cloud/planning/index.js';
 import {
   ConfigMap,
   type ConditionUpdate,

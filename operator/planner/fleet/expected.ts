@@ -1,5 +1,6 @@
 // What a node that still boots is expected to be like once it is open.
-import { amountsOf, taints, type Amounts, type MachineShape, type Taint } from '../../../crds/index.js';
+import { amountsOf, taints, type Amounts, type Taint } from '../../../crds/index.js';
+import type { MachineShape } from '../../cloud/planning/index.js';
 import type { Fleet } from './index.js';
 import type { ManagedNode } from './nodes.js';
 import { revisionOf } from './roles.js';

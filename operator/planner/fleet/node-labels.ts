@@ -2,11 +2,11 @@
 import {
   karpenterCapacityType,
   labels,
-  offeringLabels,
   type InstanceType,
   type Offering,
   type PoolSpec,
 } from '../../../crds/index.js';
+import { offeringLabels } from '../../cloud/planning/index.js';
 import { launchHashOf, type Revision } from '../../snapshot/pool.js';
 import type { Labels, Selector } from '../../snapshot/selectors.js';
 

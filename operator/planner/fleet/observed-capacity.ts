@@ -1,12 +1,5 @@
-import {
-  byKey,
-  labels,
-  machineShape,
-  type InstanceType,
-  type MachineShape,
-  type Memory,
-  type ObservedShape,
-} from '../../../crds/index.js';
+import { byKey, labels, type InstanceType, type Memory, type ObservedShape } from '../../../crds/index.js';
+import { machineShape, type MachineShape, zoneLabels } from '../../cloud/planning/index.js';
 import type { Cluster, Snapshot } from '../../snapshot/cluster.js';
 import { launchHashOf, type Revision } from '../../snapshot/pool.js';
 import { groupBy, memo } from '../../snapshot/collections.js';
@@ -135,7 +128,7 @@ export class ObservedCapacity {
 
 /** The labels that CSI drivers add to a node, and whose value is its zone. */
 export function zoneKeysOf({ memory, csiNodes, nodes }: Cluster): string[] {
-  const keys = new Set([labels.ebsZone, ...memory.zoneKeys]);
+  const keys = new Set([...zoneLabels, ...memory.zoneKeys]);
   for (const [name, { topologyKeys }] of csiNodes) {
     for (const key of topologyKeys) {
       const nodeLabels = keys.has(key) ? undefined : nodes.get(name)?.labels;

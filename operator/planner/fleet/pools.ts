@@ -1,4 +1,5 @@
 import { NodePool, type PoolSpec, type TemplateSpec, type Undo, type Verdict } from '../../../crds/index.js';
+import { zoneSelectorOf } from '../../cloud/planning/index.js';
 import type { Cluster } from '../../snapshot/cluster.js';
 import { byName } from '../../snapshot/metadata.js';
 import {
@@ -22,8 +23,8 @@ import { isWatching, type Mode } from '../pass/mode.js';
 export interface Pool extends PoolRecord {
   readonly planning: TemplateSpec['planning'];
   readonly templateGeneration?: number;
-  /** The zones that the template's subnet selectors reach. */
-  readonly reach?: { readonly selectors: string; readonly zones: readonly string[] };
+  /** The zones that the cloud found for the template, and the selector that they hold for. */
+  readonly reach?: { readonly selector: string; readonly zones: readonly string[] };
   /** Why the committed spec cannot be used. No node is disrupted meanwhile. */
   readonly problem?: { readonly reason: string; readonly message: string; readonly isFatal: boolean };
   readonly committed?: Revision;
@@ -50,14 +51,9 @@ export interface Pool extends PoolRecord {
 export const poolRevisionId = (revision: Revision): string =>
   `${revision.pool}/${revision.name ?? revision.hash}`;
 
-export const subnetSelectors = (template: TemplateSpec | undefined): string =>
-  JSON.stringify(
-    template?.aws?.subnets.map(({ id, tags }) => [id, Object.entries(tags).sort()]).sort() ?? [],
-  );
-
 /** The zones that the revision can launch in. Nothing means any zone, which is assumed where they are not known. */
 export const zonesOf = ({ reach }: Pool, { blueprint }: Revision): readonly string[] | undefined =>
-  reach?.selectors === subnetSelectors(blueprint.template) ? reach.zones : undefined;
+  reach?.selector === zoneSelectorOf(blueprint.template) ? reach.zones : undefined;
 
 export const skipsCanary = (pool: Pick<Pool, 'spec' | 'undo'>): boolean =>
   pool.spec.rollout.canary === 0 || pool.undo?.now === true;
@@ -145,7 +141,7 @@ function resolve(
     ...launchRevisions(cluster, { ...roll, verdict, lastGood }),
     planning: (template?.spec ?? target?.blueprint.template)?.planning ?? { volumeLimits: {}, resources: {} },
     templateGeneration: template?.generation,
-    reach: template?.zones && { selectors: subnetSelectors(template.spec), zones: template.zones },
+    reach: template?.zones && { selector: zoneSelectorOf(template.spec), zones: template.zones },
     problem: problemOf(record, template),
     committed,
     unreadableRevisions,

@@ -1,13 +1,14 @@
 // A forecast answers "what will happen?". It plans a step, changes a copy of the cluster as if all of the step had
 // succeeded (`apply.ts`), and repeats until nothing is left to do. The steps add up to a Plan (`tally.ts`).
 import { apiVersion, blueprintChanges, type NodePool, type NodeTemplate } from '../../../crds/index.js';
+import { zoneSelectorOf } from '../../cloud/planning/index.js';
 import type { Cluster, Snapshot } from '../../snapshot/cluster.js';
 import { sum } from '../../snapshot/collections.js';
 import { readPool, readTemplate } from '../../snapshot/pool.js';
 import type { DisruptionView } from '../disruption/index.js';
 import { removalOf } from '../disruption/move.js';
 import { managedNodesOf, roundCost } from '../fleet/nodes.js';
-import { isHalted, overridesOf, poolsOf, subnetSelectors, unknownPool } from '../fleet/pools.js';
+import { isHalted, overridesOf, poolsOf, unknownPool } from '../fleet/pools.js';
 import { distinct } from '../pass/index.js';
 import { decide } from '../plan.js';
 import type { Step } from '../step.js';
@@ -96,8 +97,8 @@ function propose(cluster: Cluster, { pools, templates }: Proposal): void {
   for (const template of templates) {
     const record = readTemplate(template);
     const before = cluster.templates.get(record.name);
-    // Only the cloud can say where other subnets lie.
-    const isSame = subnetSelectors(before?.spec) === subnetSelectors(record.spec);
+    // Only the cloud can say which zones another selector reaches.
+    const isSame = zoneSelectorOf(before?.spec) === zoneSelectorOf(record.spec);
     cluster.templates.set(record.name, isSame && before?.zones ? { ...record, zones: before.zones } : record);
   }
   const kept = new Set(pools.map(({ metadata }) => metadata.name));

@@ -5,13 +5,12 @@ import {
   type Catalog,
   formatAmounts,
   labels,
-  machineShape,
   NodePool,
   NodeTemplate,
   type Offering,
-  offeringLabels,
   templateHash,
 } from '../../../crds/index.js';
+import { machineShape, offeringLabels } from '../../../operator/cloud/planning/index.js';
 import type { CSINode, Node } from '../../../crds/kubernetes.js';
 import { ebs, ebsZone, inTreeEbs } from './claims.js';
 import { admitted, daemonPodsFor } from './daemons.js';

@@ -1,5 +1,6 @@
 // The cloud, and what its machines' kubelets report.
-import { formatAmounts, labels, machineShape, offeringKey, offeringLabels } from '../../../crds/index.js';
+import { formatAmounts, labels, offeringKey } from '../../../crds/index.js';
+import { machineShape, offeringLabels } from '../../../operator/cloud/planning/index.js';
 import { timestamp } from './store.js';
 
 const notReady = 'node.kubernetes.io/not-ready';

@@ -3,15 +3,8 @@ import { once } from 'node:events';
 import { readFileSync, symlinkSync } from 'node:fs';
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
-import {
-  blueprintOf,
-  labels,
-  NodePool,
-  NodeTemplate,
-  offeringLabels,
-  resources,
-  templateHash,
-} from '../../../crds/index.js';
+import { blueprintOf, labels, NodePool, NodeTemplate, resources, templateHash } from '../../../crds/index.js';
+import { offeringLabels } from '../../../operator/cloud/planning/index.js';
 import { parseObjects } from '../../../gitops/load/index.js';
 import { createProgram } from '../../../operator/cli/program.js';
 import { localCatalog } from '../../../operator/cloud/local/index.js';

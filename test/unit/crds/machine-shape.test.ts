@@ -1,5 +1,6 @@
 import assert from 'node:assert/strict';
-import { labels, machineShape, NodeTemplate, offeringLabels } from '../../../crds/index.js';
+import { labels, NodeTemplate } from '../../../crds/index.js';
+import { machineShape, offeringLabels } from '../../../operator/cloud/planning/index.js';
 
 const [Mi, Gi] = [2 ** 20, 2 ** 30];
 const type = {

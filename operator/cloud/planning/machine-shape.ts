@@ -1,8 +1,16 @@
-import type { InstanceType, Offering } from './catalog.js';
-import { labels } from './names.js';
-import type { TemplateSpec } from './node-template.js';
-import { karpenterCapacityType, karpenterTwinOf } from './peers.js';
-import { amountOf, amountsOf, type Amounts, type Quantity } from './quantity.js';
+import {
+  amountOf,
+  amountsOf,
+  karpenterCapacityType,
+  karpenterTwinOf,
+  labels,
+  type Amounts,
+  type InstanceType,
+  type Offering,
+  type Quantity,
+  type TemplateSpec,
+} from '../../../crds/index.js';
+import { ephemeralStorageOf, regionOf } from './providers.js';
 
 export interface MachineShape {
   readonly capacity: Amounts;
@@ -19,8 +27,7 @@ export function machineShape(type: InstanceType, template: TemplateSpec): Machin
   const { kubeReserved, systemReserved, evictionHard, maxPods } = template.kubelet;
   const disk = template.disks.find((d) => d.ephemeral) ?? template.disks[0];
   const capacity = { ...amountsOf(type.capacity), ...amountsOf(template.planning.resources) };
-  const striped = template.aws?.instanceStore === 'RAID0' ? Number(type.labels[labels.localNvme] ?? 0) : 0;
-  capacity[storage] = striped > 0 ? striped * 1e9 : amountOf(storage, disk?.size ?? 0);
+  capacity[storage] = ephemeralStorageOf(type, template) ?? amountOf(storage, disk?.size ?? 0);
   capacity.pods = maxPods ?? capacity.pods ?? 110;
 
   const overhead = amountsOf(type.overhead);
@@ -99,9 +106,4 @@ function withTwins(type: InstanceType): Readonly<Record<string, string>> {
   const all = { ...Object.fromEntries(twins), ...type.labels };
   twinned.set(type, all);
   return all;
-}
-
-/** `us-east-1a` and `us-east-1-bos-1a` lie in `us-east-1`; `local-a` lies in `local`. */
-function regionOf(zone: string): string {
-  return /^[a-z]+(-[a-z]+)+-[0-9]+/.exec(zone)?.[0] ?? (zone.replace(/-?[a-z]$/, '') || zone);
 }

@@ -1,0 +1,17 @@
+import { labels } from '../../../crds/index.js';
+import type { PlanningRules } from '../planning/rules.js';
+
+export const awsPlanningRules: PlanningRules = {
+  zoneLabels: [labels.ebsZone],
+  capacityTypeLabels: ['eks.amazonaws.com/capacityType'],
+  zoneSelector: ({ aws }) =>
+    aws?.subnets.length
+      ? aws.subnets.map(({ id, tags }) => [id, Object.entries(tags).sort()]).sort()
+      : undefined,
+  ephemeralStorage(type, { aws }) {
+    const gigabytes = aws?.instanceStore === 'RAID0' ? Number(type.labels[labels.localNvme] ?? 0) : 0;
+    return gigabytes > 0 ? gigabytes * 1e9 : undefined;
+  },
+  // `us-east-1a` and `us-east-1-bos-1a` lie in `us-east-1`.
+  regionOf: (zone) => /^[a-z]+(-[a-z]+)+-[0-9]+/.exec(zone)?.[0],
+};

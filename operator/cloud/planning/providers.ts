@@ -1,0 +1,30 @@
+// The rules of all providers, asked as one.
+import type { InstanceType, TemplateSpec } from '../../../crds/index.js';
+import { awsPlanningRules } from '../aws/planning-rules.js';
+import type { PlanningRules } from './rules.js';
+
+/** The local cloud has no rules of its own. */
+const all: readonly PlanningRules[] = [awsPlanningRules];
+
+function firstAnswer<T>(ask: (rules: PlanningRules) => T | undefined): T | undefined {
+  for (const rules of all) {
+    const answer = ask(rules);
+    if (answer !== undefined) return answer;
+  }
+  return undefined;
+}
+
+export const zoneLabels: readonly string[] = all.flatMap((rules) => rules.zoneLabels);
+
+export const capacityTypeLabels: readonly string[] = all.flatMap((rules) => rules.capacityTypeLabels);
+
+/** Equal for templates that reach the same zones. Only the cloud can say which those are. */
+export const zoneSelectorOf = (template: TemplateSpec | undefined): string =>
+  JSON.stringify((template && firstAnswer((rules) => rules.zoneSelector(template))) ?? null);
+
+export const ephemeralStorageOf = (type: InstanceType, template: TemplateSpec): number | undefined =>
+  firstAnswer((rules) => rules.ephemeralStorage(type, template));
+
+/** By default a zone is its region and a letter, so `local-a` lies in `local`. */
+export const regionOf = (zone: string): string =>
+  firstAnswer((rules) => rules.regionOf(zone)) ?? (zone.replace(/-?[a-z]$/, '') || zone);

@@ -1,0 +1,18 @@
+import type { InstanceType, TemplateSpec } from '../../../crds/index.js';
+
+/**
+ * What a provider knows of its machines before any exists. The rules are pure and need no account, as a plan is also
+ * made from files alone. Nothing then names the cloud, so each rule answers only for templates, zones and labels that
+ * are its provider's, and gives nothing for others.
+ */
+export interface PlanningRules {
+  /** Labels that its CSI drivers add to every node, and whose value is the zone. */
+  readonly zoneLabels: readonly string[];
+  /** Labels in which its own node groups give a node's capacity type, such as `ON_DEMAND`. */
+  readonly capacityTypeLabels: readonly string[];
+  /** The part of a template that decides which zones it reaches, in a form that does not depend on order. */
+  zoneSelector(template: TemplateSpec): unknown;
+  /** A machine's ephemeral storage in bytes, where that is not the template's disk. */
+  ephemeralStorage(type: InstanceType, template: TemplateSpec): number | undefined;
+  regionOf(zone: string): string | undefined;
+}
