@@ -3,7 +3,7 @@ import { parseDuration } from '../../../crds/index.js';
 import { isEmpty, podsChangedAt } from '../fleet/index.js';
 import type { ManagedNode } from '../fleet/nodes.js';
 import type { Pool } from '../fleet/pools.js';
-import { hasHashOf } from '../fleet/roles.js';
+import { revisionRole } from '../fleet/roles.js';
 import type { Deciding } from '../pass/index.js';
 import { needsCanary } from '../rollout/canary.js';
 import { awaitedPod } from '../rollout/moved-pods.js';
@@ -20,9 +20,8 @@ export function consolidate(pass: Deciding<DisruptionView>, pool: Pool, mayMoveP
   if (pool.problem || pool.deleting || policy === 'Never' || isBusyReplacing(pass, pool)) return;
   const nodes = fleet.nodesOf(pool);
   // A canary stays until its verdict, empty or not.
-  const isCanary = (managed: ManagedNode): boolean => hasHashOf(managed, pool.target) && !pool.verdict;
   const mayGo = (managed: ManagedNode): boolean =>
-    !isCanary(managed) &&
+    revisionRole(fleet, pool, managed) !== 'canary' &&
     ineligibleBecause(pass, pool, managed) === undefined &&
     reviewBlockers(pass, managed, pool, policies.Underutilized).length === 0;
 

@@ -1,0 +1,45 @@
+// A new image makes a new revision with the same template hash. Its roll must go as that of any other change does.
+import assert from 'node:assert/strict';
+import { disk, halted, names, serving } from '../../support/world/index.js';
+
+const following = (spec = {}) => ({ ...spec, rollout: { followImage: true, ...spec.rollout } });
+const changes = {
+  'a new disk': (world) => world.apply(disk('30Gi')),
+  'a new image': (world) => {
+    world.cloud.images = { amd64: 'image-2' };
+    return world;
+  },
+};
+
+/** Every node of a later revision than the pool's present one gets the fault. */
+function breakNextRevision(world, fault) {
+  const [good] = world.revisions();
+  world.cloud.faultFor = ({ spec }) => (spec.revision === good.name ? undefined : fault);
+  return good;
+}
+
+for (const [title, change] of Object.entries(changes))
+  describe(`a roll for ${title}`, () => {
+    it('lets empty nodes go while it is paused', () => {
+      const world = serving(4, following({ rollout: { paused: true } }));
+      change(world).run('1m').scale('web', 0).run('3h');
+      assert.equal(world.revisions().length, 2);
+      assert.deepEqual(names(world.nodes()), []);
+    });
+
+    for (const [fault, reason] of [
+      ['NeverJoins', 'NeverJoined'],
+      ['NotReady', 'NeverReady'],
+      ['Rejected', 'TemplateRejected'],
+      ['HalfMemory', 'CapacityShort'],
+      ['PodsFail', 'PodsFail'],
+    ])
+      it(`halts for ${fault}, at the cost of one launch`, () => {
+        const world = serving(4, following());
+        const nodes = names(world.nodes());
+        breakNextRevision(world, fault);
+        change(world).runUntil(halted, '20m').run('3h');
+        assert.match(world.report().message, new RegExp(`^${reason}: `));
+        assert.deepEqual([world.all('launch').length, names(world.nodes())], [1, nodes]);
+      });
+  });
