@@ -1,6 +1,6 @@
 // Which revision a node is built from, and what that makes it in its pool's roll.
 import { isOtherHashVersion } from '../../../crds/index.js';
-import { launchHashOf, type Revision } from '../../snapshot/pool.js';
+import type { Revision } from '../../snapshot/pool.js';
 import type { ManagedNode } from './nodes.js';
 import { isHalted, skipsCanary, type Pool } from './pools.js';
 
@@ -46,10 +46,6 @@ export function revisionOf(managed: ManagedNode, pool: Pool): Revision | undefin
     pool.revisions.find(({ storedHash }) => storedHash === managed.hash)
   );
 }
-
-/** It has the revision's hash, as stored or as launched today. Its image may differ. */
-export const hasHashOf = ({ hash }: ManagedNode, revision: Revision | undefined): boolean =>
-  revision !== undefined && (hash === revision.storedHash || hash === launchHashOf(revision));
 
 /** Its revision has not passed, in a pool where another has. That includes a canary that a later commit overtook. */
 export function isUnproven(managed: ManagedNode, pool: Pool): boolean {

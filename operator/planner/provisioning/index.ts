@@ -3,7 +3,7 @@
 // gets its headroom and its minNodes. `requests.ts` turns the new nodes into NodeClaims, and `diagnosis.ts` says why a
 // pod got no place.
 import { isPending, type PodRecord } from '../../snapshot/pod.js';
-import { hasHashOf } from '../fleet/roles.js';
+import { revisionOf } from '../fleet/roles.js';
 import type { Outcome } from '../packing/attempt.js';
 import { cheapest, schedule } from '../packing/index.js';
 import type { Deciding } from '../pass/index.js';
@@ -23,7 +23,7 @@ export function provision(pass: Deciding<SchedulingView>): PodInfo[] {
   const displaced = emptyDrainingNodes(pass).map((pod) => state.podInfos.of(pod));
   const pending = [...fleet.cluster.pods.unbound()].filter(isPending).map((pod) => state.podInfos.of(pod));
   // Pods take a replacement's room as they would any node's, but none may depend on a canary's opening.
-  const nodeInfos = pass.nodeInfos.filter((it) => it.kind === 'open' || !isBootingCanary(pass, it));
+  const nodeInfos = pass.nodeInfos.filter((it) => it.kind === 'open' || !isUnprovenReplacement(pass, it));
   const waiting = keepNominations(
     pass,
     pending.filter((podInfo) => !hasProblem(podInfo)),
@@ -71,9 +71,11 @@ function placeOrLaunch(
   return [forced, scheduleOn(others, [...nodeInfos, ...forced.launches.keys()])];
 }
 
-function isBootingCanary({ fleet, turnover }: SchedulingView, { name }: NodeInfo): boolean {
+/** A replacement that is not built from the revision that scale-up uses, and so may never open. */
+function isUnprovenReplacement({ fleet, turnover }: SchedulingView, { name }: NodeInfo): boolean {
   const managed = fleet.node(name)!;
-  return turnover.isReplacement(managed) && !hasHashOf(managed, fleet.pools.get(managed.pool)?.serving);
+  const pool = fleet.pools.get(managed.pool);
+  return turnover.isReplacement(managed) && !(pool?.serving && revisionOf(managed, pool) === pool.serving);
 }
 
 /** Takes the pods off the nodes that are going whatever happens. Each stays a zone's domain until it has gone. */

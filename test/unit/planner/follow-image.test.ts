@@ -1,6 +1,6 @@
 // A new image makes a new revision with the same template hash. Its roll must go as that of any other change does.
 import assert from 'node:assert/strict';
-import { disk, halted, names, serving } from '../../support/world/index.js';
+import { disk, halted, hasLaunched, names, serving } from '../../support/world/index.js';
 
 const following = (spec = {}) => ({ ...spec, rollout: { followImage: true, ...spec.rollout } });
 const changes = {
@@ -25,6 +25,16 @@ for (const [title, change] of Object.entries(changes))
       change(world).run('1m').scale('web', 0).run('3h');
       assert.equal(world.revisions().length, 2);
       assert.deepEqual(names(world.nodes()), []);
+    });
+
+    it('gives a pending pod a node of the last good revision, while the canary never joins', () => {
+      const world = serving(2, following()).scale('web', 3).run('1m');
+      const good = breakNextRevision(world, 'NeverJoins');
+      change(world).runUntil(hasLaunched).forget().scale('web', 5).run('2m');
+      assert.deepEqual(
+        [world.ready('web'), world.launched.map(({ revision }) => revision)],
+        [5, [good.name]],
+      );
     });
 
     for (const [fault, reason] of [
