@@ -60,7 +60,7 @@ export function readFleet(snapshot: Snapshot, mode: Mode): Fleet {
     foreign,
     disruptable,
     daemons: daemonsOf(cluster),
-    observedCapacity: new ObservedCapacity(snapshot, revisionsOf(cluster, mode), nodes),
+    observedCapacity: new ObservedCapacity(snapshot, pools, revisionsOf(cluster, mode), nodes),
     node: (name) => byName.get(name),
     nodesOf: (pool) => nodesByPool.get(pool.name) ?? [],
     disruptableOf: (pool) => disruptableByPool.get(pool.name) ?? [],

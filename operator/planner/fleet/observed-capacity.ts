@@ -5,12 +5,20 @@ import { launchHashOf, type Revision } from '../../snapshot/pool.js';
 import { groupBy, memo } from '../../snapshot/collections.js';
 import { typeNamed, type ManagedNode } from './nodes.js';
 import type { Pool } from './pools.js';
+import { isUnproven } from './roles.js';
 
 type Shapes = Memory['shapes'];
 
 /** A booting node counts too. If it turns out too small for its pods, they must not get another of the same type. */
 const reportsCapacity = ({ phase, node }: ManagedNode): boolean =>
   node !== undefined && (phase === 'booting' || (phase === 'open' && node.ready));
+
+/**
+ * Shapes are kept by hash, and a new image keeps the hash of the last good revision. Until it has passed, its nodes
+ * must not change the figures that it is judged against.
+ */
+const sharesHashUnproven = (managed: ManagedNode, pool: Pool | undefined): boolean =>
+  pool?.lastGood !== undefined && managed.hash === launchHashOf(pool.lastGood) && isUnproven(managed, pool);
 
 function preferOpen(alike: readonly ManagedNode[]): readonly ManagedNode[] {
   const open = alike.filter(({ phase }) => phase === 'open');
@@ -26,7 +34,12 @@ export class ObservedCapacity {
   readonly #hashes = new Map<string, Set<string>>();
   readonly #caps = new Map<string, Record<string, number>>();
 
-  constructor(snapshot: Snapshot, revisions: Iterable<Revision>, managedNodes: readonly ManagedNode[]) {
+  constructor(
+    snapshot: Snapshot,
+    pools: ReadonlyMap<string, Pool>,
+    revisions: Iterable<Revision>,
+    managedNodes: readonly ManagedNode[],
+  ) {
     const { cluster } = snapshot;
     this.#snapshot = snapshot;
     for (const revision of revisions)
@@ -34,7 +47,10 @@ export class ObservedCapacity {
         .add(revision.storedHash)
         .add(launchHashOf(revision));
     for (const { pool, hash } of managedNodes) memo(this.#hashes, pool, () => new Set()).add(hash);
-    const reporting = groupBy(managedNodes.filter(reportsCapacity), ({ hash }) => hash);
+    const reporting = groupBy(
+      managedNodes.filter((it) => reportsCapacity(it) && !sharesHashUnproven(it, pools.get(it.pool))),
+      ({ hash }) => hash,
+    );
     const inUse = [...new Set([...this.#hashes.values()].flatMap((hashes) => [...hashes]))].sort();
     this.shapes = {};
     for (const hash of inUse) {

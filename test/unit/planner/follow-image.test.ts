@@ -1,6 +1,8 @@
 // A new image makes a new revision with the same template hash. Its roll must go as that of any other change does.
 import assert from 'node:assert/strict';
-import { disk, halted, hasLaunched, names, serving } from '../../support/world/index.js';
+import { labels } from '../../../crds/index.js';
+import * as w from '../../support/world/index.js';
+import { disk, halted, hasLaunched, names, serving, smallPool } from '../../support/world/index.js';
 
 const following = (spec = {}) => ({ ...spec, rollout: { followImage: true, ...spec.rollout } });
 const changes = {
@@ -35,6 +37,16 @@ for (const [title, change] of Object.entries(changes))
         [world.ready('web'), world.launched.map(({ revision }) => revision)],
         [5, [good.name]],
       );
+    });
+
+    it('halts on a canary with half the memory, of a type that the pool does not run yet', () => {
+      const world = serving(2, following());
+      breakNextRevision(world, 'HalfMemory');
+      world.cloud.isSoldOut = ({ instanceType }) => instanceType === 'compute.small';
+      const requirements = [w.only(labels.instanceType, 'compute.small', 'general.small')];
+      change(world.apply(smallPool(following({ requirements })))).runUntil(halted, '1h');
+      assert.match(world.report().message, /^CapacityShort/);
+      assert.deepEqual(world.evictions, []);
     });
 
     for (const [fault, reason] of [
