@@ -1,5 +1,6 @@
 #!/usr/bin/env bash
-# Runs the unit tests on the current LTS line of Node, or on the major version given, from conda-forge.
+# Runs the unit and integration tests, the simulation and the other searches on the current LTS line of Node,
+# or on the major version given, from conda-forge.
 set -euo pipefail
 cd "$(dirname "$0")/.."
 
@@ -26,4 +27,5 @@ mkdir -p "$prefix/only-node"
 ln -sf ../bin/node "$prefix/only-node/node"
 export PATH=$prefix/only-node:$PATH
 echo "Node $(node --version)"
-exec npm run test:unit
+npm run -s build:quick
+exec npx mocha --parallel --jobs 2 test/search test/integration test/simulation test/unit

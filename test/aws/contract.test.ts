@@ -6,7 +6,7 @@ import { installResources } from '../../operator/sandbox/index.js';
 import { type Client, connect } from '../../operator/sdk/index.js';
 import { eventually, useControlPlane } from '../support/control-plane.js';
 import { awsTemplate } from '../unit/aws/connection.js';
-import { launchRequest, offering } from '../unit/sandbox/launch.js';
+import { launchRequest, offering } from '../support/launch.js';
 import { moto } from './moto.js';
 
 /** `open` gives a cloud with no memory of any earlier one, as after a restart. */

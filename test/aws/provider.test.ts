@@ -6,7 +6,7 @@ import { type Clock, systemClock } from '../../operator/sdk/index.js';
 import { eventually } from '../support/control-plane.js';
 import { awsBlock, awsTemplate, connectionTo, silent } from '../unit/aws/connection.js';
 import { Refusal, Stub } from '../unit/aws/stub.js';
-import { launchRequest, offering } from '../unit/sandbox/launch.js';
+import { launchRequest, offering } from '../support/launch.js';
 
 describe('the AWS provider, against a stub on loopback', () => {
   const { signal } = new AbortController();

@@ -5,7 +5,7 @@ import { sharedAbortController } from '../../operator/sdk/clock.js';
 import { VirtualClock } from '../../operator/testing/virtual-clock.js';
 import { awsTemplate, connectionTo, silent } from '../unit/aws/connection.js';
 import { Stub } from '../unit/aws/stub.js';
-import { launchRequest, offering } from '../unit/sandbox/launch.js';
+import { launchRequest, offering } from '../support/launch.js';
 
 /** EC2's documented buckets: the burst, and the refill in a second. */
 const documented = {

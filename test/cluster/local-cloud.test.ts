@@ -5,7 +5,7 @@ import { installResources } from '../../operator/sandbox/index.js';
 import { freePort } from '../../operator/sandbox/ports.js';
 import { type Client, ConfigMap, connect } from '../../operator/sdk/index.js';
 import { eventually, useControlPlane } from '../support/control-plane.js';
-import { launchRequest, offering, template } from '../unit/sandbox/launch.js';
+import { launchRequest, offering, template } from '../support/launch.js';
 
 describe('the local cloud', () => {
   // The control plane loses the race for etcd's first port and for the API server's.

@@ -39,7 +39,7 @@ describe('a fleet under faults', function () {
     });
   }
 
-  // test/cluster/failover.test.ts pauses a leader at rest. This one has a step half carried out.
+  // test/slow/failover.test.ts pauses a leader at rest. This one has a step half carried out.
   it('finishes a roll on the standby while the leader is paused at work, which wakes to change nothing', async () => {
     const leader = fleet.start();
     await leader.says('Became the leader');

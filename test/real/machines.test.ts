@@ -29,7 +29,7 @@ import {
   useStories,
   workload,
 } from '../support/operator.js';
-import { launchRequest, offering } from '../unit/sandbox/launch.js';
+import { launchRequest, offering } from '../support/launch.js';
 
 const Gi = 2 ** 30;
 const gpu = 'nvidia.com/gpu';

@@ -3,7 +3,7 @@ import { catalogSchema } from '../../../crds/index.js';
 import { localCatalog } from '../../../operator/cloud/local/index.js';
 import { parseUserData } from '../../../operator/cloud/local/user-data.js';
 import { parseWeather } from '../../../operator/cloud/local/weather.js';
-import { offering } from './launch.js';
+import { offering } from '../../support/launch.js';
 
 describe("the local cloud's settings", () => {
   it('ships a valid catalog', () => {

@@ -6,7 +6,7 @@ import { tmpdir } from 'node:os';
 import path from 'node:path';
 import { StateDir } from '../../../operator/sandbox/state-dir.js';
 import { eventually } from '../../support/control-plane.js';
-import { survivors } from './survivors.js';
+import { survivors } from '../../support/survivors.js';
 
 describe('what a sandbox leaves behind', () => {
   let dir: string;

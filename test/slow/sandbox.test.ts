@@ -6,8 +6,8 @@ import { localCatalog, LocalCloud, LocalMachine } from '../../operator/cloud/loc
 import { createSimulator, failAnnotation, startSandbox } from '../../operator/sandbox/index.js';
 import * as k8s from '../../operator/sdk/index.js';
 import { eventually, useSandbox } from '../support/control-plane.js';
-import { launchRequest, offering, template } from '../unit/sandbox/launch.js';
-import { survivors } from '../unit/sandbox/survivors.js';
+import { launchRequest, offering, template } from '../support/launch.js';
+import { survivors } from '../support/survivors.js';
 
 const { CSINode, Node, PersistentVolume, PersistentVolumeClaim, Pod, StorageClass, VolumeAttachment } = k8s;
 const driver = 'ebs.csi.aws.com';

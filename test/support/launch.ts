@@ -1,5 +1,5 @@
-import { NodeTemplate, type Offering } from '../../../crds/index.js';
-import type { LaunchRequest } from '../../../operator/cloud/cloud.js';
+import { NodeTemplate, type Offering } from '../../crds/index.js';
+import type { LaunchRequest } from '../../operator/cloud/cloud.js';
 
 export const offering = (
   instanceType = 'general.large',

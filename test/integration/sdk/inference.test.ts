@@ -13,7 +13,7 @@ describe("the SDK's types", () => {
       types: ['node'],
       paths: { 'poolwright/sdk': [resolve('operator/sdk/index.ts')] },
     };
-    const file = resolve('test/unit/sdk/inference.ts');
+    const file = resolve('test/integration/sdk/inference.ts');
     const host = ts.createCompilerHost(options);
     const program = ts.createProgram([file], options, host);
     const source = program.getSourceFile(file);

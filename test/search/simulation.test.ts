@@ -2,26 +2,12 @@ import assert from 'node:assert/strict';
 import { mock } from 'node:test';
 import { DisruptionBudgets } from '../../operator/planner/disruption/budgets.js';
 import { Limits } from '../../operator/planner/packing/limits.js';
+import { testSeeds } from '../simulation/batches.js';
 import { SimulatedCloud } from '../simulation/cloud.js';
-import { complaintOf, Simulation } from '../simulation/simulation.js';
-
-const batch = 25;
+import { Simulation } from '../simulation/simulation.js';
 
 describe('the controllers under faults, in virtual time', () => {
-  for (let from = 0; from < 200; from += batch)
-    it(`keep every promise in the seeds ${from} to ${from + batch - 1}`, async () => {
-      for (let seed = from; seed < from + batch; seed++) {
-        const { failure } = await new Simulation(seed).run();
-        assert.equal(failure && complaintOf(seed, failure), undefined);
-      }
-    }).timeout(180_000);
-
-  it('do the same again with the same seed', async () => {
-    const stories = [];
-    for (const seed of [1, 2, 1]) stories.push((await new Simulation(seed).run()).story);
-    assert.deepEqual(stories[2], stories[0]);
-    assert.notDeepEqual(stories[1], stories[0]);
-  });
+  testSeeds(50, 200);
 });
 
 describe('the simulation, with a guard removed,', () => {

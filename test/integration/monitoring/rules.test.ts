@@ -8,7 +8,7 @@ import { useFolders } from '../../support/cli.js';
 import { alerts, alertsFile, needsOf, queries } from '../../support/monitoring.js';
 
 describe('the alerts and the dashboard', () => {
-  const cases = 'test/unit/monitoring/alerts.yaml';
+  const cases = 'test/integration/monitoring/alerts.yaml';
   const folder = useFolders();
   let promtool: string;
   before(async function () {
