@@ -13,4 +13,4 @@ export { findPrograms } from './programs/find.js';
 export { busyboxImage } from './real/images.js';
 export { type Sandbox, type SandboxOptions, startSandbox } from './sandbox.js';
 export { createSimulator, type SimulatorOptions } from './simulator/index.js';
-export { failAnnotation } from './simulator/pod-model.js';
+export { exitAnnotation, failAnnotation, stopAnnotation } from './simulator/staging.js';

@@ -91,7 +91,7 @@ describe('the sandbox', () => {
     );
     const early = (await client.get(Node, name))!;
     assert.equal(early.spec?.providerID, `local:///local-b/${name}`);
-    assert.equal(early.metadata.labels?.['poolwright.dev/capacity-type'], 'spot');
+    assert.equal(early.metadata.labels?.['node.kubernetes.io/instance-type'], 'gpu.large');
     assert.deepEqual(early.status?.capacity, {
       cpu: '8',
       memory: '32Gi',
@@ -182,7 +182,9 @@ describe('the sandbox', () => {
     await setFault(name, 'NoDevices');
     await eventually(async () => !('nvidia.com/gpu' in (await capacity())));
     await setFault(name, 'NotReady');
-    await Promise.all([untilNode(name, 'False'), untilPod('victim', 'False')]);
+    await untilNode(name, 'False');
+    await setFault(name, 'KubeletStopped');
+    await Promise.all([untilNode(name, 'Unknown'), untilPod('victim', 'False')]);
     await setFault(name, null);
     await Promise.all([untilNode(name, 'True'), untilPod('victim', 'True')]);
   });

@@ -608,3 +608,10 @@ simulator:
         - list
         - patch
         - watch
+  kube-system:
+    - apiGroups:
+        - ""
+      resources:
+        - pods
+      verbs:
+        - create

@@ -10,6 +10,7 @@ export const faults = [
   'PodsFail',
   'SmallDisk',
   'NoDevices',
+  'DiskFull',
 ] as const;
 export type Fault = (typeof faults)[number];
 
@@ -47,6 +48,7 @@ export const LocalMachine = defineResource({
       .optional()
       .describe("What a real machine's kubelet is told, as it would be on AWS."),
     script: z.string().optional().describe('What a real machine runs before its kubelet.'),
+    staticPod: amounts.optional().describe('The requests of a static pod that a simulated machine runs.'),
     capacity: amounts.describe('What it has, in millicores, bytes and devices. Storage is its disk.'),
     allocatable: amounts.describe('What its kubelet leaves for pods.'),
     volumeLimits: amounts.describe('The most volumes that it attaches, by CSI driver.'),

@@ -1,15 +1,26 @@
 import { isMap, isScalar, LineCounter, parseDocument } from 'yaml';
 import { z } from 'zod';
+import { amountsOf } from '../../../crds/index.js';
 import { TemplateRejected } from '../cloud.js';
 import { faults } from './machine.js';
 
 const seconds = z.number('expected a number of seconds from 0 to 86400').min(0).max(86_400);
+
+const request = /(cpu=\d{1,6}(\.\d{1,3})?m?|memory=\d{1,6}(Mi|Gi))/.source;
+const expectedRequests = 'expected requests such as cpu=600m,memory=1Gi';
+const requests = z
+  .string(expectedRequests)
+  .regex(new RegExp(`^${request}(, ?${request})?$`), expectedRequests)
+  .transform((text) =>
+    amountsOf(Object.fromEntries(text.split(/, ?/).map((it) => it.split('=') as [string, string]))),
+  );
 
 const schema = z.strictObject({
   bootSeconds: seconds.default(1),
   agentSeconds: seconds.default(0.3),
   attachLimit: z.int('expected a whole number from 0 to 10000').min(0).max(10_000).optional(),
   script: z.string('expected the text of a shell script').optional(),
+  staticPod: requests.optional(),
   fault: z.enum(faults, `expected one of ${faults.join(', ')}`).optional(),
 });
 

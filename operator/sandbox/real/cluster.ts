@@ -9,7 +9,7 @@ import { hostConfigMap, LocalMachine } from '../../cloud/local/index.js';
 import { type Client, ConfigMap, defineKind, type Kind, type KubeObject, Secret } from '../../sdk/index.js';
 import type { ControlPlane } from '../control-plane.js';
 import type { Flags } from '../flags.js';
-import { failAnnotation } from '../simulator/pod-model.js';
+import { stagingAnnotations } from '../simulator/staging.js';
 import { kubeconfigText, type StateDir } from '../state-dir.js';
 import { gatewayAddress, serviceRange } from './addresses.js';
 import type { Host } from './host.js';
@@ -95,18 +95,28 @@ async function refuseSimulatorOnly(client: Client): Promise<void> {
   const policies = {
     pods: {
       rule: { apiGroups: [''], operations: ['CREATE', 'UPDATE'] },
-      validations: [failAnnotation].map((key) => ({
+      validations: stagingAnnotations.map((key) => ({
         expression: `!has(object.metadata.annotations) || !('${key}' in object.metadata.annotations)`,
         message: `The annotation ${key} is for simulated machines. Give the pod a command or a probe that does the same.`,
       })),
     },
     [LocalMachine.plural]: {
-      rule: { apiGroups: [LocalMachine.group], operations: ['UPDATE'] },
+      rule: { apiGroups: [LocalMachine.group], operations: ['CREATE', 'UPDATE'] },
       validations: [
         {
-          expression: `${isSmall('object')} == ${isSmall('oldObject')}`,
+          expression: `oldObject == null || ${isSmall('object')} == ${isSmall('oldObject')}`,
           message:
             "A real machine's disk is fixed at launch. Set the fault SmallDisk in the template's userData.",
+        },
+        {
+          expression: "object.spec.?fault.orValue('') != 'DiskFull'",
+          message:
+            'The fault DiskFull is for simulated machines. Fill /var with fallocate, in userData.script or in a pod.',
+        },
+        {
+          expression: '!has(object.spec.staticPod)',
+          message:
+            'The userData key staticPod is for simulated machines. Let userData.script write the pod to /var/manifests.',
         },
       ],
     },

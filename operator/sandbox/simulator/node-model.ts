@@ -2,10 +2,23 @@
 import { amountOf, type Amounts, formatAmount, formatAmounts, labels } from '../../../crds/index.js';
 import { providerIDOf } from '../../cloud/local/index.js';
 import type { DeepReadonly, Node, Patch } from '../../sdk/index.js';
+import { conditionsOf } from './node-conditions.js';
 import { isReachable, type Machine } from './world.js';
 
 type Status = NonNullable<Node['status']>;
-type NodeCondition = NonNullable<Status['conditions']>[number];
+
+/** Those that a kubelet finds out for itself, or that EKS's cloud controller sets. */
+const platformLabels: readonly string[] = [
+  ...[labels.arch, labels.os, labels.instanceType, labels.zone, labels.region],
+  ...[labels.legacyZone, labels.legacyRegion],
+  ...['arch', 'os', 'instance-type'].map((name) => `beta.kubernetes.io/${name}`),
+];
+
+/** A kubelet may not set every label. The operator adds the rest. */
+function labelsOf({ metadata, spec }: Machine): Record<string, string> {
+  const known = Object.entries(spec.labels).filter(([key]) => !spec.kubelet || platformLabels.includes(key));
+  return { ...Object.fromEntries(known), ...spec.kubelet?.labels, [labels.hostname]: metadata.name };
+}
 
 export function nodeFor(machine: Machine, now: string): Node {
   const { name } = machine.metadata;
@@ -13,14 +26,14 @@ export function nodeFor(machine: Machine, now: string): Node {
   return {
     metadata: {
       name,
-      labels: { ...spec.labels, [labels.hostname]: name },
+      labels: labelsOf(machine),
       annotations: { 'volumes.kubernetes.io/controller-managed-attach-detach': 'true' },
     },
     spec: { providerID: providerIDOf(machine), taints: [...spec.taints] },
     status: {
       capacity: formatAmounts(reported(spec.capacity, machine, false)),
       allocatable: formatAmounts(reported(spec.allocatable, machine, false)),
-      conditions: [readiness(machine, now)],
+      conditions: conditionsOf(machine, now),
       addresses: [{ type: 'Hostname', address: name }],
       nodeInfo: {
         architecture: spec.labels[labels.arch] ?? '',
@@ -48,11 +61,14 @@ export interface NodeFacts {
 /** What to change in a Node's status, or nothing if it is right. Others' conditions and resources stay. */
 export function statusChange(status: DeepReadonly<Status>, facts: NodeFacts): Patch<Status> | undefined {
   const { machine, agentsUp, volumesInUse, now } = facts;
-  const ready = readiness(machine, now);
   const conditions = status.conditions ?? [];
   const change: Record<string, unknown> = {};
-  if (conditions.find(({ type }) => type === 'Ready')?.status !== ready.status) {
-    change.conditions = [...conditions.filter(({ type }) => type !== 'Ready'), ready];
+  const changed = conditionsOf(machine, now).filter(
+    (wanted) => conditions.find(({ type }) => type === wanted.type)?.status !== wanted.status,
+  );
+  if (changed.length > 0) {
+    const kept = conditions.filter(({ type }) => !changed.some((it) => it.type === type));
+    change.conditions = [...kept, ...changed];
   }
   if (isReachable(machine)) {
     if (volumesInUse.join() !== (status.volumesInUse ?? []).join()) change.volumesInUse = volumesInUse;
@@ -113,15 +129,6 @@ function reported(amounts: Amounts, { spec: { fault } }: Machine, agentsUp: bool
         fault === 'SmallDisk' && resource === 'ephemeral-storage' ? Math.floor(amount / 4) : amount,
       ]),
   );
-}
-
-function readiness(machine: Machine | undefined, now: string): NodeCondition {
-  const [status, reason, message] = !isReachable(machine)
-    ? ['Unknown', 'NodeStatusUnknown', 'The machine no longer answers.']
-    : machine.spec.fault === 'NotReady'
-      ? ['False', 'KubeletNotReady', 'The container network is not ready (the fault NotReady).']
-      : ['True', 'KubeletReady', 'The simulated kubelet is ready.'];
-  return { type: 'Ready', status, reason, message, lastHeartbeatTime: now, lastTransitionTime: now };
 }
 
 /**

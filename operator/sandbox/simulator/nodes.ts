@@ -12,24 +12,36 @@ import {
   ready,
   type ReconcileContext,
 } from '../../sdk/index.js';
+import { pressureAt } from './node-conditions.js';
 import { driversOf, isLiftedByAgent, nodeFor, statusChange } from './node-model.js';
 import { claimNames, hasFinished, isReachable, type Machine, unlessOvertaken, type World } from './world.js';
 
 type CachedNode = DeepReadonly<Node>;
+
+const scriptNotRun = {
+  reason: 'ScriptNotRun',
+  message:
+    'A simulated machine does not run userData.script. Start the sandbox with --machines real to run it.',
+};
 
 export function bootMachines(operator: Operator, world: World): void {
   operator.controller({
     name: 'boot',
     for: world.machines,
     writes: [{ kind: Node, verbs: ['create'] }],
-    async reconcile(machine, { client, clock }) {
+    async reconcile(machine, { client, clock, event, log }) {
+      const note = machine.spec.script === undefined ? undefined : scriptNotRun;
       // A kubelet registers once, so a Node that someone deletes stays deleted.
-      if (machine.status?.registeredAt) return ready();
+      if (machine.status?.registeredAt) return ready(note);
       if (!isReachable(machine)) return undefined;
       const wait = Date.parse(machine.spec.launchedAt) + machine.spec.bootSeconds * 1000 - clock.now();
       if (wait > 0) return again(wait);
       await unlessOvertaken(client.create(Node, nodeFor(machine, new Date(clock.now()).toISOString())));
-      return ready({ status: { registeredAt: new Date(clock.now()).toISOString() } });
+      if (note) {
+        event(machine, { type: 'Warning', ...note });
+        log.warn({}, note.message);
+      }
+      return ready({ ...note, status: { registeredAt: new Date(clock.now()).toISOString() } });
     },
   });
 }
@@ -65,7 +77,8 @@ export function runNodes(operator: Operator, world: World, drivers: readonly str
         await unlessOvertaken(ctx.client.patchStatus(Node, node, change, { resourceVersion }));
         return undefined;
       }
-      if (wait > 0) return again(wait);
+      const untilPressure = pressureAt(machine) - now;
+      if (wait > 0) return again(untilPressure > 0 ? Math.min(wait, untilPressure) : wait);
       if (!isReachable(machine) || machine.spec.fault === 'NotReady') return undefined;
 
       // The driver registers before it lifts its taint, or pods would come while there is no attach limit.
@@ -73,7 +86,7 @@ export function runNodes(operator: Operator, world: World, drivers: readonly str
         await unlessOvertaken(ctx.client.create(CSINode, csiNodeFor(node, machine, drivers)));
       }
       await finishStartup(node, machine, ctx.client);
-      return undefined;
+      return untilPressure > 0 && untilPressure < Infinity ? again(untilPressure) : undefined;
     },
   });
 }

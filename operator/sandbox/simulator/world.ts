@@ -17,7 +17,7 @@ export interface World {
   readonly machines: Cache<LocalMachine>;
   readonly nodes: Cache<Node>;
   /** Only those that are bound to a node. */
-  readonly pods: Cache<Pod, 'nodeWithVolumes'>;
+  readonly pods: Cache<Pod, 'node' | 'nodeWithVolumes'>;
   readonly claims: Cache<PersistentVolumeClaim>;
   readonly volumes: Cache<PersistentVolume>;
 }
@@ -28,7 +28,10 @@ export function watchWorld(operator: Operator): World {
     nodes: operator.cache(Node),
     pods: operator.cache(Pod, {
       fieldSelector: 'spec.nodeName!=',
-      indexes: { nodeWithVolumes: (pod) => (claimNames(pod).length > 0 ? pod.spec?.nodeName : undefined) },
+      indexes: {
+        node: (pod) => pod.spec?.nodeName,
+        nodeWithVolumes: (pod) => (claimNames(pod).length > 0 ? pod.spec?.nodeName : undefined),
+      },
     }),
     claims: operator.cache(PersistentVolumeClaim),
     volumes: operator.cache(PersistentVolume),
@@ -53,11 +56,16 @@ export function isReachable(machine: Machine | undefined): machine is Machine {
   return machine !== undefined && !machine.metadata.deletionTimestamp && !isSilent;
 }
 
-/** For a write that is moot if its object exists already, has changed or is gone: the watch brings that news. */
-export async function unlessOvertaken(write: Promise<unknown>): Promise<void> {
+/**
+ * For a write that is moot if its object exists already, has changed or is gone: the watch brings that news.
+ * Gives whether it was made.
+ */
+export async function unlessOvertaken(write: Promise<unknown>): Promise<boolean> {
   try {
     await write;
+    return true;
   } catch (error) {
     if (!(error instanceof ApiError) || (error.code !== 404 && error.code !== 409)) throw error;
+    return false;
   }
 }

@@ -19,9 +19,17 @@ describe("the local cloud's settings", () => {
     for (const blank of ['', '\n', '# nothing\n', '---\n']) assert.equal(parseUserData(blank).bootSeconds, 1);
   });
 
+  it("reads a static pod's requests", () => {
+    assert.deepEqual(parseUserData('staticPod: cpu=0.6, memory=1Gi').staticPod, {
+      cpu: 600,
+      memory: 2 ** 30,
+    });
+  });
+
   for (const [text, message] of [
     ['bootSeconds: 1\nfault: Broken', /line 2: fault: expected one of NeverJoins, KubeletStopped, NotReady/],
     ['\n\nattachlimit: 5', /line 3: unknown key "attachlimit".*attachLimit/],
+    ['staticPod: 600m', /line 1: staticPod: expected requests such as cpu=600m,memory=1Gi/],
     ['attachLimit: -1', /line 1: attachLimit: expected a whole number/],
     ['bootSeconds: *anchor', /line 1: bootSeconds: expected a number/],
     ['fault: NotReady\nfault: PodsFail', /line 2: not valid YAML \(duplicate key\)/],

@@ -135,6 +135,12 @@ spec:
                 script:
                   description: What a real machine runs before its kubelet.
                   type: string
+                staticPod:
+                  description: The requests of a static pod that a simulated machine runs.
+                  type: object
+                  additionalProperties:
+                    type: integer
+                    minimum: 0
                 capacity:
                   type: object
                   description: What it has, in millicores, bytes and devices. Storage is its disk.
@@ -179,6 +185,7 @@ spec:
                     - PodsFail
                     - SmallDisk
                     - NoDevices
+                    - DiskFull
                 interrupted:
                   description: Set it to give notice that the machine will be taken back.
                   type: boolean
