@@ -33,7 +33,7 @@ describe('a migration from Karpenter', function () {
         offerings: [{ instanceType: 'general.small', zone, capacityType: 'on-demand', price: 1 }],
         template: NodeTemplate.spec.parse(template(name).spec),
         images: { amd64: 'theirs' },
-        labels: { story: name, 'karpenter.sh/nodepool': name },
+        labels: { story: name, 'karpenter.sh/nodepool': name, 'karpenter.sh/capacity-type': 'on-demand' },
         taints: [storyTaint(name)],
       };
       await theirCloud(name).launch(request, signal);
