@@ -69,6 +69,8 @@ aws:
 # For `cloud: local`.
 local:
   simulator:
+    # Turn it off in a sandbox, which runs the machines itself.
+    enabled: true
     resources:
       requests: { cpu: 100m, memory: 256Mi }
       limits: { memory: 1Gi }

@@ -32,6 +32,12 @@ annotations: {{- toYaml . | nindent 2 }}
 {{- end }}
 {{- end }}
 
+{{/* Empty unless the simulator runs. `helm upgrade --reuse-values` from an earlier chart gives no `enabled`. */}}
+{{- define "poolwright.simulates" -}}
+{{- $enabled := dig "simulator" "enabled" true (.Values.local | default dict) }}
+{{- if and (eq .Values.cloud "local") (not .Values.observe) $enabled }}true{{ end }}
+{{- end }}
+
 {{- define "poolwright.pod" -}}
 securityContext:
   runAsNonRoot: true

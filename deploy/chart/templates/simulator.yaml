@@ -1,4 +1,4 @@
-{{- if and (eq .Values.cloud "local") (not .Values.observe) }}
+{{- if include "poolwright.simulates" . }}
 {{- /* It may write what only a kubelet should, so it does not share the operator's account. */ -}}
 apiVersion: v1
 kind: ServiceAccount

@@ -73,7 +73,12 @@ describe('the Helm chart', () => {
       health: { port: 2001 },
       metrics: { port: 2002, serviceMonitor: { enabled: true, interval: '1m', labels: marks('monitor') } },
       webhook: { enabled: true, port: 2003 },
-      local: { simulator: { resources: { requests: { cpu: 2, memory: '2Gi' }, limits: { memory: '4Gi' } } } },
+      local: {
+        simulator: {
+          enabled: true,
+          resources: { requests: { cpu: 2, memory: '2Gi' }, limits: { memory: '4Gi' } },
+        },
+      },
     };
     const digest = `sha256:${'a'.repeat(64)}`;
     const [objects, pinned] = await Promise.all([
@@ -157,6 +162,16 @@ describe('the Helm chart', () => {
       [patches(plain), patches(objects)],
       [['pods/status'], ['persistentvolumeclaims', 'pods']],
     );
+  });
+
+  it('leaves out the simulator and its rights, and nothing else, only when told to', async () => {
+    const withEnabled = (enabled) => renderChart({ local: { simulator: { enabled } } });
+    const others = plain.filter(({ metadata }) => metadata.name !== 'poolwright-simulator');
+    assert.ok(others.length < plain.length);
+    assert.deepEqual(await withEnabled(false), others);
+    // A null removes the default, which the values of an earlier release also lack.
+    assert.deepEqual(await withEnabled(null), plain);
+    assert.ok(find(await renderChart({ local: null }), 'Deployment', 'poolwright-simulator'));
   });
 
   it('gives an observer one replica, no cloud, no Secret and no right to write', async () => {
