@@ -11,6 +11,8 @@ COPY operator operator
 RUN npm run build -- --declaration false
 RUN npm prune --omit=dev --ignore-scripts
 RUN chmod +x dist/operator/cli/main.js
+# COPY keeps the mode that the file has in the clone, where a strict umask leaves it to its owner alone.
+RUN chmod a+r package.json
 
 FROM ${BASE}
 # SSH and GnuPG fetch and verify commits. tini reaps what a killed git leaves behind.

@@ -1,5 +1,5 @@
-// No container engine is at hand, so the steps are carried out in folders. What needs the network is stood in
-// for: `npm ci` and `npm prune` by links to the installed packages, and `apk add` not at all.
+// This needs neither root nor buildah, unlike test/image, so the steps are carried out in folders. What needs the
+// network is stood in for: `npm ci` and `npm prune` by links to the installed packages, and `apk add` not at all.
 import assert from 'node:assert/strict';
 import { execFile } from 'node:child_process';
 import { cpSync, existsSync, mkdirSync, readFileSync, rmSync, symlinkSync } from 'node:fs';
@@ -46,6 +46,8 @@ describe('the Containerfile', () => {
           assert.ok(fromBuild || context.includes(source), `.containerignore hides ${source}`);
           const to = join(cwd, target, target.endsWith('/') ? source.split('/').at(-1)! : '');
           cpSync(fromBuild ? join(stages[0], source) : source, to, { recursive: true });
+          // COPY keeps a file's mode, and these are the modes of a clone that was made with umask 077.
+          if (!fromBuild) await run('chmod', ['-R', 'go=', to]);
         }
       } else if (step !== 'RUN') settings[step] = rest;
       else if (/^npm (ci|prune)/.test(rest)) linkPackages(cwd, { dev: !rest.includes('--omit=dev') });
@@ -55,7 +57,7 @@ describe('the Containerfile', () => {
         // Types are checked elsewhere.
         const command =
           rest.replaceAll(' /', ` ${root}/`) + (rest.startsWith('npm run build') ? ' --noCheck' : '');
-        await run('sh', ['-c', command], {
+        await run('sh', ['-c', `umask 022 && ${command}`], {
           cwd,
           env: { ...process.env, npm_config_update_notifier: 'false' },
         });
@@ -66,6 +68,8 @@ describe('the Containerfile', () => {
     for (const name of ['git', 'openssh-client', 'tini'])
       assert.ok(settings.packages.split(' ').includes(name), name);
     assert.ok(!existsSync(join(cwd, 'node_modules/typescript')));
+    const unreadable = await run('find', ['.', '-type', 'f', '!', '-perm', '-004'], { cwd });
+    assert.equal(unreadable.stdout, '', "The image's user cannot read these files");
     const program = join(root, 'usr/local/bin', JSON.parse(settings.ENTRYPOINT).at(-1));
     const env = { PATH: dirname(process.execPath), HOME: root, KUBECONFIG: join(root, 'none') };
     await Promise.all([
