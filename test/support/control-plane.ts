@@ -32,7 +32,7 @@ function useInTempDir<T extends { stop(): Promise<void> }>(start: (dir: string) 
   });
   after(async () => {
     await started?.stop();
-    await rm(dir, { recursive: true, force: true });
+    if (dir) await rm(dir, { recursive: true, force: true });
   });
   return () => {
     if (!started)
