@@ -1,16 +1,8 @@
 // Gives each LocalMachine a running machine, and plays the agents that a cluster would run on its node.
 import { rm } from 'node:fs/promises';
 import path from 'node:path';
-import {
-  again,
-  CSINode,
-  type DeepReadonly,
-  Node,
-  type Operator,
-  progressing,
-  ready,
-  stalled,
-} from '../../sdk/index.js';
+import { again, CSINode, Node, type Operator, progressing, ready, stalled } from '../../sdk/index.js';
+import { hasDiskPressure } from '../simulator/node-conditions.js';
 import { deviceChange, driversOf, isLiftedByAgent } from '../simulator/node-model.js';
 import { isReachable, unlessOvertaken, type World } from '../simulator/world.js';
 import { folderOf } from './csi-node.js';
@@ -53,9 +45,6 @@ export function runMachines(operator: Operator, world: World, instances: Instanc
     },
   });
 }
-
-const hasDiskPressure = (node: DeepReadonly<Node> | undefined): boolean =>
-  node?.status?.conditions?.some(({ type, status }) => type === 'DiskPressure' && status === 'True') ?? false;
 
 export function runAgents(
   operator: Operator,
