@@ -10,6 +10,7 @@ const pure = [
   'operator/planner/**/*.ts',
   'operator/preview/**/*.ts',
   'operator/input/**/*.ts',
+  'operator/rollout/**/*.ts',
   'operator/karpenter/**/*.ts',
   'operator/cloud/planning/**/*.ts',
   'operator/cloud/aws/planning-rules.ts',

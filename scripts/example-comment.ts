@@ -2,8 +2,8 @@
 import { readdirSync, readFileSync } from 'node:fs';
 import { fileURLToPath } from 'node:url';
 import { parseManifests, readObjects, type Manifests } from '../gitops/load/index.js';
-import { Reading } from '../operator/cli/input/reading.js';
-import { preview } from '../operator/cli/preview.js';
+import { LoadedSnapshot } from '../operator/input/loaded-snapshot.js';
+import { preview } from '../operator/preview/preview.js';
 import { planMarkdown } from '../operator/report/plan-markdown.js';
 
 const at = (path: string): string => fileURLToPath(new URL(`../${path}`, import.meta.url));
@@ -19,13 +19,13 @@ function pools(edit: (text: string) => string): Manifests {
 }
 
 async function commentOn(edit: (text: string) => string): Promise<string> {
-  const reading = new Reading();
-  reading.add('snapshot.json', await readObjects(at('examples/snapshot.json')));
+  const loaded = new LoadedSnapshot();
+  loaded.add('snapshot.json', await readObjects(at('examples/snapshot.json')));
   const plan = preview({
     base: pools((text) => text),
     proposal: pools(edit),
-    reading,
-    now: reading.origin!.time,
+    loaded,
+    now: loaded.origin!.time,
   });
   return planMarkdown(plan);
 }

@@ -2,24 +2,52 @@
 import path from 'node:path';
 
 const sdk = 'operator/sdk/index.js';
-const top = 'operator/library/';
 const crds = 'crds/';
 const machines = 'operator/cloud/planning/index.js';
 const planner = ['operator/planner/index.js', 'operator/planner/types.js'];
+const [input, preview, rollout] = ['input', 'preview', 'rollout'].map((it) => `operator/${it}/index.js`);
+const load = 'gitops/load/';
+const snapshot = 'operator/snapshot/';
 
-/** For each folder, the path prefixes that it may import besides its own. */
+/** For each folder, the path prefixes that it may import besides its own. A file belongs to the first that matches. */
 const allowed = {
-  [top]: ['operator/cli/input/', 'operator/cli/preview.js', ...planner, 'gitops/load/', crds],
-  'operator/cli/': ['operator/', 'gitops/', crds],
+  'operator/library/': [preview, input, ...planner, load, crds],
+  'operator/cli/': [
+    preview,
+    rollout,
+    input,
+    'operator/report/',
+    'operator/karpenter/index.js',
+    'operator/sandbox/index.js',
+    'operator/controllers/',
+    'gitops/',
+    'operator/cloud/',
+    ...planner,
+    snapshot,
+    crds,
+    'operator/sdk/',
+  ],
+  'operator/preview/': [input, 'operator/report/summary.js', load, ...planner, snapshot, machines, crds],
+  'operator/rollout/': ['operator/report/', load, ...planner, snapshot, crds],
+  'operator/input/': [
+    'operator/report/words.js',
+    load,
+    'operator/cloud/cloud.js',
+    'operator/cloud/provider.js',
+    'operator/cloud/local/catalog.js',
+    ...planner,
+    snapshot,
+    machines,
+    crds,
+  ],
   'operator/report/': ['operator/planner/types.js', crds],
-  'operator/preview/': [...planner, 'operator/snapshot/', machines, crds],
-  'operator/input/': [...planner, 'operator/snapshot/', machines, crds],
   'operator/testing/': ['operator/sandbox/', 'operator/sdk/'],
   'operator/sandbox/': ['operator/cloud/', crds, sdk],
-  'operator/controllers/': [...planner, 'operator/snapshot/', 'operator/cloud/cloud.js', machines, crds, sdk],
+  'operator/controllers/': [...planner, snapshot, 'operator/cloud/cloud.js', machines, crds, sdk],
+  [load]: [crds],
   'gitops/': [crds, sdk],
   'operator/cloud/': [crds, sdk],
-  'operator/planner/': ['operator/snapshot/', machines, crds],
+  'operator/planner/': [snapshot, machines, crds],
   'operator/snapshot/': [crds],
   'operator/karpenter/': [crds],
   'crds/': ['operator/sdk/resource.js'],
@@ -52,9 +80,7 @@ export function objection(file, target) {
   const folder = Object.keys(allowed).find((prefix) => file.startsWith(prefix));
   if (!folder) return `${file} is in no layer. Add its folder to scripts/layers.js.`;
   if (!target.startsWith(folder)) {
-    const isHidden =
-      target.startsWith(top) || (target.startsWith('operator/planner/') && !planner.includes(target));
-    const isAllowed = !isHidden && allowed[folder].some((prefix) => target.startsWith(prefix));
+    const isAllowed = allowed[folder].some((prefix) => target.startsWith(prefix));
     return isAllowed ? undefined : `${folder} may not import ${target}.`;
   }
   if (!parts[folder]) return undefined;

@@ -2,12 +2,10 @@ import { apiVersion, type Catalog, type NodePool, type NodeTemplate } from '../.
 import { parseManifests } from '../../gitops/load/index.js';
 import { refuse } from '../../gitops/load/problem.js';
 import { isFields } from '../../gitops/load/values.js';
-import { parseCatalog } from '../cli/input/catalog.js';
-import { missingKinds } from '../cli/input/gaps.js';
-import { Reading } from '../cli/input/reading.js';
-import { preview } from '../cli/preview.js';
+import { parseCatalog, LoadedSnapshot } from '../input/index.js';
 import { forecast } from '../planner/index.js';
 import type { Plan } from '../planner/types.js';
+import { missingKinds, preview } from '../preview/index.js';
 
 /** What a Snapshot takes besides the objects. */
 export interface SnapshotOptions {
@@ -19,7 +17,7 @@ export interface SnapshotOptions {
 
 /** A cluster at one moment. No forecast changes it, so one Snapshot serves any number of them. */
 export class Snapshot {
-  readonly #reading = new Reading();
+  readonly #loaded = new LoadedSnapshot();
   readonly #catalog: Catalog;
   readonly #now: number;
 
@@ -28,10 +26,10 @@ export class Snapshot {
    * one of them. Kinds that have no bearing on nodes are ignored. Throws, naming each object that it cannot read.
    */
   constructor(objects: Iterable<object>, { catalog, now }: SnapshotOptions = {}) {
-    this.#reading.add('objects', itemsOf([...objects]));
-    const found = catalog ? parseCatalog('catalog', catalog) : this.#reading.catalog();
+    this.#loaded.add('objects', itemsOf([...objects]));
+    const found = catalog ? parseCatalog('catalog', catalog) : this.#loaded.catalog();
     this.#catalog = found ?? refuse({ file: 'objects' }, 'none is a Catalog', 'give the option catalog');
-    this.#now = now ?? this.#reading.origin?.time ?? Date.now();
+    this.#now = now ?? this.#loaded.origin?.time ?? Date.now();
     if (!Number.isFinite(this.#now))
       refuse({ file: 'now' }, 'it is not a time', 'give milliseconds since 1970');
   }
@@ -41,17 +39,17 @@ export class Snapshot {
    * templates and pools after a change: a pool that it lacks is deleted. Throws if one of them is not valid.
    */
   forecast(proposal?: readonly (NodeTemplate | NodePool)[]): Plan {
-    const [reading, catalog, now] = [this.#reading, this.#catalog, this.#now];
+    const [loaded, catalog, now] = [this.#loaded, this.#catalog, this.#now];
     if (!proposal) {
-      const plan = forecast({ cluster: reading.cluster, catalog, now });
-      return { ...plan, warnings: [...missingKinds(reading, plan), ...plan.warnings] };
+      const plan = forecast({ cluster: loaded.cluster, catalog, now });
+      return { ...plan, warnings: [...missingKinds(loaded, plan), ...plan.warnings] };
     }
     const files = proposal.map((object, index) => ({
       path: `proposal[${index}]`,
       bytes: Buffer.from(JSON.stringify(object)),
     }));
     const manifests = parseManifests(files);
-    // Passed over, a pool would be planned as deleted.
+    // A pool that the parser skipped would be planned as deleted, so refuse it.
     const read = new Set([...manifests.templates, ...manifests.pools].map(({ file }) => file));
     for (const { path } of files)
       if (!read.has(path))
@@ -60,7 +58,7 @@ export class Snapshot {
           `it is no NodePool or NodeTemplate of ${apiVersion}`,
           'correct it or leave it out',
         );
-    return preview({ proposal: manifests, reading, catalog, now });
+    return preview({ proposal: manifests, loaded, catalog, now });
   }
 }
 

@@ -7,8 +7,8 @@ import { formatDuration, parseDuration } from '../../crds/duration.js';
 import { amountOf, formatAmount, parseQuantity, QuantityError } from '../../crds/quantity.js';
 import { isSchedule, nextStart } from '../../crds/schedule.js';
 import { InputError, parseManifests, parseObjects } from '../../gitops/load/index.js';
-import { Reading } from '../../operator/cli/input/reading.js';
-import { preview } from '../../operator/cli/preview.js';
+import { LoadedSnapshot } from '../../operator/input/loaded-snapshot.js';
+import { preview } from '../../operator/preview/preview.js';
 import { planMarkdown } from '../../operator/report/plan-markdown.js';
 import { Client } from '../../operator/sdk/client.js';
 import { systemClock } from '../../operator/sdk/clock.js';
@@ -76,10 +76,10 @@ const isPlaced = (error) =>
   error instanceof InputError && error.problems.every(({ file, cause, fix }) => file && cause && fix);
 
 function readSnapshot(content: string) {
-  const reading = new Reading();
-  reading.add('input.yaml', parseObjects(fileOf(content)));
-  reading.catalog();
-  return reading;
+  const loaded = new LoadedSnapshot();
+  loaded.add('input.yaml', parseObjects(fileOf(content)));
+  loaded.catalog();
+  return loaded;
 }
 
 const pools = `${example('pools/template.yaml')}---\n${example('pools/general.yaml')}`;
@@ -212,7 +212,7 @@ export const targets: Record<string, () => Target> = {
       arbitrary: fc.record({ cluster: editedValues(snapshotSamples()).map(asJson) }),
     }),
     run({ proposal = pools, cluster = snapshot }) {
-      const change = { proposal: parseManifests([fileOf(proposal)]), reading: readSnapshot(cluster) };
+      const change = { proposal: parseManifests([fileOf(proposal)]), loaded: readSnapshot(cluster) };
       const plan = preview({ ...change, now: Date.UTC(2026, 11, 26) });
       return JSON.stringify(plan) + planMarkdown(plan);
     },

@@ -18,4 +18,27 @@ describe('the layer rule', () => {
     assert.equal(check('cli/program', 'planner/index'), undefined);
     assert.match(check('cli/program', 'planner/fleet/pools'), /may not import/);
   });
+
+  it('keeps the library and the command line apart', () => {
+    assert.match(check('library/snapshot', 'cli/read/catalog'), /may not import/);
+    assert.match(check('cli/program', 'library/snapshot'), /may not import/);
+  });
+
+  for (const [folder, file] of [
+    ['input', 'catalog'],
+    ['preview', 'edits'],
+    ['rollout', 'history'],
+  ])
+    it(`keeps ${folder}/ behind its entry file, and away from flags and clients`, () => {
+      assert.equal(check('cli/program', `${folder}/index`), undefined);
+      assert.match(check('cli/program', `${folder}/${file}`), /may not import/);
+      assert.match(check(`${folder}/${file}`, 'cli/output'), /may not import/);
+      assert.match(check(`${folder}/${file}`, 'sdk/index'), /may not import/);
+    });
+
+  it('puts gitops/load/ below the rest of gitops/', () => {
+    assert.equal(objection('gitops/sync/apply.js', 'gitops/load/index.js'), undefined);
+    assert.match(objection('gitops/load/files.js', 'gitops/git/run.js'), /may not import/);
+    assert.match(objection('gitops/load/files.js', 'operator/sdk/index.js'), /may not import/);
+  });
 });

@@ -95,7 +95,7 @@ describe('the command line', () => {
     const without = (names: string) => ({ nodeArgs: forbidding(new RegExp(names)) });
     const io = '@aws-sdk|@smithy|client-node|sdk/index|simple-git|pino';
     assert.match(
-      (await spawned('--help', without(`${io}|aws(?!/provider[.]js)|zod`))).stdout,
+      (await spawned('--help', without(`${io}|aws(?!/provider[.]js)|zod|/action[.]js`))).stdout,
       /^Usage: poolwright/,
     );
     assert.match((await spawned(`plan after.json ${cluster}`, without(io))).stdout, /^Plan: /);

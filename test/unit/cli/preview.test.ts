@@ -1,8 +1,8 @@
 import assert from 'node:assert/strict';
 import { labels } from '../../../crds/index.js';
 import { parseManifests } from '../../../gitops/load/index.js';
-import { Reading } from '../../../operator/cli/input/reading.js';
-import { preview } from '../../../operator/cli/preview.js';
+import { LoadedSnapshot } from '../../../operator/input/loaded-snapshot.js';
+import { preview } from '../../../operator/preview/preview.js';
 import { localCatalog } from '../../../operator/cloud/local/index.js';
 import type { Plan } from '../../../operator/planner/types.js';
 import { parseGate, violations } from '../../../operator/report/plan-gates.js';
@@ -15,14 +15,14 @@ import { afterPlan, anyOf, now, pod, pool, template } from '../../support/worklo
 const manifests = (objects) =>
   parseManifests([{ path: 'pools.json', bytes: Buffer.from(JSON.stringify(objects)) }]);
 function plan(proposal, cluster, { base, add }: { base?: object[]; add?: object[] } = {}) {
-  const reading = new Reading();
-  reading.add('dump.json', cluster);
-  const releases = add && [{ file: 'release.yaml', objects: add as never }];
+  const loaded = new LoadedSnapshot();
+  loaded.add('dump.json', cluster);
+  const workloads = add && [{ file: 'release.yaml', objects: add as never }];
   return preview({
     proposal: manifests(proposal),
     base: base && manifests(base),
-    releases,
-    reading,
+    workloads,
+    loaded,
     catalog: localCatalog,
     now,
   });
@@ -176,7 +176,7 @@ describe('the plan of a change', () => {
     const definitions = [template({ userData: 'hunter2' }), pool(small)];
     const objects = [...running(definitions, pod('web-0', 1500, 100)), secretive, stray];
     const writer = new SnapshotWriter();
-    new Reading((object) => writer.add(object)).add('dump.json', objects);
+    new LoadedSnapshot((object) => writer.add(object)).add('dump.json', objects);
     const text = [...writer.text({ time: now, complete: false })].join('');
     assert.doesNotMatch(text, /hunter2/);
     for (const proposal of [definitions, bigger])

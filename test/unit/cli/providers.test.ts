@@ -2,7 +2,7 @@ import assert from 'node:assert/strict';
 import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { createProgram } from '../../../operator/cli/program.js';
-import { chooseCloud } from '../../../operator/cli/usage/providers.js';
+import { chooseCloud } from '../../../operator/cli/flags/providers.js';
 import { localCatalog } from '../../../operator/cloud/local/index.js';
 import type { Provider } from '../../../operator/cloud/provider.js';
 import { providers } from '../../../operator/cloud/providers.js';

@@ -1,7 +1,7 @@
 import assert from 'node:assert/strict';
 import { gzipSync } from 'node:zlib';
 import { recordNames } from '../../../crds/index.js';
-import { Reading } from '../../../operator/cli/input/reading.js';
+import { LoadedSnapshot } from '../../../operator/input/loaded-snapshot.js';
 import { wantsColour } from '../../../operator/cli/output.js';
 import { localCatalog } from '../../../operator/cloud/local/index.js';
 
@@ -15,9 +15,9 @@ const pod = (spec: object, more = {}) => ({
 });
 const containers = (resources: object) => [{ name: 'a' }, { name: 'b', resources }];
 function read(...objects: object[]) {
-  const reading = new Reading();
-  reading.add('dump.json', objects);
-  return reading;
+  const loaded = new LoadedSnapshot();
+  loaded.add('dump.json', objects);
+  return loaded;
 }
 
 describe('reading a snapshot', () => {

@@ -9,10 +9,10 @@ import {
   recordNames,
   templateHash,
 } from '../../../crds/index.js';
-import { overview } from '../../../operator/cli/overview.js';
-import { historyOf } from '../../../operator/cli/rollout/history.js';
-import { pause, resume, retry, undo } from '../../../operator/cli/rollout/overrides.js';
-import { progressOf, rolloutOf } from '../../../operator/cli/rollout/rollout.js';
+import { overview } from '../../../operator/rollout/overview.js';
+import { historyOf } from '../../../operator/rollout/history.js';
+import { pause, resume, retry, undo } from '../../../operator/rollout/overrides.js';
+import { progressOf, rolloutOf } from '../../../operator/rollout/rollout.js';
 import { localCatalog } from '../../../operator/cloud/local/index.js';
 import { historyLines } from '../../../operator/report/history-text.js';
 import { render } from '../../../operator/report/lines.js';

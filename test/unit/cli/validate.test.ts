@@ -3,9 +3,9 @@ import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { z } from 'zod';
 import { parseManifests, parseObjects, readManifests, readObjects } from '../../../gitops/load/index.js';
-import { annotations } from '../../../operator/cli/commands/validate.js';
-import { Reading } from '../../../operator/cli/input/reading.js';
-import { requirementProblems } from '../../../operator/cli/input/requirements.js';
+import { annotations } from '../../../operator/cli/commands/validate/action.js';
+import { LoadedSnapshot } from '../../../operator/input/loaded-snapshot.js';
+import { requirementProblems } from '../../../operator/input/requirements.js';
 import { localCatalog } from '../../../operator/cloud/local/index.js';
 import { callCli } from '../../support/call-cli.js';
 import { useFolders } from '../../support/cli.js';
@@ -97,7 +97,7 @@ describe('validate', () => {
 
   it('names a mistyped kind and pasted debris in a dump, and passes over real kinds of other names', () => {
     const read = (text: string) =>
-      new Reading().add('d', parseObjects({ path: 'd', bytes: Buffer.from(text) }));
+      new LoadedSnapshot().add('d', parseObjects({ path: 'd', bytes: Buffer.from(text) }));
     const object = (kind: string) => `apiVersion: v1\nkind: ${kind}\nmetadata: {name: a}\n`;
     for (const kind of ['NODE', 'Node.', 'Ｎｏｄｅ'])
       assert.throws(() => read(object(kind)), /did you mean "Node"/);

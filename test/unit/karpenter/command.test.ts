@@ -3,7 +3,7 @@ import { readFileSync } from 'node:fs';
 import fc from 'fast-check';
 import { stringify } from 'yaml';
 import { parseDocuments } from '../../../gitops/load/documents.js';
-import { toYaml } from '../../../operator/cli/import/yaml.js';
+import { toYaml } from '../../../operator/cli/commands/import/yaml.js';
 import { callCli } from '../../support/call-cli.js';
 import { useFolders } from '../../support/cli.js';
 import { nodeClass, pool } from './objects.js';

@@ -1,9 +1,9 @@
 // Records that a later release wrote, as after a rollback, and records that are damaged.
 import assert from 'node:assert/strict';
 import { annotations, labels, recordNames } from '../../../crds/index.js';
-import { historyOf } from '../../../operator/cli/rollout/history.js';
-import { undo } from '../../../operator/cli/rollout/overrides.js';
-import { rolloutOf } from '../../../operator/cli/rollout/rollout.js';
+import { historyOf } from '../../../operator/rollout/history.js';
+import { undo } from '../../../operator/rollout/overrides.js';
+import { rolloutOf } from '../../../operator/rollout/rollout.js';
 import { plan } from '../../../operator/planner/index.js';
 import { historyLines } from '../../../operator/report/history-text.js';
 import { render } from '../../../operator/report/lines.js';

@@ -1,0 +1,121 @@
+import { NodeTemplate } from '../../../../crds/index.js';
+import type { Cloud, Images } from '../../../cloud/cloud.js';
+import type { Connection, Doctor, Examination } from '../../../cloud/provider.js';
+import { bold, green } from '../../../report/lines.js';
+import { count, some } from '../../../report/words.js';
+import { isAllowed } from '../../../sdk/access.js';
+import { type Client, connect, messageOf } from '../../../sdk/index.js';
+import { readTemplate } from '../../../snapshot/pool.js';
+import type { ChosenCloud } from '../../flags/providers.js';
+import { checkInstalled } from '../../installed.js';
+import { createLog } from '../../log.js';
+import { createOperator } from '../../operator.js';
+import { print } from '../../output.js';
+import type { ClusterOptions } from '../../read/live-cluster.js';
+
+export interface DoctorOptions extends ClusterOptions {
+  readonly clusterName: string;
+  readonly serviceAccount: string;
+}
+
+/** Runs every check that can still tell something after the failures before it. */
+export async function doctor({ provider, flags }: ChosenCloud, options: DoctorOptions): Promise<void> {
+  const { kubeconfig, context, namespace, clusterName } = options;
+  const settings = { clusterName, flags, log: createLog('warn', process.stderr.fd) };
+  const own = await provider.doctor?.();
+  const { signal } = new AbortController();
+  let failures = 0;
+  const check = async (subject: string, work: () => Promise<string>): Promise<boolean> => {
+    try {
+      print([[green('ok    '), `${subject}: ${await work()}`]]);
+      return true;
+    } catch (error) {
+      failures++;
+      const remedy = own?.remedies.find(([pattern]) => pattern.test(messageOf(error)))?.[1];
+      print([[bold('FAIL  '), `${subject}: ${messageOf(error)}`], ...(remedy ? [[`      ${remedy}`]] : [])]);
+      return false;
+    }
+  };
+
+  const client = await connect({ kubeconfig, context });
+  let connection: Connection | undefined;
+  try {
+    const isInstalled = await check('CRDs', () =>
+      checkInstalled(client, namespace, provider).then(() => 'installed'),
+    );
+    await check('RBAC', () => checkRbac(client, options));
+    let isReached = true;
+    if (own) {
+      // Connecting is part of the check, as it fails without a region.
+      isReached = await check('Credentials', async () => {
+        connection = await provider.connect(settings);
+        return own.credentials({ connection, settings, signal, check });
+      });
+    } else connection = await provider.connect(settings);
+    if (connection && isReached) {
+      const examination = { connection, settings, signal, check };
+      const cloud = connection.cloud(client, namespace);
+      await check('Catalog', async () =>
+        count((await cloud.catalog(signal)).instanceTypes.length, 'instance type'),
+      );
+      await check('Machines', async () => `${(await cloud.list(signal)).length} of this cluster`);
+      await own?.account(examination);
+      if (isInstalled) await checkTemplates(client, cloud, examination, own);
+    }
+  } finally {
+    client.close();
+    connection?.close();
+  }
+  if (failures > 0) throw new Error(`${count(failures, 'check')} failed.`);
+}
+
+async function checkTemplates(
+  client: Client,
+  cloud: Cloud,
+  examination: Examination<Connection>,
+  own: Doctor<Connection> | undefined,
+): Promise<void> {
+  const { check, signal } = examination;
+  const templates = (await client.list(NodeTemplate)).map(readTemplate);
+  if (templates.length === 0)
+    print([['note  There is no NodeTemplate, so images, subnets and launch permission were not checked.']]);
+  for (const { name, spec, invalid } of templates) {
+    if (!spec) {
+      await check(`NodeTemplate ${name}`, () => Promise.reject(new Error(`${invalid ?? ''}. Correct it.`)));
+      continue;
+    }
+    let images: Images | undefined;
+    await check(`Images of ${name}`, async () => {
+      images = await cloud.resolve(spec, signal);
+      return Object.values(images).join(', ');
+    });
+    await own?.template(examination, { name, spec, images });
+  }
+}
+
+/** Asks the API server about each verb that the operator declares, without its optional features. */
+async function checkRbac(client: Client, { namespace, serviceAccount }: DoctorOptions): Promise<string> {
+  const log = createLog('error', process.stderr.fd);
+  const settings = { client, log, namespace, gitCacheDir: 'unused', leaderElect: true, steer: false };
+  const { cluster, namespaces } = createOperator(settings).rbac();
+  const user = `system:serviceaccount:${namespace}:${serviceAccount}`;
+  const groups = ['system:authenticated', 'system:serviceaccounts', `system:serviceaccounts:${namespace}`];
+  const denied: string[] = [];
+  for (const [scope, rules] of Object.entries({ '': cluster, ...namespaces })) {
+    for (const {
+      apiGroups: [group],
+      resources: [path = ''],
+      verbs,
+    } of rules) {
+      const [resource, subresource] = path.split('/');
+      for (const verb of verbs) {
+        const resourceAttributes = { namespace: scope, group, resource, subresource, verb };
+        if (!(await isAllowed(client, { user, groups, resourceAttributes }))) denied.push(`${verb} ${path}`);
+      }
+    }
+  }
+  if (denied.length === 0) return `${user} may do all that the operator needs`;
+  throw new Error(
+    `${user} may not ${some(denied, 5)}. Install or upgrade the Helm chart, or correct --service-account.`,
+  );
+}

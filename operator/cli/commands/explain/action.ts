@@ -1,0 +1,49 @@
+import { nearest, readManifests } from '../../../../gitops/load/index.js';
+import { quote } from '../../../../gitops/load/problem.js';
+import { applyManifests, snapshotOf } from '../../../input/index.js';
+import { explainNode, explainPod } from '../../../planner/index.js';
+import { explanationLines } from '../../../report/explanation-text.js';
+import { yellow } from '../../../report/lines.js';
+import { print, printJson } from '../../output.js';
+import { readCatalog } from '../../read/catalog.js';
+import { checkStandardInput } from '../../read/paths.js';
+import { readSource, readNow, type SnapshotOptions } from '../../read/snapshot.js';
+
+export interface ExplainOptions extends SnapshotOptions {
+  readonly pools?: string;
+}
+
+export async function explain(subject: string, options: ExplainOptions): Promise<void> {
+  const pod = /^(?:pods?|po)\/([^/]+\/[^/]+)$/i.exec(subject)?.[1];
+  const name = pod ?? /^(?:nodes?|no)\/([^/]+)$/i.exec(subject)?.[1];
+  if (name === undefined)
+    throw new Error(`Cannot explain ${quote(subject)}; give pod/NAMESPACE/NAME or node/NAME`);
+  checkStandardInput(options.pools, options.catalog, ...(options.snapshot ?? []));
+  const now = readNow(options.now);
+  const pools = options.pools === undefined ? undefined : await readManifests(options.pools);
+  const catalog = options.catalog === undefined ? undefined : await readCatalog(options.catalog);
+  const loaded = await readSource(options);
+  if (!loaded)
+    throw new Error('No cluster is configured. Give --snapshot or --kubeconfig, or set KUBECONFIG.');
+
+  const { cluster, departures, warnings } = loaded;
+  if (pools) applyManifests(cluster, pools);
+  const snapshot = snapshotOf(loaded, now, catalog);
+  const explanation = pod ? explainPod(snapshot, name) : explainNode(snapshot, name, departures);
+  if (!explanation) {
+    const meant = nearest(
+      name,
+      pod ? [...cluster.pods.all()].map((each) => each.name) : cluster.nodes.keys(),
+    );
+    const missing = pod ? `no unfinished pod ${quote(name)}` : `no node ${quote(name)}, nor a record of one`;
+    const next = meant ? `did you mean ${quote(meant)}?` : 'check the name';
+    throw new Error(`The ${options.snapshot ? 'snapshot' : 'cluster'} has ${missing}; ${next}`);
+  }
+
+  if (options.snapshot && cluster.pools.size === 0)
+    warnings.push({ object: 'Pools', reason: 'NoPools', message: 'The snapshot holds none. Give --pools.' });
+  for (const { object, message } of warnings)
+    print([[yellow('warning: '), `${object}: ${message}`]], process.stderr);
+  if (options.output === 'json') printJson(explanation);
+  else print(explanationLines(explanation));
+}

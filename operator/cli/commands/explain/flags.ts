@@ -1,0 +1,19 @@
+import type { Command } from 'commander';
+import { argumentAfterSnapshots, examples, readsSnapshot } from '../../flags/common.js';
+import type { ExplainOptions } from './action.js';
+
+export function declareExplain(program: Command): void {
+  readsSnapshot(program.command('explain'))
+    .description('Say where a pod will run or why it cannot, or why a node came, stays or went')
+    .usage('<subject> [options]')
+    .argument('[subject]', 'pod/NAMESPACE/NAME or node/NAME')
+    .option('--pools <path>', "templates and pools to use in place of the snapshot's")
+    .addHelpText(
+      'after',
+      examples('explain pod/default/web-0', 'explain node/general-x7k2p --snapshot cluster.json'),
+    )
+    .action(async (given: string | undefined, options: ExplainOptions, command: Command) => {
+      const subject = given ?? argumentAfterSnapshots(command);
+      await (await import('./action.js')).explain(subject, options);
+    });
+}

@@ -1,0 +1,38 @@
+import { labels, NodePool, NodeTemplate } from '../../../../crds/index.js';
+import { plain } from '../../../controllers/world.js';
+import { type Progress, progressOf, rolloutOf } from '../../../rollout/index.js';
+import { type Client, ControllerRevision, Operator } from '../../../sdk/index.js';
+
+/** Tells of every change until the roll is done or stalled, or `signal` fires. It outlasts an API server's outage. */
+export async function follow(
+  client: Client,
+  { name, namespace }: { name: string; namespace: string },
+  tell: (progress: Progress) => void,
+  signal: AbortSignal,
+): Promise<void> {
+  const watcher = new Operator({ name: 'poolwright-cli', client });
+  const pools = watcher.cache(NodePool, { fieldSelector: `metadata.name=${name}` });
+  const templates = watcher.cache(NodeTemplate);
+  const revisions = watcher.cache(ControllerRevision, { namespace, labelSelector: `${labels.pool}=${name}` });
+  const ended = new AbortController();
+  const end = (): void => ended.abort();
+
+  function look(): void {
+    if (ended.signal.aborted) return;
+    const pool = plain<NodePool | undefined>(pools.get(name));
+    const template = pool && plain<NodeTemplate | undefined>(templates.get(pool.spec.templateRef.name));
+    const progress: Progress = pool
+      ? progressOf(rolloutOf(pool, template, plain<ControllerRevision[]>(revisions.list())))
+      : { state: 'done', phase: 'Removed', message: 'the pool is gone' };
+    tell(progress);
+    if (progress.state !== 'underway') end();
+  }
+  watcher.task(() => {
+    for (const cache of [pools, templates, revisions]) cache.onChange(look);
+    look();
+    return Promise.resolve();
+  });
+  signal.addEventListener('abort', end);
+  if (signal.aborted) end();
+  await watcher.run(ended.signal);
+}

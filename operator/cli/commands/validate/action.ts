@@ -1,0 +1,73 @@
+import { relative, resolve } from 'node:path';
+import { InputError, type Problem } from '../../../../gitops/load/index.js';
+import { printable, refuse } from '../../../../gitops/load/problem.js';
+import type { Provider } from '../../../cloud/provider.js';
+import { requirementProblems, templateProblems } from '../../../input/index.js';
+import { dim, green } from '../../../report/lines.js';
+import { count } from '../../../report/words.js';
+import { print } from '../../output.js';
+import { readCatalog } from '../../read/catalog.js';
+import { readPatched, readPatches } from '../../read/patches.js';
+import { checkStandardInput, sourceName } from '../../read/paths.js';
+import { checkRemovals } from '../../read/removals.js';
+import { loadTemplateChecks } from '../../template-checks.js';
+
+export interface ValidateOptions {
+  readonly catalog?: string;
+  readonly patches?: string;
+}
+
+export async function validate(
+  path: string,
+  options: ValidateOptions,
+  providers: readonly Provider[],
+): Promise<void> {
+  checkStandardInput(path, options.catalog, options.patches);
+  try {
+    const catalog = options.catalog === undefined ? undefined : await readCatalog(options.catalog);
+    const patch = options.patches === undefined ? undefined : await readPatches(options.patches);
+    const checks = await loadTemplateChecks(providers);
+    const manifests = await readPatched(path, patch, {
+      check: (manifests) => [
+        ...requirementProblems(manifests, catalog),
+        ...templateProblems(manifests, checks),
+      ],
+    });
+    await checkRemovals(path, manifests);
+    const { templates, pools, sources } = manifests;
+    if (templates.length + pools.length + sources.length === 0)
+      refuse(
+        { file: sourceName(path) },
+        'holds no NodePool, NodeTemplate or GitSource of poolwright.dev/v1',
+        'check the path',
+      );
+    const found = [count(templates.length, 'template'), count(pools.length, 'pool')];
+    if (sources.length > 0) found.push(count(sources.length, 'Git source'));
+    const unchecked =
+      !catalog && pools.length > 0
+        ? ' Give --catalog to check that instance types meet the requirements.'
+        : '';
+    print([[green('Valid: '), `${found.join(', ')}.`, dim(unchecked)]]);
+  } catch (error) {
+    if (error instanceof InputError && process.env.GITHUB_ACTIONS === 'true')
+      process.stdout.write(annotations(error.problems, process.env.GITHUB_WORKSPACE ?? '.'));
+    throw error;
+  }
+}
+
+/** GitHub shows this many errors for a step. */
+const mostAnnotations = 10;
+
+/** Workflow commands that mark each problem in the pull request's diff. */
+export function annotations(problems: readonly Problem[], workspace: string): string {
+  const data = (text: string): string => printable(text).replaceAll('%', '%25');
+  const lines = problems.slice(0, mostAnnotations).map(({ file, line, column, cause, fix }) => {
+    const path = data(relative(workspace, resolve(file)))
+      .replaceAll(':', '%3A')
+      .replaceAll(',', '%2C');
+    const place = file === '<stdin>' ? '' : ` file=${path}${line ? `,line=${line},col=${column ?? 1}` : ''}`;
+    return `::error${place}::${data(`${cause}; ${fix}`)}\n`;
+  });
+  const rest = problems.length - lines.length;
+  return lines.join('') + (rest > 0 ? `::notice::The log has ${count(rest, 'more problem')}.\n` : '');
+}

@@ -1,0 +1,66 @@
+// Flags and help that several commands share.
+import { InvalidArgumentError, Option, type Command } from 'commander';
+import { defaultNamespace } from '../../../crds/names.js';
+
+export function examples(...commands: string[]): string {
+  return `\nExample${commands.length > 1 ? 's' : ''}:\n${commands.map((each) => `  poolwright ${each}`).join('\n')}`;
+}
+
+export function connects(command: Command): Command {
+  return command
+    .option('--kubeconfig <file>', 'default: $KUBECONFIG, ~/.kube/config, or the service account')
+    .option('--context <name>', "default: the kubeconfig's current context");
+}
+
+export function findsCluster(command: Command): Command {
+  return connects(command).option(
+    '-n, --namespace <name>',
+    'where the operator keeps its records',
+    defaultNamespace,
+  );
+}
+
+export const output = (formats = ['text', 'json']): Option =>
+  new Option('-o, --output <format>', 'the format').choices(formats).default('text');
+
+export const logLevel = (): Option =>
+  new Option('--log-level <level>', 'the least that is logged')
+    .choices(['debug', 'info', 'warn', 'error'])
+    .default('info');
+
+export const machines = (): Option =>
+  new Option('--machines <kind>', 'real ones are kubelets and containers on this host, and need root')
+    .choices(['simulated', 'real'])
+    .default('simulated');
+
+export const pathHelp = 'a file, a folder, or - for standard input';
+export const patchesHelp = 'a GitSource whose patches are applied first';
+
+export function readsSnapshot(command: Command, formats?: string[]): Command {
+  const snapshot = new Option(
+    '--snapshot <file...>',
+    'the cluster as `kubectl get -o json|yaml` prints it; default: the live one',
+  );
+  return findsCluster(command.addOption(snapshot.conflicts(['kubeconfig', 'context', 'namespace'])))
+    .option('--catalog <file>', "instance types and prices; default: the snapshot's or the cluster's")
+    .option('--now <time>', 'the time to plan at, such as 2026-12-01T12:00:00Z; default: the present')
+    .addOption(output(formats));
+}
+
+/** `--snapshot` takes every word after it, so in `--snapshot cluster.json pools/` its last is the argument. */
+export function argumentAfterSnapshots(command: Command): string {
+  const files = command.opts<{ snapshot?: string[] }>().snapshot ?? [];
+  const last = files.length > 1 ? files.pop() : undefined;
+  return (
+    last ??
+    command.error(`error: missing required argument '${command.registeredArguments[0]?.name() ?? ''}'`)
+  );
+}
+
+/** A flag that may stand alone or take `=true` or `=false`, as those of Kubernetes' own programs do. */
+export function toggle(flag: string, description: string, byDefault: boolean): Option {
+  return new Option(`${flag} [true|false]`, description).default(byDefault).argParser((text) => {
+    if (text !== 'true' && text !== 'false') throw new InvalidArgumentError('Give true or false.');
+    return text === 'true';
+  });
+}

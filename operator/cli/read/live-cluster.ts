@@ -1,0 +1,78 @@
+import { setMaxListeners } from 'node:events';
+import { group, recordNames } from '../../../crds/index.js';
+import { LoadedSnapshot } from '../../input/index.js';
+import { ApiError, hasCode, ConfigMap, connect, NoClusterError, type Client } from '../../sdk/index.js';
+import { snapshotKinds } from '../../snapshot/kinds.js';
+
+export interface ClusterOptions {
+  readonly kubeconfig?: string;
+  readonly context?: string;
+  readonly namespace: string;
+}
+
+export async function withCluster<T>(
+  { kubeconfig, context }: ClusterOptions,
+  work: (client: Client) => Promise<T>,
+): Promise<T> {
+  const client = await connect({ kubeconfig, context });
+  try {
+    return await work(client);
+  } finally {
+    client.close();
+  }
+}
+
+/** Nothing, when no cluster is configured at all. One that is configured and cannot be read is an error. */
+export async function readConfiguredCluster(
+  { kubeconfig, context, namespace }: ClusterOptions,
+  loaded?: LoadedSnapshot,
+): Promise<LoadedSnapshot | undefined> {
+  const client = await connect({ kubeconfig, context }).catch((error: unknown) => {
+    if (!(error instanceof NoClusterError) || kubeconfig !== undefined || context !== undefined) throw error;
+  });
+  try {
+    return client ? await readCluster(client, namespace, loaded) : undefined;
+  } finally {
+    client?.close();
+  }
+}
+
+/** Writes nothing, and holds one page of each kind at a time. */
+export async function readCluster(
+  connection: Client,
+  namespace: string,
+  loaded = new LoadedSnapshot(),
+): Promise<LoadedSnapshot> {
+  const finished = new AbortController();
+  const client = connection.with({ signal: finished.signal });
+  setMaxListeners(0, finished.signal);
+  loaded.isComplete = true;
+  const listings = snapshotKinds.map(async ({ kind, ownLabel }) => {
+    try {
+      for await (const { items } of client.pages(
+        kind,
+        ownLabel ? { namespace, labelSelector: ownLabel } : {},
+      ))
+        loaded.add(client.server, items);
+      return true;
+    } catch (error) {
+      if (hasCode(error, 404) && kind.group === group) return false;
+      throw error;
+    }
+  });
+  const catalog = client.get(ConfigMap, recordNames.catalog, namespace).then((record) => {
+    if (record) loaded.add(client.server, [record]);
+  });
+  const served = await Promise.all([...listings, catalog])
+    .catch((error: unknown) => {
+      if (!(error instanceof ApiError) || error.code !== 403) throw error;
+      throw new Error(`${error.message}. Ask for that permission, or give --snapshot.`, { cause: error });
+    })
+    .finally(() => finished.abort());
+  if (served.includes(false)) {
+    const message =
+      "The cluster lacks poolwright's resources. A plan or a snapshot needs none. To run poolwright, install them with `poolwright crds | kubectl apply --server-side -f -`.";
+    loaded.warnings.push({ object: 'Cluster', reason: 'NotInstalled', message });
+  }
+  return loaded;
+}

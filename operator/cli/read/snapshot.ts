@@ -1,0 +1,39 @@
+import { z } from 'zod';
+import { formatDuration } from '../../../crds/index.js';
+import { readObjects } from '../../../gitops/load/index.js';
+import { quote } from '../../../gitops/load/problem.js';
+import { LoadedSnapshot } from '../../input/index.js';
+import type { ClusterOptions } from './live-cluster.js';
+import { sourceName } from './paths.js';
+
+export interface SnapshotOptions extends ClusterOptions {
+  readonly snapshot?: readonly string[];
+  readonly catalog?: string;
+  readonly now?: string;
+  readonly output: 'text' | 'json';
+}
+
+const day = 24 * 3_600_000;
+
+export function readNow(text: string | undefined): number {
+  if (text === undefined) return Date.now();
+  if (z.iso.datetime({ offset: true }).safeParse(text).success) return Date.parse(text);
+  throw new Error(`--now is ${quote(text)}; give a time with its zone, such as 2026-12-01T12:00:00Z`);
+}
+
+/** The files of `--snapshot`, else the live cluster, else nothing. */
+export async function readSource(
+  options: Omit<SnapshotOptions, 'output'>,
+  loaded = new LoadedSnapshot(),
+): Promise<LoadedSnapshot | undefined> {
+  if (!options.snapshot) return (await import('./live-cluster.js')).readConfiguredCluster(options, loaded);
+  for (const path of options.snapshot) loaded.add(sourceName(path), await readObjects(path));
+  if (!loaded.origin) return loaded;
+  if (options.now === undefined) loaded.replayAt = loaded.origin.time;
+  const age = readNow(options.now) - loaded.origin.time;
+  if (age > day) {
+    const message = `It is over ${formatDuration(age - (age % day))} old, so the cluster may have changed. Take a new one.`;
+    loaded.warnings.push({ object: `Snapshot ${loaded.origin.file}`, reason: 'OldSnapshot', message });
+  }
+  return loaded;
+}

@@ -1,0 +1,69 @@
+import type { LoadedSnapshot } from '../input/index.js';
+import type { Plan, Warning } from '../planner/types.js';
+import type { PodRecord } from '../snapshot/pod.js';
+
+/** Warns of each kind that a dump lacks, where its other objects or the plan suggest that the kind matters. */
+export function missingKinds({ cluster, kinds, isComplete }: LoadedSnapshot, plan: Plan): Warning[] {
+  if (isComplete) return [];
+  const anyPod = (test: (pod: PodRecord) => boolean): boolean => {
+    for (const pod of cluster.pods.all()) if (test(pod)) return true;
+    return false;
+  };
+  const claims = [...cluster.volumeClaims.values()];
+  const needs: [kind: string, plural: string, effect: string, isNeeded: () => boolean][] = [
+    ['Node', 'nodes', 'no pod can use the room that exists', () => anyPod(({ node }) => node !== undefined)],
+    ['Pod', 'pods', 'every node looks empty', () => cluster.nodes.size > 0],
+    [
+      'DaemonSet',
+      'daemonsets',
+      'new nodes keep no room for daemons',
+      () => anyPod(({ role }) => role === 'daemon'),
+    ],
+    [
+      'PersistentVolumeClaim',
+      'pvc',
+      'pods with volumes fit nowhere',
+      () => anyPod(({ volumes }) => volumes.some(({ claim, ephemeral }) => claim && !ephemeral)),
+    ],
+    [
+      'PersistentVolume',
+      'pv',
+      'the zones of bound volumes are unknown',
+      () => claims.some(({ volumeName }) => volumeName),
+    ],
+    [
+      'StorageClass',
+      'storageclasses',
+      'no new volume can be made',
+      () => claims.some(({ volumeName, className }) => !volumeName && className !== ''),
+    ],
+    [
+      'CSINode',
+      'csinodes',
+      "the nodes' attach limits are unknown",
+      () => cluster.nodes.size > 0 && [...cluster.volumes.values()].some(({ attachment }) => attachment),
+    ],
+    [
+      'PodDisruptionBudget',
+      'pdb',
+      'none blocks a drain',
+      () =>
+        plan.comparison !== undefined ||
+        plan.remove.some(({ node }) => cluster.pods.load(node).workloads > 0),
+    ],
+    [
+      'Deployment',
+      'deployments',
+      'no pod is handed over to a successor',
+      () => anyPod(({ asksHandOver, releasedAt }) => asksHandOver === true || releasedAt !== undefined),
+    ],
+    ['Service', 'services', 'none rules out a hand-over', () => cluster.deployments.size > 0],
+  ];
+  return needs
+    .filter(([kind, , , isNeeded]) => !kinds.has(kind) && isNeeded())
+    .map(([kind, plural, effect]) => ({
+      object: 'Snapshot',
+      reason: 'KindMissing',
+      message: `It holds no ${kind}, so ${effect}. If the cluster has any, add ${plural} to kubectl get, or use poolwright snapshot.`,
+    }));
+}

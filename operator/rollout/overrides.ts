@@ -1,0 +1,103 @@
+// What each override writes on a pool, or why it cannot. Pure.
+import { annotations, type Undo } from '../../crds/index.js';
+import { quote } from '../../gitops/load/problem.js';
+import { isHalted, type Pool } from '../planner/index.js';
+import type { Revision } from '../snapshot/pool.js';
+
+export interface Override {
+  /** Null removes one. */
+  readonly annotations: Readonly<Record<string, string | null>>;
+  readonly message: string;
+}
+
+export function pause({ name }: Pool): Override {
+  return {
+    annotations: { [annotations.paused]: 'true' },
+    message: `The roll of ${name} is paused. Drains under way finish, and scale-up goes on. Go on with \`poolwright rollout resume ${name}\`.`,
+  };
+}
+
+export function resume({ name, spec, pausedByHand }: Pool): Override {
+  const done = `The roll of ${name} is ${pausedByHand ? 'no longer' : 'not'} paused by hand.`;
+  return {
+    annotations: { [annotations.paused]: null },
+    message: spec.rollout.paused
+      ? `${done} It stays paused by spec.rollout.paused; change that where the pool is defined.`
+      : done,
+  };
+}
+
+/** A time after every activation and verdict. An override applies only to earlier ones, and the user's clock may be behind the operator's. */
+const after = ({ revisions }: Pool, now: number): number =>
+  Math.max(now, ...revisions.map(({ activatedAt, verdict }) => Math.max(activatedAt, verdict?.at ?? 0) + 1));
+
+export function retry(pool: Pool, now: number): Override {
+  const { name, target } = pool;
+  return {
+    annotations: { [annotations.retryAt]: new Date(after(pool, now)).toISOString() },
+    message: isHalted(pool)
+      ? `${name} tries ${target?.name ?? ''} again, from its canary.`
+      : `The roll of ${name} is not halted. Its launch backoff and its progress deadline start afresh.`,
+  };
+}
+
+export interface UndoRequest {
+  /** A revision's name or number. */
+  readonly to?: string;
+  readonly now?: boolean;
+}
+
+export function undo(pool: Pool, request: UndoRequest, now: number): Override {
+  const { name, committed, revisions } = pool;
+  if (pool.deleting) throw new Error(`NodePool ${name} is being deleted, so it has no roll to undo.`);
+  if (pool.problem) throw new Error(`Cannot undo: ${pool.problem.message}`);
+  if (!committed || !pool.isRecorded)
+    throw new Error(
+      `The operator has recorded no revision of the present spec of ${name}, so nothing rolls to it. \`poolwright rollout status ${name}\` says why.`,
+    );
+
+  const revision = chosen(pool, request.to);
+  const to = revision.name ?? '';
+  const label = `${to} (revision ${revision.number})`;
+  if (revision === revisions[0]) {
+    if (!pool.undo && !pool.isUndoUnreadable)
+      throw new Error(`${label} is what ${name} has committed, and no undo is in force.`);
+    return {
+      annotations: { [annotations.undo]: null },
+      message: `The undo is lifted, and ${name} follows its committed ${label}.`,
+    };
+  }
+  const record: Undo = { from: committed.hash, to, at: after(pool, now), now: request.now ?? false };
+  const haste = record.now ? ', skipping canary and windows' : '';
+  const paused =
+    pool.pausedByHand || pool.spec.rollout.paused ? ' Its roll is paused, so no node is replaced yet.' : '';
+  const without = revision.unknownFields
+    ? ` New nodes are built without ${revision.unknownFields.join(', ')}, which this release does not know.`
+    : '';
+  return {
+    annotations: { [annotations.undo]: JSON.stringify(record) },
+    message: `${name} returns to ${label}${haste}. That holds until a commit changes its hash, so revert the commit too.${paused}${without}`,
+  };
+}
+
+function chosen(pool: Pool, to: string | undefined): Revision {
+  const history = `\`poolwright rollout history ${pool.name}\` lists the revisions`;
+  if (to === undefined) {
+    if (pool.isUndoUnreadable)
+      throw new Error(
+        `The last undo of ${pool.name}, or its revision, cannot be read. Give --to; ${history}.`,
+      );
+    // Repeating an undo, perhaps with --now, must not swing back to what it undid.
+    const revision = pool.undo && !isHalted(pool) ? pool.target : pool.lastGood;
+    if (!revision) throw new Error(`${pool.name} has no earlier good revision. Give --to; ${history}.`);
+    return revision;
+  }
+  const isMeant = ({ name, number }: Pick<Revision, 'name' | 'number'>): boolean =>
+    name === to || String(number) === to;
+  const unreadable = pool.unreadableRevisions.find(isMeant);
+  if (unreadable)
+    throw new Error(`${unreadable.name} cannot be read (${unreadable.fault}). Choose another; ${history}.`);
+  const revision = pool.revisions.find(isMeant);
+  if (!revision) throw new Error(`${pool.name} has no revision ${quote(to)}; ${history}.`);
+  return revision;
+}

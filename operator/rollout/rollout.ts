@@ -1,0 +1,67 @@
+// A pool's roll as the operator will see it, and how far the operator says that it is. Pure.
+import type { NodePool, NodeTemplate } from '../../crds/index.js';
+import type { ControllerRevision } from '../../crds/kubernetes.js';
+import { isHalted, type Pool, poolsOf } from '../planner/index.js';
+import { Cluster } from '../snapshot/cluster.js';
+import { timeOf } from '../snapshot/metadata.js';
+
+export interface Rollout {
+  readonly object: NodePool;
+  readonly stored: readonly ControllerRevision[];
+  /** With its overrides resolved by the planner's own rules. */
+  readonly pool: Pool;
+}
+
+/** Only recorded revisions count, as for the operator. */
+export const poolsIn = (cluster: Cluster): Map<string, Pool> => poolsOf(cluster, 'operate');
+
+export function rolloutOf(
+  object: NodePool,
+  template: NodeTemplate | undefined,
+  stored: readonly ControllerRevision[],
+): Rollout {
+  const [pool] = poolsIn(Cluster.of([object, ...(template ? [template] : []), ...stored])).values();
+  if (!pool) throw new Error(`${object.metadata.name} is not a NodePool.`);
+  return { object, stored, pool };
+}
+
+export interface Progress {
+  readonly state: 'done' | 'underway' | 'stalled';
+  /** One word. */
+  readonly phase: string;
+  readonly message: string;
+}
+
+/** A status from before the last commit or override counts for nothing: it could say done, or stalled, too early. */
+export function progressOf({ object: { status = {} }, pool }: Pick<Rollout, 'object' | 'pool'>): Progress {
+  const [stalled, rolledOut, ready] = ['Stalled', 'RolledOut', 'Ready'].map((type) =>
+    status.conditions?.find((it) => it.type === type),
+  );
+  const unseen: Progress = {
+    state: 'underway',
+    phase: 'Pending',
+    message: 'waiting for the operator to see the latest change',
+  };
+  if (status.observedGeneration !== pool.generation) return unseen;
+  if (!pool.deleting && !pool.invalid && status.observedTemplateGeneration !== pool.templateGeneration)
+    return unseen;
+
+  const isStalled = stalled?.status === 'True';
+  // An override is an annotation, and changes no generation.
+  const overriddenAt = Math.max(pool.retryAt, pool.undo?.at ?? 0);
+  const isOvertaken =
+    status.revision !== pool.target?.name ||
+    (status.phase === 'Halted' && !isHalted(pool)) ||
+    (isStalled &&
+      stalled.reason === 'ProgressDeadlineExceeded' &&
+      (timeOf(stalled.lastTransitionTime) ?? 0) + 1000 < overriddenAt);
+  if (isOvertaken && pool.isRecorded && !pool.deleting) return unseen;
+
+  if (isStalled) return { state: 'stalled', phase: stalled.reason, message: stalled.message };
+  if (!rolledOut) return ready ? { state: 'underway', phase: ready.reason, message: ready.message } : unseen;
+  if (rolledOut.status !== 'True')
+    return { state: 'underway', phase: rolledOut.reason, message: rolledOut.message };
+  if (!pool.isRecorded || pool.deleting) return unseen;
+  const nodes = `${status.updatedNodes ?? 0} of ${status.desiredNodes ?? 0} nodes`;
+  return { state: 'done', phase: rolledOut.reason, message: `${nodes} are at ${status.revision ?? ''}` };
+}
