@@ -5,7 +5,8 @@ import { apiVersion, catalogSchema, labels, NodePool, NodeTemplate } from '../..
 import type { AwsCloud } from '../../operator/cloud/aws/index.js';
 import { Deployment, systemClock } from '../../operator/sdk/index.js';
 import { runCli, startCli, useFolders } from '../support/cli.js';
-import { patience, pool, until, useOperator, workload } from '../support/operator.js';
+import { storyPool, workload } from '../support/objects/stories.js';
+import { patience, until, useOperator } from '../support/operator.js';
 import { awsBlock, environmentFor } from '../unit/aws/connection.js';
 import { Refusal, Stub } from '../unit/aws/stub.js';
 import { launchTemplates, runKubelets, runningInstances } from './kubelets.js';
@@ -37,7 +38,10 @@ describe('the operator on AWS, with a real control plane', function () {
     before(() => void (kubelets = runKubelets(rig.client, cluster, stop.signal)));
 
     it('gives pending pods instances, only in the zones of its subnets', async () => {
-      await rig.commit({ 'web.yaml': [template('web'), pool('web', spot)], 'kept.yaml': [template('kept')] });
+      await rig.commit({
+        'web.yaml': [template('web'), storyPool('web', spot)],
+        'kept.yaml': [template('kept')],
+      });
       await until(async () =>
         assert.deepEqual((await rig.client.get(NodeTemplate, 'web')).status.zones, [
           'us-east-1b',
@@ -61,7 +65,7 @@ describe('the operator on AWS, with a real control plane', function () {
 
     it('makes a new launch template for a commit from 20Gi to 30Gi, and replaces the instances', async () => {
       const before = await ids();
-      await rig.commit({ 'web.yaml': [template('web', '30Gi'), pool('web', spot)] });
+      await rig.commit({ 'web.yaml': [template('web', '30Gi'), storyPool('web', spot)] });
       await rig.rolledOut('web');
       await rig.running('web', 2);
       const sizes = (await launchTemplates(cluster)).map((it) => it.BlockDeviceMappings![0].Ebs!.VolumeSize);
@@ -144,7 +148,7 @@ describe('the operator on AWS, with a real control plane', function () {
     it('runs with --cloud aws, and then releases its machines', async () => {
       const operator = startCli(['run', ...flags, '--leader-elect=false'], options());
       try {
-        await rig.client.apply(NodePool, pool('checked', { minNodes: 1 }));
+        await rig.client.apply(NodePool, storyPool('checked', { minNodes: 1 }));
         await until(() => assert.equal(stub.instances.length, 1, operator.output.stderr));
       } finally {
         assert.equal((await operator.stop()).code, 0);

@@ -1,6 +1,6 @@
 import { writeFileSync } from 'node:fs';
 import { daemonSets, servicesAndBatch } from '../support/workloads/mixes.js';
-import { afterPlan, anyOf, now, pool, spotToo, template } from '../support/workloads/objects.js';
+import { afterPlan, now, only, pool, spotToo, template } from '../support/objects/index.js';
 import { random } from '../support/workloads/random.js';
 import { firstFitDecreasing, lowerBound, usableTypes } from './baselines.js';
 import { costChart } from './chart.js';
@@ -10,7 +10,7 @@ import { Cluster, forecast } from './product.js';
 const category = 'poolwright.dev/instance-category';
 const isAmd = (type) => type.labels['kubernetes.io/arch'] === 'amd64';
 const isPlain = (type) => isAmd(type) && ['c', 'm', 'r'].includes(type.labels[category]);
-const plainTypes = anyOf(category, 'c', 'm', 'r');
+const plainTypes = only(category, 'c', 'm', 'r');
 
 const pools = {
   'any type': {
@@ -43,7 +43,8 @@ export async function packing({ catalog, chart }) {
         const pods = servicesAndBatch(count, seed, 0.05 * seed);
         const bound = await lowerBound(types, pods, [1, 2, 3, 4, 5, 6]);
         ours.push(
-          planned(catalog, [template(), pool({ requirements }), ...daemonSets, ...pods]).cost.after / bound,
+          planned(catalog, [template(), pool('general', { requirements }), ...daemonSets, ...pods]).cost
+            .after / bound,
         );
         firstFit.push(firstFitDecreasing(types, pods) / bound);
       }
@@ -68,7 +69,7 @@ export function consolidation({ catalog }) {
       const [before, after] = [[], []];
       for (const seed of seeds.slice(0, 3)) {
         const { next } = random(seed);
-        const fixed = [template(), pool({ requirements }), ...daemonSets];
+        const fixed = [template(), pool('general', { requirements }), ...daemonSets];
         const pods = servicesAndBatch(count, seed);
         const lost = new Set(pods.filter(() => next() < 0.5).map(({ metadata }) => metadata.name));
         const survives = ({ metadata }) => !lost.has(metadata.name);

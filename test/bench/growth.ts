@@ -1,7 +1,7 @@
 import { execFileSync } from 'node:child_process';
 import { fileURLToPath } from 'node:url';
 import { servicesAndBatch } from '../support/workloads/mixes.js';
-import { afterPlan, anyOf, bound, nodeOf, now, pod, pool, template } from '../support/workloads/objects.js';
+import { afterPlan, bound, nodeOf, now, only, pendingPod, pool, template } from '../support/objects/index.js';
 import { random } from '../support/workloads/random.js';
 import { fastest, heldBy, mebibytes, printTable, verdict } from './measure.js';
 import { Cluster, forecast, plan } from './product.js';
@@ -36,8 +36,8 @@ export function tenfold({ catalog }) {
 
 /** Equal nodes that are nearly full, thirty pods on each, from workloads of fifty replicas. */
 function runningCluster(catalog, nodes) {
-  const fixed = [template(), pool({ requirements: [anyOf('poolwright.dev/instance-cpu', '16')] })];
-  const sample = [...fixed, pod('sample', 15_000, 24_000)];
+  const fixed = [template(), pool('general', { requirements: [only('poolwright.dev/instance-cpu', '16')] })];
+  const sample = [...fixed, pendingPod('sample', { cpu: '15000m', memory: '24000Mi' })];
   const [launch] = forecast({ cluster: Cluster.of(sample), catalog, now }).launch;
   const { pick } = random(1);
   const objects = [...fixed];
@@ -46,7 +46,13 @@ function runningCluster(catalog, nodes) {
     objects.push(nodeOf({ ...launch, name, labels: { ...launch.labels, 'kubernetes.io/hostname': name } }));
     for (let p = 0; p < 30; p++)
       objects.push(
-        bound(pod(`app${p}x${Math.floor(n / 50)}-${n}`, 225 + (p % 5) * 135, pick([256, 512, 1024])), name),
+        bound(
+          pendingPod(`app${p}x${Math.floor(n / 50)}-${n}`, {
+            cpu: `${225 + (p % 5) * 135}m`,
+            memory: `${pick([256, 512, 1024])}Mi`,
+          }),
+          name,
+        ),
       );
   }
   return objects;
@@ -76,7 +82,7 @@ export function incremental({ catalog }) {
 }
 
 export function roll({ catalog }) {
-  const proposal = { templates: [template({ disks: [{ size: '30Gi' }] })], pools: [pool()] };
+  const proposal = { templates: [template('default', { disks: [{ size: '30Gi' }] })], pools: [pool()] };
   const rows = [250, 500, 1000, 2000].map((nodes) => {
     const objects = runningCluster(catalog, nodes);
     const { time, result } = fastest(

@@ -6,7 +6,7 @@ import jsYaml from 'js-yaml';
 import { parseObjects } from '../../dist/gitops/load/index.js';
 import { SnapshotWriter } from '../../dist/operator/snapshot/file.js';
 import { servicesAndBatch } from '../support/workloads/mixes.js';
-import { anyOf, bound, nodeOf, now, pod, pool, template } from '../support/workloads/objects.js';
+import { bound, nodeOf, now, only, pendingPod, pool, template } from '../support/objects/index.js';
 import { mebibytes, printTable, verdict } from './measure.js';
 import { Cluster, forecast } from './product.js';
 
@@ -25,7 +25,14 @@ function realPod(index, node) {
     'pod-template-hash': '7d9c6b5f48',
   };
   const object = bound(
-    pod(`${app}-${index}`, 495, 512, { labels, tolerations, priority: 0, terminationGracePeriodSeconds: 30 }),
+    pendingPod(`${app}-${index}`, {
+      cpu: '495m',
+      memory: '512Mi',
+      labels,
+      tolerations,
+      priority: 0,
+      terminationGracePeriodSeconds: 30,
+    }),
     node,
   );
   const { resources } = object.spec.containers[0];
@@ -37,9 +44,9 @@ function realPod(index, node) {
 }
 
 function largeSnapshot(catalog) {
-  const pools = [template(), pool({ requirements: [anyOf('poolwright.dev/instance-cpu', '16')] })];
+  const pools = [template(), pool('general', { requirements: [only('poolwright.dev/instance-cpu', '16')] })];
   const [launch] = forecast({
-    cluster: Cluster.of([...pools, pod('sample', 15_000, 24_000)]),
+    cluster: Cluster.of([...pools, pendingPod('sample', { cpu: '15000m', memory: '24000Mi' })]),
     catalog,
     now,
   }).launch;
@@ -54,7 +61,7 @@ function largeSnapshot(catalog) {
   const [poolsFile, file] = [join(dir, 'pools.json'), join(dir, 'snapshot.json')];
   try {
     // An edit, so that the plan is made both with it and without it.
-    writeFileSync(poolsFile, JSON.stringify([pools[0], pool({ ...pools[1].spec, weight: 1 })]));
+    writeFileSync(poolsFile, JSON.stringify([pools[0], pool('general', { ...pools[1].spec, weight: 1 })]));
     writeFileSync(file, [...writer.text({ time: now, complete: true, catalog })].join(''));
     const probe = `import { peakMemory } from '${new URL('peak-memory.js', import.meta.url)}';
       process.on('exit', () => console.log(JSON.stringify({ ...process.cpuUsage(), peak: peakMemory() })));`;

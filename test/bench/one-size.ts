@@ -3,7 +3,7 @@
 import { readFileSync } from 'node:fs';
 import { decide } from '../../dist/operator/planner/plan.js';
 import * as mixes from '../support/workloads/mixes.js';
-import { now, pool, template } from '../support/workloads/objects.js';
+import { now, pool, template } from '../support/objects/index.js';
 import { fastest, heldBy } from './measure.js';
 import { Cluster } from './product.js';
 

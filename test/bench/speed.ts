@@ -4,7 +4,7 @@ import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { linearCatalog } from '../support/workloads/catalogs.js';
 import { topologyMix } from '../support/workloads/mixes.js';
-import { now, pool, spotToo, template } from '../support/workloads/objects.js';
+import { now, pool, spotToo, template } from '../support/objects/index.js';
 import { fastest, printTable, verdict } from './measure.js';
 import { Cluster, plan } from './product.js';
 
@@ -30,7 +30,7 @@ export function throughput({ karpenter }) {
   const theirs = karpenter && readKarpenter(karpenter);
   const fixed = [
     template(),
-    pool({ requirements: [spotToo], limits: { cpu: 10_000_000, memory: '10000000Gi' } }),
+    pool('general', { requirements: [spotToo], limits: { cpu: 10_000_000, memory: '10000000Gi' } }),
   ];
   const catalog = linearCatalog();
   const rows = [20_000, 5000, 1000].map((count) => {
@@ -60,7 +60,7 @@ export function command({ catalog }) {
   const write = (name, value) => (writeFileSync(join(dir, name), JSON.stringify(value)), join(dir, name));
   const list = (items) => ({ apiVersion: 'v1', kind: 'List', items });
   const files = [
-    write('pools.json', list([template(), pool({ requirements: [spotToo] })])),
+    write('pools.json', list([template(), pool('general', { requirements: [spotToo] })])),
     write('snapshot.json', list(topologyMix(50_000))),
     write('catalog.json', catalog),
   ];

@@ -7,12 +7,12 @@ import { LocalCloud, localCatalog } from '../../dist/operator/cloud/local/index.
 import { addControllers } from '../../dist/operator/controllers/index.js';
 import { startSandbox } from '../../dist/operator/sandbox/index.js';
 import { connect, Node, Operator, Pod } from '../../dist/operator/sdk/index.js';
-import { anyOf, now, pod, pool, template } from '../support/workloads/objects.js';
+import { now, only, pendingPod, pool, template } from '../support/objects/index.js';
 import { random } from '../support/workloads/random.js';
 import { printTable, verdict } from './measure.js';
 import { Cluster, plan } from './product.js';
 
-const requirements = [anyOf('node.kubernetes.io/instance-type', 'general.medium')];
+const requirements = [only('node.kubernetes.io/instance-type', 'general.medium')];
 const silent = { debug() {}, info() {}, warn() {}, error() {}, child: () => silent };
 
 /** Cuts each of 100 nodes' 3.9 CPUs into two to five pods. */
@@ -22,7 +22,11 @@ function exactPods() {
     const cuts = [...new Set([0, 39, ...Array.from({ length: int(1, 4) }, () => int(3, 36))])].sort(
       (a, b) => a - b,
     );
-    return cuts.slice(1).map((cut, index) => pod(`p${node}x${index}`, (cut - cuts[index]) * 100, 64));
+    return cuts
+      .slice(1)
+      .map((cut, index) =>
+        pendingPod(`p${node}x${index}`, { cpu: `${(cut - cuts[index]) * 100}m`, memory: '64Mi' }),
+      );
   }).flat();
 }
 
@@ -44,7 +48,7 @@ async function stranded(pods, nodes, steer) {
     await client.create(NodeTemplate, template());
     await client.create(
       NodePool,
-      pool({ requirements, limits: { nodes }, consolidation: { policy: 'Never' } }),
+      pool('general', { requirements, limits: { nodes }, consolidation: { policy: 'Never' } }),
     );
     for (const { metadata, spec } of pods)
       await client.create(Pod, { metadata: { name: metadata.name, namespace: 'default' }, spec });
@@ -77,7 +81,7 @@ async function stranded(pods, nodes, steer) {
 export async function steering() {
   const pods = exactPods();
   const nodes = plan({
-    cluster: Cluster.of([template(), pool({ requirements }), ...pods]),
+    cluster: Cluster.of([template(), pool('general', { requirements }), ...pods]),
     catalog: localCatalog,
     now,
   }).launch.length;

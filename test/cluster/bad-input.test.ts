@@ -5,20 +5,11 @@ import { finalizer, NodeClaim, NodePool, recordNames } from '../../crds/index.js
 import { LocalMachine } from '../../operator/cloud/local/index.js';
 import { readCatalogRecord } from '../../operator/controllers/index.js';
 import { ConfigMap, ControllerRevision, Deployment, Node } from '../../operator/sdk/index.js';
-import {
-  nameOf,
-  namespace,
-  onlyType,
-  patience,
-  pool,
-  template,
-  until,
-  useOperator,
-  workload,
-} from '../support/operator.js';
+import { onlyType, storyPool, storyTemplate, workload } from '../support/objects/stories.js';
+import { nameOf, namespace, patience, until, useOperator } from '../support/operator.js';
 
 const small = { requirements: onlyType('general.small') };
-const good = [template('web'), pool('web', small)];
+const good = [storyTemplate('web'), storyPool('web', small)];
 const web = { metadata: { name: 'web', namespace: 'default' } };
 
 describe('the operator, in trouble', function () {
@@ -81,7 +72,7 @@ describe('the operator, in trouble', function () {
     });
 
     it('names a template that the cloud rejects, records no revision of it, and scales up on the last', async () => {
-      await rig.commit({ 'web.yaml': [template('web', { userData: 'bootSecs: 3' }), good[1]] });
+      await rig.commit({ 'web.yaml': [storyTemplate('web', { userData: 'bootSecs: 3' }), good[1]] });
       const { reason, message } = await rig.poolHas('web', 'Stalled');
       assert.equal(reason, 'TemplateRejected');
       assert.match(message, /NodeTemplate web: userData, line 2: unknown key "bootSecs"/);
@@ -130,7 +121,7 @@ describe('the operator, in trouble', function () {
 
       await rig.client.delete(Deployment, web);
       await rig.commit({
-        'web.yaml': [good[0], pool('web', { ...small, disruption: { budgets: [{ nodes: '100%' }] } })],
+        'web.yaml': [good[0], storyPool('web', { ...small, disruption: { budgets: [{ nodes: '100%' }] } })],
       });
       await rig.commit({ 'web.yaml': [good[0]] });
       await until(async () => assert.equal(await rig.client.get(NodePool, 'web'), undefined));

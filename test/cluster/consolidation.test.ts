@@ -1,16 +1,8 @@
 import assert from 'node:assert/strict';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { Deployment, Pod } from '../../operator/sdk/index.js';
-import {
-  nameOf,
-  onlyType,
-  pool,
-  template,
-  until,
-  useOperator,
-  useStories,
-  workload,
-} from '../support/operator.js';
+import { onlyType, storyPool, storyTemplate, workload } from '../support/objects/stories.js';
+import { nameOf, until, useOperator, useStories } from '../support/operator.js';
 
 describe('packing on the real scheduler', () => {
   const rig = useOperator();
@@ -18,7 +10,7 @@ describe('packing on the real scheduler', () => {
 
   story('points each planned pod at its node as that opens, except those with a hard spread', async () => {
     await rig.commit({
-      'steer.yaml': [template('steer'), pool('steer', { requirements: onlyType('general.small') })],
+      'steer.yaml': [storyTemplate('steer'), storyPool('steer', { requirements: onlyType('general.small') })],
     });
     const nominations = await rig.watch(Pod, { labelSelector: 'app in (large, small, spread)' }, (pods) =>
       pods.filter(({ status }) => status?.nominatedNodeName).map(({ metadata }) => metadata.labels.app),
@@ -45,7 +37,7 @@ describe('packing on the real scheduler', () => {
 
   story('consolidates a workload that shrank, and then leaves it alone', async () => {
     const consolidation = { after: '2s', minNodeAge: '2s' };
-    await rig.commit({ 'shrink.yaml': [template('shrink'), pool('shrink', { consolidation })] });
+    await rig.commit({ 'shrink.yaml': [storyTemplate('shrink'), storyPool('shrink', { consolidation })] });
     await rig.client.create(Deployment, workload('shrink', { replicas: 14, cpu: '1000m' }));
     await rig.running('shrink', 14);
     const costOf = async () =>

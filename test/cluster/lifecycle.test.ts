@@ -15,20 +15,22 @@ import {
   VolumeAttachment,
 } from '../../operator/sdk/index.js';
 import {
-  conditionOf,
   defaultStorageClass,
+  onlyType,
+  storyPool,
+  storyTaint,
+  storyTemplate,
+  volumeClaimSpec,
+  workload,
+} from '../support/objects/stories.js';
+import {
+  conditionOf,
   nameOf,
   namespace,
-  onlyType,
   patience,
-  pool,
-  storyTaint,
-  template,
   until,
   useOperator,
   useStories,
-  volumeClaimSpec,
-  workload,
 } from '../support/operator.js';
 
 const small = { requirements: onlyType('general.small') };
@@ -58,8 +60,8 @@ describe("a node's life", function () {
 
   /** Applies the template and the pool, as Argo CD or a person would. */
   async function apply(name, templateSpec = {}, poolSpec = {}) {
-    await rig.client.apply(NodeTemplate, template(name, templateSpec) as never, { force: true });
-    await rig.client.apply(NodePool, pool(name, { ...small, ...poolSpec }) as never, { force: true });
+    await rig.client.apply(NodeTemplate, storyTemplate(name, templateSpec) as never, { force: true });
+    await rig.client.apply(NodePool, storyPool(name, { ...small, ...poolSpec }) as never, { force: true });
   }
   /** A pool with one node, and a pod that fills it. */
   async function serve(name, templateSpec = {}, poolSpec = {}) {

@@ -5,7 +5,7 @@ import { installResources } from '../../operator/sandbox/index.js';
 import { freePort } from '../../operator/sandbox/ports.js';
 import { type Client, ConfigMap, connect } from '../../operator/sdk/index.js';
 import { eventually, useControlPlane } from '../support/control-plane.js';
-import { launchRequest, offering, template } from '../support/launch.js';
+import { launchRequest, offering, templateSpec } from '../support/launch.js';
 
 describe('the local cloud', () => {
   // The control plane loses the race for etcd's first port and for the API server's.
@@ -67,7 +67,7 @@ describe('the local cloud', () => {
     });
 
     it('resolves images from the family, the version, the ids and what latest is today', async () => {
-      const resolve = (spec: object) => cloud.resolve(template(spec), signal);
+      const resolve = (spec: object) => cloud.resolve(templateSpec(spec), signal);
       assert.equal((await resolve({})).amd64, 'al2023-v1-amd64');
       await stage({ latest: 'v2' });
       assert.equal((await resolve({})).arm64, 'al2023-v2-arm64');
@@ -89,7 +89,7 @@ describe('the local cloud', () => {
     });
 
     it('retags, gives notice of an interruption, and ends a machine twice without error', async () => {
-      const machine = await launch('a', { template: template({ tags: { old: '1', kept: '1' } }) });
+      const machine = await launch('a', { template: templateSpec({ tags: { old: '1', kept: '1' } }) });
       await cloud.retag(machine.providerID, { kept: '2' }, signal);
       const stored = await client.patch(LocalMachine, nameOf(machine), { spec: { interrupted: true } });
       assert.deepEqual(stored.spec.tags, { kept: '2' });

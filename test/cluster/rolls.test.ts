@@ -11,19 +11,14 @@ import {
 } from '../../operator/sdk/index.js';
 import { runCli } from '../support/cli.js';
 import {
-  conditionOf,
   defaultStorageClass,
-  nameOf,
   onlyType,
-  patience,
-  pool,
-  template,
-  until,
-  useOperator,
-  useStories,
+  storyPool,
+  storyTemplate,
   volumeClaimSpec,
   workload,
-} from '../support/operator.js';
+} from '../support/objects/stories.js';
+import { conditionOf, nameOf, patience, until, useOperator, useStories } from '../support/operator.js';
 
 const small = { requirements: onlyType('general.small') };
 const larger = { disks: [{ size: '30Gi' }] };
@@ -35,7 +30,9 @@ describe('a roll', function () {
   before(() => rig.client.create(StorageClass, defaultStorageClass));
   const story = useStories();
   const commit = (name, templateSpec = {}, poolSpec = {}) =>
-    rig.commit({ [`${name}.yaml`]: [template(name, templateSpec), pool(name, { ...small, ...poolSpec })] });
+    rig.commit({
+      [`${name}.yaml`]: [storyTemplate(name, templateSpec), storyPool(name, { ...small, ...poolSpec })],
+    });
   const writes = () => rig.sandbox.controlPlane.writes();
   const evicted = async (app) =>
     (await writes())

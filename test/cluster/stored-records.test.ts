@@ -2,17 +2,8 @@
 import assert from 'node:assert/strict';
 import { annotations, labels, NodeClaim, recordNames } from '../../crds/index.js';
 import { ConfigMap, ControllerRevision, Deployment, Event } from '../../operator/sdk/index.js';
-import {
-  nameOf,
-  namespace,
-  onlyType,
-  patience,
-  pool,
-  template,
-  until,
-  useOperator,
-  workload,
-} from '../support/operator.js';
+import { onlyType, storyPool, storyTemplate, workload } from '../support/objects/stories.js';
+import { nameOf, namespace, patience, until, useOperator } from '../support/operator.js';
 
 describe('the operator, on stored records', function () {
   this.timeout(2 * patience);
@@ -47,7 +38,7 @@ describe('the operator, on stored records', function () {
 
   before(async () => {
     await rig.commit({
-      'web.yaml': [template('web'), pool('web', { requirements: onlyType('general.small') })],
+      'web.yaml': [storyTemplate('web'), storyPool('web', { requirements: onlyType('general.small') })],
     });
     await rig.client.create(Deployment, workload('web', { cpu: '1500m' }));
     await rig.running('web', 1);

@@ -2,17 +2,8 @@
 import assert from 'node:assert/strict';
 import { labels, NodePool, taints } from '../../crds/index.js';
 import { Deployment } from '../../operator/sdk/index.js';
-import {
-  nameOf,
-  onlyType,
-  patience,
-  pool,
-  template,
-  until,
-  useOperator,
-  useStories,
-  workload,
-} from '../support/operator.js';
+import { onlyType, storyPool, storyTemplate, workload } from '../support/objects/stories.js';
+import { nameOf, patience, until, useOperator, useStories } from '../support/operator.js';
 
 describe('a roll of pods that tolerate every taint', function () {
   this.timeout(patience);
@@ -21,8 +12,8 @@ describe('a roll of pods that tolerate every taint', function () {
   const commit = (name, spec = {}) =>
     rig.commit({
       [`${name}.yaml`]: [
-        template(name, spec),
-        pool(name, { requirements: onlyType('general.small'), minNodes: 1 }),
+        storyTemplate(name, spec),
+        storyPool(name, { requirements: onlyType('general.small'), minNodes: 1 }),
       ],
     });
   const larger = { disks: [{ size: '30Gi' }] };

@@ -13,7 +13,8 @@ import { installAccount } from '../support/chart.js';
 import { startCli, useFolders } from '../support/cli.js';
 import { useSandbox } from '../support/control-plane.js';
 import { createRepo } from '../support/git.js';
-import { conditionOf, nameOf, onlyType, pool, template, until, workload } from '../support/operator.js';
+import { onlyType, storyPool, storyTemplate, workload } from '../support/objects/stories.js';
+import { conditionOf, nameOf, until } from '../support/operator.js';
 import { type Invariant, isOpen, isServing, Judge, poolOf } from './invariants.js';
 import { Journal } from './journal.js';
 
@@ -21,7 +22,7 @@ import { Journal } from './journal.js';
 const cappedNodes = 1;
 
 const poolOfSize = (name, nodes) =>
-  pool(name, {
+  storyPool(name, {
     requirements: onlyType('general.small'),
     limits: { nodes },
     rollout: { maxSurge: 2 },
@@ -121,9 +122,9 @@ export function useFleet() {
     /** Commits the wanted pools. Without `announce`, the operator must notice by itself. */
     async commit({ announce = true } = {}) {
       const manifests = [
-        template('web', { disks: [{ size: `${wanted.disk}Gi` }] }),
+        storyTemplate('web', { disks: [{ size: `${wanted.disk}Gi` }] }),
         poolOfSize('web', wanted.replicas),
-        template('capped'),
+        storyTemplate('capped'),
         poolOfSize('capped', cappedNodes),
       ];
       const commit = repo.commit({ 'pools.yaml': manifests.map((it) => stringify(it)).join('---\n') });
@@ -194,7 +195,7 @@ function launchForeignNode(client) {
     claim: 'foreign',
     token: 'foreign',
     offerings: [{ instanceType: name, ...offerings[0] }],
-    template: NodeTemplate.spec.parse(template('foreign').spec),
+    template: NodeTemplate.spec.parse(storyTemplate('foreign').spec),
     images: { amd64: 'foreign' },
     labels: { story: 'web' },
     taints: [{ key: 'foreign', effect: 'NoSchedule' as const }],

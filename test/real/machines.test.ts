@@ -18,17 +18,13 @@ import { imageArchive } from '../support/image-archive.js';
 import { kubectl } from '../support/kubectl.js';
 import {
   busybox,
-  conditionOf,
-  nameOf,
   onlyType,
-  patience,
-  pool,
+  storyPool,
   storyTaint,
-  template,
-  until,
-  useStories,
+  storyTemplate,
   workload,
-} from '../support/operator.js';
+} from '../support/objects/stories.js';
+import { conditionOf, nameOf, patience, until, useStories } from '../support/operator.js';
 import { launchRequest, offering } from '../support/launch.js';
 
 const Gi = 2 ** 30;
@@ -144,10 +140,13 @@ describe('a sandbox with real machines', function () {
     const kubelet = { maxPods: 17, systemReserved: { cpu: '250m', memory: '300Mi' } };
     const userData = `attachLimit: 3\nscript: ${JSON.stringify(script)}`;
     const poolLabels = { story: 'shaped', 'node-role.kubernetes.io/worker': '' };
-    await client.create(NodeTemplate, template('shaped', { userData, kubelet, disks: [{ size: '30Gi' }] }));
+    await client.create(
+      NodeTemplate,
+      storyTemplate('shaped', { userData, kubelet, disks: [{ size: '30Gi' }] }),
+    );
     await client.create(
       NodePool,
-      pool('shaped', { requirements: onlyType('compute.small'), labels: poolLabels }) as never,
+      storyPool('shaped', { requirements: onlyType('compute.small'), labels: poolLabels }) as never,
     );
     const container = {
       ...busybox(),

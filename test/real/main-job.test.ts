@@ -6,19 +6,14 @@ import { Deployment, Job, Node, Service, StatefulSet, StorageClass } from '../..
 import { kubectl } from '../support/kubectl.js';
 import {
   busybox,
-  conditionOf,
   defaultStorageClass,
-  nameOf,
   onlyType,
-  patience,
-  pool,
-  template,
-  until,
-  useOperator,
-  useStories,
+  storyPool,
+  storyTemplate,
   volumeClaimSpec,
   workload,
-} from '../support/operator.js';
+} from '../support/objects/stories.js';
+import { conditionOf, nameOf, patience, until, useOperator, useStories } from '../support/operator.js';
 
 const small = { requirements: onlyType('general.small') };
 const port = 8080;
@@ -35,7 +30,9 @@ describe('the operator on real nodes', function () {
   this.timeout(patience);
   const rig = useOperator({ sandbox: { machines: 'real' } });
   const commit = (name, templateSpec = {}, poolSpec = {}) =>
-    rig.commit({ [`${name}.yaml`]: [template(name, templateSpec), pool(name, { ...small, ...poolSpec })] });
+    rig.commit({
+      [`${name}.yaml`]: [storyTemplate(name, templateSpec), storyPool(name, { ...small, ...poolSpec })],
+    });
   const run = (...args) => kubectl(rig.sandbox.kubeconfig, ...args);
   const logOf = async (pod) => (await run('logs', nameOf(pod))).split('\n').filter(Boolean);
 

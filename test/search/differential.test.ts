@@ -4,7 +4,8 @@ import { compare } from '../differential/compare.js';
 import { planner, trialOf } from '../differential/seeds.js';
 import { Stage } from '../differential/stage.js';
 import { useControlPlane } from '../support/control-plane.js';
-import { node, pod, pool, scenario, spreads, step } from '../support/generate/by-hand.js';
+import { spreads } from '../support/objects/index.js';
+import { nodeWithCsi, poolWithTemplate, scenario, shopPod, step } from '../support/objects/shop.js';
 
 describe('the planner and a real kube-scheduler', () => {
   const plane = useControlPlane({ controllerManager: false });
@@ -32,11 +33,11 @@ describe('the planner and a real kube-scheduler', () => {
     const spread = spreads('web', labels.zone);
     const cluster = (rules) =>
       scenario(
-        node('a'),
-        node('b', 'test-b'),
-        pod('web-1', { nodeName: 'a' }),
-        pod('web-2', rules),
-        pod('large', { cpu: '2', nodeName: 'b' }),
+        nodeWithCsi('a'),
+        nodeWithCsi('b', { zone: 'test-b' }),
+        shopPod('web-1', { nodeName: 'a' }),
+        shopPod('web-2', rules),
+        shopPod('large', { cpu: '2', nodeName: 'b' }),
       );
     const { disagreements } = await compare(stage, {
       scenario: cluster(spread),
@@ -52,9 +53,11 @@ describe('the planner and a real kube-scheduler', () => {
     const refusal = step({ unschedulable: [{ pod: 'shop/web' }] });
     const { disagreements } = await compare(stage, {
       scenario: scenario(
-        pool({ requirements: [{ key: labels.zone, operator: 'In', values: ['test-b'] }] }),
-        node('a'),
-        pod('web', { cpu: '3' }),
+        poolWithTemplate('general', {
+          requirements: [{ key: labels.zone, operator: 'In', values: ['test-b'] }],
+        }),
+        nodeWithCsi('a'),
+        shopPod('web', { cpu: '3' }),
       ),
       planner: () => refusal,
     });

@@ -10,7 +10,7 @@ import {
   pool,
   statefulSet,
   template,
-} from '../support/world/builders.js';
+} from '../support/objects/index.js';
 import { timestamp } from '../support/world/store.js';
 
 const types = ['general.small', 'general.medium', 'compute.small'];
@@ -69,9 +69,13 @@ export class Scenario {
     };
     const requirements = [...shared.requirements, ...(zones ? [only(labels.zone, ...zones)] : [])];
     return [
-      template({ disks: [{ size: `${disk}Gi` }], userData: fault ? `fault: ${fault}` : '', tags: { tag } }),
-      pool(shared, 'spare'),
-      ...(hasLimited ? [pool({ ...shared, weight: 10, limits, minNodes, requirements }, 'limited')] : []),
+      template('default', {
+        disks: [{ size: `${disk}Gi` }],
+        userData: fault ? `fault: ${fault}` : '',
+        tags: { tag },
+      }),
+      pool('spare', shared),
+      ...(hasLimited ? [pool('limited', { ...shared, weight: 10, limits, minNodes, requirements })] : []),
     ];
   }
 

@@ -6,16 +6,8 @@ import { annotations, apiVersion, GitSource, NodeClaim, NodePool, NodeTemplate }
 import { Deployment, type Kind } from '../../operator/sdk/index.js';
 import { objectsIn } from '../support/chart.js';
 import { argoHealth, fluxObjections, kstatus } from '../support/health.js';
-import {
-  conditionOf,
-  patience,
-  pool,
-  template,
-  until,
-  useOperator,
-  useStories,
-  workload,
-} from '../support/operator.js';
+import { storyPool, storyTemplate, workload } from '../support/objects/stories.js';
+import { conditionOf, patience, until, useOperator, useStories } from '../support/operator.js';
 import { runProgram } from '../support/programs.js';
 
 const noted = (object, notes: object) => ({
@@ -63,9 +55,9 @@ describe('Argo CD and Flux', function () {
   const story = useStories();
 
   story('waits, and never fails, for a pool that comes before its template', async () => {
-    await apply(pool('early'));
+    await apply(storyPool('early'));
     await reads(NodePool, 'early', 'TemplateMissing', 'InProgress');
-    await apply(template('early'));
+    await apply(storyTemplate('early'));
     await reads(NodePool, 'early', 'Ready', 'Current');
     await reads(NodeTemplate, 'early', 'Reconciled', 'Current');
 
@@ -76,31 +68,31 @@ describe('Argo CD and Flux', function () {
   });
 
   story('takes a template before its pool, and fails both while the cloud rejects it', async () => {
-    await apply(template('late'));
+    await apply(storyTemplate('late'));
     await reads(NodeTemplate, 'late', 'Reconciled', 'Current');
-    await apply(pool('late'));
+    await apply(storyPool('late'));
     await reads(NodePool, 'late', 'Ready', 'Current');
-    await apply(template('late', { image: { family: 'custom', ids: {} } }));
+    await apply(storyTemplate('late', { image: { family: 'custom', ids: {} } }));
     await until(async () => {
       const both = [await rig.client.get(NodeTemplate, 'late'), await rig.client.get(NodePool, 'late')];
       assert.deepEqual(both.map(kstatus), ['Failed', 'Failed']);
     });
-    await apply(template('late'));
+    await apply(storyTemplate('late'));
     await reads(NodePool, 'late', 'Ready', 'Current');
     await reads(NodeTemplate, 'late', 'Reconciled', 'Current');
   });
 
   story('stays Current through a roll, whose nodes name the commit of the annotation', async () => {
     const rolled = (paused: boolean) =>
-      noted(pool('rolled', { rollout: { paused } }), { 'poolwright.dev/wait-for-rollout': 'true' });
+      noted(storyPool('rolled', { rollout: { paused } }), { 'poolwright.dev/wait-for-rollout': 'true' });
     const commits = async () =>
       (await rig.nodes('rolled')).map(({ metadata }) => metadata.annotations[annotations.commit]);
-    await apply(rolled(true), atCommit(template('rolled'), 'c1'));
+    await apply(rolled(true), atCommit(storyTemplate('rolled'), 'c1'));
     await rig.client.create(Deployment, workload('rolled'));
     await rig.running('rolled', 1);
     assert.deepEqual(await commits(), ['c1']);
 
-    const next = template('rolled', { disks: [{ size: '30Gi' }] });
+    const next = storyTemplate('rolled', { disks: [{ size: '30Gi' }] });
     await apply(atCommit(next, 'c2'));
     // Once the template reads Current, its pool no longer claims to be rolled out.
     await reads(NodeTemplate, 'rolled', 'Reconciled', 'Current');
@@ -116,8 +108,8 @@ describe('Argo CD and Flux', function () {
 
   story('fails a pool whose machines never join', async () => {
     await apply(
-      template('broken', { userData: 'fault: NeverJoins' }),
-      pool('broken', { minNodes: 1, startup: { timeout: '2s' } }),
+      storyTemplate('broken', { userData: 'fault: NeverJoins' }),
+      storyPool('broken', { minNodes: 1, startup: { timeout: '2s' } }),
     );
     await until(async () =>
       ['CanaryFailed', 'BackingOff'].includes(
@@ -128,7 +120,7 @@ describe('Argo CD and Flux', function () {
   });
 
   story('reads a GitSource that is synced, broken, cut off and suspended', async () => {
-    await rig.commit({ 'a.yaml': [template('synced')] });
+    await rig.commit({ 'a.yaml': [storyTemplate('synced')] });
     await reads(GitSource, 'pools', 'Synced', 'Current');
     await rig.commit({ 'a.yaml': 'kind: [' }, 'InvalidManifests');
     await reads(GitSource, 'pools', 'InvalidManifests', 'Failed');
@@ -144,12 +136,12 @@ describe('Argo CD and Flux', function () {
   ]) {
     story(`makes no diff and no new generation when applied again ${name}-side`, async () => {
       const objects = [
-        template(name, {
+        storyTemplate(name, {
           disks: [{ size: '30720Mi' }, { device: '/dev/xvdb', size: '1Ti' }],
           kubelet: { maxPods: 58 },
           tags: {},
         }),
-        pool(name, {
+        storyPool(name, {
           requirements: [{ key: 'poolwright.dev/instance-cpu', operator: 'Gt', values: ['1'] }],
           startupTaints: [],
           weight: 0,

@@ -12,17 +12,8 @@ import { startCli } from '../support/cli.js';
 import { useSandbox } from '../support/control-plane.js';
 import { createRepo } from '../support/git.js';
 import { needsOf, queries, samplesOf, valueOf } from '../support/monitoring.js';
-import {
-  conditionOf,
-  nameOf,
-  namespace,
-  onlyType,
-  patience,
-  pool,
-  template,
-  until,
-  workload,
-} from '../support/operator.js';
+import { onlyType, storyPool, storyTemplate, workload } from '../support/objects/stories.js';
+import { conditionOf, nameOf, namespace, patience, until } from '../support/operator.js';
 
 describe('a failover in the middle of a roll', function () {
   this.timeout(2 * patience);
@@ -66,7 +57,7 @@ describe('a failover in the middle of a roll', function () {
       disruption: { budgets: [{ nodes: '1' }] },
       rollout: { soak },
     };
-    const manifests = [template('web', { disks: [{ size }] }), pool('web', spec)];
+    const manifests = [storyTemplate('web', { disks: [{ size }] }), storyPool('web', spec)];
     repo.commit({ 'web.yaml': manifests.map((each) => stringify(each)).join('---\n') });
     const metadata = { name: 'pools', annotations: { [syncRequestAnnotation]: `${size} ${soak}` } };
     return client.apply(GitSource, { metadata, spec: { url: repo.url, interval: '1h' } });

@@ -6,18 +6,8 @@ import { findPrograms } from '../../operator/sandbox/index.js';
 import { spawnTethered, type Tethered } from '../../operator/sandbox/process.js';
 import { defineKind, Deployment, Node, Pod, Service } from '../../operator/sdk/index.js';
 import { runCli } from '../support/cli.js';
-import {
-  conditionOf,
-  nameOf,
-  onlyType,
-  patience,
-  pool,
-  template,
-  until,
-  useOperator,
-  useStories,
-  workload,
-} from '../support/operator.js';
+import { onlyType, storyPool, storyTemplate, workload } from '../support/objects/stories.js';
+import { conditionOf, nameOf, patience, until, useOperator, useStories } from '../support/operator.js';
 
 const kind = (group, version, name) =>
   defineKind({ group, version, kind: name, plural: `${name.toLowerCase()}s`, namespaced: true });
@@ -58,8 +48,8 @@ describe('a hand-over', function () {
   const commit = (name, templateSpec = {}, poolSpec = {}) =>
     rig.commit({
       [`${name}.yaml`]: [
-        template(name, templateSpec),
-        pool(name, { requirements: onlyType('general.small'), ...poolSpec }),
+        storyTemplate(name, templateSpec),
+        storyPool(name, { requirements: onlyType('general.small'), ...poolSpec }),
       ],
     });
   const podOf = (app, test) =>

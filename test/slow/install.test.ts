@@ -22,16 +22,13 @@ import { chart, mayDo, renderChart } from '../support/chart.js';
 import { runCli, startCli, useFolders } from '../support/cli.js';
 import { useControlPlane } from '../support/control-plane.js';
 import {
-  conditionOf,
   defaultStorageClass,
-  nameOf,
-  patience,
-  pool,
-  template,
-  until,
+  storyPool,
+  storyTemplate,
   volumeClaimSpec,
   workload,
-} from '../support/operator.js';
+} from '../support/objects/stories.js';
+import { conditionOf, nameOf, patience, until } from '../support/operator.js';
 import { runProgram } from '../support/programs.js';
 
 const namespace = 'capacity';
@@ -134,8 +131,8 @@ describe('installing with Helm', function () {
     await kubectl(
       ['apply'],
       [
-        template('kept'),
-        pool('kept', { taints: undefined }),
+        storyTemplate('kept'),
+        storyPool('kept', { taints: undefined }),
         { apiVersion: 'storage.k8s.io/v1', kind: 'StorageClass', ...defaultStorageClass },
         {
           apiVersion: 'apps/v1',

@@ -3,18 +3,8 @@ import assert from 'node:assert/strict';
 import { labels, NodeTemplate, vacatedLabel } from '../../crds/index.js';
 import { LocalCloud } from '../../operator/cloud/local/index.js';
 import { Deployment, Node } from '../../operator/sdk/index.js';
-import {
-  nameOf,
-  onlyType,
-  patience,
-  pool,
-  storyTaint,
-  template,
-  until,
-  useOperator,
-  useStories,
-  workload,
-} from '../support/operator.js';
+import { onlyType, storyPool, storyTaint, storyTemplate, workload } from '../support/objects/stories.js';
+import { nameOf, patience, until, useOperator, useStories } from '../support/operator.js';
 
 describe('a migration from Karpenter', function () {
   this.timeout(patience);
@@ -31,7 +21,7 @@ describe('a migration from Karpenter', function () {
         claim: `${name}-${zone}`,
         token: `${name}-${zone}`,
         offerings: [{ instanceType: 'general.small', zone, capacityType: 'on-demand', price: 1 }],
-        template: NodeTemplate.spec.parse(template(name).spec),
+        template: NodeTemplate.spec.parse(storyTemplate(name).spec),
         images: { amd64: 'theirs' },
         labels: { story: name, 'karpenter.sh/nodepool': name, 'karpenter.sh/capacity-type': 'on-demand' },
         taints: [storyTaint(name)],
@@ -47,8 +37,8 @@ describe('a migration from Karpenter', function () {
   const commit = (name, userData, spec) =>
     rig.commit({
       [`${name}.yaml`]: [
-        template(name, { userData }),
-        pool(name, { requirements: onlyType('general.small'), ...spec }),
+        storyTemplate(name, { userData }),
+        storyPool(name, { requirements: onlyType('general.small'), ...spec }),
       ],
     });
   const replacing = (name) => ({ replaces: { matchLabels: { 'karpenter.sh/nodepool': name } } });

@@ -22,8 +22,9 @@ import { installAccount, renderChart } from '../support/chart.js';
 import { runCli, startCli, useFolders } from '../support/cli.js';
 import { useControlPlane } from '../support/control-plane.js';
 import { samplesOf, valueOf } from '../support/monitoring.js';
-import { conditionOf, defaultStorageClass, patience, until, volumeClaimSpec } from '../support/operator.js';
-import { pool, template } from '../support/world/builders.js';
+import { defaultStorageClass, volumeClaimSpec } from '../support/objects/stories.js';
+import { conditionOf, patience, until } from '../support/operator.js';
+import { pool, template } from '../support/objects/index.js';
 
 describe('observing, and a pod selector', function () {
   this.timeout(patience);
@@ -146,7 +147,7 @@ describe('observing, and a pod selector', function () {
   it("uses the cluster's pools and catalog with the chart's arguments, and leaves them untouched", async () => {
     await installResources(client);
     await client.create(NodeTemplate, template());
-    await client.create(NodePool, pool({}, 'installed'));
+    await client.create(NodePool, pool('installed'));
     const catalog = {
       ...localCatalog,
       instanceTypes: [{ ...localCatalog.instanceTypes[0], name: 'recorded' }],

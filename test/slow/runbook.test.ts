@@ -8,7 +8,8 @@ import { GitSource, NodePool } from '../../crds/index.js';
 import { LocalMachine } from '../../operator/cloud/local/index.js';
 import { findPrograms } from '../../operator/sandbox/index.js';
 import { Deployment } from '../../operator/sdk/index.js';
-import { patience, pool, template, useOperator, workload } from '../support/operator.js';
+import { storyPool, storyTemplate, workload } from '../support/objects/stories.js';
+import { patience, useOperator } from '../support/operator.js';
 
 /** The first block of commands under that heading. */
 function stepsOf(heading: string) {
@@ -40,12 +41,12 @@ describe('the runbook', function () {
 
   it('waits for Orphan on the live pool, whose removal then keeps the machines', async () => {
     const steps = stepsOf('Removing a pool and keeping its machines');
-    await rig.commit({ 'template.yaml': [template('general')], 'pool.yaml': [pool('general')] });
+    await rig.commit({ 'template.yaml': [storyTemplate('general')], 'pool.yaml': [storyPool('general')] });
     await rig.client.create(Deployment, workload('general'));
     const [{ spec }] = await rig.running('general', 1);
 
     // The source polls once an hour, so the cluster has this commit only after rig.sync().
-    rig.repo.commit({ 'pool.yaml': JSON.stringify(pool('general', { deletionPolicy: 'Orphan' })) });
+    rig.repo.commit({ 'pool.yaml': JSON.stringify(storyPool('general', { deletionPolicy: 'Orphan' })) });
     await assert.rejects(run(impatient(steps)), unmet);
     await Promise.all([run(steps), rig.sync()]);
 
@@ -59,7 +60,7 @@ describe('the runbook', function () {
   it('edits a pool while Git is down only once the operator has suspended the sync', async () => {
     const steps = stepsOf('Git is down');
     const limits = async () => (await rig.client.get(NodePool, 'general')).spec.limits;
-    await rig.commit({ 'template.yaml': [template('general')], 'pool.yaml': [pool('general')] });
+    await rig.commit({ 'template.yaml': [storyTemplate('general')], 'pool.yaml': [storyPool('general')] });
     await rig.sync('FetchFailed', `${rig.repo.url}-gone`);
 
     await rig.stop();

@@ -6,7 +6,7 @@ import { localCatalog, LocalCloud, LocalMachine } from '../../operator/cloud/loc
 import { createSimulator, failAnnotation, startSandbox } from '../../operator/sandbox/index.js';
 import * as k8s from '../../operator/sdk/index.js';
 import { eventually, useSandbox } from '../support/control-plane.js';
-import { launchRequest, offering, template } from '../support/launch.js';
+import { launchRequest, offering, templateSpec } from '../support/launch.js';
 import { survivors } from '../support/survivors.js';
 
 const { CSINode, Node, PersistentVolume, PersistentVolumeClaim, Pod, StorageClass, VolumeAttachment } = k8s;
@@ -37,7 +37,7 @@ describe('the sandbox', () => {
   ) {
     const request = launchRequest(story, {
       labels: { story },
-      template: template({ userData: `bootSeconds: 0\n${userData}`, ...spec }),
+      template: templateSpec({ userData: `bootSeconds: 0\n${userData}`, ...spec }),
       ...overrides,
     });
     const { machine } = await new LocalCloud({ client }).launch(request, signal);
@@ -232,7 +232,7 @@ describe('the sandbox', () => {
     );
     await client.create(k8s.ConfigMap, weather);
     const cloud = new LocalCloud({ client });
-    assert.equal((await cloud.resolve(template(machine.spec), signal)).amd64, 'al2023-v2-amd64');
+    assert.equal((await cloud.resolve(templateSpec(machine.spec), signal)).amd64, 'al2023-v2-amd64');
     const offerings = [offering('general.small', 'local-a', 'spot'), offering('gpu.large', 'local-b')];
     assert.deepEqual(await cloud.launch(launchRequest('dry', { offerings }), signal), { soldOut: offerings });
   });

@@ -6,7 +6,8 @@ import { readObjects } from '../../gitops/load/index.js';
 import { Deployment, defineKind } from '../../operator/sdk/index.js';
 import { runCli, useFolders } from '../support/cli.js';
 import { eventually } from '../support/control-plane.js';
-import { pool, template, useOperator, workload } from '../support/operator.js';
+import { storyPool, storyTemplate, workload } from '../support/objects/stories.js';
+import { useOperator } from '../support/operator.js';
 
 describe('a plan from a snapshot file', function () {
   this.timeout(240_000);
@@ -17,7 +18,7 @@ describe('a plan from a snapshot file', function () {
   });
 
   it("is what the operator then does, and the example CronJob's role can take it", async () => {
-    await rig.commit({ 'pools.yaml': [template('web'), pool('web', family('general'))] });
+    await rig.commit({ 'pools.yaml': [storyTemplate('web'), storyPool('web', family('general'))] });
     const podSpec = {
       containers: [
         {
@@ -46,7 +47,7 @@ describe('a plan from a snapshot file', function () {
         object as never,
       );
     }
-    const next = [template('web', { disks: [{ size: '30Gi' }] }), pool('web', family('compute'))];
+    const next = [storyTemplate('web', { disks: [{ size: '30Gi' }] }), storyPool('web', family('compute'))];
     const cwd = folder({
       'pools.json': JSON.stringify(next),
       kubeconfig: readFileSync(rig.sandbox.controlPlane.kubeconfig, 'utf8').replace(

@@ -12,14 +12,14 @@ export const offering = (
   price: 0.4,
 });
 
-export const template = (spec: object = {}) => NodeTemplate.spec.parse(spec);
+export const templateSpec = (spec: object = {}) => NodeTemplate.spec.parse(spec);
 
 export function launchRequest(claim: string, overrides: Partial<LaunchRequest> = {}): LaunchRequest {
   return {
     claim,
     token: `token of ${claim}`,
     offerings: [offering()],
-    template: template(),
+    template: templateSpec(),
     images: { amd64: 'image-1' },
     labels: {},
     taints: [],

@@ -6,7 +6,6 @@ import { join } from 'node:path';
 import pino from 'pino';
 import { stringify } from 'yaml';
 import {
-  apiVersion,
   GitSource,
   historySchema,
   labels,
@@ -19,7 +18,7 @@ import {
 import { addGitSync, syncRequestAnnotation } from '../../gitops/index.js';
 import { LocalCloud, LocalMachine } from '../../operator/cloud/local/index.js';
 import { addControllers, type ControllersOptions, type JobName } from '../../operator/controllers/index.js';
-import { busyboxImage, type SandboxOptions } from '../../operator/sandbox/index.js';
+import type { SandboxOptions } from '../../operator/sandbox/index.js';
 import {
   type Client,
   ConfigMap,
@@ -311,80 +310,3 @@ export const conditionOf = (object, type: string) =>
 const isServing = (pod) => !pod.metadata.deletionTimestamp && conditionOf(pod, 'Ready')?.status === 'True';
 
 export const nameOf = ({ metadata }) => metadata.name;
-
-/** A template whose machines boot at once. */
-export function template(name: string, { userData = '', ...spec }: Record<string, unknown> = {}) {
-  const quick = `bootSeconds: 0\n${String(userData)}`;
-  return { apiVersion, kind: 'NodeTemplate', metadata: { name }, spec: { userData: quick, ...spec } };
-}
-
-/** A pool on the template of its own name, with waits of a second, whose nodes have the label and the taint `story: <name>`. */
-export function pool(name: string, { rollout = {}, ...spec }: Record<string, unknown> = {}) {
-  return {
-    apiVersion,
-    kind: 'NodePool',
-    metadata: { name },
-    spec: {
-      templateRef: { name },
-      labels: { story: name },
-      taints: [storyTaint(name)],
-      consolidation: { policy: 'Never' },
-      rollout: { settle: '1s', soak: '1s', ...(rollout as object) },
-      ...spec,
-    },
-  };
-}
-
-export const storyTaint = (value) => ({ key: 'story', value, effect: 'NoSchedule' });
-
-export const onlyType = (type: string) => [{ key: labels.instanceType, operator: 'In', values: [type] }];
-
-/** A container that runs `script`, and then stays until it is asked to end. Simulated machines run nothing. */
-export const busybox = (script = '', more = {}) => ({
-  name: 'app',
-  image: busyboxImage,
-  command: ['sh', '-c', `trap exit TERM\n${script}\nsleep 2147483647 & wait`],
-  ...more,
-});
-
-/** A Deployment or a StatefulSet whose pods have the label `app: <app>` and run in the pool `pool`. */
-export function workload(
-  app: string,
-  {
-    pool = app,
-    replicas = 1,
-    cpu = '100m',
-    podSpec = {},
-    annotations = {},
-    ...spec
-  }: Record<string, unknown> = {},
-) {
-  return {
-    metadata: { name: app, namespace: 'default' },
-    spec: {
-      replicas,
-      selector: { matchLabels: { app } },
-      template: {
-        metadata: { labels: { app }, annotations },
-        spec: {
-          nodeSelector: { story: pool },
-          tolerations: [storyTaint(pool)],
-          containers: [busybox('', { resources: { requests: { cpu } } })],
-          ...(podSpec as object),
-        },
-      },
-      ...spec,
-    },
-  } as never;
-}
-
-export const defaultStorageClass = {
-  metadata: { name: 'gp3', annotations: { 'storageclass.kubernetes.io/is-default-class': 'true' } },
-  provisioner: 'ebs.csi.aws.com',
-  volumeBindingMode: 'WaitForFirstConsumer',
-};
-
-export const volumeClaimSpec = {
-  accessModes: ['ReadWriteOnce'],
-  resources: { requests: { storage: '3Gi' } },
-};

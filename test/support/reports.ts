@@ -13,19 +13,14 @@ import {
 } from '../../operator/sdk/index.js';
 import {
   busybox,
-  conditionOf,
   defaultStorageClass,
-  nameOf,
   onlyType,
-  patience,
-  pool,
-  template,
-  until,
-  useOperator,
-  useStories,
+  storyPool,
+  storyTemplate,
   volumeClaimSpec,
   workload,
-} from './operator.js';
+} from './objects/stories.js';
+import { conditionOf, nameOf, patience, until, useOperator, useStories } from './operator.js';
 
 const namespace = 'default';
 const scratch = {
@@ -39,8 +34,8 @@ const scratch = {
 };
 const dedicated = { key: 'dedicated', value: 'clickhouse', effect: 'NoSchedule' };
 const disk = (name, size) =>
-  template(name, { disks: [{ device: '/dev/xvda', size }], userData: '# <a> & <b>\n' });
-const small = (name) => pool(name, { requirements: onlyType('general.small') });
+  storyTemplate(name, { disks: [{ device: '/dev/xvda', size }], userData: '# <a> & <b>\n' });
+const small = (name) => storyPool(name, { requirements: onlyType('general.small') });
 
 /** How a pod comes to fail in its init container. A real kubelet evicts one that writes more than its limit. */
 const failingInit = {
@@ -78,16 +73,16 @@ export function reportedFaults(machines: 'simulated' | 'real') {
     await rig.client.create(StorageClass, defaultStorageClass);
     const cilium = { key: 'node.cilium.io/agent-not-ready', value: 'true', effect: 'NoExecute' };
     await rig.commit({
-      'db.yaml': [template('db'), pool('db', { taints: [dedicated] })],
+      'db.yaml': [storyTemplate('db'), storyPool('db', { taints: [dedicated] })],
       'attach.yaml': [
-        template('attach', { userData: 'attachLimit: 5' }),
-        pool('attach', { startupTaints: [cilium] }),
+        storyTemplate('attach', { userData: 'attachLimit: 5' }),
+        storyPool('attach', { startupTaints: [cilium] }),
       ],
-      'fresh.yaml': [template('fresh', { userData: 'attachLimit: 5' }), pool('fresh')],
-      'init.yaml': [template('init'), small('init')],
+      'fresh.yaml': [storyTemplate('fresh', { userData: 'attachLimit: 5' }), storyPool('fresh')],
+      'init.yaml': [storyTemplate('init'), small('init')],
       'disk.yaml': [disk('disk', '20Gi'), small('disk')],
       'deleted.yaml': [disk('deleted', '20Gi'), small('deleted')],
-      'pinned.yaml': [template('pinned'), pool('pinned', { minNodes: 1 })],
+      'pinned.yaml': [storyTemplate('pinned'), storyPool('pinned', { minNodes: 1 })],
     });
     await rig.client.create(Deployment, workload('fresh', { replicas: 20, podSpec: scratch }));
     await rig.client.create(Deployment, workload('attach', { replicas: 15, podSpec: scratch }));

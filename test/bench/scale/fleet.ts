@@ -3,7 +3,8 @@ import assert from 'node:assert/strict';
 import { NodeClaim, NodePool, NodeTemplate } from '../../../dist/crds/index.js';
 import { LocalMachine } from '../../../dist/operator/cloud/local/index.js';
 import { Deployment, Node } from '../../../dist/operator/sdk/index.js';
-import { nameOf, onlyType, pool, template, workload } from '../../support/operator.js';
+import { onlyType, storyPool, storyTemplate, workload } from '../../support/objects/stories.js';
+import { nameOf } from '../../support/operator.js';
 
 export const podsPerNode = 10;
 
@@ -31,8 +32,8 @@ export class Fleet {
   async addPools() {
     const spec = { requirements: onlyType('general.medium'), consolidation: { after: '20s' } };
     for (const name of this.pools) {
-      await this.client.create(NodeTemplate, template(name));
-      await this.client.create(NodePool, pool(name, spec));
+      await this.client.create(NodeTemplate, storyTemplate(name));
+      await this.client.create(NodePool, storyPool(name, spec));
     }
   }
 

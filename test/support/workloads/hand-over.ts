@@ -1,5 +1,5 @@
 import { annotations } from '../../../crds/index.js';
-import { bound, pod } from './objects.js';
+import { bound, pendingPod } from '../objects/index.js';
 
 export const optedIn = (spec = {}) => ({
   apiVersion: 'apps/v1',
@@ -11,7 +11,12 @@ export const optedIn = (spec = {}) => ({
 /** The Ready pod of that Deployment. */
 export const webPod = (node, spec = {}) =>
   bound(
-    pod('web-1', 500, 100, { owner: 'web-h', labels: { app: 'web', 'pod-template-hash': 'h' }, ...spec }),
+    pendingPod('web-1', {
+      cpu: '500m',
+      owner: 'web-h',
+      labels: { app: 'web', 'pod-template-hash': 'h' },
+      ...spec,
+    }),
     node,
   );
 

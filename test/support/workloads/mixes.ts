@@ -1,11 +1,13 @@
-import { daemonSet, pod, replicas } from './objects.js';
+import { daemonSet, pendingPod, pendingPods } from '../objects/index.js';
 import { random } from './random.js';
 
 export const daemonSets = [
-  daemonSet('network', 50, 64),
-  daemonSet('logs', 100, 200),
-  daemonSet('metrics', 50, 100),
-];
+  ['network', '50m', '64Mi'],
+  ['logs', '100m', '200Mi'],
+  ['metrics', '50m', '100Mi'],
+].map(([name, cpu, memory]) =>
+  daemonSet(name, { metadata: { labels: { daemon: name } }, ...pendingPod(name, { cpu, memory }).spec }),
+);
 
 /** Services of a few small replicas, and batch jobs of many large pods: `batch` is the share of workloads that are jobs. */
 export function servicesAndBatch(count, seed, batch = 0.15) {
@@ -18,7 +20,12 @@ export function servicesAndBatch(count, seed, batch = 0.15) {
       : pick([50, 100, 200, 250, 500, 750, 1000, 1500, 2000]);
     const memory = Math.round(cpu * 1.024 * pick(isBatch ? [1, 2, 4, 8] : [1, 2, 2, 4, 4, 8]));
     const size = Math.min(count - pods.length, Math.ceil(count / 6), isBatch ? int(10, 60) : int(2, 20));
-    pods.push(...replicas(size, `${isBatch ? 'job' : 'service'}${workload}`, cpu, memory));
+    pods.push(
+      ...pendingPods(`${isBatch ? 'job' : 'service'}${workload}`, size, {
+        cpu: `${cpu}m`,
+        memory: `${memory}Mi`,
+      }),
+    );
   }
   return pods;
 }
@@ -27,7 +34,9 @@ export function servicesAndBatch(count, seed, batch = 0.15) {
 export function allDifferent(count, seed) {
   const { int } = random(seed);
   return Array.from({ length: count }, (_, index) =>
-    pod(`lone${index}`, int(50, 3000), int(64, 8000), {
+    pendingPod(`lone${index}`, {
+      cpu: `${int(50, 3000)}m`,
+      memory: `${int(64, 8000)}Mi`,
       tolerations: [{ key: `own-${seed}-${index}`, operator: 'Exists' }],
     }),
   );
@@ -69,11 +78,10 @@ export function topologyMix(count, seed = 42) {
     () => towards('podAntiAffinity', hostname, { app: 'apart' }),
   ];
   return Array.from({ length: count }, (_, index) =>
-    pod(
-      `mix-${index}`,
-      pick([100, 250, 500, 1000, 1500]),
-      pick([100, 256, 512, 1024, 2048, 4096]),
-      kinds[index % 5](),
-    ),
+    pendingPod(`mix-${index}`, {
+      cpu: `${pick([100, 250, 500, 1000, 1500])}m`,
+      memory: `${pick([100, 256, 512, 1024, 2048, 4096])}Mi`,
+      ...kinds[index % 5](),
+    }),
   );
 }

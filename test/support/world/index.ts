@@ -1,3 +1,3 @@
-export * from './builders.js';
+export * from '../objects/index.js';
 export { World } from './world.js';
 export * from './scenes.js';

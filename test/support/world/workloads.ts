@@ -63,7 +63,7 @@ export class Workloads {
     }
     if (!node.ready && pod.role === 'workload' && store.reached(node.readyChangedAt + toleration))
       this.remove(object);
-    const { startSeconds, crashes } = object.behaviour;
+    const { startSeconds = 10, crashes = false } = object.behaviour ?? {};
     const fails = crashes || (pod.role === 'workload' && this.machines.faultOf(pod.node) === 'PodsFail');
     const hasStarted = node.ready && store.reached(pod.boundAt + startSeconds * 1000);
     const ready = hasStarted && !fails;

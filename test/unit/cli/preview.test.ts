@@ -10,7 +10,7 @@ import { planSchema } from '../../../operator/report/plan-schema.js';
 import { remarks } from '../../../operator/report/plan-text.js';
 import { changesSomething } from '../../../operator/report/summary.js';
 import { SnapshotWriter } from '../../../operator/snapshot/file.js';
-import { afterPlan, anyOf, now, pod, pool, template } from '../../support/workloads/objects.js';
+import { afterPlan, now, only, pendingPod, pool, template } from '../../support/objects/index.js';
 
 const manifests = (objects) =>
   parseManifests([{ path: 'pools.json', bytes: Buffer.from(JSON.stringify(objects)) }]);
@@ -33,9 +33,9 @@ const failed = (result, ...gates) =>
     gates.map((gate) => parseGate(gate)!),
   ).map((text) => text.split(':')[0]);
 
-const small = { requirements: [anyOf(labels.instanceType, 'general.small')] };
-const pools = [template(), pool(small)];
-const bigger = [template({ disks: [{ size: '30Gi' }] }), pool(small)];
+const small = { requirements: [only(labels.instanceType, 'general.small')] };
+const pools = [template(), pool('general', small)];
+const bigger = [template('default', { disks: [{ size: '30Gi' }] }), pool('general', small)];
 /** One node of $0.10 an hour for each pod. */
 function running(definitions, ...pods) {
   const objects = [...definitions, ...pods];
@@ -44,10 +44,14 @@ function running(definitions, ...pods) {
 
 describe('the plan of a change', () => {
   let cluster;
-  before(() => (cluster = running(pools, pod('web-0', 1500, 100))));
+  before(() => (cluster = running(pools, pendingPod('web-0', { cpu: '1500m' }))));
 
   it('tells what the change causes from what would happen anyway', () => {
-    const result = plan(bigger, [...cluster, pod('late-0', 1500, 100), pod('huge-0', 900_000, 100)]);
+    const result = plan(bigger, [
+      ...cluster,
+      pendingPod('late-0', { cpu: '1500m' }),
+      pendingPod('huge-0', { cpu: '900000m' }),
+    ]);
     assert.deepEqual(result.launch.map(({ reason, anyway }) => [reason, anyway]).sort(), [
       ['Drifted', undefined],
       ['PendingPods', true],
@@ -60,12 +64,12 @@ describe('the plan of a change', () => {
   });
 
   it('estimates a roll as settle, soak, and a boot and a drain for each wave', () => {
-    const two = running(pools, pod('web-0', 1500, 100), pod('web-1', 1500, 100));
+    const two = running(pools, pendingPod('web-0', { cpu: '1500m' }), pendingPod('web-1', { cpu: '1500m' }));
     assert.deepEqual(plan(bigger, two).estimate, { waves: 2, seconds: 30 + 300 + 2 * (120 + 60) });
   });
 
   it('fails the checks that the change trips, and allows the stated increase', () => {
-    const grown = plan([template(), pool({ ...small, minNodes: 2 })], cluster);
+    const grown = plan([template(), pool('general', { ...small, minNodes: 2 })], cluster);
     const verdicts = ['', '=72.99', '=73', '=99%', '=100%'].map(
       (most) => failed(grown, `cost-increase${most}`).length,
     );
@@ -75,41 +79,53 @@ describe('the plan of a change', () => {
       'pool-removed',
     ]);
     const capped = plan(
-      [template(), pool({ ...small, limits: { nodes: 1 } })],
-      [...cluster, pod('late-0', 1500, 100)],
+      [template(), pool('general', { ...small, limits: { nodes: 1 } })],
+      [...cluster, pendingPod('late-0', { cpu: '1500m' })],
     );
     assert.deepEqual(failed(capped, 'unschedulable'), ['unschedulable']);
   });
 
   it('counts any edit as a change, but no other spelling of the same value', () => {
-    const limited = plan([template(), pool({ ...small, limits: { cpu: 64 } })], cluster);
+    const limited = plan([template(), pool('general', { ...small, limits: { cpu: 64 } })], cluster);
     assert.deepEqual(limited.edits![0]!.fields, [
       { field: 'spec.limits.cpu', before: undefined, after: 64, hashed: false },
     ]);
-    const labelled = [{ ...template(), metadata: { name: 'default', labels: { team: 'a' } } }, pool(small)];
-    const respelt = [template({ disks: [{ size: '20480Mi' }] }), pool({ ...small, weight: 0 })];
+    const labelled = [
+      { ...template(), metadata: { name: 'default', labels: { team: 'a' } } },
+      pool('general', small),
+    ];
+    const respelt = [
+      template('default', { disks: [{ size: '20480Mi' }] }),
+      pool('general', { ...small, weight: 0 }),
+    ];
     const others = [labelled, respelt].map((proposal) => plan(proposal, cluster, { base: pools }));
     assert.deepEqual([limited, ...others].map(changesSomething), [true, true, false]);
     assert.doesNotMatch(
-      JSON.stringify(plan([template({ userData: 'hunter2' }), pool(small)], cluster)),
+      JSON.stringify(plan([template('default', { userData: 'hunter2' }), pool('general', small)], cluster)),
       /hunter2/,
     );
   });
 
   it("leaves alone a pool that neither side holds, even one known only from its nodes' label", () => {
-    const mine = [template(), pool(small, 'mine')];
+    const mine = [template(), pool('mine', small)];
     for (const objects of [cluster, cluster.filter(({ kind }) => kind !== 'NodePool')]) {
       const result = plan(mine, objects, { base: mine });
       assert.deepEqual([changesSomething(result), result.cost.before, result.cost.after], [false, 0.1, 0.1]);
       assert.equal(plan(mine, objects).remove[0]!.reason, 'PoolRemoved');
-      assert.equal(plan(mine, objects, { base: [...mine, pool(small)] }).remove[0]!.reason, 'PoolRemoved');
+      assert.equal(
+        plan(mine, objects, { base: [...mine, pool('general', small)] }).remove[0]!.reason,
+        'PoolRemoved',
+      );
     }
   });
 
   describe('that removes a pool', () => {
-    const withPolicy = (deletionPolicy: string) => [template(), pool({ ...small, deletionPolicy })];
-    const next = [template(), pool(small, 'next')];
-    const live = (policy: string) => running(withPolicy(policy), pod('web-0', 1500, 100));
+    const withPolicy = (deletionPolicy: string) => [
+      template(),
+      pool('general', { ...small, deletionPolicy }),
+    ];
+    const next = [template(), pool('next', small)];
+    const live = (policy: string) => running(withPolicy(policy), pendingPod('web-0', { cpu: '1500m' }));
     const outcome = ({ remove, warnings }: Plan) => ({
       remove: remove.map(({ reason }) => reason),
       warnings: warnings.map(({ reason }) => reason).filter((reason) => reason.startsWith('DeletionPolicy')),
@@ -156,12 +172,12 @@ describe('the plan of a change', () => {
     const volumes = [{ name: 'data', persistentVolumeClaim: { claimName: 'data' } }];
     assert.deepEqual(missing(cluster), ['PodDisruptionBudget']);
     assert.deepEqual(missing(cluster.filter(({ kind }) => kind !== 'Pod')), ['Pod']);
-    assert.deepEqual(missing([pod('db-0', 100, 100, { volumes } as never)]), ['PersistentVolumeClaim']);
-    assert.deepEqual(missing([pod('web-0', 100, 100)]), []);
+    assert.deepEqual(missing([pendingPod('db-0', { cpu: '100m', volumes })]), ['PersistentVolumeClaim']);
+    assert.deepEqual(missing([pendingPod('web-0', { cpu: '100m' })]), []);
   });
 
   it('is the same from a snapshot file, which holds no secret', () => {
-    const secretive = pod('late-0', 1500, 100);
+    const secretive = pendingPod('late-0', { cpu: '1500m' });
     Object.assign(secretive.spec.containers[0]!, {
       image: 'hunter2',
       command: ['hunter2'],
@@ -173,8 +189,8 @@ describe('the plan of a change', () => {
       metadata: { name: 'app' },
       data: { json: 'hunter2' },
     };
-    const definitions = [template({ userData: 'hunter2' }), pool(small)];
-    const objects = [...running(definitions, pod('web-0', 1500, 100)), secretive, stray];
+    const definitions = [template('default', { userData: 'hunter2' }), pool('general', small)];
+    const objects = [...running(definitions, pendingPod('web-0', { cpu: '1500m' })), secretive, stray];
     const writer = new SnapshotWriter();
     new LoadedSnapshot((object) => writer.add(object)).add('dump.json', objects);
     const text = [...writer.text({ time: now, complete: false })].join('');
@@ -188,7 +204,7 @@ describe('the plan of a change', () => {
   });
 
   describe('with workloads to add', () => {
-    const { spec } = pod('x', 100, 100);
+    const { spec } = pendingPod('x', { cpu: '100m' });
     const workload = (kind, name, more = {}) => ({
       apiVersion: kind.endsWith('Job') ? 'batch/v1' : 'apps/v1',
       kind,

@@ -5,11 +5,11 @@ import { drain } from '../../../operator/controllers/claim/drain.js';
 import { ApiError } from '../../../operator/sdk/index.js';
 import { progressOf } from '../../../operator/controllers/hand-over/progress.js';
 import { drainingTaints } from '../../../operator/snapshot/returns.js';
-import { bound, now, pod } from '../../support/workloads/objects.js';
+import { bound, now, pendingPod } from '../../support/objects/index.js';
 import { optedIn, released, webPod } from '../../support/workloads/hand-over.js';
 
 const readyAgo = (ago, node = 'new') => {
-  const successor = bound(pod('web-2', 100, 100), node);
+  const successor = bound(pendingPod('web-2', { cpu: '100m' }), node);
   successor.status.conditions[0].lastTransitionTime = new Date(now - ago).toISOString();
   return successor;
 };
@@ -44,7 +44,7 @@ describe('the drain of a pod that asks for a hand-over', () => {
 
   it('releases it, and evicts it once a successor is Ready', () => {
     assert.equal(turn(webPod('old')), 'release');
-    assert.equal(turn(old, { successors: [pod('web-2', 100, 100)] }), 'wait Infinity');
+    assert.equal(turn(old, { successors: [pendingPod('web-2', { cpu: '100m' })] }), 'wait Infinity');
     assert.equal(turn(old, { successors: [readyAgo(0)] }), 'evict');
   });
 
@@ -77,7 +77,7 @@ describe('the drain of a pod that asks for a hand-over', () => {
 
 describe('a hand-over without the permission to patch pods', () => {
   it('keeps the pod, says why, evicts its neighbours and tries again', async () => {
-    const pods = [webPod('old'), bound(pod('other', 100, 100), 'old')];
+    const pods = [webPod('old'), bound(pendingPod('other', { cpu: '100m' }), 'old')];
     const node = {
       metadata: { name: 'old', annotations: { [annotations.draining]: 'Drifted' } },
       spec: { taints: drainingTaints },

@@ -4,7 +4,7 @@ import { addObserver } from '../../../operator/controllers/index.js';
 import { newsOf, outlookOf } from '../../../operator/controllers/observe/outlook.js';
 import { ConfigMap, Pod } from '../../../operator/sdk/index.js';
 import { valueOf } from '../../support/monitoring.js';
-import { pool, template } from '../../support/world/builders.js';
+import { pool, template } from '../../support/objects/index.js';
 import { setUp } from '../sdk/fake-server.js';
 
 describe('the observer', () => {

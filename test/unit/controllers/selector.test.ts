@@ -5,7 +5,7 @@ import { localCatalog } from '../../../operator/cloud/local/index.js';
 import { marked } from '../../../operator/controllers/planning/feed.js';
 import { Model } from '../../../operator/controllers/planning/planner.js';
 import { selects } from '../../../operator/sdk/selector.js';
-import { node, pool, template } from '../../support/world/builders.js';
+import { node, pool, template } from '../../support/objects/index.js';
 
 const start = Date.parse('2026-12-01T12:00:00Z');
 const selector = selects({ labelSelector: 'team=web' });

@@ -2,7 +2,8 @@ import assert from 'node:assert/strict';
 import { annotations } from '../../../crds/index.js';
 import { plan } from '../../../operator/planner/index.js';
 import { Cluster } from '../../../operator/snapshot/cluster.js';
-import { boundClaim, node, pod, pool, mounts, scenario } from '../../support/generate/by-hand.js';
+import { mounts } from '../../support/objects/index.js';
+import { boundClaim, nodeWithCsi, poolWithTemplate, scenario, shopPod } from '../../support/objects/shop.js';
 
 describe('a pod that the scheduler is binding', () => {
   it('keeps its room once its volume is made, though another pod is nominated for it', () => {
@@ -19,12 +20,12 @@ describe('a pod that the scheduler is binding', () => {
     metadata.annotations = { ...metadata.annotations, [annotations.selectedNode]: 'a' };
     metadata.ownerReferences = [{ apiVersion: 'v1', kind: 'Pod', name: 'web', uid: 'web', controller: true }];
     const { objects, catalog, now } = scenario(
-      pool(),
-      node('a', 'test-a'),
-      node('b', 'test-b'),
+      poolWithTemplate(),
+      nodeWithCsi('a'),
+      nodeWithCsi('b', { zone: 'test-b' }),
       storage,
-      pod('api', { cpu: '1500m', status: { conditions, nominatedNodeName: 'a' } }),
-      pod('web', { cpu: '1500m', status: { conditions, nominatedNodeName: 'b' }, ...mounts('data') }),
+      shopPod('api', { cpu: '1500m', status: { conditions, nominatedNodeName: 'a' } }),
+      shopPod('web', { cpu: '1500m', status: { conditions, nominatedNodeName: 'b' }, ...mounts('data') }),
     );
     const { placements, launch } = plan(
       { cluster: Cluster.of(objects), catalog, now, watchedSince: now },

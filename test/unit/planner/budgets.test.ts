@@ -8,7 +8,12 @@ import * as w from '../../support/world/index.js';
 import { disk, minute, names, rolledOut, serving, smallPool } from '../../support/world/index.js';
 
 const allowance = (disruption, reason, time = '2026-01-05T12:00:00Z', nodes = 25) =>
-  allowanceOf(NodePool.spec.parse(w.pool({ disruption }).spec).disruption, reason, nodes, Date.parse(time));
+  allowanceOf(
+    NodePool.spec.parse(w.pool('general', { disruption }).spec).disruption,
+    reason,
+    nodes,
+    Date.parse(time),
+  );
 
 describe('budgets', () => {
   it('round a percentage up, and let the strictest that covers the reason win', () => {
@@ -55,7 +60,10 @@ describe('budgets', () => {
     );
     world.cloud.setFault('general-004', 'NotReady');
     world
-      .apply(smallPool({ rollout: { canary: 0 }, disruption: { unhealthyAfter: 'Never' } }), disk('30Gi'))
+      .apply(
+        smallPool('general', { rollout: { canary: 0 }, disruption: { unhealthyAfter: 'Never' } }),
+        disk('30Gi'),
+      )
       .run('40s');
     assert.deepEqual(names(world.all('replace')), ['general-004']);
   });
@@ -130,7 +138,10 @@ describe('windows', () => {
 
   it('do not keep pods on a failed canary', () => {
     const world = serving(2, { disruption: { windows: [{ schedule: '10 12 * * *', duration: '3m' }] } });
-    assert.equal(world.apply(w.faultyTemplate('PodsFail')).runUntil(w.halted).run('5m').ready('web'), 4);
+    assert.equal(
+      world.apply(w.faultyTemplate('default', 'PodsFail')).runUntil(w.halted).run('5m').ready('web'),
+      4,
+    );
   });
 });
 

@@ -56,7 +56,7 @@ describe('a canary', () => {
       const world = serving(4);
       const [good] = world.revisions();
       const nodes = names(world.nodes());
-      world.apply(faultyTemplate(fault)).runUntil(halted, '20m').run('3h');
+      world.apply(faultyTemplate('default', fault)).runUntil(halted, '20m').run('3h');
       assert.deepEqual([world.report().health, world.report().reason], ['stalled', 'CanaryFailed']);
       assert.match(world.report().message, new RegExp(`^${reason}: .*general-005`));
       assert.equal(world.all('launch').length, 1, world.story());
@@ -80,7 +80,9 @@ describe('a canary', () => {
 
   for (const soak of ['5m', '30m']) {
     it(`fails when its node stops being Ready during a soak of ${soak}, and is replaced from the good revision`, () => {
-      const world = serving(4, { rollout: { soak } }).apply(faultyTemplate('FailsLater')).run('2h');
+      const world = serving(4, { rollout: { soak } })
+        .apply(faultyTemplate('default', 'FailsLater'))
+        .run('2h');
       assert.equal(verdictOf(world).reason, 'NodeNotReady');
       assert.equal(world.launched.filter(({ fault }) => fault).length, 1);
       assert.deepEqual([world.ready('web'), world.nodes().length], [8, 4]);
@@ -110,7 +112,7 @@ describe('a canary', () => {
 
   it('has its failed nodes replaced even when they are most of the pool', () => {
     const spec = { rollout: { canary: 3 }, disruption: { budgets: [{ nodes: 3 }] } };
-    const world = serving(4, spec, { budget: null }).apply(faultyTemplate('FailsLater')).run('1h');
+    const world = serving(4, spec, { budget: null }).apply(faultyTemplate('default', 'FailsLater')).run('1h');
     assert.ok(halted(world));
     assert.ok(world.nodes().every(({ ready }) => ready));
     assert.equal(world.ready('web'), 8);
@@ -118,7 +120,7 @@ describe('a canary', () => {
 
   it('has its dead nodes replaced although a new commit came before the verdict', () => {
     const world = serving(3, { rollout: { canary: 2 } }, { budget: null }).apply(
-      faultyTemplate('FailsLater'),
+      faultyTemplate('default', 'FailsLater'),
     );
     world
       .runUntil(() => world.evictions.length === 4)
@@ -128,13 +130,15 @@ describe('a canary', () => {
   });
 
   it('does not hold up a commit that mends it before the verdict', () => {
-    const world = serving(3, {}, { cpu: '1' }).apply(faultyTemplate('PodsFail'));
+    const world = serving(3, {}, { cpu: '1' }).apply(faultyTemplate('default', 'PodsFail'));
     world.runUntil(w.hasEvicted).run('1m').apply(disk('30Gi')).runUntil(rolledOut, '1h');
     assert.deepEqual([world.run('1m').ready('web'), world.fewestReady('web')], [6, 5]);
   });
 
   it('gives up the pods that can go when it fails, though a budget holds others', () => {
-    const world = serving(2, {}, { budget: null }).apply(faultyTemplate('PodsFail')).runUntil(w.hasEvicted);
+    const world = serving(2, {}, { budget: null })
+      .apply(faultyTemplate('default', 'PodsFail'))
+      .runUntil(w.hasEvicted);
     world.apply(w.deployment('api', 1, { cpu: '100m' }), w.pdb('api', { minAvailable: 1 })).run('1m');
     assert.equal(world.pods('api')[0].node, 'general-003');
     assert.equal(world.runUntil(halted).run('5m').ready('web'), 4);
@@ -145,13 +149,15 @@ describe('a canary', () => {
   });
 
   it('is replaced at once by a revert, and no other node is', () => {
-    const world = serving(3, {}, { budget: null }).apply(faultyTemplate('PodsFail')).runUntil(w.hasEvicted);
+    const world = serving(3, {}, { budget: null })
+      .apply(faultyTemplate('default', 'PodsFail'))
+      .runUntil(w.hasEvicted);
     world.run('1m').forget().apply(w.template()).runUntil(rolledOut, '5m');
     assert.deepEqual(names(world.all('drain')), ['general-004']);
   });
 
   it('sees pods fail although a scale-up has made up their number', () => {
-    const world = serving(3).apply(faultyTemplate('PodsFail')).runUntil(w.hasEvicted);
+    const world = serving(3).apply(faultyTemplate('default', 'PodsFail')).runUntil(w.hasEvicted);
     world.scheduler.refuses = (_, node) => node.name === 'general-004';
     world.apply(w.node('spare')).scale('web', 8).run('10m');
     assert.equal(verdictOf(world)?.reason, 'PodsFail');
@@ -202,7 +208,7 @@ describe('a canary', () => {
   });
 
   it('proves nothing while it is empty', () => {
-    const world = serving(3).apply(faultyTemplate('PodsFail')).runUntil(w.hasLaunched);
+    const world = serving(3).apply(faultyTemplate('default', 'PodsFail')).runUntil(w.hasLaunched);
     world.scheduler.refuses = (_, node) => node.name === 'general-004';
     assert.equal(verdictOf(world.run('2h'))?.result === 'Good', false);
     assert.ok(world.fewestReady('web') >= 5);
@@ -216,7 +222,7 @@ describe('a canary', () => {
 
   it('leaves scale-up to the last good revision, except for pods that need the new one', () => {
     const world = serving(2)
-      .apply(smallPool({ labels: { team: 'a' } }))
+      .apply(smallPool('general', { labels: { team: 'a' } }))
       .pause()
       .scale('web', 6)
       .run('2m');
@@ -245,13 +251,13 @@ describe('a canary', () => {
   });
 
   it('halts again if the retry fails too', () => {
-    const world = serving(2).apply(faultyTemplate('PodsFail')).runUntil(halted).run('10m');
+    const world = serving(2).apply(faultyTemplate('default', 'PodsFail')).runUntil(halted).run('10m');
     assert.ok(!halted(world.retry().run('1m')));
     assert.equal(world.runUntil(halted).run('1h').launched.length, 2);
   });
 
   it('gives way to a commit that mends the fault', () => {
-    const world = serving(3).apply(faultyTemplate('PodsFail')).runUntil(halted);
+    const world = serving(3).apply(faultyTemplate('default', 'PodsFail')).runUntil(halted);
     world.apply(disk('30Gi')).runUntil(rolledOut);
     assert.deepEqual([world.report().health, world.run('1m').ready('web')], ['ready', 6]);
   });

@@ -95,7 +95,7 @@ describe('a launch that fails', () => {
   });
 
   it('makes the pool back off, for twice as long each time and half an hour at most', () => {
-    const world = new World().apply(w.faultyTemplate('Rejected'), smallPool(), web(6)).run('2h');
+    const world = new World().apply(w.faultyTemplate('default', 'Rejected'), smallPool(), web(6)).run('2h');
     const times = [...new Set(world.all('launch').map(({ at }) => at / 1000))];
     const pauses = times.slice(1).map((time, index) => time - times[index]);
     assert.deepEqual(pauses, [10, 20, 40, 80, 160, 320, 640, 1280, 1800, 1800]);
@@ -104,19 +104,19 @@ describe('a launch that fails', () => {
   });
 
   it('is forgiven at once by a new commit', () => {
-    const world = new World().apply(w.faultyTemplate('Rejected'), smallPool(), web(2)).run('2h');
+    const world = new World().apply(w.faultyTemplate('default', 'Rejected'), smallPool(), web(2)).run('2h');
     assert.deepEqual([world.apply(template()).run('1m').ready('web'), world.report().reason], [2, 'Ready']);
   });
 
   it('is forgotten in time when no pod waits any more', () => {
-    const world = new World().apply(w.faultyTemplate('Rejected'), smallPool(), web(2)).run('10m');
+    const world = new World().apply(w.faultyTemplate('default', 'Rejected'), smallPool(), web(2)).run('10m');
     assert.equal(world.scale('web', 0).run('1h').report().reason, 'Ready');
   });
 
   for (const fault of ['Rejected', 'NeverJoins']) {
     it(`lets pods fall through to the next pool: ${fault}`, () => {
-      const world = new World().apply(w.faultyTemplate(fault, 'bad'), template(), smallPool(), web(2));
-      world.apply(smallPool({ weight: 10, templateRef: { name: 'bad' } }, 'preferred')).run('17m');
+      const world = new World().apply(w.faultyTemplate('bad', fault), template(), smallPool(), web(2));
+      world.apply(smallPool('preferred', { weight: 10, templateRef: { name: 'bad' } })).run('17m');
       assert.deepEqual(
         world.all('launch').map(({ pool }) => pool),
         ['preferred', 'general'],
@@ -164,7 +164,7 @@ describe('a deleted pool', () => {
   const isGone = (world) => world.report() === undefined;
 
   it('rolls its pods into another, under its budget', () => {
-    const world = serving(3).apply(smallPool({}, 'next')).delete('NodePool', 'general').runUntil(isGone);
+    const world = serving(3).apply(smallPool('next')).delete('NodePool', 'general').runUntil(isGone);
     assert.deepEqual(
       [world.nodes('next').length, world.mostDraining(), world.fewestReady('web'), world.mostMoves()],
       [3, 1, 5, 1],
@@ -173,9 +173,9 @@ describe('a deleted pool', () => {
 
   it('rolls into a pool whose own roll is paused, with one launch for each node', () => {
     const world = serving(2)
-      .apply(smallPool({ minNodes: 1 }, 'next'))
+      .apply(smallPool('next', { minNodes: 1 }))
       .run('2m');
-    world.apply(smallPool({ minNodes: 1, labels: { a: 'b' }, rollout: { paused: true } }, 'next'));
+    world.apply(smallPool('next', { minNodes: 1, labels: { a: 'b' }, rollout: { paused: true } }));
     world.forget().delete('NodePool', 'general').runUntil(isGone, '10m');
     assert.deepEqual([world.launched.length, world.fewestReady('web')], [2, 3]);
   });
@@ -188,14 +188,14 @@ describe('a deleted pool', () => {
 
   it('gives up its booting nodes, and ignores minNodes', () => {
     const world = serving(0, { minNodes: 1 })
-      .apply(smallPool({ minNodes: 2 }))
+      .apply(smallPool('general', { minNodes: 2 }))
       .run('10s');
     world.delete('NodePool', 'general').runUntil(isGone, '1m');
     assert.deepEqual(world.cloud.running, []);
   });
 
   it('drains nothing with deletionPolicy Orphan', () => {
-    const world = serving(2, { deletionPolicy: 'Orphan' }).apply(smallPool({}, 'next'));
+    const world = serving(2, { deletionPolicy: 'Orphan' }).apply(smallPool('next'));
     world.delete('NodePool', 'general').run('1h');
     assert.deepEqual([world.evictions, world.launched, world.cloud.running.length], [[], [], 2]);
   });
@@ -255,7 +255,7 @@ describe('a plan that turns out wrong', () => {
     const world = new World();
     world.cloud.drivers = { 'ebs.csi.aws.com': 5 };
     world
-      .apply(template(), w.pool({ startupTaints: [{ key: 'cni', effect: 'NoSchedule' }] }), web(1))
+      .apply(template(), w.pool('general', { startupTaints: [{ key: 'cni', effect: 'NoSchedule' }] }), web(1))
       .run('5m');
     world
       .forget()

@@ -4,22 +4,19 @@ import { ebs, selectedNode } from '../../support/checker/claims.js';
 import { checkOutcomes, checkPlacements, checkRefusals } from '../../support/checker/index.js';
 import { machineOf, readPool } from '../../support/checker/machines.js';
 import { World } from '../../support/checker/world.js';
+import { avoids, mounts, seeks, spreads } from '../../support/objects/index.js';
 import {
-  avoids,
   boundClaim,
   claim,
   container,
-  daemonSet,
-  mounts,
-  node,
-  pod,
-  pool,
+  nodeWithCsi,
+  poolWithTemplate,
   scenario,
-  seeks,
-  spreads,
+  shopDaemonSet,
+  shopPod,
   step,
   volume,
-} from '../../support/generate/by-hand.js';
+} from '../../support/objects/shop.js';
 
 const onA = { nodeName: 'a' };
 const onB = { nodeName: 'b' };
@@ -32,83 +29,103 @@ const resizing = { containerStatuses: [{ name: 'with-100m', resources: { request
 
 /** What is wrong, the rule that says so, and the cluster in which `web` must not go to the node `a`. */
 const wrongPlacements = [
-  ['a full node', 'room for cpu', pod('web', { cpu: '1' }), pod('old', { cpu: '1100m', ...onA })],
+  ['a full node', 'room for cpu', shopPod('web', { cpu: '1' }), shopPod('old', { cpu: '1100m', ...onA })],
   [
     'an init container after a sidecar',
     'room for cpu',
-    pod('web', { initContainers: [sidecar, container('1500m')] }),
+    shopPod('web', { initContainers: [sidecar, container('1500m')] }),
   ],
-  ['overhead', 'room for cpu', pod('web', { cpu: '2', overhead: { cpu: '1m' } })],
-  ['a pod-level request', 'room for memory', pod('web', { resources: { requests: { memory: '9Gi' } } })],
-  ['a neighbour in a resize', 'room for cpu', pod('web'), pod('old', { ...onA, status: resizing })],
+  ['overhead', 'room for cpu', shopPod('web', { cpu: '2', overhead: { cpu: '1m' } })],
+  ['a pod-level request', 'room for memory', shopPod('web', { resources: { requests: { memory: '9Gi' } } })],
+  ['a neighbour in a resize', 'room for cpu', shopPod('web'), shopPod('old', { ...onA, status: resizing })],
   [
     'a limit on a missing device',
     'room for a.io/gpu',
-    pod('web', { containers: [{ resources: { limits: { 'a.io/gpu': '1' } } }] }),
+    shopPod('web', { containers: [{ resources: { limits: { 'a.io/gpu': '1' } } }] }),
   ],
-  ['a cordon', 'cordon', pod('web'), node('a', 'test-a', { unschedulable: true })],
-  ['a taint', 'taint', pod('web'), node('a', 'test-a', { taints: [{ key: 'k', effect: 'NoExecute' }] })],
-  ['a selector', 'node affinity', pod('web', { nodeSelector: { [labels.zone]: 'test-b' } })],
+  ['a cordon', 'cordon', shopPod('web'), nodeWithCsi('a', { unschedulable: true })],
+  ['a taint', 'taint', shopPod('web'), nodeWithCsi('a', { taints: [{ key: 'k', effect: 'NoExecute' }] })],
+  ['a selector', 'node affinity', shopPod('web', { nodeSelector: { [labels.zone]: 'test-b' } })],
   [
     'a port that is taken on one address',
     'host port',
-    pod('web', port()),
-    pod('old', { ...port({ hostIP: '127.0.0.1' }), ...onA }),
+    shopPod('web', port()),
+    shopPod('old', { ...port({ hostIP: '127.0.0.1' }), ...onA }),
   ],
-  ['a skew', 'spread', pod('web', spreads('web', labels.zone)), pod('web-1', onA)],
+  ['a skew', 'spread', shopPod('web', spreads('web', labels.zone)), shopPod('web-1', onA)],
   [
     'too few domains',
     'spread',
-    pod('web', spreads('web', labels.zone, { minDomains: 3 })),
-    pod('web-1', onA),
-    pod('web-2', onB),
+    shopPod('web', spreads('web', labels.zone, { minDomains: 3 })),
+    shopPod('web-1', onA),
+    shopPod('web-2', onB),
   ],
-  ['a partner elsewhere', 'pod affinity', pod('web', seeks('web', labels.zone)), pod('web-1', onB)],
-  ['a pod that it avoids', 'pod anti-affinity', pod('web', avoids('old', labels.zone)), pod('old', onA)],
+  ['a partner elsewhere', 'pod affinity', shopPod('web', seeks('web', labels.zone)), shopPod('web-1', onB)],
+  [
+    'a pod that it avoids',
+    'pod anti-affinity',
+    shopPod('web', avoids('old', labels.zone)),
+    shopPod('old', onA),
+  ],
   [
     'a pod that avoids it',
     "another pod's anti-affinity",
-    pod('web'),
-    pod('old', { ...avoids('web', labels.hostname), ...onA }),
+    shopPod('web'),
+    shopPod('old', { ...avoids('web', labels.hostname), ...onA }),
   ],
-  ['a missing claim', 'unusable claim', pod('web', mounts('data'))],
-  ['an unbound Immediate claim', 'unusable claim', pod('web', mounts('data')), claim('data', 'immediate')],
-  ['a volume in another zone', 'volume affinity', pod('web', mounts('data')), boundClaim('data', 'test-b')],
-  ['a class for other zones', 'allowed topologies', pod('web', mounts('data')), claim('data', 'zone-b-or-c')],
-  ['no published capacity', 'storage capacity', pod('web', mounts('data')), claim('data', 'tracked')],
+  ['a missing claim', 'unusable claim', shopPod('web', mounts('data'))],
+  [
+    'an unbound Immediate claim',
+    'unusable claim',
+    shopPod('web', mounts('data')),
+    claim('data', 'immediate'),
+  ],
+  [
+    'a volume in another zone',
+    'volume affinity',
+    shopPod('web', mounts('data')),
+    boundClaim('data', 'test-b'),
+  ],
+  [
+    'a class for other zones',
+    'allowed topologies',
+    shopPod('web', mounts('data')),
+    claim('data', 'zone-b-or-c'),
+  ],
+  ['no published capacity', 'storage capacity', shopPod('web', mounts('data')), claim('data', 'tracked')],
   [
     'a static volume elsewhere',
     'no static volume',
-    pod('web', mounts('data')),
+    shopPod('web', mounts('data')),
     claim('data', 'static'),
     volume('free', 'test-b'),
   ],
   [
     'a claim promised to another node',
     'selected node',
-    pod('web', mounts('data')),
+    shopPod('web', mounts('data')),
     { ...claim('data'), metadata: { name: 'data', namespace: 'shop', annotations: { [selectedNode]: 'b' } } },
   ],
   [
     'too many volumes',
     'attach limit',
-    pod('web', mounts('one', 'two')),
+    shopPod('web', mounts('one', 'two')),
     claim('one'),
     claim('two', 'in-tree'),
   ],
-  ['a disk that is mounted there', 'inline disk', pod('web', disk), pod('old', { ...disk, ...onA })],
+  ['a disk that is mounted there', 'inline disk', shopPod('web', disk), shopPod('old', { ...disk, ...onA })],
   [
     'a claim for one pod',
     'ReadWriteOncePod',
-    pod('web', mounts('data')),
-    pod('old', { ...mounts('data'), ...onA }),
+    shopPod('web', mounts('data')),
+    shopPod('old', { ...mounts('data'), ...onA }),
     boundClaim('data', 'test-a', 'ReadWriteOncePod'),
   ],
   [
     'a claim for one node',
     'ReadWriteOnce on another node',
-    pod('web', mounts('data')),
-    pod('old', { ...mounts('data'), ...onB }),
+    shopPod('web', mounts('data')),
+    shopPod('old', { ...mounts('data'), ...onB }),
     boundClaim('data', 'test-a'),
   ],
 ];
@@ -153,14 +170,15 @@ describe('the independent checker', () => {
 
   for (const [fault, rule, ...objects] of wrongPlacements) {
     it(`refuses a placement that overlooks ${fault}`, () => {
-      assert.deepEqual(checkPlacements(scenario(node('a'), node('b', 'test-b'), ...objects), webOnA), [
-        `shop/web cannot run on a: ${rule}`,
-      ]);
+      assert.deepEqual(
+        checkPlacements(scenario(nodeWithCsi('a'), nodeWithCsi('b', { zone: 'test-b' }), ...objects), webOnA),
+        [`shop/web cannot run on a: ${rule}`],
+      );
     });
   }
 
   it('accepts pods in an order that works, and in no other', () => {
-    const cluster = scenario(node('a'), pod('db'), pod('web', seeks('db', labels.hostname)));
+    const cluster = scenario(nodeWithCsi('a'), shopPod('db'), shopPod('web', seeks('db', labels.hostname)));
     const placements = ['shop/db', 'shop/web'].map((name) => ({ pod: name, node: 'a' }));
     assert.deepEqual(checkPlacements(cluster, step({ placements })), []);
     assert.match(
@@ -170,7 +188,7 @@ describe('the independent checker', () => {
   });
 
   it('accepts a sound launch', () => {
-    const cluster = scenario(pool(), pod('web'));
+    const cluster = scenario(poolWithTemplate(), shopPod('web'));
     assert.deepEqual(checkPlacements(cluster, launching(cluster, offering(2), offering(8, 'test-b'))), []);
   });
 
@@ -179,64 +197,72 @@ describe('the independent checker', () => {
       'that its pool forbids',
       /requirements/,
       [offering(2)],
-      pool({ requirements: [{ key: labels.zone, operator: 'NotIn', values: ['test-a'] }] }),
+      poolWithTemplate('general', {
+        requirements: [{ key: labels.zone, operator: 'NotIn', values: ['test-a'] }],
+      }),
     ],
     [
       "with a fallback past its pool's limit",
       /size8.*limit on cpu/,
       [offering(2), offering(8)],
-      pool({ limits: { cpu: 4 } }),
+      poolWithTemplate('general', { limits: { cpu: 4 } }),
     ],
     [
       'with a fallback that is too small',
       /size2.*room for cpu/,
       [offering(8), offering(2)],
-      pod('web', { cpu: '3' }),
+      shopPod('web', { cpu: '3' }),
     ],
     ['that is not for sale', /does not sell/, [offering(2, 'test-c')]],
     [
       'that lacks its taints',
       /not be as described/,
       [offering(2)],
-      pool({ taints: [{ key: 'k', effect: 'PreferNoSchedule' }] }),
+      poolWithTemplate('general', { taints: [{ key: 'k', effect: 'PreferNoSchedule' }] }),
     ],
     [
       'that its daemons outgrow',
       /a daemon cannot run/,
       [offering(2)],
-      daemonSet('agent', { containers: [container('3')] }),
+      shopDaemonSet('agent', { containers: [container('3')] }),
     ],
     [
       "whose daemon holds the pod's port",
       /host port/,
       [offering(2)],
-      daemonSet('agent', port()),
-      pod('web', port()),
+      shopDaemonSet('agent', port()),
+      shopPod('web', port()),
     ],
   ]) {
     it(`refuses a launch ${fault}`, () => {
-      const cluster = scenario(pool(), pod('web'), ...objects);
+      const cluster = scenario(poolWithTemplate(), shopPod('web'), ...objects);
       assert.match(checkPlacements(cluster, launching(cluster, ...offerings)).join(), complaint);
     });
   }
 
   it('wants one outcome for a pending pod, and for a pod whose node goes', () => {
-    const cluster = scenario(node('a'), pod('web'));
+    const cluster = scenario(nodeWithCsi('a'), shopPod('web'));
     assert.deepEqual(checkOutcomes(cluster, webOnA), []);
     assert.deepEqual(checkOutcomes(cluster, step({})), ['shop/web has 0 outcomes']);
     assert.deepEqual(checkOutcomes(cluster, { ...webRefused, placements: webOnA.placements }), [
       'shop/web has 2 outcomes',
     ]);
     assert.deepEqual(
-      checkOutcomes(scenario(node('a'), pod('web', onA)), step({ replace: [{ node: 'a' }] })),
+      checkOutcomes(scenario(nodeWithCsi('a'), shopPod('web', onA)), step({ replace: [{ node: 'a' }] })),
       ['shop/web has 0 outcomes'],
     );
   });
 
   it('refuses a refusal when a node, or a machine within the limits, would take the pod', () => {
-    const large = pod('web', { cpu: '3' });
-    assert.match(checkRefusals(scenario(node('a'), pod('web')), webRefused).join(), /fits a,/);
-    assert.match(checkRefusals(scenario(pool(), large), webRefused).join(), /fits further-general-size8/);
-    assert.deepEqual(checkRefusals(scenario(pool({ limits: { cpu: 4 } }), large), webRefused), []);
+    const large = shopPod('web', { cpu: '3' });
+    assert.match(checkRefusals(scenario(nodeWithCsi('a'), shopPod('web')), webRefused).join(), /fits a,/);
+    assert.match(
+      checkRefusals(scenario(poolWithTemplate(), large), webRefused).join(),
+      /fits further-general-size8/,
+    );
+    assert.deepEqual(
+      checkRefusals(scenario(poolWithTemplate('general', { limits: { cpu: 4 } }), large), webRefused),
+      [],
+    );
   });
 });

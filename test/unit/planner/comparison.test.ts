@@ -3,7 +3,7 @@ import { apiVersion, catalogSchema, labels } from '../../../crds/index.js';
 import { forecast } from '../../../operator/planner/index.js';
 import { compare, priceForeignRemovals } from '../../../operator/preview/comparison.js';
 import { Cluster } from '../../../operator/snapshot/cluster.js';
-import * as o from '../../support/workloads/objects.js';
+import * as o from '../../support/objects/index.js';
 
 const type = (name, cpu, price, arch = 'amd64') => ({
   name,
@@ -29,10 +29,10 @@ const node = (name, instanceType = 'large', own: object = karpenters, taints: ob
     allocatable: { cpu: instanceType === 'small' ? '2' : '8', memory: '8Gi', pods: '50' },
   });
 /** Each needs a small node to itself. */
-const on = (nodeName, name, spec = {}) => o.bound(o.pod(name, 1500, 100, spec), nodeName);
+const on = (nodeName, name, spec = {}) => o.bound(o.pendingPod(name, { cpu: '1500m', ...spec }), nodeName);
 const withMetadata = (object, more) => ({ ...object, metadata: { ...object.metadata, ...more } });
 const snapshotOf = (objects) => ({ cluster: Cluster.of(objects), catalog, now: o.now });
-const proposalOf = (spec = {}) => ({ templates: [o.template()], pools: [o.pool(spec)] });
+const proposalOf = (spec = {}) => ({ templates: [o.template()], pools: [o.pool('general', spec)] });
 const compared = (objects, spec = {}) => compare(snapshotOf(objects), proposalOf(spec)).comparison!;
 const costs = ({ before, after }) => [before.cost, after.cost];
 const causes = ({ blocked }) =>
@@ -68,7 +68,7 @@ describe('the comparison with another autoscaler', () => {
 
   it('leaves out pending pods and pods that are ending', () => {
     const ending = withMetadata(on('k1', 'web-2'), { deletionTimestamp: '2026-06-01T12:00:00Z' });
-    assert.deepEqual(compared([...base, o.pod('late-0', 1500, 100), ending]), compared(base));
+    assert.deepEqual(compared([...base, o.pendingPod('late-0', { cpu: '1500m' }), ending]), compared(base));
   });
 
   it('borrows no room from other foreign nodes', () => {
@@ -116,7 +116,7 @@ describe('the comparison with another autoscaler', () => {
   });
 
   it('counts our own nodes on both sides', () => {
-    const pending = [o.pod('own-0', 1500, 100)];
+    const pending = [o.pendingPod('own-0', { cpu: '1500m' })];
     const ours = o.afterPlan(pending, forecast(snapshotOf(pending), proposalOf()));
     const result = compared([...base, ...ours]);
     assert.deepEqual([result.pods, ...costs(result)], [3, 6, 3]);
@@ -137,12 +137,12 @@ describe('the comparison with another autoscaler', () => {
 
   it('keeps room for DaemonSets as their pods really are, and names those that would not follow', () => {
     const daemon = (name, cpu) =>
-      withMetadata(o.bound(o.pod(`${name}-k1`, cpu, 10), 'k1'), {
+      withMetadata(o.bound(o.pendingPod(`${name}-k1`, { cpu: `${cpu}m`, memory: '10Mi' }), 'k1'), {
         ownerReferences: [{ kind: 'DaemonSet', name, controller: true }],
       });
     const result = compared([
       ...base,
-      o.daemonSet('mesh', 10, 10),
+      o.daemonSet('mesh', { cpu: '10m', memory: '10Mi' }),
       daemon('mesh', 600),
       daemon('unknown', 10),
     ]);
@@ -151,7 +151,7 @@ describe('the comparison with another autoscaler', () => {
 
   it('shows a change of capacity type and architecture', () => {
     const { after, switched } = compared(base, {
-      requirements: [o.spotToo, o.anyOf(labels.arch, 'amd64', 'arm64')],
+      requirements: [o.spotToo, o.only(labels.arch, 'amd64', 'arm64')],
     });
     assert.deepEqual(switched, { capacityType: 2, architecture: 2 });
     assert.deepEqual(after.groups, [

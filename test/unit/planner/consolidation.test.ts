@@ -4,15 +4,15 @@ import { forecast, plan } from '../../../operator/planner/index.js';
 import { Cluster } from '../../../operator/snapshot/cluster.js';
 import {
   afterPlan,
-  anyOf,
   bound,
   nodeOf,
   now,
-  pod,
+  only,
+  pendingPod,
+  pendingPods,
   pool,
-  replicas,
   template,
-} from '../../support/workloads/objects.js';
+} from '../../support/objects/index.js';
 import { random } from '../../support/workloads/random.js';
 import * as w from '../../support/world/index.js';
 
@@ -21,10 +21,16 @@ const snapshotOf = (objects) => ({ cluster: Cluster.of(objects), catalog: localC
 /** A long-open node of the type, with its pods. */
 function holding(name, type, pods, zone = 'local-a') {
   const requirements = [
-    anyOf('node.kubernetes.io/instance-type', type),
-    anyOf('topology.kubernetes.io/zone', zone),
+    only('node.kubernetes.io/instance-type', type),
+    only('topology.kubernetes.io/zone', zone),
   ];
-  const [launch] = plan(snapshotOf([template(), pool({ requirements }), pod('sample', 1, 1)])).launch;
+  const [launch] = plan(
+    snapshotOf([
+      template(),
+      pool('general', { requirements }),
+      pendingPod('sample', { cpu: '1m', memory: '1Mi' }),
+    ]),
+  ).launch;
   return [
     nodeOf({ ...launch, name, labels: { ...launch.labels, 'kubernetes.io/hostname': name } }),
     ...pods.map((each) => bound(each, name)),
@@ -32,7 +38,7 @@ function holding(name, type, pods, zone = 'local-a') {
 }
 
 function moves(spec, ...nodes) {
-  const { remove, launch } = forecast(snapshotOf([template(), pool(spec), ...nodes.flat()]));
+  const { remove, launch } = forecast(snapshotOf([template(), pool('general', spec), ...nodes.flat()]));
   return {
     removes: remove.map(({ node }) => node).sort(),
     launches: launch.map(({ instanceType }) => instanceType).sort(),
@@ -40,7 +46,8 @@ function moves(spec, ...nodes) {
 }
 
 const nothing = { removes: [], launches: [] };
-const oversized = (spec = {}) => holding('big', 'general.xlarge', replicas(2, 'web', 500, 100, spec));
+const oversized = (spec = {}) =>
+  holding('big', 'general.xlarge', pendingPods('web', 2, { cpu: '500m', ...spec }));
 const spreadOver = (topologyKey) => ({
   owner: 'web',
   topologySpreadConstraints: [
@@ -56,8 +63,8 @@ const spreadOver = (topologyKey) => ({
 describe('consolidation', () => {
   it('deletes a node whose pods fit on another', () => {
     const nodes = [
-      holding('a', 'compute.small', [pod('one', 1000, 100)]),
-      holding('b', 'compute.small', [pod('two', 500, 100)]),
+      holding('a', 'compute.small', [pendingPod('one', { cpu: '1000m' })]),
+      holding('b', 'compute.small', [pendingPod('two', { cpu: '500m' })]),
     ];
     assert.deepEqual(moves({}, ...nodes), { removes: ['b'], launches: [] });
   });
@@ -67,7 +74,7 @@ describe('consolidation', () => {
   });
 
   it('turns one node into several', () => {
-    assert.deepEqual(moves({}, holding('big', 'general.xlarge', replicas(6, 'web', 1500, 100))), {
+    assert.deepEqual(moves({}, holding('big', 'general.xlarge', pendingPods('web', 6, { cpu: '1500m' }))), {
       removes: ['big'],
       launches: ['compute.large', 'compute.small'],
     });
@@ -75,7 +82,7 @@ describe('consolidation', () => {
 
   it('turns several nodes into fewer, where no single one could go', () => {
     const nodes = ['a', 'b', 'c'].map((name) =>
-      holding(name, 'compute.medium', [pod(`web${name}`, 2500, 100)]),
+      holding(name, 'compute.medium', [pendingPod(`web${name}`, { cpu: '2500m' })]),
     );
     assert.deepEqual(moves({}, ...nodes), nothing);
     assert.deepEqual(moves({ disruption: { budgets: [{ nodes: 3 }] } }, ...nodes), {
@@ -86,7 +93,10 @@ describe('consolidation', () => {
 
   it('makes no move that saves too little for the pods that it moves', () => {
     const withPods = (count) =>
-      moves({}, holding('a', 'general.large', replicas(count, 'web', 6000 / count, 10)));
+      moves(
+        {},
+        holding('a', 'general.large', pendingPods('web', count, { cpu: `${6000 / count}m`, memory: '10Mi' })),
+      );
     const catalog = {
       ...localCatalog,
       instanceTypes: localCatalog.instanceTypes.map((type) => ({
@@ -95,7 +105,11 @@ describe('consolidation', () => {
       })),
     };
     const crowded = forecast({
-      ...snapshotOf([template(), pool(), ...holding('a', 'general.large', replicas(100, 'web', 60, 10))]),
+      ...snapshotOf([
+        template(),
+        pool(),
+        ...holding('a', 'general.large', pendingPods('web', 100, { cpu: '60m', memory: '10Mi' })),
+      ]),
       catalog,
     });
     assert.deepEqual([withPods(100).removes, crowded.remove], [['a'], []]);
@@ -124,12 +138,14 @@ describe('consolidation', () => {
       holding(
         name,
         'compute.small',
-        [pod(`web-${name}`, 100, 100, spreadOver('topology.kubernetes.io/zone'))],
+        [pendingPod(`web-${name}`, { cpu: '100m', ...spreadOver('topology.kubernetes.io/zone') })],
         `local-${name}`,
       ),
     );
     const byHost = ['a', 'b'].map((name) =>
-      holding(name, 'compute.small', [pod(`web-${name}`, 100, 100, spreadOver('kubernetes.io/hostname'))]),
+      holding(name, 'compute.small', [
+        pendingPod(`web-${name}`, { cpu: '100m', ...spreadOver('kubernetes.io/hostname') }),
+      ]),
     );
     assert.deepEqual([moves({}, ...byZone), moves({}, ...byHost)], [nothing, nothing]);
   });
@@ -140,7 +156,7 @@ describe('consolidation', () => {
       pool(),
       ...[1, 2, 3].flatMap((n) =>
         holding(`general-${n}`, 'general.xlarge', [
-          pod(`web${n}`, 7500, 100, { nodeSelector: { 'kubernetes.io/os': 'linux' } }),
+          pendingPod(`web${n}`, { cpu: '7500m', nodeSelector: { 'kubernetes.io/os': 'linux' } }),
         ]),
       ),
     ];
@@ -158,7 +174,7 @@ describe('consolidation over time', () => {
     const world = new w.World()
       .apply(
         w.template(),
-        w.pool({ consolidation: { after: '1m' } }),
+        w.pool('general', { consolidation: { after: '1m' } }),
         w.deployment('web', 7, { cpu: '1000m' }),
       )
       .run('2m');
@@ -198,7 +214,10 @@ describe('consolidation over time', () => {
       const world = new w.World().apply(
         w.template(),
         w.daemonSet('agent'),
-        w.pool({ consolidation: { after: '1m' }, disruption: { budgets: [{ nodes: pick([1, 3, '50%']) }] } }),
+        w.pool('general', {
+          consolidation: { after: '1m' },
+          disruption: { budgets: [{ nodes: pick([1, 3, '50%']) }] },
+        }),
         ...apps.map((app) =>
           w.deployment(app, int(4, 14), {
             cpu: `${pick([200, 500, 900, 1500, 2500])}m`,

@@ -3,13 +3,13 @@ import { annotations, recordNames } from '../../../crds/index.js';
 import { localCatalog } from '../../../operator/cloud/local/catalog.js';
 import { plan } from '../../../operator/planner/index.js';
 import { Cluster } from '../../../operator/snapshot/cluster.js';
-import { bound, nodeOf, now, pod, pool, template } from '../../support/workloads/objects.js';
+import { bound, nodeOf, now, pendingPod, pool, template } from '../../support/objects/index.js';
 
 const planFor = (objects) => plan({ cluster: Cluster.of([pool(), ...objects]), catalog: localCatalog, now });
 
 describe('a drain under a PodDisruptionBudget that counts one pod too few', () => {
   function sparedAfter(minutes) {
-    const node = nodeOf(planFor([template(), pod('db-0', 500, 100)]).launch[0]);
+    const node = nodeOf(planFor([template(), pendingPod('db-0', { cpu: '500m' })]).launch[0]);
     node.metadata.annotations = { [annotations.draining]: 'Drifted' };
     const moves = [
       {
@@ -21,9 +21,9 @@ describe('a drain under a PodDisruptionBudget that counts one pod too few', () =
       },
     ];
     return planFor([
-      template({ disks: [{ size: '30Gi' }] }),
+      template('default', { disks: [{ size: '30Gi' }] }),
       node,
-      bound(pod('db-0', 500, 100), node.metadata.name),
+      bound(pendingPod('db-0', { cpu: '500m' }), node.metadata.name),
       {
         kind: 'ConfigMap',
         metadata: { name: recordNames.memory },

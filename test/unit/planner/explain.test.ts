@@ -40,7 +40,7 @@ describe('explaining a node', () => {
   });
 
   it('says that a halted roll keeps it', () => {
-    const world = serving(2).apply(w.faultyTemplate('NeverJoins')).runUntil(w.halted);
+    const world = serving(2).apply(w.faultyTemplate('default', 'NeverJoins')).runUntil(w.halted);
     assert.match(aboutNode(world, 'general-001'), /outdated: .*halted/);
   });
 
@@ -69,7 +69,7 @@ describe('explaining a pod', () => {
   it('names what rules out each pool', () => {
     const world = serving(1, { limits: { nodes: 1 } });
     world
-      .apply(w.smallPool({ taints: [{ key: 'gpu', effect: 'NoSchedule' }] }, 'tainted'), w.pod('job'))
+      .apply(w.smallPool('tainted', { taints: [{ key: 'gpu', effect: 'NoSchedule' }] }), w.pod('job'))
       .run('10s');
     assert.match(aboutPod(world, 'job'), /^cannot run.*\npool general: .*limit.*\npool tainted: .*gpu/);
   });

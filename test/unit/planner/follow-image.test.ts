@@ -44,7 +44,7 @@ for (const [title, change] of Object.entries(changes))
       breakNextRevision(world, 'HalfMemory');
       world.cloud.isSoldOut = ({ instanceType }) => instanceType === 'compute.small';
       const requirements = [w.only(labels.instanceType, 'compute.small', 'general.small')];
-      change(world.apply(smallPool(following({ requirements })))).runUntil(halted, '1h');
+      change(world.apply(smallPool('general', following({ requirements })))).runUntil(halted, '1h');
       assert.match(world.report().message, /^CapacityShort/);
       assert.deepEqual(world.evictions, []);
     });

@@ -38,7 +38,7 @@ describe('the forecast', () => {
   });
 
   it('comes true for a roll: the field, the canary, then waves the size of the budget', () => {
-    const pool = smallPool({ disruption: { budgets: [{ nodes: 2 }] } });
+    const pool = smallPool('general', { disruption: { budgets: [{ nodes: 2 }] } });
     const plan = assertComesTrue(serving(6), disk('30Gi'), pool);
     assert.deepEqual(
       plan.remove.map(({ wave }) => wave),
@@ -59,16 +59,16 @@ describe('the forecast', () => {
   it('comes true for a roll at the limits, with daemons and a zone spread', () => {
     const spec = { limits: { nodes: 6 }, disruption: { budgets: [{ nodes: 3 }] } };
     const world = serving(6, spec, { spreadOver: labels.zone }).apply(w.daemonSet('agent')).run('1m');
-    assert.equal(assertComesTrue(world, disk('30Gi'), smallPool(spec)).launch.length, 6);
+    assert.equal(assertComesTrue(world, disk('30Gi'), smallPool('general', spec)).launch.length, 6);
   });
 
   it('comes true for a change of instance type', () => {
-    const pool = smallPool({ requirements: [w.only(labels.instanceType, 'general.medium')] });
+    const pool = smallPool('general', { requirements: [w.only(labels.instanceType, 'general.medium')] });
     assert.equal(assertComesTrue(serving(4), template(), pool).launch.length, 2);
   });
 
   it('comes true for a pool that is renamed', () => {
-    const plan = assertComesTrue(serving(3), template(), smallPool({}, 'next'));
+    const plan = assertComesTrue(serving(3), template(), smallPool('next'));
     assert.deepEqual(
       plan.pools.map(({ change }) => change),
       ['Removed', 'Added'],
@@ -76,7 +76,7 @@ describe('the forecast', () => {
   });
 
   it('comes true for minNodes and headroom', () => {
-    const pool = smallPool({ minNodes: 3, headroom: [{ requests: { cpu: 1 } }] });
+    const pool = smallPool('general', { minNodes: 3, headroom: [{ requests: { cpu: 1 } }] });
     assert.equal(assertComesTrue(serving(1), template(), pool).launch.length, 2);
   });
 
@@ -86,7 +86,9 @@ describe('the forecast', () => {
   });
 
   it('looks past a closed window, and says when it opens', () => {
-    const pool = smallPool({ disruption: { windows: [{ schedule: '0 13 * * *', duration: '1h' }] } });
+    const pool = smallPool('general', {
+      disruption: { windows: [{ schedule: '0 13 * * *', duration: '1h' }] },
+    });
     const plan = assertComesTrue(serving(2), disk('30Gi'), pool);
     assert.match(plan.warnings[0].message, /before 2026-01-05T13:00:00Z/);
   });
@@ -98,7 +100,7 @@ describe('the forecast', () => {
   });
 
   it('shows a halted roll as blocked, and its revert as free', () => {
-    const world = serving(2).apply(w.faultyTemplate('NeverJoins')).runUntil(w.halted).run('1m');
+    const world = serving(2).apply(w.faultyTemplate('default', 'NeverJoins')).runUntil(w.halted).run('1m');
     assert.deepEqual(
       forecast(world.snapshot).remove.map(({ blockedBy }) => /halted/.test(blockedBy[0].message)),
       [true, true],

@@ -3,7 +3,7 @@ import { labels } from '../../../crds/index.js';
 import { localCatalog } from '../../../operator/cloud/local/catalog.js';
 import { plan } from '../../../operator/planner/index.js';
 import { Cluster } from '../../../operator/snapshot/cluster.js';
-import * as o from '../../support/workloads/objects.js';
+import * as o from '../../support/objects/index.js';
 import * as w from '../../support/world/index.js';
 import { minute, smallPool, template, web, World } from '../../support/world/index.js';
 
@@ -12,7 +12,7 @@ const secondsToOpen = (world) => (world.runUntil(hasOpened).now - world.launched
 const gatesSeen = (world) => [...new Set(world.steps.flatMap(({ gates }) => Object.values(gates)))];
 const planFor = (...objects) =>
   plan({
-    cluster: Cluster.of([o.template(), o.pool(), o.pod('web', 500, 100), ...objects]),
+    cluster: Cluster.of([o.template(), o.pool(), o.pendingPod('web', { cpu: '500m' }), ...objects]),
     catalog: localCatalog,
     now: o.now,
   });
@@ -79,7 +79,7 @@ describe('the gate', () => {
 
   it('waits for startup taints to be lifted', () => {
     const startupTaints = [{ key: 'cni', effect: 'NoSchedule' }];
-    const world = new World().apply(template(), smallPool({ startupTaints }), web(2));
+    const world = new World().apply(template(), smallPool('general', { startupTaints }), web(2));
     assert.equal(secondsToOpen(world), 60);
     assert.equal(gatesSeen(world).at(-1), 'waiting for the taint cni to be lifted');
   });
@@ -89,7 +89,7 @@ describe('the gate', () => {
       secondsToOpen(
         new World().apply(
           template(),
-          smallPool(spec),
+          smallPool('general', spec),
           web(1),
           w.daemonSet('agent', { startSeconds: 100, ...options }),
         ),
@@ -105,7 +105,7 @@ describe('the gate', () => {
 
   it('warns of an awaited DaemonSet that does not exist', () => {
     const world = new World()
-      .apply(template(), smallPool({ startup: { waitFor: ['default/typo'] } }))
+      .apply(template(), smallPool('general', { startup: { waitFor: ['default/typo'] } }))
       .run('1s');
     assert.deepEqual(w.warningsOf(world), ['DaemonSetMissing']);
   });
@@ -114,7 +114,11 @@ describe('the gate', () => {
     const world = new World();
     world.cloud.drivers = { 'disk.example.com': 5 };
     world
-      .apply(template(), smallPool({ startupTaints: [{ key: 'cni', effect: 'NoSchedule' }] }), web(2))
+      .apply(
+        template(),
+        smallPool('general', { startupTaints: [{ key: 'cni', effect: 'NoSchedule' }] }),
+        web(2),
+      )
       .run('5m');
     world.cloud.faultFor = () => 'NoDriver';
     world.forget().scale('web', 4).run('16m');
@@ -124,8 +128,8 @@ describe('the gate', () => {
 
   it('gives a node up at startup.timeout, and launches no other before', () => {
     const world = new World().apply(
-      w.faultyTemplate('NeverJoins'),
-      smallPool({ startup: { timeout: '4m' } }),
+      w.faultyTemplate('default', 'NeverJoins'),
+      smallPool('general', { startup: { timeout: '4m' } }),
       web(2),
     );
     world.runUntil(() => world.all('abandon').length > 0);

@@ -7,7 +7,7 @@ import { plan } from '../../../operator/planner/index.js';
 import { Cluster } from '../../../operator/snapshot/cluster.js';
 import { trim } from '../../../operator/snapshot/trim.js';
 import { optedIn, released, webPod } from '../../support/workloads/hand-over.js';
-import { nodeOf, now, pod, pool, template } from '../../support/workloads/objects.js';
+import { nodeOf, now, pendingPod, pool, template } from '../../support/objects/index.js';
 
 const planFor = (objects) =>
   plan({
@@ -15,13 +15,14 @@ const planFor = (objects) =>
     catalog: localCatalog,
     now,
   });
-const node = nodeOf(planFor([template(), pod('web-1', 500, 100)]).launch[0]);
+const node = nodeOf(planFor([template(), pendingPod('web-1', { cpu: '500m' })]).launch[0]);
 const { name } = node.metadata;
 const draining = {
   ...node,
   metadata: { ...node.metadata, annotations: { [annotations.draining]: 'Drifted' } },
 };
-const during = (...objects) => planFor([template({ disks: [{ size: '30Gi' }] }), draining, ...objects]);
+const during = (...objects) =>
+  planFor([template('default', { disks: [{ size: '30Gi' }] }), draining, ...objects]);
 
 const object = (kind, spec, status?) => ({
   kind,
@@ -95,7 +96,7 @@ describe('a hand-over, in a plan', () => {
   });
 
   it('finds room for the successor alone', () => {
-    const successor = pod('web-2', 500, 100, { owner: 'web-h' });
+    const successor = pendingPod('web-2', { cpu: '500m', owner: 'web-h' });
     const { placements, cancelDrain } = during(optedIn(), released(webPod(name), now), successor);
     assert.deepEqual([placements.map((it) => it.pod), cancelDrain], [['default/web-2'], []]);
   });

@@ -2,7 +2,7 @@ import assert from 'node:assert/strict';
 import { localCatalog } from '../../../operator/cloud/local/index.js';
 import { plan } from '../../../operator/planner/index.js';
 import { Cluster } from '../../../operator/snapshot/cluster.js';
-import * as o from '../../support/workloads/objects.js';
+import * as o from '../../support/objects/index.js';
 
 const poolKey = 'karpenter.sh/nodepool';
 const node = (name) => o.nodeOf({ name, labels: {}, taints: [], allocatable: { cpu: '8', pods: '50' } });
@@ -11,7 +11,10 @@ const warningsIn = (cluster) =>
   plan({ cluster, catalog: localCatalog, now: o.now })
     .warnings.filter(({ reason }) => reason === 'SelectsKarpenterPool')
     .map(({ object, message }) => `${object}: ${message}`);
-const about = (spec) => warningsIn(clusterOf(o.bound(o.pod('web-0', 10, 10, spec), 'n1'))).join('\n');
+const about = (spec) =>
+  warningsIn(clusterOf(o.bound(o.pendingPod('web-0', { cpu: '10m', memory: '10Mi', ...spec }), 'n1'))).join(
+    '\n',
+  );
 const either = (...requirements) => ({
   affinity: {
     nodeAffinity: {
@@ -26,8 +29,13 @@ const selecting = { nodeSelector: { [poolKey]: 'default' } };
 describe("the warning about Karpenter's labels", () => {
   it('comes once for a Deployment, over its ReplicaSets and nodes, and for a DaemonSet', () => {
     const replica = (hash, index) =>
-      o.pod(`web-${hash}-${index}`, 10, 10, { ...selecting, labels: { 'pod-template-hash': hash } });
-    const daemons = o.daemonSet('agent', 10, 10);
+      o.pendingPod(`web-${hash}-${index}`, {
+        cpu: '10m',
+        memory: '10Mi',
+        ...selecting,
+        labels: { 'pod-template-hash': hash },
+      });
+    const daemons = o.daemonSet('agent', { cpu: '10m', memory: '10Mi' });
     Object.assign(daemons.spec.template.spec, selecting);
     const fault =
       "selects karpenter.sh/nodepool=default, a label that poolwright's nodes lack, so it cannot run on them; " +
@@ -54,7 +62,7 @@ describe("the warning about Karpenter's labels", () => {
     assert.match(about({ affinity: { podAntiAffinity: required } }), /anti-affinity does not hold/);
     assert.match(about({ nodeSelector: { 'karpenter.sh/initialized': 'true' } }), /drop it/);
     assert.match(
-      about(either(o.anyOf('karpenter.k8s.aws/instance-ebs-bandwidth', '1'))),
+      about(either(o.only('karpenter.k8s.aws/instance-ebs-bandwidth', '1'))),
       /use node.kubernetes.io\/instance-type/,
     );
   });
@@ -63,7 +71,7 @@ describe("the warning about Karpenter's labels", () => {
     for (const spec of [
       either({ key: poolKey, operator: 'DoesNotExist' }),
       either({ key: poolKey, operator: 'NotIn', values: ['batch'] }),
-      either(o.anyOf(poolKey, 'default'), o.anyOf('poolwright.dev/pool', 'general')),
+      either(o.only(poolKey, 'default'), o.only('poolwright.dev/pool', 'general')),
       {
         nodeSelector: {
           'karpenter.sh/capacity-type': 'spot',
@@ -75,7 +83,7 @@ describe("the warning about Karpenter's labels", () => {
   });
 
   it('stays on the first pod of a workload as pods come, move and go', () => {
-    const [first, second] = o.replicas(2, 'web', 10, 10, selecting);
+    const [first, second] = o.pendingPods('web', 2, { cpu: '10m', memory: '10Mi', ...selecting });
     const cluster = clusterOf(o.bound(second, 'n1'));
     const subjects = [
       () => undefined,
@@ -96,12 +104,15 @@ describe("the warning about Karpenter's labels", () => {
 
   it('follows pods and pools from pass to pass', () => {
     const key = 'karpenter.k8s.aws/ec2nodeclass';
-    const pod = o.bound(o.pod('web-0', 10, 10, { nodeSelector: { [key]: 'default' } }), 'n1');
-    const cluster = clusterOf(o.bound(o.pod('other-0', 10, 10), 'n1'));
+    const pod = o.bound(
+      o.pendingPod('web-0', { cpu: '10m', memory: '10Mi', nodeSelector: { [key]: 'default' } }),
+      'n1',
+    );
+    const cluster = clusterOf(o.bound(o.pendingPod('other-0', { cpu: '10m', memory: '10Mi' }), 'n1'));
     const counts = [
       () => undefined,
       () => cluster.set(pod),
-      () => cluster.set(o.pool({ labels: { [key]: 'default' } })),
+      () => cluster.set(o.pool('general', { labels: { [key]: 'default' } })),
       () => cluster.set(o.pool()),
       () => cluster.delete(pod),
     ].map((change) => {

@@ -53,20 +53,24 @@ describe('workloads written for another autoscaler', () => {
   it("get nodes by Karpenter's machine labels, and none of ours names a pool of Karpenter's", () => {
     const nodeSelector = { 'karpenter.sh/capacity-type': 'spot', 'karpenter.k8s.aws/instance-cpu': '8' };
     const requirements = [w.only('poolwright.dev/capacity-type', 'spot', 'on-demand')];
-    const world = new w.World().apply(w.template(), w.pool({ requirements }), w.web(1, { nodeSelector }));
+    const world = new w.World().apply(
+      w.template(),
+      w.pool('general', { requirements }),
+      w.web(1, { nodeSelector }),
+    );
     const [{ labels }] = world.run('5m').nodes();
     assert.equal(world.ready('web'), 1);
     assert.deepEqual(
       [labels['poolwright.dev/instance-cpu'], labels['karpenter.sh/nodepool']],
       ['8', undefined],
     );
-    const claimed = w.pool({ labels: { 'karpenter.sh/nodepool': 'default' } });
+    const claimed = w.pool('general', { labels: { 'karpenter.sh/nodepool': 'default' } });
     assert.match(NodePool.spec.safeParse(claimed.spec).error.message, /take the nodes for its own/);
   });
 
   it("get spot from a pool whose requirement uses Karpenter's key", () => {
     const requirements = [w.only('karpenter.sh/capacity-type', 'spot')];
-    const world = new w.World().apply(w.template(), w.pool({ requirements }), w.web(1)).run('5m');
+    const world = new w.World().apply(w.template(), w.pool('general', { requirements }), w.web(1)).run('5m');
     assert.equal(world.launched[0].offering.capacityType, 'spot');
   });
 });

@@ -13,7 +13,7 @@ import {
   World,
 } from '../../support/world/index.js';
 
-const reserving = (memory) => template({ kubelet: { kubeReserved: { memory } } });
+const reserving = (memory) => template('default', { kubelet: { kubeReserved: { memory } } });
 
 describe('faults of other autoscalers', () => {
   it('an upgrade that changes the hash version rolls nothing, and forgets no drift (kubernetes-sigs/karpenter#957)', () => {
@@ -61,7 +61,7 @@ describe('faults of other autoscalers', () => {
 
   it('a broken image costs no healthy node, even without a canary (aws/karpenter-provider-aws#3979)', () => {
     const world = serving(3, { rollout: { canary: 0 } })
-      .apply(w.faultyTemplate('NeverJoins'))
+      .apply(w.faultyTemplate('default', 'NeverJoins'))
       .run('3h');
     assert.deepEqual(
       [world.all('drain'), world.fewestReady('web'), world.report().health],
@@ -142,7 +142,7 @@ describe('faults of other autoscalers', () => {
     it(`a node that never becomes usable is replaced after the deadline, and not before: ${fault} (${report})`, () => {
       const world = new World().apply(
         template(),
-        w.pool({ startupTaints: [{ key: 'cni', effect: 'NoSchedule' }] }),
+        w.pool('general', { startupTaints: [{ key: 'cni', effect: 'NoSchedule' }] }),
       );
       world.cloud.faultFor = () => (world.launched.length === 0 ? fault : undefined);
       world.apply(w.deployment('train', 1, { requests: { 'nvidia.com/gpu': '1' } })).run('20m');

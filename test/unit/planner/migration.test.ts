@@ -18,7 +18,7 @@ function underKarpenter(count, options = {}) {
 }
 
 const migrate = (world, spec = {}, template = w.template()) =>
-  world.apply(template, w.smallPool({ replaces, ...spec }));
+  world.apply(template, w.smallPool('general', { replaces, ...spec }));
 const foreign = (world) => world.store.list('Node').filter(({ metadata }) => metadata.name.startsWith('k-'));
 const vacated = (world) =>
   foreign(world).flatMap(({ metadata }) => (metadata.labels[vacatedLabel] ? [metadata.name] : []));
@@ -62,15 +62,17 @@ describe('a pool that replaces foreign nodes', () => {
 
   it('soaks a canary too when the pool already has a node, and never condemns that node', () => {
     const spec = { minNodes: 1, disruption: { budgets: [{ nodes: '100%' }] } };
-    const world = underKarpenter(4).apply(w.faultyTemplate('PodsFail'), w.smallPool(spec)).run('10m');
-    migrate(world.forget(), spec, w.faultyTemplate('PodsFail')).run('2h');
+    const world = underKarpenter(4)
+      .apply(w.faultyTemplate('default', 'PodsFail'), w.smallPool('general', spec))
+      .run('10m');
+    migrate(world.forget(), spec, w.faultyTemplate('default', 'PodsFail')).run('2h');
     assert.deepEqual([world.evictions.length, world.report().reason], [1, 'ProgressDeadlineExceeded']);
     assert.equal(world.revisions()[0].verdict.result, 'Good');
   });
 
   it('goes on in a pool that already has a node, once that has held pods for the soak', () => {
     const spec = { minNodes: 1, disruption: { budgets: [{ nodes: '100%' }] } };
-    const world = underKarpenter(4).apply(w.template(), w.smallPool(spec)).run('10m');
+    const world = underKarpenter(4).apply(w.template(), w.smallPool('general', spec)).run('10m');
     migrate(world.forget(), spec).runUntil(isMigrated);
     const [first, second] = world.all('drain');
     assert.ok(second.at - first.at >= 5 * w.minute);
@@ -78,7 +80,9 @@ describe('a pool that replaces foreign nodes', () => {
 
   for (const fault of ['NeverJoins', 'PodsFail', 'FailsLater']) {
     it(`halts at a canary with the fault ${fault}, and gives every node back`, () => {
-      const world = migrate(underKarpenter(4), {}, w.faultyTemplate(fault)).runUntil(w.halted).run('1h');
+      const world = migrate(underKarpenter(4), {}, w.faultyTemplate('default', fault))
+        .runUntil(w.halted)
+        .run('1h');
       assert.deepEqual([world.ready('web'), onForeign(world), world.launched.length], [8, 8, 1]);
       assertUnmarked(world);
     });
@@ -140,7 +144,7 @@ describe('a pool that replaces foreign nodes', () => {
 
   it('is forecast as it then happens, with the foreign nodes out of the cost', () => {
     const world = underKarpenter(5);
-    const proposal = { templates: [w.template()], pools: [w.smallPool({ replaces })] };
+    const proposal = { templates: [w.template()], pools: [w.smallPool('general', { replaces })] };
     const plan = forecast(world.snapshot, proposal);
     assert.deepEqual(
       plan.remove.map(({ reason, foreign, blockedBy }) => [reason, foreign, blockedBy]),
@@ -198,7 +202,7 @@ describe('without replaces', () => {
   });
   const events = {
     commit: (world) => world.apply(w.disk('50Gi')),
-    fail: (world) => world.apply(w.faultyTemplate('PodsFail')),
+    fail: (world) => world.apply(w.faultyTemplate('default', 'PodsFail')),
     grow: (world) => world.scale('web', 30),
     shrink: (world) => world.scale('web', 1),
     remove: (world) => world.store.get('NodePool', 'general') && world.delete('NodePool', 'general'),
@@ -216,7 +220,9 @@ describe('without replaces', () => {
         for (const [index, { state, ...options }] of nodes.entries())
           world.apply(w.node(`k-${index}`, options)).patch('Node', `k-${index}`, state);
         const before = foreign(world);
-        world.apply(w.template(), w.pool({ expireAfter: '40m', minNodes: 1 }), w.web(12)).run('3m');
+        world
+          .apply(w.template(), w.pool('general', { expireAfter: '40m', minNodes: 1 }), w.web(12))
+          .run('3m');
         for (const event of story) {
           events[event](world);
           world.run('20m');

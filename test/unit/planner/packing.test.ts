@@ -8,16 +8,16 @@ import { checkOutcomes, checkPlacements } from '../../support/checker/index.js';
 import { generatedCatalog, linearCatalog } from '../../support/workloads/catalogs.js';
 import { allDifferent, daemonSets, servicesAndBatch, topologyMix } from '../../support/workloads/mixes.js';
 import {
-  anyOf,
   bound,
   nodeOf,
   now,
-  pod,
+  only,
+  pendingPod,
+  pendingPods,
   pool,
-  replicas,
   spotToo,
   template,
-} from '../../support/workloads/objects.js';
+} from '../../support/objects/index.js';
 
 const hostname = 'kubernetes.io/hostname';
 const zone = 'topology.kubernetes.io/zone';
@@ -71,7 +71,7 @@ describe('packing', () => {
     assert.deepEqual(
       typesOf(
         planned(
-          [pool(), ...replicas(6, 'web', 2000, 100)],
+          [pool(), ...pendingPods('web', 6, { cpu: '2000m' })],
           catalogOf(['small', 4, 8, 1], ['large', 16, 32, 4]),
         ),
       ),
@@ -80,7 +80,10 @@ describe('packing', () => {
   });
 
   it('pairs pods of opposite shapes on one node', () => {
-    const pods = [...replicas(10, 'cpu', 3000, 1024), ...replicas(10, 'memory', 1000, 7168)];
+    const pods = [
+      ...pendingPods('cpu', 10, { cpu: '3000m', memory: '1024Mi' }),
+      ...pendingPods('memory', 10, { cpu: '1000m', memory: '7168Mi' }),
+    ];
     assert.equal(
       costOf(
         planned([pool(), ...pods], catalogOf(['even', 4, 8, 1], ['fast', 4, 2, 0.8], ['big', 1, 8, 0.6])),
@@ -90,7 +93,10 @@ describe('packing', () => {
   });
 
   it('puts the pods that suit a bargain type on it, though it suits no other', () => {
-    const pods = [...replicas(40, 'slim', 1100, 512), ...replicas(40, 'wide', 500, 3072)];
+    const pods = [
+      ...pendingPods('slim', 40, { cpu: '1100m', memory: '512Mi' }),
+      ...pendingPods('wide', 40, { cpu: '500m', memory: '3072Mi' }),
+    ];
     // Each slim pod alone on a bargain node, and the wide ones eight to a plain node.
     assert.equal(
       costOf(
@@ -104,9 +110,9 @@ describe('packing', () => {
   });
 
   it('takes the cheapest of pools of equal weight, and the heavier pool whatever it costs', () => {
-    const spot = pool({ requirements: [anyOf(capacityType, 'spot')] }, 'spot');
+    const spot = pool('spot', { requirements: [only(capacityType, 'spot')] });
     const pools = (weight) =>
-      planned([pool({ weight }), spot, pod('web', 500, 100)]).launch.map(
+      planned([pool('general', { weight }), spot, pendingPod('web', { cpu: '500m' })]).launch.map(
         (launch) => `${launch.pool} ${launch.zone}`,
       );
     assert.deepEqual([pools(0), pools(1)], [['spot local-b'], ['general local-a']]);
@@ -114,10 +120,10 @@ describe('packing', () => {
 
   it('does not let pods that may use spot make an on-demand node larger', () => {
     const pods = [
-      ...replicas(2, 'steady', 800, 100, { nodeSelector: { [capacityType]: 'on-demand' } }),
-      ...replicas(40, 'loose', 800, 100),
+      ...pendingPods('steady', 2, { cpu: '800m', nodeSelector: { [capacityType]: 'on-demand' } }),
+      ...pendingPods('loose', 40, { cpu: '800m' }),
     ];
-    const { launch } = planned([pool({ requirements: [spotToo] }), ...pods]);
+    const { launch } = planned([pool('general', { requirements: [spotToo] }), ...pods]);
     assert.deepEqual(
       launch.filter((each) => each.capacityType === 'on-demand').map(({ instanceType }) => instanceType),
       ['compute.small'],
@@ -125,20 +131,23 @@ describe('packing', () => {
   });
 
   it('shares nodes out among zones of equal price', () => {
-    const { launch } = planned([pool(), ...replicas(3, 'web', 7000, 100)]);
+    const { launch } = planned([pool(), ...pendingPods('web', 3, { cpu: '7000m' })]);
     assert.deepEqual(launch.map((each) => each.zone).sort(), ['local-a', 'local-b', 'local-c']);
   });
 
   it('buys large nodes when a limit on nodes would strand pods on cheap small ones', () => {
-    const step = planned([pool({ limits: { nodes: 2 } }), ...replicas(8, 'web', 3500, 100)]);
+    const step = planned([
+      pool('general', { limits: { nodes: 2 } }),
+      ...pendingPods('web', 8, { cpu: '3500m' }),
+    ]);
     assert.deepEqual([typesOf(step), step.unschedulable], [['general.xlarge', 'general.xlarge'], []]);
   });
 
   it('serves the higher priority first when a limit bites', () => {
     const step = planned([
-      pool({ limits: { cpu: 2 } }),
-      pod('vital', 1000, 100, { priority: 10 }),
-      ...replicas(2, 'spare', 950, 100),
+      pool('general', { limits: { cpu: 2 } }),
+      pendingPod('vital', { cpu: '1000m', priority: 10 }),
+      ...pendingPods('spare', 2, { cpu: '950m' }),
     ]);
     assert.deepEqual(
       step.launch.map(({ pods }) => pods),
@@ -147,7 +156,7 @@ describe('packing', () => {
   });
 
   it('needs no more nodes than anti-affinity forces, on a mix of every topology rule', () => {
-    const step = planned([pool({ requirements: [spotToo] }), ...topologyMix(75)], {
+    const step = planned([pool('general', { requirements: [spotToo] }), ...topologyMix(75)], {
       ...linearCatalog(),
       instanceTypes: linearCatalog().instanceTypes.slice(0, 16),
     });
@@ -174,18 +183,25 @@ describe('packing', () => {
 
 describe('a hostname spread', () => {
   it('gets a node for each replica from zero', () => {
-    assert.equal(planned([pool(), ...replicas(3, 'web', 100, 100, spreadOver(hostname))]).launch.length, 3);
+    assert.equal(
+      planned([pool(), ...pendingPods('web', 3, { cpu: '100m', ...spreadOver(hostname) })]).launch.length,
+      3,
+    );
   });
 
   it('gets one new node for several replicas where every node holds as many', () => {
-    const [launch] = planned([pool(), pod('sample', 1000, 100)]).launch;
+    const [launch] = planned([pool(), pendingPod('sample', { cpu: '1000m' })]).launch;
     const full = ['a', 'b'].flatMap((name) => [
       nodeOf({ ...launch, name, labels: { ...launch.labels, [hostname]: name } }),
-      ...replicas(4, `web${name}`, 450, 100, { owner: 'web', ...spreadOver(hostname) }).map((each) =>
+      ...pendingPods(`web${name}`, 4, { cpu: '450m', owner: 'web', ...spreadOver(hostname) }).map((each) =>
         bound(each, name),
       ),
     ]);
-    const step = planned([pool(), ...full, ...replicas(4, 'web', 450, 100, spreadOver(hostname))]);
+    const step = planned([
+      pool(),
+      ...full,
+      ...pendingPods('web', 4, { cpu: '450m', ...spreadOver(hostname) }),
+    ]);
     assert.deepEqual(
       step.launch.map(({ pods }) => pods.length),
       [4],
@@ -198,15 +214,16 @@ describe('a preference', () => {
     affinity: {
       nodeAffinity: {
         preferredDuringSchedulingIgnoredDuringExecution: [
-          { weight: 1, preference: { matchExpressions: [anyOf(key, value)] } },
+          { weight: 1, preference: { matchExpressions: [only(key, value)] } },
         ],
       },
     },
   });
   const launchFor = (spec) =>
-    planned([pool({ requirements: [spotToo] }), pod('web', 500, 100, spec)]).launch.map(
-      (each) => `${each.capacityType} ${each.zone}`,
-    );
+    planned([
+      pool('general', { requirements: [spotToo] }),
+      pendingPod('web', { cpu: '500m', ...spec }),
+    ]).launch.map((each) => `${each.capacityType} ${each.zone}`);
 
   it('for a node is met at a small premium, and not at a large one or when nothing meets it', () => {
     assert.deepEqual(
@@ -220,9 +237,10 @@ describe('a preference', () => {
   it('for a spread is met when the replicas need several nodes anyway', () => {
     const zonesFor = (cpu) =>
       new Set(
-        planned([pool(), ...replicas(3, 'web', cpu, 100, spreadOver(zone, 'ScheduleAnyway'))]).launch.map(
-          (each) => each.zone,
-        ),
+        planned([
+          pool(),
+          ...pendingPods('web', 3, { cpu: `${cpu}m`, ...spreadOver(zone, 'ScheduleAnyway') }),
+        ]).launch.map((each) => each.zone),
       ).size;
     assert.deepEqual([zonesFor(1800), zonesFor(100)], [3, 1]);
   });
@@ -230,7 +248,10 @@ describe('a preference', () => {
 
 describe("a claim's offerings", () => {
   it('start with the plan, and grow dearer up to a bound', () => {
-    const [launch] = planned([pool(), ...replicas(3, 'web', 1000, 1024)], generatedCatalog(4)).launch;
+    const [launch] = planned(
+      [pool(), ...pendingPods('web', 3, { cpu: '1000m', memory: '1024Mi' })],
+      generatedCatalog(4),
+    ).launch;
     const prices = launch.offerings.map(({ price }) => price);
     assert.deepEqual(
       [launch.offerings[0].instanceType, prices],
@@ -241,7 +262,7 @@ describe("a claim's offerings", () => {
 
   it('span many types and zones for spot', () => {
     const [{ offerings }] = planned(
-      [pool({ requirements: [spotToo] }), pod('web', 1000, 1024)],
+      [pool('general', { requirements: [spotToo] }), pendingPod('web', { cpu: '1000m', memory: '1024Mi' })],
       generatedCatalog(4),
     ).launch;
     const distinct = (field) => new Set(offerings.map((offering) => offering[field])).size;
@@ -249,7 +270,7 @@ describe("a claim's offerings", () => {
   });
 
   it('keep to the zone that a spread chose', () => {
-    const { launch } = planned([pool(), ...replicas(3, 'web', 500, 100, spreadOver(zone))]);
+    const { launch } = planned([pool(), ...pendingPods('web', 3, { cpu: '500m', ...spreadOver(zone) })]);
     assert.deepEqual(launch.map(({ offerings }) => [...new Set(offerings.map((each) => each.zone))]).sort(), [
       ['local-a'],
       ['local-b'],

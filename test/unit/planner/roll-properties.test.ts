@@ -54,7 +54,7 @@ function happen(world, { what, pick }) {
     restart: () => world.restart(),
   };
   if (what in events) events[what]();
-  else world.apply(w.faultyTemplate(what));
+  else world.apply(w.faultyTemplate('default', what));
 }
 
 /** Judged from the cluster's objects alone, before the step is carried out. */
@@ -90,7 +90,7 @@ describe('whatever is committed and whatever fails', () => {
     const property = fc.property(scenario, (given) => {
       const { budget, maxSurge, limit, canary, byZone, minNodes, policy, spreadOver, events } = given;
       const spec = { limits: { nodes: limit }, minNodes, rollout: { maxSurge, canary, byZone } };
-      const pool = w.smallPool({
+      const pool = w.smallPool('general', {
         ...spec,
         consolidation: { policy },
         disruption: { budgets: [{ nodes: budget }] },

@@ -44,7 +44,7 @@ describe('a roll', () => {
   it('starts only once the hash has stood for `settle`, so a commit in two parts rolls once', () => {
     const world = serving(2).apply(disk('30Gi')).run('20s');
     assert.equal(world.report().status.phase, 'Settling');
-    const second = world.apply(smallPool({ labels: { team: 'a' } })).now;
+    const second = world.apply(smallPool('general', { labels: { team: 'a' } })).now;
     world.runUntil(rolledOut);
     assert.equal(world.launched[0].at, second + 30_000);
     assert.equal(world.launched.length, 2);
@@ -143,15 +143,19 @@ describe('a roll', () => {
 
   it('rolls a pool whose limit was lowered under it, with its surge on top of what it had', () => {
     const world = serving(4, { limits: { nodes: 4 } });
-    world.apply(smallPool({ limits: { nodes: 2 } }), disk('30Gi')).runUntil(rolledOut);
+    world.apply(smallPool('general', { limits: { nodes: 2 } }), disk('30Gi')).runUntil(rolledOut);
     assert.equal(Math.max(...world.timeline.map(({ nodes }) => nodes)), 5);
   });
 
   it('counts as surge only the replacements that are beyond the limit', () => {
     const types = (type) => ({ requirements: [w.only(labels.instanceType, type)], limits: { nodes: 2 } });
-    const world = new w.World().apply(w.template(), w.pool(types('compute.medium')), w.web(4)).run('10m');
+    const world = new w.World()
+      .apply(w.template(), w.pool('general', types('compute.medium')), w.web(4))
+      .run('10m');
     assert.equal(world.nodes().length, 1);
-    world.apply(w.pool(types('compute.small'))).runUntil((it) => it.nodes().length === 2 && rolledOut(it));
+    world
+      .apply(w.pool('general', types('compute.small')))
+      .runUntil((it) => it.nodes().length === 2 && rolledOut(it));
     assert.equal(world.ready('web'), 4);
   });
 
@@ -164,18 +168,18 @@ describe('a roll', () => {
   });
 
   it('empties a deleted pool whose canary crashes the pods that were moved to it', () => {
-    const world = serving(1, {}, { budget: null }).apply(w.faultyTemplate('PodsFail'));
+    const world = serving(1, {}, { budget: null }).apply(w.faultyTemplate('default', 'PodsFail'));
     world.runUntil(w.hasEvicted).run('1m');
-    world.apply(w.template({}, 'good'), smallPool({ templateRef: { name: 'good' } }, 'other'));
+    world.apply(w.template('good'), smallPool('other', { templateRef: { name: 'good' } }));
     world.delete('NodePool', 'general').run('30m');
     assert.deepEqual([world.nodes('general'), world.ready('web')], [[], 2]);
   });
 
   it("replaces another pool's outdated replacement whose failing pods hold up the drain", () => {
-    const other = smallPool({ templateRef: { name: 'other' }, weight: 0 }, 'other');
-    const world = serving(1).apply(w.faultyTemplate('PodsFail', 'other'), other);
+    const other = smallPool('other', { templateRef: { name: 'other' }, weight: 0 });
+    const world = serving(1).apply(w.faultyTemplate('other', 'PodsFail'), other);
     world.delete('NodePool', 'general').runUntil(w.hasEvicted).run('1m');
-    world.apply(w.template({}, 'other')).run('1h');
+    world.apply(w.template('other')).run('1h');
     assert.deepEqual([world.nodes('general'), world.ready('web')], [[], 2]);
   });
 
@@ -224,7 +228,7 @@ describe('a roll', () => {
     const world = serving(2);
     world.cloud.images = { amd64: 'image-2' };
     assert.deepEqual(world.run('1h').launched, []);
-    world.apply(smallPool({ rollout: { followImage: true } })).runUntil(rolledOut);
+    world.apply(smallPool('general', { rollout: { followImage: true } })).runUntil(rolledOut);
     assert.deepEqual(
       world.launched.map(({ request }) => request.images.amd64),
       ['image-2', 'image-2'],
@@ -238,13 +242,13 @@ describe('a roll', () => {
       w.only(labels.instanceType, 'compute.small'),
       w.only(labels.zone, 'local-a', 'local-b'),
     ];
-    world.apply(smallPool({ requirements })).runUntil(rolledOut);
+    world.apply(smallPool('general', { requirements })).runUntil(rolledOut);
     assert.deepEqual(names(world.all('drain')), ['general-003']);
   });
 
   it('replaces nothing for tags, annotations, limits or weights', () => {
-    const world = serving(2).apply(w.template({ tags: { team: 'a' } }));
-    world.apply(smallPool({ annotations: { a: 'b' }, limits: { cpu: 1 }, weight: 3 })).run('1h');
+    const world = serving(2).apply(w.template('default', { tags: { team: 'a' } }));
+    world.apply(smallPool('general', { annotations: { a: 'b' }, limits: { cpu: 1 }, weight: 3 })).run('1h');
     assert.deepEqual([world.launched, world.evictions], [[], []]);
   });
 
@@ -263,7 +267,7 @@ describe('a roll', () => {
 describe('overrides', () => {
   for (const [how, set] of [
     ['by hand', (world, paused) => world.pause(paused)],
-    ['in the spec', (world, paused) => world.apply(smallPool({ rollout: { paused } }))],
+    ['in the spec', (world, paused) => world.apply(smallPool('general', { rollout: { paused } }))],
   ]) {
     it(`a pause ${how} starts no further drain, never counts as a stall, and can be lifted`, () => {
       const world = serving(3).apply(disk('30Gi'));
@@ -277,7 +281,11 @@ describe('overrides', () => {
   }
 
   it('a pause does not leave pods on a canary that fails', () => {
-    const world = serving(3).apply(w.faultyTemplate('PodsFail')).runUntil(w.hasEvicted).pause().run('15m');
+    const world = serving(3)
+      .apply(w.faultyTemplate('default', 'PodsFail'))
+      .runUntil(w.hasEvicted)
+      .pause()
+      .run('15m');
     assert.equal(world.ready('web'), 6);
   });
 
@@ -312,7 +320,9 @@ describe('overrides', () => {
     const world = serving(3);
     const first = target(world);
     world.apply(disk('30Gi')).runUntil(rolledOut).forget();
-    world.apply(smallPool({ disruption: { windows: [{ schedule: '0 2 * * *', duration: '1h' }] } }));
+    world.apply(
+      smallPool('general', { disruption: { windows: [{ schedule: '0 2 * * *', duration: '1h' }] } }),
+    );
     assert.deepEqual(world.undo(first).run('30m').launched, []);
     world.apply(w.pdb('web', { minAvailable: 6 })).undo(first, { now: true });
     assert.deepEqual(world.run('30m').evictions, []);

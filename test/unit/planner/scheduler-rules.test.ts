@@ -5,19 +5,16 @@ import { plan } from '../../../operator/planner/index.js';
 import { Cluster } from '../../../operator/snapshot/cluster.js';
 import { trim } from '../../../operator/snapshot/trim.js';
 import { checkPlacements, checkRefusals } from '../../support/checker/index.js';
+import { avoids, mounts, seeks, spreads } from '../../support/objects/index.js';
 import {
-  avoids,
   claim,
   container,
-  mounts,
-  node,
-  pod,
-  pool,
+  nodeWithCsi,
+  poolWithTemplate,
   scenario,
-  seeks,
-  spreads,
+  shopPod,
   volume,
-} from '../../support/generate/by-hand.js';
+} from '../../support/objects/shop.js';
 
 /** Where each placed pod goes. The checker has to agree, unless the case lies outside what it knows. */
 function places(objects: object[], { checked = true } = {}): Record<string, string> {
@@ -50,19 +47,19 @@ describe("the scheduler's finer rules", () => {
     ['RBD images of one name in two clusters', rbd(['a']), rbd(['b']), { web: 'a' }],
   ]) {
     it(`${expected.web ? 'lets two pods on a node name' : 'keeps apart two pods that name'} ${title}`, () => {
-      const old = pod('old', { nodeName: 'a', volumes: [{ name: 'disk', ...held }] });
-      const web = pod('web', { volumes: [{ name: 'disk', ...wanted }] });
-      assert.deepEqual(places([node('a'), old, web], { checked: false }), expected);
+      const old = shopPod('old', { nodeName: 'a', volumes: [{ name: 'disk', ...held }] });
+      const web = shopPod('web', { volumes: [{ name: 'disk', ...wanted }] });
+      assert.deepEqual(places([nodeWithCsi('a'), old, web], { checked: false }), expected);
     });
   }
 
   it('counts a static volume against the attach limit once a claim has taken it', () => {
     const first = [
-      pod('first', { cpu: '1', ...mounts('taken') }),
+      shopPod('first', { cpu: '1', ...mounts('taken') }),
       claim('taken', 'static'),
       volume('free', 'test-a'),
     ];
-    assert.deepEqual(places([node('a'), first, pod('second', mounts('made')), claim('made')]), {
+    assert.deepEqual(places([nodeWithCsi('a'), first, shopPod('second', mounts('made')), claim('made')]), {
       first: 'a',
     });
   });
@@ -74,17 +71,22 @@ describe("the scheduler's finer rules", () => {
       spec: { ...old.spec, claimRef: { namespace: 'shop', name: 'data', uid: 'earlier' } },
       status: { phase: 'Released' },
     };
-    assert.deepEqual(places([node('a'), pod('web', mounts('data')), claim('data', 'static'), released]), {});
+    assert.deepEqual(
+      places([nodeWithCsi('a'), shopPod('web', mounts('data')), claim('data', 'static'), released]),
+      {},
+    );
   });
 
   it('lets no pod that ends up nowhere keep another out of a zone', () => {
-    const oneZone = pool({ requirements: [{ key: labels.zone, operator: 'In', values: ['test-a'] }] });
+    const oneZone = poolWithTemplate('general', {
+      requirements: [{ key: labels.zone, operator: 'In', values: ['test-a'] }],
+    });
     const { affinity } = seeks('absent', labels.hostname);
-    const hopeless = pod('hopeless', {
+    const hopeless = shopPod('hopeless', {
       cpu: '1',
       affinity: { ...affinity, ...avoids('web', labels.zone).affinity },
     });
-    assert.deepEqual(places([oneZone, hopeless, pod('web')]), { web: 'general-1' });
+    assert.deepEqual(places([oneZone, hopeless, shopPod('web')]), { web: 'general-1' });
   });
 
   it('starts as much of a spread as a limit allows', () => {
@@ -92,12 +94,16 @@ describe("the scheduler's finer rules", () => {
       ...spreads('web', labels.zone),
       containers: [container('1', { ports: [{ containerPort: 80, hostPort: 80 }] })],
     };
-    const replicas = [1, 2, 3, 4, 5, 6].map((index) => pod(`web-${index}`, rules));
+    const replicas = [1, 2, 3, 4, 5, 6].map((index) => shopPod(`web-${index}`, rules));
     const running = [
-      node('a', 'test-b'),
-      node('cordoned', 'test-a', { unschedulable: true }),
-      pod('web-0', { ...rules, nodeName: 'a' }),
+      nodeWithCsi('a', { zone: 'test-b' }),
+      nodeWithCsi('cordoned', { unschedulable: true }),
+      shopPod('web-0', { ...rules, nodeName: 'a' }),
     ];
-    assert.equal(Object.keys(places([pool({ limits: { nodes: 2 } }), ...running, replicas])).length, 2);
+    assert.equal(
+      Object.keys(places([poolWithTemplate('general', { limits: { nodes: 2 } }), ...running, replicas]))
+        .length,
+      2,
+    );
   });
 });

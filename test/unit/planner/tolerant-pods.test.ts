@@ -21,7 +21,12 @@ const spreadOut = (options) =>
 
 /** One pod, which the scheduler puts on the first node for as long as that exists. */
 function alwaysReturning(spec = {}) {
-  const world = new w.World().apply(w.template(), w.smallPool(spec), w.web(1, everything), w.pdb('web'));
+  const world = new w.World().apply(
+    w.template(),
+    w.smallPool('general', spec),
+    w.web(1, everything),
+    w.pdb('web'),
+  );
   world.run('10m').forget();
   world.scheduler.refuses = (_, { name }) => name !== first && !hasGone(world);
   return world;
@@ -30,9 +35,8 @@ function alwaysReturning(spec = {}) {
 describe('pods that tolerate a cordon', () => {
   const causes = {
     'a roll': (world) => world.apply(w.disk('30Gi')),
-    expiry: (world) => world.apply(w.smallPool({ expireAfter: '1h' })),
-    'the removal of their pool': (world) =>
-      world.apply(w.smallPool({}, 'next')).delete('NodePool', 'general'),
+    expiry: (world) => world.apply(w.smallPool('general', { expireAfter: '1h' })),
+    'the removal of their pool': (world) => world.apply(w.smallPool('next')).delete('NodePool', 'general'),
   };
   for (const [what, options] of Object.entries({ everything, theCordon, noSchedule }))
     for (const [cause, begin] of Object.entries(causes))
@@ -54,7 +58,7 @@ describe('pods that tolerate a cordon', () => {
     const spec = { consolidation: { policy: 'WhenEmptyOrUnderutilized' } };
     const world = new w.World().apply(
       w.template(),
-      w.smallPool(spec),
+      w.smallPool('general', spec),
       w.deployment('big', 3, { cpu: '1200m' }),
     );
     world
@@ -67,7 +71,7 @@ describe('pods that tolerate a cordon', () => {
   });
 
   it('get an empty replacement in their zone, though other nodes have room for them', () => {
-    const inOneZone = w.smallPool({ requirements: [small, w.only(labels.zone, 'local-c')] });
+    const inOneZone = w.smallPool('general', { requirements: [small, w.only(labels.zone, 'local-c')] });
     const world = new w.World().apply(w.template(), inOneZone, w.web(3, { cpu: '1200m', ...everything }));
     world.run('10m').apply(w.smallPool());
     const zones = world
@@ -105,7 +109,7 @@ describe('a node to which three successors come back', () => {
   it('is not consolidated again', () => {
     const world = alwaysReturning();
     const cheaper = { requirements: [], consolidation: { policy: 'WhenEmptyOrUnderutilized' } };
-    world.apply(w.node('roomy', { cpu: '64' }), w.smallPool(cheaper)).run('6h');
+    world.apply(w.node('roomy', { cpu: '64' }), w.smallPool('general', cheaper)).run('6h');
     assert.deepEqual([world.evictions.length, world.ready('web'), world.nodes()[0].cordoned], [3, 1, false]);
     assert.match(explainNode(world.snapshot, first).details.at(-1).message, /ReplicaSet\/default\/web/);
   });
@@ -136,7 +140,7 @@ describe('a vacated foreign node', () => {
   function vacated() {
     const world = new w.World().apply(w.node('k', { labels: { ...theirs, [labels.zone]: 'local-a' } }));
     world.apply(w.web(1)).run('1m');
-    return world.apply(w.template(), w.smallPool({ replaces: { matchLabels: theirs } })).run('1h');
+    return world.apply(w.template(), w.smallPool('general', { replaces: { matchLabels: theirs } })).run('1h');
   }
   const marks = (world) => world.store.get('Node', 'k').metadata;
 

@@ -1,43 +1,38 @@
+// For one plan at the time `now`: pods that wait for it, and the objects that it leads to.
+import { pod } from './pods.js';
+
 export const now = Date.parse('2026-06-01T12:00:00Z');
 const longAgo = '2026-05-01T00:00:00Z';
-const ours = (kind, name, spec) => ({ apiVersion: 'poolwright.dev/v1', kind, metadata: { name }, spec });
 
-export const template = (spec = {}) => ours('NodeTemplate', 'default', spec);
-export const pool = (spec = {}, name = 'general') =>
-  ours('NodePool', name, { templateRef: { name: 'default' }, ...spec });
-export const anyOf = (key, ...values) => ({ key, operator: 'In', values });
-export const spotToo = anyOf('poolwright.dev/capacity-type', 'spot', 'on-demand');
-
-/** `cpu` is in millicores and `memory` in MiB. */
-export function pod(name, cpu, memory, { labels, owner = name.replace(/-\d+$/, ''), ...spec } = {}) {
-  return {
-    apiVersion: 'v1',
-    kind: 'Pod',
+/** A pod that the scheduler has refused. `web-1` belongs to the ReplicaSet `web`, unless `owner` names another. */
+export function pendingPod(name: string, options = {}) {
+  const {
+    cpu = '1',
+    memory = '100Mi',
+    owner = name.replace(/-\d+$/, ''),
+    labels = { app: owner },
+    ...spec
+  } = options;
+  return pod(name, {
     metadata: {
-      name,
-      namespace: 'default',
       uid: `uid-${name}`,
       creationTimestamp: longAgo,
-      labels: labels ?? { app: owner },
+      labels,
       ownerReferences: [
         { apiVersion: 'apps/v1', kind: 'ReplicaSet', name: owner, uid: `uid-${owner}`, controller: true },
       ],
     },
-    spec: {
-      containers: [
-        { name: 'app', image: 'app', resources: { requests: { cpu: `${cpu}m`, memory: `${memory}Mi` } } },
-      ],
-      ...spec,
-    },
+    containers: [{ name: 'app', image: 'app', resources: { requests: { cpu, memory } } }],
     status: {
       phase: 'Pending',
       conditions: [{ type: 'PodScheduled', status: 'False', reason: 'Unschedulable' }],
     },
-  };
+    ...spec,
+  });
 }
 
-export const replicas = (count, name, ...rest) =>
-  Array.from({ length: count }, (_, index) => pod(`${name}-${index}`, ...rest));
+export const pendingPods = (name: string, count: number, options = {}) =>
+  Array.from({ length: count }, (_, index) => pendingPod(`${name}-${index}`, options));
 
 export function bound(object, nodeName) {
   const status = {
@@ -46,11 +41,6 @@ export function bound(object, nodeName) {
     conditions: [{ type: 'Ready', status: 'True', lastTransitionTime: longAgo }],
   };
   return { ...object, spec: { ...object.spec, nodeName }, status };
-}
-
-export function daemonSet(name, cpu, memory) {
-  const spec = { template: { metadata: { labels: { daemon: name } }, spec: pod(name, cpu, memory).spec } };
-  return { apiVersion: 'apps/v1', kind: 'DaemonSet', metadata: { name, namespace: 'default' }, spec };
 }
 
 /** The long-open Node that a launch becomes. */

@@ -1,10 +1,12 @@
-// For cases that are written out: one pool, a catalog of two sizes in two zones, and short ways to make objects.
+// For cases that the checker judges: the namespace `shop`, and a catalog of two sizes in two zones.
 import { apiVersion, catalogSchema, labels } from '../../../crds/index.js';
 import { bound, ebs, ebsZone } from '../checker/claims.js';
 import type { Scenario } from '../checker/index.js';
 import { describeMachine } from '../checker/machines.js';
-import { fixtures, object } from './fixtures.js';
-import { plain } from './fleet.js';
+import { fixtures, object } from '../generate/fixtures.js';
+import { plain } from '../generate/fleet.js';
+import { daemonSet, pod } from './pods.js';
+import { pool, template } from './pools.js';
 
 const catalog = catalogSchema.parse({
   apiVersion,
@@ -23,13 +25,13 @@ export const scenario = (...objects: object[]): Scenario => ({
   now: Date.parse('2026-06-01T00:00:00Z'),
 });
 
-export const pool = (spec = {}, name = 'general') => [
-  object(apiVersion, 'NodeTemplate', { name }, { spec: {} }),
-  object(apiVersion, 'NodePool', { name }, { spec: { templateRef: { name }, ...spec } }),
+export const poolWithTemplate = (name = 'general', spec = {}) => [
+  template(name),
+  pool(name, { templateRef: { name }, ...spec }),
 ];
 
-/** Someone else's node, with two CPUs and room for one volume. */
-export function node(name: string, zone = 'test-a', spec = {}) {
+/** Someone else's node, with two CPUs, and its CSINode, with room for one volume. */
+export function nodeWithCsi(name: string, { zone = 'test-a', ...spec } = {}) {
   const capacity = { cpu: '2', memory: '8Gi', pods: '20' };
   const own = { [labels.zone]: zone, [ebsZone]: zone };
   const machine = describeMachine({
@@ -50,54 +52,19 @@ export const container = (cpu: string, rest = {}) => ({
   ...rest,
 });
 
-/** In the namespace `shop`. `web-1` has the label `app: web`. */
-export const pod = (name: string, { cpu = '100m', metadata = {}, status = {}, ...spec } = {}) =>
-  object(
-    'v1',
-    'Pod',
-    { name, namespace: 'shop', uid: name, labels: { app: name.split('-')[0] }, ...metadata },
-    {
-      spec: { containers: [container(cpu)], ...spec },
-      status,
-    },
-  );
-
-export const daemonSet = (name: string, spec: object) =>
-  object(
-    'apps/v1',
-    'DaemonSet',
-    { name, namespace: 'shop', uid: name },
-    { spec: { template: { metadata: { labels: { app: name } }, spec } } },
-  );
-
-export const spreads = (app: string, topologyKey: string, rest = {}) => ({
-  topologySpreadConstraints: [
-    {
-      topologyKey,
-      maxSkew: 1,
-      whenUnsatisfiable: 'DoNotSchedule',
-      labelSelector: { matchLabels: { app } },
-      ...rest,
-    },
-  ],
-});
-
-const term =
-  (kind: string) =>
-  (app: string, topologyKey: string, rest = {}) => ({
-    affinity: {
-      [kind]: {
-        requiredDuringSchedulingIgnoredDuringExecution: [
-          { topologyKey, labelSelector: { matchLabels: { app } }, ...rest },
-        ],
-      },
-    },
+/** `web-1` has the label `app: web`. */
+export const shopPod = (name: string, { cpu = '100m', metadata = {}, status = {}, ...spec } = {}) =>
+  pod(name, {
+    labels: { app: name.split('-')[0] },
+    metadata: { namespace: 'shop', uid: name, ...metadata },
+    containers: [container(cpu)],
+    status,
+    ...spec,
   });
-export const seeks = term('podAffinity');
-export const avoids = term('podAntiAffinity');
 
-export const mounts = (...claims: string[]) => ({
-  volumes: claims.map((claimName) => ({ name: claimName, persistentVolumeClaim: { claimName } })),
+export const shopDaemonSet = (name: string, options: object) => ({
+  ...daemonSet(name, options),
+  metadata: { name, namespace: 'shop', uid: name },
 });
 
 export const claim = (name: string, storageClassName = 'standard', mode = 'ReadWriteOnce') =>
