@@ -3,8 +3,9 @@ import { LocalCloud, LocalMachine } from '../../operator/cloud/local/index.js';
 import { exitAnnotation, stopAnnotation } from '../../operator/sandbox/index.js';
 import { Event, type Logger, Node, Pod } from '../../operator/sdk/index.js';
 import { kubeletContract } from '../support/kubelet-contract.js';
-import { busybox, conditionOf, until, useStories } from '../support/operator.js';
-import { launchRequest, template } from '../unit/sandbox/launch.js';
+import { busybox } from '../support/objects/stories.js';
+import { conditionOf, until, useStories } from '../support/operator.js';
+import { launchRequest, templateSpec } from '../support/launch.js';
 
 describe('a simulated kubelet', () => {
   const complaints: string[] = [];
@@ -17,7 +18,7 @@ describe('a simulated kubelet', () => {
   const story = useStories();
   async function launch(claim: string, userData = '', image = 'image-1') {
     const request = launchRequest(claim, {
-      template: template({ userData: `bootSeconds: 0\n${userData}` }),
+      template: templateSpec({ userData: `bootSeconds: 0\n${userData}` }),
       images: { amd64: image },
     });
     const { machine } = await new LocalCloud(sandbox()).launch(request, new AbortController().signal);

@@ -1,7 +1,7 @@
 // Holds a plan to the real scheduler, both ways.
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { KubeObject, Pod } from '../../crds/kubernetes.js';
-import type { Step } from '../../operator/planner/types.js';
+import type { Step } from '../../operator/planner/index.js';
 import { admitted, daemonPodsFor } from '../support/checker/daemons.js';
 import {
   beforeMoves,

@@ -1,5 +1,5 @@
 import { plan } from '../../operator/planner/index.js';
-import type { Step } from '../../operator/planner/types.js';
+import type { Step } from '../../operator/planner/index.js';
 import { Cluster } from '../../operator/snapshot/cluster.js';
 import type { Scenario } from '../support/checker/index.js';
 import { generate } from '../support/generate/index.js';

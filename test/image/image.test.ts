@@ -27,17 +27,8 @@ import { usePrograms } from '../support/git-programs.js';
 import { createPgpHome, createSshKey, signHead } from '../support/git-signers.js';
 import { createRepo, type Repo } from '../support/git.js';
 import { kubectl } from '../support/kubectl.js';
-import {
-  conditionOf,
-  nameOf,
-  namespace,
-  onlyType,
-  patience,
-  pool,
-  template,
-  until,
-  workload,
-} from '../support/operator.js';
+import { onlyType, storyPool, storyTemplate, workload } from '../support/objects/stories.js';
+import { conditionOf, nameOf, namespace, patience, until } from '../support/operator.js';
 import { runProgram } from '../support/programs.js';
 import { buildImage, checkBuilder, image } from './build.js';
 
@@ -135,8 +126,8 @@ describe("the operator's image", function () {
   /** Pushes a signed commit with this template, and waits until the operator has applied it. */
   async function push(templateSpec: object, key: (typeof keys)['pgp']) {
     const manifests = [
-      template('web', { ...templateSpec }),
-      pool('web', { requirements: onlyType('general.small') }),
+      storyTemplate('web', { ...templateSpec }),
+      storyPool('web', { requirements: onlyType('general.small') }),
     ];
     repo.commit({ 'web.yaml': manifests.map((it) => stringify(it)).join('---\n') });
     const commit = signHead(repo, key);

@@ -3,8 +3,8 @@ import { LocalCloud } from '../../operator/cloud/local/index.js';
 import { exitAnnotation, failAnnotation, stopAnnotation } from '../../operator/sandbox/index.js';
 import { Pod } from '../../operator/sdk/index.js';
 import { kubeletContract } from '../support/kubelet-contract.js';
-import { busybox } from '../support/operator.js';
-import { launchRequest, template } from '../unit/sandbox/launch.js';
+import { busybox } from '../support/objects/stories.js';
+import { launchRequest, templateSpec } from '../support/launch.js';
 
 describe('a real kubelet', () => {
   const sandbox = kubeletContract({ machines: 'real' });
@@ -22,7 +22,7 @@ describe('a real kubelet', () => {
       DiskFull: 'fault: DiskFull',
       staticPod: 'staticPod: cpu=1',
     })) {
-      const request = launchRequest(name, { template: template({ userData }) });
+      const request = launchRequest(name, { template: templateSpec({ userData }) });
       await assert.rejects(
         new LocalCloud({ client }).launch(request, new AbortController().signal),
         new RegExp(`${name} is for simulated machines`),

@@ -10,9 +10,10 @@ import {
   stopAnnotation,
 } from '../../operator/sandbox/index.js';
 import { connect, CSINode, Event, Job, Node, Operator, Pod } from '../../operator/sdk/index.js';
-import { launchRequest, offering, template } from '../unit/sandbox/launch.js';
+import { launchRequest, offering, templateSpec } from './launch.js';
 import { useSandbox } from './control-plane.js';
-import { busybox, conditionOf, patience, until, useStories } from './operator.js';
+import { busybox } from './objects/stories.js';
+import { conditionOf, patience, until, useStories } from './operator.js';
 
 const namespace = 'default';
 const staticPod = {
@@ -119,7 +120,7 @@ export function kubeletContract(options: Omit<SandboxOptions, 'dir'>): () => San
   async function launch(claim: string, userData = '', more = {}) {
     const request = launchRequest(claim, {
       offerings: [offering('general.small')],
-      template: template({ userData: `bootSeconds: 0\n${userData}` }),
+      template: templateSpec({ userData: `bootSeconds: 0\n${userData}` }),
       ...more,
     });
     const { machine } = await new LocalCloud({ client: client() }).launch(request, stopping.signal);

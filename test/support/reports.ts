@@ -20,7 +20,7 @@ import {
   volumeClaimSpec,
   workload,
 } from './objects/stories.js';
-import { conditionOf, nameOf, patience, until, useOperator, useStories } from './operator.js';
+import { conditionOf, nameOf, until, useOperator, useStories } from './operator.js';
 
 const namespace = 'default';
 const scratch = {

@@ -6,7 +6,7 @@
 import { isDeepStrictEqual } from 'node:util';
 import { amountsOf, type Catalog, formatAmounts, offeringKey } from '../../../crds/index.js';
 import type { KubeObject } from '../../../crds/kubernetes.js';
-import type { Order, Step } from '../../../operator/planner/types.js';
+import type { NodeClaimRequest, Step } from '../../../operator/planner/index.js';
 import { ephemeralClaims } from './claims.js';
 import { isDaemon } from './daemons.js';
 import {
@@ -31,7 +31,7 @@ export interface Scenario {
   readonly now: number;
 }
 
-export function launched(order: Order): Machine {
+export function launched(order: NodeClaimRequest): Machine {
   const capacity = Object.entries(formatAmounts(order.capacity)).filter(([name]) => name !== 'nodes');
   return describeMachine({ ...order, capacity: Object.fromEntries(capacity) });
 }
@@ -130,7 +130,7 @@ export function checkPlacements(scenario: Scenario, step: Step): string[] {
     : step.launch.flatMap((order) => checkOrder(scenario, step, order));
 }
 
-function checkOrder(scenario: Scenario, step: Step, order: Order): string[] {
+function checkOrder(scenario: Scenario, step: Step, order: NodeClaimRequest): string[] {
   const { catalog, objects } = scenario;
   const pool = readPool(new World(objects), order.pool);
   const complaints = [];

@@ -1,11 +1,9 @@
 import assert from 'node:assert/strict';
 import { render } from '../../../operator/report/lines.js';
 import { jsonText } from '../../../operator/report/json.js';
-import { render } from '../../../operator/report/lines.js';
 import { commentLimit, mergedMarkdown, planMarkdown } from '../../../operator/report/plan-markdown.js';
 import { planLines } from '../../../operator/report/plan-text.js';
 import { noClusterReason } from '../../../operator/report/summary.js';
-import { planLines } from '../../../operator/report/plan-text.js';
 import { plan } from './plan.js';
 
 const saying = (text: string, pools = 1) =>
