@@ -193,10 +193,9 @@ function cleared(snapshot: Snapshot, gone: ReadonlySet<string>, ours: ReadonlySe
   const { cluster: source } = snapshot;
   const managedNodes = managedNodesOf(snapshot);
   const cluster = source.clone();
-  cluster.ownPods();
   cluster.memory = { ...source.memory, moves: [], zoneKeys: zoneKeysOf(source) };
-  for (const { name, claim } of managedNodes) if (claim && !ours.has(name)) cluster.claims.delete(claim.name);
-  for (const pod of source.pods.unbound()) cluster.pods.set(pod.name, undefined);
+  for (const { name, claim } of managedNodes) if (claim && !ours.has(name)) cluster.nodeClaims.delete(claim.name);
+  for (const pod of source.pods.unbound()) cluster.setPod(pod.name, undefined);
   for (const [name, node] of source.nodes) {
     if (gone.has(name)) cluster.nodes.delete(name);
     else if (!ours.has(name))
@@ -207,8 +206,8 @@ function cleared(snapshot: Snapshot, gone: ReadonlySet<string>, ours: ReadonlySe
     if (pod.role === 'daemon') continue;
     const unbound = { node: undefined, nominatedNode: undefined, readySince: undefined };
     const successor = { ...pod, ...unbound, running: false, terminating: false };
-    cluster.pods.set(pod.name, needsSuccessor(pod) ? successor : undefined);
-    for (const { claim: name = '', ephemeral } of pod.volumes) {
+    cluster.setPod(pod.name, needsSuccessor(pod) ? successor : undefined);
+    for (const { volumeClaim: name = '', ephemeral } of pod.volumes) {
       const claim = cluster.volumeClaims.get(name);
       if (ephemeral) cluster.volumeClaims.delete(name);
       else if (claim?.selectedNode) cluster.volumeClaims.set(name, { ...claim, selectedNode: undefined });

@@ -29,8 +29,8 @@ export function estimateOf(
   return { waves, seconds: Math.round(time / 1000) };
 }
 
-function medianBoot({ claims, nodes }: Cluster): number {
-  const boots = [...claims.values()]
+function medianBoot({ nodeClaims, nodes }: Cluster): number {
+  const boots = [...nodeClaims.values()]
     .flatMap(({ status, createdAt }) => {
       const openedAt = nodes.get(status.nodeName ?? '')?.openedAt ?? 0;
       return createdAt > 0 && openedAt > createdAt ? openedAt - createdAt : [];

@@ -23,7 +23,7 @@ export function missingKinds({ cluster, kinds, isComplete }: LoadedSnapshot, pla
       'PersistentVolumeClaim',
       'pvc',
       'pods with volumes fit nowhere',
-      () => anyPod(({ volumes }) => volumes.some(({ claim, ephemeral }) => claim && !ephemeral)),
+      () => anyPod(({ volumes }) => volumes.some(({ volumeClaim, ephemeral }) => volumeClaim && !ephemeral)),
     ],
     [
       'PersistentVolume',
@@ -55,7 +55,7 @@ export function missingKinds({ cluster, kinds, isComplete }: LoadedSnapshot, pla
       'Deployment',
       'deployments',
       'no pod is handed over to a successor',
-      () => anyPod(({ asksHandOver, releasedAt }) => asksHandOver === true || releasedAt !== undefined),
+      () => anyPod(({ asksHandOver, detachedAt }) => asksHandOver === true || detachedAt !== undefined),
     ],
     ['Service', 'services', 'none rules out a hand-over', () => cluster.deployments.size > 0],
   ];

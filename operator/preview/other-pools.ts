@@ -30,7 +30,7 @@ export function leaveOthersAlone(snapshot: Snapshot, names: ReadonlySet<string>)
       const copy = cluster.clone();
       for (const { node, claim } of hiddenNodes) {
         if (node) copy.nodes.set(node.name, { ...node, pool: undefined });
-        if (claim) copy.claims.delete(claim.name);
+        if (claim) copy.nodeClaims.delete(claim.name);
       }
       for (const name of [...pools.keys()].filter(isHidden)) copy.pools.delete(name);
       return copy;

@@ -57,7 +57,7 @@ export function overview(snapshot: Snapshot, objects: readonly NodePool[]): Stat
 }
 
 function waitingPods(snapshot: Snapshot): WaitingPod[] {
-  const { pods, nodes, claims } = snapshot.cluster;
+  const { pods, nodes, nodeClaims } = snapshot.cluster;
   const waiting = [...pods.all()].filter(isPending);
   if (waiting.length === 0) return [];
   const { unschedulable, placements, launch } = plan(snapshot);
@@ -78,7 +78,7 @@ function waitingPods(snapshot: Snapshot): WaitingPod[] {
         state: 'NeedsNode',
         message: `a new ${request.instanceType} in the pool ${request.pool} is due`,
       };
-    return (nodes.get(place)?.gated ?? claims.has(place))
+    return (nodes.get(place)?.gated ?? nodeClaims.has(place))
       ? { pod, state: 'NodeStarting', message: `waiting for ${place} to open` }
       : { pod, state: 'Fits', message: `there is room on ${place}` };
   });

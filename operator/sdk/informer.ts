@@ -9,7 +9,7 @@ import { ApiError, hasCode } from './transport.js';
 
 export type { Feed };
 
-export interface Surroundings {
+export interface HandOverLookups {
   client: Client;
   clock: Clock;
   log: Logger;
@@ -32,9 +32,9 @@ export class Informer {
   readonly store: Store;
   readonly selection: Feed;
   readonly #selects: (object: KubeObject) => boolean;
-  readonly #around: Surroundings;
+  readonly #around: HandOverLookups;
 
-  constructor(kind: Kind, selection: Feed, around: Surroundings) {
+  constructor(kind: Kind, selection: Feed, around: HandOverLookups) {
     this.kind = kind;
     this.store = new Store(around.clock);
     this.selection = selection;

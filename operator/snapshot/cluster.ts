@@ -10,12 +10,12 @@ import {
   type Memory,
 } from '../../crds/index.js';
 import type * as k8s from '../../crds/kubernetes.js';
-import { readDeployment, readPinnedService, type DeploymentRecord, type PinnedService } from './hand-over.js';
+import { readDeployment, readHashSelectingService, type DeploymentRecord, type HashSelectingService } from './hand-over.js';
 import { namespacedName, namespaceOf } from './metadata.js';
-import { readClaim, readNode, type ClaimRecord, type NodeRecord } from './node.js';
+import { readNodeClaim, readNode, type NodeClaimRecord, type NodeRecord } from './node.js';
 import { readPodBudget, type PodBudgetRecord } from './pod-budget.js';
-import { PodIndex } from './pod-index.js';
-import { readPod } from './pod.js';
+import { PodIndex, type ReadonlyPodIndex } from './pod-index.js';
+import { readPod, type PodRecord } from './pod.js';
 import {
   readPool,
   readRevision,
@@ -44,7 +44,7 @@ export class Cluster {
   /** Set while a clone may share `#pods`. */
   #sharesPods = false;
   readonly nodes = new Map<string, NodeRecord>();
-  readonly claims = new Map<string, ClaimRecord>();
+  readonly nodeClaims = new Map<string, NodeClaimRecord>();
   readonly pools = new Map<string, PoolRecord>();
   readonly templates = new Map<string, TemplateRecord>();
   readonly revisions = new Map<string, Revision>();
@@ -57,7 +57,7 @@ export class Cluster {
   readonly podBudgets = new Map<string, PodBudgetRecord>();
   /** Only those that ask for a hand-over. */
   readonly deployments = new Map<string, DeploymentRecord>();
-  readonly pinnedServices = new Map<string, PinnedService>();
+  readonly hashSelectingServices = new Map<string, HashSelectingService>();
   readonly namespaces = new Map<string, Labels>();
   readonly volumeClaims = new Map<string, storage.VolumeClaimRecord>();
   readonly volumes = new Map<string, storage.VolumeRecord>();
@@ -67,7 +67,7 @@ export class Cluster {
   readonly capacities = new Map<string, storage.CapacityRecord>();
   readonly attachments = new Map<string, { readonly node: string; readonly volume?: string }>();
   /** When a workload pod last left each node, as far as that was seen. */
-  readonly departures = new Map<string, number>();
+  readonly lastPodLeftAt = new Map<string, number>();
   memory: Memory = memorySchema.parse({});
   freeze: Freeze | undefined;
 
@@ -86,8 +86,19 @@ export class Cluster {
     this.#update(object, false, now);
   }
 
-  get pods(): PodIndex {
+  get pods(): ReadonlyPodIndex {
     return this.#pods;
+  }
+
+  /** The only way to change a pod. Without a record, forgets it. */
+  setPod(name: string, pod: PodRecord | undefined): void {
+    if (this.#sharesPods) {
+      const shared = this.#pods;
+      this.#pods = new PodIndex();
+      this.#sharesPods = false;
+      for (const each of shared.all()) this.#pods.set(each.name, each);
+    }
+    this.#pods.set(name, pod);
   }
 
   /** A copy that can be changed without touching this one. The two share their pods until either changes one. */
@@ -99,15 +110,6 @@ export class Cluster {
     copy.#pods = this.#pods;
     copy.#sharesPods = this.#sharesPods = true;
     return Object.assign(copy, { memory: this.memory, freeze: this.freeze });
-  }
-
-  /** Must come before `pods` is changed directly. */
-  ownPods(): void {
-    if (!this.#sharesPods) return;
-    const shared = this.#pods;
-    this.#pods = new PodIndex();
-    this.#sharesPods = false;
-    for (const pod of shared.all()) this.#pods.set(pod.name, pod);
   }
 
   #update(object: k8s.KubeObject, present: boolean, now: number | undefined): void {
@@ -126,10 +128,10 @@ export class Cluster {
       case 'Pod':
         return this.#updatePod(object, present, now);
       case 'Node':
-        if (!present) this.departures.delete(name);
+        if (!present) this.lastPodLeftAt.delete(name);
         return put(this.nodes, name, readNode);
       case 'our NodeClaim':
-        return put(this.claims, name, readClaim);
+        return put(this.nodeClaims, name, readNodeClaim);
       case 'our NodePool':
         return put(this.pools, name, readPool);
       case 'our NodeTemplate':
@@ -156,7 +158,7 @@ export class Cluster {
       case 'Deployment':
         return put(this.deployments, namespacedName(object.metadata), readDeployment);
       case 'Service':
-        return put(this.pinnedServices, namespacedName(object.metadata), readPinnedService);
+        return put(this.hashSelectingServices, namespacedName(object.metadata), readHashSelectingService);
       case 'Namespace':
         return put(this.namespaces, name, () => ({
           ...object.metadata.labels,
@@ -201,10 +203,9 @@ export class Cluster {
       old.node !== pod?.node &&
       this.nodes.has(old.node)
     ) {
-      this.departures.set(old.node, now);
+      this.lastPodLeftAt.set(old.node, now);
     }
-    this.ownPods();
-    this.pods.set(name, pod);
+    this.setPod(name, pod);
   }
 
   #updateRecord(metadata: k8s.KubeObject['metadata'], json: string | undefined): void {

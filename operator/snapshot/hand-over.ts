@@ -16,11 +16,11 @@ export interface DeploymentRecord {
   /** How long a successor must have been Ready. */
   readonly minReady: number;
   /** How long a successor is waited for. */
-  readonly patience: number;
+  readonly progressDeadlineMs: number;
 }
 
 /** A Service that would lose a released pod. */
-export interface PinnedService {
+export interface HashSelectingService {
   readonly name: string;
   readonly namespace: string;
   readonly selector: Selector;
@@ -37,11 +37,11 @@ export function readDeployment({ metadata, spec }: Deployment): DeploymentRecord
     replicas: spec?.replicas ?? 1,
     recreates: spec?.strategy?.type === 'Recreate',
     minReady: (spec?.minReadySeconds ?? 0) * 1000,
-    patience: (spec?.progressDeadlineSeconds ?? 600) * 1000,
+    progressDeadlineMs: (spec?.progressDeadlineSeconds ?? 600) * 1000,
   };
 }
 
-export function readPinnedService({ metadata, spec }: Service): PinnedService | undefined {
+export function readHashSelectingService({ metadata, spec }: Service): HashSelectingService | undefined {
   if (spec?.selector?.[labels.podTemplateHash] === undefined) return undefined;
   return {
     name: namespacedName(metadata),
@@ -55,10 +55,10 @@ const deploymentOf = ({ owner }: PodRecord): string | undefined =>
   owner?.match(/^ReplicaSet\/(.+)-[^-]+$/)?.[1];
 
 /** What stands around a pod. Objects are named as namespace/name. */
-export interface Surroundings {
+export interface HandOverLookups {
   deployment(name: string): DeploymentRecord | undefined;
-  accessModes(claim: string): readonly string[] | undefined;
-  pinnedServices(): readonly PinnedService[];
+  accessModes(volumeClaim: string): readonly string[] | undefined;
+  hashSelectingServices(): readonly HashSelectingService[];
   budgets(namespace: string): readonly PodBudgetRecord[];
 }
 
@@ -70,16 +70,16 @@ export type HandOver =
 export const declinedReason = 'HandOverDeclined';
 
 /** Nothing, for a pod that has not asked, has a fellow replica, or serves no one. */
-export function handOverOf(pod: PodRecord, around: Surroundings): HandOver | undefined {
+export function handOverOf(pod: PodRecord, lookups: HandOverLookups): HandOver | undefined {
   const decline = (why: string): HandOver => ({
     type: 'declined',
     message: `${pod.name} gets no successor before its eviction, as ${why}`,
   });
   if (pod.role !== 'workload' || pod.readySince === undefined) return undefined;
   const name = deploymentOf(pod);
-  const deployment = name === undefined ? undefined : around.deployment(name);
-  if (pod.releasedAt !== undefined)
-    return deployment && { type: 'underway', deployment, overdueAt: pod.releasedAt + deployment.patience };
+  const deployment = name === undefined ? undefined : lookups.deployment(name);
+  if (pod.detachedAt !== undefined)
+    return deployment && { type: 'underway', deployment, overdueAt: pod.detachedAt + deployment.progressDeadlineMs };
   if (name === undefined || pod.labels[labels.podTemplateHash] === undefined)
     return pod.asksHandOver
       ? decline(`only a Deployment's pod can; remove ${annotations.handOver}`)
@@ -87,15 +87,15 @@ export function handOverOf(pod: PodRecord, around: Surroundings): HandOver | und
   if (deployment?.replicas !== 1) return undefined;
   const why = deployment.recreates
     ? 'its Deployment has the strategy Recreate; use RollingUpdate if two pods may run at once'
-    : (volumeInTheWay(pod, around) ?? selectorInTheWay(pod, around) ?? placementInTheWay(pod));
+    : (volumeInTheWay(pod, lookups) ?? selectorInTheWay(pod, lookups) ?? placementInTheWay(pod));
   return why === undefined ? { type: 'possible' } : decline(why);
 }
 
-function volumeInTheWay({ volumes, constraints }: PodRecord, around: Surroundings): string | undefined {
-  const isShared = (claim: string): boolean =>
-    around.accessModes(claim)?.some((mode) => mode === 'ReadWriteMany' || mode === 'ReadOnlyMany') ?? false;
+function volumeInTheWay({ volumes, constraints }: PodRecord, lookups: HandOverLookups): string | undefined {
+  const isShared = (volumeClaim: string): boolean =>
+    lookups.accessModes(volumeClaim)?.some((mode) => mode === 'ReadWriteMany' || mode === 'ReadOnlyMany') ?? false;
   // A successor gets ephemeral volumes of its own.
-  const single = volumes.find(({ claim, ephemeral }) => claim && !ephemeral && !isShared(claim))?.claim;
+  const single = volumes.find(({ volumeClaim, ephemeral }) => volumeClaim && !ephemeral && !isShared(volumeClaim))?.volumeClaim;
   if (single) return `its claim ${single} serves one node at a time; use ReadWriteMany or ReadOnlyMany`;
   return volumes.some(({ inline }) => inline) ||
     constraints.ports.some(({ port, readOnly }) => port === 0 && !readOnly)
@@ -103,13 +103,13 @@ function volumeInTheWay({ volumes, constraints }: PodRecord, around: Surrounding
     : undefined;
 }
 
-function selectorInTheWay(pod: PodRecord, around: Surroundings): string | undefined {
-  const selects = ({ namespace, selector }: PinnedService): boolean =>
+function selectorInTheWay(pod: PodRecord, lookups: HandOverLookups): string | undefined {
+  const selects = ({ namespace, selector }: HashSelectingService): boolean =>
     namespace === pod.namespace && matches(selector, pod.labels);
-  const [service] = around.pinnedServices().filter(selects).sort(byName);
+  const [service] = lookups.hashSelectingServices().filter(selects).sort(byName);
   if (service)
     return `the Service ${service.name} selects on ${labels.podTemplateHash}; take that out of its selector`;
-  const [budget, second] = around.budgets(pod.namespace).filter(selects).sort(byName);
+  const [budget, second] = lookups.budgets(pod.namespace).filter(selects).sort(byName);
   if (second) return 'it is under more than one PodDisruptionBudget; keep one';
   // Such a budget would count the successor as a spare pod, and allow what its author has ruled out.
   return budget?.forbidsAll
@@ -129,8 +129,8 @@ function placementInTheWay({ constraints, labels: own, namespace }: PodRecord): 
   const repelling = constraints.antiAffinity.find(counts(own));
   if (repelling)
     return `its required anti-affinity on ${repelling.topologyKey} repels a successor; make it preferred`;
-  const released = Object.fromEntries(Object.entries(own).filter(([key]) => key !== labels.podTemplateHash));
-  const spread = constraints.spreads.find((it) => it.maxSkew === 1 && counts(released)(it));
+  const detached = Object.fromEntries(Object.entries(own).filter(([key]) => key !== labels.podTemplateHash));
+  const spread = constraints.spreads.find((it) => it.maxSkew === 1 && counts(detached)(it));
   return (
     spread &&
     `its spread over ${spread.topologyKey} would count both pods; add matchLabelKeys: [${labels.podTemplateHash}]`

@@ -84,7 +84,7 @@ export function readNode({ metadata, spec, status }: Node): NodeRecord {
   };
 }
 
-export interface ClaimRecord {
+export interface NodeClaimRecord {
   readonly name: string;
   readonly createdAt: number;
   readonly deleting: boolean;
@@ -92,7 +92,7 @@ export interface ClaimRecord {
   readonly status: ClaimStatus;
 }
 
-export function readClaim({ metadata, spec, status }: NodeClaim): ClaimRecord {
+export function readNodeClaim({ metadata, spec, status }: NodeClaim): NodeClaimRecord {
   return {
     name: metadata.name,
     createdAt: timeOf(metadata.creationTimestamp) ?? 0,

@@ -36,7 +36,7 @@ export class PodIndex {
   readonly #byName = new Map<string, PodRecord>();
   readonly #byNode = new Groups();
   readonly #byOwner = new Groups();
-  readonly #byClaim = new Groups();
+  readonly #byVolumeClaim = new Groups();
   readonly #byAntiAffinity = new Groups();
   /** Only for the keys that have been asked about, as most labels are never selected on. */
   readonly #byLabel = new Map<string, Groups>();
@@ -65,8 +65,8 @@ export class PodIndex {
     return this.#byOwner.get(owner);
   }
 
-  using(claim: string): ReadonlySet<PodRecord> {
-    return this.#byClaim.get(claim);
+  using(volumeClaim: string): ReadonlySet<PodRecord> {
+    return this.#byVolumeClaim.get(volumeClaim);
   }
 
   /** Every required anti-affinity term that some pod has, by id. */
@@ -140,7 +140,7 @@ export class PodIndex {
     this.#byNode.update(pod.node ?? '', pod, present);
     this.#byOwner.update(pod.owner, pod, present);
     if (pod.node) this.#loads.delete(pod.node);
-    for (const { claim } of pod.volumes) this.#byClaim.update(claim, pod, present);
+    for (const { volumeClaim } of pod.volumes) this.#byVolumeClaim.update(volumeClaim, pod, present);
     for (const [key, groups] of this.#byLabel) groups.update(pod.labels[key], pod, present);
     this.antiAffinityIds(pod.constraints).forEach((id, index) => {
       this.#byAntiAffinity.update(id, pod, present);
@@ -159,3 +159,5 @@ export class PodIndex {
     return groups;
   }
 }
+
+export type ReadonlyPodIndex = Omit<PodIndex, 'set'>;

@@ -5,13 +5,13 @@ import { namespaceOf, timeOf } from './metadata.js';
 import { podRequests } from './pod-requests.js';
 import { podProtection, type Protection } from './protection.js';
 import type { Labels } from './selectors.js';
-import { inTreeVolume, readClaimRequest, type Attachment, type ClaimRequest } from './storage.js';
+import { inTreeVolume, readVolumeClaimRequest, type Attachment, type VolumeClaimRequest } from './storage.js';
 
 export interface PodVolume {
   /** As namespace/name. */
-  readonly claim?: string;
+  readonly volumeClaim?: string;
   /** For a generic ephemeral volume: what its claim asks for, or will. */
-  readonly ephemeral?: ClaimRequest;
+  readonly ephemeral?: VolumeClaimRequest;
   /** For an in-tree volume that the pod names directly. */
   readonly inline?: Attachment;
 }
@@ -33,7 +33,7 @@ export interface PodRecord {
   /** On its way out, and no longer counted by its controller: it is deleted, or released for a hand-over. */
   readonly terminating: boolean;
   /** Set while it is released and not yet deleted. */
-  readonly releasedAt?: number;
+  readonly detachedAt?: number;
   readonly asksHandOver?: boolean;
   readonly protection?: Protection;
   readonly priority: number;
@@ -55,7 +55,7 @@ const noLabels: Labels = {};
 const crashReasons =
   /^(CrashLoopBackOff|ImagePullBackOff|ErrImagePull|CreateContainerError|RunContainerError)$/;
 
-export interface Release {
+export interface Detachment {
   readonly hash: string;
   readonly at: number;
   /** Absent once the ReplicaSet has been deleted with its pods orphaned. */
@@ -63,10 +63,10 @@ export interface Release {
 }
 
 /** Set for a pod that a drain has taken from its ReplicaSet, so that a successor starts while it still serves. */
-export function releaseOf({
+export function detachmentOf({
   annotations: notes,
   ownerReferences: owners,
-}: Pod['metadata']): Release | undefined {
+}: Pod['metadata']): Detachment | undefined {
   const hash = notes?.[annotations.releasedFrom];
   if (hash === undefined || owners?.some(({ controller }) => controller)) return undefined;
   return {
@@ -80,8 +80,8 @@ export function readPod({ metadata, spec, status }: Pod): PodRecord | undefined 
   if (!spec || status?.phase === 'Succeeded' || status?.phase === 'Failed') return undefined;
   const namespace = namespaceOf(metadata);
   const labels = metadata.labels ?? noLabels;
-  const release = releaseOf(metadata);
-  const controller = release?.replicaSet ?? metadata.ownerReferences?.find((owner) => owner.controller);
+  const detachment = detachmentOf(metadata);
+  const controller = detachment?.replicaSet ?? metadata.ownerReferences?.find((owner) => owner.controller);
   const isStatic =
     controller?.kind === 'Node' || metadata.annotations?.['kubernetes.io/config.mirror'] !== undefined;
   const role = controller?.kind === 'DaemonSet' ? 'daemon' : isStatic ? 'static' : 'workload';
@@ -105,8 +105,8 @@ export function readPod({ metadata, spec, status }: Pod): PodRecord | undefined 
     node,
     nominatedNode: status?.nominatedNodeName || undefined,
     gated: Boolean(spec.schedulingGates?.length),
-    terminating: Boolean(metadata.deletionTimestamp ?? release?.replicaSet),
-    releasedAt: release?.replicaSet && !metadata.deletionTimestamp ? release.at : undefined,
+    terminating: Boolean(metadata.deletionTimestamp ?? detachment?.replicaSet),
+    detachedAt: detachment?.replicaSet && !metadata.deletionTimestamp ? detachment.at : undefined,
     asksHandOver: metadata.annotations?.[annotations.handOver] === 'true',
     protection: podProtection(metadata.annotations, timeOf(status?.startTime)),
     priority: spec.priority ?? 0,
@@ -136,11 +136,11 @@ function readVolumes(
 ): readonly PodVolume[] {
   const volumes = spec.volumes?.flatMap((volume): PodVolume[] => {
     if (volume.persistentVolumeClaim)
-      return [{ claim: `${namespace}/${volume.persistentVolumeClaim.claimName}` }];
+      return [{ volumeClaim: `${namespace}/${volume.persistentVolumeClaim.claimName}` }];
     const template = volume.ephemeral?.volumeClaimTemplate;
     if (template)
       return [
-        { claim: `${namespace}/${podName}-${volume.name}`, ephemeral: readClaimRequest(template.spec) },
+        { volumeClaim: `${namespace}/${podName}-${volume.name}`, ephemeral: readVolumeClaimRequest(template.spec) },
       ];
     const inline = inTreeVolume(volume);
     return inline ? [{ inline }] : [];

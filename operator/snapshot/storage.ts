@@ -22,7 +22,7 @@ export interface Attachment {
   readonly id: string;
 }
 
-export interface ClaimRequest {
+export interface VolumeClaimRequest {
   /** Absent means the default class; empty means none. */
   readonly className?: string;
   readonly size: number;
@@ -31,7 +31,7 @@ export interface ClaimRequest {
   readonly selector?: Selector;
 }
 
-export interface VolumeClaimRecord extends ClaimRequest {
+export interface VolumeClaimRecord extends VolumeClaimRequest {
   readonly name: string;
   readonly uid?: string;
   readonly volumeName?: string;
@@ -42,15 +42,15 @@ export interface VolumeClaimRecord extends ClaimRequest {
   readonly ownerUid?: string;
 }
 
-export interface VolumeRecord extends ClaimRequest {
+export interface VolumeRecord extends VolumeClaimRequest {
   readonly name: string;
   readonly labels: Labels;
   /** Each must hold. */
   readonly topology: readonly NodeTerms[];
   readonly attachment?: Attachment;
-  readonly claim?: string;
+  readonly volumeClaim?: string;
   /** Set once a claim has had it. A later claim of the same name is another claim. */
-  readonly claimUid?: string;
+  readonly volumeClaimUid?: string;
   readonly available: boolean;
 }
 
@@ -102,7 +102,7 @@ export function inTreeVolume(source: InTreeSource): Attachment | undefined {
 
 const betaClassAnnotation = 'volume.beta.kubernetes.io/storage-class';
 
-export function readClaimRequest(spec: PersistentVolumeClaim['spec']): ClaimRequest {
+export function readVolumeClaimRequest(spec: PersistentVolumeClaim['spec']): VolumeClaimRequest {
   return {
     className: spec?.storageClassName ?? undefined,
     size: amountOf('storage', spec?.resources?.requests?.storage ?? 0),
@@ -113,7 +113,7 @@ export function readClaimRequest(spec: PersistentVolumeClaim['spec']): ClaimRequ
 }
 
 export function readVolumeClaim({ metadata, spec, status }: PersistentVolumeClaim): VolumeClaimRecord {
-  const request = readClaimRequest(spec);
+  const request = readVolumeClaimRequest(spec);
   return {
     ...request,
     name: namespacedName(metadata),
@@ -144,10 +144,10 @@ export function readVolume({ metadata, spec = {}, status }: PersistentVolume): V
       ...zoneLabelTerms(metadata.labels ?? {}),
     ],
     attachment: csi ? { driver: csi.driver, id: csi.volumeHandle } : inTreeVolume(spec),
-    claim: claimRef?.name
+    volumeClaim: claimRef?.name
       ? `${namespaceOf({ ...claimRef, name: claimRef.name })}/${claimRef.name}`
       : undefined,
-    claimUid: claimRef?.uid || undefined,
+    volumeClaimUid: claimRef?.uid || undefined,
     available: !metadata.deletionTimestamp && (status?.phase ?? 'Available') === 'Available',
   };
 }

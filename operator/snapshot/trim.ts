@@ -1,6 +1,6 @@
 import { annotations, group, redact } from '../../crds/index.js';
 import type { KubeObject } from '../../crds/kubernetes.js';
-import { readDeployment, readPinnedService } from './hand-over.js';
+import { readDeployment, readHashSelectingService } from './hand-over.js';
 import { protectingAnnotations } from './protection.js';
 
 /** `true` keeps a value whole, an object keeps its fields (of each item, in a list), and a function rewrites. */
@@ -160,7 +160,7 @@ const shapes = new Map(
 /** Of these kinds, only the few objects that bear on a hand-over are kept. */
 const rarelyRead = new Map<unknown, (object: KubeObject) => unknown>([
   ['Deployment', readDeployment],
-  ['Service', readPinnedService],
+  ['Service', readHashSelectingService],
 ]);
 
 function pick(value: unknown, keep: Keep): unknown {

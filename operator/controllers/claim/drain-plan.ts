@@ -198,10 +198,10 @@ export function planDrain(facts: DrainFacts): DrainPlan {
 export function volumesToDetach(
   attached: readonly string[],
   pods: readonly Pod[],
-  volumeOf: (claim: string) => string | undefined,
+  volumeOf: (volumeClaim: string) => string | undefined,
 ): string[] {
   const kept = residents(pods)
     .filter((it) => stays(it) || it.terminating)
-    .flatMap(({ volumes }) => volumes.map(({ claim }) => claim && volumeOf(claim)));
+    .flatMap(({ volumes }) => volumes.map(({ volumeClaim }) => volumeClaim && volumeOf(volumeClaim)));
   return attached.filter((volume) => !kept.includes(volume)).sort();
 }

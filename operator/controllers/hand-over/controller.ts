@@ -1,6 +1,6 @@
 // Ends each hand-over that its drain will not end. It starts from the pod, so none is forgotten over a restart.
 import { again, type Operator, Pod, ReplicaSet } from '../../sdk/index.js';
-import { releaseOf } from '../../snapshot/pod.js';
+import { detachmentOf } from '../../snapshot/pod.js';
 import { trim } from '../../snapshot/trim.js';
 import { isDraining } from '../node-changes.js';
 import { plain, type World } from '../world.js';
@@ -15,7 +15,7 @@ export function addHandOverController(operator: Operator, world: World, mayPatch
     for: operator.cache(Pod, {
       transform: (cached): Pod | undefined => {
         const pod = plain<Pod>(cached);
-        return releaseOf(pod.metadata) && !pod.metadata.deletionTimestamp ? trim(pod) : undefined;
+        return detachmentOf(pod.metadata) && !pod.metadata.deletionTimestamp ? trim(pod) : undefined;
       },
     }),
     writes: [
@@ -25,7 +25,7 @@ export function addHandOverController(operator: Operator, world: World, mayPatch
     async reconcile(pod, ctx) {
       const { client } = ctx;
       const { namespace } = pod.metadata;
-      const { hash = '', replicaSet: owner } = releaseOf(plain<Pod>(pod).metadata) ?? {};
+      const { hash = '', replicaSet: owner } = detachmentOf(plain<Pod>(pod).metadata) ?? {};
       const node = ctx.get(world.nodes, pod.spec?.nodeName ?? '');
       const deployment =
         owner && ctx.get(world.deployments, owner.name.slice(0, -hash.length - 1), namespace);

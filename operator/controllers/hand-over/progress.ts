@@ -1,9 +1,9 @@
 // How far a pod's hand-over has come, as the caches tell it. Every read wakes the drain when it changes.
 import type { Deployment, PodDisruptionBudget, Service } from '../../../crds/kubernetes.js';
 import type { Pod, ReconcileContext } from '../../sdk/index.js';
-import { type HandOver, handOverOf, readDeployment, readPinnedService } from '../../snapshot/hand-over.js';
+import { type HandOver, handOverOf, readDeployment, readHashSelectingService } from '../../snapshot/hand-over.js';
 import { readPodBudget } from '../../snapshot/pod-budget.js';
-import { type PodRecord, readPod, releaseOf } from '../../snapshot/pod.js';
+import { type PodRecord, readPod, detachmentOf } from '../../snapshot/pod.js';
 import { isDraining } from '../node-changes.js';
 import { plain, type World } from '../world.js';
 
@@ -25,9 +25,9 @@ export function progressOf(pod: Pod, record: PodRecord, ctx: Reads, world: World
       const found = ctx.get(world.deployments, local(name), namespace);
       return found && readDeployment(plain<Deployment>(found));
     },
-    accessModes: (claim) => ctx.get(world.volumeClaims, local(claim), namespace)?.spec?.accessModes,
-    pinnedServices: () =>
-      plain<Service[]>(ctx.list(world.services)).flatMap((it) => readPinnedService(it) ?? []),
+    accessModes: (volumeClaim) => ctx.get(world.volumeClaims, local(volumeClaim), namespace)?.spec?.accessModes,
+    hashSelectingServices: () =>
+      plain<Service[]>(ctx.list(world.services)).flatMap((it) => readHashSelectingService(it) ?? []),
     budgets: () =>
       plain<PodDisruptionBudget[]>(ctx.byIndex(world.podBudgets, 'namespace', namespace)).flatMap(
         (it) => readPodBudget(it) ?? [],
@@ -35,7 +35,7 @@ export function progressOf(pod: Pod, record: PodRecord, ctx: Reads, world: World
   });
   if (handOver?.type !== 'underway') return handOver;
 
-  const siblings = ctx.byIndex(world.pods, 'replicaSet', releaseOf(pod.metadata)?.replicaSet?.uid ?? '');
+  const siblings = ctx.byIndex(world.pods, 'replicaSet', detachmentOf(pod.metadata)?.replicaSet?.uid ?? '');
   const readyTimes = plain<Pod[]>(siblings).flatMap((sibling) => {
     const { readySince, terminating, node: name = '' } = readPod(sibling) ?? {};
     const node = ctx.get(world.nodes, name);

@@ -1,7 +1,7 @@
 // The two writes of a hand-over. Each is one locked patch, so a pod is never half released.
 import { annotations, labels } from '../../../crds/index.js';
 import { type Client, type DeepReadonly, type Patch, Pod } from '../../sdk/index.js';
-import { releaseOf } from '../../snapshot/pod.js';
+import { detachmentOf } from '../../snapshot/pod.js';
 import { amend } from '../amend.js';
 import { plain } from '../world.js';
 
@@ -30,7 +30,7 @@ export const release =
 
 /** The ReplicaSet then has a pod too many, and deletes one that is not Ready before one that is. */
 export const giveBack: PodChange = ({ metadata }) => {
-  const released = releaseOf(metadata);
+  const released = detachmentOf(metadata);
   if (!released || metadata.deletionTimestamp) return undefined;
   return {
     metadata: {

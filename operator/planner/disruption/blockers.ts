@@ -1,7 +1,7 @@
 // Finds what would stop a node's drain, before the node is cordoned for it.
 import { parseDuration } from '../../../crds/index.js';
 import { groupBy } from '../../snapshot/collections.js';
-import { declinedReason, handOverOf, type Surroundings } from '../../snapshot/hand-over.js';
+import { declinedReason, handOverOf, type HandOverLookups } from '../../snapshot/hand-over.js';
 import { byName } from '../../snapshot/metadata.js';
 import type { PodBudgetRecord } from '../../snapshot/pod-budget.js';
 import type { PodRecord } from '../../snapshot/pod.js';
@@ -32,7 +32,7 @@ export const published = (blockers: readonly Blocker[]): Blocker[] =>
 export class Blockers {
   readonly #view: FleetView;
   readonly #budgets: Map<string, PodBudgetRecord[]>;
-  readonly #around: Surroundings;
+  readonly #around: HandOverLookups;
   /** How many Ready pods each workload had before a drain that began lately. */
   readonly #replicas = new Map<string | undefined, number>();
 
@@ -46,7 +46,7 @@ export class Blockers {
     this.#around = {
       deployment: (name) => cluster.deployments.get(name),
       accessModes: (claim) => cluster.volumeClaims.get(claim)?.accessModes,
-      pinnedServices: () => [...cluster.pinnedServices.values()],
+      hashSelectingServices: () => [...cluster.hashSelectingServices.values()],
       budgets: (namespace) => this.#budgets.get(namespace) ?? [],
     };
   }

@@ -1,7 +1,7 @@
 // A hand-over detaches a pod from its ReplicaSet, so that its successor starts before it ends. This file finds the
 // hand-overs that have failed.
 import { formatDuration } from '../../../crds/index.js';
-import { handOverOf, type Surroundings } from '../../snapshot/hand-over.js';
+import { handOverOf, type HandOverLookups } from '../../snapshot/hand-over.js';
 import { byName } from '../../snapshot/metadata.js';
 import type { PodRecord } from '../../snapshot/pod.js';
 import type { FleetView } from '../fleet/index.js';
@@ -16,7 +16,7 @@ export function overdueHandOvers(
   { fleet, clock, decisions }: FleetView,
   { name }: ManagedNode,
   pool: Pool,
-  around: Surroundings,
+  around: HandOverLookups,
 ): Blocker[] {
   const { pods } = fleet.cluster;
   // Giving the pod back would delete the successor, and with it the evidence against the canary.
@@ -29,12 +29,12 @@ export function overdueHandOvers(
       decisions.memory.moves.some((move) => move.pool === pool.name && owner in move.owners)
     );
   };
-  const detached = [...pods.on(name)].filter(({ releasedAt }) => releasedAt !== undefined);
+  const detached = [...pods.on(name)].filter(({ detachedAt }) => detachedAt !== undefined);
   return detached.sort(byName).flatMap((pod): Blocker[] => {
     const handOver = handOverOf(pod, around);
     if (handOver?.type !== 'underway' || !clock.reached(handOver.overdueAt)) return [];
     if ([...pods.ownedBy(pod.owner!)].some((it) => isReady(it) || awaitsVerdict(it))) return [];
-    const message = `${pod.name} got no Ready successor within ${formatDuration(handOver.deployment.patience)}; see the events of its ReplicaSet and pods`;
+    const message = `${pod.name} got no Ready successor within ${formatDuration(handOver.deployment.progressDeadlineMs)}; see the events of its ReplicaSet and pods`;
     return [{ kind: 'Pod', name: pod.name, message }];
   });
 }

@@ -55,7 +55,7 @@ export function returningWorkloads(
   const hasTriesLeft = (decisions.backoffs.get('drain', name)?.failures ?? 0) < mostDrains;
   return exhausted(node?.returns).flatMap(({ workload, found, at }) => {
     const [first, ...others] = [...fleet.cluster.pods.on(name)]
-      .filter((pod) => workloadOf(pod) === workload && (!pod.terminating || pod.releasedAt !== undefined))
+      .filter((pod) => workloadOf(pod) === workload && (!pod.terminating || pod.detachedAt !== undefined))
       .map((pod) => pod.name)
       .sort();
     const isLifted = at < restartedAt(pool) || (mayRetry && (hasTriesLeft || others.length + 1 < found));

@@ -81,4 +81,4 @@ export const isEmpty = ({ cluster }: Fleet, { name }: ManagedNode): boolean =>
 
 /** When the node last gained or lost a workload pod, as far as is known. */
 export const podsChangedAt = ({ cluster, watchedSince }: Fleet, node: string): number =>
-  Math.max(cluster.pods.load(node).lastArrival, cluster.departures.get(node) ?? 0, watchedSince);
+  Math.max(cluster.pods.load(node).lastArrival, cluster.lastPodLeftAt.get(node) ?? 0, watchedSince);

@@ -7,7 +7,7 @@ import {
 } from '../../../crds/index.js';
 import type { Snapshot } from '../../snapshot/cluster.js';
 import { byName } from '../../snapshot/metadata.js';
-import type { ClaimRecord, NodeRecord } from '../../snapshot/node.js';
+import type { NodeClaimRecord, NodeRecord } from '../../snapshot/node.js';
 import { memo } from '../../snapshot/collections.js';
 
 /** One of our machines: its NodeClaim and its Node, joined. Either may be missing. Karpenter calls this a StateNode. */
@@ -17,7 +17,7 @@ export interface ManagedNode {
   readonly pool: string;
   /** Set on another owner's node that the pool replaces. Such a node is not among `Fleet.nodes`, and has no hash or price. */
   readonly isForeign?: true;
-  readonly claim?: ClaimRecord;
+  readonly claim?: NodeClaimRecord;
   readonly node?: NodeRecord;
   /** A node is `booting`, and cordoned, until the gate opens it for pods. */
   readonly phase: 'booting' | 'open' | 'draining';
@@ -43,9 +43,9 @@ export function typeNamed(catalog: Catalog, name: string): InstanceType | undefi
 }
 
 export function managedNodesOf(snapshot: Snapshot): ManagedNode[] {
-  const { nodes, claims } = snapshot.cluster;
-  const unmatched = new Set(claims.values());
-  const claimOf = new Map<string | undefined, ClaimRecord>();
+  const { nodes, nodeClaims } = snapshot.cluster;
+  const unmatched = new Set(nodeClaims.values());
+  const claimOf = new Map<string | undefined, NodeClaimRecord>();
   for (const claim of unmatched) claimOf.set(claim.status.providerID ?? claim.status.nodeName, claim);
   claimOf.delete(undefined);
   const managedNodes: ManagedNode[] = [];
@@ -64,7 +64,7 @@ export function managedNodesOf(snapshot: Snapshot): ManagedNode[] {
 function managedNodeOf(
   snapshot: Snapshot,
   pool: string,
-  claim: ClaimRecord | undefined,
+  claim: NodeClaimRecord | undefined,
   node: NodeRecord | undefined,
 ): ManagedNode {
   const first = claim?.spec.offerings[0];

@@ -26,7 +26,6 @@ export function goingWith(step: Step, { fleet, abandoned, state }: DisruptionVie
  * nodes are open, the nodes that were going have gone, and placed pods are Ready.
  */
 export function applyStep(cluster: Cluster, step: Step, view: DisruptionView): void {
-  cluster.ownPods();
   const { fleet, state } = view;
   const { now } = view.clock;
   const open = (
@@ -53,7 +52,7 @@ export function applyStep(cluster: Cluster, step: Step, view: DisruptionView): v
     cluster.csiNodes.set(name, { limits: nodeInfo.volumeLimits, topologyKeys: [] });
     for (const daemon of nodeInfo.daemons) {
       const pod = { ...daemon, name: `${daemon.name}-${name}`, node: name, running: true, readySince: now };
-      cluster.pods.set(pod.name, pod);
+      cluster.setPod(pod.name, pod);
     }
   };
 
@@ -84,7 +83,7 @@ export function applyStep(cluster: Cluster, step: Step, view: DisruptionView): v
         capacity,
         allocatable,
       });
-      if (claim) cluster.claims.set(claim.name, { ...claim, status: { ...claim.status, nodeName: name } });
+      if (claim) cluster.nodeClaims.set(claim.name, { ...claim, status: { ...claim.status, nodeName: name } });
     }
   }
   state.planned.forEach((nodeInfo, index) => {
@@ -100,13 +99,13 @@ export function applyStep(cluster: Cluster, step: Step, view: DisruptionView): v
   for (const name of going) {
     for (const pod of [...cluster.pods.on(name)]) {
       const returns = pod.role === 'workload' && !pod.terminating && pod.owner !== undefined;
-      cluster.pods.set(
+      cluster.setPod(
         pod.name,
         returns ? { ...pod, node: undefined, readySince: undefined, running: false } : undefined,
       );
     }
     cluster.nodes.delete(name);
-    cluster.claims.delete(fleet.node(name)?.claim?.name ?? '');
+    cluster.nodeClaims.delete(fleet.node(name)?.claim?.name ?? '');
   }
   for (const { revision: name, verdict } of step.verdicts)
     cluster.revisions.set(name, { ...cluster.revisions.get(name)!, verdict });
@@ -119,7 +118,7 @@ function bind(
   { node, volumes }: Placement,
   { state, clock: { now } }: DisruptionView,
 ): void {
-  cluster.pods.set(pod.name, {
+  cluster.setPod(pod.name, {
     ...pod,
     node,
     boundAt: now,
@@ -129,7 +128,7 @@ function bind(
     crashing: false,
     refusedSince: undefined,
   });
-  for (const { claim: name = '', ephemeral } of pod.volumes) {
+  for (const { volumeClaim: name = '', ephemeral } of pod.volumes) {
     const request =
       ephemeral && (pod.node || !cluster.volumeClaims.has(name))
         ? { ...ephemeral, name, deleting: false, lost: false, ownerUid: pod.uid }
@@ -153,7 +152,7 @@ function bind(
     cluster.volumes.set(volumeName, {
       ...(existing ?? made),
       name: volumeName,
-      claim: name,
+      volumeClaim: name,
       available: false,
     });
     cluster.volumeClaims.set(name, { ...claim, volumeName, bindCompleted: true });

@@ -18,8 +18,8 @@ export class Tally {
   readonly #places = new Map<string, string>();
   #wave = 0;
 
-  constructor({ nodes, claims }: Cluster) {
-    this.names = new Set([...nodes.keys(), ...claims.keys()]);
+  constructor({ nodes, nodeClaims }: Cluster) {
+    this.names = new Set([...nodes.keys(), ...nodeClaims.keys()]);
   }
 
   /** Call it before the step is applied. */

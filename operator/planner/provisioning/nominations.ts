@@ -11,7 +11,7 @@ import type { SchedulingView } from './view.js';
  */
 function bindingTo({ fleet: { cluster, mode } }: SchedulingView, { pod }: PodInfo): string | undefined {
   if (!isWatching(mode)) return undefined;
-  const claims = pod.volumes.flatMap(({ claim }) => cluster.volumeClaims.get(claim ?? '') ?? []);
+  const claims = pod.volumes.flatMap(({ volumeClaim }) => cluster.volumeClaims.get(volumeClaim ?? '') ?? []);
   return claims.find(
     ({ volumeName, selectedNode, ownerUid }) => selectedNode && (!volumeName || ownerUid === pod.uid),
   )?.selectedNode;

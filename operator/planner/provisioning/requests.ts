@@ -15,13 +15,13 @@ export function requestsOf(
   takenNames: ReadonlySet<string>,
 ): Map<NodeInfo, NodeClaimRequest> {
   const { fleet, state, launchOptions } = view;
-  const { nodes, claims } = fleet.cluster;
+  const { nodes, nodeClaims } = fleet.cluster;
   const numbers = new Map<string, number>();
   const nameIn = (pool: string): string => {
     for (;;) {
       numbers.set(pool, (numbers.get(pool) ?? 0) + 1);
       const name = `${pool}-${numbers.get(pool)!}`;
-      if (!nodes.has(name) && !claims.has(name) && !takenNames.has(name)) return name;
+      if (!nodes.has(name) && !nodeClaims.has(name) && !takenNames.has(name)) return name;
     }
   };
   if (state.planned.length === 0) return new Map();

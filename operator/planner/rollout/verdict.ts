@@ -66,6 +66,6 @@ function soakedAt(fleet: Fleet, canary: ManagedNode, soak: number, isIdle: boole
       .map((pod) => pod.readySince!),
   );
   // Short jobs come and go, and none of them would last the soak. A node that runs such pods passes after three soaks.
-  const podsComeAndGo = readySince < Infinity && fleet.cluster.departures.has(canary.name);
+  const podsComeAndGo = readySince < Infinity && fleet.cluster.lastPodLeftAt.has(canary.name);
   return Math.min(Math.max(openedAt, readySince) + soak, podsComeAndGo ? openedAt + 3 * soak : Infinity);
 }

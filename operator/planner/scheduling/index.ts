@@ -161,7 +161,7 @@ export class SchedulingState {
     )) {
       if (
         volumes.oneNode.includes(claim) &&
-        nodeInfo.placed.some((pod) => pod.volumes.some((volume) => volume.claim === claim))
+        nodeInfo.placed.some((pod) => pod.volumes.some((volume) => volume.volumeClaim === claim))
       )
         continue;
       const volume = freeVolumes.find(

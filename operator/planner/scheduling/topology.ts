@@ -111,7 +111,7 @@ export class Topology {
     const { sample, constraints } = podClass;
     const ids = [
       ...this.#cluster.pods.antiAffinityIds(constraints).map((id) => `holders ${id}`),
-      ...sample.volumes.map(({ claim }) => `users ${claim ?? ''}`),
+      ...sample.volumes.map(({ volumeClaim }) => `users ${volumeClaim ?? ''}`),
     ];
     const counters = [
       ...new Set([...this.#bySelector.near(sample), ...ids.flatMap((id) => this.#counters.get(id) ?? [])]),
@@ -232,7 +232,7 @@ export class Topology {
   #users(claim: string): TopologyCounter {
     return memo(this.#counters, `users ${claim}`, () =>
       this.#fill(
-        new TopologyCounter(labels.hostname, (pod) => pod.volumes.some((volume) => volume.claim === claim)),
+        new TopologyCounter(labels.hostname, (pod) => pod.volumes.some((volume) => volume.volumeClaim === claim)),
         this.#cluster.pods.using(claim),
       ),
     );

@@ -4,7 +4,7 @@ import type { PodRecord, PodVolume } from '../../snapshot/pod.js';
 import { matches, nodeNameField, type NodeTerms } from '../../snapshot/selectors.js';
 import type {
   Attachment,
-  ClaimRequest,
+  VolumeClaimRequest,
   StorageClassRecord,
   VolumeClaimRecord,
   VolumeRecord,
@@ -68,14 +68,14 @@ export class Volumes {
       .sort((a, b) => b.createdAt - a.createdAt || byName(a, b))[0];
   }
 
-  classOf({ className }: ClaimRequest): StorageClassRecord | undefined {
+  classOf({ className }: VolumeClaimRequest): StorageClassRecord | undefined {
     return className === undefined ? this.#defaultClass : this.#cluster.storageClasses.get(className);
   }
 
   /** What counts against the attach limits of the node that the pod is bound to. */
   held(pod: PodRecord): Attachment[] {
     return pod.volumes.flatMap((volume) => {
-      const claim = this.#cluster.volumeClaims.get(volume.claim ?? '');
+      const claim = this.#cluster.volumeClaims.get(volume.volumeClaim ?? '');
       return volume.inline ?? (claim && this.#attachment(claim.name, claim)) ?? [];
     });
   }
@@ -104,7 +104,7 @@ export class Volumes {
   needs(pod: PodRecord): VolumeNeeds {
     if (pod.volumes.length === 0) return noNeeds;
     const needs = emptyNeeds();
-    for (const volume of new Map(pod.volumes.map((each) => [each.claim ?? each.inline?.id, each])).values()) {
+    for (const volume of new Map(pod.volumes.map((each) => [each.volumeClaim ?? each.inline?.id, each])).values()) {
       if (volume.inline) needs.attachments.push(volume.inline);
       else needs.problem ??= this.#addClaim(needs, pod, volume);
     }
@@ -114,7 +114,7 @@ export class Volumes {
   #addClaim(
     needs: VolumeNeeds,
     pod: PodRecord,
-    { claim: name = '', ephemeral }: PodVolume,
+    { volumeClaim: name = '', ephemeral }: PodVolume,
   ): Problem | undefined {
     const claim = ephemeral && pod.node ? undefined : this.#cluster.volumeClaims.get(name);
     const problem = (reason: string, message: string): Problem => ({
@@ -195,7 +195,7 @@ export class Volumes {
 
   #attachment(
     claimName: string,
-    claim: ClaimRequest & Pick<VolumeClaimRecord, 'volumeName'>,
+    claim: VolumeClaimRequest & Pick<VolumeClaimRecord, 'volumeName'>,
   ): Attachment | undefined {
     const volume = this.#cluster.volumes.get(claim.volumeName ?? '');
     if (volume) return volume.attachment;
@@ -217,16 +217,16 @@ export class Volumes {
   #choice(
     claim: string,
     uid: string | undefined,
-    request: ClaimRequest,
+    request: VolumeClaimRequest,
     provision: NodeTerms[] | undefined,
   ): VolumeChoice {
     const { className, size, accessModes, volumeMode, selector } = request;
-    this.#byClaim ??= groupBy(this.#cluster.volumes.values(), (volume) => volume.claim);
+    this.#byClaim ??= groupBy(this.#cluster.volumes.values(), (volume) => volume.volumeClaim);
     const suits = (volume: VolumeRecord): boolean =>
       volume.className === className && volume.size >= size && volume.volumeMode === volumeMode;
     const reserved = this.#byClaim
       .get(claim)
-      ?.filter((volume) => suits(volume) && (volume.claimUid ?? uid) === uid)
+      ?.filter((volume) => suits(volume) && (volume.volumeClaimUid ?? uid) === uid)
       .sort(byName)[0];
     if (reserved) return { claim, id: reserved.name, freeVolumes: [reserved], provision };
     const id = JSON.stringify([className, size, accessModes, volumeMode, selector]);

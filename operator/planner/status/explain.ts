@@ -45,7 +45,7 @@ function whereabouts(pod: PodRecord, step: Step, cluster: Cluster): string {
   const place = launch
     ? `a new ${launch.capacityType} ${launch.instanceType} in ${launch.zone}, from the pool ${launch.pool}, at ${launch.price} an hour`
     : node && `${node}, which ${cluster.nodes.get(node)?.gated === false ? 'has room' : 'is booting'}`;
-  if (pod.node && pod.releasedAt !== undefined) return `serves on ${pod.node} until its successor is Ready`;
+  if (pod.node && pod.detachedAt !== undefined) return `serves on ${pod.node} until its successor is Ready`;
   if (pod.node) return `is bound to ${pod.node}${place ? `, which is going; it will move to ${place}` : ''}`;
   if (isPending(pod)) return place ? `will run on ${place}` : 'has not been judged by the scheduler yet';
   if (pod.gated) return 'waits behind a scheduling gate, so it is not demand yet';

@@ -164,7 +164,7 @@ export class World {
     const ready = {};
     for (const { labels } of this.pods().filter(isReady)) ready[labels.app] = (ready[labels.app] ?? 0) + 1;
     const draining = this.nodes().flatMap((node) => (node.draining && node.openedAt ? [node.name] : []));
-    this.timeline.push({ at: this.now, ready, draining, nodes: store.cluster.claims.size });
+    this.timeline.push({ at: this.now, ready, draining, nodes: store.cluster.nodeClaims.size });
   }
 
   // What tests look at.

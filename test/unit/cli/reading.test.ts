@@ -141,7 +141,7 @@ describe('reading a snapshot', () => {
       { apiVersion: 'longhorn.io/v1beta2', kind: 'Node', metadata },
       { apiVersion: 'karpenter.sh/v1', kind: 'NodeClaim', metadata },
     );
-    assert.deepEqual([cluster.nodes.size, cluster.claims.size], [0, 0]);
+    assert.deepEqual([cluster.nodes.size, cluster.nodeClaims.size], [0, 0]);
   });
 
   it('prefers a Catalog object to the published one, and parses neither until asked', () => {

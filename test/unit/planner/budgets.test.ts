@@ -148,7 +148,7 @@ describe('windows', () => {
 describe('expiry', () => {
   it('replaces a node at its age, replacement first', () => {
     const world = serving(1, { expireAfter: '24h' });
-    const [{ createdAt }] = world.store.cluster.claims.values();
+    const [{ createdAt }] = world.store.cluster.nodeClaims.values();
     world.run('25h');
     assert.deepEqual(
       world.launched.map(({ at, reason }) => [at - createdAt, reason]),

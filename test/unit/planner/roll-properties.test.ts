@@ -60,7 +60,7 @@ function happen(world, { what, pick }) {
 /** Judged from the cluster's objects alone, before the step is carried out. */
 function assertSafe({ cluster }, step, { budget, limit, maxSurge }) {
   const nodes = [...cluster.nodes.values()];
-  const claims = [...cluster.claims.values()];
+  const claims = [...cluster.nodeClaims.values()];
   const voluntary = step.drain.filter(({ reason }) => reason !== 'Interrupted');
   const readyOnes = voluntary.filter(({ node }) => cluster.nodes.get(node).ready);
   if (readyOnes.length > 0) {
