@@ -19,6 +19,7 @@ export {
   StorageClass,
   VolumeAttachment,
   type Condition,
+  type DeepReadonly,
   type Kind,
   type KubeObject,
   type ObjectMeta,

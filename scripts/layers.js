@@ -73,6 +73,18 @@ const parts = {
     'step.js',
     'types.js',
   ],
+  'operator/controllers/': [
+    'index.js',
+    'release.js',
+    'metrics.js',
+    'observe/',
+    'planning/',
+    'nodepool/',
+    'nodetemplate/',
+    'nodeclaim/',
+    'drain/',
+    'shared/',
+  ],
 };
 
 /** Why `file` may not import `target`, if it may not. Both are paths from the project's root, and end in `.js`. */

@@ -87,5 +87,5 @@ export interface Cloud {
   /** Replaces the user's tags on a running machine. */
   retag(providerID: string, tags: Readonly<Record<string, string>>, signal: AbortSignal): Promise<void>;
   /** The cloud's own standing work, for the leader to run until the signal fires. Never rejects. */
-  attend?(signal: AbortSignal): Promise<void>;
+  run?(signal: AbortSignal): Promise<void>;
 }

@@ -7,25 +7,25 @@
  */
 import type { Cloud } from '../cloud/cloud.js';
 import type { Operator } from '../sdk/index.js';
-import { refreshCatalog } from './catalog.js';
-import { addClaimController } from './claim/controller.js';
-import { pollMachines, sweep } from './claim/sweep.js';
-import { addForeignNodeController } from './foreign-nodes.js';
-import { addJob, cronSchedule, type Schedule } from './jobs.js';
+import { addForeignNodeController } from './drain/foreign-nodes.js';
 import { addMetrics } from './metrics.js';
-import type { PodSelector } from './planning/feed.js';
-import { addPlanningLoop } from './planning/loop.js';
+import { addNodeClaimController } from './nodeclaim/index.js';
+import { pollMachines, sweep } from './nodeclaim/sweep.js';
+import { addNodePoolController } from './nodepool/index.js';
+import { ImageResolver } from './nodetemplate/images.js';
+import { addNodeTemplateController } from './nodetemplate/index.js';
+import type { PodSelector } from './planning/batcher.js';
+import { refreshCatalog } from './planning/catalog.js';
+import { addPlanningController } from './planning/index.js';
 import { localPlanner } from './planning/planner.js';
 import { threadPlanner } from './planning/thread.js';
-import { addPoolController } from './pool/controller.js';
-import { ImageResolver } from './pool/images.js';
-import { addTemplateController } from './pool/template.js';
-import { watchWorld } from './world.js';
+import { createDependencies } from './shared/index.js';
+import { addJob, cronSchedule, type Schedule } from './shared/jobs.js';
 
-export type { JobName, Schedule } from './jobs.js';
-export { addObserver, type ObserverOptions } from './observe/observer.js';
-export type { PodSelector } from './planning/feed.js';
-export { catalogKey, readCatalogRecord } from './catalog.js';
+export type { JobName, Schedule } from './shared/jobs.js';
+export { addObserver, type ObserverOptions } from './observe/index.js';
+export type { PodSelector } from './planning/batcher.js';
+export { catalogKey, readCatalogRecord } from './planning/catalog.js';
 
 export interface ControllersOptions {
   readonly cloud: Cloud;
@@ -48,34 +48,34 @@ export interface ControllersOptions {
 export function addControllers(operator: Operator, options: ControllersOptions): void {
   const { cloud, namespace, steer = true, repairPinnedVolumes = false } = options;
   const { podSelector, schedule = cronSchedule(operator.log) } = options;
-  const world = watchWorld(operator, cloud, namespace);
+  const deps = createDependencies(operator, cloud, namespace);
   const images = new ImageResolver(cloud);
 
-  const claims = addClaimController(operator, world, options.handOver);
-  addForeignNodeController(operator, world);
-  const pools = addPoolController(operator, world, images);
-  const templates = addTemplateController(operator, world, images);
-  const planning = addPlanningLoop(operator, world, {
+  const nodeClaims = addNodeClaimController(operator, deps, options.handOver);
+  addForeignNodeController(operator, deps.caches);
+  const pools = addNodePoolController(operator, deps, images);
+  const templates = addNodeTemplateController(operator, deps, images);
+  const planning = addPlanningController(operator, deps, {
     steer,
     repairPinnedVolumes,
     podSelector,
     startPlanner: addMetrics(
       operator,
-      world,
+      deps,
       options.planInProcess ? localPlanner : threadPlanner,
       podSelector,
     ),
-    claims,
+    nodeClaims,
     pools,
   });
 
-  if (cloud.attend) operator.task(cloud.attend.bind(cloud));
-  addJob(operator, schedule, 'machines', (ctx) => pollMachines(ctx, world, claims));
-  addJob(operator, schedule, 'sweep', (ctx) => sweep(ctx, world));
-  addJob(operator, schedule, 'catalog', (ctx) => refreshCatalog(ctx, world, planning));
+  if (cloud.run) operator.task(cloud.run.bind(cloud));
+  addJob(operator, schedule, 'machines', (ctx) => pollMachines(ctx, deps, nodeClaims));
+  addJob(operator, schedule, 'sweep', (ctx) => sweep(ctx, deps));
+  addJob(operator, schedule, 'catalog', (ctx) => refreshCatalog(ctx, deps, planning));
   addJob(operator, schedule, 'images', () => {
     images.forget();
-    for (const { metadata } of world.pools.list()) pools.trigger(metadata.name);
-    for (const { metadata } of world.templates.list()) templates.trigger(metadata.name);
+    for (const { metadata } of deps.caches.pools.list()) pools.trigger(metadata.name);
+    for (const { metadata } of deps.caches.templates.list()) templates.trigger(metadata.name);
   });
 }

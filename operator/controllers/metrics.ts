@@ -2,10 +2,11 @@
 import { Gauge, Histogram } from 'prom-client';
 import type { NodePool } from '../../crds/index.js';
 import type { Unschedulable } from '../planner/index.js';
-import type { DeepReadonly, Operator, Pod } from '../sdk/index.js';
-import { everyPod, type PodSelector } from './planning/feed.js';
+import type { DeepReadonly, Operator } from '../sdk/index.js';
+import { everyPod, type PodSelector } from './planning/batcher.js';
 import type { Planner } from './planning/planner.js';
-import { plain, type World } from './world.js';
+import type { Caches } from './shared/caches.js';
+import type { Dependencies } from './shared/index.js';
 
 type Sample = readonly [labels: Record<string, string>, value: number | undefined];
 type Status = DeepReadonly<NonNullable<NodePool['status']>>;
@@ -14,7 +15,7 @@ type StartPlanner = () => Planner;
 /** Returns `startPlanner` with its passes measured. */
 export function addMetrics(
   operator: Operator,
-  world: Pick<World, 'pools' | 'claims' | 'pods' | 'latest'>,
+  deps: Pick<Dependencies, 'caches' | 'plannerStatus'>,
   startPlanner: StartPlanner,
   podSelector = everyPod,
 ): StartPlanner {
@@ -38,7 +39,7 @@ export function addMetrics(
       },
     });
   const eachPool = (read: (status: Status) => Sample): Sample[] =>
-    world.pools.list().map(({ metadata, status = {} }) => {
+    deps.caches.pools.list().map(({ metadata, status = {} }) => {
       const [labels, value] = read(status);
       return [{ pool: metadata.name, ...labels }, value];
     });
@@ -69,7 +70,7 @@ export function addMetrics(
     }),
   );
   gauge('machines', 'Launched machines.', ['pool', 'instance_type', 'capacity_type', 'zone'], () =>
-    world.claims.list().flatMap(({ spec: { pool }, status = {} }): Sample[] => {
+    deps.caches.nodeClaims.list().flatMap(({ spec: { pool }, status = {} }): Sample[] => {
       const { instanceType, capacityType = '', zone = '' } = status;
       return instanceType
         ? [[{ pool, instance_type: instanceType, capacity_type: capacityType, zone }, 1]]
@@ -77,7 +78,7 @@ export function addMetrics(
     }),
   );
 
-  const waits = (): number[] => waitsOf(world.pods, podSelector, unschedulable, clock.now());
+  const waits = (): number[] => waitsOf(deps.caches.pods, podSelector, unschedulable, clock.now());
   gauge('waiting_pods', 'Pods that the scheduler refused and that a pool could serve.', [], () => [
     [{}, waits().length],
   ]);
@@ -88,7 +89,7 @@ export function addMetrics(
     unschedulable.map(({ reason }) => [{ reason }, 1]),
   );
   gauge('planning_failing', '1 while no planning pass can be made.', [], () => [
-    [{}, Number(world.latest.trouble !== undefined)],
+    [{}, Number(deps.plannerStatus.trouble !== undefined)],
   ]);
 
   const planningTime = new Histogram({
@@ -100,12 +101,12 @@ export function addMetrics(
   return () => {
     const planner = startPlanner();
     return {
-      async ask(question, signal) {
+      async plan(request, signal) {
         const began = clock.monotonic();
-        const answer = await planner.ask(question, signal);
+        const response = await planner.plan(request, signal);
         planningTime.observe((clock.monotonic() - began) / 1000);
-        unschedulable = answer.step.unschedulable;
-        return answer;
+        unschedulable = response.step.unschedulable;
+        return response;
       },
       close: () => planner.close(),
     };
@@ -114,7 +115,7 @@ export function addMetrics(
 
 /** In milliseconds. Pods that no pool can serve are left out, as one of them would hide every other wait. */
 function waitsOf(
-  pods: World['pods'],
+  pods: Caches['pods'],
   selector: PodSelector,
   unschedulable: readonly Unschedulable[],
   now: number,
@@ -123,7 +124,7 @@ function waitsOf(
   return pods.list().flatMap((pod) => {
     const { metadata, spec, status } = pod;
     if (spec?.nodeName || metadata.deletionTimestamp || status?.phase !== 'Pending') return [];
-    if (!selector(plain<Pod>(pod))) return [];
+    if (!selector(pod)) return [];
     const scheduled = status.conditions?.find(({ type }) => type === 'PodScheduled');
     if (scheduled?.reason !== 'Unschedulable' || hopeless.has(`${metadata.namespace ?? ''}/${metadata.name}`))
       return [];

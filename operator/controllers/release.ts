@@ -2,8 +2,8 @@
 import { finalizer, NodeClaim, NodePool, NodeTemplate } from '../../crds/index.js';
 import type { Cloud, Machine } from '../cloud/cloud.js';
 import { type Client, type Kind, type KubeObject, Node, hasCode } from '../sdk/index.js';
-import { amend, changeNode } from './amend.js';
-import * as change from './node-changes.js';
+import * as change from './shared/node-changes.js';
+import { retryOnConflict, changeNode } from './shared/retry.js';
 
 export interface Holdings {
   readonly machines: readonly Machine[];
@@ -18,7 +18,7 @@ export interface Holdings {
 /** All but the first are for foreign nodes that a pool was replacing. */
 const nodeChanges = [
   change.disown,
-  change.spare,
+  change.cancelDrain,
   change.markOutdated(undefined),
   change.syncDrainingTaints,
   change.forgetReturns,
@@ -38,18 +38,18 @@ export async function findHoldings(
       if (hasCode(error, 404)) return [];
       throw error;
     });
-  const [machines = [], nodes, claims, pools, templates] = await Promise.all([
+  const [machines = [], nodes, nodeClaims, pools, templates] = await Promise.all([
     cloud?.list(signal),
     client.list(Node),
     list(NodeClaim),
     list(NodePool),
     list(NodeTemplate),
   ]);
-  const claimed = new Set(claims.flatMap(({ status }) => status?.providerID ?? []));
+  const claimed = new Set(nodeClaims.flatMap(({ status }) => status?.providerID ?? []));
   return {
     machines,
     nodes: nodes.filter((node) => nodeChanges.some((each) => each(node))),
-    claims,
+    claims: nodeClaims,
     pools: pools.filter(isHeld),
     templates: templates.filter(isHeld),
     serving: nodes
@@ -76,22 +76,22 @@ export function looseEnds({ machines, nodes }: Holdings): string[] {
 
 /** Machines come first: once a Node is not ours, only its machine's marks could still get it swept. */
 export async function letGo(
-  { machines, nodes, claims, pools, templates }: Holdings,
+  { machines, nodes, claims: nodeClaims, pools, templates }: Holdings,
   client: Client,
   cloud: Cloud | undefined,
   signal: AbortSignal,
 ): Promise<void> {
   const unhold = (kind: Kind, object: KubeObject): Promise<boolean> =>
-    amend(client, kind, object, (current, lock) => {
+    retryOnConflict(client, kind, object, (current, lock) => {
       const finalizers = current.metadata.finalizers?.filter((name) => name !== finalizer);
       return client.patch(kind, current, { metadata: { finalizers } }, lock);
     });
 
   for (const { providerID } of machines) await cloud?.release(providerID, signal);
-  for (const claim of claims) {
+  for (const nodeClaim of nodeClaims) {
     // Deleted with its finalizer, it would tell an operator that returns to drain the node.
-    await unhold(NodeClaim, claim);
-    await client.delete(NodeClaim, claim);
+    await unhold(NodeClaim, nodeClaim);
+    await client.delete(NodeClaim, nodeClaim);
   }
   for (const { metadata } of nodes) {
     for (const each of nodeChanges) {

@@ -194,7 +194,8 @@ function cleared(snapshot: Snapshot, gone: ReadonlySet<string>, ours: ReadonlySe
   const managedNodes = managedNodesOf(snapshot);
   const cluster = source.clone();
   cluster.memory = { ...source.memory, moves: [], zoneKeys: zoneKeysOf(source) };
-  for (const { name, claim } of managedNodes) if (claim && !ours.has(name)) cluster.nodeClaims.delete(claim.name);
+  for (const { name, claim } of managedNodes)
+    if (claim && !ours.has(name)) cluster.nodeClaims.delete(claim.name);
   for (const pod of source.pods.unbound()) cluster.setPod(pod.name, undefined);
   for (const [name, node] of source.nodes) {
     if (gone.has(name)) cluster.nodes.delete(name);

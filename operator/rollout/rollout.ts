@@ -1,13 +1,13 @@
 // A pool's roll as the operator will see it, and how far the operator says that it is. Pure.
 import type { NodePool, NodeTemplate } from '../../crds/index.js';
-import type { ControllerRevision } from '../../crds/kubernetes.js';
+import type { ControllerRevision, DeepReadonly } from '../../crds/kubernetes.js';
 import { isHalted, type Pool, poolsOf } from '../planner/index.js';
 import { Cluster } from '../snapshot/cluster.js';
 import { timeOf } from '../snapshot/metadata.js';
 
 export interface Rollout {
-  readonly object: NodePool;
-  readonly stored: readonly ControllerRevision[];
+  readonly object: DeepReadonly<NodePool>;
+  readonly stored: readonly DeepReadonly<ControllerRevision>[];
   /** With its overrides resolved by the planner's own rules. */
   readonly pool: Pool;
 }
@@ -16,9 +16,9 @@ export interface Rollout {
 export const poolsIn = (cluster: Cluster): Map<string, Pool> => poolsOf(cluster, 'operate');
 
 export function rolloutOf(
-  object: NodePool,
-  template: NodeTemplate | undefined,
-  stored: readonly ControllerRevision[],
+  object: DeepReadonly<NodePool>,
+  template: DeepReadonly<NodeTemplate> | undefined,
+  stored: readonly DeepReadonly<ControllerRevision>[],
 ): Rollout {
   const [pool] = poolsIn(Cluster.of([object, ...(template ? [template] : []), ...stored])).values();
   if (!pool) throw new Error(`${object.metadata.name} is not a NodePool.`);

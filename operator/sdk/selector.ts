@@ -1,8 +1,8 @@
 // The server filters lists and watches. This does the same for the operator's own writes, which a cache sees first.
 import type { Selection } from './client.js';
-import type { KubeObject } from './object.js';
+import type { DeepReadonly, KubeObject } from './object.js';
 
-type Test = (object: KubeObject) => boolean;
+type Test = (object: DeepReadonly<KubeObject>) => boolean;
 
 const labelValue = /^([a-z\d]([\w.-]{0,61}[a-z\d])?)?$/i;
 const labelPrefix = /^(?=.{1,253}\/)[a-z\d]([a-z\d-]*[a-z\d])?(\.[a-z\d]([a-z\d-]*[a-z\d])?)*\//;

@@ -1,8 +1,8 @@
-import type { Pod } from '../../crds/kubernetes.js';
+import type { DeepReadonly, Pod } from '../../crds/kubernetes.js';
 import type { Cluster } from './cluster.js';
 import { byName } from './metadata.js';
 
-type PodSpec = NonNullable<Pod['spec']>;
+type PodSpec = NonNullable<DeepReadonly<Pod>['spec']>;
 
 /** A pod template as the API server would store a pod made from it: with LimitRange defaults and its RuntimeClass. */
 export function admit(spec: PodSpec, namespace: string, cluster: Cluster): PodSpec {

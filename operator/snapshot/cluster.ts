@@ -10,7 +10,12 @@ import {
   type Memory,
 } from '../../crds/index.js';
 import type * as k8s from '../../crds/kubernetes.js';
-import { readDeployment, readHashSelectingService, type DeploymentRecord, type HashSelectingService } from './hand-over.js';
+import {
+  readDeployment,
+  readHashSelectingService,
+  type DeploymentRecord,
+  type HashSelectingService,
+} from './hand-over.js';
 import { namespacedName, namespaceOf } from './metadata.js';
 import { readNodeClaim, readNode, type NodeClaimRecord, type NodeRecord } from './node.js';
 import { readPodBudget, type PodBudgetRecord } from './pod-budget.js';
@@ -51,7 +56,7 @@ export class Cluster {
   readonly unreadableRevisions = new Map<string, UnreadableRevision>();
   /** By name, our ConfigMaps that cannot be read in full. */
   readonly recordFaults = new Map<string, { readonly namespace: string; readonly fault: string }>();
-  readonly daemonSets = new Map<string, k8s.DaemonSet>();
+  readonly daemonSets = new Map<string, k8s.DeepReadonly<k8s.DaemonSet>>();
   readonly limitRanges = new Map<string, { name: string; namespace: string } & k8s.LimitRange['spec']>();
   readonly runtimeClasses = new Map<string, k8s.RuntimeClass>();
   readonly podBudgets = new Map<string, PodBudgetRecord>();
@@ -71,18 +76,18 @@ export class Cluster {
   memory: Memory = memorySchema.parse({});
   freeze: Freeze | undefined;
 
-  static of(objects: Iterable<k8s.KubeObject>): Cluster {
+  static of(objects: Iterable<k8s.DeepReadonly<k8s.KubeObject>>): Cluster {
     const cluster = new Cluster();
     for (const object of objects) cluster.set(object);
     return cluster;
   }
 
   /** Adds or replaces an object. Kinds that the planner does not read are ignored. */
-  set(object: k8s.KubeObject, now?: number): void {
+  set(object: k8s.DeepReadonly<k8s.KubeObject>, now?: number): void {
     this.#update(object, true, now);
   }
 
-  delete(object: k8s.KubeObject, now?: number): void {
+  delete(object: k8s.DeepReadonly<k8s.KubeObject>, now?: number): void {
     this.#update(object, false, now);
   }
 
@@ -112,7 +117,7 @@ export class Cluster {
     return Object.assign(copy, { memory: this.memory, freeze: this.freeze });
   }
 
-  #update(object: k8s.KubeObject, present: boolean, now: number | undefined): void {
+  #update(object: k8s.DeepReadonly<k8s.KubeObject>, present: boolean, now: number | undefined): void {
     const { name } = object.metadata;
     const put = <Record>(
       table: Map<string, Record>,
@@ -144,7 +149,11 @@ export class Cluster {
           this.revisions.has(name) ? () => undefined : unreadableRevision,
         );
       case 'DaemonSet':
-        return put(this.daemonSets, namespacedName(object.metadata), (set: k8s.DaemonSet) => set);
+        return put(
+          this.daemonSets,
+          namespacedName(object.metadata),
+          (set: k8s.DeepReadonly<k8s.DaemonSet>) => set,
+        );
       case 'LimitRange':
         return put(
           this.limitRanges,
@@ -192,7 +201,7 @@ export class Cluster {
     }
   }
 
-  #updatePod(object: k8s.Pod, present: boolean, now: number | undefined): void {
+  #updatePod(object: k8s.DeepReadonly<k8s.Pod>, present: boolean, now: number | undefined): void {
     const pod = present ? readPod(object) : undefined;
     const name = pod?.name ?? namespacedName(object.metadata);
     const old = now === undefined ? undefined : this.pods.get(name);
@@ -208,7 +217,7 @@ export class Cluster {
     this.setPod(name, pod);
   }
 
-  #updateRecord(metadata: k8s.KubeObject['metadata'], json: string | undefined): void {
+  #updateRecord(metadata: k8s.DeepReadonly<k8s.KubeObject>['metadata'], json: string | undefined): void {
     const { name } = metadata;
     let fault: string | undefined;
     if (name === recordNames.memory) ({ value: this.memory, fault } = salvage(memorySchema, json));

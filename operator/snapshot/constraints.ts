@@ -1,4 +1,4 @@
-import type { Pod } from '../../crds/kubernetes.js';
+import type { DeepReadonly, Pod } from '../../crds/kubernetes.js';
 import {
   equalities,
   labelOf,
@@ -11,7 +11,7 @@ import {
   type Toleration,
 } from './selectors.js';
 
-type PodSpec = NonNullable<Pod['spec']>;
+type PodSpec = NonNullable<DeepReadonly<Pod>['spec']>;
 type WirePodTerm = NonNullable<
   NonNullable<
     NonNullable<PodSpec['affinity']>['podAffinity']

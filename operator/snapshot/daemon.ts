@@ -1,5 +1,5 @@
 import type { Taint } from '../../crds/index.js';
-import type { DaemonSet } from '../../crds/kubernetes.js';
+import type { DaemonSet, DeepReadonly } from '../../crds/kubernetes.js';
 import { admit } from './admission.js';
 import type { Cluster } from './cluster.js';
 import { byName, namespacedName, namespaceOf } from './metadata.js';
@@ -33,7 +33,7 @@ export function daemonsOf(cluster: Cluster): Daemon[] {
   return [...cluster.daemonSets.values()].flatMap((set) => readDaemon(set, cluster) ?? []).sort(byName);
 }
 
-function readDaemon({ metadata, spec }: DaemonSet, cluster: Cluster): Daemon | undefined {
+function readDaemon({ metadata, spec }: DeepReadonly<DaemonSet>, cluster: Cluster): Daemon | undefined {
   if (!spec?.template.spec || metadata.deletionTimestamp) return undefined;
   const template = admit(spec.template.spec, namespaceOf(metadata), cluster);
   const tolerations = [

@@ -1,6 +1,6 @@
 // Which pods get a Ready successor before they are evicted. The planner and the drain both ask here.
 import { annotations, labels } from '../../crds/index.js';
-import type { Deployment, Service } from '../../crds/kubernetes.js';
+import type { DeepReadonly, Deployment, Service } from '../../crds/kubernetes.js';
 import type { PodTerm } from './constraints.js';
 import { byName, namespacedName, namespaceOf } from './metadata.js';
 import type { PodBudgetRecord } from './pod-budget.js';
@@ -26,9 +26,9 @@ export interface HashSelectingService {
   readonly selector: Selector;
 }
 
-export function readDeployment({ metadata, spec }: Deployment): DeploymentRecord | undefined {
+export function readDeployment({ metadata, spec }: DeepReadonly<Deployment>): DeploymentRecord | undefined {
   // A dump may hold a patch, which has no template.
-  const { template }: Partial<NonNullable<Deployment['spec']>> = spec ?? {};
+  const { template }: Partial<NonNullable<DeepReadonly<Deployment>['spec']>> = spec ?? {};
   const optIn =
     metadata.annotations?.[annotations.handOver] ?? template?.metadata?.annotations?.[annotations.handOver];
   if (optIn !== 'true') return undefined;
@@ -41,7 +41,10 @@ export function readDeployment({ metadata, spec }: Deployment): DeploymentRecord
   };
 }
 
-export function readHashSelectingService({ metadata, spec }: Service): HashSelectingService | undefined {
+export function readHashSelectingService({
+  metadata,
+  spec,
+}: DeepReadonly<Service>): HashSelectingService | undefined {
   if (spec?.selector?.[labels.podTemplateHash] === undefined) return undefined;
   return {
     name: namespacedName(metadata),
@@ -79,7 +82,13 @@ export function handOverOf(pod: PodRecord, lookups: HandOverLookups): HandOver |
   const name = deploymentOf(pod);
   const deployment = name === undefined ? undefined : lookups.deployment(name);
   if (pod.detachedAt !== undefined)
-    return deployment && { type: 'underway', deployment, overdueAt: pod.detachedAt + deployment.progressDeadlineMs };
+    return (
+      deployment && {
+        type: 'underway',
+        deployment,
+        overdueAt: pod.detachedAt + deployment.progressDeadlineMs,
+      }
+    );
   if (name === undefined || pod.labels[labels.podTemplateHash] === undefined)
     return pod.asksHandOver
       ? decline(`only a Deployment's pod can; remove ${annotations.handOver}`)
@@ -93,9 +102,12 @@ export function handOverOf(pod: PodRecord, lookups: HandOverLookups): HandOver |
 
 function volumeInTheWay({ volumes, constraints }: PodRecord, lookups: HandOverLookups): string | undefined {
   const isShared = (volumeClaim: string): boolean =>
-    lookups.accessModes(volumeClaim)?.some((mode) => mode === 'ReadWriteMany' || mode === 'ReadOnlyMany') ?? false;
+    lookups.accessModes(volumeClaim)?.some((mode) => mode === 'ReadWriteMany' || mode === 'ReadOnlyMany') ??
+    false;
   // A successor gets ephemeral volumes of its own.
-  const single = volumes.find(({ volumeClaim, ephemeral }) => volumeClaim && !ephemeral && !isShared(volumeClaim))?.volumeClaim;
+  const single = volumes.find(
+    ({ volumeClaim, ephemeral }) => volumeClaim && !ephemeral && !isShared(volumeClaim),
+  )?.volumeClaim;
   if (single) return `its claim ${single} serves one node at a time; use ReadWriteMany or ReadOnlyMany`;
   return volumes.some(({ inline }) => inline) ||
     constraints.ports.some(({ port, readOnly }) => port === 0 && !readOnly)

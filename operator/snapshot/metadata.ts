@@ -1,13 +1,14 @@
-import type { ObjectMeta } from '../../crds/kubernetes.js';
+import type { DeepReadonly, ObjectMeta } from '../../crds/kubernetes.js';
 
 export function timeOf(timestamp: string | undefined): number | undefined {
   const time = timestamp ? Date.parse(timestamp) : NaN;
   return Number.isNaN(time) ? undefined : time;
 }
 
-export const namespaceOf = (metadata: ObjectMeta): string => metadata.namespace || 'default';
+export const namespaceOf = (metadata: DeepReadonly<ObjectMeta>): string => metadata.namespace || 'default';
 
-export const namespacedName = (metadata: ObjectMeta): string => `${namespaceOf(metadata)}/${metadata.name}`;
+export const namespacedName = (metadata: DeepReadonly<ObjectMeta>): string =>
+  `${namespaceOf(metadata)}/${metadata.name}`;
 
 /** By code unit, so that the order is the same in every locale. */
 export const compareText = (a: string, b: string): number => (a < b ? -1 : a > b ? 1 : 0);

@@ -9,7 +9,7 @@ import {
   type NodeClaim,
   type Taint,
 } from '../../crds/index.js';
-import type { Node } from '../../crds/kubernetes.js';
+import type { DeepReadonly, Node } from '../../crds/kubernetes.js';
 import { timeOf } from './metadata.js';
 import { nodeProtection, type Protection } from './protection.js';
 import { readReturns, type Returns } from './returns.js';
@@ -42,7 +42,7 @@ export interface NodeRecord {
 
 const readinessTaints = ['node.kubernetes.io/not-ready', 'node.kubernetes.io/unreachable'];
 
-export function readNode({ metadata, spec, status }: Node): NodeRecord {
+export function readNode({ metadata, spec, status }: DeepReadonly<Node>): NodeRecord {
   const notes = metadata.annotations ?? {};
   const createdAt = timeOf(metadata.creationTimestamp) ?? 0;
   const ready = status?.conditions?.find((condition) => condition.type === 'Ready');
@@ -88,11 +88,11 @@ export interface NodeClaimRecord {
   readonly name: string;
   readonly createdAt: number;
   readonly deleting: boolean;
-  readonly spec: ClaimSpec;
-  readonly status: ClaimStatus;
+  readonly spec: DeepReadonly<ClaimSpec>;
+  readonly status: DeepReadonly<ClaimStatus>;
 }
 
-export function readNodeClaim({ metadata, spec, status }: NodeClaim): NodeClaimRecord {
+export function readNodeClaim({ metadata, spec, status }: DeepReadonly<NodeClaim>): NodeClaimRecord {
   return {
     name: metadata.name,
     createdAt: timeOf(metadata.creationTimestamp) ?? 0,

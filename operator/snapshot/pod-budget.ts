@@ -1,4 +1,4 @@
-import type { PodDisruptionBudget } from '../../crds/kubernetes.js';
+import type { DeepReadonly, PodDisruptionBudget } from '../../crds/kubernetes.js';
 import { namespacedName, namespaceOf } from './metadata.js';
 import { readSelector, type Selector } from './selectors.js';
 
@@ -17,7 +17,11 @@ export interface PodBudgetRecord {
 }
 
 /** Nothing, for a budget without a selector, which covers no pod. */
-export function readPodBudget({ metadata, spec, status }: PodDisruptionBudget): PodBudgetRecord | undefined {
+export function readPodBudget({
+  metadata,
+  spec,
+  status,
+}: DeepReadonly<PodDisruptionBudget>): PodBudgetRecord | undefined {
   if (!spec?.selector) return undefined;
   return {
     name: namespacedName(metadata),

@@ -1,7 +1,7 @@
 import { amountOf, amountsOf, type Amounts } from '../../crds/index.js';
-import type { Pod } from '../../crds/kubernetes.js';
+import type { DeepReadonly, Pod } from '../../crds/kubernetes.js';
 
-type PodSpec = NonNullable<Pod['spec']>;
+type PodSpec = NonNullable<DeepReadonly<Pod>['spec']>;
 type Container = PodSpec['containers'][number];
 type Totals = Record<string, number>;
 
@@ -16,7 +16,7 @@ export function raiseAmounts(total: Totals, other: Amounts): Totals {
 }
 
 /** What the scheduler charges a node for the pod, its slot included. */
-export function podRequests(spec: PodSpec, status?: Pod['status']): Amounts {
+export function podRequests(spec: PodSpec, status?: DeepReadonly<Pod>['status']): Amounts {
   const total: Totals = { cpu: 0, memory: 0, pods: 1 };
   const asked = new Set<string>();
   const sizeOf = (container: Container): Totals => {
@@ -65,7 +65,7 @@ function isSame(a: Amounts, b: Amounts): boolean {
   return true;
 }
 
-function containerRequests({ name, resources }: Container, status: Pod['status']): Totals {
+function containerRequests({ name, resources }: Container, status: DeepReadonly<Pod>['status']): Totals {
   // Admission copies a limit into a missing request; templates have not been through it.
   const wanted = amountsOf(
     resources?.limits ? { ...resources.limits, ...resources.requests } : resources?.requests,

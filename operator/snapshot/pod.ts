@@ -1,5 +1,5 @@
 import { annotations, type Amounts } from '../../crds/index.js';
-import type { Pod } from '../../crds/kubernetes.js';
+import type { DeepReadonly, Pod } from '../../crds/kubernetes.js';
 import { readConstraints, type Constraints } from './constraints.js';
 import { namespaceOf, timeOf } from './metadata.js';
 import { podRequests } from './pod-requests.js';
@@ -59,14 +59,14 @@ export interface Detachment {
   readonly hash: string;
   readonly at: number;
   /** Absent once the ReplicaSet has been deleted with its pods orphaned. */
-  readonly replicaSet?: NonNullable<Pod['metadata']['ownerReferences']>[number];
+  readonly replicaSet?: NonNullable<DeepReadonly<Pod>['metadata']['ownerReferences']>[number];
 }
 
 /** Set for a pod that a drain has taken from its ReplicaSet, so that a successor starts while it still serves. */
 export function detachmentOf({
   annotations: notes,
   ownerReferences: owners,
-}: Pod['metadata']): Detachment | undefined {
+}: DeepReadonly<Pod>['metadata']): Detachment | undefined {
   const hash = notes?.[annotations.releasedFrom];
   if (hash === undefined || owners?.some(({ controller }) => controller)) return undefined;
   return {
@@ -76,7 +76,7 @@ export function detachmentOf({
   };
 }
 
-export function readPod({ metadata, spec, status }: Pod): PodRecord | undefined {
+export function readPod({ metadata, spec, status }: DeepReadonly<Pod>): PodRecord | undefined {
   if (!spec || status?.phase === 'Succeeded' || status?.phase === 'Failed') return undefined;
   const namespace = namespaceOf(metadata);
   const labels = metadata.labels ?? noLabels;
@@ -130,7 +130,7 @@ export function readPod({ metadata, spec, status }: Pod): PodRecord | undefined 
 }
 
 function readVolumes(
-  spec: NonNullable<Pod['spec']>,
+  spec: NonNullable<DeepReadonly<Pod>['spec']>,
   namespace: string,
   podName: string,
 ): readonly PodVolume[] {
@@ -140,7 +140,10 @@ function readVolumes(
     const template = volume.ephemeral?.volumeClaimTemplate;
     if (template)
       return [
-        { volumeClaim: `${namespace}/${podName}-${volume.name}`, ephemeral: readVolumeClaimRequest(template.spec) },
+        {
+          volumeClaim: `${namespace}/${podName}-${volume.name}`,
+          ephemeral: readVolumeClaimRequest(template.spec),
+        },
       ];
     const inline = inTreeVolume(volume);
     return inline ? [{ inline }] : [];

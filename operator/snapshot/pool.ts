@@ -17,7 +17,7 @@ import {
   type Undo,
   type Verdict,
 } from '../../crds/index.js';
-import type { ControllerRevision } from '../../crds/kubernetes.js';
+import type { ControllerRevision, DeepReadonly } from '../../crds/kubernetes.js';
 import { timeOf } from './metadata.js';
 
 export interface PoolRecord {
@@ -88,7 +88,7 @@ const describeIssues = (error: z.ZodError | undefined): string | undefined =>
     .map((issue) => `${['spec', ...issue.path.map(String)].join('.')}: ${issue.message}`)
     .join('; ');
 
-export function readPool({ metadata, spec }: NodePool): PoolRecord {
+export function readPool({ metadata, spec }: DeepReadonly<NodePool>): PoolRecord {
   const parsed = NodePool.spec.safeParse(spec);
   const notes = metadata.annotations ?? {};
   const undo = readStoredJson(undoSchema, notes[annotations.undo]);
@@ -110,7 +110,7 @@ export function readTemplate({
   metadata,
   spec,
   status,
-}: Pick<NodeTemplate, 'metadata' | 'status'> & { spec?: unknown }): TemplateRecord {
+}: DeepReadonly<Pick<NodeTemplate, 'metadata' | 'status'>> & { spec?: unknown }): TemplateRecord {
   const parsed = NodeTemplate.spec.safeParse(spec ?? {});
   return {
     name: metadata.name,
@@ -123,21 +123,24 @@ export function readTemplate({
 }
 
 /** Each reconcile of a pool reads all of its revisions, and parsing and hashing them is most of its work. */
-const revisionsRead = new WeakMap<ControllerRevision, Revision | UnreadableRevision | undefined>();
+const revisionsRead = new WeakMap<
+  DeepReadonly<ControllerRevision>,
+  Revision | UnreadableRevision | undefined
+>();
 
-function readOnce(object: ControllerRevision): Revision | UnreadableRevision | undefined {
+function readOnce(object: DeepReadonly<ControllerRevision>): Revision | UnreadableRevision | undefined {
   if (!Object.isFrozen(object)) return parseRevision(object);
   if (!revisionsRead.has(object)) revisionsRead.set(object, parseRevision(object));
   return revisionsRead.get(object);
 }
 
 /** Nothing, for a ControllerRevision that is not ours, or that `unreadableRevision` reports. */
-export function readRevision(object: ControllerRevision): Revision | undefined {
+export function readRevision(object: DeepReadonly<ControllerRevision>): Revision | undefined {
   const read = readOnce(object);
   return read && 'fault' in read ? undefined : read;
 }
 
-export function unreadableRevision(object: ControllerRevision): UnreadableRevision | undefined {
+export function unreadableRevision(object: DeepReadonly<ControllerRevision>): UnreadableRevision | undefined {
   const read = readOnce(object);
   return read && 'fault' in read ? read : undefined;
 }
@@ -146,7 +149,7 @@ function parseRevision({
   metadata,
   data,
   revision,
-}: ControllerRevision): Revision | UnreadableRevision | undefined {
+}: DeepReadonly<ControllerRevision>): Revision | UnreadableRevision | undefined {
   const pool = metadata.labels?.[labels.pool];
   if (pool === undefined) return undefined;
   const { value: stored, unknownFields, fault = '' } = readStored(revisionDataSchema, data);

@@ -2,6 +2,7 @@ import { amountOf, annotations, labels } from '../../crds/index.js';
 import type {
   CSINode,
   CSIStorageCapacity,
+  DeepReadonly,
   PersistentVolume,
   PersistentVolumeClaim,
   StorageClass,
@@ -84,7 +85,7 @@ const inTreeDrivers = new Map([
 ]);
 
 type InTreeSource = Pick<
-  NonNullable<PersistentVolume['spec']>,
+  NonNullable<DeepReadonly<PersistentVolume>['spec']>,
   'awsElasticBlockStore' | 'gcePersistentDisk' | 'azureDisk'
 > & { cinder?: { volumeID: string } };
 
@@ -102,7 +103,9 @@ export function inTreeVolume(source: InTreeSource): Attachment | undefined {
 
 const betaClassAnnotation = 'volume.beta.kubernetes.io/storage-class';
 
-export function readVolumeClaimRequest(spec: PersistentVolumeClaim['spec']): VolumeClaimRequest {
+export function readVolumeClaimRequest(
+  spec: DeepReadonly<PersistentVolumeClaim>['spec'],
+): VolumeClaimRequest {
   return {
     className: spec?.storageClassName ?? undefined,
     size: amountOf('storage', spec?.resources?.requests?.storage ?? 0),
@@ -112,7 +115,11 @@ export function readVolumeClaimRequest(spec: PersistentVolumeClaim['spec']): Vol
   };
 }
 
-export function readVolumeClaim({ metadata, spec, status }: PersistentVolumeClaim): VolumeClaimRecord {
+export function readVolumeClaim({
+  metadata,
+  spec,
+  status,
+}: DeepReadonly<PersistentVolumeClaim>): VolumeClaimRecord {
   const request = readVolumeClaimRequest(spec);
   return {
     ...request,
@@ -129,7 +136,7 @@ export function readVolumeClaim({ metadata, spec, status }: PersistentVolumeClai
   };
 }
 
-export function readVolume({ metadata, spec = {}, status }: PersistentVolume): VolumeRecord {
+export function readVolume({ metadata, spec = {}, status }: DeepReadonly<PersistentVolume>): VolumeRecord {
   const required = spec.nodeAffinity?.required;
   const { claimRef, csi } = spec;
   return {
@@ -170,7 +177,7 @@ function zoneLabelTerms(volumeLabels: Labels): NodeTerms[] {
   });
 }
 
-export function readStorageClass(storageClass: StorageClass): StorageClassRecord {
+export function readStorageClass(storageClass: DeepReadonly<StorageClass>): StorageClassRecord {
   const { metadata, provisioner, allowedTopologies } = storageClass;
   return {
     name: metadata.name,
@@ -193,7 +200,7 @@ export function readStorageClass(storageClass: StorageClass): StorageClassRecord
   };
 }
 
-export function readCsiNode({ spec }: Partial<CSINode>): CsiNodeRecord {
+export function readCsiNode({ spec }: DeepReadonly<Partial<CSINode>>): CsiNodeRecord {
   const drivers = spec?.drivers ?? [];
   return {
     limits: Object.fromEntries(drivers.map((driver) => [driver.name, driver.allocatable?.count ?? Infinity])),
@@ -201,7 +208,7 @@ export function readCsiNode({ spec }: Partial<CSINode>): CsiNodeRecord {
   };
 }
 
-export function readCapacity(capacity: CSIStorageCapacity): CapacityRecord {
+export function readCapacity(capacity: DeepReadonly<CSIStorageCapacity>): CapacityRecord {
   return {
     className: capacity.storageClassName,
     largest: amountOf('storage', capacity.maximumVolumeSize ?? capacity.capacity ?? 0),

@@ -1,5 +1,5 @@
 import { annotations, group, redact } from '../../crds/index.js';
-import type { KubeObject } from '../../crds/kubernetes.js';
+import type { DeepReadonly, KubeObject } from '../../crds/kubernetes.js';
 import { readDeployment, readHashSelectingService } from './hand-over.js';
 import { protectingAnnotations } from './protection.js';
 
@@ -158,7 +158,7 @@ const shapes = new Map(
 );
 
 /** Of these kinds, only the few objects that bear on a hand-over are kept. */
-const rarelyRead = new Map<unknown, (object: KubeObject) => unknown>([
+const rarelyRead = new Map<unknown, (object: DeepReadonly<KubeObject>) => unknown>([
   ['Deployment', readDeployment],
   ['Service', readHashSelectingService],
 ]);
@@ -180,7 +180,7 @@ function pick(value: unknown, keep: Keep): unknown {
  * Keeps only what the planner reads, by allow-list: no env, commands, images or user data survive.
  * The result plans exactly as the whole object does. Nothing, for an object that is not read.
  */
-export function trim<T extends KubeObject>(object: T): T | undefined {
+export function trim<T extends DeepReadonly<KubeObject>>(object: T): T | undefined {
   const read = rarelyRead.get(object.kind);
   if (read && !read(object)) return undefined;
   const keep = shapes.get(

@@ -1,5 +1,5 @@
 // The pods and claims that a workload's controller would make.
-import type { KubeObject, PersistentVolumeClaim, Pod } from '../../crds/kubernetes.js';
+import type { DeepReadonly, KubeObject, PersistentVolumeClaim, Pod } from '../../crds/kubernetes.js';
 import { admit } from './admission.js';
 import type { Cluster } from './cluster.js';
 import { namespaceOf } from './metadata.js';
@@ -60,7 +60,7 @@ export function runningReplicas({ pods }: Cluster): Map<string, number> {
 }
 
 /** `count` more pods of the workload, as the API server would admit them, and the claims that they lack. */
-export function expand(workload: Workload, count: number, cluster: Cluster): KubeObject[] {
+export function expand(workload: Workload, count: number, cluster: Cluster): DeepReadonly<KubeObject>[] {
   const { kind } = workload;
   const { name } = workload.metadata;
   const namespace = namespaceOf(workload.metadata);
@@ -74,7 +74,7 @@ export function expand(workload: Workload, count: number, cluster: Cluster): Kub
       ? { kind: 'ReplicaSet', name: `${name}-new` }
       : { kind: kind.replace('Cron', ''), name };
 
-  const objects: (Pod | PersistentVolumeClaim)[] = [];
+  const objects: DeepReadonly<Pod | PersistentVolumeClaim>[] = [];
   for (let index = (isStateful ? spec.ordinals?.start : 0) ?? 0, made = 0; made < count; index++) {
     if (!Number.isSafeInteger(index)) throw new RangeError();
     const podName = kind === 'Pod' && index === 0 ? name : `${name}-${index}`;

@@ -302,9 +302,9 @@ describe('the AWS provider, against a stub on loopback', () => {
       now += 3 * minute;
       refuse('CreateTags', 'UnauthorizedOperation', 1);
       const stop = new AbortController();
-      const attending = cloud.attend(stop.signal);
+      const running = cloud.run(stop.signal);
       await eventually(() => stub.messages.length === 0).finally(() => stop.abort());
-      await attending;
+      await running;
       const machines = await (await start()).list(signal);
       assert.deepEqual(
         machines.map(({ state }) => state),

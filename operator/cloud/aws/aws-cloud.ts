@@ -115,7 +115,7 @@ export class AwsCloud implements Cloud {
     return this.#instances.retag(providerID, tags, signal);
   }
 
-  async attend(signal: AbortSignal): Promise<void> {
+  async run(signal: AbortSignal): Promise<void> {
     const { log, interruptionQueue } = this.#options;
     const { clock } = this.#api;
     const repeat = async (pauseMs: number, failed: string, work: () => Promise<void>): Promise<void> => {

@@ -1,6 +1,6 @@
 // The names differ from the operator's, so that an observer beside it adds to none of its sums.
 import { Counter, Gauge, type Registry } from 'prom-client';
-import type { Latest } from '../world.js';
+import type { PlannerStatus } from '../shared/index.js';
 import type { News, Outlook, WouldLaunch } from './outlook.js';
 
 type Labels = Record<string, string>;
@@ -17,7 +17,7 @@ const labelsOf = ({ pool, instanceType, capacityType, zone, reason }: WouldLaunc
 /** Returns the function that takes each pass's result. */
 export function addObserverMetrics(
   registry: Registry,
-  latest: Pick<Latest, 'trouble'>,
+  plannerStatus: Pick<PlannerStatus, 'trouble'>,
 ): (outlook: Outlook, news: News) => void {
   const registers = [registry];
   let current: Outlook | undefined;
@@ -66,7 +66,7 @@ export function addObserverMetrics(
     help: '1 while no planning pass can be made.',
     registers,
     collect() {
-      this.set(Number(latest.trouble !== undefined));
+      this.set(Number(plannerStatus.trouble !== undefined));
     },
   });
 

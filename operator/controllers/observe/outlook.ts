@@ -1,7 +1,6 @@
 // What the observer would do, and what of that is news. Pure.
 import { isDeepStrictEqual } from 'node:util';
 import { offeringKey } from '../../../crds/index.js';
-import { sum } from '../../snapshot/collections.js';
 import {
   roundCost,
   type Launch,
@@ -10,6 +9,7 @@ import {
   type Unschedulable,
   type Warning,
 } from '../../planner/index.js';
+import { sum } from '../../snapshot/collections.js';
 
 /** Without the name, which is only a number in one pass. */
 export type WouldLaunch = Pick<

@@ -8,30 +8,32 @@ import {
   type Step,
 } from '../../planner/index.js';
 import { type Context, ControllerRevision, messageOf, PersistentVolumeClaim, Pod } from '../../sdk/index.js';
-import { amend, changeNode } from '../amend.js';
-import { dismiss, purposeOf } from '../claim/departure.js';
-import * as change from '../node-changes.js';
-import { remember } from '../records.js';
-import type { CachedNode, World } from '../world.js';
+import { dismiss, purposeOf } from '../nodeclaim/departure.js';
+import type { CachedNode } from '../shared/caches.js';
+import type { Dependencies } from '../shared/index.js';
+import * as change from '../shared/node-changes.js';
+import { remember } from '../shared/records.js';
+import { retryOnConflict, changeNode } from '../shared/retry.js';
+import { type Action, clusterActions, recordActions, withoutDisruption } from './actions.js';
 import type { Launcher } from './launcher.js';
 
-export interface Conduct {
+export interface ExecutorOptions {
   readonly steer: boolean;
   readonly repairPinnedVolumes: boolean;
 }
 
-interface Means extends Conduct {
-  readonly world: World;
+interface Executor extends ExecutorOptions {
+  readonly deps: Dependencies;
   readonly launcher: Launcher;
 }
 
 const concurrency = 16;
 
 /** Returns whether all of it was done. A failure is logged, and the next pass decides afresh. */
-export async function carryOut(ctx: Context, step: Step, means: Means): Promise<boolean> {
-  const { world } = means;
-  const { client, clock } = ctx;
+export async function carryOut(ctx: Context, planned: Step, executor: Executor): Promise<boolean> {
+  const { deps } = executor;
   let failures = 0;
+  /** `what` names the action in the log. */
   async function each<T>(
     what: string,
     items: readonly T[],
@@ -51,71 +53,60 @@ export async function carryOut(ctx: Context, step: Step, means: Means): Promise<
     await Promise.all(Array.from({ length: Math.min(width, items.length) }, work));
   }
 
-  await each('verdict', step.verdicts, (verdict) => recordVerdict(ctx, world, verdict));
-  await each('memory', [step.memory], (memory) => remember(ctx, world, memory));
-  // Disruption that went unrecorded would escape its backoff and its waits. Capacity for pods need not wait.
-  const recorded = failures === 0;
+  const actions: Record<Action, (step: Step) => Promise<void> | void> = {
+    verdicts: ({ verdicts }) => each('verdict', verdicts, (it) => recordVerdict(ctx, deps, it)),
+    memory: ({ memory }) => each('memory', [memory], (it) => remember(ctx, deps, it)),
+    outdatedTaints: ({ outdatedTaints }) => each('mark', outdatedTaints, (it) => markOutdated(ctx, deps, it)),
+    cancelDrain: (step) => each('spare', step.cancelDrain, (it) => cancelDrain(ctx, deps, it)),
+    steer(step) {
+      const hints = step.open.flatMap(({ node, steer }) => steer.map((pod) => ({ pod, node })));
+      return each('steer', executor.steer ? hints : [], ({ pod, node }) => steer(ctx, deps, pod, node));
+    },
+    // All at once: a zone that opens ahead of the others takes every pod of a spread.
+    open: (step) => each('open', step.open, (it) => open(ctx, deps, it), Infinity),
+    launch: (step) => each('launch', step.launch, (it) => launch(ctx, executor, it)),
+    replace(step) {
+      for (const it of step.replace) announce(ctx, deps.caches.nodes.get(it.node), 'Replacing', it);
+    },
+    drain: (step) => each('drain', step.drain, (it) => startDrain(ctx, deps, it)),
+    abandon: (step) => each('abandon', step.abandon, (it) => abandon(ctx, deps, it)),
+    repairs: ({ repairs }) =>
+      each('repair', executor.repairPinnedVolumes ? repairs : [], (it) => selectNode(ctx, deps, it)),
+  };
 
-  const openings = step.open.filter(({ node }) => {
-    const cached = world.nodes.get(node);
-    return cached && change.mayOpen(cached);
-  });
-  await each('mark', step.outdatedTaints, async ({ node, effect }) => {
-    if (!effect) await changeNamed(ctx, world, node, change.forgetReturns);
-    await (effect ? changeCharge : changeNamed)(ctx, world, node, change.markOutdated(effect));
-  });
-  await each('spare', step.cancelDrain, (spared) => spare(ctx, world, spared));
-  if (means.steer) {
-    const hints = openings.flatMap(({ node, steer }) => steer.map((pod) => ({ pod, node })));
-    await each('steer', hints, ({ pod, node }) => steer(ctx, world, pod, node));
-  }
-  // All at once: a zone that opens ahead of the others takes every pod of a spread.
-  await each('open', openings, (opening) => open(ctx, world, opening), Infinity);
-  const orders = step.launch.filter(({ replaces }) => recorded || replaces.length === 0);
-  await each('launch', orders, (order) => launch(ctx, means, order));
-  if (!recorded) return false;
-
-  for (const removal of step.replace) announce(ctx, world.nodes.get(removal.node), 'Replacing', removal);
-  await each('drain', step.drain, async (removal) => {
-    const node = await changeCharge(ctx, world, removal.node, change.startDrain(removal, clock.now()));
-    announce(ctx, node, 'Draining', removal);
-  });
-  await each('abandon', step.abandon, async ({ nodeClaim: name, reason, message }) => {
-    const claim = world.claims.get(name);
-    if (!claim || claim.metadata.deletionTimestamp) return;
-    await dismiss(client, claim, { reason, message });
-    ctx.log.warn({ claim: name, pool: claim.spec.pool, reason, message }, 'Gave up a claim');
-    ctx.event(world.pools.get(claim.spec.pool) ?? claim, {
-      type: 'Warning',
-      reason,
-      message: `Gave up ${name}: ${message}`,
-    });
-  });
-  if (means.repairPinnedVolumes)
-    await each('repair', step.repairs, (repair) => selectNode(ctx, world, repair));
+  for (const action of recordActions) await actions[action](planned);
+  const mayOpen = ({ node }: Opening): boolean => {
+    const cached = deps.caches.nodes.get(node);
+    return cached !== undefined && change.mayOpen(cached);
+  };
+  const allowed = {
+    ...(failures === 0 ? planned : withoutDisruption(planned)),
+    open: planned.open.filter(mayOpen),
+  };
+  for (const action of clusterActions) await actions[action](allowed);
   return failures === 0;
 }
 
 /** Returns the node if it was changed. For edits that only take back a mark of ours, which any node may have. */
 async function changeNamed(
   { client }: Context,
-  world: World,
+  deps: Dependencies,
   name: string,
   edit: change.NodeChange,
 ): Promise<CachedNode | undefined> {
-  const node = world.nodes.get(name);
+  const node = deps.caches.nodes.get(name);
   return node && (await changeNode(client, node, edit)) ? node : undefined;
 }
 
 /** As `changeNamed`, if at the moment of the write the node is ours or a pool replaces it. */
-function changeCharge(
+function changeIfManaged(
   ctx: Context,
-  world: World,
+  deps: Dependencies,
   name: string,
   edit: change.NodeChange,
 ): Promise<CachedNode | undefined> {
-  return changeNamed(ctx, world, name, (node) =>
-    change.isOurs(node) || replacerOf(world.poolSpecs.list(), node.metadata.labels ?? {})
+  return changeNamed(ctx, deps, name, (node) =>
+    change.isOurs(node) || replacerOf(deps.caches.poolSpecs.list(), node.metadata.labels ?? {})
       ? edit(node)
       : undefined,
   );
@@ -134,10 +125,10 @@ function announce(
 
 async function recordVerdict(
   ctx: Context,
-  world: World,
+  deps: Dependencies,
   { revision: name, verdict }: Step['verdicts'][number],
 ): Promise<void> {
-  const revision = world.revisions.get(name, world.namespace);
+  const revision = deps.caches.revisions.get(name, deps.namespace);
   const json = JSON.stringify(verdict);
   const old = revision?.metadata.annotations?.[annotations.verdict];
   if (!revision || old === json) return;
@@ -148,7 +139,7 @@ async function recordVerdict(
 
   const { result, reason, message } = verdict;
   const good = result === 'Good';
-  const pool = world.pools.get(revision.metadata.labels?.[labels.pool] ?? '');
+  const pool = deps.caches.pools.get(revision.metadata.labels?.[labels.pool] ?? '');
   ctx.log[good ? 'info' : 'warn'](
     { pool: pool?.metadata.name, revision: name, reason, message },
     good ? 'A revision passed' : 'A revision failed',
@@ -160,13 +151,20 @@ async function recordVerdict(
   });
 }
 
-async function launch(ctx: Context, { world, launcher }: Means, order: NodeClaimRequest): Promise<void> {
-  const pool = world.pools.get(order.pool);
+async function launch(ctx: Context, { deps, launcher }: Executor, request: NodeClaimRequest): Promise<void> {
+  const pool = deps.caches.pools.get(request.pool);
   if (!pool || pool.metadata.deletionTimestamp) return;
-  const { metadata, spec } = await launcher.create(ctx.client, order);
-  const [offering, message] = [offeringKey(order), purposeOf(spec)];
+  const { metadata, spec } = await launcher.create(ctx.client, request);
+  const [offering, message] = [offeringKey(request), purposeOf(spec)];
   ctx.log.info(
-    { claim: metadata.name, pool: order.pool, offering, price: order.price, reason: order.reason, message },
+    {
+      claim: metadata.name,
+      pool: request.pool,
+      offering,
+      price: request.price,
+      reason: request.reason,
+      message,
+    },
     'Launching a node',
   );
   ctx.event(pool, {
@@ -182,30 +180,64 @@ function split(namespacedName: string): [name: string, namespace: string] {
 }
 
 /** Never over another's value: the scheduler sets one after preempting, and would evict a second victim. */
-async function steer({ client }: Context, world: World, name: string, node: string): Promise<void> {
-  const pod = world.pods.get(...split(name));
+async function steer({ client }: Context, deps: Dependencies, name: string, node: string): Promise<void> {
+  const pod = deps.caches.pods.get(...split(name));
   if (!pod) return;
-  await amend<Pod>(client, Pod, pod, (current, lock) =>
+  await retryOnConflict<Pod>(client, Pod, pod, (current, lock) =>
     current.spec?.nodeName || current.status?.nominatedNodeName
       ? undefined
       : client.patchStatus(Pod, current, { nominatedNodeName: node }, lock),
   );
 }
 
-async function open(ctx: Context, world: World, { node, steer }: Opening): Promise<void> {
-  if (await changeCharge(ctx, world, node, change.open(ctx.clock.now())))
+async function open(ctx: Context, deps: Dependencies, { node, steer }: Opening): Promise<void> {
+  if (await changeIfManaged(ctx, deps, node, change.open(ctx.clock.now())))
     ctx.log.info({ node, pods: steer.length }, 'Opened a node');
 }
 
-async function spare(
+async function markOutdated(
   ctx: Context,
-  world: World,
+  deps: Dependencies,
+  { node, effect }: Step['outdatedTaints'][number],
+): Promise<void> {
+  if (!effect) await changeNamed(ctx, deps, node, change.forgetReturns);
+  await (effect ? changeIfManaged : changeNamed)(ctx, deps, node, change.markOutdated(effect));
+}
+
+/** Only cordons the node and marks it. Its controller sees the mark, and evicts the pods: see drain/. */
+async function startDrain(ctx: Context, deps: Dependencies, removal: Removal): Promise<void> {
+  const node = await changeIfManaged(ctx, deps, removal.node, change.startDrain(removal, ctx.clock.now()));
+  announce(ctx, node, 'Draining', removal);
+}
+
+async function abandon(
+  ctx: Context,
+  { caches }: Dependencies,
+  { nodeClaim: name, reason, message }: Step['abandon'][number],
+): Promise<void> {
+  const nodeClaim = caches.nodeClaims.get(name);
+  if (!nodeClaim || nodeClaim.metadata.deletionTimestamp) return;
+  await dismiss(ctx.client, nodeClaim, { reason, message });
+  ctx.log.warn({ claim: name, pool: nodeClaim.spec.pool, reason, message }, 'Gave up a claim');
+  ctx.event(caches.pools.get(nodeClaim.spec.pool) ?? nodeClaim, {
+    type: 'Warning',
+    reason,
+    message: `Gave up ${name}: ${message}`,
+  });
+}
+
+async function cancelDrain(
+  ctx: Context,
+  deps: Dependencies,
   { node: name, message }: Step['cancelDrain'][number],
 ): Promise<void> {
-  const [claim] = world.claims.byIndex('providerID', world.nodes.get(name)?.spec?.providerID ?? '');
-  const node = claim?.metadata.deletionTimestamp
+  const [nodeClaim] = deps.caches.nodeClaims.byIndex(
+    'providerID',
+    deps.caches.nodes.get(name)?.spec?.providerID ?? '',
+  );
+  const node = nodeClaim?.metadata.deletionTimestamp
     ? undefined
-    : await changeNamed(ctx, world, name, change.spare);
+    : await changeNamed(ctx, deps, name, change.cancelDrain);
   if (!node) return;
   ctx.log.info({ node: name, message }, 'Put a node back into service');
   ctx.event(node, { type: 'Normal', reason: 'Spared', message });
@@ -213,17 +245,17 @@ async function spare(
 
 async function selectNode(
   ctx: Context,
-  world: World,
+  deps: Dependencies,
   { volumeClaim: name, node }: Step['repairs'][number],
 ): Promise<void> {
   const { client } = ctx;
-  const claim = world.volumeClaims.get(...split(name));
-  if (!claim) return;
+  const volumeClaim = deps.caches.volumeClaims.get(...split(name));
+  if (!volumeClaim) return;
   const metadata = { annotations: { [annotations.selectedNode]: node } };
-  const selected = await amend<PersistentVolumeClaim>(
+  const selected = await retryOnConflict<PersistentVolumeClaim>(
     client,
     PersistentVolumeClaim,
-    claim,
+    volumeClaim,
     (current, lock) =>
       current.spec?.volumeName || current.metadata.annotations?.[annotations.selectedNode]
         ? undefined
@@ -231,7 +263,7 @@ async function selectNode(
   );
   if (!selected) return;
   ctx.log.info({ volumeClaim: name, node }, 'Selected the node of a pinned pod');
-  ctx.event(claim, {
+  ctx.event(volumeClaim, {
     type: 'Normal',
     reason: 'NodeSelected',
     message: `Selected ${node}, to which its pod is pinned.`,

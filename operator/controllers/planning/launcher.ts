@@ -2,7 +2,7 @@
 import { finalizer, labels, NodeClaim } from '../../../crds/index.js';
 import type { NodeClaimRequest } from '../../planner/index.js';
 import { ApiError, type Client } from '../../sdk/index.js';
-import type { World } from '../world.js';
+import type { Caches } from '../shared/caches.js';
 
 /** No vowels, so no words. */
 const alphabet = 'bcdfghjklmnpqrstvwxz2456789';
@@ -13,20 +13,20 @@ function nameFor(pool: string): string {
 }
 
 export class Launcher {
-  readonly #claims: World['claims'];
+  readonly #nodeClaims: Caches['nodeClaims'];
   /** The pool of each claim whose create got no clear answer. */
   readonly #doubtful = new Map<string, string>();
   /** Doubtful claims that were not there. Their names are used next, so a create that lands late adds nothing. */
   readonly #unused = new Map<string, string>();
 
-  constructor({ claims }: Pick<World, 'claims'>) {
-    this.#claims = claims;
+  constructor({ nodeClaims }: Pick<Caches, 'nodeClaims'>) {
+    this.#nodeClaims = nodeClaims;
   }
 
   /** Whether the cache holds every claim that was created. Until it does, a pass would order those again. */
   async settle(client: Client): Promise<boolean> {
     for (const [name, pool] of this.#doubtful) {
-      const cached = this.#claims.get(name) !== undefined;
+      const cached = this.#nodeClaims.get(name) !== undefined;
       if (!cached && (await client.get(NodeClaim, name))) continue;
       if (!cached) this.#unused.set(name, pool);
       this.#doubtful.delete(name);
@@ -34,11 +34,11 @@ export class Launcher {
     return this.#doubtful.size === 0;
   }
 
-  async create(client: Client, order: NodeClaimRequest): Promise<NodeClaim> {
-    const { pool, templateHash, revision, reason, requests, pods, drivers, replaces } = order;
+  async create(client: Client, request: NodeClaimRequest): Promise<NodeClaim> {
+    const { pool, templateHash, revision, reason, requests, pods, drivers, replaces } = request;
     const name = [...this.#unused].find(([, owner]) => owner === pool)?.[0] ?? nameFor(pool);
     this.#unused.delete(name);
-    const offerings = order.offerings
+    const offerings = request.offerings
       .slice(0, 100)
       .map(({ instanceType, zone, capacityType, price }) => ({ instanceType, zone, capacityType, price }));
     try {

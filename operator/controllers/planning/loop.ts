@@ -1,106 +1,72 @@
-// The operator's pass: get a Step, carry it out, and hand its reports to the controllers.
-import { isDeepStrictEqual } from 'node:util';
-import { NodeClaim } from '../../../crds/index.js';
-import type { Step } from '../../planner/index.js';
-import {
-  ConfigMap,
-  type Context,
-  type ControllerHandle,
-  ControllerRevision,
-  type Loop,
-  Node,
-  type Operator,
-  type Permission,
-  PersistentVolumeClaim,
-  Pod,
-} from '../../sdk/index.js';
-import { targetNumber } from '../pool/revisions.js';
-import type { World } from '../world.js';
-import { carryOut, type Conduct } from './carry-out.js';
-import { Launcher } from './launcher.js';
-import { Notices } from './notices.js';
-import { addPasses, longestRestMs, type PassOptions, retryAfter } from './passes.js';
+// When a pass runs. What a pass does is up to the caller: the operator, or the observer.
+import { type Context, type Loop, messageOf, type Operator, type Permission } from '../../sdk/index.js';
+import type { PlannerStatus } from '../shared/index.js';
+import { untilAborted } from '../shared/jobs.js';
+import type { PlannerClient } from './client.js';
 
-export interface PlanningOptions extends Conduct, Pick<PassOptions, 'startPlanner' | 'podSelector'> {
-  readonly claims: ControllerHandle;
-  readonly pools: ControllerHandle;
+export interface LoopOptions {
+  readonly planner: PlannerClient;
+  readonly plannerStatus: Pick<PlannerStatus, 'catalog' | 'trouble'>;
+  /** Returns the time by which the next pass is due, even if nothing changes. */
+  readonly pass: (ctx: Context) => Promise<number>;
+  readonly writes?: readonly Permission[];
+  /** Called when no pass can be made. */
+  readonly onTrouble?: () => void;
 }
 
-export function addPlanningLoop(operator: Operator, world: World, options: PlanningOptions): Loop {
-  const planning = new Planning(world, options);
-  const writes: Permission[] = [
-    { kind: NodeClaim, verbs: ['create', 'patch', 'delete'] },
-    { kind: Node, verbs: ['patch'] },
-    { kind: ControllerRevision, namespace: world.namespace, verbs: ['patch'] },
-    { kind: ConfigMap, namespace: world.namespace, verbs: ['create', 'patch'] },
-  ];
-  if (options.steer) writes.push({ kind: Pod, subresource: 'status', verbs: ['patch'] });
-  if (options.repairPinnedVolumes) writes.push({ kind: PersistentVolumeClaim, verbs: ['patch'] });
-  return addPasses(operator, {
-    caches: world.all,
-    mode: 'operate',
-    latest: world.latest,
-    startPlanner: options.startPlanner,
-    podSelector: options.podSelector,
-    writes,
-    run: (ctx, ask) => planning.pass(ctx, ask),
-    onTrouble: () => planning.wakePools(),
-  });
-}
+/** A pass this often makes up for anything that was missed. */
+export const longestRestMs = 60_000;
+const shortestRestMs = 100;
+export const retryAfter = (failures: number): number => Math.min(250 * 2 ** failures, 30_000);
 
-class Planning {
-  readonly #world: World;
-  readonly #options: PlanningOptions;
-  readonly #launcher: Launcher;
-  readonly #notices: Notices;
-  #failedSteps = 0;
+export function addPlanningLoop(operator: Operator, options: LoopOptions): Loop {
+  const { planner, plannerStatus, pass, writes, onTrouble } = options;
+  let lookAgainAt = 0;
+  let notBefore = 0;
+  let crashes = 0;
+  const dueAt = (): number => Math.max(notBefore, Math.min(lookAgainAt, planner.changesDueAt));
 
-  constructor(world: World, options: PlanningOptions) {
-    this.#world = world;
-    this.#options = options;
-    this.#launcher = new Launcher(world);
-    this.#notices = new Notices(world);
-  }
-
-  /** Returns the time by which the next is due. */
-  async pass(ctx: Context, ask: () => Promise<Step>): Promise<number> {
+  /** Makes a pass if one is due. Returns how long it is until the next. */
+  async function run(ctx: Context): Promise<number | undefined> {
     const { clock } = ctx;
-    const { pools, revisions } = this.#world;
-    if (!(await this.#launcher.settle(ctx.client))) return clock.now();
-    const targets = new Map(
-      pools.list().map(({ metadata: { name } }) => [name, targetNumber(revisions.byIndex('pool', name))]),
-    );
-    const step = await ask();
+    if (!plannerStatus.catalog) {
+      onTrouble?.();
+      return undefined;
+    }
+    if (dueAt() > clock.now()) return dueAt() - clock.now();
+    // A trigger during the pass sets this to 0, which must outlast the pass.
+    lookAgainAt = Infinity;
+    try {
+      const next = await pass(ctx);
+      lookAgainAt = Math.min(lookAgainAt, Math.max(clock.now() + shortestRestMs, next));
+      // A pass that gave up before planning has left its changes waiting, and they would be due again at once.
+      notBefore = Math.max(planner.restUntil, clock.now() + shortestRestMs);
+      crashes = 0;
+    } catch (error) {
+      // The SDK's own backoff grows to minutes, which is too long to leave pods waiting.
+      lookAgainAt = 0;
+      notBefore = clock.now() + retryAfter(crashes++);
+      ctx.signal.throwIfAborted();
+      ctx.log.error({ error: messageOf(error), stack: (error as Error).stack }, 'Planning failed');
+      plannerStatus.trouble = `Planning failed, and is tried again: ${messageOf(error)}`;
+      onTrouble?.();
+    }
+    return Math.max(0, dueAt() - clock.now());
+  }
 
-    this.#publish(step, targets);
-    const done = await carryOut(ctx, step, {
-      ...this.#options,
-      world: this.#world,
-      launcher: this.#launcher,
+  const loop = operator.loop({ name: 'planning', timeout: 10 * 60_000, writes, run });
+  for (const cache of planner.caches) {
+    cache.onChange((before, after) => {
+      const now = operator.clock.now();
+      planner.noteChange(before, after, now);
+      if (planner.changesDueAt < Infinity) loop.trigger(Math.max(1, planner.changesDueAt - now));
     });
-    const allTold = this.#notices.tell(ctx, step);
-    this.#failedSteps = done ? 0 : this.#failedSteps + 1;
-    const rest = !done ? retryAfter(this.#failedSteps) : allTold ? longestRestMs : 1000;
-    return Math.min(step.lookAgainAt, clock.now() + rest);
   }
-
-  #publish({ gates, pools }: Step, targets: ReadonlyMap<string, number>): void {
-    const { latest } = this.#world;
-    const old = { ...latest };
-    latest.trouble = undefined;
-    latest.gates = gates;
-    latest.reports = new Map(
-      pools.map((report) => [report.name, { report, target: targets.get(report.name) ?? 0 }]),
-    );
-    for (const [claim, gate] of Object.entries(gates))
-      if (old.gates[claim] !== gate) this.#options.claims.trigger(claim);
-    if (old.trouble) return this.wakePools();
-    for (const pool of new Set([...old.reports.keys(), ...latest.reports.keys()]))
-      if (!isDeepStrictEqual(old.reports.get(pool), latest.reports.get(pool)))
-        this.#options.pools.trigger(pool);
-  }
-
-  wakePools(): void {
-    for (const { metadata } of this.#world.pools.list()) this.#options.pools.trigger(metadata.name);
-  }
+  operator.task((signal) => untilAborted(signal).then(() => planner.close()));
+  return {
+    trigger: (delay) => {
+      lookAgainAt = 0;
+      loop.trigger(delay);
+    },
+  };
 }

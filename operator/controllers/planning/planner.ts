@@ -1,12 +1,12 @@
-// The planner as the loop sees it: something that keeps a Cluster, and answers with a Step.
 import type { Catalog } from '../../../crds/index.js';
-import type { KubeObject } from '../../../crds/kubernetes.js';
+import type { DeepReadonly, KubeObject } from '../../../crds/kubernetes.js';
 import { plan, type Mode, type Step } from '../../planner/index.js';
 import { Cluster } from '../../snapshot/cluster.js';
 import { UnselectedPods } from './unselected.js';
 
+/** One object that was added, changed or deleted. */
 export interface Delta {
-  readonly object: KubeObject;
+  readonly object: DeepReadonly<KubeObject>;
   readonly gone: boolean;
   /** When it was seen. Absent in a first listing. */
   readonly at?: number;
@@ -14,7 +14,7 @@ export interface Delta {
   readonly unselected?: true;
 }
 
-export interface Question {
+export interface PlanRequest {
   readonly deltas: readonly Delta[];
   /** Only when it has changed. */
   readonly catalog?: Catalog;
@@ -23,26 +23,37 @@ export interface Question {
   readonly mode: Mode;
 }
 
-export interface Answer {
+export interface PlanResponse {
   readonly step: Step;
   /** Objects that could not be read, and why. They are planned as they last were. */
   readonly unread: readonly { readonly object: string; readonly error: string }[];
 }
 
-/** One question at a time. After a failure its state is unknown: close it, and start another. */
+/**
+ * `plan()`, with a Cluster that is kept from one request to the next. It takes one request at a time. After a failure
+ * its state is unknown: close it, and start another.
+ */
 export interface Planner {
-  ask(question: Question, signal: AbortSignal): Promise<Answer>;
+  plan(request: PlanRequest, signal: AbortSignal): Promise<PlanResponse>;
   close(): Promise<void>;
 }
 
-/** The part that runs beside the Cluster, on whichever thread. */
-export class Model {
+/** Plans on the calling thread. `threadPlanner` runs one of these in a worker. */
+export class LocalPlanner implements Planner {
   readonly #cluster = new Cluster();
   readonly #unselected = new UnselectedPods(this.#cluster);
   #catalog: Catalog | undefined;
-  #unread: Answer['unread'][number][] = [];
+  #unread: PlanResponse['unread'][number][] = [];
 
-  learn(deltas: readonly Delta[]): void {
+  plan(request: PlanRequest): Promise<PlanResponse> {
+    return Promise.resolve().then(() => this.planSync(request));
+  }
+
+  close(): Promise<void> {
+    return Promise.resolve();
+  }
+
+  apply(deltas: readonly Delta[]): void {
     for (const delta of deltas) {
       const { object, gone, at } = delta;
       try {
@@ -55,10 +66,10 @@ export class Model {
     }
   }
 
-  answer({ deltas, catalog = this.#catalog, now, watchedSince, mode }: Question): Answer {
+  planSync({ deltas, catalog = this.#catalog, now, watchedSince, mode }: PlanRequest): PlanResponse {
     if (!catalog) throw new Error('The first question needs a catalog.');
     this.#catalog = catalog;
-    this.learn(deltas);
+    this.apply(deltas);
     this.#unselected.admitSuccessors(now);
     const snapshot = { cluster: this.#cluster, catalog, now, watchedSince };
     return {
@@ -68,10 +79,4 @@ export class Model {
   }
 }
 
-export function localPlanner(): Planner {
-  const model = new Model();
-  return {
-    ask: (question) => Promise.resolve().then(() => model.answer(question)),
-    close: () => Promise.resolve(),
-  };
-}
+export const localPlanner = (): Planner => new LocalPlanner();

@@ -1,12 +1,12 @@
 // Pending pods that --pod-selector leaves out. The planner is shown only those that succeed a pod which we evicted.
-import type { Pod } from '../../../crds/kubernetes.js';
 import type { Cluster } from '../../snapshot/cluster.js';
 import { byName, namespacedName } from '../../snapshot/metadata.js';
 import { isPending, type PodRecord, readPod } from '../../snapshot/pod.js';
+import type { CachedPod } from '../shared/caches.js';
 import type { Delta } from './planner.js';
 
 /** A workload that a drain took pods from. */
-interface Debt {
+interface PendingSuccessors {
   /** How many it had on nodes before. */
   readonly pods: number;
   readonly since: number;
@@ -14,15 +14,15 @@ interface Debt {
 }
 
 /** How long after an eviction its successor is looked out for. */
-const patience = 600_000;
+const successorWaitMs = 600_000;
 /** Creation times are whole seconds, and from another clock. */
-const skew = 5000;
+const clockSkewMs = 5000;
 
 export class UnselectedPods {
   readonly #cluster: Cluster;
-  readonly #withheld = new Map<string, { readonly object: Pod; readonly pod: PodRecord }>();
+  readonly #withheld = new Map<string, { readonly object: CachedPod; readonly pod: PodRecord }>();
   /** Covers the drains that the planner did not start, and so keeps no record of. */
-  readonly #debts = new Map<string, Debt>();
+  readonly #pendingByOwner = new Map<string, PendingSuccessors>();
 
   constructor(cluster: Cluster) {
     this.#cluster = cluster;
@@ -43,25 +43,28 @@ export class UnselectedPods {
 
   /** Puts in as many of a workload's new pods as it is short of since a drain, and takes all others out. */
   admitSuccessors(now: number): void {
-    for (const [owner, { until }] of this.#debts) if (until <= now) this.#debts.delete(owner);
+    for (const [owner, { until }] of this.#pendingByOwner)
+      if (until <= now) this.#pendingByOwner.delete(owner);
     if (this.#withheld.size === 0) return;
-    const debts = new Map(this.#debts);
+    const pendingByOwner = new Map(this.#pendingByOwner);
     // These outlive a restart.
     for (const { owners, at } of this.#cluster.memory.moves) {
       for (const [owner, pods] of Object.entries(owners))
-        debts.set(owner, joined(debts.get(owner), { pods, since: at, until: now }));
+        pendingByOwner.set(owner, joined(pendingByOwner.get(owner), { pods, since: at, until: now }));
     }
-    const short = new Map([...debts].map(([owner, { pods }]) => [owner, pods - this.#housed(owner)]));
+    const short = new Map(
+      [...pendingByOwner].map(([owner, { pods }]) => [owner, pods - this.#countBound(owner)]),
+    );
     const oldestFirst = [...this.#withheld.values()].sort(
       (a, b) => a.pod.createdAt - b.pod.createdAt || byName(a.pod, b.pod),
     );
     for (const { object, pod } of oldestFirst) {
       const { owner = '' } = pod;
-      const [debt, missing = 0] = [debts.get(owner), short.get(owner)];
+      const [pending, missing = 0] = [pendingByOwner.get(owner), short.get(owner)];
       const isShown = this.#cluster.pods.get(pod.name) !== undefined;
-      if (debt && missing > 0 && pod.createdAt >= debt.since - skew) {
+      if (pending && missing > 0 && pod.createdAt >= pending.since - clockSkewMs) {
         short.set(owner, missing - 1);
-        this.#debts.set(owner, { ...debt, until: now + patience });
+        this.#pendingByOwner.set(owner, { ...pending, until: now + successorWaitMs });
         if (!isShown) this.#cluster.set(object);
       } else if (isShown) this.#cluster.delete(object);
     }
@@ -72,18 +75,18 @@ export class UnselectedPods {
     const node = this.#cluster.nodes.get(pod?.node ?? '');
     const isDrained = node && (node.draining !== undefined || (node.deleting && node.pool !== undefined));
     if (!isDrained || !pod?.owner || pod.terminating) return;
-    const debt = { pods: this.#housed(pod.owner), since: at, until: at + patience };
-    this.#debts.set(pod.owner, joined(this.#debts.get(pod.owner), debt));
+    const pending = { pods: this.#countBound(pod.owner), since: at, until: at + successorWaitMs };
+    this.#pendingByOwner.set(pod.owner, joined(this.#pendingByOwner.get(pod.owner), pending));
   }
 
-  #housed(owner: string): number {
+  #countBound(owner: string): number {
     return [...this.#cluster.pods.ownedBy(owner)].filter(({ node, terminating }) => node && !terminating)
       .length;
   }
 }
 
-function joined(old: Debt | undefined, debt: Debt): Debt {
+function joined(old: PendingSuccessors | undefined, pending: PendingSuccessors): PendingSuccessors {
   return old
-    ? { ...debt, pods: Math.max(old.pods, debt.pods), since: Math.min(old.since, debt.since) }
-    : debt;
+    ? { ...pending, pods: Math.max(old.pods, pending.pods), since: Math.min(old.since, pending.since) }
+    : pending;
 }

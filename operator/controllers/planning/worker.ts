@@ -1,11 +1,11 @@
 // The planning thread. An error ends it, and reaches `threadPlanner` as its `error` event.
 import { parentPort } from 'node:worker_threads';
-import { type Delta, Model, type Question } from './planner.js';
+import { type Delta, LocalPlanner, type PlanRequest } from './planner.js';
 
-export type Message = { readonly deltas: readonly Delta[] } | { readonly question: Question };
+export type Message = { readonly deltas: readonly Delta[] } | { readonly request: PlanRequest };
 
-const model = new Model();
+const planner = new LocalPlanner();
 parentPort?.on('message', (message: Message) => {
-  if ('deltas' in message) model.learn(message.deltas);
-  else parentPort?.postMessage(model.answer(message.question));
+  if ('deltas' in message) planner.apply(message.deltas);
+  else parentPort?.postMessage(planner.planSync(message.request));
 });

@@ -83,7 +83,8 @@ export function applyStep(cluster: Cluster, step: Step, view: DisruptionView): v
         capacity,
         allocatable,
       });
-      if (claim) cluster.nodeClaims.set(claim.name, { ...claim, status: { ...claim.status, nodeName: name } });
+      if (claim)
+        cluster.nodeClaims.set(claim.name, { ...claim, status: { ...claim.status, nodeName: name } });
     }
   }
   state.planned.forEach((nodeInfo, index) => {

@@ -232,7 +232,9 @@ export class Topology {
   #users(claim: string): TopologyCounter {
     return memo(this.#counters, `users ${claim}`, () =>
       this.#fill(
-        new TopologyCounter(labels.hostname, (pod) => pod.volumes.some((volume) => volume.volumeClaim === claim)),
+        new TopologyCounter(labels.hostname, (pod) =>
+          pod.volumes.some((volume) => volume.volumeClaim === claim),
+        ),
         this.#cluster.pods.using(claim),
       ),
     );

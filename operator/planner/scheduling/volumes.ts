@@ -104,7 +104,9 @@ export class Volumes {
   needs(pod: PodRecord): VolumeNeeds {
     if (pod.volumes.length === 0) return noNeeds;
     const needs = emptyNeeds();
-    for (const volume of new Map(pod.volumes.map((each) => [each.volumeClaim ?? each.inline?.id, each])).values()) {
+    for (const volume of new Map(
+      pod.volumes.map((each) => [each.volumeClaim ?? each.inline?.id, each]),
+    ).values()) {
       if (volume.inline) needs.attachments.push(volume.inline);
       else needs.problem ??= this.#addClaim(needs, pod, volume);
     }

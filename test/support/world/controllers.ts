@@ -1,9 +1,18 @@
 // The operator's controllers without their I/O. What they decide in pure functions is the real thing.
 import { annotations, apiVersion, labels, parseDuration, recordNames } from '../../../crds/index.js';
-import { planDrain } from '../../../operator/controllers/claim/drain-plan.js';
-import { launchRequest } from '../../../operator/controllers/claim/launch.js';
-import * as change from '../../../operator/controllers/node-changes.js';
-import { chooseRevision, revisionName, targetNumber } from '../../../operator/controllers/pool/revisions.js';
+import { planDrain } from '../../../operator/controllers/drain/drain-plan.js';
+import { launchRequest } from '../../../operator/controllers/nodeclaim/launch.js';
+import * as change from '../../../operator/controllers/shared/node-changes.js';
+import {
+  chooseRevision,
+  revisionName,
+  targetNumber,
+} from '../../../operator/controllers/nodepool/revisions.js';
+import {
+  type Action,
+  clusterActions,
+  recordActions,
+} from '../../../operator/controllers/planning/actions.js';
 import { replacerOf } from '../../../operator/planner/index.js';
 import { committedRevision } from '../../../operator/snapshot/pool.js';
 import { timestamp } from './store.js';
@@ -25,23 +34,36 @@ export class Controllers {
     private workloads,
   ) {}
 
+  /** No write fails here, so nothing is ever held back for want of a record. */
   carryOut(step) {
     const { store } = this;
-    for (const { revision, verdict } of step.verdicts) {
-      const metadata = { annotations: { [annotations.verdict]: JSON.stringify(verdict) } };
-      store.patch(store.get('ControllerRevision', revision), { metadata });
-    }
-    store.put(record(recordNames.memory, step.memory));
-    for (const { node, effect } of step.outdatedTaints) this.#change(node, change.markOutdated(effect));
-    for (const { node } of step.cancelDrain) this.#change(node, change.spare);
-    for (const { node, steer } of step.open) {
-      for (const pod of steer)
-        store.patch(store.get('Pod', pod.split('/')[1]), { status: { nominatedNodeName: node } });
-      this.#change(node, change.open(store.now));
-    }
-    for (const order of step.launch) this.claim(order);
-    for (const removal of step.drain) this.#change(removal.node, change.startDrain(removal, store.now));
-    for (const { nodeClaim } of step.abandon) store.markDeleted(store.get('NodeClaim', nodeClaim));
+    const actions: Record<Action, () => void> = {
+      verdicts() {
+        for (const { revision, verdict } of step.verdicts) {
+          const metadata = { annotations: { [annotations.verdict]: JSON.stringify(verdict) } };
+          store.patch(store.get('ControllerRevision', revision), { metadata });
+        }
+      },
+      memory: () => store.put(record(recordNames.memory, step.memory)),
+      outdatedTaints: () =>
+        step.outdatedTaints.forEach(({ node, effect }) => this.#change(node, change.markOutdated(effect))),
+      cancelDrain: () => step.cancelDrain.forEach(({ node }) => this.#change(node, change.cancelDrain)),
+      steer() {
+        for (const { node, steer } of step.open) {
+          for (const pod of steer)
+            store.patch(store.get('Pod', pod.split('/')[1]), { status: { nominatedNodeName: node } });
+        }
+      },
+      open: () => step.open.forEach(({ node }) => this.#change(node, change.open(store.now))),
+      launch: () => step.launch.forEach((request) => this.claim(request)),
+      // The operator only writes an event for this.
+      replace() {},
+      drain: () => step.drain.forEach((it) => this.#change(it.node, change.startDrain(it, store.now))),
+      abandon: () => step.abandon.forEach((it) => store.markDeleted(store.get('NodeClaim', it.nodeClaim))),
+      // Off by default in the operator.
+      repairs() {},
+    };
+    for (const action of [...recordActions, ...clusterActions]) actions[action]();
   }
 
   /** Returns the name that its node will have. */

@@ -9,10 +9,10 @@ import {
   NodeTemplate,
   recordNames,
 } from '../../../crds/index.js';
-import { addClaimController } from '../../../operator/controllers/claim/controller.js';
-import { pollMachines, sweep } from '../../../operator/controllers/claim/sweep.js';
-import { addJob } from '../../../operator/controllers/jobs.js';
-import { watchWorld } from '../../../operator/controllers/world.js';
+import { addNodeClaimController } from '../../../operator/controllers/nodeclaim/index.js';
+import { pollMachines, sweep } from '../../../operator/controllers/nodeclaim/sweep.js';
+import { addJob } from '../../../operator/controllers/shared/jobs.js';
+import { createDependencies } from '../../../operator/controllers/shared/index.js';
 import { refuse, setUp } from '../sdk/fake-server.js';
 
 const offering = { instanceType: 'm', zone: 'a', capacityType: 'on-demand', price: 1 };
@@ -54,12 +54,12 @@ function setUpClaim() {
     spec: { pool: 'p', templateHash: 'h', revision: 'r', offerings: [offering] },
   });
 
-  const world = watchWorld(operator, cloud as never, 'ns');
-  const claims = addClaimController(operator, world);
+  const deps = createDependencies(operator, cloud as never, 'ns');
+  const claims = addNodeClaimController(operator, deps);
   const ticks = new Map();
   const schedule = (job, tick) => (ticks.set(job, tick), () => {});
-  addJob(operator, schedule, 'machines', (ctx) => pollMachines(ctx, world, claims));
-  addJob(operator, schedule, 'sweep', (ctx) => sweep(ctx, world));
+  addJob(operator, schedule, 'machines', (ctx) => pollMachines(ctx, deps, claims));
+  addJob(operator, schedule, 'sweep', (ctx) => sweep(ctx, deps));
 
   const readiness = (status) => ({ status: { conditions: [{ type: 'Ready', status }] } });
   return {

@@ -1,5 +1,5 @@
 import assert from 'node:assert/strict';
-import { planDrain, volumesToDetach } from '../../../operator/controllers/claim/drain-plan.js';
+import { planDrain, volumesToDetach } from '../../../operator/controllers/drain/drain-plan.js';
 
 const now = Date.parse('2026-01-01T12:00:00Z');
 const pod = (name, { cpu = '1', metadata = {}, phase = 'Running', ...spec } = {}) => ({

@@ -1,9 +1,9 @@
 import assert from 'node:assert/strict';
 import { annotations } from '../../../crds/index.js';
-import { planDrain } from '../../../operator/controllers/claim/drain-plan.js';
-import { drain } from '../../../operator/controllers/claim/drain.js';
+import { planDrain } from '../../../operator/controllers/drain/drain-plan.js';
+import { drain } from '../../../operator/controllers/drain/index.js';
 import { ApiError } from '../../../operator/sdk/index.js';
-import { progressOf } from '../../../operator/controllers/hand-over/progress.js';
+import { progressOf } from '../../../operator/controllers/drain/hand-over/progress.js';
 import { drainingTaints } from '../../../operator/snapshot/returns.js';
 import { bound, now, pendingPod } from '../../support/objects/index.js';
 import { optedIn, released, webPod } from '../../support/workloads/hand-over.js';
@@ -20,7 +20,7 @@ function turn(resident, { successors = [], spec = {}, ...facts } = {}) {
     new: { metadata: {} },
     leaving: { metadata: { annotations: { [annotations.draining]: 'Drifted' } } },
   };
-  const world = {
+  const caches = {
     deployments: { web: optedIn(spec) },
     nodes,
     pods: successors,
@@ -30,20 +30,20 @@ function turn(resident, { successors = [], spec = {}, ...facts } = {}) {
   const ctx = { get: (cache, name) => cache[name], list: (cache) => cache, byIndex: (cache) => cache };
   const plan = planDrain({
     ...{ pods: [resident], now, deadline: Infinity, kubeletDead: false, interrupted: false },
-    handOverOf: (it, record) => progressOf(it, record, ctx as never, world as never),
+    handOverOf: (it, record) => progressOf(it, record, ctx as never, caches as never),
     ...facts,
   });
   assert.equal(plan.done, false);
   return (
-    ['release', 'evict', 'remove'].find((verb) => plan[verb].length > 0) ?? `wait ${plan.lookAgainAt - now}`
+    ['detach', 'evict', 'remove'].find((verb) => plan[verb].length > 0) ?? `wait ${plan.lookAgainAt - now}`
   );
 }
 
 describe('the drain of a pod that asks for a hand-over', () => {
   const old = released(webPod('old'), now - 1000);
 
-  it('releases it, and evicts it once a successor is Ready', () => {
-    assert.equal(turn(webPod('old')), 'release');
+  it('detaches it, and evicts it once a successor is Ready', () => {
+    assert.equal(turn(webPod('old')), 'detach');
     assert.equal(turn(old, { successors: [pendingPod('web-2', { cpu: '100m' })] }), 'wait Infinity');
     assert.equal(turn(old, { successors: [readyAgo(0)] }), 'evict');
   });
@@ -83,8 +83,8 @@ describe('a hand-over without the permission to patch pods', () => {
       spec: { taints: drainingTaints },
       status: { conditions: [{ type: 'Ready', status: 'True' }] },
     };
-    const world = {
-      ...{ pods, services: [], podBudgets: [], claims: { byIndex: () => [] } },
+    const caches = {
+      ...{ pods, services: [], podBudgets: [], nodeClaims: { byIndex: () => [] } },
       nodes: new Map([['old', node]]),
       deployments: new Map([['web', optedIn()]]),
       poolSpecs: new Map([['general', { spec: { disruption: {} } }]]),
@@ -100,7 +100,7 @@ describe('a hand-over without the permission to patch pods', () => {
         evict: async ({ metadata }) => (evicted.push(metadata.name), { type: 'evicted' }),
       },
     };
-    const wait = await drain(node as never, { pool: 'general' }, ctx as never, world as never);
+    const wait = await drain(node as never, { pool: 'general' }, ctx as never, caches as never);
     assert.match(
       wait.message,
       /^default\/web-1 cannot be handed over: pods "web-1" is forbidden\. .* set handOver: true/,

@@ -2,8 +2,8 @@
 import assert from 'node:assert/strict';
 import { annotations, labels, memorySchema, recordNames } from '../../../crds/index.js';
 import { localCatalog } from '../../../operator/cloud/local/index.js';
-import { addPlanningLoop } from '../../../operator/controllers/planning/loop.js';
-import { watchWorld } from '../../../operator/controllers/world.js';
+import { addPlanningController } from '../../../operator/controllers/planning/index.js';
+import { createDependencies } from '../../../operator/controllers/shared/index.js';
 import { refuse, setUp } from '../sdk/fake-server.js';
 
 const lists =
@@ -38,18 +38,18 @@ function scripted(script, options = {}) {
   server.put('pods', 'preempting', inNamespace('default', { status: { nominatedNodeName: 'old' } }));
   server.put('persistentvolumeclaims', 'data', inNamespace('default'));
 
-  const world = watchWorld(operator, undefined as never, 'ns');
-  world.latest.catalog = localCatalog;
-  const questions = [];
+  const deps = createDependencies(operator, undefined as never, 'ns');
+  deps.plannerStatus.catalog = localCatalog;
+  const requests = [];
   const handle = { trigger() {} };
-  addPlanningLoop(operator, world, {
+  addPlanningController(operator, deps, {
     steer: true,
     repairPinnedVolumes: false,
-    claims: handle,
+    nodeClaims: handle,
     pools: handle,
     startPlanner: () => ({
-      async ask(question) {
-        questions.push(question);
+      async plan(request) {
+        requests.push(request);
         const next = script.shift();
         return { step: { ...idle, ...(typeof next === 'function' ? await next(clock) : next) }, unread: [] };
       },
@@ -61,7 +61,7 @@ function scripted(script, options = {}) {
     server.writes
       .filter(({ plural }) => plural !== 'events')
       .map(({ plural, name }) => [plural, name].join(' ').trim());
-  return { ...rig, questions, writes };
+  return { ...rig, requests, writes };
 }
 
 describe('the planning loop', () => {
@@ -100,7 +100,7 @@ describe('the planning loop', () => {
   });
 
   it('goes on with a step when one part fails, and shows the next pass its own writes', async () => {
-    const { start, server, writes, clock, questions } = scripted([
+    const { start, server, writes, clock, requests } = scripted([
       { open, launch: [order()], drain: [removal('old')] },
     ]);
     server.lagging = true;
@@ -109,7 +109,7 @@ describe('the planning loop', () => {
     assert.deepEqual(writes(), ['pods free', 'nodes new', 'nodeclaims', 'nodes old']);
     await clock.advance(200);
     assert.deepEqual(
-      questions[1].deltas.map(({ object }) => object.kind),
+      requests[1].deltas.map(({ object }) => object.kind),
       ['Node', 'NodeClaim', 'Node'],
     );
   });
@@ -128,13 +128,13 @@ describe('the planning loop', () => {
   });
 
   it('rebuilds a planner that crashed from the caches', async () => {
-    const { start, clock, questions } = scripted([
+    const { start, clock, requests } = scripted([
       (at) => ({ lookAgainAt: at.now() + 5000 }),
       () => assert.fail('Out of memory.'),
     ]);
     await start();
     await clock.advance(6000);
-    const [first, second, third] = questions;
+    const [first, second, third] = requests;
     assert.deepEqual([second.now - first.now, second.deltas, second.catalog], [5000, [], undefined]);
     assert.deepEqual(
       [third.deltas, third.catalog, third.watchedSince],
@@ -161,12 +161,12 @@ describe('the planning loop', () => {
   });
 
   it('rests for as long as a pass took', async () => {
-    const { start, clock, server, questions } = scripted([(at) => at.sleep(3000)]);
+    const { start, clock, server, requests } = scripted([(at) => at.sleep(3000)]);
     await start();
     server.put('nodes', 'old', { spec: { unschedulable: true } });
     await clock.advance(10_000);
     assert.deepEqual(
-      questions.map(({ now }) => now - questions[0].now),
+      requests.map(({ now }) => now - requests[0].now),
       [0, 6000],
     );
   });

@@ -9,18 +9,20 @@ describe("the fleet's metrics", () => {
   function measured(unschedulable = []) {
     const rig = setUp();
     const { operator, clock } = rig;
-    const latest = { gates: {}, reports: new Map() };
-    const world = {
-      pools: operator.cache(NodePool),
-      claims: operator.cache(NodeClaim),
-      pods: operator.cache(Pod),
-      latest,
+    const plannerStatus = { gates: {}, reports: new Map() };
+    const deps = {
+      caches: {
+        pools: operator.cache(NodePool),
+        nodeClaims: operator.cache(NodeClaim),
+        pods: operator.cache(Pod),
+      },
+      plannerStatus,
     };
-    const ask = async () => (await clock.advance(2000), { step: { unschedulable } });
-    const planner = addMetrics(operator, world, () => ({ ask }))();
+    const plan = async () => (await clock.advance(2000), { step: { unschedulable } });
+    const planner = addMetrics(operator, deps, () => ({ plan }))();
     const value = async (name, labels?) =>
       valueOf(await operator.metrics.metrics(), `poolwright_${name}`, labels);
-    return { ...rig, planner, latest, value };
+    return { ...rig, planner, plannerStatus, value };
   }
 
   it("show a pool's roll, cost and stall, and forget a pool that is gone", async () => {
@@ -51,7 +53,7 @@ describe("the fleet's metrics", () => {
   });
 
   it('tell pods that wait from pods that no pool can serve, and age without a pass', async () => {
-    const { server, clock, start, planner, latest, value } = measured([
+    const { server, clock, start, planner, plannerStatus, value } = measured([
       { pod: 'default/giant', reason: 'TooLarge' },
     ]);
     const refused = (name, seconds, reason = 'Unschedulable', spec = {}) => {
@@ -69,9 +71,9 @@ describe("the fleet's metrics", () => {
     refused('gated', 900, 'SchedulingGated');
     refused('bound', 900, 'Unschedulable', { nodeName: 'a' });
     await start();
-    await planner.ask();
+    await planner.plan();
     await clock.advance(8000);
-    latest.trouble = 'No catalog.';
+    plannerStatus.trouble = 'No catalog.';
     const names = [
       'waiting_pods',
       'oldest_waiting_pod_age_seconds',

@@ -1,7 +1,7 @@
 import assert from 'node:assert/strict';
 import { annotations, finalizer, labels, taints } from '../../../crds/index.js';
-import { changeNode } from '../../../operator/controllers/amend.js';
-import * as change from '../../../operator/controllers/node-changes.js';
+import { changeNode } from '../../../operator/controllers/shared/retry.js';
+import * as change from '../../../operator/controllers/shared/node-changes.js';
 import { ApiError } from '../../../operator/sdk/index.js';
 
 function merge(target, patch) {
@@ -52,7 +52,7 @@ describe('a change to a node', () => {
     for (const node of [opened, gated, byHand]) {
       const draining = after(node, drain);
       assert.ok(draining.spec.unschedulable && labels.outOfLoadBalancers in draining.metadata.labels);
-      assert.deepEqual(after(draining, change.spare), node);
+      assert.deepEqual(after(draining, change.cancelDrain), node);
     }
   });
 
@@ -75,7 +75,7 @@ describe('a change to a node', () => {
         opened,
         drain,
         change.noteReturns([{ workload: 'w', found: 1, seen: [], returned, at: 0 }]),
-        change.spare,
+        change.cancelDrain,
       );
     const hasCount = (node) => annotations.returns in node.metadata.annotations;
     assert.deepEqual(
@@ -85,10 +85,14 @@ describe('a change to a node', () => {
   });
 
   it('keeps one outdated taint, or none', () => {
-    const marked = after(opened, change.markOutdated('PreferNoSchedule'), change.markOutdated('NoSchedule'));
-    assert.deepEqual(marked.spec.taints, [...opened.spec.taints, taint(taints.outdated)]);
-    assert.equal(change.markOutdated('NoSchedule')(marked), undefined);
-    assert.deepEqual(after(marked, change.markOutdated(undefined)), opened);
+    const markUnselected = after(
+      opened,
+      change.markOutdated('PreferNoSchedule'),
+      change.markOutdated('NoSchedule'),
+    );
+    assert.deepEqual(markUnselected.spec.taints, [...opened.spec.taints, taint(taints.outdated)]);
+    assert.equal(change.markOutdated('NoSchedule')(markUnselected), undefined);
+    assert.deepEqual(after(markUnselected, change.markOutdated(undefined)), opened);
   });
 
   it("follows a pool's annotations, which cannot set the node's state", () => {

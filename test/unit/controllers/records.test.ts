@@ -1,11 +1,11 @@
 import assert from 'node:assert/strict';
 import { labels, NodeTemplate, taints } from '../../../crds/index.js';
-import { launchRequest } from '../../../operator/controllers/claim/launch.js';
-import { findStrays } from '../../../operator/controllers/claim/sweep.js';
+import { launchRequest } from '../../../operator/controllers/nodeclaim/launch.js';
+import { findStrays } from '../../../operator/controllers/nodeclaim/sweep.js';
 import { Launcher } from '../../../operator/controllers/planning/launcher.js';
-import { Notices } from '../../../operator/controllers/planning/notices.js';
-import { chooseRevision, expiredRevisions } from '../../../operator/controllers/pool/revisions.js';
-import { withDeparture } from '../../../operator/controllers/records.js';
+import { EventRecorder } from '../../../operator/controllers/planning/events.js';
+import { chooseRevision, expiredRevisions } from '../../../operator/controllers/nodepool/revisions.js';
+import { withDeparture } from '../../../operator/controllers/shared/records.js';
 import { ApiError, Pod } from '../../../operator/sdk/index.js';
 
 describe('revisions', () => {
@@ -117,7 +117,7 @@ describe('a claim whose create got no answer', () => {
     const cached = new Set();
     const names = [];
     const launcher = new Launcher({
-      claims: { get: (name) => (cached.has(name) ? {} : undefined) },
+      nodeClaims: { get: (name) => (cached.has(name) ? {} : undefined) },
     } as never);
     const client = {
       get: async () => (stored ? {} : undefined),
@@ -207,9 +207,9 @@ describe('a sweep', () => {
   });
 });
 
-describe('notices', () => {
+describe('the events of warnings', () => {
   it('reach every pod once, a bounded number in each pass', () => {
-    const notices = new Notices({
+    const recorder = new EventRecorder({
       all: [{ kind: Pod, get: (name) => ({ metadata: { name, uid: name } }) }],
     } as never);
     const told = [];
@@ -220,7 +220,10 @@ describe('notices', () => {
       message: '',
       pools: [],
     }));
-    const passes = [1, 2, 3, 4].map(() => [notices.tell(ctx, { warnings: [], unschedulable }), told.length]);
+    const passes = [1, 2, 3, 4].map(() => [
+      recorder.record(ctx, { warnings: [], unschedulable }),
+      told.length,
+    ]);
     assert.deepEqual(passes, [
       [false, 50],
       [false, 100],

@@ -2,8 +2,8 @@
 import assert from 'node:assert/strict';
 import { annotations, labels, recordNames } from '../../../crds/index.js';
 import { localCatalog } from '../../../operator/cloud/local/index.js';
-import { marked } from '../../../operator/controllers/planning/feed.js';
-import { Model } from '../../../operator/controllers/planning/planner.js';
+import { markUnselected } from '../../../operator/controllers/planning/batcher.js';
+import { LocalPlanner } from '../../../operator/controllers/planning/planner.js';
 import { selects } from '../../../operator/sdk/selector.js';
 import { node, pool, template } from '../../support/objects/index.js';
 
@@ -33,12 +33,14 @@ function ourNode(notes = {}) {
 const draining = ourNode({ [annotations.draining]: 'Interrupted' });
 
 function planning(...objects) {
-  const model = new Model();
+  const planner = new LocalPlanner();
   const tell = (some, more = {}) =>
-    model.learn(some.map((object) => marked({ object, gone: false, at: start, ...more }, selector)));
+    planner.apply(
+      some.map((object) => markUnselected({ object, gone: false, at: start, ...more }, selector)),
+    );
   tell([template(), pool(), ...objects], { at: undefined });
   const step = (now = start) =>
-    model.answer({ deltas: [], catalog: localCatalog, now, watchedSince: start, mode: 'observe' }).step;
+    planner.planSync({ deltas: [], catalog: localCatalog, now, watchedSince: start, mode: 'observe' }).step;
   return {
     tell,
     step,

@@ -2,7 +2,7 @@ import assert from 'node:assert/strict';
 import { Worker } from 'node:worker_threads';
 import { apiVersion } from '../../../crds/index.js';
 import { localCatalog } from '../../../operator/cloud/local/index.js';
-import { cronSchedule } from '../../../operator/controllers/jobs.js';
+import { cronSchedule } from '../../../operator/controllers/shared/jobs.js';
 import { localPlanner } from '../../../operator/controllers/planning/planner.js';
 import { threadPlanner } from '../../../operator/controllers/planning/thread.js';
 
@@ -23,7 +23,7 @@ const objects = [
   { apiVersion, kind: 'NodePool', metadata: { name: 'p' }, spec: { templateRef: { name: 't' } } },
   { apiVersion: 'v1', kind: 'Pod', metadata: { name: 'odd' }, spec: {} },
 ];
-const question = {
+const request = {
   deltas: objects.map((object) => ({ object, gone: false })),
   catalog: localCatalog,
   now: 1000,
@@ -37,14 +37,14 @@ describe('the planning thread', () => {
     const worker = startWorker();
     const planner = threadPlanner(worker);
     try {
-      const answer = await planner.ask(question, signal);
-      assert.deepEqual(answer, await localPlanner().ask(question, signal));
+      const answer = await planner.plan(request, signal);
+      assert.deepEqual(answer, await localPlanner().plan(request, signal));
       assert.deepEqual(
         [answer.step.pools.map(({ name }) => name), answer.unread.map(({ object }) => object)],
         [['p'], ['Pod odd']],
       );
       await worker.terminate();
-      await assert.rejects(planner.ask(question, signal), /planning thread ended/);
+      await assert.rejects(planner.plan(request, signal), /planning thread ended/);
     } finally {
       await planner.close();
     }
@@ -54,7 +54,7 @@ describe('the planning thread', () => {
     const crashing =
       "require('node:worker_threads').parentPort.on('message', () => { throw new Error('Crashed.'); })";
     const planner = threadPlanner(new Worker(crashing, { eval: true }));
-    await assert.rejects(planner.ask({ ...question, deltas: [] }, signal), /Crashed/);
+    await assert.rejects(planner.plan({ ...request, deltas: [] }, signal), /Crashed/);
     await planner.close();
   });
 });

@@ -4,7 +4,7 @@ import { mkdtemp } from 'node:fs/promises';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { defaultNamespace, formatDuration } from '../../../../crds/index.js';
-import { untilAborted } from '../../../controllers/jobs.js';
+import { untilAborted } from '../../../controllers/shared/jobs.js';
 import { bold, dim, green } from '../../../report/lines.js';
 import { startSandbox, type Sandbox } from '../../../sandbox/index.js';
 import { connect, Operator, type Client } from '../../../sdk/index.js';

@@ -1,5 +1,4 @@
 import { labels, NodePool, NodeTemplate } from '../../../../crds/index.js';
-import { plain } from '../../../controllers/world.js';
 import { type Progress, progressOf, rolloutOf } from '../../../rollout/index.js';
 import { type Client, ControllerRevision, Operator } from '../../../sdk/index.js';
 
@@ -19,10 +18,10 @@ export async function follow(
 
   function look(): void {
     if (ended.signal.aborted) return;
-    const pool = plain<NodePool | undefined>(pools.get(name));
-    const template = pool && plain<NodeTemplate | undefined>(templates.get(pool.spec.templateRef.name));
+    const pool = pools.get(name);
+    const template = pool && templates.get(pool.spec.templateRef.name);
     const progress: Progress = pool
-      ? progressOf(rolloutOf(pool, template, plain<ControllerRevision[]>(revisions.list())))
+      ? progressOf(rolloutOf(pool, template, revisions.list()))
       : { state: 'done', phase: 'Removed', message: 'the pool is gone' };
     tell(progress);
     if (progress.state !== 'underway') end();

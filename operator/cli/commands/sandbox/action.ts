@@ -1,5 +1,5 @@
 import { resolve } from 'node:path';
-import { untilAborted } from '../../../controllers/jobs.js';
+import { untilAborted } from '../../../controllers/shared/jobs.js';
 import { bold, dim, type Line } from '../../../report/lines.js';
 import { startSandbox } from '../../../sandbox/index.js';
 import { print } from '../../output.js';

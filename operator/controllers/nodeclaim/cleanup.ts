@@ -1,0 +1,166 @@
+// A claim's finalizer: drain, let volumes detach, end the machine, and only then remove the Node.
+import { type Client, messageOf, Node, Pod } from '../../sdk/index.js';
+import { timeOf } from '../../snapshot/metadata.js';
+import { trim } from '../../snapshot/trim.js';
+import { volumesToDetach } from '../drain/drain-plan.js';
+import { drain, drainingSince, type Wait } from '../drain/index.js';
+import type { CachedNode, CachedNodeClaim } from '../shared/caches.js';
+import { type Cause, causeOn, listed } from '../shared/causes.js';
+import type { Dependencies } from '../shared/index.js';
+import { disown, dropFinalizer, hasOpened, readinessOf, startDrain } from '../shared/node-changes.js';
+import type { History } from '../shared/records.js';
+import { changeNode } from '../shared/retry.js';
+import { departureOf } from './departure.js';
+import { justLaunchedMs } from './loss.js';
+import { becameTrueAt, type NodeClaimContext, type NodeClaimOutcome, draining } from './status.js';
+
+export const orphaned: Cause = {
+  reason: 'Orphaned',
+  message: 'Its pool was deleted with deletionPolicy Orphan. The machine runs on.',
+};
+const deleted: Cause = { reason: 'Deleted', message: 'Its NodeClaim was deleted.' };
+
+/** The scheduler may still bind a pod that it placed just before the cordon. */
+const lastBindingMs = 2000;
+const longestDetachMs = 2 * 60_000;
+
+export async function cleanup(
+  nodeClaim: CachedNodeClaim,
+  ctx: NodeClaimContext,
+  deps: Dependencies,
+  history: History,
+): Promise<NodeClaimOutcome> {
+  const { client, clock, signal } = ctx;
+  const { cloud } = deps;
+  const { name, deletionTimestamp } = nodeClaim.metadata;
+  // A launch may have succeeded without being recorded.
+  const providerID = nodeClaim.status?.providerID ?? (await cloud.find(name, signal))?.providerID;
+  const [node] = providerID === undefined ? [] : ctx.byIndex(deps.caches.nodes, 'providerID', providerID);
+  const cause = causeOn(nodeClaim) ?? causeOn(node) ?? deleted;
+  const record = (): Promise<void> =>
+    history.add(ctx, departureOf(nodeClaim, cause, clock.now())).catch((error: unknown) => {
+      // A full or forbidden record must not keep a dead node in the cluster.
+      ctx.log.warn({ error: messageOf(error) }, 'A departure is missing from the history');
+    });
+
+  if (cause.reason === orphaned.reason && causeOn(nodeClaim)) {
+    await releaseMachine(providerID, node, ctx, deps);
+    await record();
+    return undefined;
+  }
+
+  if (node) {
+    // A Ready node outranks the cloud's word, which can lag.
+    const runs =
+      readinessOf(node) === 'True' ||
+      ((await cloud.find(name, signal))?.state ?? 'terminating') !== 'terminating';
+    await changeNode(client, node, startDrain(cause, clock.now()));
+    const wait = runs
+      ? await whatRemains(nodeClaim, deps.caches.nodes.get(node.metadata.name) ?? node, ctx, deps)
+      : undefined;
+    if (wait) return draining(cause, wait);
+  }
+
+  // By id first, as a machine that was just launched may not be found yet.
+  if (providerID !== undefined && becameTrueAt(nodeClaim, 'Terminating') === undefined) {
+    await cloud.terminate(providerID, signal);
+    await ctx.writeStatus({ providerID }, [{ type: 'Terminating', status: true, reason: 'Terminating' }]);
+  }
+  const machine = await cloud.find(name, signal);
+  if (machine) {
+    if (machine.state !== 'terminating') await cloud.terminate(machine.providerID, signal);
+    const since = becameTrueAt(nodeClaim, 'Terminating') ?? timeOf(deletionTimestamp) ?? 0;
+    const after = Math.min(Math.max((clock.now() - since) / 4, 250), 10_000);
+    return draining(cause, { message: 'Waiting for the cloud to end the machine.', after }, 'Terminating');
+  }
+
+  const lateListingMs = providerID === undefined ? unlistedFor(nodeClaim, deps, clock.now()) : 0;
+  if (lateListingMs > 0)
+    return draining(
+      cause,
+      { message: 'Waiting in case the cloud lists a machine late.', after: lateListingMs },
+      'Terminating',
+    );
+
+  await record();
+  if (node) await removeNode(client, node);
+  ctx.log.info(
+    { node: node?.metadata.name, pool: nodeClaim.spec.pool, reason: cause.reason },
+    'Removed a node',
+  );
+  return undefined;
+}
+
+/** An earlier leader may have launched a machine and died, and only it would know that the cloud has yet to list one. */
+function unlistedFor(
+  { metadata, status }: CachedNodeClaim,
+  { firstSweptAt }: Dependencies,
+  now: number,
+): number {
+  const since = firstSweptAt ?? now;
+  const isInherited = !status?.failure && (timeOf(metadata.creationTimestamp) ?? Infinity) < since;
+  return isInherited ? since + justLaunchedMs - now : 0;
+}
+
+/** Returns what the machine must still run for, if anything. */
+async function whatRemains(
+  nodeClaim: CachedNodeClaim,
+  node: CachedNode,
+  ctx: NodeClaimContext,
+  deps: Dependencies,
+): Promise<Wait | undefined> {
+  const wait = await drain(
+    node,
+    { pool: nodeClaim.spec.pool, interrupted: nodeClaim.status?.interrupted },
+    ctx,
+    deps.caches,
+  );
+  if (wait || readinessOf(node) === 'Unknown') return wait;
+  const now = ctx.clock.now();
+  const quietIn = hasOpened(node) ? drainingSince(node) + lastBindingMs - now : 0;
+  if (quietIn > 0)
+    return { message: 'Waiting for any pod that was placed just before the cordon.', after: quietIn };
+
+  const { name } = node.metadata;
+  if (becameTrueAt(nodeClaim, 'Terminating') === undefined && (await hasUnseenPods(name, ctx, deps)))
+    return { message: 'Waiting for the watch to show all of its pods.', after: lastBindingMs };
+  const attached = ctx
+    .byIndex(deps.caches.attachments, 'node', name)
+    .flatMap(({ spec }) => spec.source.persistentVolumeName ?? []);
+  const volumes = volumesToDetach(attached, deps.caches.pods.byIndex('node', name), (volumeClaim) => {
+    const [namespace, claimName = ''] = volumeClaim.split('/');
+    return deps.caches.volumeClaims.get(claimName, namespace)?.spec?.volumeName;
+  });
+  if (volumes.length === 0) return undefined;
+  // The condition's time bounds the wait, also across a restart.
+  const stored = await ctx.writeStatus({}, [{ type: 'Drained', status: true, reason: 'PodsGone' }]);
+  const after = (becameTrueAt(stored, 'Drained') ?? now) + longestDetachMs - now;
+  return after > 0 ? { message: `Waiting for volumes to detach: ${listed(volumes)}.`, after } : undefined;
+}
+
+/** The cache may be far behind, and ending a machine cannot be taken back. */
+async function hasUnseenPods(
+  node: string,
+  { client }: NodeClaimContext,
+  deps: Dependencies,
+): Promise<boolean> {
+  const seen = new Set(deps.caches.pods.byIndex('node', node).map(({ metadata }) => metadata.uid));
+  const pods = await client.list(Pod, { fieldSelector: `spec.nodeName=${node}` });
+  return pods.some((pod) => pod.spec?.nodeName === node && !seen.has(pod.metadata.uid) && trim(pod));
+}
+
+/** The machine first: once the Node is not ours, only its tags could still get it swept. */
+export async function releaseMachine(
+  providerID: string | undefined,
+  node: CachedNode | undefined,
+  ctx: NodeClaimContext,
+  deps: Dependencies,
+): Promise<void> {
+  if (providerID !== undefined) await deps.cloud.release(providerID, ctx.signal);
+  if (node) await changeNode(ctx.client, node, disown);
+}
+
+export async function removeNode(client: Client, node: CachedNode): Promise<void> {
+  await changeNode(client, node, dropFinalizer);
+  await client.delete(Node, node);
+}

@@ -1,0 +1,177 @@
+// One machine's life: launch, register, follow the pool in place, and notice when it has to go.
+import { finalizer, NodeClaim } from '../../../crds/index.js';
+import { offeringLabels } from '../../cloud/planning/index.js';
+import {
+  ConfigMap,
+  type ConditionUpdate,
+  type ControllerHandle,
+  ControllerRevision,
+  Node,
+  type Operator,
+  progressing,
+  ready,
+  stalled,
+} from '../../sdk/index.js';
+import { addHandOverController } from '../drain/hand-over/controller.js';
+import { drain, drainWrites } from '../drain/index.js';
+import type { CachedNode, CachedNodeClaim } from '../shared/caches.js';
+import { type Cause, causeOn } from '../shared/causes.js';
+import type { Dependencies } from '../shared/index.js';
+import * as change from '../shared/node-changes.js';
+import { History } from '../shared/records.js';
+import { changeNode } from '../shared/retry.js';
+import { cleanup, orphaned, releaseMachine } from './cleanup.js';
+import { dismiss, noteCause } from './departure.js';
+import { labelsOf, launch, revisionOf, tagsHashOf } from './launch.js';
+import { hasRegistered, isNodeDeleted, lossOf } from './loss.js';
+import { type NodeClaimContext, type NodeClaimOutcome, draining } from './status.js';
+
+export function addNodeClaimController(
+  operator: Operator,
+  deps: Dependencies,
+  handOver = false,
+): ControllerHandle {
+  const history = new History(deps);
+  addHandOverController(operator, deps.caches, handOver);
+  return operator.controller({
+    name: 'claim',
+    for: deps.caches.nodeClaims,
+    concurrency: 32,
+    finalizer: { name: finalizer, cleanup: (nodeClaim, ctx) => cleanup(nodeClaim, ctx, deps, history) },
+    writes: [
+      { kind: NodeClaim, verbs: ['patch', 'delete'] },
+      { kind: Node, verbs: ['patch', 'delete'] },
+      ...drainWrites,
+      { kind: ControllerRevision, namespace: deps.namespace, verbs: ['patch'] },
+      { kind: ConfigMap, namespace: deps.namespace, verbs: ['create', 'patch'] },
+    ],
+    reconcile: (nodeClaim, ctx) => reconcile(nodeClaim, ctx, deps),
+  });
+}
+
+async function reconcile(
+  given: CachedNodeClaim,
+  ctx: NodeClaimContext,
+  deps: Dependencies,
+): Promise<NodeClaimOutcome> {
+  const { client } = ctx;
+  const record = ctx.get(deps.caches.poolSpecs, given.spec.pool);
+  const pool = record?.invalid === undefined ? record?.spec : undefined;
+  const template = pool && ctx.get(deps.caches.templateSpecs, pool.templateRef.name)?.spec;
+  const orphaning = record?.deleting === true && pool?.deletionPolicy === 'Orphan';
+
+  const unlaunched = !given.status?.providerID && !given.status?.failure && !causeOn(given) && !orphaning;
+  const nodeClaim = unlaunched ? await launch(given, template, ctx, deps) : given;
+  const { providerID, failure } = nodeClaim.status ?? {};
+  const [found] = providerID === undefined ? [] : ctx.byIndex(deps.caches.nodes, 'providerID', providerID);
+
+  const loss = causeOn(nodeClaim) ? undefined : await lossOf(nodeClaim, found, ctx, deps);
+  if (loss?.isFailure) {
+    const { reason, message } = loss;
+    await ctx.writeStatus({ failure: { reason, message } });
+    return fail(loss, found, ctx);
+  }
+  const cause = causeOn(nodeClaim) ?? loss ?? causeToGo(nodeClaim, found, orphaning);
+  if (cause) {
+    if (cause === orphaned) {
+      // Before the claim is deleted, or the planner would look for room for the node's pods.
+      await noteCause(client, nodeClaim, cause);
+      await releaseMachine(providerID, found, ctx, deps);
+    }
+    await dismiss(client, nodeClaim, cause);
+    return undefined;
+  }
+  if (failure) return fail(failure, found, ctx);
+  if (providerID === undefined || !found) {
+    const message = 'Waiting for the machine to register as a Node.';
+    return progressing('Booting', message, {
+      conditions: [{ type: 'Registered', status: false, reason: 'Booting', message }],
+    });
+  }
+
+  const { name } = found.metadata;
+  if (!hasRegistered(nodeClaim) || change.isUnregistered(found)) {
+    await changeNode(client, found, change.register(registration(nodeClaim, pool?.annotations ?? {}, deps)));
+    await ctx.writeStatus({ nodeName: name }, [{ type: 'Registered', status: true, reason: 'Registered' }]);
+  }
+  const node = deps.caches.nodes.get(name) ?? found;
+
+  const drainCause = causeOn(node);
+  if (drainCause) {
+    const wait = await drain(
+      node,
+      { pool: nodeClaim.spec.pool, interrupted: nodeClaim.status?.interrupted },
+      ctx,
+      deps.caches,
+    );
+    if (wait) return draining(drainCause, wait);
+    await dismiss(client, nodeClaim, drainCause);
+    return undefined;
+  }
+
+  await changeNode(client, node, change.syncDrainingTaints);
+  if (pool) await changeNode(client, node, change.copyAnnotations(pool.annotations));
+  if (template && tagsHashOf(template.tags) !== nodeClaim.status?.tagsHash) {
+    await deps.cloud.retag(providerID, template.tags, ctx.signal);
+    await ctx.writeStatus({ tagsHash: tagsHashOf(template.tags) });
+  }
+  return inService(node, deps.plannerStatus.gates[nodeClaim.metadata.name]);
+}
+
+/** The planner abandons a failed claim, once it has counted the failure against the revision or the pool. */
+async function fail(
+  { reason, message }: Cause,
+  node: CachedNode | undefined,
+  { client }: NodeClaimContext,
+): Promise<NodeClaimOutcome> {
+  // While a deleted Node stays, the planner takes the claim for one that is draining.
+  if (node?.metadata.deletionTimestamp) await changeNode(client, node, change.dropFinalizer);
+  return stalled(reason, message);
+}
+
+/** What has already happened to the node. Whether one ought to go is for the planner to say. */
+function causeToGo(
+  nodeClaim: CachedNodeClaim,
+  node: CachedNode | undefined,
+  orphaning: boolean,
+): Cause | undefined {
+  const { failure } = nodeClaim.status ?? {};
+  // A step that was under way may open the node of a failed claim, and the planner gives up only those that boot.
+  if (failure && node && change.hasOpened(node)) return failure;
+  if (!failure && isNodeDeleted(nodeClaim, node))
+    return causeOn(node) ?? { reason: 'Deleted', message: 'Its Node was deleted.' };
+  if (!orphaning) return undefined;
+  return node && change.hasOpened(node)
+    ? orphaned
+    : { reason: 'PoolRemoved', message: 'Its pool was deleted before it opened.' };
+}
+
+function registration(
+  nodeClaim: CachedNodeClaim,
+  poolAnnotations: change.Registration['poolAnnotations'],
+  deps: Dependencies,
+): change.Registration {
+  const revision = revisionOf(nodeClaim, deps);
+  const { instanceType, zone = '', capacityType = '' } = nodeClaim.status ?? {};
+  const type = deps.plannerStatus.catalog?.instanceTypes.find(({ name }) => name === instanceType);
+  return {
+    labels: { ...(type && offeringLabels(type, { zone, capacityType })), ...labelsOf(nodeClaim, revision) },
+    taints: revision?.blueprint.taints ?? [],
+    poolAnnotations,
+    revision: nodeClaim.spec.revision,
+    commit: revision?.commit,
+  };
+}
+
+function inService(node: CachedNode, gate = 'Waiting to be opened.'): NodeClaimOutcome {
+  const serving: ConditionUpdate = { type: 'Draining', status: false, reason: 'NotDraining' };
+  if (change.isGated(node)) {
+    return progressing('Gated', gate, {
+      conditions: [{ type: 'Opened', status: false, reason: 'Gated', message: gate }, serving],
+    });
+  }
+  const conditions = [{ type: 'Opened', status: true, reason: 'Opened' }, serving];
+  return change.readinessOf(node) === 'True'
+    ? ready({ reason: 'Opened', conditions })
+    : progressing('NodeNotReady', `Node ${node.metadata.name} is not Ready.`, { conditions });
+}

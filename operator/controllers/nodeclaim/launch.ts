@@ -1,0 +1,124 @@
+// From a claim to a machine, once, wherever the process is killed.
+import {
+  byKey,
+  type ClaimStatus,
+  digest,
+  labels,
+  offeringKey,
+  taints,
+  type TemplateSpec,
+} from '../../../crds/index.js';
+import { type LaunchRequest, type LaunchResult, TemplateRejected } from '../../cloud/cloud.js';
+import { messageOf } from '../../sdk/index.js';
+import { readRevision, type Revision } from '../../snapshot/pool.js';
+import type { CachedNodeClaim } from '../shared/caches.js';
+import { listed } from '../shared/causes.js';
+import type { Dependencies } from '../shared/index.js';
+import type { NodeClaimContext } from './status.js';
+
+/** The fields of a template that are not hashed, and so may change under a revision. */
+type Unhashed = Pick<TemplateSpec, 'tags' | 'planning'>;
+
+export const tagsHashOf = (tags: TemplateSpec['tags']): string =>
+  digest(Object.entries(tags).sort(byKey), 12);
+
+export function revisionOf(
+  { spec }: CachedNodeClaim,
+  { caches, namespace }: Dependencies,
+): Revision | undefined {
+  const stored = spec.revision === undefined ? undefined : caches.revisions.get(spec.revision, namespace);
+  return stored && readRevision(stored);
+}
+
+export function labelsOf({ spec }: CachedNodeClaim, revision: Revision | undefined): Record<string, string> {
+  return {
+    ...revision?.blueprint.labels,
+    [labels.pool]: spec.pool,
+    [labels.templateHash]: spec.templateHash,
+  };
+}
+
+/** Built from the claim's own revision, so a later edit cannot change what its hash stands for. */
+export function launchRequest(
+  nodeClaim: CachedNodeClaim,
+  revision: Revision,
+  current: Unhashed | undefined,
+): LaunchRequest {
+  const { blueprint, images } = revision;
+  // The token digests this as JSON. Renaming or reordering a key changes the token of every launch in flight.
+  const request = {
+    claim: nodeClaim.metadata.name,
+    offerings: nodeClaim.spec.offerings,
+    template: blueprint.template,
+    images,
+    labels: labelsOf(nodeClaim, revision),
+    taints: [
+      ...blueprint.taints,
+      ...blueprint.startupTaints,
+      { key: taints.unregistered, effect: 'NoSchedule' as const },
+    ],
+  };
+  const token = digest([nodeClaim.metadata.uid, nodeClaim.status?.attempt ?? 0, request], 48);
+  // These two are not hashed, so the revision's copies may be out of date. A commit may change them between a lost
+  // reply and the retry, so they stay out of the token.
+  const { tags, planning } = current ?? blueprint.template;
+  return { ...request, token, template: { ...blueprint.template, tags, planning } };
+}
+
+/** Returns the claim with either a machine or a failure in its status. Any other trouble is thrown, for a retry. */
+export async function launch(
+  nodeClaim: CachedNodeClaim,
+  current: Unhashed | undefined,
+  ctx: NodeClaimContext,
+  deps: Dependencies,
+): Promise<CachedNodeClaim> {
+  const record = (status: ClaimStatus, reason: string, message: string): Promise<CachedNodeClaim> =>
+    ctx.writeStatus(status, [{ type: 'Launched', status: reason === 'Launched', reason, message }]);
+  const fail = (reason: string, message: string, soldOut?: string[]): Promise<CachedNodeClaim> =>
+    record(
+      { failure: { reason, message }, attempt: (nodeClaim.status?.attempt ?? 0) + 1, soldOut },
+      reason,
+      message,
+    );
+
+  // Only the cloud's errors are caught: a status write whose answer is lost has still recorded the machine.
+  let launched: Launched;
+  try {
+    launched = await findOrLaunch(nodeClaim, current, ctx, deps);
+  } catch (error) {
+    if (error instanceof TemplateRejected) return fail('TemplateRejected', error.message);
+    await record({}, 'CloudError', messageOf(error));
+    throw error;
+  }
+  const { machine, tagsHash } = launched;
+  const soldOut = launched.soldOut.length > 0 ? launched.soldOut.map(offeringKey) : undefined;
+  if (!machine)
+    return fail('SoldOut', `The cloud has no capacity for ${listed(soldOut ?? ['any offering'])}.`, soldOut);
+  const { providerID, offering } = machine;
+  const { instanceType, zone, capacityType, price } = offering;
+  const status = { providerID, instanceType, zone, capacityType, price, soldOut, tagsHash };
+  return record(status, 'Launched', offeringKey(offering));
+}
+
+/** With no `tagsHash` for the machine of an earlier try, which is then tagged again. */
+type Launched = LaunchResult & { readonly tagsHash?: string };
+
+async function findOrLaunch(
+  nodeClaim: CachedNodeClaim,
+  current: Unhashed | undefined,
+  { signal, clock }: NodeClaimContext,
+  deps: Dependencies,
+): Promise<Launched> {
+  const earlier = await deps.cloud.find(nodeClaim.metadata.name, signal, 'launch');
+  if (earlier) return { machine: earlier, soldOut: [] };
+  const revision = revisionOf(nodeClaim, deps);
+  if (!revision)
+    throw new TemplateRejected(
+      `The revision ${nodeClaim.spec.revision ?? 'of this claim'} does not exist, or cannot be read.`,
+    );
+  const request = launchRequest(nodeClaim, revision, current);
+  const began = clock.now();
+  const result = await deps.cloud.launch(request, signal);
+  const isNew = result.machine !== undefined && result.machine.launchedAt >= began;
+  return isNew ? { ...result, tagsHash: tagsHashOf(request.template.tags) } : result;
+}

@@ -1,0 +1,124 @@
+// Keeps machines, claims and Nodes matched one to one.
+import { annotations, finalizer, labels, NodeClaim, recordNames } from '../../../crds/index.js';
+import type { Machine } from '../../cloud/cloud.js';
+import { type Context, type ControllerHandle, hasCode, messageOf } from '../../sdk/index.js';
+import { timeOf } from '../../snapshot/metadata.js';
+import type { CachedNode, CachedNodeClaim } from '../shared/caches.js';
+import type { Dependencies } from '../shared/index.js';
+import { isOurs, readinessOf } from '../shared/node-changes.js';
+import { removeNode } from './cleanup.js';
+
+/** Longer than a cloud's listing lags. */
+const graceMs = 2 * 60_000;
+/** An operator may start in the middle of a restore, when no machine has its claim or its Node yet. */
+const restoreGraceMs = 15 * 60_000;
+
+/** Records notices of interruption, and has each claim whose machine is missing looked at. */
+export async function pollMachines(
+  { client, signal, log }: Context,
+  deps: Dependencies,
+  nodeClaims: ControllerHandle,
+): Promise<void> {
+  if (deps.caches.nodeClaims.list().length === 0) return;
+  const states = new Map((await deps.cloud.list(signal)).map(({ providerID, state }) => [providerID, state]));
+  for (const nodeClaim of deps.caches.nodeClaims.list()) {
+    const { providerID, interrupted, nodeName } = nodeClaim.status ?? {};
+    const state = providerID === undefined ? 'running' : states.get(providerID);
+    if (state === undefined || state === 'terminating') nodeClaims.trigger(nodeClaim.metadata.name);
+    if (state !== 'interrupted' || interrupted) continue;
+    log.warn({ claim: nodeClaim.metadata.name, node: nodeName }, 'The cloud is taking a machine back');
+    await client.patchStatus(NodeClaim, nodeClaim, { interrupted: true }).catch((error: unknown) => {
+      if (!hasCode(error, 404)) throw error;
+    });
+  }
+}
+
+export interface Strays {
+  /** Machines with no claim and no Ready Node. */
+  readonly terminate: readonly Machine[];
+  /** Machines that serve, and whose claim was lost. A new one lets them be drained like any other. */
+  readonly adopt: readonly { readonly machine: Machine; readonly node: CachedNode }[];
+  /** Nodes of ours with neither claim nor machine. */
+  readonly remove: readonly CachedNode[];
+}
+
+/** `machines` must be a complete listing, taken before the claims and nodes were read. */
+export function findStrays(
+  machines: readonly Machine[],
+  nodeClaims: readonly CachedNodeClaim[],
+  nodes: readonly CachedNode[],
+  now: number,
+): Strays {
+  const claimed = new Map(nodeClaims.map(({ metadata, status }) => [metadata.name, status?.providerID]));
+  const nodeOf = new Map(nodes.map((node) => [node.spec?.providerID, node]));
+  const unclaimed = machines
+    .filter(
+      ({ claim: nodeClaim, providerID }) =>
+        !claimed.has(nodeClaim) || (claimed.get(nodeClaim) ?? providerID) !== providerID,
+    )
+    .filter(({ state }) => state !== 'terminating')
+    .map((machine) => ({ machine, node: nodeOf.get(machine.providerID) }));
+  const accounted = new Set([...claimed.values(), ...machines.map(({ providerID }) => providerID)]);
+  return {
+    terminate: unclaimed
+      .filter(({ machine, node }) => readinessOf(node) !== 'True' && now - machine.launchedAt >= graceMs)
+      .map(({ machine }) => machine),
+    adopt: unclaimed.flatMap(({ machine, node }) =>
+      node && isOurs(node) && readinessOf(node) === 'True' && !claimed.has(machine.claim)
+        ? [{ machine, node }]
+        : [],
+    ),
+    remove: nodes.filter(
+      (node) =>
+        isOurs(node) &&
+        node.spec?.providerID !== undefined &&
+        !accounted.has(node.spec.providerID) &&
+        readinessOf(node) !== 'True' &&
+        now - (timeOf(node.metadata.creationTimestamp) ?? now) >= graceMs,
+    ),
+  };
+}
+
+export async function sweep({ client, clock, signal, log }: Context, deps: Dependencies): Promise<void> {
+  const machines = await deps.cloud.list(signal);
+  const strays = findStrays(machines, deps.caches.nodeClaims.list(), deps.caches.nodes.list(), clock.now());
+  const attempt = (work: Promise<unknown>, fields: object, done: string): Promise<void> =>
+    work.then(
+      () => log.warn(fields, done),
+      (error: unknown) => log.error({ ...fields, error: messageOf(error) }, 'Part of a sweep failed'),
+    );
+
+  const firstSweptAt = (deps.firstSweptAt ??= clock.now());
+  const isFrozen = deps.caches.records.get(recordNames.freeze, deps.namespace) !== undefined;
+  for (const { providerID, launchedAt } of strays.terminate) {
+    if (isFrozen || (launchedAt < firstSweptAt && clock.now() < firstSweptAt + restoreGraceMs)) {
+      log.warn({ providerID }, 'A machine has neither a claim nor a Ready Node, and is spared for now');
+      continue;
+    }
+    await attempt(
+      deps.cloud.terminate(providerID, signal),
+      { providerID },
+      'Ended a machine that had no claim',
+    );
+  }
+  for (const node of strays.remove) {
+    await attempt(
+      removeNode(client, node),
+      { node: node.metadata.name },
+      'Removed a Node that had no machine',
+    );
+  }
+  for (const { machine, node } of strays.adopt) {
+    const { [labels.pool]: pool = '', [labels.templateHash]: templateHash = '' } = node.metadata.labels ?? {};
+    const revision = node.metadata.annotations?.[annotations.revision];
+    const created = client.create(NodeClaim, {
+      metadata: { name: machine.claim, labels: { [labels.pool]: pool }, finalizers: [finalizer] },
+      spec: { pool, templateHash, revision, reason: 'Adopted', offerings: [machine.offering] },
+    });
+    await attempt(
+      created,
+      { node: node.metadata.name, claim: machine.claim },
+      'Restored the claim of a running node',
+    );
+  }
+}

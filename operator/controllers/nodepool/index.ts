@@ -1,0 +1,162 @@
+// Records a pool's revisions, shows the planner's report as its status, and holds it until its nodes are gone.
+import { finalizer, NodePool, type NodeTemplate } from '../../../crds/index.js';
+import type { Images } from '../../cloud/cloud.js';
+import type { PoolReport } from '../../planner/index.js';
+import {
+  type ConditionUpdate,
+  type ControllerHandle,
+  ControllerRevision,
+  type DeepReadonly,
+  messageOf,
+  type Operator,
+  type Outcome,
+  progressing,
+  ready,
+  type ReconcileContext,
+  stalled,
+  type StatusOf,
+} from '../../sdk/index.js';
+import { committedRevision, readPool, readTemplate } from '../../snapshot/pool.js';
+import type { ImageResolver } from '../nodetemplate/images.js';
+import type { Dependencies } from '../shared/index.js';
+import { pruneRevisions, recordRevision } from './record.js';
+import { sameImages, targetNumber } from './revisions.js';
+
+type CachedPool = DeepReadonly<NodePool>;
+type PoolContext = ReconcileContext<NodePool>;
+type PoolOutcome = Outcome<StatusOf<NodePool>> | undefined;
+
+export function addNodePoolController(
+  operator: Operator,
+  deps: Dependencies,
+  resolver: ImageResolver,
+): ControllerHandle {
+  return operator.controller({
+    name: 'pool',
+    for: deps.caches.pools,
+    finalizer: { name: finalizer, cleanup: (pool, ctx) => cleanup(pool, ctx, deps) },
+    writes: [{ kind: ControllerRevision, namespace: deps.namespace, verbs: ['create', 'patch', 'delete'] }],
+    reconcile: (pool, ctx) => reconcile(pool, ctx, deps, resolver),
+  });
+}
+
+async function reconcile(
+  object: CachedPool,
+  ctx: PoolContext,
+  deps: Dependencies,
+  resolver: ImageResolver,
+): Promise<PoolOutcome> {
+  const pool = readPool(object);
+  const templateName = object.spec.templateRef.name;
+  const templateObject = ctx.get(deps.caches.templates, templateName);
+  const template = templateObject && readTemplate(templateObject);
+  const stored = ctx.byIndex(deps.caches.revisions, 'pool', pool.name);
+
+  /** The spec cannot become a revision. The counts are the planner's, which goes on with what there is. */
+  const refuse = (reason: string, message: string, outcome = stalled): PoolOutcome => {
+    const status = {
+      ...deps.plannerStatus.reports.get(pool.name)?.report.status,
+      observedTemplateGeneration: template?.generation,
+    };
+    ctx.event(object, { type: 'Warning', reason, message });
+    return outcome(reason, message, {
+      status,
+      conditions: [{ type: 'RolledOut', status: false, reason, message }],
+    });
+  };
+  if (pool.invalid !== undefined)
+    return refuse('InvalidSpec', `${pool.invalid}. Correct NodePool ${pool.name}.`);
+  if (!template) {
+    const message = `NodePool ${pool.name} refers to NodeTemplate ${templateName}, which does not exist. Add it, or correct templateRef.`;
+    // It may be applied a moment later, and Stalled would fail a Flux sync at once.
+    return refuse('TemplateMissing', message, progressing);
+  }
+  if (!template.spec)
+    return refuse('InvalidTemplate', `NodeTemplate ${templateName}: ${template.invalid ?? ''}. Correct it.`);
+
+  // A cloud that cannot answer holds up a new revision, and nothing else.
+  const resolution = await resolver.resolve(template.spec, ctx.signal).catch((error: unknown) => ({ error }));
+  if ('rejected' in resolution)
+    return refuse('TemplateRejected', `NodeTemplate ${templateName}: ${resolution.rejected}`);
+  const images = 'images' in resolution ? resolution.images : undefined;
+  const committed = { pool, template: template.spec, templateCommit: template.commit, images };
+  const recorded = await recordRevision(ctx, deps, committed, stored);
+  if (!recorded) {
+    throw new Error(
+      `The images of NodeTemplate ${templateName} are unknown: ${'error' in resolution ? messageOf(resolution.error) : ''}`,
+    );
+  }
+  if ('fault' in recorded) {
+    const { name, fault } = recorded;
+    const next = `Run \`kubectl delete controllerrevision ${name} --namespace ${deps.namespace}\` to have it recorded again.`;
+    return refuse('RecordUnreadable', `The revision ${name} cannot be read (${fault}). ${next}`);
+  }
+  await pruneRevisions(ctx, deps, pool);
+
+  const { trouble } = deps.plannerStatus;
+  if (trouble !== undefined) return progressing('CannotPlan', trouble);
+  // A report about an older spec says nothing of this one. The pass that follows will bring this pool round again.
+  const report = currentReport(object, deps);
+  const { hash } = committedRevision(pool, template.spec);
+  if (
+    report?.status.observedTemplateGeneration !== template.generation ||
+    report.status.templateHash !== hash
+  )
+    return undefined;
+  return outcomeOf(report, images ? [imageCondition(recorded.images, images)] : []);
+}
+
+function currentReport(
+  { metadata: { name, generation } }: CachedPool,
+  deps: Dependencies,
+): PoolReport | undefined {
+  const { report, target } = deps.plannerStatus.reports.get(name) ?? {};
+  return report?.generation === generation &&
+    target === targetNumber(deps.caches.revisions.byIndex('pool', name))
+    ? report
+    : undefined;
+}
+
+const rolledOut = ({ rolledOut: { done, reason, message } }: PoolReport): ConditionUpdate => ({
+  type: 'RolledOut',
+  status: done,
+  reason,
+  message,
+});
+
+function outcomeOf(report: PoolReport, more: readonly ConditionUpdate[]): PoolOutcome {
+  const { health, reason, message, status } = report;
+  const details = { status, conditions: [rolledOut(report), ...more] };
+  if (health === 'ready') return ready({ ...details, reason, message });
+  return (health === 'waiting' ? progressing : stalled)(reason, message, details);
+}
+
+function imageCondition(recorded: Images, today: Images): ConditionUpdate {
+  if (sameImages(recorded, today)) return { type: 'ImageCurrent', status: true, reason: 'ImageCurrent' };
+  const message =
+    `The template now names ${Object.values(today).join(', ')}, and the pool keeps ${Object.values(recorded).join(', ')}. ` +
+    'To roll, commit that version or set rollout.followImage.';
+  return { type: 'ImageCurrent', status: false, reason: 'NewerImage', message };
+}
+
+/** The planner drains the nodes. With `deletionPolicy: Orphan`, each claim releases its own. */
+async function cleanup(pool: CachedPool, ctx: PoolContext, deps: Dependencies): Promise<PoolOutcome> {
+  const { name } = pool.metadata;
+  const nodeClaims = ctx.byIndex(deps.caches.nodeClaims, 'pool', name);
+  const held = ctx
+    .byIndex(deps.caches.nodes, 'pool', name)
+    .filter(({ metadata }) => metadata.finalizers?.includes(finalizer));
+  const left = Math.max(nodeClaims.length, held.length);
+  if (left > 0) {
+    const report = currentReport(pool, deps);
+    const message = `Waiting for ${left === 1 ? 'its last node' : `${left} nodes`} to go.`;
+    return progressing(
+      'Removing',
+      message,
+      report && { status: report.status, conditions: [rolledOut(report)] },
+    );
+  }
+  for (const revision of deps.caches.revisions.byIndex('pool', name))
+    await ctx.client.delete(ControllerRevision, revision);
+  return undefined;
+}

@@ -1,0 +1,47 @@
+import { finalizer, type NodeTemplate } from '../../../crds/index.js';
+import { type ControllerHandle, type Operator, progressing, ready, stalled } from '../../sdk/index.js';
+import { readTemplate } from '../../snapshot/pool.js';
+import type { Dependencies } from '../shared/index.js';
+import type { ImageResolver } from './images.js';
+
+/** A template is Ready only once its pools reflect it, so that a tool which waits for both sees the roll. */
+export function addNodeTemplateController(
+  operator: Operator,
+  deps: Dependencies,
+  resolver: ImageResolver,
+): ControllerHandle {
+  const namesOf = (pools: readonly { readonly metadata: { readonly name: string } }[]): string[] =>
+    pools.map(({ metadata }) => metadata.name).sort();
+
+  return operator.controller({
+    name: 'template',
+    for: deps.caches.templates,
+    finalizer: {
+      name: finalizer,
+      cleanup({ metadata, status }, ctx) {
+        const pools = namesOf(ctx.byIndex(deps.caches.pools, 'template', metadata.name));
+        if (pools.length === 0) return undefined;
+        const message = `It is deleted once no pool uses it. Still in use by ${pools.join(', ')}.`;
+        const { images, subnets, securityGroups, zones } = status ?? {};
+        return progressing('InUse', message, { status: { pools, images, subnets, securityGroups, zones } });
+      },
+    },
+    async reconcile(object, ctx) {
+      const { name, generation, spec, invalid = '' } = readTemplate(object);
+      const users = ctx.byIndex(deps.caches.pools, 'template', name);
+      const pools = namesOf(users);
+      if (!spec)
+        return stalled('InvalidSpec', `${invalid}. Correct NodeTemplate ${name}.`, { status: { pools } });
+      const resolution = await resolver.resolve(spec, ctx.signal);
+      if ('rejected' in resolution)
+        return stalled('TemplateRejected', resolution.rejected, { status: { pools } });
+
+      const status = { pools, images: resolution.images, ...resolution.network };
+      const behind = users.filter(
+        (pool) => !pool.metadata.deletionTimestamp && pool.status?.observedTemplateGeneration !== generation,
+      );
+      if (behind.length === 0) return ready({ status });
+      return progressing('WaitingForPools', `Not yet seen by ${namesOf(behind).join(', ')}.`, { status });
+    },
+  });
+}

@@ -1,0 +1,33 @@
+// The order in which a Step is carried out. The tests' in-memory controllers follow it too.
+import type { Step } from '../../planner/index.js';
+
+/** These come first, as what follows must not happen unrecorded: see `withoutDisruption`. */
+export const recordActions = ['verdicts', 'memory'] as const;
+
+/** Room is made before any is taken away. Pods are steered just before their node opens, or others could take it. */
+export const clusterActions = [
+  'outdatedTaints',
+  'cancelDrain',
+  'steer',
+  'open',
+  'launch',
+  'replace',
+  'drain',
+  'abandon',
+  'repairs',
+] as const;
+
+export type Action = (typeof recordActions | typeof clusterActions)[number];
+
+/**
+ * What may still be done after a record could not be written. Disruption that went unrecorded would escape its backoff
+ * and its waits. Capacity for pods need not wait.
+ */
+export const withoutDisruption = (step: Step): Step => ({
+  ...step,
+  launch: step.launch.filter(({ replaces }) => replaces.length === 0),
+  replace: [],
+  drain: [],
+  abandon: [],
+  repairs: [],
+});

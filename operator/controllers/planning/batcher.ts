@@ -1,0 +1,107 @@
+// Collects changes for the planner, and says when they are worth a pass. It has no timers.
+import { isDeepStrictEqual } from 'node:util';
+import { recordNames } from '../../../crds/index.js';
+import { trim } from '../../snapshot/trim.js';
+import type { CachedObject, CachedPod } from '../shared/caches.js';
+import type { Delta } from './planner.js';
+
+/**
+ * A pass costs more in a larger cluster, where there is also more news. Gathering that for longer keeps the CPU
+ * spent on passes from growing with the square of the size.
+ */
+const settleMs = (objects: number): number => Math.min(Math.max(objects / 4, 200), 2000);
+/** Refused pods are packed together: until none has come for a second, and for ten seconds at most. */
+const batchIdleMs = 1000;
+const batchLongestMs = 10_000;
+
+const unversioned = (object: CachedObject): CachedObject => ({
+  ...object,
+  metadata: { ...object.metadata, resourceVersion: undefined },
+});
+
+/** What the planner reads of an object, if anything. */
+export function forPlanner(object: CachedObject | undefined): CachedObject | undefined {
+  if (!object || (object.kind === 'ConfigMap' && object.metadata.name === recordNames.history))
+    return undefined;
+  // Pods are the bulk of all changes, and are cached trimmed.
+  const kept = object.kind === 'Pod' ? object : trim(object);
+  return kept && unversioned(kept);
+}
+
+/** Which pending pods are demand. */
+export type PodSelector = (pod: CachedObject) => boolean;
+export const everyPod: PodSelector = () => true;
+
+/** Adds the mark of a pod that has no node and that the selector leaves out. */
+export function markUnselected(delta: Delta, selector: PodSelector): Delta {
+  const { object } = delta;
+  const isUnselected = object.kind === 'Pod' && !(object as CachedPod).spec?.nodeName && !selector(object);
+  return isUnselected ? { ...delta, unselected: true } : delta;
+}
+
+function isRefused(object: CachedObject | undefined): boolean {
+  if (object?.kind !== 'Pod') return false;
+  const { spec, status } = object as CachedPod;
+  const scheduled = status?.conditions?.find(({ type }) => type === 'PodScheduled');
+  return !spec?.nodeName && scheduled?.reason === 'Unschedulable';
+}
+
+export class Batcher {
+  readonly #selector: PodSelector;
+  readonly #ready = new Map<string, Delta>();
+  /** Newly refused pods. They are kept back, so that other passes can go on and launch nothing for half a batch. */
+  readonly #held = new Map<string, Delta>();
+  #objects: number;
+  #readyAt = Infinity;
+  #batch: { first: number; last: number } | undefined;
+
+  /** `objects` is how many the planner has been told of. */
+  constructor(selector = everyPod, objects = 0) {
+    this.#selector = selector;
+    this.#objects = objects;
+  }
+
+  /** Infinity while there is no news. */
+  get dueAt(): number {
+    return Math.min(this.#readyAt, this.#batchEnd);
+  }
+
+  get #batchEnd(): number {
+    return this.#batch
+      ? Math.min(this.#batch.last + batchIdleMs, this.#batch.first + batchLongestMs)
+      : Infinity;
+  }
+
+  note(cachedBefore: CachedObject | undefined, cachedAfter: CachedObject | undefined, now: number): void {
+    const [before, after] = [forPlanner(cachedBefore), forPlanner(cachedAfter)];
+    const object = after ?? before;
+    if (!object || isDeepStrictEqual(before, after)) return;
+    this.#objects += Number(!before) - Number(!after);
+    const key = [object.kind, object.metadata.namespace, object.metadata.name].join('/');
+    const delta = markUnselected({ object, gone: !after, at: now }, this.#selector);
+    // Unselected pods must not keep a batch open.
+    const waits = (pod: CachedObject | undefined): boolean => !!pod && isRefused(pod) && this.#selector(pod);
+    const newlyRefused = waits(after) && !waits(before);
+    if (newlyRefused) this.#batch = { first: this.#batch?.first ?? now, last: now };
+    if (newlyRefused || (waits(after) && this.#held.has(key))) {
+      this.#held.set(key, delta);
+    } else {
+      this.#held.delete(key);
+      this.#ready.set(key, delta);
+      this.#readyAt = Math.min(this.#readyAt, now + settleMs(this.#objects));
+    }
+  }
+
+  /** The changes since the last call, but for a batch that is still open. */
+  take(now: number): Delta[] {
+    const closed = now >= this.#batchEnd;
+    const deltas = [...this.#ready.values(), ...(closed ? this.#held.values() : [])];
+    this.#ready.clear();
+    this.#readyAt = Infinity;
+    if (closed) {
+      this.#held.clear();
+      this.#batch = undefined;
+    }
+    return deltas;
+  }
+}

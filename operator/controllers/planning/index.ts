@@ -1,0 +1,118 @@
+// Asks the planner what to do, and does it. `pass`, below, is the whole job: get a Step, and carry it out.
+//
+//   loop.ts       when a pass runs: on a change, at a deadline, or to retry
+//   client.ts     tells the planner what changed in the caches, and asks it for a Step
+//   batcher.ts    collects those changes, and holds new pending pods back until their batch is complete
+//   planner.ts    applies them to its Cluster and calls `plan()`; thread.ts and worker.ts run it on another thread
+//   carry-out.ts  makes the writes that the Step names, in the order of actions.ts
+//   launcher.ts   creates NodeClaims, which nodeclaim/ turns into machines
+//
+// Three places take part in opening a node. The planner decides (planner/lifecycle/gate.ts), and `open` in
+// carry-out.ts uncordons. Until then `publish`, below, tells nodeclaim/ what the node waits for, only to show it.
+import { isDeepStrictEqual } from 'node:util';
+import { NodeClaim } from '../../../crds/index.js';
+import type { Step } from '../../planner/index.js';
+import {
+  ConfigMap,
+  type Context,
+  type ControllerHandle,
+  ControllerRevision,
+  type Loop,
+  Node,
+  type Operator,
+  type Permission,
+  PersistentVolumeClaim,
+  Pod,
+} from '../../sdk/index.js';
+import { targetNumber } from '../nodepool/revisions.js';
+import type { Caches } from '../shared/caches.js';
+import type { Dependencies } from '../shared/index.js';
+import { carryOut, type ExecutorOptions } from './carry-out.js';
+import { PlannerClient, type PlannerClientOptions } from './client.js';
+import { EventRecorder } from './events.js';
+import { Launcher } from './launcher.js';
+import { addPlanningLoop, longestRestMs, retryAfter } from './loop.js';
+
+export interface PlanningOptions
+  extends ExecutorOptions, Pick<PlannerClientOptions, 'startPlanner' | 'podSelector'> {
+  /** The controllers that show the planner's reports, to be woken when one changes. */
+  readonly nodeClaims: ControllerHandle;
+  readonly pools: ControllerHandle;
+}
+
+export function addPlanningController(
+  operator: Operator,
+  deps: Dependencies,
+  options: PlanningOptions,
+): Loop {
+  const { caches, plannerStatus } = deps;
+  const { startPlanner, podSelector } = options;
+  const planner = new PlannerClient({
+    mode: 'operate',
+    caches: caches.all,
+    plannerStatus,
+    startPlanner,
+    podSelector,
+  });
+  const launcher = new Launcher(caches);
+  const events = new EventRecorder(caches);
+  let failedSteps = 0;
+
+  /** Returns the time by which the next pass is due. */
+  async function pass(ctx: Context): Promise<number> {
+    const { clock } = ctx;
+    if (!(await launcher.settle(ctx.client))) return clock.now();
+    // No await may come between these two, or the reports could be credited to a revision that the planner never saw.
+    const targets = targetsOf(caches);
+    const step = await planner.nextStep(ctx);
+
+    publish(step, targets);
+    const done = await carryOut(ctx, step, { ...options, deps, launcher });
+    const allRecorded = events.record(ctx, step);
+    failedSteps = done ? 0 : failedSteps + 1;
+    const rest = !done ? retryAfter(failedSteps) : allRecorded ? longestRestMs : 1000;
+    return Math.min(step.lookAgainAt, clock.now() + rest);
+  }
+
+  /** Hands the step's reports to the controllers that write status, and wakes those whose report has changed. */
+  function publish({ gates, pools }: Step, targets: ReadonlyMap<string, number>): void {
+    const old = { ...plannerStatus };
+    const reports = new Map(
+      pools.map((report) => [report.name, { report, target: targets.get(report.name) ?? 0 }]),
+    );
+    plannerStatus.trouble = undefined;
+    plannerStatus.gates = gates;
+    plannerStatus.reports = reports;
+    for (const [nodeClaim, gate] of Object.entries(gates))
+      if (old.gates[nodeClaim] !== gate) options.nodeClaims.trigger(nodeClaim);
+    if (old.trouble) return wakePools();
+    for (const pool of new Set([...old.reports.keys(), ...reports.keys()]))
+      if (!isDeepStrictEqual(old.reports.get(pool), reports.get(pool))) options.pools.trigger(pool);
+  }
+
+  function wakePools(): void {
+    for (const { metadata } of caches.pools.list()) options.pools.trigger(metadata.name);
+  }
+
+  const writes = writesOf(deps.namespace, options);
+  return addPlanningLoop(operator, { planner, plannerStatus, pass, writes, onTrouble: wakePools });
+}
+
+/** The number of each pool's newest revision. */
+function targetsOf({ pools, revisions }: Caches): Map<string, number> {
+  return new Map(
+    pools.list().map(({ metadata: { name } }) => [name, targetNumber(revisions.byIndex('pool', name))]),
+  );
+}
+
+function writesOf(namespace: string, { steer, repairPinnedVolumes }: ExecutorOptions): Permission[] {
+  const writes: Permission[] = [
+    { kind: NodeClaim, verbs: ['create', 'patch', 'delete'] },
+    { kind: Node, verbs: ['patch'] },
+    { kind: ControllerRevision, namespace, verbs: ['patch'] },
+    { kind: ConfigMap, namespace, verbs: ['create', 'patch'] },
+  ];
+  if (steer) writes.push({ kind: Pod, subresource: 'status', verbs: ['patch'] });
+  if (repairPinnedVolumes) writes.push({ kind: PersistentVolumeClaim, verbs: ['patch'] });
+  return writes;
+}
