@@ -9,7 +9,6 @@ export type { Write } from './audit.js';
 export { type ControlPlane, type ControlPlaneOptions, startControlPlane } from './control-plane.js';
 export { SandboxError } from './error.js';
 export { installResources } from './install.js';
-export { findPrograms } from './programs/find.js';
 export { busyboxImage } from './real/images.js';
 export { type Sandbox, type SandboxOptions, startSandbox } from './sandbox.js';
 export { createSimulator, type SimulatorOptions } from './simulator/index.js';

@@ -9,11 +9,11 @@ import { SSM } from '@aws-sdk/client-ssm';
 import { catalogSchema } from '../../crds/index.js';
 import { AwsCloud, type AwsCloudOptions } from '../../operator/cloud/aws/index.js';
 import { instanceTypeOf } from '../../operator/cloud/aws/instance-type.js';
-import { findPrograms } from '../../operator/sandbox/index.js';
 import { freePort } from '../../operator/sandbox/ports.js';
 import { spawnTethered, type Tethered } from '../../operator/sandbox/process.js';
 import { eventually } from '../support/control-plane.js';
 import { connectionTo, environmentFor, silent } from '../unit/aws/connection.js';
+import { findPrograms } from '../support/programs.js';
 
 let server: Tethered | undefined;
 let dir: string | undefined;

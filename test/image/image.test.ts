@@ -9,7 +9,6 @@ import { promisify } from 'node:util';
 import { stringify } from 'yaml';
 import { annotations, GitSource, labels, NodePool } from '../../crds/index.js';
 import { LocalMachine } from '../../operator/cloud/local/index.js';
-import { findPrograms } from '../../operator/sandbox/index.js';
 import {
   Deployment,
   Event,
@@ -29,7 +28,7 @@ import { createRepo, type Repo } from '../support/git.js';
 import { kubectl } from '../support/kubectl.js';
 import { onlyType, storyPool, storyTemplate, workload } from '../support/objects/stories.js';
 import { conditionOf, nameOf, namespace, patience, until } from '../support/operator.js';
-import { runProgram } from '../support/programs.js';
+import { findPrograms, runProgram } from '../support/programs.js';
 import { buildImage, checkBuilder, image } from './build.js';
 
 const resources = { cpu: 2000, memory: 4 * 2 ** 30, 'ephemeral-storage': 20 * 2 ** 30, pods: 110 };

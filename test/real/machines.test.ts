@@ -9,7 +9,7 @@ import path from 'node:path';
 import { parse } from 'yaml';
 import { amountOf, labels, NodePool, NodeTemplate } from '../../crds/index.js';
 import { LocalCloud, localCatalog, LocalMachine } from '../../operator/cloud/local/index.js';
-import { failAnnotation, findPrograms } from '../../operator/sandbox/index.js';
+import { failAnnotation } from '../../operator/sandbox/index.js';
 import { type Client, connect, CSINode, DaemonSet, Node, Pod } from '../../operator/sdk/index.js';
 import { startCli, useFolders } from '../support/cli.js';
 import { eventually } from '../support/control-plane.js';
@@ -26,6 +26,7 @@ import {
 } from '../support/objects/stories.js';
 import { conditionOf, nameOf, patience, until, useStories } from '../support/operator.js';
 import { launchRequest, offering } from '../support/launch.js';
+import { findPrograms } from '../support/programs.js';
 
 const Gi = 2 ** 30;
 const gpu = 'nvidia.com/gpu';

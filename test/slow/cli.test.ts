@@ -3,7 +3,6 @@ import { existsSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { GitSource, NodePool } from '../../crds/index.js';
 import { localCatalog } from '../../operator/cloud/local/index.js';
-import { findPrograms } from '../../operator/sandbox/index.js';
 import {
   connect,
   CustomResourceDefinition,
@@ -15,6 +14,7 @@ import {
 import { runCli, startCli, useFolders } from '../support/cli.js';
 import { eventually } from '../support/control-plane.js';
 import { createRepo } from '../support/git.js';
+import { findPrograms } from '../support/programs.js';
 
 // The steps follow one another, as in a user's session.
 describe('sandbox, run, plan and explain together', () => {

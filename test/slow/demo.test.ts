@@ -1,10 +1,10 @@
 import assert from 'node:assert/strict';
 import { readdirSync } from 'node:fs';
 import { pathToFileURL } from 'node:url';
-import { findPrograms } from '../../operator/sandbox/index.js';
 import { connect, Node } from '../../operator/sdk/index.js';
 import { bin, startCli, useFolders } from '../support/cli.js';
 import { eventually } from '../support/control-plane.js';
+import { findPrograms } from '../support/programs.js';
 
 describe('the demo', function () {
   this.timeout(15 * 60_000);

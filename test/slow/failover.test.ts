@@ -6,7 +6,6 @@ import { stringify } from 'yaml';
 import { GitSource, NodeClaim, NodePool } from '../../crds/index.js';
 import { syncRequestAnnotation } from '../../gitops/index.js';
 import { LocalMachine } from '../../operator/cloud/local/index.js';
-import { findPrograms } from '../../operator/sandbox/index.js';
 import { Deployment, Lease, Node, Operator, Pod, PodDisruptionBudget } from '../../operator/sdk/index.js';
 import { startCli } from '../support/cli.js';
 import { useSandbox } from '../support/control-plane.js';
@@ -14,6 +13,7 @@ import { createRepo } from '../support/git.js';
 import { needsOf, queries, samplesOf, valueOf } from '../support/monitoring.js';
 import { onlyType, storyPool, storyTemplate, workload } from '../support/objects/stories.js';
 import { conditionOf, nameOf, namespace, patience, until } from '../support/operator.js';
+import { findPrograms } from '../support/programs.js';
 
 describe('a failover in the middle of a roll', function () {
   this.timeout(2 * patience);

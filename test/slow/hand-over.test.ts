@@ -2,12 +2,12 @@
 import assert from 'node:assert/strict';
 import { dirname, join } from 'node:path';
 import { annotations, labels, NodeClaim } from '../../crds/index.js';
-import { findPrograms } from '../../operator/sandbox/index.js';
 import { spawnTethered, type Tethered } from '../../operator/sandbox/process.js';
 import { defineKind, Deployment, Node, Pod, Service } from '../../operator/sdk/index.js';
 import { runCli } from '../support/cli.js';
 import { onlyType, storyPool, storyTemplate, workload } from '../support/objects/stories.js';
 import { conditionOf, nameOf, patience, until, useOperator, useStories } from '../support/operator.js';
+import { findPrograms } from '../support/programs.js';
 
 const kind = (group, version, name) =>
   defineKind({ group, version, kind: name, plural: `${name.toLowerCase()}s`, namespaced: true });

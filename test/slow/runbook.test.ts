@@ -6,10 +6,10 @@ import { delimiter, dirname } from 'node:path';
 import { promisify } from 'node:util';
 import { GitSource, NodePool } from '../../crds/index.js';
 import { LocalMachine } from '../../operator/cloud/local/index.js';
-import { findPrograms } from '../../operator/sandbox/index.js';
 import { Deployment } from '../../operator/sdk/index.js';
 import { storyPool, storyTemplate, workload } from '../support/objects/stories.js';
 import { patience, useOperator } from '../support/operator.js';
+import { findPrograms } from '../support/programs.js';
 
 /** The first block of commands under that heading. */
 function stepsOf(heading: string) {

@@ -1,8 +1,9 @@
 import { delimiter, dirname } from 'node:path';
-import { findPrograms } from '../../operator/sandbox/index.js';
+import type { ProgramName } from './program-sources.js';
+import { findPrograms } from './programs.js';
 
 /** Finds or installs these programs for the enclosing `describe`, and puts them on PATH, where git looks. */
-export function usePrograms<P extends Parameters<typeof findPrograms>[0][number]>(...wanted: P[]) {
+export function usePrograms<P extends ProgramName>(...wanted: P[]) {
   const found = {} as Record<P, string>;
   let path: string | undefined;
   before(async function () {

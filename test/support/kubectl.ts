@@ -1,7 +1,7 @@
 import { execFile } from 'node:child_process';
 import path from 'node:path';
 import { promisify } from 'node:util';
-import { findPrograms } from '../../operator/sandbox/index.js';
+import { findPrograms } from './programs.js';
 
 /** Runs the real kubectl against that cluster, and gives what it prints. */
 export async function kubectl(kubeconfig: string, ...args: string[]) {

@@ -1,6 +1,11 @@
 import { spawn } from 'node:child_process';
-import { findPrograms } from '../../operator/sandbox/index.js';
-import type { Program } from '../../operator/sandbox/programs/sources.js';
+import { findAmong, type FindOptions } from '../../operator/sandbox/programs/find.js';
+import { type ProgramName, sources } from './program-sources.js';
+
+/** The path of each program, of the sandbox's or the tests' own. What is missing is installed. */
+export function findPrograms<P extends ProgramName>(wanted: readonly P[], options?: FindOptions) {
+  return findAmong(sources, wanted, options);
+}
 
 export interface ProgramOptions {
   input?: string;
@@ -9,7 +14,11 @@ export interface ProgramOptions {
 }
 
 /** Runs a program, which is installed if it is missing, and gives its output. Any exit but 0 rejects. */
-export async function runProgram(name: Program, args: string[], { input, kubeconfig }: ProgramOptions = {}) {
+export async function runProgram(
+  name: ProgramName,
+  args: string[],
+  { input, kubeconfig }: ProgramOptions = {},
+) {
   const program = (await findPrograms([name]))[name];
   const home = kubeconfig ? `${kubeconfig}.home` : '/nonexistent';
   const child = spawn(program, args, { env: { PATH: process.env.PATH, HOME: home, KUBECONFIG: kubeconfig } });

@@ -1,4 +1,3 @@
-import { existsSync } from 'node:fs';
 import {
   chmod,
   cp,
@@ -14,11 +13,11 @@ import {
 } from 'node:fs/promises';
 import { homedir } from 'node:os';
 import path from 'node:path';
-import { type Program, sources } from './sources.js';
+import type { Program } from './sources.js';
 
 const abandonedAfterMs = 6 * 3600_000;
 
-const quoted = (word: string): string => `'${word.replaceAll("'", "'\\''")}'`;
+export const quoted = (word: string): string => `'${word.replaceAll("'", "'\\''")}'`;
 
 /**
  * Installed programs. Each install works in a folder of its own and publishes a program with one rename,
@@ -32,37 +31,26 @@ export class ProgramCache {
     this.dir = path.resolve(base, 'poolwright');
   }
 
-  pathOf(program: Program): string {
-    const folder = `${sources[program].conda?.replace('=', '-') ?? program}-${process.platform}-${process.arch}`;
-    return path.join(this.dir, 'programs', folder, program);
+  pathOf({ name, conda }: Program): string {
+    const folder = `${conda?.replace('=', '-') ?? name}-${process.platform}-${process.arch}`;
+    return path.join(this.dir, 'programs', folder, name);
   }
 
   async publish(program: Program, file: string): Promise<void> {
     const target = this.pathOf(program);
     await mkdir(path.dirname(target), { recursive: true });
     await chmod(file, 0o755);
-    if (!sources[program].needsLibraries) return rename(await realpath(file), target);
+    if (!program.needsLibraries) return rename(await realpath(file), target);
 
-    // It looks for them in ../lib, from where it really lies.
+    // The program loads its libraries from ../lib, relative to its real path, so both go into one folder.
     const home = await mkdtemp(`${target}-`);
     await cp(path.resolve(file, '../../lib'), path.join(home, 'lib'), {
       recursive: true,
       verbatimSymlinks: true,
     });
-    const helpers = path.resolve(file, '../../libexec');
-    if (existsSync(helpers)) await cp(helpers, path.join(home, 'libexec'), { recursive: true });
-    await cp(file, path.join(home, 'bin', program), { dereference: true });
-    if (sources[program].isPython) {
-      // Its first line names the environment's Python, which is about to go.
-      const script = path.join(home, 'bin', program);
-      const python = path.join(home, 'bin', 'python');
-      await cp(path.resolve(file, '../python'), python, { dereference: true });
-      await rename(script, `${script}.py`);
-      await writeFile(script, `#!/bin/sh\nexec ${quoted(python)} ${quoted(`${script}.py`)} "$@"\n`, {
-        mode: 0o755,
-      });
-    }
-    await symlink(path.join(path.basename(home), 'bin', program), path.join(home, 'link'));
+    await cp(file, path.join(home, 'bin', program.name), { dereference: true });
+    await program.complete?.(path.resolve(file, '../..'), home, program.name);
+    await symlink(path.join(path.basename(home), 'bin', program.name), path.join(home, 'link'));
     await rename(path.join(home, 'link'), target);
   }
 

@@ -2,7 +2,7 @@ import { mkdir, readdir, rm } from 'node:fs/promises';
 import path from 'node:path';
 import { runTethered } from '../process.js';
 import type { ProgramCache } from './cache.js';
-import { type Program, sources } from './sources.js';
+import type { Program } from './sources.js';
 
 /** Takes programs out of Debian packages. It needs no root, as apt works in a scratch folder and installs nothing. */
 export async function unpackWithApt(
@@ -32,7 +32,7 @@ export async function unpackWithApt(
     }
 
     for (const program of wanted) {
-      const { packages = [], file = '', libraries, env: variables = {} } = sources[program].debian ?? {};
+      const { packages = [], file = '', libraries, env: variables = {} } = program.debian ?? {};
       const root = path.join(dir, 'files');
       await rm(root, { recursive: true, force: true });
       await unpack(packages, root);

@@ -3,7 +3,7 @@ import { open } from 'node:fs/promises';
 import path from 'node:path';
 import { runTethered } from '../process.js';
 import type { ProgramCache } from './cache.js';
-import { type Program, sources } from './sources.js';
+import type { Program } from './sources.js';
 
 const silenceLimitMs = 30_000;
 
@@ -19,7 +19,7 @@ export async function downloadRelease(
   cache: ProgramCache,
   { mirror, signal }: DownloadOptions,
 ): Promise<void> {
-  const release = sources[program].release(process.platform, process.arch.replace('x64', 'amd64'));
+  const release = program.release(process.platform, process.arch.replace('x64', 'amd64'));
   if (!release) throw new Error(`its project publishes no build for ${process.platform}`);
   const locate = (url: string): string => (mirror ? mirror.replace(/\/$/, '') + new URL(url).pathname : url);
 

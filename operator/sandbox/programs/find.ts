@@ -5,7 +5,7 @@ import { ProgramCache } from './cache.js';
 import { installWithConda } from './conda.js';
 import { unpackWithApt } from './debian.js';
 import { downloadRelease } from './download.js';
-import { condaPackages, type Program, sources } from './sources.js';
+import { condaPackages, type Program, type Source, sources } from './sources.js';
 
 export interface FindOptions {
   /** Default: this process's. */
@@ -18,16 +18,27 @@ export interface FindOptions {
  * Gives the path of each program, looking in POOLWRIGHT_BIN_DIR, on PATH and in the user's cache. What is
  * missing is installed into that cache from conda-forge or Debian, or else from the projects' official releases.
  */
-export async function findPrograms<P extends Program>(
+export function findPrograms<P extends keyof typeof sources>(
   wanted: readonly P[],
+  options?: FindOptions,
+): Promise<Record<P, string>> {
+  return findAmong(sources, wanted, options);
+}
+
+/** As `findPrograms`, from any table of sources. */
+export async function findAmong<P extends string>(
+  table: Readonly<Record<NoInfer<P>, Source>>,
+  names: readonly P[],
   { env = process.env, signal, onProgress }: FindOptions = {},
 ): Promise<Record<P, string>> {
   if (process.platform === 'win32') throw new SandboxError('The sandbox does not run on Windows. Use WSL 2.');
+  const known = Object.entries<Source>(table).map(([name, source]): Program => ({ ...source, name }));
+  const wanted = names.flatMap((name) => known.filter((program) => program.name === name));
   const cache = new ProgramCache(env);
   const dirs = searchPath(env);
-  const locate = (program: P): string | undefined =>
-    [...dirs.map((dir) => path.resolve(dir, program)), cache.pathOf(program)].find(isExecutable);
-  const missing = (): P[] => wanted.filter((program) => !locate(program));
+  const locate = (program: Program): string | undefined =>
+    [...dirs.map((dir) => path.resolve(dir, program.name)), cache.pathOf(program)].find(isExecutable);
+  const missing = (): Program[] => wanted.filter((program) => !locate(program));
 
   const failures: string[] = [];
   const attempt = async (activity: string, install: () => Promise<void>): Promise<boolean> => {
@@ -44,26 +55,26 @@ export async function findPrograms<P extends Program>(
 
   for (const name of ['micromamba', 'mamba', 'conda']) {
     const installer = dirs.map((dir) => path.resolve(dir, name)).find(isExecutable);
-    const needed = missing().filter((program) => sources[program].conda);
+    const needed = missing().filter((program) => program.conda);
     if (!installer || needed.length === 0) continue;
-    await attempt(`Installing ${needed.join(', ')} with ${name}`, () =>
-      installWithConda(installer, needed, cache, { env, signal }),
+    await attempt(`Installing ${namesOf(needed)} with ${name}`, () =>
+      installWithConda(installer, needed, cache, { known, env, signal }),
     );
   }
   const aptGet = dirs.map((dir) => path.resolve(dir, 'apt-get')).find(isExecutable);
-  const packaged = missing().filter((program) => sources[program].debian);
+  const packaged = missing().filter((program) => program.debian);
   if (aptGet && packaged.length > 0)
-    await attempt(`Unpacking ${packaged.join(', ')} with apt`, () =>
+    await attempt(`Unpacking ${namesOf(packaged)} with apt`, () =>
       unpackWithApt(aptGet, packaged, cache, { env, signal }),
     );
   for (const program of missing()) {
     const download = (): Promise<void> =>
       downloadRelease(program, cache, { mirror: env.POOLWRIGHT_RELEASE_MIRROR, signal });
-    if (!(await attempt(`Downloading ${program}`, download))) break;
+    if (!(await attempt(`Downloading ${program.name}`, download))) break;
   }
 
   if (missing().length > 0) throw new SandboxError(advice(missing(), failures));
-  return Object.fromEntries(wanted.map((program) => [program, locate(program)])) as Record<P, string>;
+  return Object.fromEntries(wanted.map((program) => [program.name, locate(program)])) as Record<P, string>;
 }
 
 /** A program that every host is expected to have, which is never installed. Root's folders count, whatever PATH says. */
@@ -90,6 +101,8 @@ function isExecutable(file: string): boolean {
   }
 }
 
+const namesOf = (programs: readonly Program[]): string => programs.map(({ name }) => name).join(', ');
+
 function advice(missing: readonly Program[], failures: readonly string[]): string {
   const packages = condaPackages(missing);
   const example = [
@@ -97,7 +110,7 @@ function advice(missing: readonly Program[], failures: readonly string[]): strin
     '  export POOLWRIGHT_BIN_DIR=~/kube/bin',
   ];
   return [
-    `Cannot find or install ${missing.join(', ')}.`,
+    `Cannot find or install ${namesOf(missing)}.`,
     ...failures.map((failure) => failure.replace(/^/gm, '  ')),
     `Put them on PATH, or in a folder that POOLWRIGHT_BIN_DIR names. For example:`,
     ...(packages.length > 0 ? example : []),
@@ -105,10 +118,9 @@ function advice(missing: readonly Program[], failures: readonly string[]): strin
   ].join('\n');
 }
 
-function aptAdvice(program: Program): string[] {
-  const { debian } = sources[program];
+function aptAdvice({ name, debian }: Program): string[] {
   if (!debian) return [];
   const install = `  apt-get install ${debian.packages[0] ?? ''}`;
-  const link = `ln -s "$(dpkg -L ${debian.packages[0] ?? ''} | grep '/${debian.file}$')" /usr/local/bin/${program}`;
-  return [debian.file.endsWith(`bin/${program}`) ? install : `${install} && ${link}`];
+  const link = `ln -s "$(dpkg -L ${debian.packages[0] ?? ''} | grep '/${debian.file}$')" /usr/local/bin/${name}`;
+  return [debian.file.endsWith(`bin/${name}`) ? install : `${install} && ${link}`];
 }

@@ -25,15 +25,15 @@ export interface Source {
   readonly debian?: DebianSource;
   /** It loads shared libraries from its conda environment. */
   readonly needsLibraries?: boolean;
-  /** It is a script for the Python of its conda environment. */
-  readonly isPython?: boolean;
+  /** With `needsLibraries`: takes what else it needs from the conda environment, beside its copy in `home`/bin. */
+  readonly complete?: (environment: string, home: string, name: string) => Promise<void>;
   /** Further conda-forge packages, whose libraries are kept with it. */
   readonly along?: readonly string[];
   /** Takes Go's names for the system and the architecture. Gives nothing where the project has no build. */
   release(os: string, arch: string): Release | undefined;
 }
 
-function kubernetes(program: string, conda: string, systems: readonly string[]): Source {
+export function kubernetes(program: string, conda: string, systems: readonly string[]): Source {
   return {
     conda: `${conda}=1.34`,
     release(os, arch) {
@@ -43,14 +43,19 @@ function kubernetes(program: string, conda: string, systems: readonly string[]):
   };
 }
 
-const condaOnly = (conda: string): Source => ({ conda, needsLibraries: true, release: () => undefined });
+export const condaOnly = (conda: string): Source => ({
+  conda,
+  needsLibraries: true,
+  release: () => undefined,
+});
 const debianOnly = (name: string, file: string, more?: Partial<DebianSource>): Source => ({
   debian: { packages: [name], file, ...more },
   release: () => undefined,
 });
 const cni = (plugin: string): Source => debianOnly('containernetworking-plugins', `lib/cni/${plugin}`);
 
-const known = {
+/** The programs that the sandbox runs. */
+export const sources = {
   etcd: {
     conda: 'etcd',
     release(os, arch) {
@@ -79,65 +84,13 @@ const known = {
     libraries: ['libxtables12', 'libmnl0', 'libnftnl11', 'libnetfilter-conntrack3', 'libnfnetlink0'],
     env: { XTABLES_LIBDIR: 'xtables' },
   }),
-  kubectl: kubernetes('kubectl', 'kubernetes-client', ['linux', 'darwin']),
-  helm: {
-    conda: 'kubernetes-helm',
-    release(os, arch) {
-      const url = `https://get.helm.sh/helm-v3.19.0-${os}-${arch}.tar.gz`;
-      return { url, checksumUrl: `${url}.sha256sum`, member: `${os}-${arch}/helm` };
-    },
-  },
-  kustomize: {
-    conda: 'kustomize',
-    release(os, arch) {
-      const base = 'https://github.com/kubernetes-sigs/kustomize/releases/download/kustomize%2Fv5.7.1';
-      const url = `${base}/kustomize_v5.7.1_${os}_${arch}.tar.gz`;
-      return { url, checksumUrl: `${base}/checksums.txt`, member: 'kustomize' };
-    },
-  },
-  actionlint: {
-    conda: 'actionlint',
-    release(os, arch) {
-      const base = 'https://github.com/rhysd/actionlint/releases/download/v1.7.7/actionlint_1.7.7';
-      return {
-        url: `${base}_${os}_${arch}.tar.gz`,
-        checksumUrl: `${base}_checksums.txt`,
-        member: 'actionlint',
-      };
-    },
-  },
-  lua: { conda: 'lua', needsLibraries: true, release: () => undefined },
   openssl: condaOnly('openssl'),
-  ssh: condaOnly('openssh'),
-  'ssh-keygen': condaOnly('openssh'),
-  // With nss_wrapper, root can run it as a user that the machine does not have.
-  sshd: { ...condaOnly('openssh'), along: process.platform === 'linux' ? ['nss_wrapper'] : [] },
-  gpg: condaOnly('gnupg'),
-  'gpg-agent': condaOnly('gnupg'),
-  'gpg-connect-agent': condaOnly('gnupg'),
-  moto_server: { ...condaOnly('moto=5.1'), isPython: true, along: ['flask', 'flask-cors'] },
-  promtool: {
-    debian: { packages: ['promtool', 'prometheus'], file: 'bin/promtool' },
-    release(os, arch) {
-      const base = 'https://github.com/prometheus/prometheus/releases/download/v2.42.0';
-      const name = `prometheus-2.42.0.${os}-${arch}`;
-      return {
-        url: `${base}/${name}.tar.gz`,
-        checksumUrl: `${base}/sha256sums.txt`,
-        member: `${name}/promtool`,
-      };
-    },
-  },
 } satisfies Record<string, Source>;
 
-export type Program = keyof typeof known;
-export const sources: Readonly<Record<Program, Source>> = known;
-export const programs = Object.keys(known) as readonly Program[];
+export interface Program extends Source {
+  readonly name: string;
+}
 
-export function condaPackages(wanted: readonly Program[]): string[] {
-  return [
-    ...new Set(
-      wanted.flatMap((program) => [sources[program].conda ?? [], sources[program].along ?? []].flat()),
-    ),
-  ];
+export function condaPackages(wanted: readonly Source[]): string[] {
+  return [...new Set(wanted.flatMap(({ conda, along }) => [conda ?? [], along ?? []].flat()))];
 }

@@ -12,9 +12,9 @@ import { parseManifests, parseObjects } from '../../../gitops/load/index.js';
 import { readBase } from '../../../operator/cli/read/base.js';
 import { readSource } from '../../../operator/cli/read/snapshot.js';
 import { commentMarker } from '../../../operator/report/plan-markdown.js';
-import { findPrograms } from '../../../operator/sandbox/index.js';
 import { bin, runCli, useFolders } from '../../support/cli.js';
 import { createRepo, writeFiles, type Repo } from '../../support/git.js';
+import { findPrograms } from '../../support/programs.js';
 
 const run = promisify(execFile);
 const example = resolve('examples/pools-repo');

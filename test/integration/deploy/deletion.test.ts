@@ -3,9 +3,9 @@
 import assert from 'node:assert/strict';
 import { execFileSync } from 'node:child_process';
 import { readFileSync } from 'node:fs';
-import { findPrograms } from '../../../operator/sandbox/index.js';
 import { objectsIn, renderChart } from '../../support/chart.js';
 import { useFolders } from '../../support/cli.js';
+import { findPrograms } from '../../support/programs.js';
 
 const read = (path: string) => readFileSync(path, 'utf8');
 const example = (path: string) => objectsIn(read(`examples/${path}`));

@@ -3,9 +3,9 @@ import { spawnSync } from 'node:child_process';
 import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { parse } from 'yaml';
-import { findPrograms } from '../../../operator/sandbox/index.js';
 import { useFolders } from '../../support/cli.js';
 import { alerts, alertsFile, needsOf, queries } from '../../support/monitoring.js';
+import { findPrograms } from '../../support/programs.js';
 
 describe('the alerts and the dashboard', () => {
   const cases = 'test/integration/monitoring/alerts.yaml';

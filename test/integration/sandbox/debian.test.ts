@@ -4,8 +4,8 @@ import fs from 'node:fs';
 import path from 'node:path';
 import { ProgramCache } from '../../../operator/sandbox/programs/cache.js';
 import { unpackWithApt } from '../../../operator/sandbox/programs/debian.js';
-import { type Program, sources } from '../../../operator/sandbox/programs/sources.js';
 import { useFolders } from '../../support/cli.js';
+import { type ProgramName, sources } from '../../support/program-sources.js';
 
 // The unpacking runs GNU env, as apt exists only on Linux.
 if (process.platform === 'linux')
@@ -13,7 +13,8 @@ if (process.platform === 'linux')
     const folder = useFolders();
 
     /** `packages` has the body of a shell script for each `package/path`. apt-get and dpkg-deb are stand-ins. */
-    async function unpack(wanted: Program[], packages: Record<string, string>) {
+    async function unpack(names: ProgramName[], packages: Record<string, string>) {
+      const wanted = names.map((name) => ({ ...sources[name], name }));
       const scripts = Object.entries(packages).map(([file, body]) => [file, `#!/bin/sh\n${body}\n`]);
       const mirror = folder(Object.fromEntries(scripts));
       execFileSync('chmod', ['-R', '+x', mirror]);

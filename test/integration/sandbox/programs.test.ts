@@ -6,9 +6,9 @@ import { createServer } from 'node:http';
 import type { AddressInfo } from 'node:net';
 import { tmpdir } from 'node:os';
 import path from 'node:path';
-import { findPrograms } from '../../../operator/sandbox/programs/find.js';
-import { sources } from '../../../operator/sandbox/programs/sources.js';
 import { eventually } from '../../support/control-plane.js';
+import { sources } from '../../support/program-sources.js';
+import { findPrograms } from '../../support/programs.js';
 
 describe('finding programs', () => {
   let root: string;
