@@ -1,13 +1,6 @@
 import { mkdtemp, readdir, rm } from 'node:fs/promises';
 import { join } from 'node:path';
-
-function isRunning(pid: number): boolean {
-  try {
-    return process.kill(pid, 0);
-  } catch (error) {
-    return (error as NodeJS.ErrnoException).code === 'EPERM';
-  }
-}
+import { isAlive } from '../../operator/sdk/process.js';
 
 /**
  * A private folder under `parent` for this process's caches. Call it once. It removes the folders of
@@ -16,7 +9,7 @@ function isRunning(pid: number): boolean {
 export async function createProcessDir(parent: string): Promise<string> {
   for (const name of await readdir(parent)) {
     const pid = Number(/^poolwright-git-(\d{1,9})-\w{6}$/.exec(name)?.[1]);
-    if (!pid || (pid !== process.pid && isRunning(pid))) continue;
+    if (!pid || (pid !== process.pid && isAlive(pid, { ofAnyUser: true }))) continue;
     // Another user's folder cannot be removed, and need not be.
     await rm(join(parent, name), { recursive: true, force: true }).catch(() => undefined);
   }

@@ -2,6 +2,7 @@
 import { isDeepStrictEqual } from 'node:util';
 import { NodePool, NodeTemplate } from '../../crds/index.js';
 import { ApiError, type Client, type Kind, type KubeObject } from '../../operator/sdk/index.js';
+import { mergePatch } from '../../operator/sdk/merge-patch.js';
 import {
   InputError,
   printable,
@@ -11,7 +12,6 @@ import {
   type Problem,
 } from '../load/index.js';
 import { valueAt } from '../load/issues.js';
-import { isFields } from '../load/values.js';
 import { isOwn, type Refusal, type Write } from './changes.js';
 import type { Entry } from './inventory.js';
 import { entryOf, type Live } from './ownership.js';
@@ -29,21 +29,11 @@ export interface CheckedWrite extends Write {
   reset: boolean;
 }
 
-/** The merge patch that leaves `to` and nothing else. */
-function replacing(from: unknown, to: unknown): unknown {
-  if (!isFields(from) || !isFields(to)) return to;
-  return Object.fromEntries(
-    Object.keys({ ...from, ...to }).map((key) => [
-      key,
-      Object.hasOwn(to, key) ? replacing(from[key], to[key]) : null,
-    ]),
-  );
-}
-
 /** One write, so that no mixture of two specs is ever stored, and the spec never stands under an older commit. */
 function resetSpec(client: Client, { object, live }: Write, dryRun: boolean): Promise<unknown> {
   const annotations = { [syncAnnotations.commit]: object.metadata.annotations?.[syncAnnotations.commit] };
-  const patch = { metadata: { annotations }, spec: replacing(live?.spec, object.spec) };
+  const spec = mergePatch({ spec: live?.spec }, { spec: object.spec }, { restate: true });
+  const patch = { metadata: { annotations }, ...spec };
   return client.patch(kindOf(object), object.metadata.name, patch, { fieldManager, dryRun });
 }
 

@@ -4,7 +4,7 @@ import type { Catalog } from '../../crds/index.js';
 import { localCatalog } from '../cloud/local/index.js';
 import { type Client, connect, type Logger } from '../sdk/index.js';
 import { type ControlPlane, startControlPlane } from './control-plane.js';
-import { messageOf, SandboxError } from './error.js';
+import { messageWithCause, SandboxError } from './error.js';
 import { nodeGraceSeconds } from './flags.js';
 import { installResources } from './install.js';
 import { RealMachines } from './real/index.js';
@@ -89,9 +89,12 @@ export async function startSandbox(options: SandboxOptions): Promise<Sandbox> {
     const simulatorFailed = new Promise<SandboxError>((resolve) => {
       simulation = simulator.run(simulating.signal).catch((cause: unknown) => {
         resolve(
-          new SandboxError(`The ${real ? 'machines' : 'machine simulator'} failed: ${messageOf(cause)}`, {
-            cause,
-          }),
+          new SandboxError(
+            `The ${real ? 'machines' : 'machine simulator'} failed: ${messageWithCause(cause)}`,
+            {
+              cause,
+            },
+          ),
         );
       });
     });

@@ -2,8 +2,10 @@ import { generateKeyPairSync, randomBytes } from 'node:crypto';
 import { existsSync, mkdirSync, readdirSync, readFileSync, renameSync, rmSync, writeFileSync } from 'node:fs';
 import path from 'node:path';
 import { stringify } from 'yaml';
+import { messageOf } from '../sdk/index.js';
+import { isAlive } from '../sdk/process.js';
 import { auditPolicy } from './audit.js';
-import { messageOf, SandboxError } from './error.js';
+import { SandboxError } from './error.js';
 
 /** Each has a token of its own, so that the audit log tells them apart. */
 const users = ['admin', 'poolwright', 'simulator', 'kube-scheduler', 'kube-controller-manager'] as const;
@@ -72,14 +74,6 @@ export function refuseIfRunning(dir: string): void {
     throw new SandboxError(
       `A sandbox (process ${pid}) is already running in ${dir}. Stop it, or choose another folder.`,
     );
-  }
-}
-
-function isAlive(pid: number): boolean {
-  try {
-    return process.kill(pid, 0);
-  } catch {
-    return false;
   }
 }
 

@@ -4,10 +4,10 @@ import { Children } from './children.js';
 import type { Client } from './client.js';
 import type { Context, ControllerOptions, Predicate, ReconcileContext } from './context.js';
 import { messageOf } from './log.js';
+import { mergePatch } from './merge-patch.js';
 import type { Meter } from './metrics.js';
 import type { Kind, KubeObject } from './object.js';
 import {
-  mergePatch,
   stalled,
   statusAfter,
   withConditions,

@@ -1,5 +1,4 @@
 // How a reconcile ends, and the status that follows from it. Pure.
-import { isDeepStrictEqual } from 'node:util';
 import type { Condition } from './object.js';
 
 /** A condition of your own. The SDK adds its times and generation. */
@@ -113,31 +112,4 @@ export function statusAfter(current: StoredStatus, verdict: Verdict<object>, mom
   ];
   const conditions = withConditions(kept, updates, moment);
   return { ...(verdict.status ?? current), observedGeneration: moment.generation, conditions };
-}
-
-const isRecord = (value: unknown): value is Record<string, unknown> =>
-  typeof value === 'object' && value !== null && !Array.isArray(value);
-
-/** The JSON merge patch that turns `from` into `to`, or undefined if they are the same. */
-export function mergePatch(from: object, to: object): Record<string, unknown> | undefined {
-  return difference(
-    from as Record<string, unknown>,
-    JSON.parse(JSON.stringify(to)) as Record<string, unknown>,
-  );
-}
-
-function difference(
-  from: Record<string, unknown>,
-  to: Record<string, unknown>,
-): Record<string, unknown> | undefined {
-  const [olds, news] = [new Map(Object.entries(from)), new Map(Object.entries(to))];
-  const changes: [string, unknown][] = [];
-  for (const key of new Set([...olds.keys(), ...news.keys()])) {
-    const [old, next] = [olds.get(key) ?? null, news.get(key) ?? null];
-    if (isRecord(old) && isRecord(next)) {
-      const inner = difference(old, next);
-      if (inner) changes.push([key, inner]);
-    } else if (!isDeepStrictEqual(old, next)) changes.push([key, next]);
-  }
-  return changes.length > 0 ? Object.fromEntries(changes) : undefined;
 }

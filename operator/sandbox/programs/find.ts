@@ -1,6 +1,6 @@
 import { accessSync, constants, statSync } from 'node:fs';
 import path from 'node:path';
-import { messageOf, SandboxError } from '../error.js';
+import { messageWithCause, SandboxError } from '../error.js';
 import { ProgramCache } from './cache.js';
 import { installWithConda } from './conda.js';
 import { unpackWithApt } from './debian.js';
@@ -48,7 +48,7 @@ export async function findAmong<P extends string>(
       return true;
     } catch (error) {
       signal?.throwIfAborted();
-      failures.push(`${activity} failed: ${messageOf(error)}`);
+      failures.push(`${activity} failed: ${messageWithCause(error)}`);
       return false;
     }
   };

@@ -2,7 +2,7 @@
 import { once } from 'node:events';
 import { createServer, type Http2Session, type ServerHttp2Stream } from 'node:http2';
 import { buffer } from 'node:stream/consumers';
-import { messageOf } from '../error.js';
+import { messageWithCause } from '../error.js';
 
 /** A message to send, by field number. A list is a repeated field, and a map is a list of `{1: key, 2: value}`. */
 export interface Message {
@@ -71,7 +71,7 @@ async function answer(stream: ServerHttp2Stream, method: Methods[string] | undef
     const request = await buffer(stream.iterator({ destroyOnReturn: false }));
     reply = encode(await method(decode(request.subarray(prefixBytes))));
   } catch (error) {
-    fail(status.internal, messageOf(error));
+    fail(status.internal, messageWithCause(error));
     return;
   }
   const prefix = Buffer.alloc(prefixBytes);
