@@ -2,7 +2,7 @@
 import assert from 'node:assert/strict';
 import { annotations, labels, NodeClaim, NodePool, NodeTemplate, recordNames } from '../../crds/index.js';
 import { LocalMachine } from '../../operator/cloud/local/index.js';
-import { weatherConfigMap } from '../../operator/cloud/local/weather.js';
+import { localCloudConfigMap } from '../../operator/cloud/local/config.js';
 import {
   ConfigMap,
   ControllerRevision,
@@ -34,7 +34,7 @@ import {
 } from '../support/operator.js';
 
 const small = { requirements: onlyType('general.small') };
-const weather = { metadata: { name: weatherConfigMap, namespace } };
+const cloudConfig = { metadata: { name: localCloudConfigMap, namespace } };
 
 describe("a node's life", function () {
   this.timeout(patience);
@@ -54,7 +54,7 @@ describe("a node's life", function () {
   });
   before(async () => {
     await rig.client.create(StorageClass, defaultStorageClass);
-    await rig.client.create(ConfigMap, { ...weather, data: { soldOut: 'memory.small/*/*' } });
+    await rig.client.create(ConfigMap, { ...cloudConfig, data: { soldOut: 'memory.small/*/*' } });
   });
   const story = useStories();
 
@@ -103,7 +103,7 @@ describe("a node's life", function () {
       const latest = { image: { family: 'al2023', version: 'latest' } };
       const images = async () => (await rig.machines('image')).map(({ spec }) => spec.image);
       await serve('image', latest);
-      await rig.client.patch(ConfigMap, weather, { data: { latest: 'v2' } });
+      await rig.client.patch(ConfigMap, cloudConfig, { data: { latest: 'v2' } });
       rig.tick('images');
       assert.match((await rig.poolHas('image', 'ImageCurrent', 'False')).message, /now names al2023-v2/);
       await rig.scale('image', 2);

@@ -227,10 +227,10 @@ describe('the sandbox', () => {
 
   it('follows the examples in its manual', async () => {
     const manual = fs.readFileSync(new URL('../../docs/sandbox.md', import.meta.url), 'utf8');
-    const [, machine, weather] = [...manual.matchAll(/```yaml\n(.*?)```/gs)].map(([, text]) =>
+    const [, machine, cloudConfig] = [...manual.matchAll(/```yaml\n(.*?)```/gs)].map(([, text]) =>
       parseAllDocuments(text)[0].toJS(),
     );
-    await client.create(k8s.ConfigMap, weather);
+    await client.create(k8s.ConfigMap, cloudConfig);
     const cloud = new LocalCloud({ client });
     assert.equal((await cloud.resolve(templateSpec(machine.spec), signal)).amd64, 'al2023-v2-amd64');
     const offerings = [offering('general.small', 'local-a', 'spot'), offering('gpu.large', 'local-b')];

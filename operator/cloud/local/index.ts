@@ -2,4 +2,4 @@
 export { localCatalog } from './catalog.js';
 export { LocalCloud, type LocalCloudOptions } from './local-cloud.js';
 export { type Fault, hostConfigMap, isMachineName, LocalMachine, providerIDOf } from './machine.js';
-export { weatherConfigMap } from './weather.js';
+export { localCloudConfigMap } from './config.js';

@@ -27,7 +27,7 @@ import {
   providerIDOf,
 } from './machine.js';
 import { parseUserData } from './user-data.js';
-import { parseWeather, type Weather, weatherConfigMap } from './weather.js';
+import { parseLocalCloudConfig, type LocalCloudConfig, localCloudConfigMap } from './config.js';
 
 export interface LocalCloudOptions {
   readonly client: Client;
@@ -87,20 +87,23 @@ export class LocalCloud implements Cloud {
         fix: 'name its images in image.ids',
       });
     }
-    const version = image.version === 'latest' ? (await this.#weather(signal)).latest : image.version;
+    const version = image.version === 'latest' ? (await this.#readConfig(signal)).latest : image.version;
     return { amd64: `${image.family}-${version}-amd64`, arm64: `${image.family}-${version}-arm64` };
   }
 
   async launch(request: LaunchRequest, signal: AbortSignal): Promise<LaunchResult> {
     const client = this.#client.with({ signal });
     const name = machineName(this.#cluster, request.token);
-    const [earlier, weather] = await Promise.all([client.get(LocalMachine, name), this.#weather(signal)]);
+    const [earlier, cloudConfig] = await Promise.all([
+      client.get(LocalMachine, name),
+      this.#readConfig(signal),
+    ]);
     if (earlier) return { machine: describe(earlier), soldOut: [] };
 
     const soldOut: Offering[] = [];
     for (const offering of request.offerings) {
       const type = this.#typeOf(offering);
-      if (!type || weather.isSoldOut(offering)) {
+      if (!type || cloudConfig.isSoldOut(offering)) {
         soldOut.push(offering);
         continue;
       }
@@ -169,9 +172,9 @@ export class LocalCloud implements Cloud {
     return type?.offerings.some((o) => o.zone === zone && o.capacityType === capacityType) ? type : undefined;
   }
 
-  async #weather(signal: AbortSignal): Promise<Weather> {
-    const staged = await this.#client.with({ signal }).get(ConfigMap, weatherConfigMap, this.#namespace);
-    return parseWeather(staged?.data);
+  async #readConfig(signal: AbortSignal): Promise<LocalCloudConfig> {
+    const stored = await this.#client.with({ signal }).get(ConfigMap, localCloudConfigMap, this.#namespace);
+    return parseLocalCloudConfig(stored?.data);
   }
 
   async #select(signal: AbortSignal, ...selectors: string[]): Promise<Machine[]> {

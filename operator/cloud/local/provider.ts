@@ -14,7 +14,7 @@ export const local: Provider = {
   },
 
   async permissions() {
-    const { hostConfigMap, LocalMachine, weatherConfigMap } = await import('./index.js');
+    const { hostConfigMap, LocalMachine, localCloudConfigMap } = await import('./index.js');
     return {
       cluster: [
         {
@@ -27,7 +27,7 @@ export const local: Provider = {
         {
           apiGroups: [''],
           resources: ['configmaps'],
-          resourceNames: [weatherConfigMap, hostConfigMap],
+          resourceNames: [localCloudConfigMap, hostConfigMap],
           verbs: ['get'],
         },
       ],

@@ -2,7 +2,7 @@ import assert from 'node:assert/strict';
 import { catalogSchema } from '../../../crds/index.js';
 import { localCatalog } from '../../../operator/cloud/local/index.js';
 import { parseUserData } from '../../../operator/cloud/local/user-data.js';
-import { parseWeather } from '../../../operator/cloud/local/weather.js';
+import { parseLocalCloudConfig } from '../../../operator/cloud/local/config.js';
 import { offering } from '../../support/launch.js';
 
 describe("the local cloud's settings", () => {
@@ -46,19 +46,22 @@ describe("the local cloud's settings", () => {
       '*/local-a/spot, arm.*/*/*',
       '- "*/local-a/spot" # dry\n- arm.*/*/*',
     ]) {
-      const weather = parseWeather({ soldOut });
+      const cloudConfig = parseLocalCloudConfig({ soldOut });
       const offerings = [
         offering('gpu.large', 'local-a', 'spot'),
         offering('arm.small'),
         offering(),
         offering('armx1'),
       ];
-      assert.deepEqual(offerings.map(weather.isSoldOut), [true, true, false, false]);
+      assert.deepEqual(offerings.map(cloudConfig.isSoldOut), [true, true, false, false]);
     }
   });
 
-  it('refuses weather that it would otherwise ignore', () => {
-    assert.throws(() => parseWeather({ soldOut: 'general.small' }), /"general.small" in soldOut is not type/);
-    assert.throws(() => parseWeather({ soldout: '*/*/*' }), /"soldout" is unknown/);
+  it('refuses a configuration that it would otherwise ignore', () => {
+    assert.throws(
+      () => parseLocalCloudConfig({ soldOut: 'general.small' }),
+      /"general.small" in soldOut is not type/,
+    );
+    assert.throws(() => parseLocalCloudConfig({ soldout: '*/*/*' }), /"soldout" is unknown/);
   });
 });

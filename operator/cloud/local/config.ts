@@ -1,15 +1,15 @@
 import type { Offering } from '../../../crds/index.js';
 
-/** The optional ConfigMap in which users and tests stage what the local cloud does. */
-export const weatherConfigMap = 'local-cloud';
+/** The optional ConfigMap that says which offerings of the local cloud are sold out, and which image is the latest. */
+export const localCloudConfigMap = 'local-cloud';
 
-export interface Weather {
+export interface LocalCloudConfig {
   /** The image version that `latest` stands for. */
   readonly latest: string;
   isSoldOut(offering: Offering): boolean;
 }
 
-export function parseWeather(data: Readonly<Record<string, string>> = {}): Weather {
+export function parseLocalCloudConfig(data: Readonly<Record<string, string>> = {}): LocalCloudConfig {
   const { latest = '', soldOut = '', ...others } = data;
   const [unknown] = Object.keys(others);
   if (unknown !== undefined) refuse(`the key ${JSON.stringify(unknown)} is unknown; use soldOut or latest`);
@@ -35,5 +35,5 @@ function patternOf(entry: string): RegExp {
 }
 
 function refuse(cause: string): never {
-  throw new Error(`ConfigMap ${weatherConfigMap}: ${cause}.`);
+  throw new Error(`ConfigMap ${localCloudConfigMap}: ${cause}.`);
 }
