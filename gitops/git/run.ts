@@ -1,7 +1,8 @@
 // Starts git: never interactive, never through another transport than those allowed, and never unbounded.
 import { devNull } from 'node:os';
 import { dirname } from 'node:path';
-import { simpleGit } from 'simple-git';
+import { inspect } from 'node:util';
+import { simpleGit, type SimpleGitOptions } from 'simple-git';
 import { runGroup } from './group.js';
 
 /** Secrets go in `env`, which other users of the machine cannot read, and never in `config`. */
@@ -39,21 +40,30 @@ export async function runLocal(args: string[], options: RunOptions & { input?: s
     GIT_ALLOW_PROTOCOL: 'none',
     ...options.env,
   };
+  const allowConfig = config.map((setting) => setting.slice(0, setting.indexOf('=')));
+  return runGit(args, { baseDir: dirname(dir), abort: signal, config: [...config], allowConfig }, env, input);
+}
+
+/** Runs git through simple-git with exactly `env`, and gives the bytes of standard output. */
+export async function runGit(
+  args: string[],
+  options: Partial<SimpleGitOptions>,
+  env: NodeJS.ProcessEnv,
+  input?: string,
+): Promise<Buffer> {
   const output: Buffer[] = [];
   await simpleGit({
-    baseDir: dirname(dir),
-    abort: signal,
+    ...options,
     // By default it resolves shortly after git exits, when the pipe may still hold output.
     completion: { onClose: true, onExit: false },
-    config: [...config],
     allowEnvironment: Object.keys(env),
-    allowConfig: config.map((setting) => setting.slice(0, setting.indexOf('='))),
     // simple-git would count a failure that prints nothing as a success.
     errors: (error, { exitCode, stdErr }) =>
       exitCode === 0 ? error : new Error(Buffer.concat(stdErr).toString() || `git exited with ${exitCode}`),
     ...(input !== undefined && { input: () => input }),
   })
-    .env(env)
+    // With DEBUG set, simple-git logs the environment, which may hold secrets.
+    .env({ ...env, [inspect.custom]: () => '[hidden]' })
     // Its own result is text, which would corrupt a UTF-16 file.
     .outputHandler((_command, stdout) => stdout.on('data', (chunk: Buffer) => output.push(chunk)))
     .raw(args);

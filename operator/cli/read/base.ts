@@ -1,36 +1,21 @@
 // The old templates and pools, from the Git repository that holds the new ones. Nothing is checked out.
-import { execFile } from 'node:child_process';
 import { statSync } from 'node:fs';
 import { dirname, posix, relative, resolve, sep } from 'node:path';
 import type { Run } from '../../../gitops/git/objects.js';
+import { runGit } from '../../../gitops/git/run.js';
 import { readTree } from '../../../gitops/git/tree.js';
 import { InputError, parseManifests, type Folder, type Loaded } from '../../../gitops/load/index.js';
 import { quote } from '../../../gitops/load/problem.js';
 
 /** Unlike the sync's, this git has the user's settings, so that a partial clone can fetch what it lacks. */
-function gitIn(cwd: string): Run {
+function gitIn(baseDir: string): Run {
+  // CI systems and Git's own hooks pass settings in GIT_CONFIG_* variables, which simple-git refuses by default.
+  const options = { baseDir, allowConfig: ['*'], unsafe: { allowUnsafeConfigEnvCount: true } };
+  const env = { ...process.env, GIT_TERMINAL_PROMPT: '0', GIT_NO_REPLACE_OBJECTS: '1' };
   return (args, input) =>
-    new Promise((done, fail) => {
-      const env = { ...process.env, GIT_TERMINAL_PROMPT: '0', GIT_NO_REPLACE_OBJECTS: '1' };
-      const child = execFile(
-        'git',
-        args,
-        { cwd, env, encoding: 'buffer', maxBuffer: 2 ** 30 },
-        (error, stdout, stderr) => {
-          if (!error) done(stdout);
-          else if (error.code === 'ENOENT') fail(new Error('git is not installed'));
-          else
-            fail(
-              new Error(
-                stderr
-                  .toString()
-                  .trim()
-                  .replace(/^fatal: /, '') || error.message,
-              ),
-            );
-        },
-      );
-      child.stdin?.on('error', () => undefined).end(input);
+    runGit(args, options, env, input).catch((cause: unknown) => {
+      const message = (cause as Error).message.trim().replace(/^fatal: /, '');
+      throw new Error(message.includes('spawn git ENOENT') ? 'git is not installed' : message, { cause });
     });
 }
 

@@ -93,9 +93,9 @@ describe('the command line', () => {
 
   it('loads neither AWS code nor a cluster client for help or for an offline plan', async () => {
     const without = (names: string) => ({ nodeArgs: forbidding(new RegExp(names)) });
-    const io = '@aws-sdk|@smithy|client-node|sdk/index|simple-git|pino';
+    const io = '@aws-sdk|@smithy|client-node|sdk/index|pino';
     assert.match(
-      (await spawned('--help', without(`${io}|aws(?!/provider[.]js)|zod|/action[.]js`))).stdout,
+      (await spawned('--help', without(`${io}|simple-git|aws(?!/provider[.]js)|zod|/action[.]js`))).stdout,
       /^Usage: poolwright/,
     );
     assert.match((await spawned(`plan after.json ${cluster}`, without(io))).stdout, /^Plan: /);

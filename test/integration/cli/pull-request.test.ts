@@ -42,6 +42,33 @@ describe('a pull request to the example repository', function () {
   });
   after(() => repo.remove());
 
+  it("runs git with the user's settings, and logs none of the environment", async () => {
+    const env = {
+      DEBUG: '*',
+      TOKEN: 'not-for-the-log',
+      EDITOR: 'vi',
+      GIT_SSH_COMMAND: 'ssh -oBatchMode=yes',
+      GIT_CONFIG_PARAMETERS: "'core.pager=cat'",
+      GIT_CONFIG_COUNT: '2',
+      GIT_CONFIG_KEY_0: 'credential.helper',
+      GIT_CONFIG_VALUE_0: 'cache',
+      GIT_CONFIG_KEY_1: 'safe.directory',
+      GIT_CONFIG_VALUE_1: repo.dir,
+      GIT_TRACE: join(folder(), 'trace'),
+    };
+    const args = ['plan', 'pools', '--base', 'main', '--snapshot', snapshot];
+    const { code, stderr } = await runCli(args, { cwd: repo.dir, env });
+    assert.equal(code, 0, stderr);
+    assert.match(read(env.GIT_TRACE), /cat-file/);
+    assert.doesNotMatch(stderr, /not-for-the-log|Warning/);
+  });
+
+  it('says so when git is not installed', async () => {
+    const args = ['plan', 'pools', '--base', 'main', '--snapshot', snapshot];
+    const { stderr } = await runCli(args, { cwd: repo.dir, env: { PATH: folder() } });
+    assert.match(stderr, /: git is not installed; give --base-path/);
+  });
+
   it('reads the base from Git, and leaves the work tree as it is', async () => {
     const status = repo.git('status', '--porcelain');
     const base = (ref: string, path: string) => readBase(ref, join(repo.dir, path));
