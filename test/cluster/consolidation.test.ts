@@ -1,6 +1,6 @@
 import assert from 'node:assert/strict';
-import { setTimeout as sleep } from 'node:timers/promises';
 import { Deployment, Pod } from '../../operator/sdk/index.js';
+import { spreads } from '../support/objects/index.js';
 import { onlyType, storyPool, storyTemplate, workload } from '../support/objects/stories.js';
 import { nameOf, until, useOperator, useStories } from '../support/operator.js';
 
@@ -15,19 +15,12 @@ describe('packing on the real scheduler', () => {
     const nominations = await rig.watch(Pod, { labelSelector: 'app in (large, small, spread)' }, (pods) =>
       pods.filter(({ status }) => status?.nominatedNodeName).map(({ metadata }) => metadata.labels.app),
     );
-    const topologySpreadConstraints = [
-      {
-        topologyKey: 'topology.kubernetes.io/zone',
-        maxSkew: 1,
-        whenUnsatisfiable: 'DoNotSchedule',
-        labelSelector: { matchLabels: { app: 'spread' } },
-      },
-    ];
+    const podSpec = spreads('spread', 'topology.kubernetes.io/zone');
     await rig.client.create(Deployment, workload('large', { pool: 'steer', replicas: 3, cpu: '1200m' }));
     await rig.client.create(Deployment, workload('small', { pool: 'steer', replicas: 3, cpu: '600m' }));
     await rig.client.create(
       Deployment,
-      workload('spread', { pool: 'steer', replicas: 3, cpu: '100m', podSpec: { topologySpreadConstraints } }),
+      workload('spread', { pool: 'steer', replicas: 3, cpu: '100m', podSpec }),
     );
     const [spread] = await Promise.all(['spread', 'large', 'small'].map((app) => rig.running(app, 3)));
     const steered = new Set((await nominations()).flat());
@@ -37,7 +30,14 @@ describe('packing on the real scheduler', () => {
 
   story('consolidates a workload that shrank, and then leaves it alone', async () => {
     const consolidation = { after: '2s', minNodeAge: '2s' };
-    await rig.commit({ 'shrink.yaml': [storyTemplate('shrink'), storyPool('shrink', { consolidation })] });
+    await rig.commit({
+      'shrink.yaml': [storyTemplate('shrink'), storyPool('shrink', { consolidation })],
+      'witness.yaml': [
+        storyTemplate('witness'),
+        storyPool('witness', { consolidation: { policy: 'WhenEmpty', after: '4s' } }),
+      ],
+    });
+    await rig.client.create(Deployment, workload('witness'));
     await rig.client.create(Deployment, workload('shrink', { replicas: 14, cpu: '1000m' }));
     await rig.running('shrink', 14);
     const costOf = async () =>
@@ -53,7 +53,10 @@ describe('packing on the real scheduler', () => {
     );
     const pods = (await rig.running('shrink', 3)).map(nameOf);
     const launches = await rig.launches('shrink');
-    await sleep(12_000);
+    // The witness's node has the longer wait, so the pass that removes it was free to move these pods again.
+    await rig.running('witness', 1);
+    await rig.scale('witness', 0);
+    await until(async () => assert.deepEqual(await rig.claims('witness'), []));
     assert.deepEqual(
       [(await rig.pods('shrink')).map(nameOf), await rig.launches('shrink')],
       [pods, launches],
