@@ -1,10 +1,11 @@
 import assert from 'node:assert/strict';
 import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { apiVersion, catalogSchema, labels, NodePool, NodeTemplate } from '../../crds/index.js';
+import { catalogSchema, labels, NodePool, NodeTemplate } from '../../crds/index.js';
 import type { AwsCloud } from '../../operator/cloud/aws/index.js';
 import { Deployment, systemClock } from '../../operator/sdk/index.js';
 import { runCli, startCli, useFolders } from '../support/cli.js';
+import { only, template } from '../support/objects/index.js';
 import { storyPool, workload } from '../support/objects/stories.js';
 import { patience, until, useOperator } from '../support/operator.js';
 import { awsBlock, environmentFor } from '../unit/aws/connection.js';
@@ -12,14 +13,10 @@ import { Refusal, Stub } from '../unit/aws/stub.js';
 import { launchTemplates, runKubelets, runningInstances } from './kubelets.js';
 import { moto } from './moto.js';
 
-const template = (name: string, size = '20Gi') => ({
-  apiVersion,
-  kind: 'NodeTemplate',
-  metadata: { name },
-  spec: { aws: awsBlock, disks: [{ size }], userData: '#!/bin/sh\necho hello\n' },
-});
+const ec2Template = (name: string, size = '20Gi') =>
+  template(name, { aws: awsBlock, disks: [{ size }], userData: '#!/bin/sh\necho hello\n' });
 
-const spot = { requirements: [{ key: labels.capacityType, operator: 'In', values: ['spot'] }] };
+const spot = { requirements: [only(labels.capacityType, 'spot')] };
 
 describe('the operator on AWS, with a real control plane', function () {
   this.timeout(3 * patience);
@@ -39,8 +36,8 @@ describe('the operator on AWS, with a real control plane', function () {
 
     it('gives pending pods instances, only in the zones of its subnets', async () => {
       await rig.commit({
-        'web.yaml': [template('web'), storyPool('web', spot)],
-        'kept.yaml': [template('kept')],
+        'web.yaml': [ec2Template('web'), storyPool('web', spot)],
+        'kept.yaml': [ec2Template('kept')],
       });
       await until(async () =>
         assert.deepEqual((await rig.client.get(NodeTemplate, 'web')).status.zones, [
@@ -65,7 +62,7 @@ describe('the operator on AWS, with a real control plane', function () {
 
     it('makes a new launch template for a commit from 20Gi to 30Gi, and replaces the instances', async () => {
       const before = await ids();
-      await rig.commit({ 'web.yaml': [template('web', '30Gi'), storyPool('web', spot)] });
+      await rig.commit({ 'web.yaml': [ec2Template('web', '30Gi'), storyPool('web', spot)] });
       await rig.rolledOut('web');
       await rig.running('web', 2);
       const sizes = (await launchTemplates(cluster)).map((it) => it.BlockDeviceMappings![0].Ebs!.VolumeSize);
@@ -116,7 +113,7 @@ describe('the operator on AWS, with a real control plane', function () {
     before(async () => {
       server = await stub.listen();
       await rig.stop();
-      await rig.client.apply(NodeTemplate, template('checked'));
+      await rig.client.apply(NodeTemplate, ec2Template('checked'));
     });
     after(() => server.close());
 

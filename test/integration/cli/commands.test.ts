@@ -11,28 +11,18 @@ import { localCatalog } from '../../../operator/cloud/local/index.js';
 import { callCli } from '../../support/call-cli.js';
 import { runCli, startCli, useFolders, type CliOptions } from '../../support/cli.js';
 import { forbidding } from '../../support/forbidding.js';
+import { pod, pool, template } from '../../support/objects/index.js';
 
 const list = (...items: object[]) => JSON.stringify({ apiVersion: 'v1', kind: 'List', items });
-const ours = (kind: string, name: string, spec: object) => ({
-  apiVersion: 'poolwright.dev/v1',
-  kind,
-  metadata: { name },
-  spec,
-});
 const poolSpec = { templateRef: { name: 'default' }, consolidation: { policy: 'Never' } };
-const pools = (size: string) =>
-  list(ours('NodeTemplate', 'default', { disks: [{ size }] }), ours('NodePool', 'general', poolSpec));
-const pod = (name: string, cpu: string, nodeName?: string) => ({
-  apiVersion: 'v1',
-  kind: 'Pod',
-  metadata: {
-    name,
-    namespace: 'default',
-    ownerReferences: [{ kind: 'ReplicaSet', name: 'web', controller: true }],
-  },
-  spec: { nodeName, containers: [{ name: 'app', resources: { requests: { cpu } } }] },
-  status: nodeName && { phase: 'Running', conditions: [{ type: 'Ready', status: 'True' }] },
-});
+const pools = (size: string) => list(template('default', { disks: [{ size }] }), pool('general', poolSpec));
+const webPod = (name: string, cpu: string, nodeName?: string) =>
+  pod(name, {
+    cpu,
+    nodeName,
+    metadata: { ownerReferences: [{ kind: 'ReplicaSet', name: 'web', controller: true }] },
+    status: nodeName && { phase: 'Running', conditions: [{ type: 'Ready', status: 'True' }] },
+  });
 const node = {
   apiVersion: 'v1',
   kind: 'Node',
@@ -64,10 +54,10 @@ describe('the command line', () => {
         'apiVersion: poolwright.dev/v1\nkind: NodeTemplate\nmetadata: {name: a}\nspec: {disk: []}\n',
       'nothing/README.md': '',
       'nodes.json': list(node),
-      'pods.json': list(pod('web', '1', 'old')),
-      'big.json': list(pod('big', '900')),
-      'bad.json': list(pod('evil\u001b[2J', 'lots')),
-      'many.json': list(...Array.from({ length: 400 }, (_, n) => pod(`web-${n}`, '15'))),
+      'pods.json': list(webPod('web', '1', 'old')),
+      'big.json': list(webPod('big', '900')),
+      'bad.json': list(webPod('evil\u001b[2J', 'lots')),
+      'many.json': list(...Array.from({ length: 400 }, (_, n) => webPod(`web-${n}`, '15'))),
       'catalog.json': JSON.stringify(localCatalog),
       'dear.json': JSON.stringify(localCatalog, (key, value) => (key === 'price' ? 9 : value)),
     });

@@ -18,15 +18,14 @@ import { historyLines } from '../../../operator/report/history-text.js';
 import { render } from '../../../operator/report/lines.js';
 import { statusLines } from '../../../operator/report/status-text.js';
 import { Cluster } from '../../../operator/snapshot/cluster.js';
+import { pod, template } from '../../support/objects/index.js';
 
 const now = Date.UTC(2030, 0, 1);
 const poolSpec = { templateRef: { name: 't' } };
 const templateSpec = (size) => ({ disks: [{ size }], userData: `token: secret-${size}` });
-const template = (size = '30Gi', generation = 2) => ({
-  apiVersion,
-  kind: 'NodeTemplate',
+const sized = (size = '30Gi', generation = 2) => ({
+  ...template('t', templateSpec(size)),
   metadata: { name: 't', generation },
-  spec: templateSpec(size),
 });
 
 function revision(name, number, size, result?, previous?, image = 'v1') {
@@ -87,7 +86,7 @@ const poolObject = ({ status = current, notes = {}, spec = {}, generation = 1 } 
   spec: { ...poolSpec, ...spec },
   status,
 });
-const rollout = ({ stored = past('Good'), committed = template(), ...pool } = {}) =>
+const rollout = ({ stored = past('Good'), committed = sized(), ...pool } = {}) =>
   rolloutOf(poolObject(pool), committed, stored);
 const halted = { stored: past('Failed'), status: stalled('Halted', 'CanaryFailed') };
 
@@ -111,8 +110,8 @@ describe('the progress of a roll', () => {
     const stale = [
       { status: {} },
       { generation: 2 },
-      { committed: template('40Gi', 3) },
-      { ...halted, committed: template('20Gi', 3) },
+      { committed: sized('40Gi', 3) },
+      { ...halted, committed: sized('20Gi', 3) },
       then({}, (pool) => undo(pool, {}, now)),
       then(halted, (pool) => undo(pool, {}, now)),
       then(halted, (pool) => retry(pool, now)),
@@ -127,7 +126,7 @@ describe('the progress of a roll', () => {
 
   it('is stalled by a template that never becomes a revision', () => {
     const status = { ...stalled('Settling', 'TemplateRejected'), observedTemplateGeneration: 3 };
-    assert.equal(state({ status, committed: template('40Gi', 3) }), 'stalled TemplateRejected');
+    assert.equal(state({ status, committed: sized('40Gi', 3) }), 'stalled TemplateRejected');
   });
 });
 
@@ -178,7 +177,7 @@ describe('an override', () => {
       [{}, '9', /no revision "9"; `poolwright rollout history web`/],
       [{}, 'new', /is what web has committed/],
       [{ stored: past('Good').slice(2) }, undefined, /no earlier good revision/],
-      [{ committed: template('40Gi', 3) }, undefined, /recorded no revision of the present spec/],
+      [{ committed: sized('40Gi', 3) }, undefined, /recorded no revision of the present spec/],
       [{ committed: null }, undefined, /NodeTemplate t, which does not exist/],
     ];
     for (const [given, to, message] of refusals)
@@ -207,13 +206,8 @@ describe("a pool's history", () => {
 });
 
 describe('the status', () => {
-  const pod = (name, cpu, spec = {}) => ({
-    kind: 'Pod',
-    metadata: { name, namespace: 'default' },
-    spec: { containers: [{ name: 'app', resources: { requests: { cpu } } }], ...spec },
-  });
   function show(pool, ...others) {
-    const cluster = Cluster.of([pool, template(), ...past('Good'), ...others]);
+    const cluster = Cluster.of([pool, sized(), ...past('Good'), ...others]);
     const status = overview({ cluster, catalog: localCatalog, now }, [pool]);
     return { status, text: render(statusLines(status), { colour: false }) };
   }
@@ -249,9 +243,9 @@ describe('the status', () => {
   it('says what each waiting pod waits for, the hopeless first', () => {
     const { status, text } = show(
       poolObject(),
-      pod('a', '1'),
-      pod('huge', '500'),
-      pod('gated', '1', { schedulingGates: [{ name: 'g' }] }),
+      pod('a'),
+      pod('huge', { cpu: '500' }),
+      pod('gated', { schedulingGates: [{ name: 'g' }] }),
     );
     assert.deepEqual(
       status.waitingPods.map(({ pod, state }) => `${pod} ${state}`),

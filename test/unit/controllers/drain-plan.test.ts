@@ -1,12 +1,10 @@
 import assert from 'node:assert/strict';
 import { planDrain, volumesToDetach } from '../../../operator/controllers/drain/drain-plan.js';
+import { pod } from '../../support/objects/index.js';
 
 const now = Date.parse('2026-01-01T12:00:00Z');
-const pod = (name, { cpu = '1', metadata = {}, phase = 'Running', ...spec } = {}) => ({
-  metadata: { name, namespace: 'default', ...metadata },
-  spec: { nodeName: 'n', containers: [{ name: 'app', resources: { requests: { cpu } } }], ...spec },
-  status: { phase },
-});
+const resident = (name, { phase = 'Running', ...options } = {}) =>
+  pod(name, { nodeName: 'n', status: { phase }, ...options });
 const ownedBy = (kind) => ({ metadata: { ownerReferences: [{ kind, name: 'owner', controller: true }] } });
 const guarded = { metadata: { annotations: { 'poolwright.dev/do-not-disrupt': 'true' } } };
 const ending = (ago) => ({ metadata: { deletionTimestamp: new Date(now - ago).toISOString() } });
@@ -27,38 +25,42 @@ const evicted = (...args) => plan(...args).evict.map(({ metadata }) => metadata.
 
 describe('a drain', () => {
   it('evicts the largest pods first', () => {
-    assert.deepEqual(evicted([pod('a', { cpu: '900m' }), pod('b', { cpu: '2' }), pod('c')]), ['b', 'c', 'a']);
+    assert.deepEqual(evicted([resident('a', { cpu: '900m' }), resident('b', { cpu: '2' }), resident('c')]), [
+      'b',
+      'c',
+      'a',
+    ]);
   });
 
   it('evicts critical pods only once the others have shut down', () => {
-    const dns = pod('dns', critical);
-    assert.deepEqual(evicted([dns, pod('web')]), ['web']);
-    assert.deepEqual(evicted([dns, pod('web', ending(0))]), []);
+    const dns = resident('dns', critical);
+    assert.deepEqual(evicted([dns, resident('web')]), ['web']);
+    assert.deepEqual(evicted([dns, resident('web', ending(0))]), []);
     assert.deepEqual(evicted([dns]), ['dns']);
   });
 
   it('leaves daemons, static pods and finished pods', () => {
     const pods = [
-      pod('csi', ownedBy('DaemonSet')),
-      pod('etcd', ownedBy('Node')),
-      pod('job', { phase: 'Succeeded' }),
+      resident('csi', ownedBy('DaemonSet')),
+      resident('etcd', ownedBy('Node')),
+      resident('job', { phase: 'Succeeded' }),
     ];
     assert.deepEqual([evicted(pods), plan(pods).done], [[], true]);
   });
 
   it('waits for a do-not-disrupt pod and names it, even one that tolerates the cordon', () => {
     for (const more of [{}, tolerant]) {
-      const { evict, done, holds } = plan([pod('batch', { ...guarded, ...more })]);
+      const { evict, done, holds } = plan([resident('batch', { ...guarded, ...more })]);
       assert.deepEqual([evict, done, holds], [[], false, ['Marked do-not-disrupt: default/batch.']]);
     }
   });
 
   it('does not wait for do-not-disrupt on a machine that the cloud takes back', () => {
-    assert.deepEqual(evicted([pod('batch', guarded)], { interrupted: true }), ['batch']);
+    assert.deepEqual(evicted([resident('batch', guarded)], { interrupted: true }), ['batch']);
   });
 
   it('deletes all that remains at the deadline, and never with a grace period of 0', () => {
-    const pods = [pod('a', guarded), pod('b', { ...critical, terminationGracePeriodSeconds: 0 })];
+    const pods = [resident('a', guarded), resident('b', { ...critical, terminationGracePeriodSeconds: 0 })];
     assert.deepEqual(
       [plan(pods, { deadline: now + 1 }).remove, plan(pods, { deadline: now + 1 }).lookAgainAt],
       [[], now + 1],
@@ -68,14 +70,14 @@ describe('a drain', () => {
   });
 
   it('waits for a pod to shut down, but not for a dead kubelet or a minute past its grace period', () => {
-    const { done, lookAgainAt } = plan([pod('a', ending(59_000))]);
+    const { done, lookAgainAt } = plan([resident('a', ending(59_000))]);
     assert.deepEqual([done, lookAgainAt], [false, now + 1000]);
-    assert.equal(plan([pod('a', ending(60_000))]).done, true);
-    assert.equal(plan([pod('a', ending(0))], { kubeletDead: true }).done, true);
+    assert.equal(plan([resident('a', ending(60_000))]).done, true);
+    assert.equal(plan([resident('a', ending(0))], { kubeletDead: true }).done, true);
   });
 
   it('waits for no volume of a pod that stays', () => {
-    const agent = pod('agent', {
+    const agent = resident('agent', {
       ...ownedBy('DaemonSet'),
       volumes: [{ name: 'v', persistentVolumeClaim: { claimName: 'logs' } }],
     });
@@ -89,9 +91,13 @@ describe('a drain', () => {
 describe('a drain of pods that tolerate every taint', () => {
   const names = (pods) => pods.map(({ metadata }) => metadata.name);
   const replica = (uid, { metadata = {}, ...more } = {}) =>
-    pod(uid, { ...tolerant, metadata: { ...ownedBy('ReplicaSet').metadata, uid, ...metadata }, ...more });
+    resident(uid, {
+      ...tolerant,
+      metadata: { ...ownedBy('ReplicaSet').metadata, uid, ...metadata },
+      ...more,
+    });
   const withStatus = (it, status) => ({ ...it, status: { ...it.status, ...status } });
-  const serving = (name) => withStatus(pod(name), { conditions: [{ type: 'Ready', status: 'True' }] });
+  const serving = (name) => withStatus(resident(name), { conditions: [{ type: 'Ready', status: 'True' }] });
   /** What the Node holds once these pods have been on it, one after the other. */
   const returnsAfter = (...uids) =>
     uids.reduce((returns, uid) => plan([replica(uid)], { returns }).returns ?? returns, undefined);
@@ -105,11 +111,11 @@ describe('a drain of pods that tolerate every taint', () => {
 
   it('treats a pod that tolerates only the cordon like any other', () => {
     const tolerations = [{ key: 'node.kubernetes.io/unschedulable', operator: 'Exists' }];
-    assert.deepEqual(evicted([pod('a', { tolerations }), pod('b', { tolerations })]), ['a', 'b']);
+    assert.deepEqual(evicted([resident('a', { tolerations }), resident('b', { tolerations })]), ['a', 'b']);
   });
 
   it('keeps Ready pods in place meanwhile, for two minutes or half of drainTimeout, unless interrupted', () => {
-    const pods = [replica('a'), serving('web'), pod('unready')];
+    const pods = [replica('a'), serving('web'), resident('unready')];
     assert.deepEqual([evicted(pods), plan(pods).lookAgainAt], [['unready'], now + 120_000]);
     for (const facts of [
       { since: now - 120_000 },

@@ -5,26 +5,28 @@ import { localCatalog } from '../../../operator/cloud/local/index.js';
 import { markUnselected } from '../../../operator/controllers/planning/batcher.js';
 import { LocalPlanner } from '../../../operator/controllers/planning/planner.js';
 import { selects } from '../../../operator/sdk/selector.js';
-import { node, pool, template } from '../../support/objects/index.js';
+import { node, pod, pool, template } from '../../support/objects/index.js';
 
 const start = Date.parse('2026-12-01T12:00:00Z');
 const selector = selects({ labelSelector: 'team=web' });
 
 /** Refused, unless it is on a node. */
-const pod = (name, team, { on = undefined, cpu = '1', createdAt = start, owner = team } = {}) => ({
-  kind: 'Pod',
-  metadata: {
-    name,
-    namespace: 'default',
-    labels: { team },
-    creationTimestamp: new Date(createdAt).toISOString(),
-    ownerReferences: [{ kind: 'ReplicaSet', name: owner, controller: true }],
-  },
-  spec: { nodeName: on, containers: [{ name: 'app', resources: { requests: { cpu } } }] },
-  status: on
-    ? { phase: 'Running' }
-    : { phase: 'Pending', conditions: [{ type: 'PodScheduled', status: 'False', reason: 'Unschedulable' }] },
-});
+const teamPod = (name, team, { on = undefined, cpu = '1', createdAt = start, owner = team } = {}) =>
+  pod(name, {
+    cpu,
+    nodeName: on,
+    metadata: {
+      labels: { team },
+      creationTimestamp: new Date(createdAt).toISOString(),
+      ownerReferences: [{ kind: 'ReplicaSet', name: owner, controller: true }],
+    },
+    status: on
+      ? { phase: 'Running' }
+      : {
+          phase: 'Pending',
+          conditions: [{ type: 'PodScheduled', status: 'False', reason: 'Unschedulable' }],
+        },
+  });
 
 function ourNode(notes = {}) {
   const made = node('old', { labels: { [labels.pool]: 'general' }, cpu: 2 });
@@ -54,45 +56,45 @@ function planning(...objects) {
 describe('a pod selector', () => {
   it('launches for matching pods alone, reports no other, and follows a change of labels', () => {
     const { tell, step, demand } = planning(
-      pod('a', 'web'),
-      pod('b', 'data'),
-      pod('huge', 'data', { cpu: '900' }),
+      teamPod('a', 'web'),
+      teamPod('b', 'data'),
+      teamPod('huge', 'data', { cpu: '900' }),
     );
     assert.deepEqual([demand(), step().unschedulable], [['default/a'], []]);
-    tell([pod('a', 'data'), pod('b', 'web'), pod('huge', 'web', { cpu: '900' })]);
+    tell([teamPod('a', 'data'), teamPod('b', 'web'), teamPod('huge', 'web', { cpu: '900' })]);
     assert.deepEqual([demand(), step().unschedulable.map((it) => it.pod)], [['default/b'], ['default/huge']]);
   });
 
   it('leaves other pods the room that they have', () => {
-    const { tell, demand } = planning(node('theirs', { cpu: 2 }), pod('a', 'web', { cpu: '1500m' }));
+    const { tell, demand } = planning(node('theirs', { cpu: 2 }), teamPod('a', 'web', { cpu: '1500m' }));
     assert.deepEqual(demand(), []);
-    tell([pod('b', 'data', { on: 'theirs' })]);
+    tell([teamPod('b', 'data', { on: 'theirs' })]);
     assert.deepEqual(demand(), ['default/a']);
   });
 
   it('houses one successor for each other pod that a drain evicts, and no more', () => {
-    const resident = pod('resident', 'data', { on: 'old' });
+    const resident = teamPod('resident', 'data', { on: 'old' });
     const { tell, demand } = planning(
       draining,
       resident,
-      pod('earlier', 'data', { createdAt: start - 60_000 }),
+      teamPod('earlier', 'data', { createdAt: start - 60_000 }),
     );
     assert.deepEqual(demand(), ['default/resident']);
     tell([resident], { gone: true });
     tell([
-      pod('successor', 'data'),
-      pod('extra', 'data', { createdAt: start + 1000 }),
-      pod('stranger', 'data', { owner: 'other' }),
+      teamPod('successor', 'data'),
+      teamPod('extra', 'data', { createdAt: start + 1000 }),
+      teamPod('stranger', 'data', { owner: 'other' }),
     ]);
     for (const minutes of [0, 9, 18])
       assert.deepEqual(demand(start + minutes * 60_000), ['default/successor']);
-    tell([pod('extra', 'data', { on: 'theirs' })]);
+    tell([teamPod('extra', 'data', { on: 'theirs' })]);
     assert.deepEqual(demand(start + 19 * 60_000), []);
   });
 
   it('houses a successor of the same name', () => {
-    const { tell, demand } = planning(draining, pod('db-0', 'data', { on: 'old' }));
-    tell([pod('db-0', 'data')]);
+    const { tell, demand } = planning(draining, teamPod('db-0', 'data', { on: 'old' }));
+    tell([teamPod('db-0', 'data')]);
     assert.deepEqual(demand(), ['default/db-0']);
   });
 
@@ -101,10 +103,10 @@ describe('a pod selector', () => {
       [ourNode(), 0],
       [draining, 601_000],
     ] as const) {
-      const resident = pod('resident', 'data', { on: 'old' });
+      const resident = teamPod('resident', 'data', { on: 'old' });
       const { tell, demand } = planning(host, resident);
       tell([resident], { gone: true });
-      tell([pod('next', 'data', { createdAt: start + later })]);
+      tell([teamPod('next', 'data', { createdAt: start + later })]);
       assert.deepEqual(demand(start + later), []);
     }
   });
@@ -122,7 +124,7 @@ describe('a pod selector', () => {
       metadata: { name: recordNames.memory },
       data: { json: JSON.stringify({ moves: [move] }) },
     };
-    const { step, demand } = planning(record, pod('a', 'data'), pod('b', 'data'));
+    const { step, demand } = planning(record, teamPod('a', 'data'), teamPod('b', 'data'));
     assert.deepEqual([demand(), step().memory.moves], [['default/a'], [move]]);
   });
 

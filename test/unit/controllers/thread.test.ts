@@ -1,10 +1,10 @@
 import assert from 'node:assert/strict';
 import { Worker } from 'node:worker_threads';
-import { apiVersion } from '../../../crds/index.js';
 import { localCatalog } from '../../../operator/cloud/local/index.js';
 import { cronSchedule } from '../../../operator/controllers/shared/jobs.js';
 import { localPlanner } from '../../../operator/controllers/planning/planner.js';
 import { threadPlanner } from '../../../operator/controllers/planning/thread.js';
+import { pool, template } from '../../support/objects/index.js';
 
 // A thread does not inherit the loader that runs TypeScript.
 const entry = new URL('../../../operator/controllers/planning/worker.ts', import.meta.url).href;
@@ -14,13 +14,13 @@ const startWorker = () =>
   });
 
 const objects = [
-  { apiVersion, kind: 'NodeTemplate', metadata: { name: 't' }, spec: {} },
+  template('t'),
   ...Array.from({ length: 2500 }, (_, i) => ({
     apiVersion: 'v1',
     kind: 'Namespace',
     metadata: { name: `n${i}` },
   })),
-  { apiVersion, kind: 'NodePool', metadata: { name: 'p' }, spec: { templateRef: { name: 't' } } },
+  pool('p', { templateRef: { name: 't' } }),
   { apiVersion: 'v1', kind: 'Pod', metadata: { name: 'odd' }, spec: {} },
 ];
 const request = {

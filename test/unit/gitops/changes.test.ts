@@ -1,15 +1,7 @@
 import assert from 'node:assert/strict';
 import { parseManifests } from '../../../gitops/load/index.js';
 import { decideChanges } from '../../../gitops/sync/changes.js';
-
-const object = (kind, name, spec, metadata = {}) => ({
-  apiVersion: 'poolwright.dev/v1',
-  kind,
-  metadata: { name, ...metadata },
-  spec,
-});
-const template = object('NodeTemplate', 'default', {});
-const pool = (metadata = {}) => object('NodePool', 'general', { templateRef: { name: 'default' } }, metadata);
+import { pool, template } from '../../support/objects/index.js';
 
 function decide(objects, { live = [], inventory = [], others = [], ...rest } = {}) {
   const files = [{ path: 'a.json', bytes: Buffer.from(JSON.stringify(objects)) }];
@@ -29,7 +21,7 @@ function decide(objects, { live = [], inventory = [], others = [], ...rest } = {
     ...rest,
   });
 }
-const first = decide([pool(), template], { commit: 'c1' });
+const first = decide([pool(), template()], { commit: 'c1' });
 const synced = { live: first.writes.map(({ object }) => object), inventory: first.inventory };
 const [liveTemplate, livePool] = synced.live;
 const marked = (marks) => ({
@@ -51,10 +43,10 @@ describe('the changes of a commit', () => {
 
   it('counts neither the order of fields nor a foreign annotation as a change', () => {
     const spec = { templateRef: { name: 'default' }, weight: 1 };
-    const live = decide([template, { ...pool(), spec }]).writes.map(({ object }) => object);
+    const live = decide([template(), { ...pool(), spec }]).writes.map(({ object }) => object);
     live[1].metadata.annotations['poolwright.dev/paused'] = 'true';
     const reordered = { ...pool(), spec: { weight: 1, ...spec } };
-    assert.deepEqual(decide([template, reordered], { live, commit: 'c3' }).writes, []);
+    assert.deepEqual(decide([template(), reordered], { live, commit: 'c3' }).writes, []);
   });
 
   const owners = [
@@ -79,10 +71,10 @@ describe('the changes of a commit', () => {
         others: [['other', first.inventory]],
       };
       assert.match(
-        decide([template, pool()], situation).message,
+        decide([template(), pool()], situation).message,
         new RegExp(`^a.json:1:\\d+: NodePool general belongs to ${owner};`),
       );
-      const { deletions, inventory } = decide([template], situation);
+      const { deletions, inventory } = decide([template()], situation);
       assert.deepEqual([deletions, inventory.map(({ name }) => name)], [[], ['default']]);
     });
   }
@@ -93,17 +85,20 @@ describe('the changes of a commit', () => {
       'poolwright.dev/git-source': 'deleted',
     };
     const live = [liveTemplate, marked({ annotations, labels: { 'app.kubernetes.io/instance': 'x' } })];
-    const exported = pool({ labels: { 'kustomize.toolkit.fluxcd.io/name': 'infra' } });
+    const exported = {
+      ...pool(),
+      metadata: { name: 'general', labels: { 'kustomize.toolkit.fluxcd.io/name': 'infra' } },
+    };
     assert.deepEqual(
-      decide([template, exported], { live }).writes.map(({ object }) => object),
+      decide([template(), exported], { live }).writes.map(({ object }) => object),
       [livePool],
     );
   });
 
   it('prunes from the inventory alone, and lets go when pruning is off', () => {
-    assert.deepEqual(decide([template], synced).deletions, [{ kind: 'NodePool', name: 'general' }]);
-    assert.deepEqual(decide([template], { live: synced.live }).deletions, []);
-    const { deletions, inventory } = decide([template], { ...synced, prune: false });
+    assert.deepEqual(decide([template()], synced).deletions, [{ kind: 'NodePool', name: 'general' }]);
+    assert.deepEqual(decide([template()], { live: synced.live }).deletions, []);
+    const { deletions, inventory } = decide([template()], { ...synced, prune: false });
     assert.deepEqual([deletions, inventory.length], [[], 1]);
   });
 
@@ -119,7 +114,7 @@ describe('the changes of a commit', () => {
   });
 
   it("accepts a cluster's template unless this commit would prune it", () => {
-    assert.equal(decide([pool()], { live: [template] }).writes.length, 1);
+    assert.equal(decide([pool()], { live: [template()] }).writes.length, 1);
     assert.equal(decide([pool()], synced).reason, 'TemplateMissing');
     assert.equal(decide([pool()]).reason, 'TemplateMissing');
   });

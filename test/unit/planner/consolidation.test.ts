@@ -11,6 +11,7 @@ import {
   pendingPod,
   pendingPods,
   pool,
+  spreads,
   template,
 } from '../../support/objects/index.js';
 import { random } from '../../support/workloads/random.js';
@@ -48,17 +49,7 @@ function moves(spec, ...nodes) {
 const nothing = { removes: [], launches: [] };
 const oversized = (spec = {}) =>
   holding('big', 'general.xlarge', pendingPods('web', 2, { cpu: '500m', ...spec }));
-const spreadOver = (topologyKey) => ({
-  owner: 'web',
-  topologySpreadConstraints: [
-    {
-      topologyKey,
-      maxSkew: 1,
-      whenUnsatisfiable: 'DoNotSchedule',
-      labelSelector: { matchLabels: { app: 'web' } },
-    },
-  ],
-});
+const spreadOver = (topologyKey) => ({ owner: 'web', ...spreads('web', topologyKey) });
 
 describe('consolidation', () => {
   it('deletes a node whose pods fit on another', () => {

@@ -16,6 +16,7 @@ import {
   pendingPods,
   pool,
   spotToo,
+  spreads,
   template,
 } from '../../support/objects/index.js';
 
@@ -32,11 +33,6 @@ function planned(objects, catalog = localCatalog) {
 
 const costOf = ({ launch }) => Number(launch.reduce((total, { price }) => total + price, 0).toFixed(6));
 const typesOf = ({ launch }) => launch.map(({ instanceType }) => instanceType).sort();
-const spreadOver = (topologyKey, whenUnsatisfiable = 'DoNotSchedule') => ({
-  topologySpreadConstraints: [
-    { topologyKey, maxSkew: 1, whenUnsatisfiable, labelSelector: { matchLabels: { app: 'web' } } },
-  ],
-});
 
 /** Types are [name, CPUs, GiB, price], with no overhead. */
 const catalogOf = (...types) =>
@@ -184,7 +180,7 @@ describe('packing', () => {
 describe('a hostname spread', () => {
   it('gets a node for each replica from zero', () => {
     assert.equal(
-      planned([pool(), ...pendingPods('web', 3, { cpu: '100m', ...spreadOver(hostname) })]).launch.length,
+      planned([pool(), ...pendingPods('web', 3, { cpu: '100m', ...spreads('web', hostname) })]).launch.length,
       3,
     );
   });
@@ -193,14 +189,14 @@ describe('a hostname spread', () => {
     const [launch] = planned([pool(), pendingPod('sample', { cpu: '1000m' })]).launch;
     const full = ['a', 'b'].flatMap((name) => [
       nodeOf({ ...launch, name, labels: { ...launch.labels, [hostname]: name } }),
-      ...pendingPods(`web${name}`, 4, { cpu: '450m', owner: 'web', ...spreadOver(hostname) }).map((each) =>
-        bound(each, name),
+      ...pendingPods(`web${name}`, 4, { cpu: '450m', owner: 'web', ...spreads('web', hostname) }).map(
+        (each) => bound(each, name),
       ),
     ]);
     const step = planned([
       pool(),
       ...full,
-      ...pendingPods('web', 4, { cpu: '450m', ...spreadOver(hostname) }),
+      ...pendingPods('web', 4, { cpu: '450m', ...spreads('web', hostname) }),
     ]);
     assert.deepEqual(
       step.launch.map(({ pods }) => pods.length),
@@ -239,7 +235,10 @@ describe('a preference', () => {
       new Set(
         planned([
           pool(),
-          ...pendingPods('web', 3, { cpu: `${cpu}m`, ...spreadOver(zone, 'ScheduleAnyway') }),
+          ...pendingPods('web', 3, {
+            cpu: `${cpu}m`,
+            ...spreads('web', zone, { whenUnsatisfiable: 'ScheduleAnyway' }),
+          }),
         ]).launch.map((each) => each.zone),
       ).size;
     assert.deepEqual([zonesFor(1800), zonesFor(100)], [3, 1]);
@@ -270,7 +269,7 @@ describe("a claim's offerings", () => {
   });
 
   it('keep to the zone that a spread chose', () => {
-    const { launch } = planned([pool(), ...pendingPods('web', 3, { cpu: '500m', ...spreadOver(zone) })]);
+    const { launch } = planned([pool(), ...pendingPods('web', 3, { cpu: '500m', ...spreads('web', zone) })]);
     assert.deepEqual(launch.map(({ offerings }) => [...new Set(offerings.map((each) => each.zone))]).sort(), [
       ['local-a'],
       ['local-b'],
