@@ -4,6 +4,18 @@
  *     const operator = new Operator({ name: 'poolwright', client });
  *     addControllers(operator, { cloud, namespace: 'poolwright' });
  *     await operator.run(signal);
+ *
+ * The planner decides what is to be launched, opened and drained, and `planning/` writes that to NodeClaims and Nodes.
+ * The other controllers each follow one kind of object, and do the slow work that those writes ask for. Each folder
+ * imports only those below it:
+ *
+ *     observe/       plans as the operator does, and only reports
+ *     planning/      asks the planner for a Step, and carries it out
+ *     nodepool/      records each commit as a revision, and writes the pool's status
+ *     nodetemplate/  asks the cloud what a template resolves to
+ *     nodeclaim/     one machine, from its launch to its end
+ *     drain/         moves the pods off a node
+ *     shared/        caches, node patches, retry
  */
 import type { Cloud } from '../cloud/cloud.js';
 import type { Operator } from '../sdk/index.js';

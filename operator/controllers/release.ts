@@ -1,4 +1,5 @@
-// Lets go of all that a stopped operator still holds. It ends no machine, and evicts no pod.
+// `poolwright release`: removes the finalizers, marks and NodeClaims of an operator that has been stopped. It ends no
+// machine, and evicts no pod.
 import { finalizer, NodeClaim, NodePool, NodeTemplate } from '../../crds/index.js';
 import type { Cloud, Machine } from '../cloud/cloud.js';
 import { type Client, type Kind, type KubeObject, Node, hasCode } from '../sdk/index.js';

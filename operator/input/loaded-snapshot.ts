@@ -14,7 +14,7 @@ import { isFields, type Fields } from '../../gitops/load/values.js';
 import type { Warning } from '../planner/types.js';
 import { Cluster } from '../snapshot/cluster.js';
 import { snapshotFileSchema, snapshotVersion } from '../snapshot/file.js';
-import { snapshotKinds } from '../snapshot/kinds.js';
+import { snapshotKinds } from '../snapshot/kinds/index.js';
 import { readPod } from '../snapshot/pod.js';
 import { parseCatalog, unpackCatalog } from './catalog.js';
 import { checkFieldTypes } from './field-types.js';

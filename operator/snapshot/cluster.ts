@@ -1,38 +1,26 @@
-import {
-  freezeSchema,
-  group,
-  historySchema,
-  memorySchema,
-  recordNames,
-  salvage,
-  type Catalog,
-  type Freeze,
-  type Memory,
-} from '../../crds/index.js';
+// The planner's input. A Snapshot is a Cluster, a catalog of instance types, and the time. It does no I/O.
+//
+// A Cluster holds records, which are small, read-only and already parsed: a PodRecord, say, is a pod with its requests
+// added up. `Cluster.set` reads one object into its table, so the operator pays for a change once, and not in every
+// pass. The objects may come from watches, from a listing or from a file.
+//
+//   kinds/                                    for each kind: what to keep, how to check it, and which reader it gets
+//   pod.ts, node.ts, pool.ts, storage.ts, …   the records, and their readers
+//   pod-index.ts                              pods by node, owner, volume and label
+//   hand-over.ts, returns.ts, protection.ts   rules on which the planner and a drain must agree
+//   workloads.ts, daemon.ts, admission.ts     pods that do not exist yet, made from their templates
+//   file.ts                                   what `poolwright snapshot` writes
+import { memorySchema, type Catalog, type Freeze, type Memory } from '../../crds/index.js';
 import type * as k8s from '../../crds/kubernetes.js';
-import {
-  readDeployment,
-  readHashSelectingService,
-  type DeploymentRecord,
-  type HashSelectingService,
-} from './hand-over.js';
-import { namespacedName, namespaceOf } from './metadata.js';
-import { readNodeClaim, readNode, type NodeClaimRecord, type NodeRecord } from './node.js';
-import { readPodBudget, type PodBudgetRecord } from './pod-budget.js';
+import type { DeploymentRecord, HashSelectingService } from './hand-over.js';
+import { snapshotKindOf } from './kinds/index.js';
+import type { NodeClaimRecord, NodeRecord } from './node.js';
+import type { PodBudgetRecord } from './pod-budget.js';
 import { PodIndex, type ReadonlyPodIndex } from './pod-index.js';
-import { readPod, type PodRecord } from './pod.js';
-import {
-  readPool,
-  readRevision,
-  readTemplate,
-  unreadableRevision,
-  type PoolRecord,
-  type Revision,
-  type TemplateRecord,
-  type UnreadableRevision,
-} from './pool.js';
+import type { PodRecord } from './pod.js';
+import type { PoolRecord, Revision, TemplateRecord, UnreadableRevision } from './pool.js';
 import type { Labels } from './selectors.js';
-import * as storage from './storage.js';
+import type * as storage from './storage.js';
 
 /** All that a decision depends on. */
 export interface Snapshot {
@@ -57,8 +45,11 @@ export class Cluster {
   /** By name, our ConfigMaps that cannot be read in full. */
   readonly recordFaults = new Map<string, { readonly namespace: string; readonly fault: string }>();
   readonly daemonSets = new Map<string, k8s.DeepReadonly<k8s.DaemonSet>>();
-  readonly limitRanges = new Map<string, { name: string; namespace: string } & k8s.LimitRange['spec']>();
-  readonly runtimeClasses = new Map<string, k8s.RuntimeClass>();
+  readonly limitRanges = new Map<
+    string,
+    { name: string; namespace: string } & k8s.DeepReadonly<k8s.LimitRange>['spec']
+  >();
+  readonly runtimeClasses = new Map<string, k8s.DeepReadonly<k8s.RuntimeClass>>();
   readonly podBudgets = new Map<string, PodBudgetRecord>();
   /** Only those that ask for a hand-over. */
   readonly deployments = new Map<string, DeploymentRecord>();
@@ -84,11 +75,11 @@ export class Cluster {
 
   /** Adds or replaces an object. Kinds that the planner does not read are ignored. */
   set(object: k8s.DeepReadonly<k8s.KubeObject>, now?: number): void {
-    this.#update(object, true, now);
+    snapshotKindOf(object)?.read(this, { object, gone: false, at: now });
   }
 
   delete(object: k8s.DeepReadonly<k8s.KubeObject>, now?: number): void {
-    this.#update(object, false, now);
+    snapshotKindOf(object)?.read(this, { object, gone: true, at: now });
   }
 
   get pods(): ReadonlyPodIndex {
@@ -115,119 +106,5 @@ export class Cluster {
     copy.#pods = this.#pods;
     copy.#sharesPods = this.#sharesPods = true;
     return Object.assign(copy, { memory: this.memory, freeze: this.freeze });
-  }
-
-  #update(object: k8s.DeepReadonly<k8s.KubeObject>, present: boolean, now: number | undefined): void {
-    const { name } = object.metadata;
-    const put = <Record>(
-      table: Map<string, Record>,
-      key: string,
-      read: (object: never) => Record | undefined,
-    ): void => {
-      const record = present ? read(object as never) : undefined;
-      if (record === undefined) table.delete(key);
-      else table.set(key, record);
-    };
-    // Karpenter has a NodePool and a NodeClaim too.
-    switch (object.apiVersion?.startsWith(`${group}/`) ? `our ${object.kind ?? ''}` : object.kind) {
-      case 'Pod':
-        return this.#updatePod(object, present, now);
-      case 'Node':
-        if (!present) this.lastPodLeftAt.delete(name);
-        return put(this.nodes, name, readNode);
-      case 'our NodeClaim':
-        return put(this.nodeClaims, name, readNodeClaim);
-      case 'our NodePool':
-        return put(this.pools, name, readPool);
-      case 'our NodeTemplate':
-        return put(this.templates, name, readTemplate);
-      case 'ControllerRevision':
-        put(this.revisions, name, readRevision);
-        return put(
-          this.unreadableRevisions,
-          name,
-          this.revisions.has(name) ? () => undefined : unreadableRevision,
-        );
-      case 'DaemonSet':
-        return put(
-          this.daemonSets,
-          namespacedName(object.metadata),
-          (set: k8s.DeepReadonly<k8s.DaemonSet>) => set,
-        );
-      case 'LimitRange':
-        return put(
-          this.limitRanges,
-          namespacedName(object.metadata),
-          ({ metadata, spec }: k8s.LimitRange) => ({ ...spec, name, namespace: namespaceOf(metadata) }),
-        );
-      case 'RuntimeClass':
-        return put(this.runtimeClasses, name, (runtime: k8s.RuntimeClass) => runtime);
-      case 'PodDisruptionBudget':
-        return put(this.podBudgets, namespacedName(object.metadata), readPodBudget);
-      case 'Deployment':
-        return put(this.deployments, namespacedName(object.metadata), readDeployment);
-      case 'Service':
-        return put(this.hashSelectingServices, namespacedName(object.metadata), readHashSelectingService);
-      case 'Namespace':
-        return put(this.namespaces, name, () => ({
-          ...object.metadata.labels,
-          'kubernetes.io/metadata.name': name,
-        }));
-      case 'PersistentVolumeClaim':
-        return put(this.volumeClaims, namespacedName(object.metadata), storage.readVolumeClaim);
-      case 'PersistentVolume':
-        return put(this.volumes, name, storage.readVolume);
-      case 'StorageClass':
-        return put(this.storageClasses, name, storage.readStorageClass);
-      case 'CSINode':
-        return put(this.csiNodes, name, storage.readCsiNode);
-      case 'CSIDriver':
-        return put(this.csiDrivers, name, ({ spec }: Partial<k8s.CSIDriver>) => ({
-          tracksCapacity: spec?.storageCapacity === true,
-        }));
-      case 'CSIStorageCapacity':
-        return put(this.capacities, namespacedName(object.metadata), storage.readCapacity);
-      case 'VolumeAttachment':
-        return put(this.attachments, name, ({ spec }: k8s.VolumeAttachment) => ({
-          node: spec.nodeName,
-          volume: spec.source.persistentVolumeName,
-        }));
-      case 'ConfigMap':
-        return this.#updateRecord(
-          object.metadata,
-          present ? ((object as k8s.ConfigMap).data?.json ?? '') : undefined,
-        );
-      default:
-    }
-  }
-
-  #updatePod(object: k8s.DeepReadonly<k8s.Pod>, present: boolean, now: number | undefined): void {
-    const pod = present ? readPod(object) : undefined;
-    const name = pod?.name ?? namespacedName(object.metadata);
-    const old = now === undefined ? undefined : this.pods.get(name);
-    if (
-      now !== undefined &&
-      old?.node &&
-      old.role === 'workload' &&
-      old.node !== pod?.node &&
-      this.nodes.has(old.node)
-    ) {
-      this.lastPodLeftAt.set(old.node, now);
-    }
-    this.setPod(name, pod);
-  }
-
-  #updateRecord(metadata: k8s.DeepReadonly<k8s.KubeObject>['metadata'], json: string | undefined): void {
-    const { name } = metadata;
-    let fault: string | undefined;
-    if (name === recordNames.memory) ({ value: this.memory, fault } = salvage(memorySchema, json));
-    if (name === recordNames.history) ({ fault } = salvage(historySchema, json));
-    if (name === recordNames.freeze) {
-      // A freeze holds even when it was made by hand, with no content, or cannot be read.
-      if (json === undefined) this.freeze = undefined;
-      else ({ value: this.freeze, fault } = salvage(freezeSchema, json));
-    }
-    if (fault === undefined) this.recordFaults.delete(name);
-    else this.recordFaults.set(name, { namespace: namespaceOf(metadata), fault });
   }
 }

@@ -18,7 +18,7 @@ type WirePodTerm = NonNullable<
   >['requiredDuringSchedulingIgnoredDuringExecution']
 >[number];
 
-/** Which pods, and the label whose values count as one place. */
+/** A pod affinity or spread term: which pods it counts, and the node label that defines its topology domains. */
 export interface PodTerm {
   readonly topologyKey: string;
   /** Null selects no pod. */
@@ -34,7 +34,10 @@ export interface Spread extends PodTerm {
   readonly honoursTaints: boolean;
 }
 
-/** Something that one pod on a node can hold. A disk that a pod names directly is one too: port 0, with the disk as protocol. */
+/**
+ * Something that one pod on a node can hold. A disk that a pod names directly is one too: port 0, with the disk as
+ * protocol.
+ */
 export interface HostPort {
   readonly port: number;
   readonly protocol: string;

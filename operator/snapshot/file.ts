@@ -1,10 +1,10 @@
-// The file that `poolwright snapshot` writes. Later releases must still read it: add optional fields, or
-// raise the version.
+// The file that `poolwright snapshot` writes. Later versions of poolwright must still read it: add optional fields, or
+// raise `snapshotVersion`.
 import { z } from 'zod';
 import { apiVersion, labels, recordNames, type Catalog } from '../../crds/index.js';
 import type { KubeObject, Pod } from '../../crds/kubernetes.js';
 import { compareText } from './metadata.js';
-import { trim } from './trim.js';
+import { trim } from './kinds/index.js';
 
 export const snapshotVersion = 1;
 

@@ -19,7 +19,7 @@ export interface DeploymentRecord {
   readonly progressDeadlineMs: number;
 }
 
-/** A Service that would lose a released pod. */
+/** A Service that selects on `pod-template-hash`, and so would lose a detached pod. */
 export interface HashSelectingService {
   readonly name: string;
   readonly namespace: string;
@@ -57,7 +57,7 @@ export function readHashSelectingService({
 const deploymentOf = ({ owner }: PodRecord): string | undefined =>
   owner?.match(/^ReplicaSet\/(.+)-[^-]+$/)?.[1];
 
-/** What stands around a pod. Objects are named as namespace/name. */
+/** The objects that bear on a hand-over, from a Cluster or from caches. Objects are named as namespace/name. */
 export interface HandOverLookups {
   deployment(name: string): DeploymentRecord | undefined;
   accessModes(volumeClaim: string): readonly string[] | undefined;
@@ -72,7 +72,7 @@ export type HandOver =
 
 export const declinedReason = 'HandOverDeclined';
 
-/** Nothing, for a pod that has not asked, has a fellow replica, or serves no one. */
+/** Nothing, for a pod that has not asked, is one of several replicas, or is not Ready. */
 export function handOverOf(pod: PodRecord, lookups: HandOverLookups): HandOver | undefined {
   const decline = (why: string): HandOver => ({
     type: 'declined',
@@ -123,7 +123,7 @@ function selectorInTheWay(pod: PodRecord, lookups: HandOverLookups): string | un
     return `the Service ${service.name} selects on ${labels.podTemplateHash}; take that out of its selector`;
   const [budget, second] = lookups.budgets(pod.namespace).filter(selects).sort(byName);
   if (second) return 'it is under more than one PodDisruptionBudget; keep one';
-  // Such a budget would count the successor as a spare pod, and allow what its author has ruled out.
+  // Such a budget would count the successor as one pod more than it needs, and allow what its author has ruled out.
   return budget?.forbidsAll
     ? `the PodDisruptionBudget ${budget.name} forbids every eviction; use minAvailable: 1`
     : undefined;

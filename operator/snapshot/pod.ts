@@ -10,7 +10,7 @@ import { inTreeVolume, readVolumeClaimRequest, type Attachment, type VolumeClaim
 export interface PodVolume {
   /** As namespace/name. */
   readonly volumeClaim?: string;
-  /** For a generic ephemeral volume: what its claim asks for, or will. */
+  /** For a generic ephemeral volume: what its PersistentVolumeClaim asks for, or will. */
   readonly ephemeral?: VolumeClaimRequest;
   /** For an in-tree volume that the pod names directly. */
   readonly inline?: Attachment;
@@ -23,16 +23,16 @@ export interface PodRecord {
   readonly namespace: string;
   readonly uid: string;
   readonly labels: Labels;
-  /** Daemons and static pods belong to their node; `headroom` is room that a pool keeps spare. */
+  /** Daemons and static pods belong to their node; `headroom` stands for room that a pool keeps free. */
   readonly role: 'workload' | 'daemon' | 'static' | 'headroom';
-  /** Its controller, as Kind/namespace/name. A released pod keeps the one that it had. */
+  /** Its controller, as Kind/namespace/name. A detached pod keeps the one that it had. */
   readonly owner?: string;
   readonly node?: string;
   readonly nominatedNode?: string;
   readonly gated: boolean;
-  /** On its way out, and no longer counted by its controller: it is deleted, or released for a hand-over. */
+  /** On its way out, and no longer counted by its controller: it is deleted, or detached for a hand-over. */
   readonly terminating: boolean;
-  /** Set while it is released and not yet deleted. */
+  /** Set while it is detached and not yet deleted. */
   readonly detachedAt?: number;
   readonly asksHandOver?: boolean;
   readonly protection?: Protection;
@@ -62,7 +62,7 @@ export interface Detachment {
   readonly replicaSet?: NonNullable<DeepReadonly<Pod>['metadata']['ownerReferences']>[number];
 }
 
-/** Set for a pod that a drain has taken from its ReplicaSet, so that a successor starts while it still serves. */
+/** Set for a pod that a drain has detached from its ReplicaSet, so that a successor starts while it still serves. */
 export function detachmentOf({
   annotations: notes,
   ownerReferences: owners,

@@ -52,12 +52,12 @@ export interface Revision {
   readonly pool: string;
   /** Grows each time that a revision becomes the pool's target. */
   readonly number: number;
-  /** In today's hash version, and of the fields that this release knows. */
+  /** In today's hash version, and of the fields that this version of poolwright knows. */
   readonly hash: string;
-  /** As the release that recorded it computed it, and as its nodes carry it. */
+  /** As the version of poolwright that recorded it computed it, and as its nodes carry it. */
   readonly storedHash: string;
   readonly blueprint: Blueprint;
-  /** What a later release stored and this one does not know. `blueprint` lacks these. */
+  /** What a later version of poolwright stored and this one does not know. `blueprint` lacks these. */
   readonly unknownFields?: readonly string[];
   readonly images: Readonly<Record<string, string>>;
   readonly commit?: string;
@@ -68,7 +68,7 @@ export interface Revision {
   readonly nodeLostAt?: number;
 }
 
-/** A ControllerRevision of a pool whose data this release cannot use. */
+/** A ControllerRevision of a pool whose data this version of poolwright cannot use. */
 export interface UnreadableRevision {
   readonly name: string;
   readonly pool: string;
@@ -78,7 +78,7 @@ export interface UnreadableRevision {
 
 /**
  * The hash that a node launched now carries. One that is built without the revision's unknown fields must not carry
- * the hash that stands for them, or the release that knows them would never replace it.
+ * the hash that stands for them, or the version of poolwright that knows them would never replace it.
  */
 export const launchHashOf = ({ unknownFields, hash, storedHash }: Revision): string =>
   unknownFields ? hash : storedHash;

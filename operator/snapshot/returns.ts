@@ -15,7 +15,7 @@ export const mayReturn = ({ role, constraints: { tolerations } }: PodRecord): bo
   role === 'workload' &&
   [taints.cordon, taints.draining].every((key) => tolerates(tolerations, { key, effect: 'NoSchedule' }));
 
-/** The scheduler will rank a draining node for its successor like any other, and so by how empty it is. */
+/** It tolerates even `PreferNoSchedule`, so the scheduler ranks a draining node like any other: by how empty it is. */
 export const ignoresDrain = (pod: PodRecord): boolean =>
   mayReturn(pod) && drainingTaints.every((taint) => tolerates(pod.constraints.tolerations, taint));
 

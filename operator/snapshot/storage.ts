@@ -50,7 +50,7 @@ export interface VolumeRecord extends VolumeClaimRequest {
   readonly topology: readonly NodeTerms[];
   readonly attachment?: Attachment;
   readonly volumeClaim?: string;
-  /** Set once a claim has had it. A later claim of the same name is another claim. */
+  /** Set once it has been bound. A later PersistentVolumeClaim of the same name cannot have it. */
   readonly volumeClaimUid?: string;
   readonly available: boolean;
 }

@@ -3,7 +3,7 @@ import { isDeepStrictEqual } from 'node:util';
 import { Event } from '../../operator/sdk/index.js';
 import { selects } from '../../operator/sdk/selector.js';
 import { Cluster } from '../../operator/snapshot/cluster.js';
-import { snapshotKinds } from '../../operator/snapshot/kinds.js';
+import { snapshotKinds } from '../../operator/snapshot/kinds/index.js';
 import { Store, timestamp } from '../support/world/store.js';
 
 const kinds = new Map([...snapshotKinds.map(({ kind }) => kind), Event].map((kind) => [kind.plural, kind]));

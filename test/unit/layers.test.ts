@@ -10,6 +10,11 @@ describe('the layer rule', () => {
     assert.match(check('planner/status/explain', 'planner/plan'), /above it/);
   });
 
+  it('does the same for the controllers', () => {
+    assert.equal(check('controllers/nodeclaim/index', 'controllers/drain/index'), undefined);
+    assert.match(check('controllers/shared/caches', 'controllers/planning/batcher'), /above it/);
+  });
+
   it('refuses a new loose file in the planner', () => {
     assert.match(check('planner/plan', 'planner/helpers'), /helpers.js is in no part/);
   });

@@ -2,7 +2,7 @@ import { setMaxListeners } from 'node:events';
 import { group, recordNames } from '../../../crds/index.js';
 import { LoadedSnapshot } from '../../input/index.js';
 import { ApiError, hasCode, ConfigMap, connect, NoClusterError, type Client } from '../../sdk/index.js';
-import { snapshotKinds } from '../../snapshot/kinds.js';
+import { snapshotKinds } from '../../snapshot/kinds/index.js';
 
 export interface ClusterOptions {
   readonly kubeconfig?: string;

@@ -21,7 +21,7 @@ export interface DrainFacts {
   readonly now: number;
   /** When the drain began. */
   readonly since: number;
-  /** As the Node has them. */
+  /** The count of pods that came back, from the Node's annotation. */
   readonly returns?: Returns;
   /** When `drainTimeout` ends. */
   readonly deadline: number;
@@ -40,7 +40,7 @@ export interface DrainPlan {
   readonly evictOneOf: readonly CachedPod[];
   /** In this order. */
   readonly evict: readonly CachedPod[];
-  /** To be taken from their ReplicaSets, so that successors start. */
+  /** To be detached from their ReplicaSets, so that successors start. */
   readonly detach: readonly CachedPod[];
   /** Those to be evicted that asked for a successor first, and why they get none. */
   readonly declined: readonly { readonly pod: CachedPod; readonly message: string }[];
@@ -68,7 +68,7 @@ const headStartMs = 120_000;
 const readPods = (pods: readonly CachedPod[]): PodOnNode[] =>
   pods.flatMap((pod) => {
     const record = readPod(pod);
-    // A released pod is still the drain's to end.
+    // A detached pod reads as terminating, but the drain has yet to evict it.
     return record ? [{ ...record, terminating: Boolean(pod.metadata.deletionTimestamp), pod }] : [];
   });
 
@@ -76,8 +76,8 @@ const readPods = (pods: readonly CachedPod[]): PodOnNode[] =>
 const stays = ({ role }: PodOnNode): boolean => role !== 'workload';
 
 /**
- * A pod that the scheduler has put on the node, and that is not waited for: each one that left would be followed by
- * another, and only the end of the machine stops that. It serves no one, or has come after `drainTimeout`.
+ * A pod that tolerates the drain's taints, and that the drain does not wait for: it is not running, keeps crashing, or
+ * came after `drainTimeout`. If it were evicted its successor would land here too, until the machine ends.
  */
 function isStranded(it: PodOnNode, isBlocked: boolean, { now, deadline, nodeReady }: DrainFacts): boolean {
   if (!mayReturn(it) || it.terminating) return false;
@@ -146,7 +146,7 @@ export function planDrain(facts: DrainFacts): DrainPlan {
     !interrupted &&
     now < headStartEnds &&
     ordinary.some((it) => ignoresDrain(it) && !protects(it));
-  // One that is not Ready may be what uses up the budget that the others wait for.
+  // A pod that is not Ready never waits its turn: it may be what uses up the PodDisruptionBudget of the others.
   const yields = (it: PodOnNode): boolean => hasHeadStart && !mayReturn(it) && it.readySince !== undefined;
   const actions = (late ? [] : due)
     .filter((it) => !isBlocked(it) && !yields(it))

@@ -1,3 +1,9 @@
+// Moves the pods off a node that is marked as draining. `drain` makes one round: `planDrain` (drain-plan.ts, pure)
+// says which pods go next, and this file evicts them. Its caller comes back until none is left: nodeclaim/ for our own
+// nodes, and foreign-nodes.ts for those of another autoscaler.
+//
+// A Deployment with one replica may ask for a hand-over (hand-over/). Its pod is then detached from its ReplicaSet, so
+// that a successor starts, and is evicted only once that one is Ready.
 import { annotations, budgetedReasons, parseDuration } from '../../../crds/index.js';
 import { hasCode, messageOf, type Permission, Pod, type ReconcileContext } from '../../sdk/index.js';
 import { declinedReason } from '../../snapshot/hand-over.js';
@@ -24,7 +30,10 @@ export interface Wait {
   readonly after?: number;
 }
 
-/** What a controller that calls `drain` must declare, beside the patch of Nodes. The hand-over controller declares the patch of a release. */
+/**
+ * What a controller that calls `drain` must declare, beside the patch of Nodes. The hand-over controller declares the
+ * patch that detaches a pod.
+ */
 export const drainWrites: readonly Permission[] = [
   { kind: Pod, verbs: ['get', 'delete'] },
   { kind: Pod, subresource: 'eviction', verbs: ['create'] },

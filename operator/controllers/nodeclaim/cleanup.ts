@@ -1,7 +1,7 @@
 // A claim's finalizer: drain, let volumes detach, end the machine, and only then remove the Node.
 import { type Client, messageOf, Node, Pod } from '../../sdk/index.js';
 import { timeOf } from '../../snapshot/metadata.js';
-import { trim } from '../../snapshot/trim.js';
+import { trim } from '../../snapshot/kinds/index.js';
 import { volumesToDetach } from '../drain/drain-plan.js';
 import { drain, drainingSince, type Wait } from '../drain/index.js';
 import type { CachedNode, CachedNodeClaim } from '../shared/caches.js';
@@ -50,13 +50,13 @@ export async function cleanup(
   }
 
   if (node) {
-    // A Ready node outranks the cloud's word, which can lag.
+    // If the Node is Ready its machine runs, whatever the cloud says: the cloud's listing can lag.
     const runs =
       readinessOf(node) === 'True' ||
       ((await cloud.find(name, signal))?.state ?? 'terminating') !== 'terminating';
     await changeNode(client, node, startDrain(cause, clock.now()));
     const wait = runs
-      ? await whatRemains(nodeClaim, deps.caches.nodes.get(node.metadata.name) ?? node, ctx, deps)
+      ? await drainAndDetach(nodeClaim, deps.caches.nodes.get(node.metadata.name) ?? node, ctx, deps)
       : undefined;
     if (wait) return draining(cause, wait);
   }
@@ -91,7 +91,10 @@ export async function cleanup(
   return undefined;
 }
 
-/** An earlier leader may have launched a machine and died, and only it would know that the cloud has yet to list one. */
+/**
+ * How much longer to wait for a machine that the cloud does not list. An earlier leader may have launched one and died
+ * before it recorded that, and a cloud can list a new machine late.
+ */
 function unlistedFor(
   { metadata, status }: CachedNodeClaim,
   { firstSweptAt }: Dependencies,
@@ -102,8 +105,8 @@ function unlistedFor(
   return isInherited ? since + justLaunchedMs - now : 0;
 }
 
-/** Returns what the machine must still run for, if anything. */
-async function whatRemains(
+/** Moves the drain on. Returns what the machine must still run for, if anything: pods, or volumes yet to detach. */
+async function drainAndDetach(
   nodeClaim: CachedNodeClaim,
   node: CachedNode,
   ctx: NodeClaimContext,

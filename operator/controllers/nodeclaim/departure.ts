@@ -14,7 +14,7 @@ export function purposeOf({ replaces = [], pods = [], reason }: CachedNodeClaim[
   return pods.length > 0 ? `For ${listed(pods)}.` : 'For no particular pod.';
 }
 
-/** The first cause stands. */
+/** Never overwrites a cause that is there. */
 export async function noteCause(
   client: Client,
   nodeClaim: CachedNodeClaim,

@@ -1,4 +1,8 @@
-// One machine's life: launch, register, follow the pool in place, and notice when it has to go.
+// The NodeClaim controller: one machine, from its launch to its end. `reconcile` reads in that order. It launches the
+// machine (launch.ts), and when its Node appears, registers it behind a cordon, which planning/ lifts once the planner
+// opens the node. It keeps annotations and tags current, and notices a machine that has vanished (loss.ts). When the
+// Node is marked as draining it runs the drain, and then deletes the NodeClaim, whose finalizer ends the machine
+// (cleanup.ts). sweep.ts finds machines and Nodes that have no NodeClaim.
 import { finalizer, NodeClaim } from '../../../crds/index.js';
 import { offeringLabels } from '../../cloud/planning/index.js';
 import {
@@ -129,7 +133,9 @@ async function fail(
   return stalled(reason, message);
 }
 
-/** What has already happened to the node. Whether one ought to go is for the planner to say. */
+/**
+ * A cause that is already a fact, such as a deleted Node. Whether a sound node ought to go is for the planner to say.
+ */
 function causeToGo(
   nodeClaim: CachedNodeClaim,
   node: CachedNode | undefined,

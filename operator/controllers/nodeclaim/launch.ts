@@ -1,4 +1,4 @@
-// From a claim to a machine, once, wherever the process is killed.
+// Launches the machine of a NodeClaim. It launches only one, at whatever point the process is killed and restarted.
 import {
   byKey,
   type ClaimStatus,
@@ -100,7 +100,7 @@ export async function launch(
   return record(status, 'Launched', offeringKey(offering));
 }
 
-/** With no `tagsHash` for the machine of an earlier try, which is then tagged again. */
+/** `tagsHash` is absent if an earlier try launched the machine. Its tags are then unknown, and are set again. */
 type Launched = LaunchResult & { readonly tagsHash?: string };
 
 async function findOrLaunch(

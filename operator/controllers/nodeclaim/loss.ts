@@ -9,7 +9,7 @@ import { hasGoneSilent, hasOpened, isDraining, readinessOf } from '../shared/nod
 import { revisionOf } from './launch.js';
 import { becameTrueAt, type NodeClaimContext } from './status.js';
 
-/** For this long after a launch, a cloud that does not find the machine proves nothing by itself. */
+/** For this long after a launch, the cloud may not list a machine that is running. */
 export const justLaunchedMs = 60_000;
 
 export interface Loss extends Cause {
@@ -50,7 +50,10 @@ export async function lossOf(
   return { reason: interrupted ? 'Interrupted' : 'Vanished', message, isFailure: isUnexplained && !opened };
 }
 
-/** The claim is gone before the planner could see it, and a roll would try one canary after another. */
+/**
+ * Records the loss where the planner will see it. The NodeClaim goes too soon, and a roll would try one canary after
+ * another.
+ */
 async function noteOnRevision(
   nodeClaim: CachedNodeClaim,
   { client, clock }: NodeClaimContext,

@@ -1,4 +1,4 @@
-// What the parts of the claim controller read from a claim's status, and report in it.
+// What the parts of this controller read from a NodeClaim's status, and report in it.
 import type { NodeClaim } from '../../../crds/index.js';
 import { type Outcome, progressing, type ReconcileContext, type StatusOf } from '../../sdk/index.js';
 import { timeOf } from '../../snapshot/metadata.js';

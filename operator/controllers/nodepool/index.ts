@@ -1,4 +1,7 @@
-// Records a pool's revisions, shows the planner's report as its status, and holds it until its nodes are gone.
+// The NodePool controller, where a commit enters. It records the pool's spec and template as a revision (record.ts,
+// which asks revisions.ts whether to keep, reactivate or create one). The planner sees that revision and rolls to it;
+// no roll is driven from here. The controller then shows the planner's report as the pool's status, and keeps a
+// deleted pool until its nodes are gone.
 import { finalizer, NodePool, type NodeTemplate } from '../../../crds/index.js';
 import type { Images } from '../../cloud/cloud.js';
 import type { PoolReport } from '../../planner/index.js';
@@ -52,7 +55,10 @@ async function reconcile(
   const template = templateObject && readTemplate(templateObject);
   const stored = ctx.byIndex(deps.caches.revisions, 'pool', pool.name);
 
-  /** The spec cannot become a revision. The counts are the planner's, which goes on with what there is. */
+  /**
+   * For a spec that cannot become a revision. The planner goes on with the recorded ones, so its counts are still
+   * shown.
+   */
   const refuse = (reason: string, message: string, outcome = stalled): PoolOutcome => {
     const status = {
       ...deps.plannerStatus.reports.get(pool.name)?.report.status,
@@ -95,7 +101,7 @@ async function reconcile(
 
   const { trouble } = deps.plannerStatus;
   if (trouble !== undefined) return progressing('CannotPlan', trouble);
-  // A report about an older spec says nothing of this one. The pass that follows will bring this pool round again.
+  // A report about an older spec says nothing of this one. The pass that follows will wake this pool again.
   const report = currentReport(object, deps);
   const { hash } = committedRevision(pool, template.spec);
   if (
@@ -139,7 +145,7 @@ function imageCondition(recorded: Images, today: Images): ConditionUpdate {
   return { type: 'ImageCurrent', status: false, reason: 'NewerImage', message };
 }
 
-/** The planner drains the nodes. With `deletionPolicy: Orphan`, each claim releases its own. */
+/** The planner drains the nodes. With `deletionPolicy: Orphan`, each NodeClaim releases its machine. */
 async function cleanup(pool: CachedPool, ctx: PoolContext, deps: Dependencies): Promise<PoolOutcome> {
   const { name } = pool.metadata;
   const nodeClaims = ctx.byIndex(deps.caches.nodeClaims, 'pool', name);

@@ -26,7 +26,8 @@ type Stored = readonly DeepReadonly<ControllerRevision>[];
 const readAll = (stored: Stored): Revision[] => stored.flatMap((it) => readRevision(it) ?? []);
 
 /**
- * Makes the committed spec the pool's highest revision, and returns its images. Nothing, if that needs images.
+ * Makes the committed spec the pool's highest revision, and returns its images. Nothing, if a new revision is
+ * needed and the cloud has not named its images.
  * A revision that cannot be read is never replaced: if it has the name that is needed, it is returned instead.
  */
 export async function recordRevision(
@@ -44,7 +45,7 @@ export async function recordRevision(
 
   const [previous] = newestFirst(revisions);
   const changes = previous ? blueprintChanges(previous.blueprint, blueprint).map(({ field }) => field) : [];
-  // Each object names the commit that last changed it, so the one that changed the hash knows.
+  // The pool and the template each name the commit that last changed them. Take it from the one that changed the hash.
   const poolAlone = changes.length > 0 && changes.every((field) => field.startsWith('pool.'));
   const commit = poolAlone ? pool.commit : committed.templateCommit;
   const number = targetNumber(stored) + 1;

@@ -29,7 +29,8 @@ export function chooseRevision(revisions: readonly Revision[], hash: string, fol
   const [newest] = suitable;
   if (!newest) return { type: 'create' };
   const usable = suitable.find(({ verdict }) => verdict?.result !== 'Failed') ?? newest;
-  // If it failed with hashed fields that the committed spec lacks, that spec is the revert, and must not stay halted.
+  // A later version of poolwright recorded `newest` with fields that this one cannot see, and it failed. The committed
+  // spec only looks the same: it lacks those fields, so it is the revert, and the pool must not stay halted.
   const isReverted = newest.unknownFields !== undefined && newest.storedHash !== hash && usable !== newest;
   return newest === all[0] && !isReverted
     ? { type: 'keep', revision: newest }

@@ -13,7 +13,7 @@ export class ImageResolver {
     this.#cloud = cloud;
   }
 
-  /** Throws what may pass. */
+  /** A rejected template is an answer. Any other error may be temporary, and is thrown. */
   async resolve(template: TemplateSpec, signal: AbortSignal): Promise<Resolution> {
     const key = digest(template, 32);
     let resolution = this.#known.get(key);

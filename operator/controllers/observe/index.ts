@@ -1,4 +1,6 @@
-// Plans as the operator does, and only tells what it would do.
+// `poolwright run --observe`: plans as the operator does, with the same loop, and changes nothing in the cluster.
+// Each Step is boiled down to an Outlook (outlook.ts). What is new since the last one is logged, and metrics.ts shows
+// the rest.
 import { isDeepStrictEqual } from 'node:util';
 import { type Catalog, recordNames } from '../../../crds/index.js';
 import {
@@ -9,8 +11,7 @@ import {
   type KubeObject,
   type Operator,
 } from '../../sdk/index.js';
-import { snapshotKinds } from '../../snapshot/kinds.js';
-import { trim } from '../../snapshot/trim.js';
+import { snapshotKinds, trim } from '../../snapshot/kinds/index.js';
 import type { PodSelector } from '../planning/batcher.js';
 import { readCatalogRecord } from '../planning/catalog.js';
 import { PlannerClient } from '../planning/client.js';

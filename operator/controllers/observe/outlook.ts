@@ -48,7 +48,7 @@ export function outlookOf(step: Step): Outlook {
       ...{ reason, replaces, pods },
     }),
   );
-  // No status is written, so this is the only word of a pool that cannot serve.
+  // No status is written, so this is the only report of a pool that cannot serve.
   const unwell = step.pools
     .filter(({ health }) => health !== 'ready')
     .map(({ name, reason, message }) => ({ object: `NodePool ${name}`, reason, message }));
@@ -91,7 +91,10 @@ function added<T>(before: readonly T[] | undefined, after: readonly T[], keyOf: 
   });
 }
 
-/** Another autoscaler serves pods a few at a time, and packing the rest again each time is no change of mind. */
+/**
+ * Another autoscaler serves pods a few at a time, and packing the rest again each time must not be logged as new
+ * launches.
+ */
 function newLaunches(before: Outlook['launches'], after: Outlook['launches']): News['launches'] {
   const podsOf = (launches: Outlook['launches']): Set<string> =>
     new Set(launches.flatMap(({ pods }) => pods));

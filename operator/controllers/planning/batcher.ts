@@ -1,16 +1,16 @@
 // Collects changes for the planner, and says when they are worth a pass. It has no timers.
 import { isDeepStrictEqual } from 'node:util';
 import { recordNames } from '../../../crds/index.js';
-import { trim } from '../../snapshot/trim.js';
+import { trim } from '../../snapshot/kinds/index.js';
 import type { CachedObject, CachedPod } from '../shared/caches.js';
 import type { Delta } from './planner.js';
 
 /**
- * A pass costs more in a larger cluster, where there is also more news. Gathering that for longer keeps the CPU
+ * A pass costs more in a larger cluster, where there are also more changes. Gathering them for longer keeps the CPU
  * spent on passes from growing with the square of the size.
  */
 const settleMs = (objects: number): number => Math.min(Math.max(objects / 4, 200), 2000);
-/** Refused pods are packed together: until none has come for a second, and for ten seconds at most. */
+/** Unschedulable pods are planned as one batch. It closes when none has come for a second, or after ten seconds. */
 const batchIdleMs = 1000;
 const batchLongestMs = 10_000;
 
@@ -32,14 +32,14 @@ export function forPlanner(object: CachedObject | undefined): CachedObject | und
 export type PodSelector = (pod: CachedObject) => boolean;
 export const everyPod: PodSelector = () => true;
 
-/** Adds the mark of a pod that has no node and that the selector leaves out. */
+/** Sets `unselected` on a pod that has no node and that the selector leaves out. */
 export function markUnselected(delta: Delta, selector: PodSelector): Delta {
   const { object } = delta;
   const isUnselected = object.kind === 'Pod' && !(object as CachedPod).spec?.nodeName && !selector(object);
   return isUnselected ? { ...delta, unselected: true } : delta;
 }
 
-function isRefused(object: CachedObject | undefined): boolean {
+function isUnschedulable(object: CachedObject | undefined): boolean {
   if (object?.kind !== 'Pod') return false;
   const { spec, status } = object as CachedPod;
   const scheduled = status?.conditions?.find(({ type }) => type === 'PodScheduled');
@@ -49,7 +49,10 @@ function isRefused(object: CachedObject | undefined): boolean {
 export class Batcher {
   readonly #selector: PodSelector;
   readonly #ready = new Map<string, Delta>();
-  /** Newly refused pods. They are kept back, so that other passes can go on and launch nothing for half a batch. */
+  /**
+   * Pods that have just become unschedulable. They are kept back, so that other passes can go on and launch nothing
+   * for half a batch.
+   */
   readonly #held = new Map<string, Delta>();
   #objects: number;
   #readyAt = Infinity;
@@ -61,7 +64,7 @@ export class Batcher {
     this.#objects = objects;
   }
 
-  /** Infinity while there is no news. */
+  /** Infinity while nothing has changed. */
   get dueAt(): number {
     return Math.min(this.#readyAt, this.#batchEnd);
   }
@@ -80,10 +83,11 @@ export class Batcher {
     const key = [object.kind, object.metadata.namespace, object.metadata.name].join('/');
     const delta = markUnselected({ object, gone: !after, at: now }, this.#selector);
     // Unselected pods must not keep a batch open.
-    const waits = (pod: CachedObject | undefined): boolean => !!pod && isRefused(pod) && this.#selector(pod);
-    const newlyRefused = waits(after) && !waits(before);
-    if (newlyRefused) this.#batch = { first: this.#batch?.first ?? now, last: now };
-    if (newlyRefused || (waits(after) && this.#held.has(key))) {
+    const waits = (pod: CachedObject | undefined): boolean =>
+      !!pod && isUnschedulable(pod) && this.#selector(pod);
+    const joinsBatch = waits(after) && !waits(before);
+    if (joinsBatch) this.#batch = { first: this.#batch?.first ?? now, last: now };
+    if (joinsBatch || (waits(after) && this.#held.has(key))) {
       this.#held.set(key, delta);
     } else {
       this.#held.delete(key);

@@ -87,7 +87,7 @@ export async function carryOut(ctx: Context, planned: Step, executor: Executor):
   return failures === 0;
 }
 
-/** Returns the node if it was changed. For edits that only take back a mark of ours, which any node may have. */
+/** Returns the node if it was changed. It changes any node, so use it only to remove a mark of ours. */
 async function changeNamed(
   { client }: Context,
   deps: Dependencies,
@@ -179,7 +179,9 @@ function split(namespacedName: string): [name: string, namespace: string] {
   return [name, namespace];
 }
 
-/** Never over another's value: the scheduler sets one after preempting, and would evict a second victim. */
+/**
+ * Sets `nominatedNodeName`, unless it is set: the scheduler sets it after preempting, and would evict a second victim.
+ */
 async function steer({ client }: Context, deps: Dependencies, name: string, node: string): Promise<void> {
   const pod = deps.caches.pods.get(...split(name));
   if (!pod) return;

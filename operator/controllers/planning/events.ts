@@ -1,4 +1,4 @@
-// Events for what stands from pass to pass: warnings, and pods that no pool can serve.
+// Events for conditions that last over many passes: warnings, and pods that no pool can serve. Each is repeated seldom.
 import type { Step, Warning } from '../../planner/index.js';
 import type { Context } from '../../sdk/index.js';
 import type { Caches } from '../shared/caches.js';

@@ -1,10 +1,10 @@
-// Turns Orders into NodeClaims, once each.
+// Creates a NodeClaim for each of a step's launches, and only one, even when the reply to a create is lost.
 import { finalizer, labels, NodeClaim } from '../../../crds/index.js';
 import type { NodeClaimRequest } from '../../planner/index.js';
 import { ApiError, type Client } from '../../sdk/index.js';
 import type { Caches } from '../shared/caches.js';
 
-/** No vowels, so no words. */
+/** Without vowels, so that a random name spells no word. */
 const alphabet = 'bcdfghjklmnpqrstvwxz2456789';
 
 function nameFor(pool: string): string {
@@ -14,16 +14,16 @@ function nameFor(pool: string): string {
 
 export class Launcher {
   readonly #nodeClaims: Caches['nodeClaims'];
-  /** The pool of each claim whose create got no clear answer. */
+  /** The pool of each NodeClaim whose create got no clear answer. */
   readonly #doubtful = new Map<string, string>();
-  /** Doubtful claims that were not there. Their names are used next, so a create that lands late adds nothing. */
+  /** Those that turned out not to exist. Their names are used next, so a create that lands late adds nothing. */
   readonly #unused = new Map<string, string>();
 
   constructor({ nodeClaims }: Pick<Caches, 'nodeClaims'>) {
     this.#nodeClaims = nodeClaims;
   }
 
-  /** Whether the cache holds every claim that was created. Until it does, a pass would order those again. */
+  /** Whether the cache holds every NodeClaim that was created. Until it does, a pass would launch those again. */
   async settle(client: Client): Promise<boolean> {
     for (const [name, pool] of this.#doubtful) {
       const cached = this.#nodeClaims.get(name) !== undefined;

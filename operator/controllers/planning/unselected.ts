@@ -1,19 +1,20 @@
-// Pending pods that --pod-selector leaves out. The planner is shown only those that succeed a pod which we evicted.
+// Pending pods that --pod-selector leaves out. They are hidden from the planner, with one exception: a pod that takes
+// the place of one that we evicted is ours to find room for.
 import type { Cluster } from '../../snapshot/cluster.js';
 import { byName, namespacedName } from '../../snapshot/metadata.js';
 import { isPending, type PodRecord, readPod } from '../../snapshot/pod.js';
 import type { CachedPod } from '../shared/caches.js';
 import type { Delta } from './planner.js';
 
-/** A workload that a drain took pods from. */
+/** A workload that a drain evicted pods of, and whose next pods are therefore shown to the planner. */
 interface PendingSuccessors {
-  /** How many it had on nodes before. */
+  /** How many pods it had on nodes before the drain. */
   readonly pods: number;
   readonly since: number;
   readonly until: number;
 }
 
-/** How long after an eviction its successor is looked out for. */
+/** How long after an eviction a new pod counts as the evicted one's successor. */
 const successorWaitMs = 600_000;
 /** Creation times are whole seconds, and from another clock. */
 const clockSkewMs = 5000;
@@ -28,7 +29,7 @@ export class UnselectedPods {
     this.#cluster = cluster;
   }
 
-  /** Must see each change to a pod before the cluster does. Returns whether the cluster is to do without the pod. */
+  /** Must see each change to a pod before the cluster does. Returns whether to hide the pod from the cluster. */
   withholds({ object, gone, at, unselected }: Delta): boolean {
     const name = namespacedName(object.metadata);
     // A StatefulSet's pod may be followed by one of the same name within one change.
@@ -41,7 +42,7 @@ export class UnselectedPods {
     return true;
   }
 
-  /** Puts in as many of a workload's new pods as it is short of since a drain, and takes all others out. */
+  /** Shows the cluster one hidden pod for each that its workload has lost to a drain, and hides all others. */
   admitSuccessors(now: number): void {
     for (const [owner, { until }] of this.#pendingByOwner)
       if (until <= now) this.#pendingByOwner.delete(owner);

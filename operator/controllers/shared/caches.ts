@@ -16,9 +16,8 @@ import {
   Service,
   VolumeAttachment,
 } from '../../sdk/index.js';
-import { snapshotKinds } from '../../snapshot/kinds.js';
+import { snapshotKinds, trim } from '../../snapshot/kinds/index.js';
 import { type PoolRecord, readPool, readTemplate, type TemplateRecord } from '../../snapshot/pool.js';
-import { trim } from '../../snapshot/trim.js';
 
 export type CachedNode = DeepReadonly<Node>;
 export type CachedNodeClaim = DeepReadonly<NodeClaim>;

@@ -5,7 +5,7 @@ import { drainingTaints, exhausted, readReturns, type Returns } from '../../snap
 import type { CachedNode } from './caches.js';
 import type { Cause } from './causes.js';
 
-/** The value tells our label from one that the pool or a person set. */
+/** The value that we give `outOfLoadBalancers`, so that we never remove one that the pool or a person set. */
 const ourMark = 'poolwright';
 
 /** Nothing, if the node needs no such change or must not have it. */
@@ -45,7 +45,7 @@ function cordon(on: boolean, list: Taints | undefined): Patch<Node>['spec'] {
 }
 
 export interface Registration {
-  /** The node gets those that it lacks. */
+  /** Added where the node has no label of that key. */
   readonly labels: Strings;
   readonly taints: readonly Taint[];
   readonly poolAnnotations: Strings;
@@ -114,7 +114,10 @@ export const startDrain =
           spec: cordon(true, withDrainingTaints(node.spec?.taints)),
         };
 
-/** Makes the taints follow the annotation, which an earlier release or a person may have set or removed alone. */
+/**
+ * Makes the taints follow the annotation, which an earlier version of poolwright or a person may have set or removed
+ * alone.
+ */
 export const syncDrainingTaints: NodeChange = (node) => {
   const list = node.spec?.taints;
   const present = list?.filter(({ key }) => key === taints.draining).length ?? 0;
@@ -218,7 +221,7 @@ export const dropFinalizer: NodeChange = (node) =>
     ? { metadata: { finalizers: othersFinalizers(node) } }
     : undefined;
 
-/** Leaves a serving node that is nobody's. Labels that describe the machine stay, as pods select on them. */
+/** Removes our marks, and leaves the node serving. Labels that describe the machine stay, as pods select on them. */
 export const disown: NodeChange = (node) => {
   if (!isOurs(node)) return undefined;
   const undone = drainUndone(node);

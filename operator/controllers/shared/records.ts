@@ -20,7 +20,7 @@ const longestMessage = 400;
 
 type Writer = Pick<Context, 'client' | 'log' | 'event'>;
 
-/** Writes only a change. What this release does not know, or cannot read, stays in the ConfigMap. */
+/** Writes only a change. What this version does not know, or cannot read, stays in the ConfigMap. */
 async function update<T>(
   { client, log, event }: Writer,
   { caches, namespace }: Dependencies,
@@ -41,13 +41,13 @@ async function update<T>(
 }
 
 export async function remember(ctx: Writer, deps: Dependencies, memory: Memory): Promise<void> {
-  // Most passes change nothing, and this spares them the parsing.
+  // Most passes change nothing, and need not parse the record.
   if (JSON.stringify(memory) === deps.caches.records.get(recordNames.memory, deps.namespace)?.data?.json)
     return;
   await update(ctx, deps, recordNames.memory, memorySchema, () => memory);
 }
 
-/** A claim that is listed already stays as it is, so that a repeated cleanup adds nothing. */
+/** A NodeClaim that is listed already stays as it is, so that a repeated cleanup adds nothing. */
 export function withDeparture(departures: readonly Departure[], departure: Departure): readonly Departure[] {
   if (departures.some(({ claim: nodeClaim }) => nodeClaim === departure.claim)) return departures;
   const short = (moment: Departure['came']): Departure['came'] => ({

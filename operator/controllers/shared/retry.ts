@@ -12,8 +12,8 @@ import type { NodeChange } from './node-changes.js';
 const attempts = 8;
 
 /**
- * Lets `write` make one locked write, on a fresh read after each conflict, and never on a successor of the same
- * name. Returns false if it found nothing to write, or the object is gone.
+ * Calls `write`, which must pass `lock` on, and calls it again with a fresh read after each conflict. It never writes
+ * to a later object of the same name. Returns false if `write` found nothing to do, or the object is gone.
  */
 export async function retryOnConflict<T extends KubeObject>(
   client: Client,

@@ -5,7 +5,7 @@ import { annotations, labels } from '../../../crds/index.js';
 import { localCatalog } from '../../../operator/cloud/local/catalog.js';
 import { plan } from '../../../operator/planner/index.js';
 import { Cluster } from '../../../operator/snapshot/cluster.js';
-import { trim } from '../../../operator/snapshot/trim.js';
+import { trim } from '../../../operator/snapshot/kinds/index.js';
 import { optedIn, released, webPod } from '../../support/workloads/hand-over.js';
 import { nodeOf, now, pendingPod, pool, template } from '../../support/objects/index.js';
 

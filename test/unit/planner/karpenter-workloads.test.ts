@@ -1,6 +1,6 @@
 import assert from 'node:assert/strict';
 import { NodePool } from '../../../crds/index.js';
-import { trim } from '../../../operator/snapshot/trim.js';
+import { trim } from '../../../operator/snapshot/kinds/index.js';
 import * as w from '../../support/world/index.js';
 
 const rolls = (world) => world.apply(w.disk('50Gi')).run('20m').evictions.length > 0;

@@ -1,7 +1,7 @@
 import assert from 'node:assert/strict';
 import { forecast, plan } from '../../../operator/planner/index.js';
 import { Cluster } from '../../../operator/snapshot/cluster.js';
-import { trim } from '../../../operator/snapshot/trim.js';
+import { trim } from '../../../operator/snapshot/kinds/index.js';
 import { checkOutcomes, checkPlacements, checkRefusals, replay } from '../../support/checker/index.js';
 import { bind, objections } from '../../support/checker/scheduler.js';
 import { isPending, World } from '../../support/checker/world.js';

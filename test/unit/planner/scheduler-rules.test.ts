@@ -3,7 +3,7 @@ import assert from 'node:assert/strict';
 import { labels } from '../../../crds/index.js';
 import { plan } from '../../../operator/planner/index.js';
 import { Cluster } from '../../../operator/snapshot/cluster.js';
-import { trim } from '../../../operator/snapshot/trim.js';
+import { trim } from '../../../operator/snapshot/kinds/index.js';
 import { checkPlacements, checkRefusals } from '../../support/checker/index.js';
 import { avoids, mounts, seeks, spreads } from '../../support/objects/index.js';
 import {

@@ -2,7 +2,7 @@
 import { group } from '../../../../crds/index.js';
 import { readManifests } from '../../../../gitops/load/index.js';
 import { ApiError, type Client, connect, type Kind, type Logger } from '../../../sdk/index.js';
-import { snapshotKinds } from '../../../snapshot/kinds.js';
+import { snapshotKinds } from '../../../snapshot/kinds/index.js';
 import { createLog } from '../../log.js';
 import { createObserver, type ObserverSettings } from '../../operator.js';
 import { readCatalog } from '../../read/catalog.js';

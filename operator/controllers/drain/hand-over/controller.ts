@@ -1,12 +1,15 @@
-// Ends each hand-over that its drain will not end. It starts from the pod, so none is forgotten over a restart.
+// Cleans up after a hand-over that its drain will not finish, by reattaching or deleting the detached pod. It watches
+// those pods themselves, so none is forgotten over a restart.
 import { again, type Operator, Pod, ReplicaSet } from '../../../sdk/index.js';
 import { detachmentOf } from '../../../snapshot/pod.js';
-import { trim } from '../../../snapshot/trim.js';
+import { trim } from '../../../snapshot/kinds/index.js';
 import type { Caches, CachedPod } from '../../shared/caches.js';
 import { isDraining } from '../../shared/node-changes.js';
 import { changePod, reattach } from './detach.js';
 
-/** ReplicaSets are too many to watch. A change to one nearly always shows in its Deployment, and this covers the rest. */
+/**
+ * ReplicaSets are too many to watch. A change to one nearly always shows in its Deployment, and this covers the rest.
+ */
 const lookAgainMs = 10_000;
 
 export function addHandOverController(operator: Operator, caches: Caches, mayPatch: boolean): void {
@@ -29,7 +32,7 @@ export function addHandOverController(operator: Operator, caches: Caches, mayPat
         owner && ctx.get(caches.deployments, owner.name.slice(0, -hash.length - 1), namespace);
       const replicaSet = owner && (await client.get(ReplicaSet, owner.name, namespace));
 
-      // Given back, it could be released again before its ReplicaSet deleted it.
+      // If it were reattached, it could be detached again before its ReplicaSet deleted it.
       if (replicaSet?.spec?.replicas === 0) {
         await client.delete(Pod, pod);
         return undefined;

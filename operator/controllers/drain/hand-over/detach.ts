@@ -1,4 +1,4 @@
-// The two writes of a hand-over. Each is one locked patch, so a pod is never half released.
+// The two writes of a hand-over. Each is one locked patch, so a pod is never half detached.
 import { annotations, labels } from '../../../../crds/index.js';
 import { type Client, type Patch, Pod } from '../../../sdk/index.js';
 import { detachmentOf } from '../../../snapshot/pod.js';

@@ -1,0 +1,60 @@
+// One descriptor for each kind that a snapshot is made of: what to keep of an object, how to check one that came from
+// a file, and how to read it into a Cluster. To have the planner see another kind, add a descriptor to the list below
+// and a table to Cluster. The operator's watches, its permissions and `poolwright snapshot` follow from the list.
+import { group } from '../../../crds/index.js';
+import type { DeepReadonly, KubeObject } from '../../../crds/kubernetes.js';
+import type { SnapshotKind } from './descriptor.js';
+import * as nodes from './nodes.js';
+import * as storage from './storage.js';
+import { pickFields } from './trim.js';
+import * as workloads from './workloads.js';
+
+export const snapshotKinds: readonly SnapshotKind[] = [
+  nodes.nodeTemplate,
+  nodes.nodePool,
+  nodes.nodeClaim,
+  workloads.namespace,
+  nodes.node,
+  workloads.pod,
+  workloads.daemonSet,
+  workloads.podDisruptionBudget,
+  storage.persistentVolumeClaim,
+  storage.persistentVolume,
+  storage.storageClass,
+  storage.volumeAttachment,
+  storage.csiNode,
+  storage.csiDriver,
+  storage.csiStorageCapacity,
+  workloads.limitRange,
+  workloads.runtimeClass,
+  workloads.deployment,
+  workloads.service,
+  nodes.controllerRevision,
+  nodes.configMap,
+];
+
+const byKind = (isOurs: boolean): ReadonlyMap<unknown, SnapshotKind> =>
+  new Map(
+    snapshotKinds.filter(({ kind }) => (kind.group === group) === isOurs).map((it) => [it.kind.kind, it]),
+  );
+const [ours, builtIn] = [byKind(true), byKind(false)];
+const ourPrefix = `${group}/`;
+
+/**
+ * Nothing, for a kind that the planner does not read. The group counts, as Karpenter has a NodePool and a NodeClaim
+ * too.
+ */
+export const snapshotKindOf = ({
+  apiVersion,
+  kind,
+}: Pick<KubeObject, 'apiVersion' | 'kind'>): SnapshotKind | undefined =>
+  (apiVersion?.startsWith(ourPrefix) ? ours : builtIn).get(kind);
+
+/**
+ * Keeps only what the planner reads, by allow-list: no env, commands, images or user data survive.
+ * The result plans exactly as the whole object does. Nothing, for an object that is not read.
+ */
+export function trim<T extends DeepReadonly<KubeObject>>(object: T): T | undefined {
+  const kind = snapshotKindOf(object);
+  return !kind || kind.matters?.(object) === false ? undefined : (pickFields(object, kind.trim) as T);
+}
