@@ -7,7 +7,7 @@ import type { Deciding } from '../pass/index.js';
 import type { Turnover } from '../provisioning/view.js';
 import type { DisruptionBudgets } from './budgets.js';
 import { findCandidatesIn, hasFailingPods, type Candidate } from './causes.js';
-import { isRoll, policies, policyOfReason } from './policy.js';
+import { isRoll, policyOfReason } from './policy.js';
 
 type Candidates = ReadonlyMap<ManagedNode, Candidate>;
 
@@ -59,7 +59,7 @@ export class DisruptionCandidates implements Turnover {
   }
 
   isDraining(managed: ManagedNode): boolean {
-    if (this.get(managed)?.policy === policies.Interrupted) return true;
+    if (this.get(managed)?.policy.drainsAtOnce) return true;
     return managed.phase === 'draining' && !this.#view.decisions.hasCancelledDrain(managed.name);
   }
 

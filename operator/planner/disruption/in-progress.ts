@@ -23,8 +23,7 @@ export function reviewDrains(pass: Deciding<DisruptionView>): void {
   const { fleet, candidates, decisions } = pass;
   for (const [managed, { policy, message }] of candidates.all) {
     const isNew = managed.node!.draining?.reason !== policy.reason && !managed.claim?.deleting;
-    if (policy === policies.Interrupted && isNew)
-      startDrain(pass, removalOf(managed, policy.reason, message));
+    if (policy.drainsAtOnce && isNew) startDrain(pass, removalOf(managed, policy.reason, message));
   }
   for (const managed of fleet.disruptable.filter(({ phase }) => phase === 'draining')) {
     reviewDrain(pass, managed);

@@ -10,7 +10,7 @@ import type { Goal } from '../packing/context.js';
 import { schedule } from '../packing/index.js';
 import type { Deciding } from '../pass/index.js';
 import { planEmptyNodes, shortOfMinimum } from '../provisioning/headroom.js';
-import { problemOf } from '../provisioning/view.js';
+import { taskOf } from '../provisioning/view.js';
 import { rememberMove } from '../rollout/moved-pods.js';
 import type { NodeInfo } from '../scheduling/node-info.js';
 import { hasProblem, needsSuccessor, type PodInfo } from '../scheduling/pod-info.js';
@@ -97,13 +97,13 @@ function moveOut(
   const podInfos = [...sources.keys()].map((pod) => state.podInfos.of(pod));
   const stuck = podInfos.filter(hasProblem);
   const nodeInfos = options.nodeInfos.filter((nodeInfo) => !leaving.includes(nodeInfo));
-  const problem = problemOf(view, stuck.length > 0 ? [] : podInfos, {
+  const task = taskOf(view, stuck.length > 0 ? [] : podInfos, {
     nodeInfos: options.newNodesOnly ? [] : nodeInfos,
     tiers: options.tiers,
     limits: limitsWithout(view, nodes),
     effort: savesMoney ? 0.2 : 0.5,
   });
-  const outcome = schedule(state, problem, {
+  const outcome = schedule(state, task, {
     goal: options.goal ?? 'cheapest',
     slack: options.slack ?? defaultSlack,
     mayCrowd: !savesMoney,

@@ -1,5 +1,5 @@
-// Every reason for which a node goes, and the rules that follow from each. No other file may tell causes apart by
-// name, unless it is finding or starting that cause.
+// Every reason for which a node goes, and the rules that follow from each. Other files ask a policy what to do,
+// and name a cause only where they find it.
 import type { BudgetedReason } from '../../../crds/index.js';
 
 export type Cause =
@@ -37,6 +37,8 @@ export interface Policy {
   readonly blockedByPods: 'any' | 'all' | 'never';
   /** The revision of its replacements. `target` may be unproven, so a canary must go first. */
   readonly buildsOn: 'target' | 'serving';
+  /** It is drained without waiting for a replacement, or for room for its pods. */
+  readonly drainsAtOnce: boolean;
   /** Its pods are in trouble where they are. They wait for no earlier wave, and may move onto nodes that must go too. */
   readonly isUrgent: boolean;
   /** It undoes a bad revision, so it waits for no backoff of the roll that brought it, and takes any room there is. */
@@ -53,6 +55,7 @@ const usual = {
   heldBy: ['freeze', 'budget', 'window'],
   blockedByPods: 'any',
   buildsOn: 'serving',
+  drainsAtOnce: false,
   isUrgent: false,
   isRollback: false,
   refusesPods: false,
@@ -76,6 +79,7 @@ export const policies: Readonly<Record<Cause, Policy>> = {
     order: 0,
     heldBy: [],
     blockedByPods: 'never',
+    drainsAtOnce: true,
     refusesPods: true,
   },
   FailedRevision: {

@@ -16,7 +16,7 @@ import { preferredOptions } from './preferred.js';
 import type { Goal } from './context.js';
 
 /** Pods to place, and where they may go. */
-export interface SchedulingProblem {
+export interface SchedulingTask {
   /** Most urgent first. */
   readonly podInfos: readonly PodInfo[];
   /** The nodes and claims that may take them, in the order in which to fill them. */
@@ -31,7 +31,7 @@ export interface SchedulingProblem {
   readonly effort: number;
 }
 
-/** One way to go about a problem. */
+/** One way to go about a task. */
 export interface Approach {
   readonly goal: Goal;
   readonly slack: number;
@@ -59,13 +59,13 @@ export interface Outcome {
 /** One round of packing can make another worthwhile: it uses up a pool's limit, or places a pod that others have affinity for. */
 const mostRounds = 4;
 
-/** Solves the problem once, on the state. Whatever the heuristics proposed, the result has passed `feasible()` with all new nodes present. */
-export function attempt(state: SchedulingState, problem: SchedulingProblem, approach: Approach): Outcome {
+/** Tries the task once, on the state. Whatever the heuristics proposed, the result has passed `feasible()` with all new nodes present. */
+export function attempt(state: SchedulingState, task: SchedulingTask, approach: Approach): Outcome {
   const mark = state.mark();
   const from = state.placements.length;
   const launches = new Map<NodeInfo, ReadonlySet<OptionSet>>();
-  const limits = problem.limits.copy();
-  const hasSpreads = problem.podInfos.some((podInfo) => podInfo.class.constraints.spreads.length > 0);
+  const limits = task.limits.copy();
+  const hasSpreads = task.podInfos.some((podInfo) => podInfo.class.constraints.spreads.length > 0);
   const crowding = { wanted: false };
   let overtaken = false;
   let mayBeOvertaken = approach.anticipated.length > 0;
@@ -75,7 +75,7 @@ export function attempt(state: SchedulingState, problem: SchedulingProblem, appr
   );
   for (const anticipatedNode of anticipatedNodes)
     state.add(Object.assign(anticipatedNode, { presence: 'full' }));
-  const unfitted = firstFit(state, problem.podInfos, problem.nodeInfos, problem.plannedFor);
+  const unfitted = firstFit(state, task.podInfos, task.nodeInfos, task.plannedFor);
   for (const anticipatedNode of anticipatedNodes) state.retire(anticipatedNode, 'zonal');
 
   let left: PodInfo[] = [];
@@ -83,9 +83,9 @@ export function attempt(state: SchedulingState, problem: SchedulingProblem, appr
     ? groupBy(unfitted, ({ pod }) => pod.priority).values()
     : [unfitted]) {
     let waiting = firstFit(state, band, [...launches.keys()]);
-    for (let round = 0; round < mostRounds && waiting.length > 0 && problem.tiers.length > 0; round++) {
+    for (let round = 0; round < mostRounds && waiting.length > 0 && task.tiers.length > 0; round++) {
       const placedBefore = state.placements.length;
-      const proposal = propose(state, { ...problem, podInfos: waiting, limits }, approach, crowding);
+      const proposal = propose(state, { ...task, podInfos: waiting, limits }, approach, crowding);
       if (proposal.nodeInfos.size === 0) break;
       for (const [nodeInfo, allowed] of proposal.nodeInfos) {
         state.add(nodeInfo);
@@ -97,7 +97,7 @@ export function attempt(state: SchedulingState, problem: SchedulingProblem, appr
       waiting = firstFit(
         state,
         waiting.filter(({ movedTo }) => !movedTo),
-        [...problem.nodeInfos, ...launches.keys()],
+        [...task.nodeInfos, ...launches.keys()],
       );
       overtaken ||= hasSpreads && refused.length > 0;
       if (state.placements.length === placedBefore) break;
@@ -115,8 +115,8 @@ export function attempt(state: SchedulingState, problem: SchedulingProblem, appr
     overtaken = replay(state, placements).length > 0 || overtaken;
     left = firstFit(
       state,
-      problem.podInfos.filter(({ movedTo }) => !movedTo),
-      [...problem.nodeInfos, ...launches.keys()],
+      task.podInfos.filter(({ movedTo }) => !movedTo),
+      [...task.nodeInfos, ...launches.keys()],
     );
     mayBeOvertaken = [...launches.keys()].some((nodeInfo) => nodeInfo.placed.length === 0);
   }
@@ -143,17 +143,17 @@ export function replay(state: SchedulingState, placements: readonly Placed[]): P
 
 function propose(
   state: SchedulingState,
-  problem: SchedulingProblem,
+  task: SchedulingTask,
   approach: Approach,
   crowding: { wanted: boolean },
 ): { nodeInfos: Map<NodeInfo, ReadonlySet<OptionSet>>; placements: Placed[] } {
-  const { launchOptions, tiers, limits } = problem;
+  const { launchOptions, tiers, limits } = task;
   const { preferences } = approach;
   const allowed = (podInfo: PodInfo): OptionSet =>
     preferences === 'none'
       ? launchOptions.admitting(podInfo.class)
       : preferredOptions(launchOptions, tiers, podInfo);
-  const assigned = assignDomains(state, problem.podInfos, {
+  const assigned = assignDomains(state, task.podInfos, {
     launchOptions,
     tiers,
     limits,
@@ -168,21 +168,21 @@ function propose(
     if (approach.crowd === undefined) return maxSkew;
     return memo(caps, counter, () => {
       // The last new node gets the remainder, which must be within the skew of the others.
-      const pods = problem.podInfos.filter(({ pod }) => counter.selects(pod)).length;
+      const pods = task.podInfos.filter(({ pod }) => counter.selects(pod)).length;
       let cap = Math.min(pods, approach.crowd!, counter.lowest() + maxSkew);
       while (cap > maxSkew && pods % cap !== 0 && pods % cap < cap - maxSkew) cap--;
       return Math.max(cap, maxSkew);
     });
   };
   const bins = pack(state, assigned, {
-    ...problem,
+    ...task,
     ...approach,
     spreadCap,
     honoursPreferences: preferences === 'all',
   });
 
   const options = evenOutZones(state, launchOptions, bins, launchOptions.union(tiers), () =>
-    problem.nodesPerZone(),
+    task.nodesPerZone(),
   );
   const nodeInfos = new Map<NodeInfo, ReadonlySet<OptionSet>>();
   const nodeInfoOf = new Map<PodInfo, NodeInfo>();

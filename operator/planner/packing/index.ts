@@ -7,7 +7,7 @@
 import { labels } from '../../../crds/index.js';
 import type { SchedulingState } from '../scheduling/index.js';
 import { groupBy, sum } from '../../snapshot/collections.js';
-import { attempt, type Approach, type SchedulingProblem, type Outcome } from './attempt.js';
+import { attempt, type Approach, type SchedulingTask, type Outcome } from './attempt.js';
 import type { LaunchOption } from '../scheduling/launch-option.js';
 import { preferencePremium } from './preferred.js';
 import type { Goal } from './context.js';
@@ -25,12 +25,12 @@ export interface Style {
 export const cheapest: Style = { goal: 'cheapest', slack: 0, mayCrowd: true };
 
 /** Places the pods on existing and new nodes, and leaves the best outcome on the state. A further approach is tried only where it could gain something. */
-export function schedule(state: SchedulingState, problem: SchedulingProblem, style: Style): Outcome {
+export function schedule(state: SchedulingState, task: SchedulingTask, style: Style): Outcome {
   const mark = state.mark();
   let current: Outcome | undefined;
   const run = (approach: Approach): Outcome => {
     state.undo(mark);
-    return (current = attempt(state, problem, approach));
+    return (current = attempt(state, task, approach));
   };
   /** A new node is an empty spread domain, which can break an earlier placement. If so, tries again with it there from the start. */
   const settle = (approach: Approach): Outcome => {
@@ -63,9 +63,9 @@ export function schedule(state: SchedulingState, problem: SchedulingProblem, sty
   };
 
   if (best.left.length > 0 && best.launches.size > 0) {
-    const isLimited = problem.launchOptions.all.some((option) => problem.limits.shareOf(option) > 0);
+    const isLimited = task.launchOptions.all.some((option) => task.limits.shareOf(option) > 0);
     if (isLimited) consider({ goal: 'thrifty' });
-    if (best.left.length > 0 && problem.podInfos[0]!.pod.priority !== problem.podInfos.at(-1)!.pod.priority)
+    if (best.left.length > 0 && task.podInfos[0]!.pod.priority !== task.podInfos.at(-1)!.pod.priority)
       consider({ byPriority: true });
   }
   if (style.mayCrowd && best.couldCrowd) {
@@ -75,10 +75,10 @@ export function schedule(state: SchedulingState, problem: SchedulingProblem, sty
   // With one destination, or with pods of one size, the scheduler cannot undo the packing.
   const isFragile =
     new Set(best.placements.map(({ nodeInfo }) => nodeInfo)).size > 1 &&
-    new Set(problem.podInfos.map(({ size }) => size)).size > 1;
+    new Set(task.podInfos.map(({ size }) => size)).size > 1;
   if (style.slack > 0 && best.launches.size > 0 && isFragile) consider({ slack: style.slack }, Infinity);
   if (best.launches.size > 0) {
-    for (const preferences of preferencesOf(problem, best))
+    for (const preferences of preferencesOf(task, best))
       if (consider({ preferences }, preferencePremium) === best) break;
   }
 
@@ -87,7 +87,7 @@ export function schedule(state: SchedulingState, problem: SchedulingProblem, sty
     for (const nodeInfo of best.launches.keys()) state.add(nodeInfo);
     for (const { podInfo, nodeInfo } of best.placements) state.place(podInfo, nodeInfo);
   }
-  return scheduleLeftovers(state, problem, approach, best, mark);
+  return scheduleLeftovers(state, task, approach, best, mark);
 }
 
 /** Fewer pods left at the highest priority where the two differ; then cheaper, allowing for the premium. */
@@ -118,7 +118,7 @@ function mostAlike({ placements }: Outcome): number {
 }
 
 /** The levels of preference that would make a difference, the fullest first. */
-function preferencesOf({ podInfos }: SchedulingProblem, { launches }: Outcome): Approach['preferences'][] {
+function preferencesOf({ podInfos }: SchedulingTask, { launches }: Outcome): Approach['preferences'][] {
   const all = [...new Set(podInfos.map((podInfo) => podInfo.class.constraints))];
   const keys = all.flatMap((c) =>
     [...c.preferredSpreads, ...c.preferredAffinity, ...c.preferredAntiAffinity].map(

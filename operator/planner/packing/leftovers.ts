@@ -2,11 +2,11 @@ import type { PodInfo } from '../scheduling/pod-info.js';
 import { firstFit, inRounds } from '../scheduling/first-fit.js';
 import type { SchedulingState } from '../scheduling/index.js';
 import { groupBy } from '../../snapshot/collections.js';
-import { attempt, replay, type Approach, type SchedulingProblem, type Outcome } from './attempt.js';
+import { attempt, replay, type Approach, type SchedulingTask, type Outcome } from './attempt.js';
 import type { Limits } from './limits.js';
 import { hasRoomFor } from '../scheduling/filters/index.js';
 
-/** How many second chances one problem gives. The pods beyond them get theirs in a later pass. */
+/** How many second chances one task gives. The pods beyond them get theirs in a later pass. */
 const mostTries = 32;
 
 /**
@@ -15,15 +15,15 @@ const mostTries = 32;
  */
 export function scheduleLeftovers(
   state: SchedulingState,
-  problem: SchedulingProblem,
+  task: SchedulingTask,
   approach: Approach,
   outcome: Outcome,
   mark: number,
 ): Outcome {
   if (
-    problem.tiers.length === 0 ||
+    task.tiers.length === 0 ||
     outcome.left.length === 0 ||
-    problem.podInfos.every((podInfo) => state.topology.rules(podInfo.class).isEmpty)
+    task.podInfos.every((podInfo) => state.topology.rules(podInfo.class).isEmpty)
   )
     return outcome;
   const from = state.placements.length - outcome.placements.length;
@@ -35,18 +35,13 @@ export function scheduleLeftovers(
   };
 
   let best = outcome;
-  let limits = limitsLeftBy(problem, best);
+  let limits = limitsLeftBy(task, best);
   let tries = 0;
   const scheduleSome = (podInfos: readonly PodInfo[]): boolean => {
-    if (podInfos.length === 0 || tries >= mostTries || !isOffered(problem, limits, podInfos[0]!))
-      return false;
+    if (podInfos.length === 0 || tries >= mostTries || !isOffered(task, limits, podInfos[0]!)) return false;
     tries++;
-    const nodeInfos = [...problem.nodeInfos, ...best.launches.keys()];
-    const more = attempt(
-      state,
-      { ...problem, podInfos, nodeInfos, limits },
-      { ...approach, anticipated: [] },
-    );
+    const nodeInfos = [...task.nodeInfos, ...best.launches.keys()];
+    const more = attempt(state, { ...task, podInfos, nodeInfos, limits }, { ...approach, anticipated: [] });
     if (more.placements.length === 0) return false;
     const launches = new Map([...best.launches, ...more.launches]);
     // The new nodes must not overtake an earlier placement.
@@ -56,7 +51,7 @@ export function scheduleLeftovers(
     }
     const left = firstFit(state, best.left.filter(isLeft), [...nodeInfos, ...more.launches.keys()]);
     best = { ...best, launches, placements: state.placements.slice(from), left, cost: best.cost + more.cost };
-    limits = limitsLeftBy(problem, best);
+    limits = limitsLeftBy(task, best);
     return true;
   };
   const kinds = [...groupBy(outcome.left, (podInfo) => podInfo.class).values()].flatMap((all) => [
@@ -74,13 +69,13 @@ export function scheduleLeftovers(
   return best;
 }
 
-function limitsLeftBy(problem: SchedulingProblem, { launches }: Outcome): Limits {
-  const limits = problem.limits.copy();
+function limitsLeftBy(task: SchedulingTask, { launches }: Outcome): Limits {
+  const limits = task.limits.copy();
   for (const { option } of launches.keys()) limits.take(option!);
   return limits;
 }
 
-function isOffered({ launchOptions, tiers }: SchedulingProblem, limits: Limits, podInfo: PodInfo): boolean {
+function isOffered({ launchOptions, tiers }: SchedulingTask, limits: Limits, podInfo: PodInfo): boolean {
   return tiers.some((tier) =>
     launchOptions
       .list(launchOptions.both(launchOptions.admitting(podInfo.class), tier))

@@ -10,7 +10,7 @@ import type { Limits } from '../packing/limits.js';
 import type { Deciding } from '../pass/index.js';
 import { plannedNodeInfo, type NodeInfo } from '../scheduling/node-info.js';
 import { limitsOf } from './limits.js';
-import { problemOf, tiersOf, type Purpose, type SchedulingView } from './view.js';
+import { taskOf, tiersOf, type Purpose, type SchedulingView } from './view.js';
 
 /** Headroom is scheduled as pods of the lowest priority that exist only in this pass. */
 export function keepHeadroom(
@@ -23,7 +23,7 @@ export function keepHeadroom(
   const podInfos = headroomPods(pool.name, pool.spec).map((pod) => state.podInfos.of(pod));
   const tiers = tiersOf(pass, (each) => (each === pool ? [pool.serving] : []));
   const where = { nodeInfos: [...nodeInfos, ...state.planned], tiers, limits: limitsOf(pass) };
-  const { launches, left } = schedule(state, problemOf(pass, podInfos, where), cheapest);
+  const { launches, left } = schedule(state, taskOf(pass, podInfos, where), cheapest);
   for (const [nodeInfo, allowed] of launches)
     purposes.set(nodeInfo, { reason: 'Headroom', replaces: [], allowed });
   if (left.length > 0 && tiers.length > 0)

@@ -15,7 +15,7 @@ import { backOffFromWastedLaunches, reviewDisagreements } from './disagreement.j
 import { keepHeadroom, keepMinNodes } from './headroom.js';
 import { limitsWithSurge } from './limits.js';
 import { keepNominations } from './nominations.js';
-import { problemOf, tiersOf, type SchedulingView } from './view.js';
+import { taskOf, tiersOf, type SchedulingView } from './view.js';
 
 /** Returns the pending pods that found no place. */
 export function provision(pass: Deciding<SchedulingView>): PodInfo[] {
@@ -58,7 +58,7 @@ function placeOrLaunch(
   const { state } = pass;
   const tiers = tiersOf(pass, (pool) => pool.launchable);
   const scheduleOn = (some: readonly PodInfo[], on: readonly NodeInfo[]): Outcome =>
-    schedule(state, problemOf(pass, some, { nodeInfos: on, tiers, limits: limitsWithSurge(pass) }), cheapest);
+    schedule(state, taskOf(pass, some, { nodeInfos: on, tiers, limits: limitsWithSurge(pass) }), cheapest);
 
   const mark = state.mark();
   const outcome = scheduleOn(podInfos, nodeInfos);

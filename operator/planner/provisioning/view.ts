@@ -10,7 +10,7 @@ import { poolRevisionId, type Pool } from '../fleet/pools.js';
 import { buildLaunchOptions } from '../options/build.js';
 import type { LaunchOptions } from '../options/index.js';
 import type { OptionSet } from '../options/option-set.js';
-import type { SchedulingProblem } from '../packing/attempt.js';
+import type { SchedulingTask } from '../packing/attempt.js';
 import { SchedulingState } from '../scheduling/index.js';
 import type { NodeInfo } from '../scheduling/node-info.js';
 import { nodeInfosOf } from '../scheduling/node-infos.js';
@@ -139,11 +139,11 @@ export function tiersOf(
     .filter((tier) => tier.share > 0);
 }
 
-export function problemOf(
+export function taskOf(
   view: SchedulingView,
   podInfos: readonly PodInfo[],
-  where: Pick<SchedulingProblem, 'nodeInfos' | 'tiers' | 'limits'> & { readonly effort?: number },
-): SchedulingProblem {
+  where: Pick<SchedulingTask, 'nodeInfos' | 'tiers' | 'limits'> & { readonly effort?: number },
+): SchedulingTask {
   return {
     launchOptions: view.launchOptions,
     plannedFor: view.plannedFor,
