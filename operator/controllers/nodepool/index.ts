@@ -2,7 +2,7 @@
 // which asks revisions.ts whether to keep, reactivate or create one). The planner sees that revision and rolls to it;
 // no roll is driven from here. The controller then shows the planner's report as the pool's status, and keeps a
 // deleted pool until its nodes are gone.
-import { finalizer, NodePool, type NodeTemplate } from '../../../crds/index.js';
+import { finalizer, NodePool } from '../../../crds/index.js';
 import type { Images } from '../../cloud/cloud.js';
 import type { PoolReport } from '../../planner/index.js';
 import {

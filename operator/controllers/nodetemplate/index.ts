@@ -1,7 +1,7 @@
 // The NodeTemplate controller. It asks the cloud which images and networks a template resolves to (images.ts), and
 // shows the answer in its status. It keeps a deleted template until no pool uses it. A change to a template becomes a
 // revision in nodepool/, once for each pool that uses it.
-import { finalizer, type NodeTemplate } from '../../../crds/index.js';
+import { finalizer } from '../../../crds/index.js';
 import { type ControllerHandle, type Operator, progressing, ready, stalled } from '../../sdk/index.js';
 import { readTemplate } from '../../snapshot/pool.js';
 import type { Dependencies } from '../shared/index.js';

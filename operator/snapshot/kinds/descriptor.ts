@@ -31,8 +31,7 @@ export interface SnapshotKind<T extends KubeObject = KubeObject> {
 }
 
 /** Checks a descriptor against the type of its own objects, so that all can then stand in one list. */
-export const snapshotKind = <T extends KubeObject>(descriptor: SnapshotKind<T>): SnapshotKind =>
-  descriptor as unknown as SnapshotKind;
+export const snapshotKind = <T extends KubeObject>(descriptor: SnapshotKind<T>): SnapshotKind => descriptor;
 
 /** Without a record, forgets the key. */
 export function put<Record>(table: Map<string, Record>, key: string, record: Record | undefined): void {
