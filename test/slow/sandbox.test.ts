@@ -227,7 +227,7 @@ describe('the sandbox', () => {
 
   it('follows the examples in its manual', async () => {
     const manual = fs.readFileSync(new URL('../../docs/sandbox.md', import.meta.url), 'utf8');
-    const [, machine, cloudConfig] = [...manual.matchAll(/```yaml\n(.*?)```/gs)].map(([, text]) =>
+    const [machine, cloudConfig] = [...manual.matchAll(/```yaml\n(.*?)```/gs)].map(([, text]) =>
       parseAllDocuments(text)[0].toJS(),
     );
     await client.create(k8s.ConfigMap, cloudConfig);

@@ -20,11 +20,12 @@ const anchorsOf = (page) =>
 describe('the README and the docs', () => {
   const pages = [...pagesIn('.'), ...pagesIn('docs')];
 
-  it('show a first pool that loads', () => {
-    const [, yaml] = /```yaml\n([^]*?)```/.exec(read('docs/sandbox.md'));
-    const { pools, templates } = parseManifests([{ path: 'pool.yaml', bytes: Buffer.from(yaml) }]);
-    assert.deepEqual([pools.length, templates.length], [1, 1]);
-  });
+  for (const page of ['README.md', 'docs/concepts.md'])
+    it(`show a pool and a template that load, in ${page}`, () => {
+      const yaml = [...read(page).matchAll(/```yaml\n([^]*?)```/g)].map(([, block]) => block).join('---\n');
+      const { pools, templates } = parseManifests([{ path: 'pool.yaml', bytes: Buffer.from(yaml) }]);
+      assert.deepEqual([pools.length, templates.length], [1, 1]);
+    });
 
   it('have a link in the README to every page', () => {
     assert.deepEqual(
