@@ -1,5 +1,5 @@
 // The tutorial and the worked roll that follows it, with their own YAML and commands. In both pages, a block of text
-// is what the command before it prints, and `…` stands for any lines.
+// is what the command before it prints. Of `rollout status`, they show only the lines that every run has.
 import assert from 'node:assert/strict';
 import { execFile } from 'node:child_process';
 import { readFileSync, symlinkSync, writeFileSync } from 'node:fs';
@@ -35,17 +35,20 @@ const generalised = (text: string): string =>
     .replace(/\b(general|local)-[0-9a-f]{10}\b|\bgeneral-\w{6}\b|\bweb-\w+-\w{5}\b|\blocal-[abc]\b/g, 'NAME')
     .replace(/\d{4}-\d\d-\d\dT[\d:.]+Z|(?<=Opened +)\w+$|(?<=about )\d+ minutes/gm, 'TIME');
 
-function assertShows(shown: string, printed: string): void {
-  const lines = generalised(shown).split('\n');
-  const escaped = (line: string) => line.replace(/[$()*+.?[\\\]^{|}]/g, '\\$&');
-  const pattern = lines.map((line) => (line === '…' ? '(.*\n)*' : `${escaped(line)}\n`)).join('');
-  if (!new RegExp(`^${pattern}$`).test(`${generalised(printed)}\n`))
-    assert.equal(generalised(printed), generalised(shown));
+function assertShows({ command, shown }: Step, printed: string): void {
+  const [wanted, lines] = [shown!, printed].map((text) => generalised(text).split('\n'));
+  if (!command.startsWith('poolwright rollout status')) return assert.deepEqual(lines, wanted);
+  let at = -1;
+  for (const line of wanted) {
+    at = lines.indexOf(line, at + 1);
+    assert.ok(at >= 0, `"${line}" is missing or out of order in:\n${printed}`);
+  }
+  assert.equal(lines.at(-1), wanted.at(-1));
 }
 
 describe('the tutorial', function () {
   this.timeout(180_000);
-  this.bail();
+
   const tutorial = (step: number) => sectionOf('docs/tutorial.md', `${step}. `);
   const [apply, follow, history, ...failure] = stepsOf(sectionOf('docs/rolls.md', 'A worked roll'));
   const terminals: ReturnType<typeof startCli>[] = [];
@@ -72,7 +75,7 @@ describe('the tutorial', function () {
     for (const { command, shown } of steps) {
       const check = async () => {
         const printed = await run(command, shown?.includes('CanaryFailed') ? 1 : 0);
-        if (shown) assertShows(shown, printed);
+        if (shown) assertShows({ command, shown }, printed);
       };
       // A pool's status follows its pods by a moment, which a person would not notice.
       await (command === 'poolwright status' ? eventually(check) : check());
@@ -118,8 +121,8 @@ describe('the tutorial', function () {
     );
     await run(apply!.command);
     const printed = await run(follow!.command);
-    assertShows(`…\n${steps[1]!.shown}`, printed);
-    assertShows(follow!.shown!, printed);
+    assertShows(steps[1]!, printed);
+    assertShows(follow!, printed);
     await take([history!]);
   });
 
