@@ -18,7 +18,6 @@ export {
   Service,
   StorageClass,
   VolumeAttachment,
-  type Condition,
   type DeepReadonly,
   type Kind,
   type KubeObject,

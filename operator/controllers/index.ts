@@ -34,7 +34,7 @@ import { threadPlanner } from './planning/thread.js';
 import { createDependencies } from './shared/index.js';
 import { addJob, cronSchedule, type Schedule } from './shared/jobs.js';
 
-export type { JobName, Schedule } from './shared/jobs.js';
+export type { JobName } from './shared/jobs.js';
 export { addObserver, type ObserverOptions } from './observe/index.js';
 export type { PodSelector } from './planning/batcher.js';
 export { catalogKey, readCatalogRecord } from './planning/catalog.js';

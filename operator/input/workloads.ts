@@ -8,7 +8,7 @@ import { namespacedName } from '../snapshot/metadata.js';
 import { expand, replicasOf, runningReplicas, workloadKinds, type Workload } from '../snapshot/workloads.js';
 import { checkFieldTypes } from './field-types.js';
 import { checkMetadata, titleOf, type LoadedSnapshot } from './loaded-snapshot.js';
-import { diagnose, Malformed, withoutNulls } from './malformed.js';
+import { diagnose, Malformed } from './malformed.js';
 
 /** Objects that are not in the cluster yet, from one file. */
 export interface WorkloadFile {
@@ -69,7 +69,7 @@ export function addWorkloads(loaded: LoadedSnapshot, files: readonly WorkloadFil
     for (const made of expand(workload, 1, cluster)) {
       checkMetadata(made.metadata);
       new Cluster().set(made);
-      checkFieldTypes(made as unknown as Fields);
+      checkFieldTypes(made);
     }
   };
   for (const { file, objects } of files) {

@@ -1,5 +1,5 @@
 // Karpenter's manifests as ours, with a note on all that is dropped or changes meaning. Pure.
-export { convert, type Conversion, type Converted, type Input } from './convert.js';
-export type { Fault, Note } from './field.js';
+export { convert, type Converted } from './convert.js';
+export type { Note } from './field.js';
 export { convertibleKinds, isConvertible } from './kinds.js';
 export { withStandIns } from './stand-ins.js';

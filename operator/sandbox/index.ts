@@ -5,11 +5,9 @@
  *     const cloud = new LocalCloud({ client: sandbox.client });
  *     await sandbox.stop();
  */
-export type { Write } from './audit.js';
-export { type ControlPlane, type ControlPlaneOptions, startControlPlane } from './control-plane.js';
-export { SandboxError } from './error.js';
+export type { ControlPlane } from './control-plane.js';
 export { installResources } from './install.js';
 export { busyboxImage } from './real/images.js';
 export { type Sandbox, type SandboxOptions, startSandbox } from './sandbox.js';
-export { createSimulator, type SimulatorOptions } from './simulator/index.js';
+export { createSimulator } from './simulator/index.js';
 export { exitAnnotation, failAnnotation, stopAnnotation } from './simulator/staging.js';

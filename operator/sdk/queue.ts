@@ -19,7 +19,7 @@ export interface QueueOptions {
 }
 
 /** 250 ms, doubling to 5 minutes. It never gives up. */
-export const backoff = (failures: number): number => Math.min(250 * 2 ** (failures - 1), 300_000);
+const backoff = (failures: number): number => Math.min(250 * 2 ** (failures - 1), 300_000);
 
 /** First in, first out. Taking from the front of a large array or Set is quadratic, so this is two stacks. */
 class Line {

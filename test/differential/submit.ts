@@ -69,7 +69,7 @@ export async function giveEphemeralClaims(stage: Stage, pod: Pod): Promise<void>
 }
 
 /** The scheduler takes pods in turn: once it has refused a hopeless one, it has judged all before it. */
-export async function awaitQueue(stage: Stage): Promise<void> {
+async function awaitQueue(stage: Stage): Promise<void> {
   const spec = { containers: [{ name: 'main', image: 'app' }], nodeSelector: { nowhere: 'true' } };
   const last = await stage.create(object('v1', 'Pod', { name: 'last', namespace: 'agents' }, { spec }));
   await stage.until(last, verdictOf);

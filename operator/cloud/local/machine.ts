@@ -12,7 +12,6 @@ export const faults = [
   'NoDevices',
   'DiskFull',
 ] as const;
-export type Fault = (typeof faults)[number];
 
 /** A sandbox with real machines writes this ConfigMap, with the key `architecture`. */
 export const hostConfigMap = 'local-host';

@@ -3,7 +3,7 @@ import type { KubeObject, Node, Pod } from '../../../crds/kubernetes.js';
 export const nameOf = ({ metadata }: KubeObject): string =>
   metadata.namespace ? `${metadata.namespace}/${metadata.name}` : metadata.name;
 
-export const isFinished = (pod: Pod): boolean => ['Succeeded', 'Failed'].includes(pod.status?.phase);
+const isFinished = (pod: Pod): boolean => ['Succeeded', 'Failed'].includes(pod.status?.phase);
 
 export const isPending = (pod: Pod): boolean =>
   !pod.spec.nodeName &&
