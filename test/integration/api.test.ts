@@ -24,7 +24,7 @@ describe('the public API', () => {
 
   it('includes the types that an export names and that are not exported', () => {
     const texts = new Map([
-      ['/index.d.ts', `export { open, type Door as Gate } from '../unit/door.js';`],
+      ['/index.d.ts', `export { open, type Door as Gate } from './door.js';`],
       [
         '/door.d.ts',
         `type Metal = 'iron';
