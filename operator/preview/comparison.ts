@@ -194,8 +194,8 @@ function cleared(snapshot: Snapshot, gone: ReadonlySet<string>, ours: ReadonlySe
   const managedNodes = managedNodesOf(snapshot);
   const cluster = source.clone();
   cluster.memory = { ...source.memory, moves: [], zoneKeys: zoneKeysOf(source) };
-  for (const { name, claim } of managedNodes)
-    if (claim && !ours.has(name)) cluster.nodeClaims.delete(claim.name);
+  for (const { name, nodeClaim } of managedNodes)
+    if (nodeClaim && !ours.has(name)) cluster.nodeClaims.delete(nodeClaim.name);
   for (const pod of source.pods.unbound()) cluster.setPod(pod.name, undefined);
   for (const [name, node] of source.nodes) {
     if (gone.has(name)) cluster.nodes.delete(name);
@@ -209,9 +209,10 @@ function cleared(snapshot: Snapshot, gone: ReadonlySet<string>, ours: ReadonlySe
     const successor = { ...pod, ...unbound, running: false, terminating: false };
     cluster.setPod(pod.name, needsSuccessor(pod) ? successor : undefined);
     for (const { volumeClaim: name = '', ephemeral } of pod.volumes) {
-      const claim = cluster.volumeClaims.get(name);
+      const volumeClaim = cluster.volumeClaims.get(name);
       if (ephemeral) cluster.volumeClaims.delete(name);
-      else if (claim?.selectedNode) cluster.volumeClaims.set(name, { ...claim, selectedNode: undefined });
+      else if (volumeClaim?.selectedNode)
+        cluster.volumeClaims.set(name, { ...volumeClaim, selectedNode: undefined });
     }
   }
   return cluster;

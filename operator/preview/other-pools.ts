@@ -28,9 +28,9 @@ export function leaveOthersAlone(snapshot: Snapshot, names: ReadonlySet<string>)
   return {
     hide(cluster) {
       const copy = cluster.clone();
-      for (const { node, claim } of hiddenNodes) {
+      for (const { node, nodeClaim } of hiddenNodes) {
         if (node) copy.nodes.set(node.name, { ...node, pool: undefined });
-        if (claim) copy.nodeClaims.delete(claim.name);
+        if (nodeClaim) copy.nodeClaims.delete(nodeClaim.name);
       }
       for (const name of [...pools.keys()].filter(isHidden)) copy.pools.delete(name);
       return copy;

@@ -45,7 +45,7 @@ export class Blockers {
     this.#budgets = groupBy([...cluster.podBudgets.values()].sort(byName), ({ namespace }) => namespace);
     this.#around = {
       deployment: (name) => cluster.deployments.get(name),
-      accessModes: (claim) => cluster.volumeClaims.get(claim)?.accessModes,
+      accessModes: (nodeClaim) => cluster.volumeClaims.get(nodeClaim)?.accessModes,
       hashSelectingServices: () => [...cluster.hashSelectingServices.values()],
       budgets: (namespace) => this.#budgets.get(namespace) ?? [],
     };

@@ -35,9 +35,9 @@ export class DisruptionBudgets {
   /** How many more of the pool's nodes may be disrupted under the policy. */
   allowed(pool: Pool, policy: Policy, turnover: Turnover): number {
     const isDisrupted = (managed: ManagedNode): boolean => {
-      const { node, claim, openedAt } = managed;
+      const { node, nodeClaim, openedAt } = managed;
       // A Node goes a moment before its claim.
-      if (!node) return claim?.deleting === true && claim.status.nodeName !== undefined;
+      if (!node) return nodeClaim?.deleting === true && nodeClaim.status.nodeName !== undefined;
       return openedAt !== undefined && (turnover.isLeaving(managed) || !node.ready);
     };
     const { cap, eventualCap } = this.#allowance(pool, policy, turnover.sizeOf(pool));

@@ -83,7 +83,7 @@ export function findCandidates(
   const replacements = new Map<ManagedNode, ManagedNode[]>();
   for (const replacement of fleet.nodes) {
     if (replacement.phase === 'draining' || abandoned.has(replacement)) continue;
-    for (const name of replacement.claim?.spec.replaces ?? []) {
+    for (const name of replacement.nodeClaim?.spec.replaces ?? []) {
       const old = fleet.node(name);
       if (
         old &&
@@ -107,7 +107,7 @@ function isStillWanted(
   return (
     old.phase === 'draining' ||
     candidates.has(old) ||
-    policyOfReason(replacement.claim!.spec.reason)?.savesMoney === true
+    policyOfReason(replacement.nodeClaim!.spec.reason)?.savesMoney === true
   );
 }
 

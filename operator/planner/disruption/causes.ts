@@ -55,7 +55,7 @@ export function findCandidatesIn(
 
   const causeOf = (managed: ManagedNode): Candidate | undefined => {
     const node = managed.node!;
-    if (managed.claim?.status.interrupted)
+    if (managed.nodeClaim?.status.interrupted)
       return because('Interrupted', 'the cloud is taking the machine back');
     if (pool.deleting)
       return pool.spec.deletionPolicy === 'Drain'

@@ -22,7 +22,7 @@ const stuckDrainMs = 900_000;
 export function reviewDrains(pass: Deciding<DisruptionView>): void {
   const { fleet, candidates, decisions } = pass;
   for (const [managed, { policy, message }] of candidates.all) {
-    const isNew = managed.node!.draining?.reason !== policy.reason && !managed.claim?.deleting;
+    const isNew = managed.node!.draining?.reason !== policy.reason && !managed.nodeClaim?.deleting;
     if (policy.drainsAtOnce && isNew) startDrain(pass, removalOf(managed, policy.reason, message));
   }
   for (const managed of fleet.disruptable.filter(({ phase }) => phase === 'draining')) {
@@ -36,10 +36,10 @@ export function reviewDrains(pass: Deciding<DisruptionView>): void {
 /** A voluntary drain can be cancelled until the node's claim is deleted. */
 function reviewDrain(pass: Deciding<DisruptionView>, managed: ManagedNode): void {
   const { fleet, clock, candidates, decisions } = pass;
-  const { name, claim, node } = managed;
+  const { name, nodeClaim, node } = managed;
   const pool = fleet.pools.get(managed.pool);
   const policy = policyOfReason(node?.draining?.reason);
-  const isFinal = claim?.deleting === true || node?.deleting === true || decisions.hasStarted(name);
+  const isFinal = nodeClaim?.deleting === true || node?.deleting === true || decisions.hasStarted(name);
   if (!pool || !policy?.heldBy.includes('budget') || isFinal) return;
 
   const blockers = reviewBlockers(pass, managed, pool, policy);

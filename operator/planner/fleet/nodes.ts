@@ -17,7 +17,7 @@ export interface ManagedNode {
   readonly pool: string;
   /** Set on another owner's node that the pool replaces. Such a node is not among `Fleet.nodes`, and has no hash or price. */
   readonly isForeign?: true;
-  readonly claim?: NodeClaimRecord;
+  readonly nodeClaim?: NodeClaimRecord;
   readonly node?: NodeRecord;
   /** A node is `booting`, and cordoned, until the gate opens it for pods. */
   readonly phase: 'booting' | 'open' | 'draining';
@@ -46,55 +46,61 @@ export function managedNodesOf(snapshot: Snapshot): ManagedNode[] {
   const { nodes, nodeClaims } = snapshot.cluster;
   const unmatched = new Set(nodeClaims.values());
   const claimOf = new Map<string | undefined, NodeClaimRecord>();
-  for (const claim of unmatched) claimOf.set(claim.status.providerID ?? claim.status.nodeName, claim);
+  for (const nodeClaim of unmatched)
+    claimOf.set(nodeClaim.status.providerID ?? nodeClaim.status.nodeName, nodeClaim);
   claimOf.delete(undefined);
   const managedNodes: ManagedNode[] = [];
   for (const node of nodes.values()) {
-    const claim = claimOf.get(node.providerID) ?? claimOf.get(node.name);
+    const nodeClaim = claimOf.get(node.providerID) ?? claimOf.get(node.name);
     if (node.pool === undefined) continue;
     managedNodes.push(
-      managedNodeOf(snapshot, node.pool, claim && unmatched.delete(claim) ? claim : undefined, node),
+      managedNodeOf(
+        snapshot,
+        node.pool,
+        nodeClaim && unmatched.delete(nodeClaim) ? nodeClaim : undefined,
+        node,
+      ),
     );
   }
-  for (const claim of unmatched)
-    managedNodes.push(managedNodeOf(snapshot, claim.spec.pool, claim, undefined));
+  for (const nodeClaim of unmatched)
+    managedNodes.push(managedNodeOf(snapshot, nodeClaim.spec.pool, nodeClaim, undefined));
   return managedNodes.sort(byName);
 }
 
 function managedNodeOf(
   snapshot: Snapshot,
   pool: string,
-  claim: NodeClaimRecord | undefined,
+  nodeClaim: NodeClaimRecord | undefined,
   node: NodeRecord | undefined,
 ): ManagedNode {
-  const first = claim?.spec.offerings[0];
+  const first = nodeClaim?.spec.offerings[0];
   const instanceType =
-    node?.labels[labels.instanceType] ?? claim?.status.instanceType ?? first?.instanceType ?? '';
-  const zone = node?.labels[labels.zone] ?? claim?.status.zone ?? first?.zone ?? '';
+    node?.labels[labels.instanceType] ?? nodeClaim?.status.instanceType ?? first?.instanceType ?? '';
+  const zone = node?.labels[labels.zone] ?? nodeClaim?.status.zone ?? first?.zone ?? '';
   const capacityType =
-    node?.labels[labels.capacityType] ?? claim?.status.capacityType ?? first?.capacityType ?? 'on-demand';
+    node?.labels[labels.capacityType] ?? nodeClaim?.status.capacityType ?? first?.capacityType ?? 'on-demand';
   const type = typeNamed(snapshot.catalog, instanceType);
   const listed = type?.offerings.find(
     (offering) => offering.zone === zone && offering.capacityType === capacityType,
   );
   const hasOpened = node !== undefined && !isBooting(snapshot, pool, node);
-  const isLeaving = claim?.deleting === true || node?.deleting === true || node?.draining !== undefined;
+  const isLeaving = nodeClaim?.deleting === true || node?.deleting === true || node?.draining !== undefined;
   return {
-    name: node?.name ?? claim!.name,
+    name: node?.name ?? nodeClaim!.name,
     pool,
-    claim,
+    nodeClaim,
     node,
     phase: isLeaving ? 'draining' : hasOpened ? 'open' : 'booting',
-    hash: claim?.spec.templateHash ?? node?.labels[labels.templateHash] ?? '',
-    revision: claim?.spec.revision ?? node?.revision,
+    hash: nodeClaim?.spec.templateHash ?? node?.labels[labels.templateHash] ?? '',
+    revision: nodeClaim?.spec.revision ?? node?.revision,
     type,
     offering: {
       instanceType,
       zone,
       capacityType,
-      price: listed?.price ?? claim?.status.price ?? first?.price ?? 0,
+      price: listed?.price ?? nodeClaim?.status.price ?? first?.price ?? 0,
     },
-    createdAt: Math.min(claim?.createdAt ?? Infinity, node?.createdAt ?? Infinity),
+    createdAt: Math.min(nodeClaim?.createdAt ?? Infinity, node?.createdAt ?? Infinity),
     openedAt: hasOpened ? (node.openedAt ?? node.createdAt) : undefined,
   };
 }

@@ -67,7 +67,7 @@ export function applyStep(cluster: Cluster, step: Step, view: DisruptionView): v
     });
   }
   for (const managed of fleet.nodes) {
-    const { name, claim, node } = managed;
+    const { name, nodeClaim, node } = managed;
     const nodeInfo = state.nodeInfo(name);
     if (managed.phase === 'booting' && nodeInfo && !going.has(name)) {
       const allocatable = [...state.podsOn(nodeInfo), ...nodeInfo.daemons].reduce(
@@ -79,12 +79,15 @@ export function applyStep(cluster: Cluster, step: Step, view: DisruptionView): v
         ...node,
         pool: managed.pool,
         revision: managed.revision,
-        providerID: claim?.status.providerID,
+        providerID: nodeClaim?.status.providerID,
         capacity,
         allocatable,
       });
-      if (claim)
-        cluster.nodeClaims.set(claim.name, { ...claim, status: { ...claim.status, nodeName: name } });
+      if (nodeClaim)
+        cluster.nodeClaims.set(nodeClaim.name, {
+          ...nodeClaim,
+          status: { ...nodeClaim.status, nodeName: name },
+        });
     }
   }
   state.planned.forEach((nodeInfo, index) => {
@@ -106,7 +109,7 @@ export function applyStep(cluster: Cluster, step: Step, view: DisruptionView): v
       );
     }
     cluster.nodes.delete(name);
-    cluster.nodeClaims.delete(fleet.node(name)?.claim?.name ?? '');
+    cluster.nodeClaims.delete(fleet.node(name)?.nodeClaim?.name ?? '');
   }
   for (const { revision: name, verdict } of step.verdicts)
     cluster.revisions.set(name, { ...cluster.revisions.get(name)!, verdict });
@@ -134,18 +137,18 @@ function bind(
       ephemeral && (pod.node || !cluster.volumeClaims.has(name))
         ? { ...ephemeral, name, deleting: false, lost: false, ownerUid: pod.uid }
         : undefined;
-    const claim = request ?? cluster.volumeClaims.get(name);
-    if (!claim || ('volumeName' in claim && claim.volumeName)) continue;
+    const volumeClaim = request ?? cluster.volumeClaims.get(name);
+    if (!volumeClaim || ('volumeName' in volumeClaim && volumeClaim.volumeName)) continue;
     const volumeName = volumes?.[name] ?? `volume for ${name}`;
     const existing = volumes?.[name] === undefined ? undefined : cluster.volumes.get(volumeName);
-    const driver = state.podInfos.volumes.classOf(claim)?.driver;
+    const driver = state.podInfos.volumes.classOf(volumeClaim)?.driver;
     const zone = cluster.nodes.get(node)?.labels[labels.zone];
     const topology =
-      zone === undefined || claim.accessModes.includes('ReadWriteMany')
+      zone === undefined || volumeClaim.accessModes.includes('ReadWriteMany')
         ? []
         : [[[{ key: labels.zone, operator: 'In', values: [zone] }]]];
     const made = {
-      ...claim,
+      ...volumeClaim,
       labels: {},
       topology,
       attachment: driver === undefined ? undefined : { driver, id: volumeName },
@@ -156,6 +159,6 @@ function bind(
       volumeClaim: name,
       available: false,
     });
-    cluster.volumeClaims.set(name, { ...claim, volumeName, bindCompleted: true });
+    cluster.volumeClaims.set(name, { ...volumeClaim, volumeName, bindCompleted: true });
   }
 }

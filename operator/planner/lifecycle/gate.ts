@@ -47,9 +47,11 @@ function peersAmong({ cluster }: Fleet, nodes: readonly ManagedNode[]): Peers {
 }
 
 function lacks({ fleet, clock }: FleetView, pool: Pool, managed: ManagedNode, peers: Peers): string[] {
-  const { claim, node } = managed;
+  const { nodeClaim, node } = managed;
   if (!node)
-    return [claim?.status.providerID ? 'the machine to join the cluster' : 'the cloud to launch a machine'];
+    return [
+      nodeClaim?.status.providerID ? 'the machine to join the cluster' : 'the cloud to launch a machine',
+    ];
   if (!node.ready) return ['the node to be Ready'];
   const { cluster } = fleet;
   const missing = startupTaintsOn(fleet, managed).map(({ key }) => `the taint ${key} to be lifted`);
@@ -67,14 +69,14 @@ function lacks({ fleet, clock }: FleetView, pool: Pool, managed: ManagedNode, pe
   }
 
   for (const [name, amount] of Object.entries(expectedShape(fleet, managed)?.allocatable ?? {})) {
-    const isWanted = claim?.spec.requests?.[name] !== undefined || peers.resources.has(name);
+    const isWanted = nodeClaim?.spec.requests?.[name] !== undefined || peers.resources.has(name);
     if (amount > 0 && isWanted && !node.allocatable[name])
       missing.push(`the resource ${name} to be reported`);
   }
   for (const key of cluster.csiNodes.get(node.name)?.topologyKeys ?? [])
     if (node.labels[key] === undefined && stillWaits()) missing.push(`the label ${key} of a CSI driver`);
   const present = cluster.csiNodes.get(node.name)?.limits ?? {};
-  for (const driver of [...new Set([...(claim?.spec.drivers ?? []), ...peers.drivers])].sort()) {
+  for (const driver of [...new Set([...(nodeClaim?.spec.drivers ?? []), ...peers.drivers])].sort()) {
     // A provisioner that is no CSI driver never registers on a node.
     const registers =
       peers.drivers.has(driver) ||
@@ -98,9 +100,9 @@ function optionalWaitEnds(managed: ManagedNode, pool: Pool): number {
 export function nodesToOpen({ fleet, clock }: FleetView, gates: Gates): ManagedNode[] {
   const ready = [...gates].filter(([, missing]) => missing.length === 0).map(([managed]) => managed);
   if (ready.length === 0 || ready.length === gates.size) return ready;
-  const spreadsOf = ({ claim }: ManagedNode): string[] => {
+  const spreadsOf = ({ nodeClaim }: ManagedNode): string[] => {
     const constraints = new Set(
-      (claim?.spec.pods ?? []).map((name) => fleet.cluster.pods.get(name)?.constraints),
+      (nodeClaim?.spec.pods ?? []).map((name) => fleet.cluster.pods.get(name)?.constraints),
     );
     return [...constraints].flatMap((each) => each?.spreads.map((spread) => termId(spread)) ?? []);
   };
@@ -116,10 +118,10 @@ export function nodesToOpen({ fleet, clock }: FleetView, gates: Gates): ManagedN
 
 /** By NodeClaim, what each node that stays closed is waiting for. */
 export function waitsOf(gates: Gates, opening: readonly ManagedNode[]): Record<string, string> {
-  const closed = [...gates].filter(([managed]) => managed.claim && !opening.includes(managed));
+  const closed = [...gates].filter(([managed]) => managed.nodeClaim && !opening.includes(managed));
   return Object.fromEntries(
-    closed.map(([{ claim }, missing]) => [
-      claim!.name,
+    closed.map(([{ nodeClaim }, missing]) => [
+      nodeClaim!.name,
       `waiting for ${missing.join(' and ') || 'the other nodes of its spread'}`,
     ]),
   );

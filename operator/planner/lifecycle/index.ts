@@ -21,7 +21,7 @@ export function nodesToAbandon(
   const { fleet } = view;
   const abandoned = new Map<ManagedNode, Abandonment>();
   const abandon = (managed: ManagedNode, reason: string, message: string): void =>
-    void abandoned.set(managed, { nodeClaim: managed.claim?.name ?? managed.name, reason, message });
+    void abandoned.set(managed, { nodeClaim: managed.nodeClaim?.name ?? managed.name, reason, message });
 
   for (const [managed, { reason, message }] of failures) abandon(managed, reason, message);
   for (const managed of gates.keys()) {
@@ -42,10 +42,13 @@ export function nodesToAbandon(
 }
 
 /** A claim can be created just as its pool goes, and nothing would ever open its node. */
-function isPoolless({ fleet, clock }: FleetView, { pool, phase, claim, createdAt }: ManagedNode): boolean {
-  if (phase !== 'booting' || !claim || fleet.pools.has(pool) || !isWatching(fleet.mode)) return false;
+function isPoolless(
+  { fleet, clock }: FleetView,
+  { pool, phase, nodeClaim, createdAt }: ManagedNode,
+): boolean {
+  if (phase !== 'booting' || !nodeClaim || fleet.pools.has(pool) || !isWatching(fleet.mode)) return false;
   return (
-    claim.status.failure !== undefined ||
+    nodeClaim.status.failure !== undefined ||
     clock.reached(Math.max(createdAt, fleet.watchedSince) + restoreGraceMs)
   );
 }
@@ -60,7 +63,7 @@ function isSuperseded(fleet: Fleet, managed: ManagedNode, pool: Pool): boolean {
     (revision === pool.target || revision.verdict?.result === 'Failed')
   )
     return true;
-  const { reason, replaces = [] } = managed.claim?.spec ?? {};
+  const { reason, replaces = [] } = managed.nodeClaim?.spec ?? {};
   if (reason !== 'Drifted' || revision === (isHalted(pool) ? pool.lastGood : pool.target)) return false;
   // The serving revision will do for the pods of a canary, or of another pool's node.
   const takesServing = (old: ManagedNode | undefined): boolean =>

@@ -61,7 +61,7 @@ function failureOf(
   managed: ManagedNode,
   missing: readonly string[],
 ): LaunchFailure | undefined {
-  const { failure, interrupted, providerID } = managed.claim?.status ?? {};
+  const { failure, interrupted, providerID } = managed.nodeClaim?.status ?? {};
   if (failure)
     return {
       reason: failure.reason,
@@ -107,11 +107,12 @@ function rememberSoldOut({ fleet, clock, decisions: { memory } }: Deciding<Fleet
   const setAside = (key: string, from: number): void => {
     if ((soldOut[key] ?? 0) <= clock.now) soldOut[key] = from + unavailableOfferingTtlMs;
   };
-  for (const { claim, phase } of fleet.nodes) {
-    if (!claim) continue;
-    const { failure, interrupted, instanceType = '', zone = '', capacityType } = claim.status;
+  for (const { nodeClaim, phase } of fleet.nodes) {
+    if (!nodeClaim) continue;
+    const { failure, interrupted, instanceType = '', zone = '', capacityType } = nodeClaim.status;
     const hasJustFailed = phase === 'booting' && failure !== undefined;
-    for (const key of claim.status.soldOut ?? []) setAside(key, hasJustFailed ? clock.now : claim.createdAt);
+    for (const key of nodeClaim.status.soldOut ?? [])
+      setAside(key, hasJustFailed ? clock.now : nodeClaim.createdAt);
     // Where the cloud takes spot machines back, it would take the replacement too.
     if (interrupted && capacityType === 'spot')
       setAside(offeringKey({ instanceType, zone, capacityType }), clock.now);
@@ -122,7 +123,8 @@ function rememberSoldOut({ fleet, clock, decisions: { memory } }: Deciding<Fleet
 /** A pool starts afresh with a new revision, with a retry, and once a node launched after the failure is in use. */
 function resetBackoffs({ fleet, clock, decisions: { backoffs } }: Deciding<FleetView>): void {
   const isInUse = (managed: ManagedNode): boolean =>
-    managed.phase === 'open' && (managed.claim?.spec.reason !== 'PendingPods' || !isEmpty(fleet, managed));
+    managed.phase === 'open' &&
+    (managed.nodeClaim?.spec.reason !== 'PendingPods' || !isEmpty(fleet, managed));
   backoffs.keep('launch', (name, { at, until }) => {
     const pool = fleet.pools.get(name);
     if (!pool || restartedAt(pool) > at) return false;

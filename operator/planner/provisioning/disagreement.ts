@@ -67,9 +67,9 @@ export function backOffFromWastedLaunches(
   if (pods.length === 0 || fleet.mode === 'forecast') return;
   const waiting = new Map(pods.map((pod) => [pod.name, pod]));
   for (const managed of fleet.nodes) {
-    const { name, pool, phase, claim, createdAt } = managed;
+    const { name, pool, phase, nodeClaim, createdAt } = managed;
     if (phase !== 'open' || !isEmpty(fleet, managed)) continue;
-    const pod = claim?.spec.pods?.find((each) => (waiting.get(each)?.createdAt ?? Infinity) <= createdAt);
+    const pod = nodeClaim?.spec.pods?.find((each) => (waiting.get(each)?.createdAt ?? Infinity) <= createdAt);
     if (pod) backoffs.fail('launch', pool, createdAt, `${name} was launched for ${pod}, which cannot use it`);
   }
   for (const { reason, owners, pool, node, at } of memory.moves) {

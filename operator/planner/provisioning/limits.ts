@@ -14,7 +14,7 @@ type Left = (resource: string, limit: number) => number;
 export function usageOf(view: SchedulingView, pool: Pool, counts: Counts = () => true): Amounts {
   const usage: Record<string, number> = {};
   for (const managed of view.fleet.nodesOf(pool)) {
-    const hasMachine = !(view.abandoned.has(managed) && managed.claim?.status.failure);
+    const hasMachine = !(view.abandoned.has(managed) && managed.nodeClaim?.status.failure);
     if (hasMachine && counts(managed)) addAmounts(usage, view.capacityOf(managed));
   }
   for (const { option } of view.state.planned)

@@ -79,7 +79,7 @@ export function schedulingView(
       turnover.isReplacement(managed) ||
       clock.now - (managed.openedAt ?? 0) < plannedPodsWaitMs;
     const nodeInfo = expectsPods && state.nodeInfo(managed.name);
-    if (nodeInfo) for (const pod of managed.claim?.spec.pods ?? []) plannedFor.set(pod, nodeInfo);
+    if (nodeInfo) for (const pod of managed.nodeClaim?.spec.pods ?? []) plannedFor.set(pod, nodeInfo);
   }
   const capacities = new Map<ManagedNode, Amounts>();
   return {

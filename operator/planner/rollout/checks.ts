@@ -49,5 +49,5 @@ const checks: readonly Check[] = [nodeIsReady, podsAreReady];
 /** A machine that the cloud is taking back says nothing about its revision. */
 export const findingsOf = (view: FleetView, pool: Pool, trial: Trial): Finding[] =>
   trial.canaries
-    .filter(({ claim }) => !claim?.status.interrupted)
+    .filter(({ nodeClaim }) => !nodeClaim?.status.interrupted)
     .flatMap((canary) => checks.flatMap((check) => check(view, pool, canary, trial)));

@@ -156,19 +156,19 @@ export class SchedulingState {
     const chosen: Record<string, string> = {};
     const reaches = (terms: Parameters<typeof matchesAny>[0]): boolean =>
       matchesAny(terms, nodeInfo.labels, nodeInfo.name);
-    for (const { claim, freeVolumes, provision } of volumes.choices.toSorted(
+    for (const { volumeClaim, freeVolumes, provision } of volumes.choices.toSorted(
       (a, b) => a.freeVolumes[0]!.size - b.freeVolumes[0]!.size,
     )) {
       if (
-        volumes.oneNode.includes(claim) &&
-        nodeInfo.placed.some((pod) => pod.volumes.some((volume) => volume.volumeClaim === claim))
+        volumes.oneNode.includes(volumeClaim) &&
+        nodeInfo.placed.some((pod) => pod.volumes.some((volume) => volume.volumeClaim === volumeClaim))
       )
         continue;
       const volume = freeVolumes.find(
         ({ name, topology }) =>
           !this.#takenVolumes.has(name) && !Object.values(chosen).includes(name) && topology.every(reaches),
       );
-      if (volume) chosen[claim] = volume.name;
+      if (volume) chosen[volumeClaim] = volume.name;
       else if (!provision?.every(reaches)) return undefined;
     }
     return chosen;

@@ -21,7 +21,7 @@ export interface RequiredAffinity {
   readonly counters: readonly TopologyCounter[];
   readonly mayStart: boolean;
   /** Set when a shared volume, and not pod affinity, is the cause. */
-  readonly claim?: string;
+  readonly volumeClaim?: string;
 }
 
 /** The rules of a class that depend on where other pods are, each with the counters that it reads. */
@@ -33,7 +33,10 @@ export interface TopologyRules {
   /** The pods whose anti-affinity keeps it away. */
   readonly repelledBy: readonly TopologyCounter[];
   /** The users of its ReadWriteOncePod claims. */
-  readonly readWriteOncePodUsers: readonly { readonly claim: string; readonly counter: TopologyCounter }[];
+  readonly readWriteOncePodUsers: readonly {
+    readonly volumeClaim: string;
+    readonly counter: TopologyCounter;
+  }[];
   readonly isEmpty: boolean;
 }
 
@@ -135,10 +138,10 @@ export class Topology {
 
   #makeRules({ sample, constraints, volumes }: PodClass): TopologyRules {
     const spreads = this.#spreadRules(constraints.spreads, constraints, sample);
-    const affinities: RequiredAffinity[] = volumes.oneNode.map((claim) => ({
-      counters: [this.#users(claim)],
+    const affinities: RequiredAffinity[] = volumes.oneNode.map((volumeClaim) => ({
+      counters: [this.#users(volumeClaim)],
       mayStart: true,
-      claim,
+      volumeClaim,
     }));
     if (constraints.affinity.length > 0) {
       // Only a pod that matches all of the terms counts for any of them.
@@ -152,7 +155,10 @@ export class Topology {
       .near(sample)
       .filter(([, term]) => this.#selects(term, sample))
       .map(([id, term]) => this.#holders(id, term));
-    const readWriteOncePodUsers = volumes.onePod.map((claim) => ({ claim, counter: this.#users(claim) }));
+    const readWriteOncePodUsers = volumes.onePod.map((volumeClaim) => ({
+      volumeClaim,
+      counter: this.#users(volumeClaim),
+    }));
     return {
       spreads,
       affinities,
@@ -229,13 +235,13 @@ export class Topology {
     );
   }
 
-  #users(claim: string): TopologyCounter {
-    return memo(this.#counters, `users ${claim}`, () =>
+  #users(volumeClaim: string): TopologyCounter {
+    return memo(this.#counters, `users ${volumeClaim}`, () =>
       this.#fill(
         new TopologyCounter(labels.hostname, (pod) =>
-          pod.volumes.some((volume) => volume.volumeClaim === claim),
+          pod.volumes.some((volume) => volume.volumeClaim === volumeClaim),
         ),
-        this.#cluster.pods.using(claim),
+        this.#cluster.pods.using(volumeClaim),
       ),
     );
   }

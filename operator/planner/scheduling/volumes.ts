@@ -19,7 +19,7 @@ export interface Problem {
 
 /** A waiting claim that may take a volume which exists already. */
 export interface VolumeChoice {
-  readonly claim: string;
+  readonly volumeClaim: string;
   /** Equal for claims that may take the same volumes. */
   readonly id: string;
   /** Smallest first. */
@@ -31,7 +31,7 @@ export interface VolumeChoice {
 export interface VolumeNeeds {
   problem?: Problem;
   /** The node must match each. */
-  readonly topology: { readonly claim: string; readonly terms: NodeTerms }[];
+  readonly topology: { readonly volumeClaim: string; readonly terms: NodeTerms }[];
   readonly attachments: Attachment[];
   /** Those of `attachments` that other pods use too. */
   readonly shared: Attachment[];
@@ -75,8 +75,8 @@ export class Volumes {
   /** What counts against the attach limits of the node that the pod is bound to. */
   held(pod: PodRecord): Attachment[] {
     return pod.volumes.flatMap((volume) => {
-      const claim = this.#cluster.volumeClaims.get(volume.volumeClaim ?? '');
-      return volume.inline ?? (claim && this.#attachment(claim.name, claim)) ?? [];
+      const volumeClaim = this.#cluster.volumeClaims.get(volume.volumeClaim ?? '');
+      return volume.inline ?? (volumeClaim && this.#attachment(volumeClaim.name, volumeClaim)) ?? [];
     });
   }
 
@@ -84,7 +84,7 @@ export class Volumes {
   onceBound({ attachments }: VolumeNeeds, taken: Readonly<Record<string, string>> | undefined): Attachment[] {
     if (!taken) return attachments;
     const uncounted = Object.entries(taken).filter(
-      ([claim]) => !attachments.some(({ id }) => id === `claim ${claim}`),
+      ([volumeClaim]) => !attachments.some(({ id }) => id === `claim ${volumeClaim}`),
     );
     return [
       ...attachments,
@@ -118,20 +118,21 @@ export class Volumes {
     pod: PodRecord,
     { volumeClaim: name = '', ephemeral }: PodVolume,
   ): Problem | undefined {
-    const claim = ephemeral && pod.node ? undefined : this.#cluster.volumeClaims.get(name);
+    const volumeClaim = ephemeral && pod.node ? undefined : this.#cluster.volumeClaims.get(name);
     const problem = (reason: string, message: string): Problem => ({
       reason,
       message: `the claim ${name} ${message}`,
     });
-    const request = claim ?? ephemeral;
+    const request = volumeClaim ?? ephemeral;
     if (!request) return problem('ClaimMissing', 'does not exist; create it, or correct the name');
-    if (claim?.deleting) return problem('ClaimDeleting', 'is being deleted; recreate it once it has gone');
-    if (claim?.lost)
+    if (volumeClaim?.deleting)
+      return problem('ClaimDeleting', 'is being deleted; recreate it once it has gone');
+    if (volumeClaim?.lost)
       return problem(
         'ClaimLost',
-        `has lost its volume ${claim.volumeName ?? ''}; restore the volume, or recreate the claim`,
+        `has lost its volume ${volumeClaim.volumeName ?? ''}; restore the volume, or recreate the claim`,
       );
-    if (ephemeral && claim && claim.ownerUid !== pod.uid)
+    if (ephemeral && volumeClaim && volumeClaim.ownerUid !== pod.uid)
       return problem('ClaimNotOwned', 'belongs to another pod; delete it, or rename the volume');
 
     const attachment = this.#attachment(name, request);
@@ -142,18 +143,18 @@ export class Volumes {
       else if (request.accessModes.every((mode) => mode === 'ReadWriteOnce')) needs.oneNode.push(name);
     }
     const confine = (topology: readonly NodeTerms[]): Problem | undefined =>
-      void needs.topology.push(...topology.map((terms) => ({ claim: name, terms })));
+      void needs.topology.push(...topology.map((terms) => ({ volumeClaim: name, terms })));
 
-    if (claim?.volumeName) {
-      const volume = this.#cluster.volumes.get(claim.volumeName);
-      if (!claim.bindCompleted)
+    if (volumeClaim?.volumeName) {
+      const volume = this.#cluster.volumes.get(volumeClaim.volumeName);
+      if (!volumeClaim.bindCompleted)
         return problem(
           'ClaimUnbound',
-          `is not yet bound to the volume ${claim.volumeName}; check that the two match`,
+          `is not yet bound to the volume ${volumeClaim.volumeName}; check that the two match`,
         );
       return volume
         ? confine(volume.topology)
-        : problem('VolumeMissing', `is bound to the volume ${claim.volumeName}, which does not exist`);
+        : problem('VolumeMissing', `is bound to the volume ${volumeClaim.volumeName}, which does not exist`);
     }
     const storageClass = this.classOf(request);
     if (!storageClass) {
@@ -169,7 +170,7 @@ export class Volumes {
     }
     if (!storageClass.waitsForConsumer) {
       return (
-        claim &&
+        volumeClaim &&
         problem(
           'ClaimUnbound',
           `is unbound, and its class ${storageClass.name} binds at once, without a node; check the provisioner`,
@@ -179,13 +180,18 @@ export class Volumes {
 
     const provision =
       storageClass.driver === undefined ? undefined : this.#whereToProvision(storageClass, request.size);
-    if (claim?.selectedNode)
+    if (volumeClaim?.selectedNode)
       return confine([
-        [[{ key: nodeNameField, operator: 'In', values: [claim.selectedNode] }]],
+        [[{ key: nodeNameField, operator: 'In', values: [volumeClaim.selectedNode] }]],
         ...(provision ?? [[]]),
       ]);
     if (provision?.length === 0) return undefined;
-    const choice = this.#choice(name, claim?.uid, { ...request, className: storageClass.name }, provision);
+    const choice = this.#choice(
+      name,
+      volumeClaim?.uid,
+      { ...request, className: storageClass.name },
+      provision,
+    );
     if (choice.freeVolumes.length > 0) return void needs.choices.push(choice);
     return provision
       ? confine(provision)
@@ -197,11 +203,11 @@ export class Volumes {
 
   #attachment(
     claimName: string,
-    claim: VolumeClaimRequest & Pick<VolumeClaimRecord, 'volumeName'>,
+    volumeClaim: VolumeClaimRequest & Pick<VolumeClaimRecord, 'volumeName'>,
   ): Attachment | undefined {
-    const volume = this.#cluster.volumes.get(claim.volumeName ?? '');
+    const volume = this.#cluster.volumes.get(volumeClaim.volumeName ?? '');
     if (volume) return volume.attachment;
-    const driver = this.classOf(claim)?.driver;
+    const driver = this.classOf(volumeClaim)?.driver;
     return driver === undefined ? undefined : { driver, id: `claim ${claimName}` };
   }
 
@@ -217,7 +223,7 @@ export class Volumes {
   }
 
   #choice(
-    claim: string,
+    volumeClaim: string,
     uid: string | undefined,
     request: VolumeClaimRequest,
     provision: NodeTerms[] | undefined,
@@ -227,10 +233,10 @@ export class Volumes {
     const suits = (volume: VolumeRecord): boolean =>
       volume.className === className && volume.size >= size && volume.volumeMode === volumeMode;
     const reserved = this.#byClaim
-      .get(claim)
+      .get(volumeClaim)
       ?.filter((volume) => suits(volume) && (volume.volumeClaimUid ?? uid) === uid)
       .sort(byName)[0];
-    if (reserved) return { claim, id: reserved.name, freeVolumes: [reserved], provision };
+    if (reserved) return { volumeClaim, id: reserved.name, freeVolumes: [reserved], provision };
     const id = JSON.stringify([className, size, accessModes, volumeMode, selector]);
     const freeVolumes = memo(this.#freeVolumes, id, () =>
       (this.#byClaim?.get(undefined) ?? [])
@@ -243,6 +249,6 @@ export class Volumes {
         )
         .sort((a, b) => a.size - b.size || byName(a, b)),
     );
-    return { claim, id, freeVolumes, provision };
+    return { volumeClaim, id, freeVolumes, provision };
   }
 }

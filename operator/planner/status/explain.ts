@@ -64,7 +64,7 @@ export function describeNode(
 ): Explanation | undefined {
   const subject = `node/${name}`;
   const ago = (time: number): string => `${formatDuration(Math.max(1000, view.clock.now - time))} ago`;
-  const managed = view.fleet.disruptable.find((each) => each.name === name || each.claim?.name === name);
+  const managed = view.fleet.disruptable.find((each) => each.name === name || each.nodeClaim?.name === name);
   if (!managed) {
     const node = view.fleet.cluster.nodes.get(name);
     if (node) {
@@ -93,7 +93,7 @@ export function describeNode(
       summary: `has another owner, and the pool ${managed.pool} replaces it`,
       details: fate(managed, step, view),
     };
-  const { reason = '', pods = [], replaces = [] } = managed.claim?.spec ?? {};
+  const { reason = '', pods = [], replaces = [] } = managed.nodeClaim?.spec ?? {};
   const some = (names: readonly string[]): string =>
     `${names.slice(0, 5).join(', ')}${names.length > 5 ? ` and ${names.length - 5} more` : ''}`;
   const why =
@@ -124,10 +124,10 @@ function awaitedBy(view: DisruptionView, pool: Pool, managed: ManagedNode): stri
 function fate(managed: ManagedNode, step: Step, view: DisruptionView): Detail[] {
   const { fleet, candidates } = view;
   const pool = fleet.pools.get(managed.pool);
-  const abandoned = step.abandon.find(({ nodeClaim }) => nodeClaim === managed.claim?.name);
+  const abandoned = step.abandon.find(({ nodeClaim }) => nodeClaim === managed.nodeClaim?.name);
   if (abandoned) return [{ topic: 'goes', message: abandoned.message }];
   if (managed.phase === 'booting')
-    return [{ topic: 'boots', message: step.gates[managed.claim?.name ?? ''] ?? 'it is about to open' }];
+    return [{ topic: 'boots', message: step.gates[managed.nodeClaim?.name ?? ''] ?? 'it is about to open' }];
   const own = [...step.blocked, ...step.drain, ...step.replace].find(({ node }) => node === managed.name);
   const candidate = candidates.get(managed);
   const cause = own ?? (candidate && { reason: candidate.policy.reason, message: candidate.message });

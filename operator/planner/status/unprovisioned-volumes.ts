@@ -18,9 +18,9 @@ function unprovisioned({ fleet: { cluster }, state }: SchedulingView): Unprovisi
   const waiting = [...cluster.volumeClaims.values()].filter(
     ({ volumeName, selectedNode, deleting }) => !volumeName && !selectedNode && !deleting,
   );
-  return waiting.sort(byName).flatMap((claim) => {
-    const storageClass = state.podInfos.volumes.classOf(claim);
-    const pod = [...cluster.pods.using(claim.name)]
+  return waiting.sort(byName).flatMap((volumeClaim) => {
+    const storageClass = state.podInfos.volumes.classOf(volumeClaim);
+    const pod = [...cluster.pods.using(volumeClaim.name)]
       .filter(({ node, terminating }) => node && !terminating)
       .sort(byName)[0];
     if (!storageClass?.waitsForConsumer || !pod?.node) return [];
@@ -29,7 +29,7 @@ function unprovisioned({ fleet: { cluster }, state }: SchedulingView): Unprovisi
       node !== undefined &&
       storageClass.driver !== undefined &&
       (!storageClass.topology || matchesAny(storageClass.topology, node.labels));
-    return [{ pod: pod.name, volumeClaim: claim.name, node: pod.node, isRepairable }];
+    return [{ pod: pod.name, volumeClaim: volumeClaim.name, node: pod.node, isRepairable }];
   });
 }
 

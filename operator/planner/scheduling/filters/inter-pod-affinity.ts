@@ -30,7 +30,7 @@ export function filterAntiAffinity(
 
 export function filterAffinity({ affinities }: TopologyRules, nodeInfo: NodeInfo): FilterReason | undefined {
   for (const affinity of affinities)
-    if (affinity.claim === undefined && !meetsAffinity(affinity, nodeInfo)) return 'PodAffinity';
+    if (affinity.volumeClaim === undefined && !meetsAffinity(affinity, nodeInfo)) return 'PodAffinity';
   return undefined;
 }
 

@@ -38,10 +38,10 @@ export function canBind({ freeVolumes, provision }: VolumeChoice, nodeLabels: La
 }
 
 export const narrow = ({ volumes }: PodInfo): Narrowing[] => [
-  ...volumes.topology.map(({ claim, terms }) =>
+  ...volumes.topology.map(({ volumeClaim, terms }) =>
     narrowing(
       (option) => matchesAny(terms, option.labels),
-      (options) => outOfReach(claim, terms, options),
+      (options) => outOfReach(volumeClaim, terms, options),
     ),
   ),
   ...volumes.choices.map((choice) =>
@@ -49,14 +49,14 @@ export const narrow = ({ volumes }: PodInfo): Narrowing[] => [
       (option) => canBind(choice, option.labels),
       () => ({
         reason: 'VolumeTopology',
-        message: `no free volume for the claim ${choice.claim} can be reached from a new node`,
+        message: `no free volume for the claim ${choice.volumeClaim} can be reached from a new node`,
         fix: 'create one, or make room on a node that has one',
       }),
     ),
   ),
 ];
 
-function outOfReach(claim: string, terms: NodeTerms, options: readonly LaunchOption[]): Refusal {
+function outOfReach(volumeClaim: string, terms: NodeTerms, options: readonly LaunchOption[]): Refusal {
   const isLocal =
     terms.length > 0 &&
     terms.every((term) => term.some(({ key }) => key === labels.hostname || key.startsWith('(')));
@@ -64,7 +64,7 @@ function outOfReach(claim: string, terms: NodeTerms, options: readonly LaunchOpt
     terms.length > 0 ? `needs a node with ${unmetIn(terms, options)}` : 'has no storage capacity anywhere';
   return {
     reason: 'VolumeTopology',
-    message: `the claim ${claim} ${need}`,
+    message: `the claim ${volumeClaim} ${need}`,
     fix: isLocal
       ? 'no new node can help, so make room on that one'
       : 'let the pool launch where the volume can be',
@@ -73,6 +73,6 @@ function outOfReach(claim: string, terms: NodeTerms, options: readonly LaunchOpt
 
 export const explain = ({ volumes }: PodInfo): Refusal => ({
   reason: 'NoVolume',
-  message: `no free volume is left for the claim ${volumes.choices[0]?.claim ?? ''}`,
+  message: `no free volume is left for the claim ${volumes.choices[0]?.volumeClaim ?? ''}`,
   fix: 'create one',
 });

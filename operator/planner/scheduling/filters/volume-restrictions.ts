@@ -15,12 +15,12 @@ export function filterReadWriteOnce(
   nodeInfo: NodeInfo,
 ): FilterReason | undefined {
   for (const affinity of affinities)
-    if (affinity.claim !== undefined && !meetsAffinity(affinity, nodeInfo)) return 'VolumeInUse';
+    if (affinity.volumeClaim !== undefined && !meetsAffinity(affinity, nodeInfo)) return 'VolumeInUse';
   return undefined;
 }
 
 export const explain = ({ readWriteOncePodUsers, affinities }: TopologyRules): Refusal => ({
   reason: 'VolumeInUse',
-  message: `another pod holds the claim ${readWriteOncePodUsers[0]?.claim ?? affinities[0]?.claim ?? ''}, which a second node cannot mount`,
+  message: `another pod holds the claim ${readWriteOncePodUsers[0]?.volumeClaim ?? affinities[0]?.volumeClaim ?? ''}, which a second node cannot mount`,
   fix: 'make room beside that pod, or give each pod its own claim',
 });
