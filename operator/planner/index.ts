@@ -1,4 +1,4 @@
-// The planner makes every decision, and does no I/O. Start with `plan.ts`, which lists the phases of a pass in order,
+// The planner makes every decision, and does no I/O. Start with `plan.ts`, which lists the stages of a pass in order,
 // and `step.ts`, which is what a pass gives. Each folder imports only those below it:
 //
 //   forecast/      steps until the cluster settles, added up as a Plan
@@ -11,7 +11,7 @@
 //   options/       what may be launched
 //   scheduling/    where the scheduler would let a pod go
 //   fleet/         our pools and nodes, read-only
-//   pass/          all that a pass writes
+//   pass/          the mode, the clock and the decisions of one pass
 //
 // Code outside the planner imports this file, and the types in `types.ts`.
 export { blockersToSaving } from './disruption/survey.js';

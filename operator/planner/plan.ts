@@ -32,7 +32,7 @@ import type { Step } from './step.js';
 import type { Explanation } from './types.js';
 
 /** How soon to look again at pods that are about to be bound. */
-const settlingMs = 10_000;
+const bindingRecheckMs = 10_000;
 
 /**
  * Decides what to do next. This is the one idea of poolwright: all that it knows goes in as a snapshot, and all that
@@ -50,7 +50,7 @@ export function plan(snapshot: Snapshot, mode: Mode = 'preview'): Step {
   return decide(snapshot, mode).step;
 }
 
-/** One pass, phase by phase. `takenNames` are those that earlier steps of a forecast gave to launches. */
+/** One pass, stage by stage. `takenNames` are those that earlier steps of a forecast gave to launches. */
 export function decide(
   snapshot: Snapshot,
   mode: Mode,
@@ -60,7 +60,7 @@ export function decide(
   const fleet = readFleet(snapshot, mode);
   const { shapes, zoneKeys } = fleet.observedCapacity;
   const decisions = new Decisions({ ...snapshot.cluster.memory, shapes, zoneKeys: [...zoneKeys] }, clock);
-  /** A verdict takes effect at once, so the pools are read again after each phase that can reach one. */
+  /** A verdict takes effect at once, so the pools are read again after each stage that can reach one. */
   const afterVerdicts = (): Deciding<FleetView> => ({
     fleet: withVerdicts(fleet, decisions.verdicts),
     clock,
@@ -97,7 +97,7 @@ export function decide(
   const diagnosis = new Diagnosis(view, limitsOf(view));
   const unschedulable = unplaced.map((it) => diagnosis.of(it)).sort((a, b) => compareText(a.pod, b.pod));
   const isSettled = podsHaveSettled(view);
-  if (!isSettled) clock.wakeAt(clock.now + settlingMs);
+  if (!isSettled) clock.wakeAt(clock.now + bindingRecheckMs);
 
   // 5. Pods that are running. Replacements under way come before new ones, as their room was promised earlier.
   //    Saving money comes last, and takes what budget is left.

@@ -23,7 +23,7 @@ import { committedRevision, readPool, readTemplate } from '../../snapshot/pool.j
 import type { ImageResolver } from '../nodetemplate/images.js';
 import type { Dependencies } from '../shared/index.js';
 import { pruneRevisions, recordRevision } from './record.js';
-import { sameImages, targetNumber } from './revisions.js';
+import { sameImages, newestRevisionNumber } from './revisions.js';
 
 type CachedPool = DeepReadonly<NodePool>;
 type PoolContext = ReconcileContext<NodePool>;
@@ -118,7 +118,7 @@ function currentReport(
 ): PoolReport | undefined {
   const { report, target } = deps.plannerStatus.reports.get(name) ?? {};
   return report?.generation === generation &&
-    target === targetNumber(deps.caches.revisions.byIndex('pool', name))
+    target === newestRevisionNumber(deps.caches.revisions.byIndex('pool', name))
     ? report
     : undefined;
 }

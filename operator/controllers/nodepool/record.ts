@@ -11,7 +11,13 @@ import {
   type UnreadableRevision,
 } from '../../snapshot/pool.js';
 import type { Dependencies } from '../shared/index.js';
-import { chooseRevision, expiredRevisions, newestFirst, revisionName, targetNumber } from './revisions.js';
+import {
+  chooseRevision,
+  expiredRevisions,
+  newestFirst,
+  revisionName,
+  newestRevisionNumber,
+} from './revisions.js';
 
 export interface Committed {
   readonly pool: PoolRecord;
@@ -48,7 +54,7 @@ export async function recordRevision(
   // The pool and the template each name the commit that last changed them. Take it from the one that changed the hash.
   const poolAlone = changes.length > 0 && changes.every((field) => field.startsWith('pool.'));
   const commit = poolAlone ? pool.commit : committed.templateCommit;
-  const number = targetNumber(stored) + 1;
+  const number = newestRevisionNumber(stored) + 1;
   const notes = {
     [annotations.activatedAt]: new Date(ctx.clock.now()).toISOString(),
     ...(previous?.name && { [annotations.previousRevision]: previous.name }),

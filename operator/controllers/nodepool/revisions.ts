@@ -9,7 +9,7 @@ export type Choice =
   { readonly type: 'keep' | 'reactivate'; readonly revision: Revision } | { readonly type: 'create' };
 
 /** The planner rolls to the highest number. 0 while there is none. */
-export const targetNumber = (stored: readonly { readonly revision: number }[]): number =>
+export const newestRevisionNumber = (stored: readonly { readonly revision: number }[]): number =>
   Math.max(0, ...stored.map(({ revision }) => revision));
 
 const imagesKey = (images: Images): string => JSON.stringify(Object.entries(images).sort(byKey));

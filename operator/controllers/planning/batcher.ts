@@ -9,7 +9,7 @@ import type { Delta } from './planner.js';
  * A pass costs more in a larger cluster, where there are also more changes. Gathering them for longer keeps the CPU
  * spent on passes from growing with the square of the size.
  */
-const settleMs = (objects: number): number => Math.min(Math.max(objects / 4, 200), 2000);
+const gatherMs = (objects: number): number => Math.min(Math.max(objects / 4, 200), 2000);
 /** Unschedulable pods are planned as one batch. It closes when none has come for a second, or after ten seconds. */
 const batchIdleMs = 1000;
 const batchLongestMs = 10_000;
@@ -92,7 +92,7 @@ export class Batcher {
     } else {
       this.#held.delete(key);
       this.#ready.set(key, delta);
-      this.#readyAt = Math.min(this.#readyAt, now + settleMs(this.#objects));
+      this.#readyAt = Math.min(this.#readyAt, now + gatherMs(this.#objects));
     }
   }
 

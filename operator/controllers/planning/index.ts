@@ -24,7 +24,7 @@ import {
   PersistentVolumeClaim,
   Pod,
 } from '../../sdk/index.js';
-import { targetNumber } from '../nodepool/revisions.js';
+import { newestRevisionNumber } from '../nodepool/revisions.js';
 import type { Caches } from '../shared/caches.js';
 import type { Dependencies } from '../shared/index.js';
 import { carryOut, type ExecutorOptions } from './carry-out.js';
@@ -61,9 +61,9 @@ export function addPlanningController(
   /** Returns the time by which the next pass is due. */
   async function pass(ctx: Context): Promise<number> {
     const { clock } = ctx;
-    if (!(await launcher.settle(ctx.client))) return clock.now();
+    if (!(await launcher.cacheHasCaughtUp(ctx.client))) return clock.now();
     // No await may come between these two, or the reports could be credited to a revision that the planner never saw.
-    const targets = targetsOf(caches);
+    const targets = newestRevisionNumbers(caches);
     const step = await planner.nextStep(ctx);
 
     publish(step, targets);
@@ -99,9 +99,11 @@ export function addPlanningController(
 }
 
 /** The number of each pool's newest revision. */
-function targetsOf({ pools, revisions }: Caches): Map<string, number> {
+function newestRevisionNumbers({ pools, revisions }: Caches): Map<string, number> {
   return new Map(
-    pools.list().map(({ metadata: { name } }) => [name, targetNumber(revisions.byIndex('pool', name))]),
+    pools
+      .list()
+      .map(({ metadata: { name } }) => [name, newestRevisionNumber(revisions.byIndex('pool', name))]),
   );
 }
 

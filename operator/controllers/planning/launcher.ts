@@ -24,7 +24,7 @@ export class Launcher {
   }
 
   /** Whether the cache holds every NodeClaim that was created. Until it does, a pass would launch those again. */
-  async settle(client: Client): Promise<boolean> {
+  async cacheHasCaughtUp(client: Client): Promise<boolean> {
     for (const [name, pool] of this.#doubtful) {
       const cached = this.#nodeClaims.get(name) !== undefined;
       if (!cached && (await client.get(NodeClaim, name))) continue;

@@ -10,7 +10,7 @@ import type { FleetView } from '../fleet/index.js';
 import type { ManagedNode } from '../fleet/nodes.js';
 import type { Pool } from '../fleet/pools.js';
 import type { Deciding } from '../pass/index.js';
-import { workloadsOn } from '../rollout/canary.js';
+import { workloadsOn } from '../rollout/trial.js';
 import type { Blocker, Warning } from '../types.js';
 import { overdueHandOvers } from './hand-overs.js';
 import type { DisruptionView } from './index.js';
@@ -45,7 +45,7 @@ export class Blockers {
     this.#budgets = groupBy([...cluster.podBudgets.values()].sort(byName), ({ namespace }) => namespace);
     this.#around = {
       deployment: (name) => cluster.deployments.get(name),
-      accessModes: (nodeClaim) => cluster.volumeClaims.get(nodeClaim)?.accessModes,
+      accessModes: (name) => cluster.volumeClaims.get(name)?.accessModes,
       hashSelectingServices: () => [...cluster.hashSelectingServices.values()],
       budgets: (namespace) => this.#budgets.get(namespace) ?? [],
     };

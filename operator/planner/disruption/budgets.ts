@@ -12,14 +12,14 @@ import { isRoll, type Policy } from './policy.js';
 const at = (time: number): string =>
   time < Infinity ? new Date(time).toISOString().replace('.000', '') : 'a time that never comes';
 
-const held = (phase: Suspension['phase'], message: string): Suspension => ({
-  phase,
+const suspended = (shownAs: Suspension['shownAs'], message: string): Suspension => ({
+  shownAs,
   kind: 'NodePool',
   message,
 });
 
 const frozen: Suspension = {
-  phase: 'Paused',
+  shownAs: 'Paused',
   kind: 'Freeze',
   message: 'voluntary disruption is frozen; lift it with `poolwright rollout unfreeze`',
 };
@@ -51,13 +51,14 @@ export class DisruptionBudgets {
   }
 
   /** Suspended for longer than a new revision takes to settle. */
-  isHeld(pool: Pool, policy: Policy): boolean {
-    return (this.suspension(pool, policy)?.phase ?? 'Settling') !== 'Settling';
+  isSuspendedForLong(pool: Pool, policy: Policy): boolean {
+    return (this.suspension(pool, policy)?.shownAs ?? 'Settling') !== 'Settling';
   }
 
   /** In a forecast, the wait for a window or a scheduled budget that it takes to be over. */
   assumedWait(pool: Pool, policy: Policy): string | undefined {
-    if (!this.#assumesWaitsPass(policy) || this.#override(pool, policy)) return undefined;
+    if (!policy.suspendedBy.includes('budget') || !this.#assumesWaitsPass(policy)) return undefined;
+    if (this.#override(pool, policy)) return undefined;
     const { cap, eventualCap, changesAt } = this.#allowance(pool, policy);
     const until = this.#closedUntil(pool, policy) ?? (cap === 0 ? changesAt : undefined);
     return until === undefined || eventualCap === 0
@@ -65,38 +66,39 @@ export class DisruptionBudgets {
       : `no node goes as ${policy.reason} before ${at(until)}`;
   }
 
-  #override(pool: Pool, { heldBy }: Policy): Suspension | undefined {
-    if (heldBy.includes('freeze') && this.#view.fleet.cluster.freeze) return frozen;
-    const paused = heldBy.includes('pause') ? pauseOf(pool) : undefined;
-    if (paused !== undefined) return held('Paused', paused);
-    if (heldBy.includes('recording') && !pool.isRecorded)
-      return held('Settling', 'the new revision is being recorded');
+  #override(pool: Pool, { suspendedBy }: Policy): Suspension | undefined {
+    if (suspendedBy.includes('freeze') && this.#view.fleet.cluster.freeze) return frozen;
+    const paused = suspendedBy.includes('pause') ? pauseOf(pool) : undefined;
+    if (paused !== undefined) return suspended('Paused', paused);
+    if (suspendedBy.includes('recording') && !pool.isRecorded)
+      return suspended('Settling', 'the new revision is being recorded');
     return undefined;
   }
 
   #schedule(pool: Pool, policy: Policy): Suspension | undefined {
     const { clock } = this.#view;
-    const { reason, heldBy } = policy;
-    if (!heldBy.includes('budget')) return undefined;
+    const { reason, suspendedBy } = policy;
+    if (!suspendedBy.includes('budget')) return undefined;
     const { cap, eventualCap, changesAt } = this.#allowance(pool, policy);
     const waitsPass = this.#assumesWaitsPass(policy);
     clock.wakeAt(changesAt);
     if ((waitsPass ? eventualCap : cap) === 0) {
       const until = changesAt < Infinity ? ` before ${at(changesAt)}` : '';
-      return held('Waiting', `a budget allows no node to go as ${reason}${until}`);
+      return suspended('Waiting', `a budget allows no node to go as ${reason}${until}`);
     }
     if (waitsPass) return undefined;
     const opensAt = this.#closedUntil(pool, policy);
     if (opensAt !== undefined)
-      return held('Waiting', `the next window for ${reason} opens at ${at(opensAt)}`);
+      return suspended('Waiting', `the next window for ${reason} opens at ${at(opensAt)}`);
     const settledAt = (pool.target?.activatedAt ?? 0) + parseDuration(pool.spec.rollout.settle);
-    if (heldBy.includes('pause') && !pool.undo && !clock.reached(settledAt))
-      return held('Settling', `the new hash must stand until ${at(settledAt)}`);
+    if (suspendedBy.includes('pause') && !pool.undo && !clock.reached(settledAt))
+      return suspended('Settling', `the new hash must stand until ${at(settledAt)}`);
     return undefined;
   }
 
   #closedUntil(pool: Pool, policy: Policy): number | undefined {
-    const skipsWindows = !policy.heldBy.includes('window') || (isRoll(policy) && pool.undo?.now === true);
+    const skipsWindows =
+      !policy.suspendedBy.includes('window') || (isRoll(policy) && pool.undo?.now === true);
     return skipsWindows ? undefined : this.#allowance(pool, policy).opensAt;
   }
 

@@ -76,8 +76,8 @@ export function findCandidatesIn(
       : undefined;
     const outdated =
       (role === 'outdated' ? olderRevision(pool, managed) : undefined) ?? unmetRequirement(managed);
-    // A roll that is held must not keep a node past its lifetime.
-    if (outdated && expired && budgets.isHeld(pool, outdated.policy)) return expired;
+    // A roll that is suspended must not keep a node past its lifetime.
+    if (outdated && expired && budgets.isSuspendedForLong(pool, outdated.policy)) return expired;
     return outdated ?? expired;
   };
 

@@ -5,7 +5,7 @@ import type { ManagedNode } from '../fleet/nodes.js';
 import type { Pool } from '../fleet/pools.js';
 import { revisionRole } from '../fleet/roles.js';
 import type { Deciding } from '../pass/index.js';
-import { needsCanary } from '../rollout/canary.js';
+import { needsCanary } from '../rollout/trial.js';
 import { awaitedPod } from '../rollout/moved-pods.js';
 import { reviewBlockers } from './blockers.js';
 import type { DisruptionView } from './index.js';
@@ -43,20 +43,24 @@ export function consolidate(pass: Deciding<DisruptionView>, pool: Pool, mayMoveP
     removeUnderutilized(pass, pool, busy);
 }
 
-/** Nodes that have to go come first, unless they are held for long. */
+/** Nodes that have to go come first, unless their removal is suspended. */
 function isBusyReplacing(view: DisruptionView, pool: Pool): boolean {
   const { fleet, candidates } = view;
   const nodes = fleet.disruptableOf(pool);
   return (
-    nodes.some((managed) => candidates.isCandidate(managed) && !isHeldCandidate(view, pool, managed)) &&
+    nodes.some((managed) => candidates.isCandidate(managed) && !isSuspendedCandidate(view, pool, managed)) &&
     (needsCanary(fleet, pool) || nodes.some((managed) => candidates.isLeaving(managed)))
   );
 }
 
 /** It is outdated or old, and a pause, a window or a budget of zero keeps it for now. */
-function isHeldCandidate({ candidates, budgets }: DisruptionView, pool: Pool, managed: ManagedNode): boolean {
+function isSuspendedCandidate(
+  { candidates, budgets }: DisruptionView,
+  pool: Pool,
+  managed: ManagedNode,
+): boolean {
   const policy = candidates.get(managed)?.policy;
-  return policy?.canWait === true && budgets.isHeld(pool, policy);
+  return policy?.canWait === true && budgets.isSuspendedForLong(pool, policy);
 }
 
 /** What keeps the node from being removed to save money, if anything does besides the budget and its blockers. */
@@ -72,7 +76,7 @@ export function ineligibleBecause(
   const quiet = parseDuration(after);
   if (policy === 'Never' || (policy === 'WhenEmpty' && !empty))
     return `the pool's consolidation policy is ${policy}`;
-  const goesAnyway = candidates.isCandidate(managed) && !(empty && isHeldCandidate(view, pool, managed));
+  const goesAnyway = candidates.isCandidate(managed) && !(empty && isSuspendedCandidate(view, pool, managed));
   if (managed.phase !== 'open' || candidates.isLeaving(managed) || goesAnyway)
     return 'it is not in normal service';
   if (candidates.isReplacement(managed)) return 'it replaces a node that still runs';
@@ -94,15 +98,15 @@ function removeEmpty(pass: Deciding<DisruptionView>, pool: Pool, empty: ManagedN
   const policy = policies.Empty;
   if (empty.length === 0 || budgets.suspension(pool, policy)) return;
   const message = `it has held no workload pod for ${pool.spec.consolidation.after}`;
-  let room = budgets.allowed(pool, policy, candidates);
+  let budgetLeft = budgets.allowed(pool, policy, candidates);
   for (const managed of empty.sort((a, b) => b.offering.price - a.offering.price)) {
-    if (room === 0) return;
+    if (budgetLeft === 0) return;
     const holdsHeadroom = state.nodeInfo(managed.name)!.placed.length > 0;
     const nodeInfos = holdsHeadroom ? destinations(pass) : [];
     const move = tryMove(pass, [managed], { pool, policy, nodeInfos, tiers: [] });
     if (move.isPossible) startMove(pass, move, () => removalOf(managed, policy.reason, message));
     else move.undo();
-    room -= Number(move.isPossible);
+    budgetLeft -= Number(move.isPossible);
   }
 }
 

@@ -29,7 +29,7 @@ export function reviewDrains(pass: Deciding<DisruptionView>): void {
     reviewDrain(pass, managed);
     if (!decisions.hasCancelledDrain(managed.name)) reportReturningPods(pass, managed);
   }
-  for (const { name } of fleet.foreign.returned.filter(isDrainedByUs))
+  for (const { name } of fleet.foreign.toRestore.filter(isDrainedByUs))
     decisions.cancelDrain(name, 'it is no longer being replaced');
 }
 
@@ -40,13 +40,15 @@ function reviewDrain(pass: Deciding<DisruptionView>, managed: ManagedNode): void
   const pool = fleet.pools.get(managed.pool);
   const policy = policyOfReason(node?.draining?.reason);
   const isFinal = nodeClaim?.deleting === true || node?.deleting === true || decisions.hasStarted(name);
-  if (!pool || !policy?.heldBy.includes('budget') || isFinal) return;
+  if (!pool || !policy?.suspendedBy.includes('budget') || isFinal) return;
 
   const blockers = reviewBlockers(pass, managed, pool, policy);
   const candidate = candidates.get(managed);
   const causeToCancel = (): string | undefined => {
-    if (fleet.cluster.freeze && policy.heldBy.includes('freeze')) return 'voluntary disruption is frozen';
-    // A saving was never a candidate, and a node that recovers during its repair is not trusted again.
+    if (fleet.cluster.freeze && policy.suspendedBy.includes('freeze'))
+      return 'voluntary disruption is frozen';
+    // Consolidated nodes are never candidates, so that is no reason to cancel. An Unhealthy node is drained even if it
+    // turns Ready again.
     if (!candidate && !pool.problem && !policy.savesMoney && !policy.isUrgent)
       return 'it is no longer due to go';
     const lasting = blockers.find(({ isTransient }) => !isTransient);
@@ -123,9 +125,14 @@ function replacementsOf({ candidates, state }: DisruptionView, nodes: readonly M
 }
 
 /** Leaves the move standing on the scheduling state without starting it, so that no other move counts on its room. */
-function reserveRoom(view: DisruptionView, pool: Pool, policy: Policy, nodes: readonly ManagedNode[]): void {
-  const nodeInfos = [...new Set([...replacementsOf(view, nodes), ...destinations(view)])];
-  tryMove(view, nodes, { pool, policy, nodeInfos, tiers: [] });
+function reserveRoom(
+  pass: Deciding<DisruptionView>,
+  pool: Pool,
+  policy: Policy,
+  nodes: readonly ManagedNode[],
+): void {
+  const nodeInfos = [...new Set([...replacementsOf(pass, nodes), ...destinations(pass)])];
+  tryMove(pass, nodes, { pool, policy, nodeInfos, tiers: [] });
 }
 
 function finishReplacements(

@@ -12,7 +12,7 @@ import { phaseOf, type Rollout } from '../rollout/index.js';
 import { Blockers } from './blockers.js';
 import type { DisruptionBudgets } from './budgets.js';
 import type { DisruptionCandidates } from './candidates.js';
-import { policies } from './policy.js';
+import { policies, type Policy } from './policy.js';
 import { surgeOf, type Surge } from './surge.js';
 
 export interface DisruptionView extends SchedulingView {
@@ -35,8 +35,10 @@ export function disruptionView(
   const pools = [...fleet.pools.values()];
   const rolloutOf = (pool: Pool): Rollout => {
     const outdated = fleet.disruptableOf(pool).filter((it) => !isUpToDate(candidates, pool, it)).length;
-    const policy = pool.deleting ? policies.PoolRemoved : policies.Outdated;
-    return { outdated, phase: phaseOf(fleet, pool, outdated, () => budgets.suspension(pool, policy)) };
+    return {
+      outdated,
+      phase: phaseOf(fleet, pool, outdated, () => budgets.suspension(pool, rolloutPolicyOf(pool))),
+    };
   };
   const limited = pools.filter(({ spec }) => Object.keys(spec.limits).length > 0);
   return {
@@ -48,6 +50,10 @@ export function disruptionView(
     rollouts: new Map(pools.map((pool) => [pool.name, rolloutOf(pool)])),
   };
 }
+
+/** The policy whose suspension the pool's phase shows. */
+export const rolloutPolicyOf = (pool: Pool): Policy =>
+  pool.deleting ? policies.PoolRemoved : policies.Outdated;
 
 /** The roll has nothing left to do to it. */
 export const isUpToDate = (candidates: DisruptionCandidates, pool: Pool, managed: ManagedNode): boolean =>

@@ -17,7 +17,7 @@ export function outdatedTaintChanges({ fleet, candidates }: DisruptionView): Cha
     const present = managed.node!.taints.find(({ key }) => key === taints.outdated)?.effect;
     return effect === present ? [] : [{ node: managed.name, effect }];
   });
-  const lifted = fleet.foreign.returned
+  const lifted = fleet.foreign.toRestore
     .filter((node) => node.taints.some(({ key }) => key === taints.outdated))
     .map(({ name }) => ({ node: name }));
   return [...changed, ...lifted];

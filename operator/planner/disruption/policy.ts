@@ -1,5 +1,6 @@
 // Every reason for which a node goes, and the rules that follow from each. Other files ask a policy what to do,
-// and name a cause only where they find it.
+// and name a cause only where they find it. Code that reads a stored record or a pool's budgets sees only the
+// published `reason`.
 import type { BudgetedReason } from '../../../crds/index.js';
 
 export type Cause =
@@ -25,14 +26,14 @@ export type Cause =
  * - `recording`: a changed spec whose revision is not stored yet.
  * - `budget` and `window`: the pool's `disruption` settings for the published reason.
  */
-export type Hold = 'freeze' | 'pause' | 'recording' | 'budget' | 'window';
+export type SuspensionCause = 'freeze' | 'pause' | 'recording' | 'budget' | 'window';
 
 export interface Policy {
   /** As status, events and budgets name it. Three causes are published as Drifted. */
   readonly reason: BudgetedReason | 'Interrupted';
   /** Causes share one budget, and the lowest goes first. Equal ones go in one wave. */
   readonly order: number;
-  readonly heldBy: readonly Hold[];
+  readonly suspendedBy: readonly SuspensionCause[];
   /** Whether a PodDisruptionBudget or a protected pod keeps the drain from starting: `any` one, or only if `all` pods are held. */
   readonly blockedByPods: 'any' | 'all' | 'never';
   /** The revision of its replacements. `target` may be unproven, so a canary must go first. */
@@ -45,14 +46,14 @@ export interface Policy {
   readonly isRollback: boolean;
   /** The node gets no new pods while it waits. Others only repel them. */
   readonly refusesPods: boolean;
-  /** The node is sound. While its removal is held, it may still expire, or go as Empty. */
+  /** The node is sound. While its removal is suspended, it may still expire, or go as Empty. */
   readonly canWait: boolean;
   /** It is only done to save money, so it is cancelled rather than forced, and may not crowd replicas. */
   readonly savesMoney: boolean;
 }
 
 const usual = {
-  heldBy: ['freeze', 'budget', 'window'],
+  suspendedBy: ['freeze', 'budget', 'window'],
   blockedByPods: 'any',
   buildsOn: 'serving',
   drainsAtOnce: false,
@@ -67,7 +68,7 @@ const roll: Policy = {
   ...usual,
   reason: 'Drifted',
   order: 4,
-  heldBy: ['freeze', 'pause', 'recording', 'budget', 'window'],
+  suspendedBy: ['freeze', 'pause', 'recording', 'budget', 'window'],
   buildsOn: 'target',
   canWait: true,
 };
@@ -77,7 +78,7 @@ export const policies: Readonly<Record<Cause, Policy>> = {
     ...usual,
     reason: 'Interrupted',
     order: 0,
-    heldBy: [],
+    suspendedBy: [],
     blockedByPods: 'never',
     drainsAtOnce: true,
     refusesPods: true,
@@ -86,7 +87,7 @@ export const policies: Readonly<Record<Cause, Policy>> = {
     ...usual,
     reason: 'Drifted',
     order: 1,
-    heldBy: ['freeze', 'recording', 'budget'],
+    suspendedBy: ['freeze', 'recording', 'budget'],
     blockedByPods: 'all',
     isUrgent: true,
     isRollback: true,
@@ -96,7 +97,7 @@ export const policies: Readonly<Record<Cause, Policy>> = {
     ...usual,
     reason: 'Unhealthy',
     order: 2,
-    heldBy: ['budget', 'window'],
+    suspendedBy: ['budget', 'window'],
     blockedByPods: 'never',
     isUrgent: true,
   },

@@ -1,4 +1,4 @@
-// Starts to replace candidates, a wave at a time. A roll begins with its canaries, which `canaries.ts` picks.
+// Starts to replace candidates, a wave at a time. A roll begins with its canaries, which `start-canaries.ts` launches.
 import { groupBy } from '../../snapshot/collections.js';
 import { isEmpty } from '../fleet/index.js';
 import type { ManagedNode } from '../fleet/nodes.js';
@@ -6,7 +6,7 @@ import { restartedAt, type Pool } from '../fleet/pools.js';
 import type { Deciding } from '../pass/index.js';
 import { awaitedPod } from '../rollout/moved-pods.js';
 import { reviewBlockers, type DrainBlocker } from './blockers.js';
-import { startCanaries } from './canaries.js';
+import { startCanaries } from './start-canaries.js';
 import type { DisruptionView } from './index.js';
 import { tryMove, type MoveOptions } from './move.js';
 import { isRoll, type Policy } from './policy.js';
@@ -78,14 +78,14 @@ function replaceByZone(
   delayed: readonly ManagedNode[],
 ): void {
   const { fleet, budgets, candidates } = pass;
-  const room = budgets.allowed(options.pool, options.policy, candidates);
+  const budgetLeft = budgets.allowed(options.pool, options.policy, candidates);
   const underway = fleet
     .disruptableOf(options.pool)
     .find((managed) => candidates.isLeaving(managed) && candidates.isDrifted(managed));
   const zones = (underway ? [underway] : [...free, ...delayed]).map(({ offering }) => offering.zone);
   for (const zone of new Set(zones.sort())) {
     const isHere = ({ offering }: ManagedNode): boolean => offering.zone === zone;
-    if (replaceSome(pass, options, free.filter(isHere), room) > 0 || delayed.some(isHere)) return;
+    if (replaceSome(pass, options, free.filter(isHere), budgetLeft) > 0 || delayed.some(isHere)) return;
   }
 }
 
@@ -94,11 +94,14 @@ function replaceSome(
   pass: Deciding<DisruptionView>,
   options: MoveOptions,
   nodes: readonly ManagedNode[],
-  room: number,
+  budgetLeft: number,
 ): number {
   // A node that is not Ready counts against the budget already.
-  const takesRoom = (managed: ManagedNode): boolean => managed.node!.ready;
-  const wave = [...nodes.filter((managed) => !takesRoom(managed)), ...nodes.filter(takesRoom).slice(0, room)];
+  const usesBudget = (managed: ManagedNode): boolean => managed.node!.ready;
+  const wave = [
+    ...nodes.filter((managed) => !usesBudget(managed)),
+    ...nodes.filter(usesBudget).slice(0, budgetLeft),
+  ];
   if (wave.length > 1 && !wave.some((managed) => needsEmptyNode(pass, managed, options.policy))) {
     const move = tryMove(pass, wave, options);
     if (move.isPossible) {
@@ -108,9 +111,9 @@ function replaceSome(
     move.undo();
   }
   let started = 0;
-  let left = room;
+  let left = budgetLeft;
   for (const managed of nodes) {
-    if (takesRoom(managed) && left <= 0) continue;
+    if (usesBudget(managed) && left <= 0) continue;
     const ways: MoveOptions[] = [
       ...ontoEmptyNodes(pass, managed, options),
       options,
@@ -118,7 +121,7 @@ function replaceSome(
     ];
     if (!replaceOne(pass, managed, ways)) continue;
     started++;
-    left -= Number(takesRoom(managed));
+    left -= Number(usesBudget(managed));
   }
   return started;
 }

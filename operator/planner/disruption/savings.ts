@@ -31,8 +31,8 @@ export function bestSaving(
   eligible: readonly ManagedNode[],
 ): Saving | undefined {
   const policy = policies.Underutilized;
-  const room = Math.min(largestGroup, view.budgets.allowed(pool, policy, view.candidates));
-  if (room === 0) return undefined;
+  const budgetLeft = Math.min(largestGroup, view.budgets.allowed(pool, policy, view.candidates));
+  if (budgetLeft === 0) return undefined;
   const tiers = tiersOf(view, (each) => (each.deleting ? [] : [each.serving]));
   const tightest: MoveOptions = { pool, policy, nodeInfos: fullestFirst(view), tiers };
   // From the tightest packing to the one that the scheduler can least disturb.
@@ -42,7 +42,7 @@ export function bestSaving(
     { ...tightest, newNodesOnly: true, goal: 'fewest' },
   ];
   let best: Saving | undefined;
-  for (const nodes of groupsToTry(view, byWaste(view, pool, eligible), room)) {
+  for (const nodes of groupsToTry(view, byWaste(view, pool, eligible), budgetLeft)) {
     const price = priceOf(nodes);
     if (best && price <= best.saving) continue;
     for (const options of ways) {
@@ -72,10 +72,10 @@ function fullestFirst(view: DisruptionView): NodeInfo[] {
 function groupsToTry(
   { clock }: DisruptionView,
   ranked: readonly ManagedNode[],
-  room: number,
+  budgetLeft: number,
 ): ManagedNode[][] {
   const groups: ManagedNode[][] = [];
-  for (let size = Math.min(room, ranked.length); size > 1; size = Math.floor(size * 0.6))
+  for (let size = Math.min(budgetLeft, ranked.length); size > 1; size = Math.floor(size * 0.6))
     groups.push(ranked.slice(0, size));
   const others = ranked.slice(mostSingles);
   const turn = Math.floor(clock.now / rotationMs);

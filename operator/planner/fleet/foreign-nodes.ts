@@ -25,9 +25,9 @@ export function replacerOf<T extends Replacer>(pools: Iterable<T>, nodeLabels: L
 
 export interface ForeignNodes {
   /** Those whose pods have yet to move. */
-  readonly replaced: readonly ManagedNode[];
+  readonly toReplace: readonly ManagedNode[];
   /** Those that bear a cordon or a taint of ours for which there is no longer a reason. */
-  readonly returned: readonly NodeRecord[];
+  readonly toRestore: readonly NodeRecord[];
 }
 
 /** Karpenter and Cluster Autoscaler set these on a node that they are removing themselves. */
@@ -44,17 +44,17 @@ export function foreignNodesOf(cluster: Cluster, pools: ReadonlyMap<string, Pool
   const replacers = [...pools.values()].filter(({ spec }) => spec.replaces);
   // What an invalid pool replaces cannot be known, so its work is not undone.
   const isCertain = [...pools.values()].every(({ invalid }) => !invalid);
-  const replaced: ManagedNode[] = [];
-  const returned: NodeRecord[] = [];
+  const toReplace: ManagedNode[] = [];
+  const toRestore: NodeRecord[] = [];
   for (const node of cluster.nodes.values()) {
     if (node.pool !== undefined || node.deleting) continue;
     const pool = replacerOf(replacers, node.labels);
     const stage = pool ? stageOf(node, pool) : 'free';
     const isMarked = isDrainedByUs(node) || node.taints.some(({ key }) => key === taints.outdated);
-    if (stage === 'replaced') replaced.push(foreignNodeOf(node, pool!));
-    else if (stage === 'free' && isMarked && isCertain) returned.push(node);
+    if (stage === 'replaced') toReplace.push(foreignNodeOf(node, pool!));
+    else if (stage === 'free' && isMarked && isCertain) toRestore.push(node);
   }
-  return { replaced: replaced.sort(byName), returned: returned.sort(byName) };
+  return { toReplace: toReplace.sort(byName), toRestore: toRestore.sort(byName) };
 }
 
 function stageOf(node: NodeRecord, pool: Pool): 'replaced' | 'vacated' | 'free' {

@@ -46,7 +46,7 @@ export function readFleet(snapshot: Snapshot, mode: Mode): Fleet {
   const pools = poolsOf(cluster, mode);
   const nodes = managedNodesOf(snapshot);
   const foreign = foreignNodesOf(cluster, pools);
-  const disruptable = [...nodes, ...foreign.replaced];
+  const disruptable = [...nodes, ...foreign.toReplace];
   const byName = new Map(disruptable.map((managed) => [managed.name, managed]));
   const nodesByPool = groupBy(nodes, ({ pool }) => pool);
   const disruptableByPool = groupBy(disruptable, ({ pool }) => pool);

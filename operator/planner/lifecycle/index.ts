@@ -65,7 +65,7 @@ function isSuperseded(fleet: Fleet, managed: ManagedNode, pool: Pool): boolean {
     return true;
   const { reason, replaces = [] } = managed.nodeClaim?.spec ?? {};
   if (reason !== 'Drifted' || revision === (isHalted(pool) ? pool.lastGood : pool.target)) return false;
-  // The serving revision will do for the pods of a canary, or of another pool's node.
+  // A replacement of the serving revision is kept if it replaces an unproven node, or a node of another pool.
   const takesServing = (old: ManagedNode | undefined): boolean =>
     old !== undefined && (old.pool !== pool.name || isUnproven(old, pool));
   return revision !== pool.serving || !replaces.some((name) => takesServing(fleet.node(name)));

@@ -39,7 +39,7 @@ export interface Approach {
   /** Which preferences to meet: of nodes, also of zones, or also of which pods share a node. */
   readonly preferences: 'none' | 'nodes' | 'zones' | 'all';
   /** Set to let a hostname spread put up to this many pods on a new node, where the other nodes hold as many. */
-  readonly crowd?: number;
+  readonly mostAlikePerNode?: number;
   /** Nodes that an earlier try added. Their domains count from the start. */
   readonly anticipated: readonly LaunchOption[];
 }
@@ -51,7 +51,7 @@ export interface Outcome {
   readonly left: readonly PodInfo[];
   readonly cost: number;
   /** A later node, as an empty spread domain, broke an earlier placement. */
-  readonly overtaken: boolean;
+  readonly brokeSpread: boolean;
   /** A hostname spread was held to maxSkew pods on each new node, where the scheduler might allow more. */
   readonly couldCrowd: boolean;
 }
@@ -67,8 +67,8 @@ export function attempt(state: SchedulingState, task: SchedulingTask, approach: 
   const limits = task.limits.copy();
   const hasSpreads = task.podInfos.some((podInfo) => podInfo.class.constraints.spreads.length > 0);
   const crowding = { wanted: false };
-  let overtaken = false;
-  let mayBeOvertaken = approach.anticipated.length > 0;
+  let brokeSpread = false;
+  let mayBreakSpread = approach.anticipated.length > 0;
 
   const anticipatedNodes = approach.anticipated.map((option) =>
     plannedNodeInfo(option, `anticipated ${option.index}`, 'placeholder'),
@@ -91,34 +91,34 @@ export function attempt(state: SchedulingState, task: SchedulingTask, approach: 
         state.add(nodeInfo);
         launches.set(nodeInfo, allowed);
       }
-      mayBeOvertaken ||= hasSpreads && placedBefore > from;
+      mayBreakSpread ||= hasSpreads && placedBefore > from;
       const refused = replay(state, proposal.placements);
-      mayBeOvertaken ||= refused.length > 0;
+      mayBreakSpread ||= refused.length > 0;
       waiting = firstFit(
         state,
         waiting.filter(({ movedTo }) => !movedTo),
         [...task.nodeInfos, ...launches.keys()],
       );
-      overtaken ||= hasSpreads && refused.length > 0;
+      brokeSpread ||= hasSpreads && refused.length > 0;
       if (state.placements.length === placedBefore) break;
     }
     left = left.concat(waiting);
   }
 
   // Checks every placement again with all new nodes present, and drops the nodes that end up empty.
-  while (mayBeOvertaken) {
+  while (mayBreakSpread) {
     const placements = state.placements.slice(from);
     const used = new Set(placements.map(({ nodeInfo }) => nodeInfo));
     state.undo(mark);
     for (const nodeInfo of launches.keys()) if (used.has(nodeInfo)) state.add(nodeInfo);
     for (const nodeInfo of launches.keys()) if (!used.has(nodeInfo)) launches.delete(nodeInfo);
-    overtaken = replay(state, placements).length > 0 || overtaken;
+    brokeSpread = replay(state, placements).length > 0 || brokeSpread;
     left = firstFit(
       state,
       task.podInfos.filter(({ movedTo }) => !movedTo),
       [...task.nodeInfos, ...launches.keys()],
     );
-    mayBeOvertaken = [...launches.keys()].some((nodeInfo) => nodeInfo.placed.length === 0);
+    mayBreakSpread = [...launches.keys()].some((nodeInfo) => nodeInfo.placed.length === 0);
   }
   const cost = sum(launches.keys(), (nodeInfo) => nodeInfo.option!.price);
   return {
@@ -126,7 +126,7 @@ export function attempt(state: SchedulingState, task: SchedulingTask, approach: 
     placements: state.placements.slice(from),
     left,
     cost,
-    overtaken,
+    brokeSpread,
     couldCrowd: crowding.wanted,
   };
 }
@@ -165,11 +165,11 @@ function propose(
   const spreadCap = ({ counter, maxSkew }: SpreadRule): number => {
     if (counter.lowest() === 0) return maxSkew;
     crowding.wanted = true;
-    if (approach.crowd === undefined) return maxSkew;
+    if (approach.mostAlikePerNode === undefined) return maxSkew;
     return memo(caps, counter, () => {
       // The last new node gets the remainder, which must be within the skew of the others.
       const pods = task.podInfos.filter(({ pod }) => counter.selects(pod)).length;
-      let cap = Math.min(pods, approach.crowd!, counter.lowest() + maxSkew);
+      let cap = Math.min(pods, approach.mostAlikePerNode!, counter.lowest() + maxSkew);
       while (cap > maxSkew && pods % cap !== 0 && pods % cap < cap - maxSkew) cap--;
       return Math.max(cap, maxSkew);
     });

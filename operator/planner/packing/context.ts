@@ -6,8 +6,8 @@ import type { Limits } from './limits.js';
 import type { LaunchOption } from '../scheduling/launch-option.js';
 import type { OptionSet } from '../options/option-set.js';
 
-/** `cheapest`: the least money. `fewest`: the fewest nodes. `thrifty`: the least of what the pools' limits allow. */
-export type Goal = 'cheapest' | 'fewest' | 'thrifty';
+/** `cheapest`: the least money. `fewest`: the fewest nodes. `withinLimits`: the least of what the pools' limits allow. */
+export type Goal = 'cheapest' | 'fewest' | 'withinLimits';
 
 /** What all parts of one packing share: the bin types, the limits and the goal. */
 export class PackingContext implements BinRules {
@@ -57,7 +57,7 @@ export class PackingContext implements BinRules {
   downsize(bin: Bin): void {
     const { option } = bin.binType;
     const suits = (other: BinType): boolean =>
-      (this.goal !== 'thrifty' || this.costOf(other.option) <= this.costOf(option)) &&
+      (this.goal !== 'withinLimits' || this.costOf(other.option) <= this.costOf(option)) &&
       this.#allowsDaemonsOf(bin, other);
     bin.binType =
       this.cheapestFor(bin.allowed, (room) => bin.fitsIn(room), option.price, suits) ?? bin.binType;

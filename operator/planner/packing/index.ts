@@ -33,10 +33,10 @@ export function schedule(state: SchedulingState, task: SchedulingTask, style: St
     return (current = attempt(state, task, approach));
   };
   /** A new node is an empty spread domain, which can break an earlier placement. If so, tries again with it there from the start. */
-  const settle = (approach: Approach): Outcome => {
+  const runWithNewDomains = (approach: Approach): Outcome => {
     let best = run(approach);
     let anticipated: LaunchOption[] = [];
-    for (let latest = best, tries = 0; latest.overtaken && tries < 2; tries++) {
+    for (let latest = best, tries = 0; latest.brokeSpread && tries < 2; tries++) {
       const more = new Set([
         ...anticipated,
         ...[...latest.launches.keys()].map((nodeInfo) => nodeInfo.option!),
@@ -55,22 +55,23 @@ export function schedule(state: SchedulingState, task: SchedulingTask, style: St
     preferences: 'none',
     anticipated: [],
   };
-  let best = settle(approach);
+  let best = runWithNewDomains(approach);
+  /** Tries again with one change, and keeps the result if it is better, or costs at most `premium` times as much. */
   const consider = (change: Partial<Approach>, premium = 1): Outcome => {
-    const outcome = settle({ ...approach, ...change });
+    const outcome = runWithNewDomains({ ...approach, ...change });
     if (isBetter(outcome, best, premium)) [best, approach] = [outcome, { ...approach, ...change }];
     return outcome;
   };
 
   if (best.left.length > 0 && best.launches.size > 0) {
     const isLimited = task.launchOptions.all.some((option) => task.limits.shareOf(option) > 0);
-    if (isLimited) consider({ goal: 'thrifty' });
+    if (isLimited) consider({ goal: 'withinLimits' });
     if (best.left.length > 0 && task.podInfos[0]!.pod.priority !== task.podInfos.at(-1)!.pod.priority)
       consider({ byPriority: true });
   }
   if (style.mayCrowd && best.couldCrowd) {
-    const tried = consider({ goal: 'fewest', crowd: Infinity });
-    if (tried !== best) consider({ goal: 'fewest', crowd: mostAlike(tried) });
+    const tried = consider({ goal: 'fewest', mostAlikePerNode: Infinity });
+    if (tried !== best) consider({ goal: 'fewest', mostAlikePerNode: mostAlike(tried) });
   }
   // With one destination, or with pods of one size, the scheduler cannot undo the packing.
   const isFragile =

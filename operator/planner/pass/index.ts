@@ -1,7 +1,9 @@
-// A pass is one run of the planner over one snapshot. This folder holds all that a pass writes: its decisions, the
-// memory that it leaves for the next pass, and the time at which that one is due.
+// A pass is one run of the planner over one snapshot. This folder holds its decisions: drains, verdicts, warnings, the
+// memory that it leaves for the next pass, and the time at which that one is due. Launches and placements are not
+// here. They are whatever stands on the scheduling state when the pass ends.
 //
-// A function that takes a view can only ask questions. One that decides something takes `Deciding<View>`.
+// A function that takes a view only asks. It may try a move on the scheduling state, which it or its caller undoes.
+// A function that decides something takes `Deciding<View>`.
 import type { Memory, Verdict } from '../../../crds/index.js';
 import { compareText } from '../../snapshot/metadata.js';
 import type { CancelledDrain } from '../step.js';
@@ -9,7 +11,7 @@ import type { Removal, Warning } from '../types.js';
 import { Backoffs } from './backoffs.js';
 import type { Clock } from './clock.js';
 
-/** What earlier phases of the pass have decided, as later ones may read it. */
+/** What earlier stages of the pass have decided, as later ones may read it. */
 export interface DecisionsSoFar {
   /** What the next pass will be told. Read this, and not the snapshot's memory, unless you mean the last pass's. */
   readonly memory: { readonly [Key in keyof Memory]: Readonly<Memory[Key]> };

@@ -3,7 +3,7 @@
  *
  * - `operate`: the operator, which carries the step out. It assumes nothing.
  * - `observe`: an operator that only watches. Nobody records revisions, so each pool's spec counts as recorded.
- * - `preview`: a command that reads the cluster once. Specs count as recorded, and every pending pod counts as
+ * - `preview`: one step, for a command such as `status` or `explain`. Specs count as recorded, and every pending pod counts as
  *   refused by the scheduler.
  * - `forecast`: one of the steps of `poolwright plan`. It is a preview in which a roll's waits pass at once:
  *   settling, soaking, closed windows and moved pods hold nothing up.

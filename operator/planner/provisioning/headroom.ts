@@ -61,11 +61,11 @@ function headroomPods(pool: string, { headroom, taints }: PoolSpec): PodRecord[]
   );
 }
 
-export function keepMinNodes(view: SchedulingView, pool: Pool): void {
-  const count = shortOfMinimum(view, pool);
+export function keepMinNodes(pass: Deciding<SchedulingView>, pool: Pool): void {
+  const count = shortOfMinimum(pass, pool);
   if (count <= 0) return;
   const purpose = { reason: 'MinNodes', replaces: [] } as const;
-  planEmptyNodes(view, pool, { count, purpose, revision: pool.serving, limits: limitsOf(view) });
+  planEmptyNodes(pass, pool, { count, purpose, revision: pool.serving, limits: limitsOf(pass) });
 }
 
 /** How many nodes the pool lacks of its minNodes, counting those that are planned and not those that go. */

@@ -22,7 +22,7 @@ export function provision(pass: Deciding<SchedulingView>): PodInfo[] {
   const { fleet, state, purposes } = pass;
   const displaced = emptyDrainingNodes(pass).map((pod) => state.podInfos.of(pod));
   const pending = [...fleet.cluster.pods.unbound()].filter(isPending).map((pod) => state.podInfos.of(pod));
-  // Pods take a replacement's room as they would any node's, but none may depend on a canary's opening.
+  // Pending pods may count on a booting replacement, unless its revision is unproven and it may never open.
   const nodeInfos = pass.nodeInfos.filter((it) => it.kind === 'open' || !isUnprovenReplacement(pass, it));
   const waiting = keepNominations(
     pass,
@@ -78,8 +78,8 @@ function isUnprovenReplacement({ fleet, turnover }: SchedulingView, { name }: No
   return turnover.isReplacement(managed) && !(pool?.serving && revisionOf(managed, pool) === pool.serving);
 }
 
-/** Takes the pods off the nodes that are going whatever happens. Each stays a zone's domain until it has gone. */
-function emptyDrainingNodes({ fleet, state, turnover }: SchedulingView): PodRecord[] {
+/** Takes the pods off the nodes that are going whatever happens. Until it has gone, each still counts as its zone for topology spread. */
+function emptyDrainingNodes({ fleet, state, turnover }: Deciding<SchedulingView>): PodRecord[] {
   return fleet.disruptable.flatMap((managed) => {
     const nodeInfo = turnover.isDraining(managed) && state.nodeInfo(managed.name);
     if (!nodeInfo) return [];

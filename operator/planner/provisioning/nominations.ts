@@ -1,4 +1,5 @@
 // Pending pods for which the scheduler has already chosen a node.
+import type { Deciding } from '../pass/index.js';
 import { isWatching } from '../pass/mode.js';
 import { byUrgency, type PodInfo } from '../scheduling/pod-info.js';
 import { feasible } from '../scheduling/filters/index.js';
@@ -19,14 +20,14 @@ function bindingTo({ fleet: { cluster, mode } }: SchedulingView, { pod }: PodInf
 
 /** A nominated pod holds its node's room already, and may be waiting for its victims to end. Returns the other pods. */
 export function keepNominations(
-  view: SchedulingView,
+  pass: Deciding<SchedulingView>,
   podInfos: PodInfo[],
   nodeInfos: readonly NodeInfo[],
 ): PodInfo[] {
-  const { state } = view;
+  const { state } = pass;
   const nominated = podInfos
     .flatMap((podInfo) => {
-      const binding = bindingTo(view, podInfo);
+      const binding = bindingTo(pass, podInfo);
       const node = binding ?? podInfo.pod.nominatedNode;
       return node === undefined ? [] : { podInfo, node, isBinding: Boolean(binding) };
     })

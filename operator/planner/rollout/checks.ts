@@ -3,7 +3,7 @@ import { parseDuration } from '../../../crds/index.js';
 import type { FleetView } from '../fleet/index.js';
 import type { ManagedNode } from '../fleet/nodes.js';
 import { restartedAt, type Pool } from '../fleet/pools.js';
-import { shouldBeReady, workloadsOn, type Trial } from './canary.js';
+import { shouldBeReady, workloadsOn, type Trial } from './trial.js';
 import { isReady } from './moved-pods.js';
 
 /** Something wrong with a canary. It holds up a good verdict now, and fails the target if it lasts until `failsAt`. */

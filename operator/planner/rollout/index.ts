@@ -5,12 +5,12 @@ import { parseDuration, type Verdict } from '../../../crds/index.js';
 import type { Fleet, FleetView } from '../fleet/index.js';
 import { isHalted, restartedAt, type Pool } from '../fleet/pools.js';
 import type { Deciding } from '../pass/index.js';
-import { needsCanary } from './canary.js';
+import { needsCanary } from './trial.js';
 
 /** Why no node of a pool may start to go for some cause. */
 export interface Suspension {
   /** The phase that the pool's status shows meanwhile. */
-  readonly phase: 'Paused' | 'Settling' | 'Waiting';
+  readonly shownAs: 'Paused' | 'Settling' | 'Waiting';
   readonly kind: 'NodePool' | 'Freeze';
   readonly message: string;
 }
@@ -24,6 +24,7 @@ export interface Suspension {
  *
  * A pause, a freeze, a closed window or a budget of zero takes Canary and Rolling back to Suspended. A target that
  * needs no canary goes straight to Rolling. Removing and Unusable can follow any phase.
+ * A pool's `status.phase` shows Recording as Settling, Unusable as Waiting, and Suspended as its `shownAs`.
  *
  * No phase is stored. Each pass derives it from the pool's revisions, their verdicts and its nodes, so a restart
  * cannot lose it, and a new commit needs no transition of its own.
@@ -64,15 +65,17 @@ export function phaseOf(
   return { name: needsCanary(fleet, pool) ? 'Canary' : 'Rolling' };
 }
 
+/** Nothing but the roll itself can hold it up. */
+export const isUnderway = (phase: Phase): boolean =>
+  phase.name === 'Canary' || phase.name === 'Rolling' || (phase.name === 'Removing' && phase.isDraining);
+
 /** Remembers when the roll last got on, which is when a node went, a verdict came, or a suspension ended. */
 export function trackProgress(
   { fleet, clock, decisions }: Deciding<FleetView>,
   pool: Pool,
   { phase, outdated }: Rollout,
 ): void {
-  const isUnderway =
-    phase.name === 'Canary' || phase.name === 'Rolling' || (phase.name === 'Removing' && phase.isDraining);
-  if (!isUnderway) return;
+  if (!isUnderway(phase)) return;
   const last = fleet.cluster.memory.progress[pool.name];
   const since = Math.min(clock.now, Math.max(restartedAt(pool), pool.verdict?.at ?? 0));
   const at = last && outdated >= last.outdated && last.at >= since ? last.at : clock.now;

@@ -49,11 +49,11 @@ export function forgetMoves({ fleet, clock, decisions: { memory } }: Deciding<Fl
   memory.moves = memory.moves.filter((move) => {
     const pool = fleet.pools.get(move.pool);
     if (!pool || restartedAt(pool) > move.at) return false;
-    const isRoll = move.reason === 'Drifted';
-    if (fleet.node(move.node)?.phase === 'draining' || (isRoll && isOnTrial(fleet, pool))) return true;
+    const isDrifted = move.reason === 'Drifted';
+    if (fleet.node(move.node)?.phase === 'draining' || (isDrifted && isOnTrial(fleet, pool))) return true;
     return (
       unreadySuccessors(fleet.cluster, move).length > 0 &&
-      (isRoll || !clock.reached(move.at + movedPodsWaitMs))
+      (isDrifted || !clock.reached(move.at + movedPodsWaitMs))
     );
   });
 }

@@ -7,7 +7,7 @@ import { isHalted, restartedAt, type Pool } from '../fleet/pools.js';
 import { isOfTarget } from '../fleet/roles.js';
 import type { LaunchFailure } from '../lifecycle/launch-failures.js';
 import type { Deciding } from '../pass/index.js';
-import { needsCanary, trialOf, workloadsOn } from './canary.js';
+import { needsCanary, trialOf, workloadsOn } from './trial.js';
 import { findingsOf } from './checks.js';
 import { isReady } from './moved-pods.js';
 

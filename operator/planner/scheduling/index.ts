@@ -22,7 +22,7 @@ export interface Placed {
   readonly volumes?: Readonly<Record<string, string>>;
 }
 
-/** The cluster as one planning pass changes it. Every change can be undone, and the Cluster itself is never touched. */
+/** The cluster as one planning pass changes it. Every change can be undone, and the Cluster's objects are never changed. */
 export class SchedulingState {
   readonly nodeInfos = new Set<NodeInfo>();
   readonly podInfos: PodInfos;
@@ -45,6 +45,7 @@ export class SchedulingState {
     this.podInfos = new PodInfos(cluster);
     this.topology = new Topology(cluster, this);
     for (const { pod } of daemons) {
+      // Has the index note the label keys that the daemon's terms select on, so that pod classes differ by them.
       cluster.pods.antiAffinityIds(pod.constraints);
       this.topology.expectDaemon(pod);
     }

@@ -8,7 +8,7 @@ import { isRoll, policies } from '../disruption/policy.js';
 import { isEmpty } from '../fleet/index.js';
 import type { ManagedNode } from '../fleet/nodes.js';
 import { isHalted, type Pool } from '../fleet/pools.js';
-import { needsCanary } from '../rollout/canary.js';
+import { needsCanary } from '../rollout/trial.js';
 import { awaitedPod } from '../rollout/moved-pods.js';
 import type { Step } from '../step.js';
 import type { Explanation } from '../types.js';

@@ -1,8 +1,11 @@
 // Status tells people what a pass found, and changes nothing in the cluster. `pool-status.ts` reports on each pool,
 // `explain.ts` answers for one pod or node, and this file gathers the warnings that belong to no decision.
-import type { DisruptionView } from '../disruption/index.js';
+import { rolloutPolicyOf, type DisruptionView } from '../disruption/index.js';
+import type { Policy } from '../disruption/policy.js';
 import type { FleetView } from '../fleet/index.js';
+import type { Pool } from '../fleet/pools.js';
 import type { Deciding } from '../pass/index.js';
+import { isUnderway } from '../rollout/index.js';
 import { warnOfKarpenterSelectors } from './karpenter-selectors.js';
 import { warnOfStoredRecords } from './stored-records.js';
 import { warnOfUnprovisionedVolumes } from './unprovisioned-volumes.js';
@@ -45,10 +48,19 @@ function warnOfStrayNodes({ fleet, decisions }: Deciding<FleetView>): void {
 }
 
 /** A forecast shows nodes going that in truth wait for a window, so it says until when. */
-function warnOfAssumedWaits({ fleet, candidates, budgets, decisions }: Deciding<DisruptionView>): void {
-  for (const [managed, { policy }] of candidates.all) {
-    // A drain that has begun waits for no window.
-    const wait = managed.phase === 'open' && budgets.assumedWait(fleet.pools.get(managed.pool)!, policy);
-    if (wait) decisions.warn(`NodePool ${managed.pool}`, 'WaitsForWindow', wait);
-  }
+function warnOfAssumedWaits({
+  fleet,
+  candidates,
+  budgets,
+  rollouts,
+  decisions,
+}: Deciding<DisruptionView>): void {
+  const warn = (pool: Pool, policy: Policy): void => {
+    const wait = budgets.assumedWait(pool, policy);
+    if (wait !== undefined) decisions.warn(`NodePool ${pool.name}`, 'WaitsForWindow', wait);
+  };
+  for (const pool of fleet.pools.values())
+    if (isUnderway(rollouts.get(pool.name)!.phase)) warn(pool, rolloutPolicyOf(pool));
+  for (const [managed, { policy }] of candidates.all)
+    if (managed.phase === 'open') warn(fleet.pools.get(managed.pool)!, policy);
 }

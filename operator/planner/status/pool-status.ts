@@ -58,7 +58,7 @@ function disruptionsAllowed(
   pool: Pool,
   policy: Policy,
 ): number {
-  return fleet.mode !== 'forecast' && budgets.isHeld(pool, policy)
+  return fleet.mode !== 'forecast' && budgets.isSuspendedForLong(pool, policy)
     ? 0
     : budgets.allowed(pool, policy, candidates);
 }
@@ -84,7 +84,7 @@ function describePhase(view: DisruptionView, pool: Pool, phase: Phase): { name: 
     case 'Current':
       return { name, message: 'every node is current' };
     case 'Suspended':
-      return { name: phase.suspension.phase, message: phase.suspension.message };
+      return { name: phase.suspension.shownAs, message: phase.suspension.message };
     case 'Canary':
       return { name, message: wait() ?? `a canary must hold Ready pods for ${pool.spec.rollout.soak}` };
     case 'Rolling':

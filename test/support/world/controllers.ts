@@ -6,7 +6,7 @@ import * as change from '../../../operator/controllers/shared/node-changes.js';
 import {
   chooseRevision,
   revisionName,
-  targetNumber,
+  newestRevisionNumber,
 } from '../../../operator/controllers/nodepool/revisions.js';
 import {
   type Action,
@@ -110,7 +110,7 @@ export class Controllers {
     const known = [...store.cluster.revisions.values()].filter((it) => it.pool === pool.name);
     const choice = chooseRevision(known, hash, pool.spec.rollout.followImage ? images : undefined);
     if (choice.type === 'keep') return;
-    const revision = targetNumber(this.#revisionsOf(pool)) + 1;
+    const revision = newestRevisionNumber(this.#revisionsOf(pool)) + 1;
     const notes = { [annotations.activatedAt]: timestamp(store.now) };
     if (choice.type === 'reactivate') {
       const cleared = choice.revision.verdict?.result === 'Good' ? {} : { [annotations.verdict]: null };

@@ -127,19 +127,19 @@ describe('a claim whose create got no answer', () => {
     } as never;
     const create = () => launcher.create(client, { pool: 'web', offerings: [] } as never);
     await assert.rejects(create());
-    return { names, cached, create, settle: () => launcher.settle(client) };
+    return { names, cached, create, caughtUp: () => launcher.cacheHasCaughtUp(client) };
   }
 
   it('holds the next pass until the cache has it', async () => {
-    const { settle, cached, names } = await lose({ stored: true });
-    assert.equal(await settle(), false);
+    const { caughtUp, cached, names } = await lose({ stored: true });
+    assert.equal(await caughtUp(), false);
     cached.add(names[0]);
-    assert.equal(await settle(), true);
+    assert.equal(await caughtUp(), true);
   });
 
   it('gives its name to the next claim if it is not there, so that it cannot land late as a second', async () => {
-    const { settle, create, names } = await lose({ stored: false });
-    assert.equal(await settle(), true);
+    const { caughtUp, create, names } = await lose({ stored: false });
+    assert.equal(await caughtUp(), true);
     await create();
     await create();
     assert.deepEqual(

@@ -93,6 +93,13 @@ describe('the forecast', () => {
     assert.match(plan.warnings[0].message, /before 2026-01-05T13:00:00Z/);
   });
 
+  it('says of an interrupted node that it goes, and not that it waits for a budget', () => {
+    const budgets = [{ nodes: 0, schedule: '0 0 * * *', duration: '23h' }];
+    const world = serving(2, { disruption: { budgets } });
+    const { remove, warnings } = forecast(world.interrupt('general-001').snapshot);
+    assert.deepEqual([names(remove), warnings], [['general-001'], []]);
+  });
+
   it('tells the rest of a roll that is under way', () => {
     const world = serving(4).apply(disk('30Gi')).runUntil(w.hasLaunched);
     const plan = forecast(world.snapshot);

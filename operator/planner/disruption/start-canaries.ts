@@ -5,7 +5,7 @@ import type { Pool } from '../fleet/pools.js';
 import { isOfTarget } from '../fleet/roles.js';
 import type { Deciding } from '../pass/index.js';
 import { tiersOf } from '../provisioning/view.js';
-import { holdsReadyPods, trialOf } from '../rollout/canary.js';
+import { holdsReadyPods, trialOf } from '../rollout/trial.js';
 import { hasFailingPods } from './causes.js';
 import type { DisruptionView } from './index.js';
 import type { MoveOptions } from './move.js';
@@ -25,14 +25,18 @@ export function startCanaries(
   const underway = fleet
     .disruptableOf(pool)
     .filter((managed) => candidates.isLeaving(managed) && candidates.isDrifted(managed));
-  let room = Math.min(budgets.allowed(pool, policy, candidates), wanted - proving.length - underway.length);
+  let budgetLeft = Math.min(
+    budgets.allowed(pool, policy, candidates),
+    wanted - proving.length - underway.length,
+  );
   if (isCanaryBooting(pass, pool)) return;
 
-  // Only Ready pods can show that the target works. But while stranded nodes leave no room for a canary, any node
-  // that can go makes some.
+  // Only nodes with Ready pods are chosen, as only those test the target. But if leftover replacements use all of
+  // `maxSurge`, any node will do, since removing it frees some.
   const takesAny = isIdle || isSurgeSpent(pass, pool);
   const healthy = nodes.filter((managed) => takesAny || holdsReadyPods(fleet, managed));
-  // Pods that fail on an old node may use up the budget that blocks all others. They get one canary to recover on.
+  // If no such node can go, failing pods may be using up the PodDisruptionBudget. Those of one node then get a canary,
+  // on which they may recover.
   const chosen =
     healthy.length + canaries.length + underway.length > 0
       ? healthy
@@ -51,10 +55,10 @@ export function startCanaries(
     (pool.spec.rollout.byZone ? compareText(a.offering.zone, b.offering.zone) : 0) ||
     pods.load(a.name).workloads - pods.load(b.name).workloads;
   for (const managed of chosen.sort(byTurn)) {
-    if (room <= 0) return;
+    if (budgetLeft <= 0) return;
     const first = ontoTarget.nodeInfos.length === 0 ? ontoEmptyNodes(pass, managed, ontoTarget) : [];
     const ways = ontoTarget.tiers.length > 0 ? [...first, ontoTarget, options] : [ontoTarget];
-    if (replaceOne(pass, managed, ways)) room--;
+    if (replaceOne(pass, managed, ways)) budgetLeft--;
   }
 }
 
