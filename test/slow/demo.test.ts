@@ -74,7 +74,7 @@ describe('the demo', function () {
 
   it('exits 0 by itself without --keep, and leaves no file behind', async () => {
     // The test above has played every scene, so this demo is cut to its first.
-    const scenes = new URL('demo/scenes.js', pathToFileURL(bin)).href;
+    const scenes = new URL('commands/demo/scenes.js', pathToFileURL(bin)).href;
     const cut = `(await import(${JSON.stringify(scenes)})).scenes.length = 1;`;
     const plain = start([], ['--import', `data:text/javascript,${encodeURIComponent(cut)}`]);
     await plain.printed(/Done in /);
