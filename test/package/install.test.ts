@@ -110,8 +110,11 @@ describe('the installed package', function () {
     const isNeeded = (path: string) =>
       path.startsWith('dist/')
         ? isBuilt(path) && !/^dist\/(gitops|operator\/(cli|cloud|controllers))\/.*\.d\.ts$/.test(path)
-        : /^(package\.json|README\.md|deploy\/.*|examples\/.*\.(yaml|json))$/.test(path);
+        : /^(package\.json|README\.md|deploy\/.*|operator\/sandbox\/real\/scripts\/.*\.sh|examples\/.*\.(yaml|json))$/.test(
+            path,
+          );
     assert.ok(paths.includes('deploy/chart/Chart.yaml'));
+    assert.ok(paths.includes('operator/sandbox/real/scripts/boot.sh'));
     assert.deepEqual(
       paths.filter((path) => !isNeeded(path)),
       [],
