@@ -139,11 +139,10 @@ describe('the operator on real nodes', function () {
       spec: { template: spec.template, completions: 2, parallelism: 2 },
     });
     await until(async () => conditionOf(await rig.client.get(Job, 'batch', 'default'), 'Complete') ?? false);
-    await until(async () => assert.deepEqual(await rig.machines('batch'), []));
-    assert.deepEqual(
-      (await rig.departures('batch')).map(({ went }) => went.reason),
-      ['Empty'],
-    );
+    await until(async () => {
+      const reasons = (await rig.departures('batch')).map(({ went }) => went.reason);
+      assert.deepEqual([reasons, await rig.machines('batch')], [['Empty'], []]);
+    });
   });
 
   const troubles = {
