@@ -109,7 +109,15 @@ async function reconcile(
     report.status.templateHash !== hash
   )
     return undefined;
-  return outcomeOf(report, images ? [imageCondition(recorded.images, images)] : []);
+  const conditions = images ? [imageCondition(recorded.images, images)] : [];
+  return outcomeOf(withWriteError(report, deps.plannerStatus.unrecorded), conditions);
+}
+
+/** It is not Stalled, as a write may fail once and succeed at the next try. */
+function withWriteError(report: PoolReport, error: string | undefined): PoolReport {
+  if (error === undefined || report.health === 'stalled') return report;
+  const message = `The operator cannot write its records, so it launches nodes and drains only interrupted ones: ${error}`;
+  return { ...report, health: 'waiting', reason: 'CannotRecord', message };
 }
 
 function currentReport(

@@ -21,13 +21,13 @@ export type Action = (typeof recordActions | typeof clusterActions)[number];
 
 /**
  * What may still be done after a record could not be written. Disruption that went unrecorded would escape its backoff
- * and its waits. Capacity for pods need not wait.
+ * and its waits. Capacity for pods need not wait, and a machine that the cloud takes back cannot.
  */
 export const withoutDisruption = (step: Step): Step => ({
   ...step,
   launch: step.launch.filter(({ replaces }) => replaces.length === 0),
   replace: [],
-  drain: [],
+  drain: step.drain.filter(({ reason }) => reason === 'Interrupted'),
   abandon: [],
   repairs: [],
 });

@@ -29,10 +29,16 @@ interface Executor extends ExecutorOptions {
 
 const concurrency = 16;
 
-/** Returns whether all of it was done. A failure is logged, and the next pass decides afresh. */
-export async function carryOut(ctx: Context, planned: Step, executor: Executor): Promise<boolean> {
+export interface Execution {
+  readonly isComplete: boolean;
+  /** Why a verdict or the memory could not be written, in which case only `withoutDisruption` was carried out. */
+  readonly unrecorded?: string;
+}
+
+/** A failure is logged, and the next pass decides afresh. */
+export async function carryOut(ctx: Context, planned: Step, executor: Executor): Promise<Execution> {
   const { deps } = executor;
-  let failures = 0;
+  const failures: string[] = [];
   /** `what` names the action in the log. */
   async function each<T>(
     what: string,
@@ -45,7 +51,7 @@ export async function carryOut(ctx: Context, planned: Step, executor: Executor):
       for (const item of queue) {
         await act(item).catch((error: unknown) => {
           ctx.signal.throwIfAborted();
-          failures++;
+          failures.push(messageOf(error));
           ctx.log.error({ action: what, error: messageOf(error) }, 'Part of a step failed');
         });
       }
@@ -75,16 +81,17 @@ export async function carryOut(ctx: Context, planned: Step, executor: Executor):
   };
 
   for (const action of recordActions) await actions[action](planned);
+  const [unrecorded] = failures;
   const mayOpen = ({ node }: Opening): boolean => {
     const cached = deps.caches.nodes.get(node);
     return cached !== undefined && change.mayOpen(cached);
   };
   const allowed = {
-    ...(failures === 0 ? planned : withoutDisruption(planned)),
+    ...(unrecorded === undefined ? planned : withoutDisruption(planned)),
     open: planned.open.filter(mayOpen),
   };
   for (const action of clusterActions) await actions[action](allowed);
-  return failures === 0;
+  return { isComplete: failures.length === 0, unrecorded };
 }
 
 /** Returns the node if it was changed. It changes any node, so use it only to remove a mark of ours. */

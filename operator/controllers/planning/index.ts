@@ -67,10 +67,14 @@ export function addPlanningController(
     const step = await planner.nextStep(ctx);
 
     publish(step, targets);
-    const done = await carryOut(ctx, step, { ...options, deps, launcher });
+    const { isComplete, unrecorded } = await carryOut(ctx, step, { ...options, deps, launcher });
+    if (unrecorded !== plannerStatus.unrecorded) {
+      plannerStatus.unrecorded = unrecorded;
+      wakePools();
+    }
     const allRecorded = events.record(ctx, step);
-    failedSteps = done ? 0 : failedSteps + 1;
-    const rest = !done ? retryAfter(failedSteps) : allRecorded ? longestRestMs : 1000;
+    failedSteps = isComplete ? 0 : failedSteps + 1;
+    const rest = !isComplete ? retryAfter(failedSteps) : allRecorded ? longestRestMs : 1000;
     return Math.min(step.lookAgainAt, clock.now() + rest);
   }
 

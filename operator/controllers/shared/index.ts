@@ -18,6 +18,8 @@ export interface PlannerStatus {
   catalog?: Catalog;
   /** Why no pass can be made. */
   trouble?: string;
+  /** Why the last pass could not write its records. */
+  unrecorded?: string;
   /** What each gated node waits for, by NodeClaim. */
   gates: Readonly<Record<string, string>>;
   /** By pool, with the highest revision number that the planner had been shown. */

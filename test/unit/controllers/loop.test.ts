@@ -61,7 +61,7 @@ function scripted(script, options = {}) {
     server.writes
       .filter(({ plural }) => plural !== 'events')
       .map(({ plural, name }) => [plural, name].join(' ').trim());
-  return { ...rig, requests, writes };
+  return { ...rig, requests, writes, deps };
 }
 
 describe('the planning loop', () => {
@@ -97,6 +97,19 @@ describe('the planning loop', () => {
     await start();
     assert.deepEqual(writes().slice(1), ['nodeclaims']);
     assert.deepEqual(server.all('nodeclaims')[0].spec.replaces, []);
+  });
+
+  it('drains an interrupted node even when nothing can be recorded, and has the pools say why', async () => {
+    const drain = [{ ...removal('old'), reason: 'Interrupted' }];
+    const { start, server, writes, deps, clock } = scripted([{ memory: learned, drain }]);
+    server.beforeAnswer = ({ method, plural }) =>
+      method === 'PATCH' && plural === 'configmaps' ? refuse(403, 'Forbidden') : undefined;
+    await start();
+    assert.deepEqual(writes().slice(1), ['nodes old']);
+    assert.match(deps.plannerStatus.unrecorded, /Forbidden/);
+    server.beforeAnswer = undefined;
+    await clock.advance(60_000);
+    assert.equal(deps.plannerStatus.unrecorded, undefined);
   });
 
   it('goes on with a step when one part fails, and shows the next pass its own writes', async () => {
