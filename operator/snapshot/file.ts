@@ -1,7 +1,7 @@
 // The file that `poolwright snapshot` writes. Later versions of poolwright must still read it: add optional fields, or
 // raise `snapshotVersion`.
 import { z } from 'zod';
-import { apiVersion, labels, recordNames, type Catalog } from '../../crds/index.js';
+import { apiVersion, labels, type Catalog } from '../../crds/index.js';
 import type { KubeObject, Pod } from '../../crds/kubernetes.js';
 import { compareText } from './metadata.js';
 import { trim } from './kinds/index.js';
@@ -32,11 +32,8 @@ export interface SnapshotHeader {
   readonly catalog?: Catalog;
 }
 
-const records: readonly string[] = [recordNames.memory, recordNames.freeze, recordNames.history];
-
-/** A dump may hold anyone's ConfigMaps and revisions, whose data is not ours to publish. */
+/** A dump may hold anyone's revisions, whose data is not ours to publish. `trim` drops others' ConfigMaps. */
 function isNeeded(object: KubeObject): boolean {
-  if (object.kind === 'ConfigMap') return records.includes(object.metadata.name);
   if (object.kind === 'ControllerRevision') return object.metadata.labels?.[labels.pool] !== undefined;
   return object.kind !== 'Pod' || !/^(Succeeded|Failed)$/.test((object as Pod).status?.phase ?? '');
 }

@@ -1,6 +1,6 @@
 // The operator starts on records that a later release wrote, and on damaged ones, and loses none of them.
 import assert from 'node:assert/strict';
-import { annotations, labels, NodeClaim, recordNames } from '../../crds/index.js';
+import { annotations, labels, NodeClaim, NodePool, recordNames } from '../../crds/index.js';
 import { ConfigMap, ControllerRevision, Deployment, Event } from '../../operator/sdk/index.js';
 import { onlyType, storyPool, storyTemplate, workload } from '../support/objects/stories.js';
 import { nameOf, namespace, patience, until, useOperator } from '../support/operator.js';
@@ -42,6 +42,14 @@ describe('the operator, on stored records', function () {
     });
     await rig.client.create(Deployment, workload('web', { cpu: '1500m' }));
     await rig.running('web', 1);
+  });
+
+  it('obeys a freeze that was made by hand, with no label and no content', async () => {
+    const freeze = await rig.client.create(ConfigMap, { metadata: { name: recordNames.freeze, namespace } });
+    const overrides = async () => (await rig.client.get(NodePool, 'web')).status.overrides;
+    await until(async () => assert.deepEqual(await overrides(), ['all voluntary disruption is frozen']));
+    await rig.client.delete(ConfigMap, freeze);
+    await until(async () => assert.equal(await overrides(), undefined));
   });
 
   it('scales up from a revision with an unknown field, and keeps what it cannot read when it writes', async () => {

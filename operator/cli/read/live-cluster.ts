@@ -1,7 +1,7 @@
 import { setMaxListeners } from 'node:events';
-import { group, recordNames } from '../../../crds/index.js';
+import { group } from '../../../crds/index.js';
 import { LoadedSnapshot } from '../../input/index.js';
-import { ApiError, hasCode, ConfigMap, connect, NoClusterError, type Client } from '../../sdk/index.js';
+import { ApiError, hasCode, connect, NoClusterError, type Client } from '../../sdk/index.js';
 import { snapshotKinds } from '../../snapshot/kinds/index.js';
 
 export interface ClusterOptions {
@@ -47,12 +47,9 @@ export async function readCluster(
   const client = connection.with({ signal: finished.signal });
   setMaxListeners(0, finished.signal);
   loaded.isComplete = true;
-  const listings = snapshotKinds.map(async ({ kind, ownLabel }) => {
+  const listings = snapshotKinds.map(async ({ kind, own }) => {
     try {
-      for await (const { items } of client.pages(
-        kind,
-        ownLabel ? { namespace, labelSelector: ownLabel } : {},
-      ))
+      for await (const { items } of client.pages(kind, own ? { namespace, ...own } : {}))
         loaded.add(client.server, items);
       return true;
     } catch (error) {
@@ -60,10 +57,7 @@ export async function readCluster(
       throw error;
     }
   });
-  const catalog = client.get(ConfigMap, recordNames.catalog, namespace).then((record) => {
-    if (record) loaded.add(client.server, [record]);
-  });
-  const served = await Promise.all([...listings, catalog])
+  const served = await Promise.all(listings)
     .catch((error: unknown) => {
       if (!(error instanceof ApiError) || error.code !== 403) throw error;
       throw new Error(`${error.message}. Ask for that permission, or give --snapshot.`, { cause: error });

@@ -17,6 +17,7 @@ import {
   VolumeAttachment,
 } from '../../sdk/index.js';
 import { snapshotKinds, trim } from '../../snapshot/kinds/index.js';
+import { isRecord } from '../../snapshot/kinds/nodes.js';
 import { type PoolRecord, readPool, readTemplate, type TemplateRecord } from '../../snapshot/pool.js';
 
 export type CachedNode = DeepReadonly<Node>;
@@ -59,7 +60,10 @@ export function createCaches(operator: Operator, namespace: string): Caches {
       labelSelector: labels.pool,
       indexes: { pool: poolOf },
     }),
-    records: operator.cache(ConfigMap, { namespace, labelSelector: labels.record }),
+    records: operator.cache(ConfigMap, {
+      namespace,
+      transform: (it): DeepReadonly<ConfigMap> | undefined => (isRecord(it) ? it : undefined),
+    }),
     nodes: operator.cache(Node, {
       // Every annotation stays, as a pool may set any.
       transform: (node): CachedNode | undefined => {
@@ -91,11 +95,11 @@ export function createCaches(operator: Operator, namespace: string): Caches {
     }),
   };
   const all = snapshotKinds.map(
-    ({ kind, ownLabel }): Cache<KubeObject> =>
+    ({ kind, own }): Cache<KubeObject> =>
       Object.values(named).find((cache) => cache.kind === kind) ??
       operator.cache(kind, {
         transform: trim<DeepReadonly<KubeObject>>,
-        ...(ownLabel && { namespace, labelSelector: ownLabel }),
+        ...(own && { namespace, ...own }),
       }),
   );
   return {

@@ -15,8 +15,8 @@ export interface Change<T> {
 /** All that poolwright knows about one kind of object in a snapshot. */
 export interface SnapshotKind<T extends KubeObject = KubeObject> {
   readonly kind: Kind<T>;
-  /** Set for the operator's own records, which stand in its namespace under this label. */
-  readonly ownLabel?: string;
+  /** Set for a kind that holds the operator's own records. Only its namespace is listed, under this selector. */
+  readonly own?: { readonly labelSelector?: string };
   /** Set for a kind of which only a few objects matter. `trim` drops the others. */
   matters?(object: DeepReadonly<T>): boolean;
   /** The fields that caches and snapshot files keep, beside metadata. It must hold all that `read` looks at. */

@@ -64,7 +64,7 @@ function revisionData(data: { blueprint?: { template?: { userData?: string } | n
 
 export const controllerRevision = snapshotKind({
   kind: ControllerRevision,
-  ownLabel: labels.pool,
+  own: { labelSelector: labels.pool },
   trim: { revision: true, data: revisionData },
   check: some({ revision: number }),
   read(cluster, { object, gone }) {
@@ -75,9 +75,17 @@ export const controllerRevision = snapshotKind({
   },
 });
 
+const records: readonly string[] = [recordNames.memory, recordNames.freeze, recordNames.history];
+
+/** By name and not by label, as a freeze that is made by hand in an emergency has none. */
+export function isRecord({ metadata }: { readonly metadata: { readonly name: string } }): boolean {
+  return records.includes(metadata.name);
+}
+
 export const configMap = snapshotKind({
   kind: ConfigMap,
-  ownLabel: labels.record,
+  own: {},
+  matters: isRecord,
   trim: { data: all('json') },
   read(cluster, { object: { metadata, data }, gone }) {
     const { name } = metadata;

@@ -48,13 +48,13 @@ async function unreadableKinds(
 ): Promise<Kind[]> {
   const unreadable: Kind[] = [];
   const forbidden: string[] = [];
-  for (const { kind, ownLabel } of snapshotKinds) {
-    if (!ownLabel && kind.group !== group) continue;
+  for (const { kind, own } of snapshotKinds) {
+    if (!own && kind.group !== group) continue;
     try {
-      await client.pages(kind, ownLabel ? { namespace, labelSelector: ownLabel } : {}).next();
+      await client.pages(kind, own ? { namespace, ...own } : {}).next();
     } catch (error) {
       if (!(error instanceof ApiError) || (error.code !== 403 && error.code !== 404)) throw error;
-      if (!ownLabel && pools === undefined) {
+      if (!own && pools === undefined) {
         const message =
           error.code === 403
             ? `${error.message}. Ask for that permission, or give --pools.`
