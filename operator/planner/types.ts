@@ -32,7 +32,7 @@ export interface Fit {
 
 /** What keeps a node from going. */
 export interface Blocker {
-  /** PodDisruptionBudget, Pod, Node, NodePool or Freeze. */
+  /** PodDisruptionBudget, Pod, PersistentVolumeClaim, Node, NodePool or Freeze. */
   readonly kind: string;
   readonly name: string;
   readonly message: string;

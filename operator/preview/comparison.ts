@@ -274,6 +274,6 @@ function lostDaemons(
   );
   const owners = moved
     .flatMap(({ name }) => [...cluster.pods.on(name)])
-    .flatMap(({ role, owner }) => (role === 'daemon' ? owner!.slice('DaemonSet/'.length) : []));
+    .flatMap(({ owner }) => (owner?.startsWith('DaemonSet/') ? owner.slice('DaemonSet/'.length) : []));
   return [...new Set(owners)].filter((name) => !running.has(name)).sort();
 }

@@ -17,7 +17,7 @@ export function missingKinds({ cluster, kinds, isComplete }: LoadedSnapshot, pla
       'DaemonSet',
       'daemonsets',
       'new nodes keep no room for daemons',
-      () => anyPod(({ role }) => role === 'daemon'),
+      () => anyPod(({ owner }) => owner?.startsWith('DaemonSet/') === true),
     ],
     [
       'PersistentVolumeClaim',

@@ -3,7 +3,7 @@ import type { DeepReadonly, Pod } from '../../crds/kubernetes.js';
 import { readConstraints, type Constraints } from './constraints.js';
 import { namespaceOf, timeOf } from './metadata.js';
 import { podRequests } from './pod-requests.js';
-import { podProtection, type Protection } from './protection.js';
+import { isMarkedAsDaemon, isSafeToEvict, podProtection, type Protection } from './protection.js';
 import type { Labels } from './selectors.js';
 import { inTreeVolume, readVolumeClaimRequest, type Attachment, type VolumeClaimRequest } from './storage.js';
 
@@ -36,6 +36,8 @@ export interface PodRecord {
   readonly detachedAt?: number;
   readonly asksHandOver?: boolean;
   readonly protection?: Protection;
+  /** Nothing would recreate it, and its owner has not said that it is safe to evict. */
+  readonly isIrreplaceable?: boolean;
   readonly priority: number;
   readonly createdAt: number;
   readonly boundAt: number;
@@ -84,7 +86,8 @@ export function readPod({ metadata, spec, status }: DeepReadonly<Pod>): PodRecor
   const controller = detachment?.replicaSet ?? metadata.ownerReferences?.find((owner) => owner.controller);
   const isStatic =
     controller?.kind === 'Node' || metadata.annotations?.['kubernetes.io/config.mirror'] !== undefined;
-  const role = controller?.kind === 'DaemonSet' ? 'daemon' : isStatic ? 'static' : 'workload';
+  const isDaemon = controller?.kind === 'DaemonSet' || isMarkedAsDaemon(metadata.annotations);
+  const role = isStatic ? 'static' : isDaemon ? 'daemon' : 'workload';
   const scheduled = status?.conditions?.find((c) => c.type === 'PodScheduled');
   const ready = status?.conditions?.find((c) => c.type === 'Ready' && c.status === 'True');
   const createdAt = timeOf(metadata.creationTimestamp) ?? 0;
@@ -109,6 +112,7 @@ export function readPod({ metadata, spec, status }: DeepReadonly<Pod>): PodRecor
     detachedAt: detachment?.replicaSet && !metadata.deletionTimestamp ? detachment.at : undefined,
     asksHandOver: metadata.annotations?.[annotations.handOver] === 'true',
     protection: podProtection(metadata.annotations, timeOf(status?.startTime)),
+    isIrreplaceable: role === 'workload' && !controller && !isSafeToEvict(metadata.annotations),
     priority: spec.priority ?? 0,
     createdAt,
     boundAt,

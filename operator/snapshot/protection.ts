@@ -1,4 +1,4 @@
-// The annotations that keep a pod or a node from being disrupted: ours, Karpenter's and Cluster Autoscaler's.
+// The annotations that say whether a pod or a node may be disrupted: ours, Karpenter's and Cluster Autoscaler's.
 import { annotations } from '../../crds/index.js';
 
 export interface Protection {
@@ -10,11 +10,13 @@ export interface Protection {
 type Notes = Readonly<Record<string, string>> | undefined;
 
 const karpenters = 'karpenter.sh/do-not-disrupt';
+export const safeToEvict = 'cluster-autoscaler.kubernetes.io/safe-to-evict';
+const daemonSetPod = 'cluster-autoscaler.kubernetes.io/daemonset-pod';
 const onPods = {
   [annotations.doNotDisrupt]: 'true',
   [karpenters]: 'true',
   'karpenter.sh/do-not-evict': 'true',
-  'cluster-autoscaler.kubernetes.io/safe-to-evict': 'false',
+  [safeToEvict]: 'false',
 };
 const onNodes = {
   [annotations.doNotDisrupt]: 'true',
@@ -23,7 +25,16 @@ const onNodes = {
   'cluster-autoscaler.kubernetes.io/scale-down-disabled': 'true',
 };
 
-export const protectingAnnotations: ReadonlySet<string> = new Set(Object.keys({ ...onPods, ...onNodes }));
+export const disruptionAnnotations: ReadonlySet<string> = new Set([
+  ...Object.keys({ ...onPods, ...onNodes }),
+  daemonSetPod,
+]);
+
+/** Its owner accepts that a pod with no controller, or a local volume, is lost with its node. */
+export const isSafeToEvict = (notes: Notes): boolean => notes?.[safeToEvict] === 'true';
+
+/** It belongs to its node as a DaemonSet's pod does, whatever owns it. A storage driver's mount pod is one. */
+export const isMarkedAsDaemon = (notes: Notes): boolean => notes?.[daemonSetPod] === 'true';
 
 function lasting(notes: Notes, values: Readonly<Record<string, string>>): Protection | undefined {
   if (!notes) return undefined;

@@ -8,6 +8,7 @@ import type {
   StorageClass,
 } from '../../crds/kubernetes.js';
 import { namespacedName, namespaceOf, timeOf } from './metadata.js';
+import { isSafeToEvict } from './protection.js';
 import {
   labelOf,
   readNodeTerms,
@@ -41,6 +42,8 @@ export interface VolumeClaimRecord extends VolumeClaimRequest {
   readonly deleting: boolean;
   readonly lost: boolean;
   readonly ownerUid?: string;
+  /** Its data may be lost: it is a pod's ephemeral volume, or is annotated as safe to evict. */
+  readonly isExpendable?: boolean;
 }
 
 export interface VolumeRecord extends VolumeClaimRequest {
@@ -74,6 +77,8 @@ export interface CsiNodeRecord {
 export interface CapacityRecord {
   readonly className: string;
   readonly largest: number;
+  /** What is free in all. */
+  readonly total: number;
   readonly nodes?: Selector;
 }
 
@@ -121,6 +126,7 @@ export function readVolumeClaim({
   status,
 }: DeepReadonly<PersistentVolumeClaim>): VolumeClaimRecord {
   const request = readVolumeClaimRequest(spec);
+  const owner = metadata.ownerReferences?.find(({ controller }) => controller);
   return {
     ...request,
     name: namespacedName(metadata),
@@ -132,7 +138,8 @@ export function readVolumeClaim({
     selectedNode: metadata.annotations?.[annotations.selectedNode],
     deleting: Boolean(metadata.deletionTimestamp),
     lost: status?.phase === 'Lost',
-    ownerUid: metadata.ownerReferences?.find((owner) => owner.controller)?.uid,
+    ownerUid: owner?.uid,
+    isExpendable: owner?.kind === 'Pod' || isSafeToEvict(metadata.annotations),
   };
 }
 
@@ -212,6 +219,7 @@ export function readCapacity(capacity: DeepReadonly<CSIStorageCapacity>): Capaci
   return {
     className: capacity.storageClassName,
     largest: amountOf('storage', capacity.maximumVolumeSize ?? capacity.capacity ?? 0),
+    total: capacity.capacity === undefined ? Infinity : amountOf('storage', capacity.capacity),
     nodes: capacity.nodeTopology ? readSelector(capacity.nodeTopology) : undefined,
   };
 }

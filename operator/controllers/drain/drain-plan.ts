@@ -31,6 +31,8 @@ export interface DrainFacts {
   readonly handOverOf?: (pod: CachedPod, record: PodRecord) => Progress | undefined;
   /** Nothing can call the drain off, so a successor is not waited for once it is overdue. */
   readonly isFinal?: boolean;
+  /** The node is sound, and the planner can cancel the drain. It does so for a pod that nothing would recreate. */
+  readonly isVoluntary?: boolean;
 }
 
 export interface DrainPlan {
@@ -59,6 +61,8 @@ type PodOnNode = PodRecord & { readonly pod: CachedPod };
 const criticalPriority = 2_000_000_000;
 /** A pod this far past its grace period is held by a finalizer or a stuck kubelet, and no longer by its work. */
 const overdueMs = 60_000;
+/** Once `drainTimeout` has passed, this is all that a pod gets to shut down, whatever its grace period. */
+const lastGraceMs = 120_000;
 /**
  * How long the other pods wait for those that may come back. The scheduler prefers the emptier node, so these stand
  * the best chance while this node is still full and its replacement is still empty.
@@ -85,6 +89,8 @@ function isStranded(it: PodOnNode, isBlocked: boolean, { now, deadline, nodeRead
   const cameLate = now >= deadline && it.createdAt > deadline - 1000;
   return cameLate || (!nodeReady && !it.running) || (isBlocked && it.crashing);
 }
+
+const gracePeriodOf = (pod: CachedPod): number => pod.spec?.terminationGracePeriodSeconds ?? 30;
 
 /** The largest go first, while there is most room for their successors. */
 const largestFirst = (a: PodOnNode, b: PodOnNode): number =>
@@ -120,8 +126,14 @@ function actionFor(it: PodOnNode, { handOverOf, now, interrupted, isFinal }: Dra
 export function planDrain(facts: DrainFacts): DrainPlan {
   const { pods, now, since, deadline, nodeReady, kubeletDead, interrupted, returns: before = [] } = facts;
   const late = now >= deadline;
-  const givenUpAt = ({ pod }: PodOnNode): number =>
-    (timeOf(pod.metadata.deletionTimestamp) ?? Infinity) + overdueMs;
+  const givenUpAt = ({ pod }: PodOnNode): number => {
+    const graceEndsAt = timeOf(pod.metadata.deletionTimestamp) ?? Infinity;
+    // A kubelet never shortens a grace period that has begun, so only the end of the machine can.
+    const deletedAt = graceEndsAt - gracePeriodOf(pod) * 1000;
+    return Math.min(graceEndsAt + overdueMs, Math.max(deadline, deletedAt) + lastGraceMs);
+  };
+  const isKept = (it: PodOnNode): boolean =>
+    it.isIrreplaceable === true && facts.isVoluntary === true && !it.terminating && !interrupted && !late;
   const protects = (it: PodOnNode): boolean =>
     it.role === 'workload' && isProtected(it, now) && !it.terminating && !interrupted && !late;
   const all = readPods(pods);
@@ -136,7 +148,7 @@ export function planDrain(facts: DrainFacts): DrainPlan {
 
   const ordinary = left.filter(({ priority }) => priority < criticalPriority);
   const due = (late || ordinary.length === 0 ? left : ordinary).filter(
-    (it) => !it.terminating && !protects(it),
+    (it) => !it.terminating && !protects(it) && !isKept(it),
   );
 
   // Half of `drainTimeout` is always left for the other pods to be evicted in.
@@ -145,7 +157,7 @@ export function planDrain(facts: DrainFacts): DrainPlan {
     nodeReady &&
     !interrupted &&
     now < headStartEnds &&
-    ordinary.some((it) => ignoresDrain(it) && !protects(it));
+    ordinary.some((it) => ignoresDrain(it) && !protects(it) && !isKept(it));
   // A pod that is not Ready never waits its turn: it may be what uses up the PodDisruptionBudget of the others.
   const yields = (it: PodOnNode): boolean => hasHeadStart && !mayReturn(it) && it.readySince !== undefined;
   const actions = (late ? [] : due)
@@ -166,7 +178,7 @@ export function planDrain(facts: DrainFacts): DrainPlan {
     // A grace period of 0 skips the kubelet, and could leave two copies of a StatefulSet's pod running.
     remove: (late ? due : []).map(({ pod }) => ({
       pod,
-      gracePeriodSeconds: Math.max(1, pod.spec?.terminationGracePeriodSeconds ?? 30),
+      gracePeriodSeconds: Math.max(1, gracePeriodOf(pod)),
     })),
     holds: [
       ...[...new Set((late ? [] : due).filter(isBlocked).map(workloadOf))].map(
@@ -174,6 +186,7 @@ export function planDrain(facts: DrainFacts): DrainPlan {
       ),
       ...hold(due.filter(yields), 'Waiting for pods that tolerate every taint to go first'),
       ...hold(left.filter(protects), 'Marked do-not-disrupt'),
+      ...hold(left.filter(isKept), 'No controller would recreate'),
       ...hold(
         actions.filter(({ action }) => action.type !== 'evict'),
         'Waiting for a Ready successor',

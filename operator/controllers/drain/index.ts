@@ -64,6 +64,7 @@ export async function drain(
   const pool = ctx.get(caches.poolSpecs, options.pool);
   // A node that was marked by hand has no start, and so no timeout.
   const since = drainingSince(node) || now;
+  const mayCancel = pool !== undefined && !isFinal(node, caches);
   const plan = planDrain({
     pods: ctx.byIndex(caches.pods, 'node', name),
     now,
@@ -75,7 +76,8 @@ export async function drain(
     interrupted: options.interrupted === true || causeOn(node)?.reason === 'Interrupted',
     handOverOf: (pod, record) =>
       readinessOf(node) === 'True' ? progressOf(pod, record, ctx, caches) : undefined,
-    isFinal: !pool || isFinal(node, caches),
+    isFinal: !mayCancel,
+    isVoluntary: mayCancel && causeOn(node)?.reason !== 'Unhealthy',
   });
   if (plan.done) return undefined;
 

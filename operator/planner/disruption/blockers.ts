@@ -5,6 +5,7 @@ import { declinedReason, handOverOf, type HandOverLookups } from '../../snapshot
 import { byName } from '../../snapshot/metadata.js';
 import type { PodBudgetRecord } from '../../snapshot/pod-budget.js';
 import type { PodRecord } from '../../snapshot/pod.js';
+import { safeToEvict } from '../../snapshot/protection.js';
 import { matches } from '../../snapshot/selectors.js';
 import type { FleetView } from '../fleet/index.js';
 import type { ManagedNode } from '../fleet/nodes.js';
@@ -14,6 +15,7 @@ import { workloadsOn } from '../rollout/trial.js';
 import type { Blocker, Warning } from '../types.js';
 import { overdueHandOvers } from './hand-overs.js';
 import type { DisruptionView } from './index.js';
+import { LocalVolumes } from './local-volumes.js';
 import type { Policy } from './policy.js';
 import { returningWorkloads } from './returning-pods.js';
 
@@ -35,6 +37,7 @@ export class Blockers {
   readonly #around: HandOverLookups;
   /** How many Ready pods each workload had before a drain that began lately. */
   readonly #replicas = new Map<string | undefined, number>();
+  #localVolumes: LocalVolumes | undefined;
 
   constructor(view: FleetView) {
     const { cluster } = view.fleet;
@@ -59,16 +62,19 @@ export class Blockers {
     if (policy.blockedByPods === 'never' || isForced) return [];
     const found = [
       ...workloadsOn(this.#view.fleet, managed).flatMap((pod) => this.#ofPod(pod, policy)),
+      ...this.#ofLocalVolumes(managed),
       ...overdueHandOvers(this.#view, managed, pool, this.#around),
       ...returningWorkloads(this.#view, managed, pool, !policy.savesMoney),
     ];
     return [...groupBy(found, ({ kind, name }) => `${kind} ${name}`).values()].map(([first]) => first!);
   }
 
-  /** Whether a drain would get at least one pod off the node. */
-  letAnyPodGo({ name, node }: ManagedNode, policy: Policy): boolean {
+  /** Whether a drain would get at least one pod off the node. None may start if it could end with a volume lost. */
+  letAnyPodGo(managed: ManagedNode, policy: Policy): boolean {
+    const { name, node } = managed;
     return (
       !node?.protection &&
+      this.#ofLocalVolumes(managed).length === 0 &&
       [...this.#view.fleet.cluster.pods.on(name)].some(
         (pod) => pod.role === 'workload' && !pod.terminating && this.#ofPod(pod, policy).length === 0,
       )
@@ -87,15 +93,23 @@ export class Blockers {
     });
   }
 
+  #ofLocalVolumes({ node }: ManagedNode): DrainBlocker[] {
+    this.#localVolumes ??= new LocalVolumes(this.#view.fleet.cluster);
+    return (node ? this.#localVolumes.claimsOn(node) : []).map((name) => ({
+      kind: 'PersistentVolumeClaim',
+      name,
+      message: `the node holds the only copy of the claim ${name}; delete that, or annotate it ${safeToEvict}=true`,
+    }));
+  }
+
   #ofPod(pod: PodRecord, policy: Policy): DrainBlocker[] {
-    const { fleet, clock } = this.#view;
+    const { clock } = this.#view;
     const own = (message: string): DrainBlocker[] => [
       { kind: 'Pod', name: pod.name, message: `${pod.name} ${message}` },
     ];
     if (pod.protection && !clock.reached(pod.protection.until)) return own(`has ${pod.protection.by}`);
-    // Neither a saving nor a migration is worth a pod's life.
-    const isOptional = policy.savesMoney || fleet.cluster.nodes.get(pod.node!)?.pool === undefined;
-    if (pod.owner === undefined && isOptional) return own('has no controller to recreate it');
+    if (pod.isIrreplaceable)
+      return own(`has no controller to recreate it; delete it, or annotate it ${safeToEvict}=true`);
     // The Eviction API asks no budget about a pod that has not started.
     return pod.running ? this.#podBudgetsOf(pod) : [];
   }

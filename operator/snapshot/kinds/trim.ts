@@ -1,5 +1,5 @@
 // How a descriptor's `trim` is written and applied, and the parts that several kinds share.
-import { protectingAnnotations } from '../protection.js';
+import { disruptionAnnotations } from '../protection.js';
 
 /** `true` keeps a value whole, an object keeps its fields (of each item, in a list), and a function rewrites. */
 export type Keep = true | ((value: never) => unknown) | KeptFields;
@@ -28,7 +28,7 @@ const metadata: Keep = {
   ownerReferences: all('apiVersion', 'kind', 'name', 'uid', 'controller'),
   annotations: (notes: Record<string, string>) => {
     const kept = Object.entries(notes).filter(
-      ([key]) => readAnnotation.test(key) || protectingAnnotations.has(key),
+      ([key]) => readAnnotation.test(key) || disruptionAnnotations.has(key),
     );
     return kept.length > 0 ? Object.fromEntries(kept) : undefined;
   },

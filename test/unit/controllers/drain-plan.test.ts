@@ -69,6 +69,25 @@ describe('a drain', () => {
     assert.deepEqual([evict, remove.map((it) => it.gracePeriodSeconds)], [[], [30, 1]]);
   });
 
+  it('waits two minutes past the deadline at most, however long a grace period is', () => {
+    const month = 30 * 86_400;
+    const slow = (deletedAgo) =>
+      resident('a', { terminationGracePeriodSeconds: month, ...ending(deletedAgo - month * 1000) });
+    const early = plan([slow(3_600_000)], { deadline: now - 119_000 });
+    assert.deepEqual([early.done, early.lookAgainAt], [false, now + 1000]);
+    assert.equal(plan([slow(3_600_000)], { deadline: now - 120_000 }).done, true);
+    // The operator was down at the deadline, and has only just deleted the pod.
+    assert.equal(plan([slow(1000)], { deadline: now - 3_600_000 }).done, false);
+  });
+
+  it('leaves a pod with no controller while the drain can still be cancelled', () => {
+    const pods = [resident('notebook'), resident('web', ownedBy('ReplicaSet'))];
+    const { done, holds } = plan([pods[0]], { isVoluntary: true });
+    assert.deepEqual([evicted(pods, { isVoluntary: true }), done], [['web'], false]);
+    assert.match(holds[0], /No controller would recreate: default\/notebook/);
+    assert.deepEqual(evicted(pods), ['notebook', 'web']);
+  });
+
   it('waits for a pod to shut down, but not for a dead kubelet or a minute past its grace period', () => {
     const { done, lookAgainAt } = plan([resident('a', ending(59_000))]);
     assert.deepEqual([done, lookAgainAt], [false, now + 1000]);
