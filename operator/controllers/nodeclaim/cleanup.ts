@@ -1,6 +1,7 @@
 // A claim's finalizer: drain, let volumes detach, end the machine, and only then remove the Node.
 import { type Client, messageOf, Node, Pod } from '../../sdk/index.js';
 import { timeOf } from '../../snapshot/metadata.js';
+import { readPod } from '../../snapshot/pod.js';
 import { trim } from '../../snapshot/kinds/index.js';
 import { volumesToDetach } from '../drain/drain-plan.js';
 import { drain, drainingSince, type Wait } from '../drain/index.js';
@@ -54,7 +55,10 @@ export async function cleanup(
     const runs =
       readinessOf(node) === 'True' ||
       ((await cloud.find(name, signal))?.state ?? 'terminating') !== 'terminating';
-    await changeNode(client, node, startDrain(cause, clock.now()));
+    // A node that never opened is closed to pods already, so a refused patch must not keep its machine running.
+    await changeNode(client, node, startDrain(cause, clock.now())).catch((error: unknown) => {
+      if (hasOpened(node) || signal.aborted) throw error;
+    });
     const wait = runs
       ? await drainAndDetach(nodeClaim, deps.caches.nodes.get(node.metadata.name) ?? node, ctx, deps)
       : undefined;
@@ -83,12 +87,34 @@ export async function cleanup(
     );
 
   await record();
-  if (node) await removeNode(client, node);
+  if (node) {
+    await removeNode(client, node);
+    await deletePodsOf(node, ctx, deps);
+  }
   ctx.log.info(
     { node: node?.metadata.name, pool: nodeClaim.spec.pool, reason: cause.reason },
     'Removed a node',
   );
   return undefined;
+}
+
+/**
+ * The machine has ended, so its pods are deleted with no grace. Kubernetes' collector would take up to a minute, and a
+ * StatefulSet starts no successor until then. That collector also makes up for any failure here.
+ */
+async function deletePodsOf(
+  { metadata }: CachedNode,
+  { client, log }: NodeClaimContext,
+  { caches }: Dependencies,
+): Promise<void> {
+  const pods = caches.pods.byIndex('node', metadata.name).filter((pod) => readPod(pod)?.role === 'workload');
+  await Promise.all(pods.map((pod) => client.delete(Pod, pod, { gracePeriodSeconds: 0 }))).catch(
+    (error: unknown) =>
+      log.warn(
+        { node: metadata.name, error: messageOf(error) },
+        'The pods of an ended machine were not all deleted',
+      ),
+  );
 }
 
 /**

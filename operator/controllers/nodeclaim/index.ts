@@ -16,6 +16,7 @@ import {
   ready,
   stalled,
 } from '../../sdk/index.js';
+import { readRevision } from '../../snapshot/pool.js';
 import { addHandOverController } from '../drain/hand-over/controller.js';
 import { drain, drainWrites } from '../drain/index.js';
 import type { CachedNode, CachedNodeClaim } from '../shared/caches.js';
@@ -98,6 +99,11 @@ async function reconcile(
     await changeNode(client, found, change.register(registration(nodeClaim, pool?.annotations ?? {}, deps)));
     await ctx.writeStatus({ nodeName: name }, [{ type: 'Registered', status: true, reason: 'Registered' }]);
   }
+  await changeNode(
+    client,
+    deps.caches.nodes.get(name) ?? found,
+    change.restorePoolLabel(nodeClaim.spec.pool),
+  );
   const node = deps.caches.nodes.get(name) ?? found;
 
   const drainCause = causeOn(node);
@@ -157,12 +163,20 @@ function registration(
   poolAnnotations: change.Registration['poolAnnotations'],
   deps: Dependencies,
 ): change.Registration {
+  const { pool, templateHash } = nodeClaim.spec;
   const revision = revisionOf(nodeClaim, deps);
+  // A claim that was restored from its machine names no revision. Any with its hash has the same labels and taints.
+  const alike =
+    revision ??
+    deps.caches.revisions
+      .byIndex('pool', pool)
+      .map(readRevision)
+      .find((it) => it?.storedHash === templateHash);
   const { instanceType, zone = '', capacityType = '' } = nodeClaim.status ?? {};
   const type = deps.plannerStatus.catalog?.instanceTypes.find(({ name }) => name === instanceType);
   return {
-    labels: { ...(type && offeringLabels(type, { zone, capacityType })), ...labelsOf(nodeClaim, revision) },
-    taints: revision?.blueprint.taints ?? [],
+    labels: { ...(type && offeringLabels(type, { zone, capacityType })), ...labelsOf(nodeClaim, alike) },
+    taints: alike?.blueprint.taints ?? [],
     poolAnnotations,
     revision: nodeClaim.spec.revision,
     commit: revision?.commit,

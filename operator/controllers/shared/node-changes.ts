@@ -78,6 +78,14 @@ export const register =
     };
   };
 
+/** Without its pool's label, a node would look like another owner's. One that `disown` has given up is left alone. */
+export const restorePoolLabel =
+  (pool: string): NodeChange =>
+  (node) =>
+    !isOurs(node) && (isGated(node) || hasOpened(node))
+      ? { metadata: { labels: { [labels.pool]: pool } } }
+      : undefined;
+
 export const open =
   (now: number): NodeChange =>
   (node) =>

@@ -52,14 +52,11 @@ export function managedNodesOf(snapshot: Snapshot): ManagedNode[] {
   const managedNodes: ManagedNode[] = [];
   for (const node of nodes.values()) {
     const nodeClaim = claimOf.get(node.providerID) ?? claimOf.get(node.name);
-    if (node.pool === undefined) continue;
+    // Someone may have removed the label, which the NodeClaim controller puts back. A node that we gave up has no `openedAt`.
+    const pool = node.pool ?? (node.openedAt === undefined ? undefined : nodeClaim?.spec.pool);
+    if (pool === undefined) continue;
     managedNodes.push(
-      managedNodeOf(
-        snapshot,
-        node.pool,
-        nodeClaim && unmatched.delete(nodeClaim) ? nodeClaim : undefined,
-        node,
-      ),
+      managedNodeOf(snapshot, pool, nodeClaim && unmatched.delete(nodeClaim) ? nodeClaim : undefined, node),
     );
   }
   for (const nodeClaim of unmatched)

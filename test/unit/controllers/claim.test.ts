@@ -219,6 +219,16 @@ describe('a machine that ends after it opened', () => {
     });
 });
 
+describe('a node in service', () => {
+  it("gets its pool's label back when someone removes it", async () => {
+    const { boot, server, clock } = setUpClaim();
+    await boot();
+    server.put('nodes', 'n', { metadata: { labels: { [labels.pool]: null } } });
+    await clock.advance();
+    assert.equal(server.get('nodes', 'n').metadata.labels[labels.pool], 'p');
+  });
+});
+
 describe('a removal', () => {
   const inDefault = (kind, more = {}) => ({ kind, metadata: { namespace: 'default', ...more } });
   const attach = (server, volume) =>
@@ -256,8 +266,9 @@ describe('a removal', () => {
   it('taints a node that an earlier release began to drain, and counts on it before it evicts one tolerant pod', async () => {
     const { boot, server, machines, clock } = setUpClaim();
     const spec = { nodeName: 'n', containers: [], tolerations: [{ operator: 'Exists' }] };
+    const ownerReferences = [{ kind: 'ReplicaSet', name: 'web', controller: true }];
     for (const name of ['a', 'b', 'c'])
-      server.put('pods', name, { ...inDefault('Pod', { finalizers: ['test'] }), spec });
+      server.put('pods', name, { ...inDefault('Pod', { finalizers: ['test'], ownerReferences }), spec });
     await boot();
     const asked = [];
     server.beforeAnswer = ({ subresource, name }) => {
@@ -291,7 +302,36 @@ describe('a removal', () => {
     machines.clear();
     await tick('machines');
     assert.deepEqual([server.get('nodes', 'n'), claim()], [undefined, undefined]);
-    assert.ok(server.get('pods', 'stuck'));
+  });
+
+  it('deletes the pods of a machine once it is gone, and not while it runs', async () => {
+    const { boot, server, machines, setReady, tick } = setUpClaim();
+    server.put('pods', 'db-0', { ...inDefault('Pod'), spec: { nodeName: 'n', containers: [] } });
+    const deletions = () =>
+      server.writes.filter(({ method, plural }) => method === 'DELETE' && plural === 'pods');
+    await boot();
+    await setReady('Unknown');
+    await tick('machines');
+    assert.deepEqual(deletions(), []);
+    machines.clear();
+    await tick('machines');
+    assert.deepEqual(
+      deletions().map(({ name, body }) => [name, body.gracePeriodSeconds]),
+      [['db-0', 0]],
+    );
+  });
+
+  it('ends the machine of a node that never opened, though the Node cannot be patched', async () => {
+    const { boot, server, machines, clock } = setUpClaim();
+    await boot({ opened: false });
+    const { send } = server;
+    server.send = (request) =>
+      request.method === 'PATCH' && request.path.includes('/nodes/')
+        ? Promise.reject(new Error('An admission policy refuses this.'))
+        : send.call(server, request);
+    server.remove('nodeclaims', 'c');
+    await clock.advance(minute);
+    assert.equal(machines.get('i-1').state, 'terminating');
   });
 
   it('ends the machine as soon as its volumes have detached, and not before (kubernetes-sigs/karpenter#1294)', async () => {
@@ -363,6 +403,24 @@ describe('a removal', () => {
 });
 
 describe('a restore from a backup', () => {
+  it("gives a Node that registered again the pool's labels that a kubelet may not set", async () => {
+    const { start, server, addMachine, tick, clock } = setUpClaim();
+    const role = { 'node-role.kubernetes.io/web': 'true' };
+    server.remove('nodeclaims', 'c');
+    server.put('controllerrevisions', 'r', { data: { blueprint: { labels: role } } });
+    addMachine('i-old', 'lost');
+    server.put('nodes', 'n', {
+      kind: 'Node',
+      metadata: { labels: { [labels.pool]: 'p', [labels.templateHash]: 'h' } },
+      spec: { providerID: 'i-old' },
+      status: { conditions: [{ type: 'Ready', status: 'True' }] },
+    });
+    await start();
+    await tick('sweep');
+    await clock.advance();
+    assert.equal(server.get('nodes', 'n').metadata.labels['node-role.kubernetes.io/web'], 'true');
+  });
+
   it('has a new leader spare the machines that it finds with no claim, for 15 minutes', async () => {
     const { boot, machines, addMachine, clock, tick } = setUpClaim();
     addMachine('i-old', 'lost').launchedAt -= 60 * minute;
