@@ -32,13 +32,28 @@ export class DisruptionBudgets {
     this.#view = view;
   }
 
-  /** How many more of the pool's nodes may be disrupted under the policy. */
+  /** How many more of the pool's nodes may start to be replaced or drained under the policy. */
   allowed(pool: Pool, policy: Policy, turnover: Turnover): number {
+    return this.#left(pool, policy, turnover, (managed) => turnover.isLeaving(managed));
+  }
+
+  /** How many nodes that already have replacements may be drained now. The budget may have shrunk since those were launched. */
+  drainsAllowed(pool: Pool, policy: Policy, turnover: Turnover): number {
+    const { decisions } = this.#view;
+    return this.#left(
+      pool,
+      policy,
+      turnover,
+      (it) => turnover.isDraining(it) || decisions.hasStarted(it.name),
+    );
+  }
+
+  #left(pool: Pool, policy: Policy, turnover: Turnover, isGoing: (managed: ManagedNode) => boolean): number {
     const isDisrupted = (managed: ManagedNode): boolean => {
       const { node, nodeClaim, openedAt } = managed;
       // A Node goes a moment before its claim.
       if (!node) return nodeClaim?.deleting === true && nodeClaim.status.nodeName !== undefined;
-      return openedAt !== undefined && (turnover.isLeaving(managed) || !node.ready);
+      return openedAt !== undefined && (isGoing(managed) || !node.ready);
     };
     const { cap, eventualCap } = this.#allowance(pool, policy, turnover.sizeOf(pool));
     const disrupted = this.#view.fleet.disruptableOf(pool).filter(isDisrupted).length;

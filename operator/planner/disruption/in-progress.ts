@@ -144,13 +144,16 @@ function finishReplacements(
   const { fleet, budgets, candidates, decisions } = pass;
   const { savesMoney } = policy;
   const suspension = budgets.suspension(pool, policy);
+  let budgetLeft = budgets.drainsAllowed(pool, policy, candidates);
   const free: ManagedNode[] = [];
   const delayed: ManagedNode[] = [];
   for (const managed of nodes) {
     const blockers = reviewBlockers(pass, managed, pool, policy);
     const lasting = blockers.find(({ isTransient }) => !isTransient) ?? (savesMoney ? suspension : undefined);
     if (lasting) backOff(pass, managed, lasting.message);
-    else (suspension || blockers.length > 0 ? delayed : free).push(managed);
+    else if (suspension || blockers.length > 0) delayed.push(managed);
+    // A node that is not Ready counts against the budget already.
+    else (!managed.node!.ready || budgetLeft-- > 0 ? free : delayed).push(managed);
     const blockedBy = published(suspension ? [{ ...suspension, name: pool.name }] : blockers);
     if (blockedBy.length > 0 && !savesMoney) decisions.block({ ...removalFor(pass, managed), blockedBy });
   }

@@ -1,9 +1,10 @@
 import assert from 'node:assert/strict';
-import { annotations, recordNames } from '../../../crds/index.js';
+import { annotations, labels, recordNames } from '../../../crds/index.js';
 import { localCatalog } from '../../../operator/cloud/local/catalog.js';
 import { plan } from '../../../operator/planner/index.js';
 import { Cluster } from '../../../operator/snapshot/cluster.js';
 import { bound, nodeOf, now, pendingPod, pool, template } from '../../support/objects/index.js';
+import { disk, hasLaunched, rolledOut, serving, smallPool } from '../../support/world/index.js';
 
 const planFor = (objects) => plan({ cluster: Cluster.of([pool(), ...objects]), catalog: localCatalog, now });
 
@@ -41,4 +42,28 @@ describe('a drain under a PodDisruptionBudget that counts one pod too few', () =
   it('goes on while an evicted pod is yet to be recreated', () => assert.equal(sparedAfter(1), 0));
 
   it('is called off once the pod has stayed away', () => assert.equal(sparedAfter(11), 1));
+});
+
+describe('a budget that is lowered while replacements boot', () => {
+  it('holds for their drains', () => {
+    const spec = (nodes) => ({ rollout: { canary: 0 }, disruption: { budgets: [{ nodes }] } });
+    const world = serving(4, spec('100%'), { budget: null }).apply(disk('30Gi')).runUntil(hasLaunched);
+    assert.equal(world.launched.length, 4);
+    let most = 0;
+    world.apply(smallPool('general', spec(1))).runUntil(() => {
+      most = Math.max(most, world.nodes().filter(({ draining }) => draining).length);
+      return rolledOut(world);
+    });
+    assert.deepEqual([most, world.launched.length], [1, 4]);
+    assert.ok(world.steps.every(({ drain }) => drain.length <= 1));
+  });
+});
+
+describe("a node whose pool's label is removed", () => {
+  it('is not given up as one that never joined', () => {
+    const world = serving(2).run('1h');
+    world.patch('Node', 'general-001', { metadata: { labels: { [labels.pool]: null } } });
+    const step = plan(world.snapshot, 'operate');
+    assert.deepEqual([step.abandon, step.launch, step.pools[0].status.nodes], [[], [], 2]);
+  });
 });
