@@ -129,7 +129,7 @@ export function planDrain(facts: DrainFacts): DrainPlan {
   const givenUpAt = ({ pod }: PodOnNode): number => {
     const graceEndsAt = timeOf(pod.metadata.deletionTimestamp) ?? Infinity;
     // A kubelet never shortens a grace period that has begun, so only the end of the machine can.
-    const deletedAt = graceEndsAt - gracePeriodOf(pod) * 1000;
+    const deletedAt = graceEndsAt - (pod.metadata.deletionGracePeriodSeconds ?? gracePeriodOf(pod)) * 1000;
     return Math.min(graceEndsAt + overdueMs, Math.max(deadline, deletedAt) + lastGraceMs);
   };
   const isKept = (it: PodOnNode): boolean =>

@@ -98,7 +98,7 @@ export class Blockers {
     return (node ? this.#localVolumes.claimsOn(node) : []).map((name) => ({
       kind: 'PersistentVolumeClaim',
       name,
-      message: `the node holds the only copy of the claim ${name}; delete that, or annotate it ${safeToEvict}=true`,
+      message: `the node holds the only copy of the claim ${name}; delete that and any pod that uses it, or annotate an unused one ${safeToEvict}=true`,
     }));
   }
 

@@ -16,7 +16,6 @@ import type { NodeInfo } from '../scheduling/node-info.js';
 import { hasProblem, needsSuccessor, type PodInfo } from '../scheduling/pod-info.js';
 import type { Removal, RemovalReason } from '../types.js';
 import type { DisruptionView } from './index.js';
-import { storageObjection } from './local-volumes.js';
 import type { Policy } from './policy.js';
 import { simulateScheduler } from './simulate-scheduler.js';
 import { limitsWithout, surgeObjection } from './surge.js';
@@ -49,7 +48,7 @@ export interface Move {
   readonly pods: number;
   /** The pods that found no place. */
   readonly left: readonly PodInfo[];
-  /** Set when the pods found places and the pool's own rules, or a lack of storage, forbid the move. */
+  /** Set when the pods found places and the pool's own rules forbid the move. */
   readonly objection?: string;
   readonly isPossible: boolean;
   /** Whether its pods would find places whichever nodes the scheduler picks for them. */
@@ -117,7 +116,7 @@ function moveOut(
   const objection = isShort
     ? 'no node can be launched to take its place'
     : left.length === 0
-      ? (surgeObjection(view, launches) ?? storageObjection(state))
+      ? surgeObjection(view, launches)
       : undefined;
   return {
     nodes,

@@ -5,15 +5,18 @@ import type { Cluster } from '../../snapshot/cluster.js';
 import type { Daemon } from '../../snapshot/daemon.js';
 import { addAmounts } from '../../snapshot/pod-requests.js';
 import type { PodRecord } from '../../snapshot/pod.js';
-import { matchesAny } from '../../snapshot/selectors.js';
-import type { Attachment } from '../../snapshot/storage.js';
-import { memo } from '../../snapshot/collections.js';
+import { matches, matchesAny } from '../../snapshot/selectors.js';
+import type { Attachment, CapacityRecord } from '../../snapshot/storage.js';
+import { memo, sum } from '../../snapshot/collections.js';
 import { PodInfos, type PodInfo } from './pod-info.js';
 import type { NodeInfo } from './node-info.js';
 import { Topology } from './topology.js';
 
 /** How many pods use each volume, by driver and then id. */
 type Attached = Map<string, Map<string, number>>;
+
+/** Bytes, by the CSIStorageCapacity that they come from. */
+type Storage = ReadonlyMap<CapacityRecord, number>;
 
 export interface Placed {
   readonly podInfo: PodInfo;
@@ -34,6 +37,8 @@ export class SchedulingState {
   readonly #byName = new Map<string, NodeInfo>();
   readonly #attached = new Map<NodeInfo, Attached>();
   readonly #takenVolumes = new Set<string>();
+  /** What the scratch volumes of each placed pod take. */
+  readonly #takenStorage = new Map<PodInfo, Storage>();
   readonly #journal: (() => void)[] = [];
   #named = 0;
 
@@ -127,6 +132,7 @@ export class SchedulingState {
       this.podInfos.volumes.onceBound(podInfo.volumes, volumes),
       1,
     );
+    if (podInfo.volumes.scratch.length > 0) this.#setStorage(podInfo, this.storageFor(podInfo, nodeInfo));
     nodeInfo.placed.push(pod);
     this.placements.push({ podInfo, nodeInfo, volumes });
     this.#journal.push(() => {
@@ -142,6 +148,7 @@ export class SchedulingState {
     const nodeInfo = this.nodeInfoOf(pod);
     if (!nodeInfo) return;
     const podInfo = this.podInfos.of(pod);
+    if (podInfo.volumes.scratch.length > 0) this.#setStorage(podInfo);
     this.#journal.push(
       this.#move(
         podInfo,
@@ -173,6 +180,33 @@ export class SchedulingState {
       else if (!provision?.every(reaches)) return undefined;
     }
     return chosen;
+  }
+
+  /** The bytes that the pod's scratch volumes would take of each capacity, on this node. Nothing, if one does not fit. */
+  storageFor({ volumes }: PodInfo, nodeInfo: NodeInfo): Storage | undefined {
+    const own = new Map<CapacityRecord, number>();
+    const takenOf = (capacity: CapacityRecord): number =>
+      sum([own, ...this.#takenStorage.values()], (storage) => storage.get(capacity) ?? 0);
+    for (const { className, size } of volumes.scratch) {
+      const capacity = [...this.cluster.capacities.values()].find(
+        (it) =>
+          it.className === className &&
+          it.nodes &&
+          matches(it.nodes, nodeInfo.labels) &&
+          takenOf(it) + size <= it.total,
+      );
+      if (!capacity) return undefined;
+      own.set(capacity, (own.get(capacity) ?? 0) + size);
+    }
+    return own;
+  }
+
+  #setStorage(podInfo: PodInfo, storage: Storage = new Map()): void {
+    const before = this.#takenStorage.get(podInfo);
+    this.#takenStorage.set(podInfo, storage);
+    this.#journal.push(() =>
+      before ? this.#takenStorage.set(podInfo, before) : this.#takenStorage.delete(podInfo),
+    );
   }
 
   /** The volumes that count against the node's attach limits. */

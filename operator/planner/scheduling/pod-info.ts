@@ -20,7 +20,7 @@ export interface PodInfo {
   readonly pod: PodRecord;
   readonly class: PodClass;
   readonly volumes: VolumeNeeds;
-  /** Equal for equal requests and equal numbers of volumes. */
+  /** Equal for equal requests and equal volumes. */
   readonly size: string;
   /** Where this pass has put it: null once it is lifted, and nothing while it is where the cluster has it. Only SchedulingState sets this. */
   movedTo: NodeInfo | null | undefined;
@@ -56,6 +56,7 @@ export class PodInfos {
     }));
     let size = memo(this.#sizes, pod.requests, () => JSON.stringify(pod.requests));
     for (const { driver } of volumes.attachments) size += driver;
+    for (const volume of volumes.scratch) size += ` ${volume.className} ${volume.size}`;
     this.#podInfos.set(pod, (podInfo = { pod, class: podClass, volumes, size, movedTo: undefined }));
     return podInfo;
   }

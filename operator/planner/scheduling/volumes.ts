@@ -36,6 +36,11 @@ export interface VolumeNeeds {
   /** Those of `attachments` that other pods use too. */
   readonly shared: Attachment[];
   readonly choices: VolumeChoice[];
+  /**
+   * The ephemeral volumes of a running pod's successor, where their driver publishes its free capacity. The scheduler
+   * checks each by itself, so a move must add them up, or its last pod would wait for a volume that cannot be made.
+   */
+  readonly scratch: { readonly className: string; readonly size: number }[];
   /** Claims that one node at a time can mount, and that other pods use too. */
   readonly oneNode: string[];
   /** ReadWriteOncePod claims that other pods use too. */
@@ -47,6 +52,7 @@ const emptyNeeds = (): VolumeNeeds => ({
   attachments: [],
   shared: [],
   choices: [],
+  scratch: [],
   oneNode: [],
   onePod: [],
 });
@@ -193,6 +199,10 @@ export class Volumes {
       provision,
     );
     if (choice.freeVolumes.length > 0) return void needs.choices.push(choice);
+    // The pods of a node that is down lose nothing by a move that works for only some of them.
+    const isRunning = this.#cluster.nodes.get(pod.node ?? '')?.ready === true;
+    if (ephemeral && isRunning && this.#cluster.csiDrivers.get(storageClass.driver ?? '')?.tracksCapacity)
+      needs.scratch.push({ className: storageClass.name, size: request.size });
     return provision
       ? confine(provision)
       : problem(

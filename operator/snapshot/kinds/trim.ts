@@ -23,6 +23,7 @@ const metadata: Keep = {
     'labels',
     'creationTimestamp',
     'deletionTimestamp',
+    'deletionGracePeriodSeconds',
     'finalizers',
   ),
   ownerReferences: all('apiVersion', 'kind', 'name', 'uid', 'controller'),

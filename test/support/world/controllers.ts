@@ -163,14 +163,13 @@ export class Controllers {
       this.#change(nodeName, change.register(facts));
       store.patch(claim, { status: { nodeName } });
     }
-    if (!store.cluster.nodes.get(nodeName).draining || !this.#drain(nodeName, pool, claim.status.interrupted))
-      return;
+    if (!store.cluster.nodes.get(nodeName).draining || !this.#drain(nodeName, pool, claim)) return;
     store.markDeleted(claim);
     if (deletionTimestamp && store.reached(Date.parse(deletionTimestamp) + 5000)) this.#end(claim, node);
   }
 
   /** Returns whether the node is empty. */
-  #drain(name, pool, interrupted = false) {
+  #drain(name, pool, { metadata, status: { interrupted = false } }) {
     const { store, workloads } = this;
     const { draining, ready, returns } = store.cluster.nodes.get(name);
     const plan = planDrain({
@@ -182,6 +181,7 @@ export class Controllers {
       nodeReady: ready,
       kubeletDead: !ready,
       interrupted,
+      isVoluntary: !metadata.deletionTimestamp && !['Unhealthy', 'Deleted'].includes(draining.reason),
     });
     if (plan.returns) this.#change(name, change.noteReturns(plan.returns));
     plan.evictOneOf.some((pod) => workloads.evict(pod.metadata.name));

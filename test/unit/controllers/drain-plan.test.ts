@@ -1,5 +1,6 @@
 import assert from 'node:assert/strict';
 import { planDrain, volumesToDetach } from '../../../operator/controllers/drain/drain-plan.js';
+import { trim } from '../../../operator/snapshot/kinds/index.js';
 import { pod } from '../../support/objects/index.js';
 
 const now = Date.parse('2026-01-01T12:00:00Z');
@@ -76,6 +77,8 @@ describe('a drain', () => {
     const early = plan([slow(3_600_000)], { deadline: now - 119_000 });
     assert.deepEqual([early.done, early.lookAgainAt], [false, now + 1000]);
     assert.equal(plan([slow(3_600_000)], { deadline: now - 120_000 }).done, true);
+    const byHand = { ...ending(3_600_000 - month * 1000).metadata, deletionGracePeriodSeconds: month };
+    assert.equal(plan([trim(resident('a', { metadata: byHand }))], { deadline: now - 120_000 }).done, true);
     // The operator was down at the deadline, and has only just deleted the pod.
     assert.equal(plan([slow(1000)], { deadline: now - 3_600_000 }).done, false);
   });

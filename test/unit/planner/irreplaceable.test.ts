@@ -6,6 +6,7 @@ import { forecast } from '../../../operator/planner/index.js';
 import { Cluster } from '../../../operator/snapshot/cluster.js';
 import { trim } from '../../../operator/snapshot/kinds/index.js';
 import { bound, node, nodeOf, now, pendingPod, pod, pool, template } from '../../support/objects/index.js';
+import { faultyTemplate, hasEvicted, serving } from '../../support/world/index.js';
 
 const safeToEvict = { 'cluster-autoscaler.kubernetes.io/safe-to-evict': 'true' };
 const planFor = (objects) =>
@@ -42,6 +43,14 @@ describe('a pod with no controller', () => {
     assert.deepEqual(removed(planFor([newDisk, pool(), ours, notebook(safeToEvict)])), ['Drifted']);
     assert.deepEqual(removed(planFor([newDisk, withTimeout, ours, notebook()])), ['Drifted']);
     assert.deepEqual(removed(planFor([template(), pool(), down(ours), notebook()])), ['Unhealthy']);
+  });
+
+  it('stays on a failed canary, whose other pods go back', () => {
+    const world = serving(3, {}, { budget: null }).apply(faultyTemplate('default', 'PodsFail'));
+    const canary = world.runUntil(hasEvicted).run('20s').nodes().at(-1).name;
+    world.apply(bound(pod('notebook', { cpu: '10m' }), canary)).run('2h');
+    assert.deepEqual([world.ready('web'), world.pods('notebook').map((it) => it.node)], [6, [canary]]);
+    assert.match(world.report().status.blocked[0].message, /notebook has no controller/);
   });
 });
 
@@ -81,6 +90,13 @@ describe('a bound local volume', () => {
       assert.match(blockers(plan)[0], /only copy of the claim default\/data/);
     });
 
+  it('keeps a node that each of several terms names', () => {
+    const [claim, pv] = volume(labels.hostname, name);
+    const byName = { matchFields: [{ key: 'metadata.name', operator: 'In', values: [name] }] };
+    pv.spec.nodeAffinity.required.nodeSelectorTerms.push(byName);
+    assert.deepEqual(removed(planFor([template(), pool(), ours, claim, pv])), []);
+  });
+
   it('lets the node go if it is ephemeral, safe to evict or zonal, or if the pool has a drainTimeout', () => {
     const ofPod = { ownerReferences: [{ kind: 'Pod', name: 'done', uid: '1', controller: true }] };
     for (const objects of [
@@ -115,26 +131,37 @@ describe("a pod that is annotated as a daemon's", () => {
 });
 
 describe('the scratch volumes of moved pods', () => {
-  function removedWith(capacity) {
+  function planWith(capacities, change = (it) => it) {
     const ours = nodeFor('1');
     const spec = { storageClassName: 'lvm', resources: { requests: { storage: '70Gi' } } };
     const volumes = [{ name: 'scratch', ephemeral: { volumeClaimTemplate: { spec } } }];
-    return removed(
-      planFor([
-        [template(), pool(), ours, node('roomy')],
-        [0, 1].map((n) => bound(pendingPod(`build-${n}`, { cpu: '500m', volumes }), ours.metadata.name)),
-        storage('StorageClass', 'lvm', { provisioner: 'lvm', volumeBindingMode: 'WaitForFirstConsumer' }),
-        storage('CSIDriver', 'lvm', { spec: { storageCapacity: true } }),
-        storage('CSIStorageCapacity', 'roomy', {
+    return planFor([
+      [template(), pool(), change(ours), ...capacities.map((_, n) => node(`roomy-${n}`))],
+      [0, 1].map((n) => bound(pendingPod(`build-${n}`, { cpu: '500m', volumes }), ours.metadata.name)),
+      storage('StorageClass', 'lvm', { provisioner: 'lvm', volumeBindingMode: 'WaitForFirstConsumer' }),
+      storage('CSIDriver', 'lvm', { spec: { storageCapacity: true } }),
+      capacities.map((capacity, n) =>
+        storage('CSIStorageCapacity', `roomy-${n}`, {
           storageClassName: 'lvm',
           capacity,
-          nodeTopology: { matchLabels: { [labels.hostname]: 'roomy' } },
+          nodeTopology: { matchLabels: { [labels.hostname]: `roomy-${n}` } },
         }),
-      ]),
-    );
+      ),
+    ]);
   }
 
   it('must fit the free storage of their new node together', () => {
-    assert.deepEqual([removedWith('100Gi'), removedWith('140Gi')], [[], ['Underutilized']]);
+    assert.deepEqual([removed(planWith(['100Gi'])), removed(planWith(['140Gi']))], [[], ['Underutilized']]);
+  });
+
+  it('go to two nodes if one cannot hold both', () => {
+    assert.deepEqual(
+      planWith(['100Gi', '100Gi']).fits.map((it) => it.node),
+      ['roomy-0', 'roomy-1'],
+    );
+  });
+
+  it('do not hold up the repair of a node that is down', () => {
+    assert.deepEqual(removed(planWith(['100Gi'], down)), ['Unhealthy']);
   });
 });

@@ -21,12 +21,15 @@ export function admits({ volumes }: PodClass, node: LabelledNode): boolean {
   return true;
 }
 
-export const filter = (
+export function filter(
   state: SchedulingState,
   podInfo: PodInfo,
   nodeInfo: NodeInfo,
-): FilterReason | undefined =>
-  podInfo.volumes.choices.length > 0 && !state.chooseVolumes(podInfo, nodeInfo) ? 'NoVolume' : undefined;
+): FilterReason | undefined {
+  const { choices, scratch } = podInfo.volumes;
+  if (choices.length > 0 && !state.chooseVolumes(podInfo, nodeInfo)) return 'NoVolume';
+  return scratch.length > 0 && !state.storageFor(podInfo, nodeInfo) ? 'NoVolume' : undefined;
+}
 
 /** Whether a new node with these labels could get a volume for the claim, if no other claim took it first. */
 export function canBind({ freeVolumes, provision }: VolumeChoice, nodeLabels: Labels): boolean {
@@ -71,8 +74,17 @@ function outOfReach(volumeClaim: string, terms: NodeTerms, options: readonly Lau
   };
 }
 
-export const explain = ({ volumes }: PodInfo): Refusal => ({
-  reason: 'NoVolume',
-  message: `no free volume is left for the claim ${volumes.choices[0]?.volumeClaim ?? ''}`,
-  fix: 'create one',
-});
+export function explain({ volumes: { choices } }: PodInfo): Refusal {
+  const [choice] = choices;
+  return choice
+    ? {
+        reason: 'NoVolume',
+        message: `no free volume is left for the claim ${choice.volumeClaim}`,
+        fix: 'create one',
+      }
+    : {
+        reason: 'NoVolume',
+        message: 'other moved pods take the storage that its ephemeral volumes need',
+        fix: 'add storage',
+      };
+}
