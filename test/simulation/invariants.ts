@@ -42,8 +42,11 @@ export class Invariants {
     const before = name && store.get(kind, name);
     const node = kind === 'Node' ? name : kind === 'Pod' && subresource !== 'status' && before?.spec.nodeName;
     this.#require(node !== foreignNode, 'no foreign node is touched', `${method} of ${kind} ${name}`);
-    if (kind === 'Pod' && method === 'DELETE')
-      this.simulation.fail('no PodDisruptionBudget is broken', `${name} is deleted, not evicted`);
+    if (kind === 'Pod' && method === 'DELETE' && before && this.#machineOf(node)?.state !== 'ended')
+      this.simulation.fail(
+        'no PodDisruptionBudget is broken',
+        `${name} is deleted, not evicted, while its machine runs`,
+      );
 
     const answer = write();
     if (answer.code) return answer;

@@ -61,7 +61,7 @@ export class Blockers {
     const isForced = !policy.savesMoney && parseDuration(pool.spec.disruption.drainTimeout) < Infinity;
     if (policy.blockedByPods === 'never' || isForced) return [];
     const found = [
-      ...workloadsOn(this.#view.fleet, managed).flatMap((pod) => this.#ofPod(pod, policy)),
+      ...workloadsOn(this.#view.fleet, managed).flatMap((pod) => this.#ofPod(pod)),
       ...this.#ofLocalVolumes(managed),
       ...overdueHandOvers(this.#view, managed, pool, this.#around),
       ...returningWorkloads(this.#view, managed, pool, !policy.savesMoney),
@@ -70,13 +70,13 @@ export class Blockers {
   }
 
   /** Whether a drain would get at least one pod off the node. None may start if it could end with a volume lost. */
-  letAnyPodGo(managed: ManagedNode, policy: Policy): boolean {
+  letAnyPodGo(managed: ManagedNode): boolean {
     const { name, node } = managed;
     return (
       !node?.protection &&
       this.#ofLocalVolumes(managed).length === 0 &&
       [...this.#view.fleet.cluster.pods.on(name)].some(
-        (pod) => pod.role === 'workload' && !pod.terminating && this.#ofPod(pod, policy).length === 0,
+        (pod) => pod.role === 'workload' && !pod.terminating && this.#ofPod(pod).length === 0,
       )
     );
   }
@@ -102,7 +102,7 @@ export class Blockers {
     }));
   }
 
-  #ofPod(pod: PodRecord, policy: Policy): DrainBlocker[] {
+  #ofPod(pod: PodRecord): DrainBlocker[] {
     const { clock } = this.#view;
     const own = (message: string): DrainBlocker[] => [
       { kind: 'Pod', name: pod.name, message: `${pod.name} ${message}` },
@@ -158,7 +158,7 @@ export function reviewBlockers(
 ): DrainBlocker[] {
   // A drain that began for another reason follows the node's present cause in this.
   const { blockedByPods } = candidates.get(managed)?.policy ?? policy;
-  if (blockedByPods === 'all' && blockers.letAnyPodGo(managed, policy)) return [];
+  if (blockedByPods === 'all' && blockers.letAnyPodGo(managed)) return [];
   for (const { object, reason, message } of blockers.declinedHandOvers(managed))
     decisions.warn(object, reason, message);
   return blockers.of(managed, pool, policy);

@@ -169,7 +169,7 @@ export class Controllers {
   }
 
   /** Returns whether the node is empty. */
-  #drain(name, pool, { metadata, status: { interrupted = false } }) {
+  #drain(name, pool, claim?) {
     const { store, workloads } = this;
     const { draining, ready, returns } = store.cluster.nodes.get(name);
     const plan = planDrain({
@@ -180,8 +180,8 @@ export class Controllers {
       returns,
       nodeReady: ready,
       kubeletDead: !ready,
-      interrupted,
-      isVoluntary: !metadata.deletionTimestamp && !['Unhealthy', 'Deleted'].includes(draining.reason),
+      interrupted: claim?.status.interrupted === true,
+      isVoluntary: !claim?.metadata.deletionTimestamp && !['Unhealthy', 'Deleted'].includes(draining.reason),
     });
     if (plan.returns) this.#change(name, change.noteReturns(plan.returns));
     plan.evictOneOf.some((pod) => workloads.evict(pod.metadata.name));
