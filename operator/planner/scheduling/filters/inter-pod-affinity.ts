@@ -1,11 +1,11 @@
 // InterPodAffinity: the node's domain must hold the pods that the pod's affinity asks for. It must hold none that the
 // pod's anti-affinity avoids, and none whose anti-affinity avoids the pod.
 import { labels } from '../../../../crds/index.js';
-import { labelOf } from '../../../snapshot/selectors.js';
 import type { NodeInfo } from '../node-info.js';
 import type { PodClass, PodInfo } from '../pod-info.js';
 import type { RequiredAffinity, TopologyRules } from '../topology.js';
 import {
+  hasTopologyKeys,
   needsTopologyKey,
   type FilterReason,
   type LabelledNode,
@@ -14,9 +14,7 @@ import {
 } from './refusal.js';
 
 export function admits({ constraints }: PodClass, node: LabelledNode): boolean {
-  for (const { topologyKey } of constraints.affinity)
-    if (labelOf(node.labels, topologyKey) === undefined) return false;
-  return true;
+  return hasTopologyKeys(node, constraints.affinity);
 }
 
 export function filterAntiAffinity(

@@ -1,9 +1,9 @@
 // PodTopologySpread: with the pod, the node's domain may hold at most maxSkew more matching pods than the emptiest.
-import { labelOf } from '../../../snapshot/selectors.js';
 import type { NodeInfo } from '../node-info.js';
 import type { PodClass, PodInfo } from '../pod-info.js';
 import type { SpreadRule, TopologyRules } from '../topology.js';
 import {
+  hasTopologyKeys,
   needsTopologyKey,
   type FilterReason,
   type LabelledNode,
@@ -12,9 +12,7 @@ import {
 } from './refusal.js';
 
 export function admits({ constraints }: PodClass, node: LabelledNode): boolean {
-  for (const { topologyKey } of constraints.spreads)
-    if (labelOf(node.labels, topologyKey) === undefined) return false;
-  return true;
+  return hasTopologyKeys(node, constraints.spreads);
 }
 
 export function filter({ spreads }: TopologyRules, nodeInfo: NodeInfo): FilterReason | undefined {

@@ -42,8 +42,17 @@ export const narrowing =
     return kept.length > 0 ? kept : why(options);
   };
 
+interface TopologyTerm {
+  readonly topologyKey: string;
+}
+
 /** Spreads and pod affinity both refuse a node that lacks their topology key. */
-export const needsTopologyKey = ({ topologyKey }: { readonly topologyKey: string }): Narrowing =>
+export function hasTopologyKeys(node: LabelledNode, terms: readonly TopologyTerm[]): boolean {
+  for (const { topologyKey } of terms) if (labelOf(node.labels, topologyKey) === undefined) return false;
+  return true;
+}
+
+export const needsTopologyKey = ({ topologyKey }: TopologyTerm): Narrowing =>
   narrowing(
     (option) => labelOf(option.labels, topologyKey) !== undefined,
     () => ({
