@@ -27,7 +27,7 @@ import { judgeLaunches, judgeTarget } from './rollout/verdict.js';
 import { describeNode, describePod } from './status/explain.js';
 import { addWarnings } from './status/index.js';
 import { reportOn } from './status/pool-status.js';
-import { repairsOf } from './status/unprovisioned-volumes.js';
+import { repairsOf, unprovisionedVolumes } from './status/unprovisioned-volumes.js';
 import type { Step } from './step.js';
 import type { Explanation } from './types.js';
 
@@ -106,7 +106,8 @@ export function decide(
   for (const pool of pools) consolidate(pass, pool, isSettled);
 
   // 6. The step.
-  addWarnings(pass);
+  const unprovisioned = unprovisionedVolumes(view);
+  addWarnings(pass, unprovisioned);
   const requests = requestsOf(view, takenNames);
   const opening = nodesToOpen(view, booting);
   const step: Step = {
@@ -124,7 +125,7 @@ export function decide(
       const revision = view.fleet.pools.get(pool)!.target!.name;
       return revision === undefined ? [] : [{ revision, verdict }];
     }),
-    repairs: repairsOf(view),
+    repairs: repairsOf(unprovisioned),
     unschedulable,
     warnings: decisions.warnings,
     pools: pools.map((pool) => reportOn(view, pool)),

@@ -8,13 +8,13 @@ import type { Deciding } from '../pass/index.js';
 import { isUnderway } from '../rollout/index.js';
 import { warnOfKarpenterSelectors } from './karpenter-selectors.js';
 import { warnOfStoredRecords } from './stored-records.js';
-import { warnOfUnprovisionedVolumes } from './unprovisioned-volumes.js';
+import { warnOfUnprovisionedVolumes, type Unprovisioned } from './unprovisioned-volumes.js';
 
-export function addWarnings(pass: Deciding<DisruptionView>): void {
+export function addWarnings(pass: Deciding<DisruptionView>, unprovisioned: readonly Unprovisioned[]): void {
   warnOfMissingDaemonSets(pass);
   warnOfStrayNodes(pass);
   warnOfAssumedWaits(pass);
-  warnOfUnprovisionedVolumes(pass);
+  warnOfUnprovisionedVolumes(pass, unprovisioned);
   warnOfStoredRecords(pass);
   warnOfKarpenterSelectors(pass);
 }

@@ -6,7 +6,7 @@ import type { Deciding } from '../pass/index.js';
 import type { SchedulingView } from '../provisioning/view.js';
 import type { Step } from '../step.js';
 
-interface Unprovisioned {
+export interface Unprovisioned {
   readonly pod: string;
   readonly volumeClaim: string;
   readonly node: string;
@@ -14,7 +14,7 @@ interface Unprovisioned {
   readonly isRepairable: boolean;
 }
 
-function unprovisioned({ fleet: { cluster }, state }: SchedulingView): Unprovisioned[] {
+export function unprovisionedVolumes({ fleet: { cluster }, state }: SchedulingView): Unprovisioned[] {
   const waiting = [...cluster.volumeClaims.values()].filter(
     ({ volumeName, selectedNode, deleting }) => !volumeName && !selectedNode && !deleting,
   );
@@ -33,13 +33,14 @@ function unprovisioned({ fleet: { cluster }, state }: SchedulingView): Unprovisi
   });
 }
 
-export const repairsOf = (view: SchedulingView): Step['repairs'] =>
-  unprovisioned(view).flatMap(({ volumeClaim, node, isRepairable }) =>
-    isRepairable ? { volumeClaim, node } : [],
-  );
+export const repairsOf = (unprovisioned: readonly Unprovisioned[]): Step['repairs'] =>
+  unprovisioned.flatMap(({ volumeClaim, node, isRepairable }) => (isRepairable ? { volumeClaim, node } : []));
 
-export function warnOfUnprovisionedVolumes(pass: Deciding<SchedulingView>): void {
-  for (const { pod, volumeClaim, isRepairable } of unprovisioned(pass))
+export function warnOfUnprovisionedVolumes(
+  pass: Deciding<SchedulingView>,
+  unprovisioned: readonly Unprovisioned[],
+): void {
+  for (const { pod, volumeClaim, isRepairable } of unprovisioned)
     pass.decisions.warn(
       `Pod ${pod}`,
       'PinnedPodWaitsForVolume',
