@@ -47,12 +47,16 @@ export const annotations = {
   cordonedBefore: 'poolwright.dev/cordoned-before',
   /** The successors that came back during the node's latest drain, by workload. */
   returns: 'poolwright.dev/returns',
+  /** `poolwright node replace` has asked for the node to be replaced. */
+  replace: 'poolwright.dev/replace',
   /** The keys that were copied from the pool, so that one which the pool drops can be removed. */
   poolAnnotations: 'poolwright.dev/pool-annotations',
   // On pools: overrides, which Git does not own.
   paused: 'poolwright.dev/paused',
   retryAt: 'poolwright.dev/retry-at',
   undo: 'poolwright.dev/undo',
+  /** Nodes that were created before this time are outdated. `poolwright rollout restart` sets it. */
+  replaceBefore: 'poolwright.dev/replace-before',
   // On revisions.
   activatedAt: 'poolwright.dev/activated-at',
   verdict: 'poolwright.dev/verdict',
