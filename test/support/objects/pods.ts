@@ -33,10 +33,11 @@ export const mounts = (...claims: string[]) => ({
 /**
  * The pods of `app`, which have the label `app: <app>`. `labels` and `annotations` are added, and `metadata`
  * replaces whole fields. `spreadOver` is a topology key for a hard spread, and `apartBy` one for anti-affinity.
- * `startSeconds` and `crashes` say how the pod behaves in a `World`. Other options are fields of the pod's spec.
+ * `startSeconds`, `crashes` and `behaviour` say how the pod behaves in a `World`: see `Behaviour` there. Other options
+ * are fields of the pod's spec.
  */
 export function podTemplate(app: string, options = {}) {
-  const { labels, annotations, metadata, startSeconds, crashes, ...more } = options;
+  const { labels, annotations, metadata, startSeconds, crashes, behaviour, ...more } = options;
   const { cpu = '1', memory = '256Mi', requests, spreadOver, apartBy, ...spec } = more;
   return {
     metadata: { labels: { app, ...labels }, ...(annotations && { annotations }), ...metadata },
@@ -46,7 +47,9 @@ export function podTemplate(app: string, options = {}) {
       ...(apartBy && avoids(app, apartBy)),
       ...spec,
     },
-    ...((startSeconds !== undefined || crashes) && { behaviour: { startSeconds, crashes } }),
+    ...((startSeconds !== undefined || crashes || behaviour) && {
+      behaviour: { startSeconds, crashes, ...behaviour },
+    }),
   };
 }
 
@@ -75,6 +78,17 @@ export const deployment = (name: string, replicas: number, options = {}) =>
 
 export const statefulSet = (name: string, replicas: number, options = {}) =>
   podOwner('StatefulSet', name, { replicas }, options);
+
+/** It makes its pods once, so each that is evicted is lost. Each runs for `seconds`. `spec` is added to the Job's. */
+export const job = (name: string, parallelism: number, { seconds = 600, spec, ...options } = {}) => ({
+  ...podOwner(
+    'Job',
+    name,
+    { parallelism, backoffLimit: 0, ...spec },
+    { restartPolicy: 'Never', ...options, behaviour: { runsFor: seconds, ...options.behaviour } },
+  ),
+  apiVersion: 'batch/v1',
+});
 
 export const daemonSet = (name: string, options = {}) =>
   podOwner('DaemonSet', name, {}, { cpu: '50m', memory: '32Mi', ...options });

@@ -7,8 +7,8 @@ const notReady = 'node.kubernetes.io/not-ready';
 const second = 1000;
 
 /**
- * Faults: Rejected, Unanswered, NeverJoins, NotReady, FailsLater (two minutes after joining), PodsFail,
- * HalfMemory, NoGpu, NoDriver and TaintStays.
+ * Faults: Rejected, Unanswered, NeverJoins, NotReady, FailsLater (two minutes after joining), HalfMemory, NoGpu,
+ * NoDriver, TaintStays and DiskFills (15 seconds after it is Ready). pod-status.ts has those that only pods feel.
  */
 export class Machines {
   /** Every machine ever launched, each with its `node` name, `claim`, `pool`, `reason`, `offering` and `at`. */
@@ -96,6 +96,17 @@ export class Machines {
     });
   }
 
+  #fillDisk(name) {
+    const node = this.store.get('Node', name);
+    const key = 'node.kubernetes.io/disk-pressure';
+    if (node.spec.taints.some((taint) => taint.key === key)) return;
+    const pressure = { type: 'DiskPressure', status: 'True', lastTransitionTime: timestamp(this.store.now) };
+    this.store.patch(node, {
+      spec: { taints: [...node.spec.taints, { key, effect: 'NoSchedule' }] },
+      status: { conditions: [...node.status.conditions, pressure] },
+    });
+  }
+
   #report({ node: name, fault, joinsAt, request }) {
     const { store } = this;
     const record = store.cluster.nodes.get(name);
@@ -112,6 +123,7 @@ export class Machines {
         status: { conditions: [{ ...condition, lastTransitionTime: timestamp(store.now) }] },
       });
     }
+    if (ready && fault === 'DiskFills' && store.reached(joinsAt + 20 * second)) this.#fillDisk(name);
     if (!ready || !record.gated) return;
     const drivers = Object.entries(this.drivers).map(([name, count]) => ({ name, allocatable: { count } }));
     if (drivers.length > 0 && fault !== 'NoDriver' && store.reached(joinsAt + 15 * second))

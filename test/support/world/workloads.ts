@@ -1,6 +1,7 @@
 // The workload controllers, the disruption controller, the Eviction API, and the kubelet's care of pods.
 import { daemonsOf } from '../../../operator/snapshot/daemon.js';
 import { barringTaint, matches, matchesAny } from '../../../operator/snapshot/selectors.js';
+import { podStatus } from './pod-status.js';
 import { timestamp } from './store.js';
 
 const shutdown = 5000;
@@ -14,6 +15,7 @@ export class Workloads {
   /** Each as `{at, pod, replica, node}`. A pod and its successors share a `replica`. */
   evictions = [];
   #serial = 0;
+  #startedJobs = new Set();
   #created = 0;
 
   constructor(
@@ -25,6 +27,7 @@ export class Workloads {
     const { store } = this;
     for (const pod of store.list('Pod')) this.#run(pod);
     for (const set of [...store.list('ReplicaSet'), ...store.list('StatefulSet')]) this.#scale(set);
+    for (const job of store.list('Job')) this.#start(job);
     if (store.list('DaemonSet').length > 0) this.#runDaemons();
     this.#countBudgets();
   }
@@ -54,6 +57,7 @@ export class Workloads {
   #run(object) {
     const { store } = this;
     const pod = store.cluster.pods.get(`default/${object.metadata.name}`);
+    if (!pod && object.metadata.deletionTimestamp) return store.delete(object);
     if (!pod?.node) return;
     const node = store.cluster.nodes.get(pod.node);
     if (!node) return store.delete(object);
@@ -63,18 +67,7 @@ export class Workloads {
     }
     if (!node.ready && pod.role === 'workload' && store.reached(node.readyChangedAt + toleration))
       this.remove(object);
-    const { startSeconds = 10, crashes = false } = object.behaviour ?? {};
-    const fails = crashes || (pod.role === 'workload' && this.machines.faultOf(pod.node) === 'PodsFail');
-    const hasStarted = node.ready && store.reached(pod.boundAt + startSeconds * 1000);
-    const ready = hasStarted && !fails;
-    if (ready === (pod.readySince !== undefined) && pod.crashing === (hasStarted && fails)) return;
-    const conditions = [
-      object.status.conditions[0],
-      { type: 'Ready', status: ready ? 'True' : 'False', lastTransitionTime: timestamp(store.now) },
-    ];
-    const containerStatuses =
-      hasStarted && fails ? [{ state: { waiting: { reason: 'CrashLoopBackOff' } } }] : [];
-    store.patch(object, { status: { phase: 'Running', conditions, containerStatuses } });
+    store.patch(object, { status: podStatus(store, object, pod, node, this.machines.faultOf(pod.node)) });
   }
 
   #podsOf({ kind, metadata }) {
@@ -98,8 +91,20 @@ export class Workloads {
     const pods = live.map((pod) => this.store.get('Pod', shortName(pod)));
     const wanted = Array.from({ length: set.spec.replicas }, (_, index) => `${set.metadata.name}-${index}`);
     for (const pod of pods) if (!wanted.includes(pod.replica)) this.remove(pod);
-    for (const replica of wanted.filter((each) => !pods.some((pod) => pod.replica === each)))
+    for (const replica of wanted.filter((each) => !pods.some((pod) => pod.replica === each))) {
+      // A StatefulSet deletes a pod that has finished, as the successor needs its name.
+      const finished = isStateful && this.store.get('Pod', replica);
+      if (finished) this.store.delete(finished);
       this.#create(set, isStateful ? replica : `${replica}-${++this.#serial}`, replica);
+    }
+  }
+
+  #start(job) {
+    const { name } = job.metadata;
+    if (this.#startedJobs.has(name)) return;
+    this.#startedJobs.add(name);
+    for (let index = 0; index < job.spec.parallelism; index++)
+      this.#create(job, `${name}-${index}`, `${name}-${index}`);
   }
 
   #runDaemons() {
