@@ -8,6 +8,8 @@ import type { Era } from './kinds.js';
 import { duration, without } from './short.js';
 
 const voluntary = ['Drifted', 'Empty', 'Underutilized'] as const;
+/** Karpenter drains a deleted pool all at once. We keep our 10%, or a rename that breaks a pool would take every node. */
+const uncapped = budgetedReasons.filter((it) => it !== 'PoolRemoved');
 const reasonList = z.array(z.enum(voluntary));
 const cron = z.string().refine(isSchedule, 'expected a five-field cron schedule that can fire, or @daily');
 
@@ -19,13 +21,11 @@ const size = z
   )
   .transform((value) => (String(value).endsWith('%') ? value : Number(value)));
 
-/** Budgets that allow, for every reason and at every time, what Karpenter allows. */
+/** Budgets that allow, at every time and for every reason but `PoolRemoved`, what Karpenter allows. */
 export function readBudgets(field: Field, era: Exclude<Era, 'alpha'>): Fields[] {
   // Expiry left the budgets with v1.
   const governed: readonly BudgetedReason[] = era === 'beta' ? [...voluntary, 'Expired'] : voluntary;
-  const tenthForGoverned = [
-    { nodes: '100%', reasons: budgetedReasons.filter((it) => !governed.includes(it)) },
-  ];
+  const tenthForGoverned = [{ nodes: '100%', reasons: uncapped.filter((it) => !governed.includes(it)) }];
   if (!field.isSet) return tenthForGoverned;
 
   const budgets = field.items().flatMap((item) => {
@@ -46,5 +46,5 @@ export function readBudgets(field: Field, era: Exclude<Era, 'alpha'>): Fields[] 
     ({ nodes, reasons, schedule }) => nodes === '10%' && reasons.length === governed.length && !schedule,
   );
   if (isUsual && budgets.length > 0) return tenthForGoverned;
-  return [...budgets.map((budget) => without({}, budget)), { nodes: '100%' }];
+  return [...budgets.map((budget) => without({}, budget)), { nodes: '100%', reasons: uncapped }];
 }

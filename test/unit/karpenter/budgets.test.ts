@@ -37,8 +37,9 @@ function karpenterCap(
   nodes: number,
   now: number,
 ): number {
-  if (['Unhealthy', 'PoolRemoved'].includes(reason) || (reason === 'Expired' && version === 'v1'))
-    return nodes;
+  // The one reason for which the importer keeps our own default.
+  if (reason === 'PoolRemoved') return Math.ceil(nodes / 10);
+  if (reason === 'Unhealthy' || (reason === 'Expired' && version === 'v1')) return nodes;
   const caps = budgets
     .filter(({ reasons }) => reasons?.includes(reason) ?? true)
     .filter(({ window }) => {
@@ -53,7 +54,7 @@ function karpenterCap(
 }
 
 describe("Karpenter's budgets", () => {
-  it('allow the same number of nodes after import, for every reason, size and time', () => {
+  it('allow the same number of nodes after import, for every reason, size and time, and a tenth of a removed pool', () => {
     const times = fc
       .integer({ min: 0, max: 14 * 48 })
       .map((step) => Date.UTC(2026, 5, 24) + step * 30 * minute);

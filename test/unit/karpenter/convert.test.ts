@@ -19,7 +19,7 @@ describe('an imported pool', () => {
       expireAfter: '30d',
       consolidation: { after: '0s' },
       disruption: {
-        budgets: [{ nodes: '100%', reasons: ['Expired', 'Unhealthy', 'PoolRemoved'] }],
+        budgets: [{ nodes: '100%', reasons: ['Expired', 'Unhealthy'] }],
         unhealthyAfter: 'Never',
       },
       rollout: { followImage: true },
