@@ -23,6 +23,8 @@ export {
   instanceFacts,
   labels,
   taints,
+  poolOverrides,
+  restoreRecordName,
 } from './names.js';
 export { karpenterCapacityType, karpenterPoolLabels, karpenterTwinOf, vacatedLabel } from './peers.js';
 export type { ClaimSpec, ClaimStatus } from './node-claim.js';

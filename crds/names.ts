@@ -10,6 +10,8 @@ export const labels = {
   localNvme: 'poolwright.dev/instance-local-nvme',
   /** On the ConfigMaps in which the operator keeps its records. */
   record: 'poolwright.dev/record',
+  /** On the record of a deletion that is being taken back. Its value is the kind of the object. */
+  restore: 'poolwright.dev/restore',
   arch: 'kubernetes.io/arch',
   os: 'kubernetes.io/os',
   hostname: 'kubernetes.io/hostname',
@@ -69,6 +71,18 @@ export const annotations = {
   // On volume claims.
   selectedNode: 'volume.kubernetes.io/selected-node',
 } as const;
+
+/** The annotations of a pool that belong to one cluster at one time, and never to Git. */
+export const poolOverrides: readonly string[] = [
+  annotations.paused,
+  annotations.retryAt,
+  annotations.undo,
+  annotations.replaceBefore,
+];
+
+/** The ControllerRevision that exists while the deletion of that template or pool is being taken back. */
+export const restoreRecordName = (kind: string, name: string): string =>
+  `restore.${kind.toLowerCase()}.${name}`;
 
 export const taints = {
   unregistered: 'poolwright.dev/unregistered',

@@ -8,6 +8,7 @@ import {
   NodeClaim,
   NodePool,
   NodeTemplate,
+  poolOverrides,
 } from '../../crds/index.js';
 import { explainIssues, pathText, type Finding } from './issues.js';
 import { quote } from './problem.js';
@@ -80,7 +81,7 @@ const serverAnnotations = new Set<string>([
 ]);
 
 /** These belong to one cluster at one time. Exported into Git, they could never be lifted by hand. */
-const overrides = new Set<string>([annotations.paused, annotations.retryAt, annotations.undo]);
+const overrides = new Set(poolOverrides);
 
 function without(fields: Fields, names: ReadonlySet<string>): Fields {
   return Object.fromEntries(Object.entries(fields).filter(([name]) => !names.has(name)));

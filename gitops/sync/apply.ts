@@ -1,7 +1,6 @@
 // Carries out a commit's changes through the API server.
 import { isDeepStrictEqual } from 'node:util';
-import { NodePool, NodeTemplate } from '../../crds/index.js';
-import { ApiError, type Client, type Kind, type KubeObject } from '../../operator/sdk/index.js';
+import { ApiError, type Client } from '../../operator/sdk/index.js';
 import { mergePatch } from '../../operator/sdk/merge-patch.js';
 import {
   InputError,
@@ -12,14 +11,10 @@ import {
   type Problem,
 } from '../load/index.js';
 import { valueAt } from '../load/issues.js';
-import { isOwn, type Refusal, type Write } from './changes.js';
+import { beginRestore, checkRestore, kindOf, type Restorable } from '../restore/index.js';
+import { isOwn, isTerminating, type Refusal, type Write } from './changes.js';
 import type { Entry } from './inventory.js';
 import { entryOf, type Live } from './ownership.js';
-
-type Synced = KubeObject & { kind: string; spec: unknown };
-
-const kindOf = ({ kind }: { kind: string }): Kind<Synced> =>
-  kind === NodePool.kind ? NodePool : NodeTemplate;
 
 /** Its own manager, so that an apply never drops what the operator's controllers set. */
 const fieldManager = 'poolwright-git';
@@ -27,10 +22,12 @@ const fieldManager = 'poolwright-git';
 export interface CheckedWrite extends Write {
   /** Someone added to the spec by hand, which an apply alone would leave in place. */
   reset: boolean;
+  /** The object is terminating, and this takes its place. */
+  successor?: Restorable;
 }
 
 /** One write, so that no mixture of two specs is ever stored, and the spec never stands under an older commit. */
-function resetSpec(client: Client, { object, live }: Write, dryRun: boolean): Promise<unknown> {
+function resetSpec(client: Client, { object, live }: Write, dryRun: boolean): Promise<Restorable> {
   const annotations = { [syncAnnotations.commit]: object.metadata.annotations?.[syncAnnotations.commit] };
   const spec = mergePatch({ spec: live?.spec }, { spec: object.spec }, { restate: true });
   const patch = { metadata: { annotations }, ...spec };
@@ -46,18 +43,26 @@ function isRejection(error: unknown): error is ApiError {
   );
 }
 
-async function check(client: Client, write: Write): Promise<CheckedWrite> {
+/** What the write would make of the object. */
+async function rehearse(client: Client, write: Write): Promise<{ result: Restorable; reset: boolean }> {
   const { object, live } = write;
   try {
     const result = await client.apply(kindOf(object), object, { fieldManager, force: true, dryRun: true });
-    if (!live || isDeepStrictEqual(result.spec, object.spec)) return { ...write, reset: false };
+    if (!live || isDeepStrictEqual(result.spec, object.spec)) return { result, reset: false };
   } catch (error) {
     // A field added by hand may be what clashes with the commit.
     const inSpec = isRejection(error) && error.causes.some(({ field }) => field?.startsWith('spec'));
     if (!live || !inSpec) throw error;
   }
-  await resetSpec(client, write, true);
-  return { ...write, reset: true };
+  return { result: await resetSpec(client, write, true), reset: true };
+}
+
+async function check(client: Client, write: Write): Promise<CheckedWrite> {
+  const { result, reset } = await rehearse(client, write);
+  if (!isTerminating(write.live)) return { ...write, reset };
+  // The commit never reaches the old object, whose deletion would act on it, as on a new deletionPolicy.
+  await checkRestore(client, write.live as Restorable, result);
+  return { ...write, reset: false, successor: result };
 }
 
 function problemOf({ object, place }: Write, error: unknown): Problem {
@@ -86,8 +91,14 @@ export async function dryRun(client: Client, writes: readonly Write[]): Promise<
 }
 
 /** A webhook can refuse what it let pass in the dry run. */
-export async function write(client: Client, checked: CheckedWrite): Promise<Refusal | undefined> {
+export async function write(
+  client: Client,
+  checked: CheckedWrite,
+  namespace: string,
+): Promise<Refusal | undefined> {
   try {
+    if (checked.successor)
+      await beginRestore(client, namespace, checked.live as Restorable, checked.successor);
     if (checked.reset) await resetSpec(client, checked, false);
     await client.apply(kindOf(checked.object), checked.object, { fieldManager, force: true });
     return undefined;
@@ -111,22 +122,28 @@ function asItWas(before: Live, written: Authored<unknown>): Authored<unknown> {
 
 /**
  * Undoes the writes of a commit that was refused part of the way, last first. An object that one of them created
- * stays, as pods may be on its nodes by now. Gives a line for each object that is not as it was.
+ * or restored stays, as pods may be on its nodes by now. Gives a line for each object that is not as it was.
  */
-export async function putBack(client: Client, attempted: readonly Write[]): Promise<string[]> {
+export async function putBack(
+  client: Client,
+  attempted: readonly Write[],
+  namespace: string,
+): Promise<string[]> {
   const left: string[] = [];
   for (const { object, live: before, place } of attempted.toReversed()) {
     const title = titleOf(entryOf(object));
     const live = await client.get(kindOf(object), object.metadata.name);
-    if (!live) continue;
+    if (!live || isTerminating(live)) continue;
     if (!before) {
       left.push(`${title} was created before that, and stays.`);
       continue;
     }
+    if (isTerminating(before)) left.push(`${title} was restored before that, and stays.`);
     const state = ({ spec, metadata }: Live): unknown[] => [spec, metadata.labels, metadata.annotations];
     if (isDeepStrictEqual(state(live), state(before))) continue;
     const checked = await dryRun(client, [{ object: asItWas(before, object), live, place }]);
-    const refusal = 'reason' in checked ? checked : checked[0] && (await write(client, checked[0]));
+    const refusal =
+      'reason' in checked ? checked : checked[0] && (await write(client, checked[0], namespace));
     if (refusal) left.push(printable(`${title} could not be put back: ${refusal.message}`));
   }
   return left;

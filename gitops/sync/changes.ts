@@ -14,8 +14,10 @@ import {
   type Loaded,
   type Manifest,
   type Place,
+  type Problem,
 } from '../load/index.js';
 import { isFields } from '../load/values.js';
+import { obstacleTo } from '../restore/record.js';
 import {
   declarationAt,
   handedOver,
@@ -59,7 +61,7 @@ export interface Write {
 }
 
 export interface Changes {
-  /** Templates come before pools, and new pools last, as those are not taken back if a later write is refused. */
+  /** Templates come before pools. Restores and new pools come last, as they stay if a later write is refused. */
   writes: Write[];
   deletions: Entry[];
   /** What must be in the inventory before the first write. */
@@ -83,6 +85,7 @@ export interface Refusal {
     | 'NoManifests'
     | 'OwnedByAnother'
     | 'TemplateMissing'
+    | 'Terminating'
     | 'Rejected';
   message: string;
   /** Objects that have moved to another source. They are let go all the same, or two sources could wait for each other. */
@@ -123,6 +126,9 @@ function matches(live: Live, { metadata, spec }: Authored<unknown>): boolean {
   );
 }
 
+export const isTerminating = (live: Live | undefined): boolean =>
+  live?.metadata.deletionTimestamp !== undefined;
+
 const byTitle = (live: readonly Live[]): Map<string, Live> =>
   new Map(live.map((object) => [titleOf(entryOf(object)), object]));
 
@@ -130,7 +136,7 @@ const byTitle = (live: readonly Live[]): Map<string, Live> =>
 function decideWrites(
   commit: Commit,
   isLeaving: (title: string) => boolean,
-): Pick<Changes, 'writes' | 'waits'> | Refusal {
+): { writes: Write[]; unrestorable: Problem[] } | Refusal {
   const { source, manifests, inventories } = commit;
   const live = byTitle(commit.live);
   const wanted = [...manifests.templates, ...manifests.pools].map((manifest: Manifest<unknown>) => {
@@ -155,15 +161,17 @@ function decideWrites(
   if (missing.length > 0) return { reason: 'TemplateMissing', message: new InputError(missing).message };
 
   const writes: Write[] = [];
-  const waits: string[] = [];
+  const unrestorable: Problem[] = [];
   for (const { manifest, title, current, place } of wanted) {
     const object = stamped(manifest, current, commit);
-    if (current?.metadata.deletionTimestamp)
-      waits.push(`${title} is being deleted, and will be created again`);
-    else if (!current || !matches(current, object)) writes.push({ object, live: current, place });
+    const obstacle = current && isTerminating(current) && obstacleTo(current);
+    if (obstacle) unrestorable.push({ ...place, ...obstacle, cause: `${title} ${obstacle.cause}` });
+    else if (!current || isTerminating(current) || !matches(current, object))
+      writes.push({ object, live: current, place });
   }
-  const isNewPool = ({ object, live }: Write): number => Number(object.kind === NodePool.kind && !live);
-  return { writes: writes.sort((a, b) => isNewPool(a) - isNewPool(b)), waits };
+  const stays = ({ object, live }: Write): number =>
+    Number(live ? isTerminating(live) : object.kind === NodePool.kind);
+  return { writes: writes.sort((a, b) => stays(a) - stays(b)), unrestorable };
 }
 
 /** Undoes hand edits to the objects of an applied commit, apart from those that the source has let go since. */
@@ -176,7 +184,7 @@ export function decideRepairs(commit: Commit): Changes | Refusal {
   const result = decideWrites({ ...commit, manifests }, () => false);
   return 'reason' in result
     ? result
-    : { ...result, deletions: [], entering: [], inventory, notes: [], isRepair: true };
+    : { writes: result.writes, deletions: [], entering: [], inventory, waits: [], notes: [], isRepair: true };
 }
 
 /** Git drops a folder with its last file. A path that never held the manifests is a slip, though. */
@@ -231,10 +239,13 @@ export function decideChanges(situation: Situation): Changes | Refusal {
   const leaving = new Set(prune ? missing.map(titleOf) : []);
   const result = decideWrites(situation, (title) => leaving.has(title));
   if ('reason' in result) return refuse(result);
+  const { writes, unrestorable } = result;
+  if (unrestorable.length > 0)
+    return refuse({ reason: 'Terminating', message: new InputError(unrestorable).message });
 
   const held = new Set(known.filter(({ state }) => !state).map(titleOf));
   const entering = declared.filter((entry) => !held.has(titleOf(entry)));
-  const changes: Changes = { ...result, deletions: [], entering, inventory: [], notes: [] };
+  const changes: Changes = { writes, deletions: [], entering, inventory: [], waits: [], notes: [] };
   const remaining: Entry[] = [];
   for (const { entry, declaration, isGoing, taker } of prune ? absent : []) {
     const { kind, name } = entry;

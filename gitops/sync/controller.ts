@@ -3,6 +3,7 @@ import { defaultNamespace, GitSource, NodePool, NodeTemplate } from '../../crds/
 import { again, messageOf, Secret, type Operator } from '../../operator/sdk/index.js';
 import { createGitCache, type GitCacheOptions } from '../git/cache.js';
 import type { Git } from '../git/git.js';
+import { addRestoreController } from '../restore/controller.js';
 import { serveWebhook, type WebhookAddress } from '../webhook/server.js';
 import { Followers, keyOf, type Source } from './followers.js';
 import type { Live } from './ownership.js';
@@ -25,6 +26,8 @@ export function addGitSync(operator: Operator, options: GitSyncOptions): void {
   const whole = { transform: (object: unknown) => object as Live };
   const templates = operator.cache(NodeTemplate, whole);
   const pools = operator.cache(NodePool, whole);
+
+  addRestoreController(operator, namespace);
 
   const followers = new Followers({ git, namespace, clock: operator.clock }, (name) =>
     controller.trigger(name),
@@ -100,7 +103,7 @@ export function addGitSync(operator: Operator, options: GitSyncOptions): void {
         sources: ctx.list(sources),
       });
       try {
-        return await new Sync({ source, ctx, followers, signal, observe }).run();
+        return await new Sync({ source, ctx, followers, namespace, signal, observe }).run();
       } catch (error) {
         if (!(error instanceof SourceChanged)) throw error;
         // Sooner, once the cache shows the change.

@@ -8,6 +8,7 @@ export interface Live {
   readonly metadata: {
     readonly name: string;
     readonly deletionTimestamp?: string;
+    readonly finalizers?: readonly string[];
     readonly managedFields?: readonly { readonly manager?: string; readonly fieldsV1?: unknown }[];
     readonly labels?: Readonly<Record<string, string>>;
     readonly annotations?: Readonly<Record<string, string>>;

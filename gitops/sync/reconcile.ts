@@ -27,6 +27,8 @@ export interface SyncOptions {
   source: CheckedSource;
   ctx: ReconcileContext<GitSource>;
   followers: Followers;
+  /** Where a restore keeps its record. */
+  namespace: string;
   /** Fires when `ctx.signal` does, and when the source is edited or deleted. */
   signal: AbortSignal;
   /** The cluster, as the caches have it. */
@@ -165,6 +167,7 @@ export class Sync {
   /** If the API server refuses a write, in the dry run or in earnest, the objects end as they were. */
   async #write(commit: string, changes: Changes): Promise<Refusal | undefined> {
     const { client } = this.#ctx;
+    const { namespace } = this.#options;
     const checked = await dryRun(client, changes.writes);
     if ('reason' in checked) return checked;
     // An object enters the inventory before it exists, so that a crash cannot leave one unaccounted for.
@@ -177,15 +180,15 @@ export class Sync {
     for (const next of checked.toSorted((a, b) => isRefused(b) - isRefused(a))) {
       await this.#checkUnchanged();
       attempted.push(next);
-      const refusal = await write(client, next);
+      const refusal = await write(client, next, namespace);
       if (refusal) {
         this.#follower.refused = title(next);
         // A repair has only a hand edit to go back to.
-        const left = changes.isRepair ? [] : await putBack(client, attempted);
+        const left = changes.isRepair ? [] : await putBack(client, attempted, namespace);
         return { ...refusal, message: [refusal.message, ...left].join('\n') };
       }
       if (isRefused(next)) this.#follower.refused = undefined;
-      this.#note('Applied', title(next), commit);
+      this.#note(next.successor ? 'Restored' : 'Applied', title(next), commit);
     }
     return undefined;
   }

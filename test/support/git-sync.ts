@@ -45,6 +45,10 @@ export function useGitSync() {
     /** Awaited before each read of a commit. */
     beforeRead: undefined,
 
+    get kubeconfig() {
+      return plane().kubeconfig;
+    },
+
     newRepo() {
       repos.push(createRepo());
       return repos.at(-1);

@@ -201,6 +201,7 @@ const ownNotes: readonly string[] = [
   annotations.openedAt,
   annotations.poolAnnotations,
   annotations.returns,
+  annotations.replace,
   ...drainNotes,
 ];
 
