@@ -81,6 +81,11 @@ export function addControllers(operator: Operator, options: ControllersOptions):
     pools,
   });
 
+  deps.definitions.onChange(() => {
+    for (const { metadata } of deps.caches.nodeClaims.list()) nodeClaims.trigger(metadata.name);
+    for (const { metadata } of deps.caches.templates.list()) templates.trigger(metadata.name);
+  });
+
   if (cloud.run) operator.task(cloud.run.bind(cloud));
   addJob(operator, schedule, 'machines', (ctx) => pollMachines(ctx, deps, nodeClaims));
   addJob(operator, schedule, 'sweep', (ctx) => sweep(ctx, deps));

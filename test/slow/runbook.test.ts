@@ -4,9 +4,10 @@ import { execFile } from 'node:child_process';
 import { readFileSync } from 'node:fs';
 import { delimiter, dirname } from 'node:path';
 import { promisify } from 'node:util';
-import { GitSource, NodePool } from '../../crds/index.js';
+import { GitSource, NodePool, NodeTemplate } from '../../crds/index.js';
 import { LocalMachine } from '../../operator/cloud/local/index.js';
 import { Deployment } from '../../operator/sdk/index.js';
+import { callCli } from '../support/call-cli.js';
 import { storyPool, storyTemplate, workload } from '../support/objects/stories.js';
 import { patience, useOperator } from '../support/operator.js';
 import { findPrograms } from '../support/programs.js';
@@ -55,6 +56,21 @@ describe('the runbook', function () {
     const machine = await rig.client.get(LocalMachine, spec.nodeName);
     assert.deepEqual([machine.metadata.name, machine.metadata.deletionTimestamp], [spec.nodeName, undefined]);
     assert.equal((await rig.running('general', 1))[0].spec.nodeName, spec.nodeName);
+  });
+
+  it('takes the deletion of a pool back', async () => {
+    await rig.client.create(NodeTemplate, storyTemplate('mistake') as never);
+    await rig.client.create(NodePool, storyPool('mistake') as never);
+    await rig.client.create(Deployment, workload('mistake'));
+    const [pod] = await rig.running('mistake', 1);
+    await rig.client.delete(NodePool, 'mistake');
+    for (const line of stepsOf('A pool was deleted by mistake').trim().split('\n')) {
+      const [, ...args] = line.replace('general', 'mistake').match(/"[^"]*"|\S+/g);
+      const { code, stderr } = await callCli([...args, '--kubeconfig', rig.sandbox.kubeconfig]);
+      assert.equal(code, 0, stderr);
+    }
+    await rig.poolHas('mistake', 'Ready');
+    assert.equal((await rig.running('mistake', 1))[0].metadata.uid, pod.metadata.uid);
   });
 
   it('edits a pool while Git is down only once the operator has suspended the sync', async () => {

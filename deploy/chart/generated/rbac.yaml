@@ -74,6 +74,12 @@ operator:
         - list
         - watch
     - apiGroups:
+        - apiextensions.k8s.io
+      resources:
+        - customresourcedefinitions
+      verbs:
+        - get
+    - apiGroups:
         - apps
       resources:
         - daemonsets

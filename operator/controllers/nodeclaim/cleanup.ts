@@ -1,5 +1,6 @@
 // A claim's finalizer: drain, let volumes detach, end the machine, and only then remove the Node.
-import { type Client, messageOf, Node, Pod } from '../../sdk/index.js';
+import { NodeClaim, NodePool } from '../../../crds/index.js';
+import { type Client, type Context, messageOf, Node, Pod } from '../../sdk/index.js';
 import { timeOf } from '../../snapshot/metadata.js';
 import { readPod } from '../../snapshot/pod.js';
 import { trim } from '../../snapshot/kinds/index.js';
@@ -14,11 +15,17 @@ import { changeNode } from '../shared/retry.js';
 import { departureOf } from './departure.js';
 import { justLaunchedMs } from './loss.js';
 import { becameTrueAt, type NodeClaimContext, type NodeClaimOutcome, draining } from './status.js';
+import { emptyUnopened } from './unopened.js';
 
 export const orphaned: Cause = {
   reason: 'Orphaned',
   message: 'Its pool was deleted with deletionPolicy Orphan. The machine runs on.',
 };
+/** For a machine that is released as one of our CRDs is deleted. */
+export const releasedAs = (deletion: string): Cause => ({
+  reason: orphaned.reason,
+  message: `${deletion}. The machine runs on.`,
+});
 const deleted: Cause = { reason: 'Deleted', message: 'Its NodeClaim was deleted.' };
 
 /** The scheduler may still bind a pod that it placed just before the cordon. */
@@ -36,15 +43,22 @@ export async function cleanup(
   const { name, deletionTimestamp } = nodeClaim.metadata;
   // A launch may have succeeded without being recorded.
   const providerID = nodeClaim.status?.providerID ?? (await cloud.find(name, signal))?.providerID;
+  const deletion = await deletionOfCrd(nodeClaim, ctx, deps);
   const [node] = providerID === undefined ? [] : ctx.byIndex(deps.caches.nodes, 'providerID', providerID);
-  const cause = causeOn(nodeClaim) ?? causeOn(node) ?? deleted;
+  const cause =
+    deletion === undefined ? (causeOn(nodeClaim) ?? causeOn(node) ?? deleted) : releasedAs(deletion);
   const record = (): Promise<void> =>
     history.add(ctx, departureOf(nodeClaim, cause, clock.now())).catch((error: unknown) => {
       // A full or forbidden record must not keep a dead node in the cluster.
       ctx.log.warn({ error: messageOf(error) }, 'A departure is missing from the history');
     });
 
-  if (cause.reason === orphaned.reason && causeOn(nodeClaim)) {
+  if (deletion !== undefined || causeOn(nodeClaim)?.reason === orphaned.reason) {
+    if (providerID !== undefined && !(node && hasOpened(node)))
+      ctx.log.warn(
+        { providerID },
+        'Releasing a machine that never opened. It serves nothing, so end it by hand',
+      );
     await releaseMachine(providerID, node, ctx, deps);
     await record();
     return undefined;
@@ -55,13 +69,16 @@ export async function cleanup(
     const runs =
       readinessOf(node) === 'True' ||
       ((await cloud.find(name, signal))?.state ?? 'terminating') !== 'terminating';
-    // A node that never opened is closed to pods already, so a refused patch must not keep its machine running.
-    await changeNode(client, node, startDrain(cause, clock.now())).catch((error: unknown) => {
+    let wait: Wait | undefined;
+    try {
+      await changeNode(client, node, startDrain(cause, clock.now()));
+      const marked = deps.caches.nodes.get(node.metadata.name) ?? node;
+      if (runs) wait = await drainAndDetach(nodeClaim, marked, ctx, deps);
+    } catch (error) {
+      // A node that never opened is closed to pods already, so a refused patch must not keep its machine running.
       if (hasOpened(node) || signal.aborted) throw error;
-    });
-    const wait = runs
-      ? await drainAndDetach(nodeClaim, deps.caches.nodes.get(node.metadata.name) ?? node, ctx, deps)
-      : undefined;
+      if (runs) wait = await emptyUnopened(nodeClaim, node, ctx, deps);
+    }
     if (wait) return draining(cause, wait);
   }
 
@@ -96,6 +113,20 @@ export async function cleanup(
     'Removed a node',
   );
   return undefined;
+}
+
+/** Nothing is asked once the machine is ending. If the API server cannot say, only a claim that we deleted goes on. */
+async function deletionOfCrd(
+  nodeClaim: CachedNodeClaim,
+  { client, signal }: NodeClaimContext,
+  { caches, definitions }: Dependencies,
+): Promise<string | undefined> {
+  if (becameTrueAt(nodeClaim, 'Terminating') !== undefined) return undefined;
+  const suspects = caches.poolSpecs.get(nodeClaim.spec.pool)?.deleting ? [NodeClaim, NodePool] : [NodeClaim];
+  return definitions.deletion(client, suspects).catch((error: unknown) => {
+    if (!causeOn(nodeClaim) || signal.aborted) throw error;
+    return undefined;
+  });
 }
 
 /**
@@ -182,7 +213,7 @@ async function hasUnseenPods(
 export async function releaseMachine(
   providerID: string | undefined,
   node: CachedNode | undefined,
-  ctx: NodeClaimContext,
+  ctx: Context,
   deps: Dependencies,
 ): Promise<void> {
   if (providerID !== undefined) await deps.cloud.release(providerID, ctx.signal);

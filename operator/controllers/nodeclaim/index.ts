@@ -3,9 +3,10 @@
 // opens the node. It keeps annotations and tags current, and notices a machine that has vanished (loss.ts). When the
 // Node is marked as draining it runs the drain, and then deletes the NodeClaim, whose finalizer ends the machine
 // (cleanup.ts). sweep.ts finds machines and Nodes that have no NodeClaim.
-import { finalizer, NodeClaim } from '../../../crds/index.js';
+import { finalizer, NodeClaim, NodePool } from '../../../crds/index.js';
 import { offeringLabels } from '../../cloud/planning/index.js';
 import {
+  again,
   ConfigMap,
   type ConditionUpdate,
   type ControllerHandle,
@@ -21,11 +22,12 @@ import { addHandOverController } from '../drain/hand-over/controller.js';
 import { drain, drainWrites } from '../drain/index.js';
 import type { CachedNode, CachedNodeClaim } from '../shared/caches.js';
 import { type Cause, causeOn } from '../shared/causes.js';
+import { readsDefinitions } from '../shared/definitions.js';
 import type { Dependencies } from '../shared/index.js';
 import * as change from '../shared/node-changes.js';
 import { History } from '../shared/records.js';
 import { changeNode } from '../shared/retry.js';
-import { cleanup, orphaned, releaseMachine } from './cleanup.js';
+import { cleanup, orphaned, releasedAs, releaseMachine } from './cleanup.js';
 import { dismiss, noteCause } from './departure.js';
 import { labelsOf, launch, revisionOf, tagsHashOf } from './launch.js';
 import { hasRegistered, isNodeDeleted, lossOf } from './loss.js';
@@ -47,6 +49,7 @@ export function addNodeClaimController(
       { kind: NodeClaim, verbs: ['patch', 'delete'] },
       { kind: Node, verbs: ['patch', 'delete'] },
       ...drainWrites,
+      readsDefinitions,
       { kind: ControllerRevision, namespace: deps.namespace, verbs: ['patch'] },
       { kind: ConfigMap, namespace: deps.namespace, verbs: ['create', 'patch'] },
     ],
@@ -63,7 +66,14 @@ async function reconcile(
   const record = ctx.get(deps.caches.poolSpecs, given.spec.pool);
   const pool = record?.invalid === undefined ? record?.spec : undefined;
   const template = pool && ctx.get(deps.caches.templateSpecs, pool.templateRef.name)?.spec;
-  const orphaning = record?.deleting === true && pool?.deletionPolicy === 'Orphan';
+  const isRestoring = deps.restores.has(given.spec.pool, ctx);
+  const orphaning = record?.deleting === true && pool?.deletionPolicy === 'Orphan' && !isRestoring;
+
+  const deletion = await deps.definitions.deletion(client, record?.deleting ? [NodePool] : []);
+  if (deletion !== undefined) {
+    await dismiss(client, given, releasedAs(deletion));
+    return undefined;
+  }
 
   const unlaunched = !given.status?.providerID && !given.status?.failure && !causeOn(given) && !orphaning;
   const nodeClaim = unlaunched ? await launch(given, template, ctx, deps) : given;
@@ -107,6 +117,12 @@ async function reconcile(
   const node = deps.caches.nodes.get(name) ?? found;
 
   const drainCause = causeOn(node);
+  const isRemovalUndone = isRestoring || record?.deleting === false;
+  if (drainCause?.reason === 'PoolRemoved' && isRemovalUndone && !nodeClaim.status?.interrupted) {
+    // The planner's word would come too late for the next eviction. If the node must go all the same, it says so again.
+    await changeNode(client, node, change.cancelDrain);
+    return again(0);
+  }
   if (drainCause) {
     const wait = await drain(
       node,

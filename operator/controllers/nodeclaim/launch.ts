@@ -24,9 +24,10 @@ export const tagsHashOf = (tags: TemplateSpec['tags']): string =>
 
 export function revisionOf(
   { spec }: CachedNodeClaim,
-  { caches, namespace }: Dependencies,
+  { caches, namespace, missingRevisions }: Dependencies,
 ): Revision | undefined {
-  const stored = spec.revision === undefined ? undefined : caches.revisions.get(spec.revision, namespace);
+  if (spec.revision === undefined) return undefined;
+  const stored = caches.revisions.get(spec.revision, namespace) ?? missingRevisions.get(spec.revision);
   return stored && readRevision(stored);
 }
 

@@ -4,9 +4,10 @@ import type { Machine } from '../../cloud/cloud.js';
 import { type Context, type ControllerHandle, hasCode, messageOf } from '../../sdk/index.js';
 import { timeOf } from '../../snapshot/metadata.js';
 import type { CachedNode, CachedNodeClaim } from '../shared/caches.js';
+import { definedKinds } from '../shared/definitions.js';
 import type { Dependencies } from '../shared/index.js';
 import { isOurs, readinessOf } from '../shared/node-changes.js';
-import { removeNode } from './cleanup.js';
+import { releaseMachine, removeNode } from './cleanup.js';
 
 /** Longer than a cloud's listing lags. */
 const graceMs = 2 * 60_000;
@@ -79,7 +80,8 @@ export function findStrays(
   };
 }
 
-export async function sweep({ client, clock, signal, log }: Context, deps: Dependencies): Promise<void> {
+export async function sweep(ctx: Context, deps: Dependencies): Promise<void> {
+  const { client, clock, signal, log } = ctx;
   const machines = await deps.cloud.list(signal);
   const strays = findStrays(machines, deps.caches.nodeClaims.list(), deps.caches.nodes.list(), clock.now());
   const attempt = (work: Promise<unknown>, fields: object, done: string): Promise<void> =>
@@ -89,6 +91,20 @@ export async function sweep({ client, clock, signal, log }: Context, deps: Depen
     );
 
   const firstSweptAt = (deps.firstSweptAt ??= clock.now());
+  // Asked after the listing, which may still have held a machine that has been released since.
+  const hasUnclaimed = strays.terminate.length + strays.adopt.length > 0;
+  if (hasUnclaimed && (await deps.definitions.deletion(client, definedKinds)) !== undefined) {
+    for (const { providerID } of [...strays.terminate, ...strays.adopt.map(({ machine }) => machine)]) {
+      const [node] = deps.caches.nodes.byIndex('providerID', providerID);
+      await attempt(
+        releaseMachine(providerID, node, ctx, deps),
+        { providerID },
+        'Released a machine that had no claim',
+      );
+    }
+    return;
+  }
+
   const isFrozen = deps.caches.records.get(recordNames.freeze, deps.namespace) !== undefined;
   for (const { providerID, launchedAt } of strays.terminate) {
     if (isFrozen || (launchedAt < firstSweptAt && clock.now() < firstSweptAt + restoreGraceMs)) {

@@ -2,7 +2,7 @@
 // which asks revisions.ts whether to keep, reactivate or create one). The planner sees that revision and rolls to it;
 // no roll is driven from here. The controller then shows the planner's report as the pool's status, and keeps a
 // deleted pool until its nodes are gone.
-import { finalizer, NodePool } from '../../../crds/index.js';
+import { finalizer, NodePool, restoreRecordName } from '../../../crds/index.js';
 import type { Images } from '../../cloud/cloud.js';
 import type { PoolReport } from '../../planner/index.js';
 import {
@@ -53,6 +53,8 @@ async function reconcile(
   const templateName = object.spec.templateRef.name;
   const templateObject = ctx.get(deps.caches.templates, templateName);
   const template = templateObject && readTemplate(templateObject);
+  // No await may come between these two, or a revision that has just been deleted would be recorded anew.
+  while (deps.missingRevisions.isAnyOf(pool.name)) await deps.missingRevisions.putBack(ctx, pool.name);
   const stored = ctx.byIndex(deps.caches.revisions, 'pool', pool.name);
 
   /**
@@ -156,6 +158,12 @@ function imageCondition(recorded: Images, today: Images): ConditionUpdate {
 /** The planner drains the nodes. With `deletionPolicy: Orphan`, each NodeClaim releases its machine. */
 async function cleanup(pool: CachedPool, ctx: PoolContext, deps: Dependencies): Promise<PoolOutcome> {
   const { name } = pool.metadata;
+  // Read for the subscription: the pool may yet be restored, and until then launches from its revisions.
+  ctx.byIndex(deps.caches.revisions, 'pool', name);
+  await deps.missingRevisions.putBack(ctx, name);
+  const restoring = progressing('Restoring', 'Its deletion is being taken back.');
+  if (deps.restores.has(name, ctx)) return restoring;
+
   const nodeClaims = ctx.byIndex(deps.caches.nodeClaims, 'pool', name);
   const held = ctx
     .byIndex(deps.caches.nodes, 'pool', name)
@@ -163,6 +171,7 @@ async function cleanup(pool: CachedPool, ctx: PoolContext, deps: Dependencies): 
   const left = Math.max(nodeClaims.length, held.length);
   if (left > 0) {
     const report = currentReport(pool, deps);
+    if (report?.health === 'stalled') return outcomeOf(report, []);
     const message = `Waiting for ${left === 1 ? 'its last node' : `${left} nodes`} to go.`;
     return progressing(
       'Removing',
@@ -170,7 +179,11 @@ async function cleanup(pool: CachedPool, ctx: PoolContext, deps: Dependencies): 
       report && { status: report.status, conditions: [rolledOut(report)] },
     );
   }
+  // The caches may not show a restore yet, nor the pool that it has made, and deleted revisions do not come back.
+  if (await ctx.client.get(ControllerRevision, restoreRecordName(NodePool.kind, name), deps.namespace))
+    return { ...restoring, after: 1000 };
+  if ((await ctx.client.get(NodePool, name))?.metadata.uid !== pool.metadata.uid) return undefined;
   for (const revision of deps.caches.revisions.byIndex('pool', name))
-    await ctx.client.delete(ControllerRevision, revision);
+    await deps.missingRevisions.discard(ctx, revision);
   return undefined;
 }

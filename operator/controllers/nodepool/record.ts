@@ -96,11 +96,7 @@ export async function recordRevision(
   return { images };
 }
 
-export async function pruneRevisions(
-  { client }: Context,
-  deps: Dependencies,
-  pool: PoolRecord,
-): Promise<void> {
+export async function pruneRevisions(ctx: Context, deps: Dependencies, pool: PoolRecord): Promise<void> {
   const stored = deps.caches.revisions.byIndex('pool', pool.name);
   const inUse = new Set([
     pool.undo?.to,
@@ -116,5 +112,5 @@ export async function pruneRevisions(
   ]);
   const expired = new Set(expiredRevisions(readAll(stored), inUse).map(({ name }) => name));
   for (const revision of stored)
-    if (expired.has(revision.metadata.name)) await client.delete(ControllerRevision, revision);
+    if (expired.has(revision.metadata.name)) await deps.missingRevisions.discard(ctx, revision);
 }

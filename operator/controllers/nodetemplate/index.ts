@@ -1,7 +1,7 @@
 // The NodeTemplate controller. It asks the cloud which images and networks a template resolves to (images.ts), and
 // shows the answer in its status. It keeps a deleted template until no pool uses it. A change to a template becomes a
 // revision in nodepool/, once for each pool that uses it.
-import { finalizer } from '../../../crds/index.js';
+import { finalizer, NodeTemplate } from '../../../crds/index.js';
 import { type ControllerHandle, type Operator, progressing, ready, stalled } from '../../sdk/index.js';
 import { readTemplate } from '../../snapshot/pool.js';
 import type { Dependencies } from '../shared/index.js';
@@ -21,7 +21,13 @@ export function addNodeTemplateController(
     for: deps.caches.templates,
     finalizer: {
       name: finalizer,
-      cleanup({ metadata, status }, ctx) {
+      async cleanup({ metadata, status }, ctx) {
+        const deletion = await deps.definitions.deletion(ctx.client, [NodeTemplate]);
+        // With the CRD gone the operator could not start again, so it stays until the machines are released.
+        if (deletion !== undefined)
+          return ctx.list(deps.caches.nodeClaims).length > 0
+            ? progressing('Releasing', `${deletion}. Waiting for every machine to be released.`)
+            : undefined;
         const pools = namesOf(ctx.byIndex(deps.caches.pools, 'template', metadata.name));
         if (pools.length === 0) return undefined;
         const message = `It is deleted once no pool uses it. Still in use by ${pools.join(', ')}.`;

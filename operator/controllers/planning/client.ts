@@ -3,6 +3,7 @@ import type { Mode, Step } from '../../planner/index.js';
 import type { Context } from '../../sdk/index.js';
 import type { Caches, CachedObject } from '../shared/caches.js';
 import type { PlannerStatus } from '../shared/index.js';
+import type { MissingRevisions } from '../shared/missing-revisions.js';
 import { Batcher, everyPod, forPlanner, markUnselected, type PodSelector } from './batcher.js';
 import type { Delta, Planner } from './planner.js';
 
@@ -11,6 +12,8 @@ export interface PlannerClientOptions {
   readonly caches: Caches['all'];
   /** Objects to plan with that are in no cache. */
   readonly given?: readonly CachedObject[];
+  /** Revisions that are about to be put back. The planner is never told that they are gone. */
+  readonly missingRevisions?: Pick<MissingRevisions, 'get' | 'list'>;
   readonly plannerStatus: Pick<PlannerStatus, 'catalog'>;
   readonly startPlanner: () => Planner;
   readonly podSelector?: PodSelector;
@@ -45,6 +48,7 @@ export class PlannerClient {
 
   /** Does nothing while no planner runs, as the next one is sent all that the caches hold. */
   noteChange(before: CachedObject | undefined, after: CachedObject | undefined, now: number): void {
+    if (before && !after && this.#options.missingRevisions?.get(before.metadata.name) === before) return;
     this.#current?.batcher.note(before, after, now);
   }
 
@@ -79,8 +83,8 @@ export class PlannerClient {
   }
 
   #everyObject(): Delta[] {
-    const { caches, given = [], podSelector = everyPod } = this.#options;
-    return [...caches.flatMap((cache) => cache.list()), ...given]
+    const { caches, given = [], missingRevisions, podSelector = everyPod } = this.#options;
+    return [...caches.flatMap((cache) => cache.list()), ...given, ...(missingRevisions?.list() ?? [])]
       .flatMap((cached) => forPlanner(cached) ?? [])
       .map((object) => markUnselected({ object, gone: false }, podSelector));
   }

@@ -4,6 +4,7 @@
 //   client.ts     tells the planner what changed in the caches, and asks it for a Step
 //   batcher.ts    collects those changes, and holds new pending pods back until their batch is complete
 //   planner.ts    applies them to its Cluster and calls `plan()`; thread.ts and worker.ts run it on another thread
+//   holds.ts      takes out of the Step what must wait for a restore, or not happen as a CRD is deleted
 //   carry-out.ts  makes the writes that the Step names, in the order of actions.ts
 //   launcher.ts   creates NodeClaims, which nodeclaim/ turns into machines
 //
@@ -26,10 +27,12 @@ import {
 } from '../../sdk/index.js';
 import { newestRevisionNumber } from '../nodepool/revisions.js';
 import type { Caches } from '../shared/caches.js';
+import { readsDefinitions } from '../shared/definitions.js';
 import type { Dependencies } from '../shared/index.js';
 import { carryOut, type ExecutorOptions } from './carry-out.js';
 import { PlannerClient, type PlannerClientOptions } from './client.js';
 import { EventRecorder } from './events.js';
+import { noteDeletions, withHolds } from './holds.js';
 import { Launcher } from './launcher.js';
 import { addPlanningLoop, longestRestMs, retryAfter } from './loop.js';
 
@@ -50,6 +53,7 @@ export function addPlanningController(
   const planner = new PlannerClient({
     mode: 'operate',
     caches: caches.all,
+    missingRevisions: deps.missingRevisions,
     plannerStatus,
     startPlanner,
     podSelector,
@@ -62,9 +66,17 @@ export function addPlanningController(
   async function pass(ctx: Context): Promise<number> {
     const { clock } = ctx;
     if (!(await launcher.cacheHasCaughtUp(ctx.client))) return clock.now();
-    // No await may come between these two, or the reports could be credited to a revision that the planner never saw.
+    // No await may come between these, or the reports could be credited to a revision that the planner never saw, and
+    // a deletion that it saw could go unchecked.
     const targets = newestRevisionNumbers(caches);
-    const step = await planner.nextStep(ctx);
+    const seen = noteDeletions(deps);
+    const { step, trouble } = await withHolds(await planner.nextStep(ctx), seen, ctx, deps);
+    if (trouble !== undefined) {
+      plannerStatus.trouble = trouble;
+      wakePools();
+      await carryOut(ctx, step, { ...options, deps, launcher });
+      return clock.now() + longestRestMs;
+    }
 
     publish(step, targets);
     const { isComplete, unrecorded } = await carryOut(ctx, step, { ...options, deps, launcher });
@@ -99,7 +111,10 @@ export function addPlanningController(
   }
 
   const writes = writesOf(deps.namespace, options);
-  return addPlanningLoop(operator, { planner, plannerStatus, pass, writes, onTrouble: wakePools });
+  const loop = addPlanningLoop(operator, { planner, plannerStatus, pass, writes, onTrouble: wakePools });
+  deps.definitions.onChange(() => loop.trigger());
+  deps.restores.records.onChange(() => loop.trigger());
+  return loop;
 }
 
 /** The number of each pool's newest revision. */
@@ -113,6 +128,7 @@ function newestRevisionNumbers({ pools, revisions }: Caches): Map<string, number
 
 function writesOf(namespace: string, { steer, repairPinnedVolumes }: ExecutorOptions): Permission[] {
   const writes: Permission[] = [
+    readsDefinitions,
     { kind: NodeClaim, verbs: ['create', 'patch', 'delete'] },
     { kind: Node, verbs: ['patch'] },
     { kind: ControllerRevision, namespace, verbs: ['patch'] },

@@ -38,10 +38,13 @@ function setUpClaim() {
     find: async (claim) => [...machines.values()].find((it) => it.claim === claim),
     list: async () => [...machines.values()],
     terminate: async (id) => void (machines.has(id) && (machines.get(id).state = 'terminating')),
+    release: async (id) => void (machines.get(id).state = 'released'),
     retag: async () => {},
   };
   const own = (key, value) => ({ namespace: 'ns', labels: { [key]: value } });
   const blueprint = blueprintOf(NodePool.spec.parse(poolSpec), NodeTemplate.spec.parse(disk('20Gi')));
+  for (const plural of ['nodeclaims', 'nodepools', 'nodetemplates'])
+    server.put('customresourcedefinitions', `${plural}.poolwright.dev`);
   server.put('nodepools', 'p', { spec: poolSpec });
   server.put('nodetemplates', 't', { spec: disk('20Gi') });
   server.put('configmaps', recordNames.history, { metadata: own(labels.record, 'true') });
@@ -332,6 +335,71 @@ describe('a removal', () => {
     server.remove('nodeclaims', 'c');
     await clock.advance(minute);
     assert.equal(machines.get('i-1').state, 'terminating');
+  });
+
+  /** A node that never opened holds a pod that tolerates every taint, and its Node cannot be patched. */
+  async function unpatchable(status, isEvictable) {
+    const rig = setUpClaim();
+    const { server, clock } = rig;
+    const spec = { nodeName: 'n', containers: [], tolerations: [{ operator: 'Exists' }] };
+    const ownerReferences = [{ kind: 'ReplicaSet', name: 'web', controller: true }];
+    const addPod = (name, creationTimestamp) =>
+      server.put('pods', name, { ...inDefault('Pod', { ownerReferences, creationTimestamp }), spec, status });
+    addPod('first', new Date(clock.now()).toISOString());
+    await rig.boot({ opened: false });
+    const { send } = server;
+    const evicted = [];
+    server.send = (request) =>
+      request.method === 'PATCH' && request.path.includes('/nodes/')
+        ? Promise.reject(new Error('An admission policy refuses this.'))
+        : send.call(server, request);
+    server.beforeAnswer = ({ subresource, name }) => {
+      if (subresource !== 'eviction') return undefined;
+      if (!isEvictable()) return refuse(429, 'TooManyRequests');
+      evicted.push(name);
+      addPod(`${name}-again`, new Date(clock.now() + 1000).toISOString());
+      return server.remove('pods', name);
+    };
+    server.put('nodeclaims', 'c', { metadata: { deletionTimestamp: new Date(clock.now()).toISOString() } });
+    await clock.advance(minute);
+    return { ...rig, evicted, state: () => rig.machines.get('i-1').state };
+  }
+
+  it('ends such a machine though a pod that tolerates every taint is on it, and comes back', async () => {
+    const { state, evicted } = await unpatchable({}, () => true);
+    assert.deepEqual([state(), evicted], ['terminating', ['first']]);
+  });
+
+  it('waits there for the PodDisruptionBudget of a pod that serves, and for no other', async () => {
+    assert.equal((await unpatchable({}, () => false)).state(), 'terminating');
+    let isEvictable = false;
+    const serving = { phase: 'Running', conditions: [{ type: 'Ready', status: 'True' }] };
+    const { state, clock } = await unpatchable(serving, () => isEvictable);
+    assert.equal(state(), 'running');
+    isEvictable = true;
+    await clock.advance(minute);
+    assert.equal(state(), 'terminating');
+  });
+
+  it('ends no machine of a claim that someone deleted while it cannot read the CRD', async () => {
+    const { boot, server, machines, clock, claim } = setUpClaim();
+    await boot({ opened: false });
+    server.beforeAnswer = ({ plural }) =>
+      plural === 'customresourcedefinitions' ? refuse(403, 'Forbidden') : undefined;
+    server.remove('nodeclaims', 'c');
+    await clock.advance(minute);
+    assert.equal(machines.get('i-1').state, 'running');
+    assert.match(JSON.stringify(claim().status.conditions), /Cannot tell whether the CRD nodeclaims/);
+  });
+
+  it('has the sweep release a machine with no claim once a CRD is gone', async () => {
+    const { boot, server, machines, addMachine, clock, tick } = setUpClaim();
+    await boot();
+    addMachine('i-leaked', 'forgotten');
+    server.remove('customresourcedefinitions', 'nodetemplates.poolwright.dev');
+    await clock.advance(2 * minute);
+    await tick('sweep');
+    assert.equal(machines.get('i-leaked').state, 'released');
   });
 
   it('ends the machine as soon as its volumes have detached, and not before (kubernetes-sigs/karpenter#1294)', async () => {

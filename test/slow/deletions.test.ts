@@ -1,0 +1,242 @@
+// What a deletion, by a commit or by hand, may cost a running fleet. Each story has its own pool.
+import assert from 'node:assert/strict';
+import { setTimeout as sleep } from 'node:timers/promises';
+import { annotations, labels, NodeClaim, NodePool, NodeTemplate, recordNames } from '../../crds/index.js';
+import { LocalMachine } from '../../operator/cloud/local/index.js';
+import {
+  ConfigMap,
+  ControllerRevision,
+  CustomResourceDefinition,
+  Deployment,
+  Node,
+  Pod,
+} from '../../operator/sdk/index.js';
+import { callCli } from '../support/call-cli.js';
+import { kubectl } from '../support/kubectl.js';
+import { onlyType, storyPool, storyTemplate, workload } from '../support/objects/stories.js';
+import {
+  conditionOf,
+  nameOf,
+  namespace,
+  patience,
+  until,
+  useOperator,
+  useStories,
+} from '../support/operator.js';
+
+type Rig = ReturnType<typeof useOperator>;
+const small = { requirements: onlyType('general.small') };
+const uidsOf = (objects) => objects.map(({ metadata }) => metadata.uid).sort();
+
+async function apply(rig: Rig, name, templateSpec = {}, poolSpec = {}) {
+  await rig.client.apply(NodeTemplate, storyTemplate(name, templateSpec) as never, { force: true });
+  await rig.client.apply(NodePool, storyPool(name, { ...small, ...poolSpec }) as never, { force: true });
+}
+/** Each pod fills a node. */
+async function deploy(rig: Rig, name, replicas = 1) {
+  await rig.client.create(Deployment, workload(name, { cpu: '1500m', replicas }));
+  return rig.running(name, replicas);
+}
+
+describe('a deletion in a running fleet', function () {
+  this.timeout(patience);
+  const rig = useOperator();
+  const story = useStories();
+  const cli = (...args) => callCli([...args, '--kubeconfig', rig.sandbox.kubeconfig]);
+  const revisionsOf = (pool) =>
+    rig.client.list(ControllerRevision, { namespace, labelSelector: `${labels.pool}=${pool}` });
+  const contentOf = ({ metadata, revision, data }) => [metadata.name, metadata.annotations, revision, data];
+  const judged = (pool) =>
+    until(async () => {
+      const all = await revisionsOf(pool);
+      return all.length > 0 && all.every(({ metadata }) => metadata.annotations[annotations.verdict]) && all;
+    });
+  const terminating = (name) =>
+    until(async () =>
+      assert.match(conditionOf(await rig.client.get(NodePool, name), 'Ready').reason, /^Remov/),
+    );
+
+  story('loses no node, revision or pause when the removal of a pool is reverted', async () => {
+    const pool = [storyPool('revert', small)];
+    await rig.commit({ 'template.yaml': [storyTemplate('revert')], 'pool.yaml': pool });
+    const pods = await deploy(rig, 'revert', 2);
+    const revisions = await judged('revert');
+    await rig.client.patch(NodePool, 'revert', {
+      metadata: { annotations: { [annotations.paused]: 'true' } },
+    });
+    await rig.commit({ 'pool.yaml': null }, 'WaitingForDeletion');
+    await terminating('revert');
+
+    await rig.commit({ 'pool.yaml': pool });
+    await rig.poolHas('revert', 'Ready');
+    const { metadata } = await rig.client.get(NodePool, 'revert');
+    assert.deepEqual(
+      [metadata.deletionTimestamp, metadata.annotations[annotations.paused]],
+      [undefined, 'true'],
+    );
+    assert.deepEqual(uidsOf(await revisionsOf('revert')), uidsOf(revisions));
+
+    await rig.client.delete(NodePool, 'revert');
+    await until(async () =>
+      assert.notEqual((await rig.client.get(NodePool, 'revert')).metadata.uid, metadata.uid),
+    );
+    await rig.poolHas('revert', 'Ready');
+    assert.deepEqual(
+      [uidsOf(await rig.running('revert', 2)), await rig.launches('revert')],
+      [uidsOf(pods), 2],
+    );
+    await rig.scale('revert', 3);
+    await rig.running('revert', 3);
+  });
+
+  story('calls off the drain of a removed pool that poolwright restore brings back', async () => {
+    await apply(rig, 'undone');
+    const [pod] = await deploy(rig, 'undone');
+    await rig.protect('undone', { maxUnavailable: 0 });
+    await rig.client.delete(NodePool, 'undone');
+    await terminating('undone');
+    const notes = { [annotations.draining]: 'PoolRemoved' };
+    await rig.client.patch(Node, pod.spec.nodeName, { metadata: { annotations: notes } });
+
+    assert.equal((await cli('restore', 'pool/undone')).code, 0);
+    await until(async () =>
+      assert.equal(conditionOf((await rig.claims('undone'))[0], 'Ready').reason, 'Opened'),
+    );
+    await rig.poolHas('undone', 'Ready');
+    assert.deepEqual(
+      [uidsOf(await rig.running('undone', 1)), await rig.launches('undone')],
+      [uidsOf([pod]), 1],
+    );
+  });
+
+  story('restores the revisions that are deleted during a halt, and goes on scaling up', async () => {
+    await apply(rig, 'halted');
+    await deploy(rig, 'halted');
+    await judged('halted');
+    await apply(rig, 'halted', { userData: 'fault: NotReady' });
+    const canary = await until(
+      async () =>
+        (await rig.nodes('halted')).find((it) => it.metadata.annotations?.[annotations.gated]) ?? false,
+    );
+    await rig.client.delete(LocalMachine, nameOf(canary));
+    await rig.poolHas('halted', 'Stalled');
+    const before = await judged('halted');
+
+    const selector = `${labels.pool}=halted`;
+    await kubectl(
+      rig.sandbox.kubeconfig,
+      'delete',
+      'controllerrevisions',
+      '-n',
+      namespace,
+      '-l',
+      selector,
+      '--wait=false',
+    );
+    await rig.scale('halted', 2);
+    await until(async () =>
+      assert.deepEqual((await revisionsOf('halted')).map(contentOf), before.map(contentOf)),
+    );
+    await rig.running('halted', 2);
+    assert.equal((await rig.poolHas('halted', 'Stalled')).reason, 'CanaryFailed');
+    assert.equal(await rig.launches('halted'), 3);
+  });
+
+  story('marks the Node whose claim poolwright node replace names', async () => {
+    await apply(rig, 'asked');
+    const [{ spec }] = await deploy(rig, 'asked');
+    const asked = await rig.watch(
+      Node,
+      { labelSelector: `${labels.pool}=asked` },
+      (nodes) =>
+        nodes.find((node) => nameOf(node) === spec.nodeName)?.metadata.annotations[annotations.replace],
+    );
+    const { code, stdout } = await cli('node', 'replace', nameOf((await rig.claims('asked'))[0]));
+    assert.deepEqual([code, stdout.split(' ')[0]], [0, spec.nodeName]);
+    await sleep(1000);
+    assert.match((await asked()).find(Boolean), /^\d{4}-.*Z$/);
+  });
+
+  story('evicts each pod once from a draining node that someone uncordons', async () => {
+    await apply(rig, 'uncordon');
+    const stay = { [annotations.doNotDisrupt]: 'true' };
+    await rig.client.create(Deployment, workload('anchor', { pool: 'uncordon', annotations: stay }));
+    const [{ spec }] = await rig.running('anchor', 1);
+    const home = { matchFields: [{ key: 'metadata.name', operator: 'In', values: [spec.nodeName] }] };
+    const affinity = {
+      nodeAffinity: { preferredDuringSchedulingIgnoredDuringExecution: [{ weight: 100, preference: home }] },
+    };
+    await rig.client.create(Deployment, workload('uncordon', { podSpec: { affinity } }));
+    await rig.running('uncordon', 1);
+    const seen = await rig.watch(Pod, { labelSelector: 'app=uncordon' }, uidsOf);
+
+    const notes = { [annotations.draining]: 'Requested' };
+    await rig.client.patch(Node, spec.nodeName, {
+      metadata: { annotations: notes },
+      spec: { unschedulable: true },
+    });
+    await kubectl(rig.sandbox.kubeconfig, 'uncordon', spec.nodeName);
+    await until(async () =>
+      assert.notEqual((await rig.running('uncordon', 1))[0].spec.nodeName, spec.nodeName),
+    );
+    // With the node open to the scheduler, a successor would now prefer it.
+    await rig.client.delete(Pod, (await rig.pods('uncordon'))[0]);
+    assert.notEqual((await rig.running('uncordon', 1))[0].spec.nodeName, spec.nodeName);
+    assert.equal(new Set((await seen()).flat()).size, 3);
+  });
+});
+
+describe('the deletion of a CRD', function () {
+  this.timeout(patience);
+  const rig = useOperator();
+  const kinds = { NodeClaim, NodePool, NodeTemplate };
+  const nameOfCrd = (kind) => nameOf(kind.crd());
+  const freeze = { metadata: { name: recordNames.freeze, namespace, labels: { [labels.record]: 'true' } } };
+
+  for (const [first, isFrozen] of [
+    ['NodeClaim', true],
+    ['NodePool', false],
+    ['NodeTemplate', false],
+  ]) {
+    it(`releases every machine and evicts no pod, with ${first} first${isFrozen ? ' in a freeze' : ''}`, async () => {
+      const name = first.toLowerCase();
+      // The empty node could be drained at once.
+      await apply(rig, name, {}, { minNodes: 2, disruption: { budgets: [{ nodes: '100%' }] } });
+      const pods = await deploy(rig, name);
+      await until(async () => {
+        const states = (await rig.claims(name)).map((claim) => conditionOf(claim, 'Ready')?.reason);
+        assert.deepEqual(states, ['Opened', 'Opened']);
+      });
+      const [machines, nodes] = [await rig.machines(name), await rig.nodes(name)];
+      if (isFrozen) await rig.client.create(ConfigMap, freeze);
+      const cordons = await rig.watch(Node, { labelSelector: `story=${name}` }, (all) =>
+        all.some(({ spec }) => spec.unschedulable),
+      );
+
+      for (const kind of new Set([kinds[first], ...Object.values(kinds)])) {
+        await rig.client.delete(CustomResourceDefinition, nameOfCrd(kind));
+        await rig.gone(CustomResourceDefinition, nameOfCrd(kind));
+        await rig.client.delete(ConfigMap, freeze);
+        rig.tick('sweep');
+        await sleep(1000);
+        const left = await rig.machines(name);
+        assert.deepEqual(
+          left.map(({ metadata }) => [metadata.uid, metadata.deletionTimestamp, metadata.labels]),
+          machines.map(({ metadata }) => [metadata.uid, undefined, undefined]),
+        );
+      }
+      for (const node of nodes) {
+        const { metadata } = await rig.client.get(Node, nameOf(node));
+        assert.deepEqual([metadata.finalizers, metadata.labels[labels.pool]], [undefined, undefined]);
+      }
+      assert.deepEqual(
+        [uidsOf(await rig.running(name, 1)), (await cordons()).includes(true)],
+        [uidsOf(pods), false],
+      );
+
+      // The next test shows that the same process takes up its work again.
+      for (const kind of Object.values(kinds)) await rig.client.create(CustomResourceDefinition, kind.crd());
+      for (const kind of Object.values(kinds)) await until(() => rig.client.list(kind));
+    });
+  }
+});
