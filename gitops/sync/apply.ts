@@ -133,6 +133,10 @@ export async function putBack(
   for (const { object, live: before, place } of attempted.toReversed()) {
     const title = titleOf(entryOf(object));
     const live = await client.get(kindOf(object), object.metadata.name);
+    if (!live && isTerminating(before))
+      left.push(
+        `${title} has gone, and is created again as soon as the API server allows it. Its nodes stay.`,
+      );
     if (!live || isTerminating(live)) continue;
     if (!before) {
       left.push(`${title} was created before that, and stays.`);

@@ -29,6 +29,11 @@ type CachedPool = DeepReadonly<NodePool>;
 type PoolContext = ReconcileContext<NodePool>;
 type PoolOutcome = Outcome<StatusOf<NodePool>> | undefined;
 
+const restoring = progressing(
+  'Restoring',
+  'Its deletion is being taken back. Until that ends, its nodes stay.',
+);
+
 export function addNodePoolController(
   operator: Operator,
   deps: Dependencies,
@@ -101,6 +106,7 @@ async function reconcile(
   }
   await pruneRevisions(ctx, deps, pool);
 
+  if (deps.restores.has(pool.name, ctx)) return restoring;
   const { trouble } = deps.plannerStatus;
   if (trouble !== undefined) return progressing('CannotPlan', trouble);
   // A report about an older spec says nothing of this one. The pass that follows will wake this pool again.
@@ -161,7 +167,6 @@ async function cleanup(pool: CachedPool, ctx: PoolContext, deps: Dependencies): 
   // Read for the subscription: the pool may yet be restored, and until then launches from its revisions.
   ctx.byIndex(deps.caches.revisions, 'pool', name);
   await deps.missingRevisions.putBack(ctx, name);
-  const restoring = progressing('Restoring', 'Its deletion is being taken back.');
   if (deps.restores.has(name, ctx)) return restoring;
 
   const nodeClaims = ctx.byIndex(deps.caches.nodeClaims, 'pool', name);
