@@ -65,10 +65,14 @@ export const disruption = z.strictObject({
     .max(50)
     .default([])
     .describe('If any window names a reason, nodes go for that reason only while one is open.'),
+  jobs: z
+    .enum(['Wait', 'Evict'])
+    .default('Wait')
+    .describe('Whether a node that has to go waits for its pods that run to completion, or evicts them.'),
   drainTimeout: durationOrNever
     .default('Never')
     .describe(
-      'How long a drain honours PodDisruptionBudgets and do-not-disrupt. After it, the pods that remain are deleted.',
+      'How long a drain honours PodDisruptionBudgets and do-not-disrupt, and waits for Jobs. After it, the pods that remain are deleted.',
     ),
   unhealthyAfter: durationOrNever
     .default('10m')

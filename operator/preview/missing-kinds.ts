@@ -57,6 +57,19 @@ export function missingKinds({ cluster, kinds, isComplete }: LoadedSnapshot, pla
       'no pod is handed over to a successor',
       () => anyPod(({ asksHandOver, detachedAt }) => asksHandOver === true || detachedAt !== undefined),
     ],
+    [
+      'ReplicaSet',
+      'replicasets',
+      'a resized pod is taken to come back at its present size',
+      () => anyPod(({ isChanged, owner }) => isChanged === true && owner?.startsWith('ReplicaSet/') === true),
+    ],
+    [
+      'StatefulSet',
+      'statefulsets',
+      'a resized pod is taken to come back at its present size',
+      () =>
+        anyPod(({ isChanged, owner }) => isChanged === true && owner?.startsWith('StatefulSet/') === true),
+    ],
     ['Service', 'services', 'none rules out a hand-over', () => cluster.deployments.size > 0],
   ];
   return needs

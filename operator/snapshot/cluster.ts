@@ -7,11 +7,14 @@
 //   kinds/                                    for each kind: what to keep, how to check it, and which reader it gets
 //   pod.ts, node.ts, pool.ts, storage.ts, …   the records, and their readers
 //   pod-index.ts                              pods by node, owner, volume and label
-//   hand-over.ts, returns.ts, protection.ts   rules on which the planner and a drain must agree
-//   workloads.ts, daemon.ts, admission.ts     pods that do not exist yet, made from their templates
+//   hand-over.ts, returns.ts, protection.ts,  rules on which the planner and a drain must agree
+//   completion.ts
+//   workloads.ts, daemon.ts, admission.ts,    pods that do not exist yet, made from their templates
+//   successor.ts
 //   file.ts                                   what `poolwright snapshot` writes
 import { memorySchema, type Catalog, type Freeze, type Memory } from '../../crds/index.js';
 import type * as k8s from '../../crds/kubernetes.js';
+import type { FinishedPod } from './completion.js';
 import type { DeploymentRecord, HashSelectingService } from './hand-over.js';
 import { snapshotKindOf } from './kinds/index.js';
 import type { NodeClaimRecord, NodeRecord } from './node.js';
@@ -54,6 +57,10 @@ export class Cluster {
   /** Only those that ask for a hand-over. */
   readonly deployments = new Map<string, DeploymentRecord>();
   readonly hashSelectingServices = new Map<string, HashSelectingService>();
+  /** By ReplicaSet or StatefulSet, as Kind/namespace/name: the sizes in its pod template. */
+  readonly podTemplates = new Map<string, NonNullable<k8s.DeepReadonly<k8s.Pod>['spec']>>();
+  /** The Jobs that ignore `DisruptionTarget`. */
+  readonly retriedJobs = new Map<string, true>();
   readonly namespaces = new Map<string, Labels>();
   readonly volumeClaims = new Map<string, storage.VolumeClaimRecord>();
   readonly volumes = new Map<string, storage.VolumeRecord>();
@@ -64,6 +71,8 @@ export class Cluster {
   readonly attachments = new Map<string, { readonly node: string; readonly volume?: string }>();
   /** When a workload pod last left each node, as far as that was seen. */
   readonly lastPodLeftAt = new Map<string, number>();
+  /** By node. */
+  readonly finishedPods = new Map<string, readonly FinishedPod[]>();
   memory: Memory = memorySchema.parse({});
   freeze: Freeze | undefined;
 

@@ -30,6 +30,8 @@ export interface NodeRecord {
   readonly ready: boolean;
   /** When `ready` last changed. */
   readonly readyChangedAt: number;
+  /** The pressure conditions that hold, each with when it began. */
+  readonly pressure?: readonly { readonly type: string; readonly since: number }[];
   readonly cordoned: boolean;
   /** It still has the taint that it registered with, or the cordon that replaced that. */
   readonly gated: boolean;
@@ -38,8 +40,11 @@ export interface NodeRecord {
   readonly returns?: Returns;
   readonly deleting: boolean;
   readonly protection?: Protection;
+  /** Someone has run `poolwright node replace`. */
+  readonly isToBeReplaced?: boolean;
 }
 
+export const pressureConditions = ['DiskPressure', 'MemoryPressure', 'PIDPressure'];
 const readinessTaints = ['node.kubernetes.io/not-ready', 'node.kubernetes.io/unreachable'];
 
 export function readNode({ metadata, spec, status }: DeepReadonly<Node>): NodeRecord {
@@ -58,6 +63,9 @@ export function readNode({ metadata, spec, status }: DeepReadonly<Node>): NodeRe
     .map(({ key, value, effect }) => ({ key, value, effect }));
   if (spec?.unschedulable && !own.some((taint) => taint.key === taints.cordon))
     own.push({ key: taints.cordon, effect: 'NoSchedule' });
+  const pressure = status?.conditions
+    ?.filter((it) => it.status === 'True' && pressureConditions.includes(it.type))
+    .map(({ type, lastTransitionTime }) => ({ type, since: timeOf(lastTransitionTime) ?? createdAt }));
   const drainReason = notes[annotations.draining];
   return {
     name: metadata.name,
@@ -71,6 +79,7 @@ export function readNode({ metadata, spec, status }: DeepReadonly<Node>): NodeRe
     createdAt,
     ready: ready?.status === 'True',
     readyChangedAt: timeOf(ready?.lastTransitionTime) ?? createdAt,
+    pressure: pressure?.length ? pressure : undefined,
     cordoned: spec?.unschedulable === true,
     gated: notes[annotations.gated] !== undefined || own.some((taint) => taint.key === taints.unregistered),
     openedAt,
@@ -81,6 +90,7 @@ export function readNode({ metadata, spec, status }: DeepReadonly<Node>): NodeRe
     returns: readReturns(notes),
     deleting: Boolean(metadata.deletionTimestamp),
     protection: nodeProtection(notes),
+    isToBeReplaced: notes[annotations.replace] !== undefined,
   };
 }
 
@@ -88,6 +98,8 @@ export interface NodeClaimRecord {
   readonly name: string;
   readonly createdAt: number;
   readonly deleting: boolean;
+  /** The operator has noted why it goes, so nobody deleted it by hand. */
+  readonly isDismissed?: boolean;
   readonly spec: DeepReadonly<ClaimSpec>;
   readonly status: DeepReadonly<ClaimStatus>;
 }
@@ -97,6 +109,7 @@ export function readNodeClaim({ metadata, spec, status }: DeepReadonly<NodeClaim
     name: metadata.name,
     createdAt: timeOf(metadata.creationTimestamp) ?? 0,
     deleting: Boolean(metadata.deletionTimestamp),
+    isDismissed: metadata.annotations?.[annotations.draining] !== undefined,
     spec,
     status: status ?? {},
   };

@@ -37,6 +37,7 @@ export class PodIndex {
   readonly #byNode = new Groups();
   readonly #byOwner = new Groups();
   readonly #byVolumeClaim = new Groups();
+  readonly #runningToCompletion = new Set<PodRecord>();
   readonly #byAntiAffinity = new Groups();
   /** Only for the keys that have been asked about, as most labels are never selected on. */
   readonly #byLabel = new Map<string, Groups>();
@@ -63,6 +64,10 @@ export class PodIndex {
 
   ownedBy(owner: string): ReadonlySet<PodRecord> {
     return this.#byOwner.get(owner);
+  }
+
+  runningToCompletion(): ReadonlySet<PodRecord> {
+    return this.#runningToCompletion;
   }
 
   using(volumeClaim: string): ReadonlySet<PodRecord> {
@@ -139,6 +144,7 @@ export class PodIndex {
   #index(pod: PodRecord, present: boolean): void {
     this.#byNode.update(pod.node ?? '', pod, present);
     this.#byOwner.update(pod.owner, pod, present);
+    if (pod.runsToCompletion) this.#runningToCompletion[present ? 'add' : 'delete'](pod);
     if (pod.node) this.#loads.delete(pod.node);
     for (const { volumeClaim } of pod.volumes) this.#byVolumeClaim.update(volumeClaim, pod, present);
     for (const [key, groups] of this.#byLabel) groups.update(pod.labels[key], pod, present);

@@ -38,6 +38,11 @@ export interface PodRecord {
   readonly protection?: Protection;
   /** Nothing would recreate it, and its owner has not said that it is safe to evict. */
   readonly isIrreplaceable?: boolean;
+  /** Its `restartPolicy` is Never or OnFailure. */
+  readonly runsToCompletion?: boolean;
+  readonly isSafeToEvict?: boolean;
+  /** Its spec has changed since it was admitted, as by a resize. */
+  readonly isChanged?: boolean;
   readonly priority: number;
   readonly createdAt: number;
   readonly boundAt: number;
@@ -45,12 +50,18 @@ export interface PodRecord {
   readonly running: boolean;
   /** A container keeps failing to start. */
   readonly crashing: boolean;
+  /** The restarts of its most restarted container, and when a container last exited to be restarted. */
+  readonly restarts?: { readonly count: number; readonly at: number };
+  /** Set while it is not Ready, if it has been. */
+  readonly lostReadinessAt?: number;
   /** When the scheduler first found no node for it; Infinity if it does not say when. */
   readonly refusedSince?: number;
   readonly requests: Amounts;
   readonly constraints: Constraints;
   readonly volumes: readonly PodVolume[];
 }
+
+type Time = Parameters<typeof timeOf>[0];
 
 const noVolumes: readonly PodVolume[] = [];
 const noLabels: Labels = {};
@@ -89,7 +100,8 @@ export function readPod({ metadata, spec, status }: DeepReadonly<Pod>): PodRecor
   const isDaemon = controller?.kind === 'DaemonSet' || isMarkedAsDaemon(metadata.annotations);
   const role = isStatic ? 'static' : isDaemon ? 'daemon' : 'workload';
   const scheduled = status?.conditions?.find((c) => c.type === 'PodScheduled');
-  const ready = status?.conditions?.find((c) => c.type === 'Ready' && c.status === 'True');
+  const readiness = status?.conditions?.find((c) => c.type === 'Ready');
+  const ready = readiness?.status === 'True' ? readiness : undefined;
   const createdAt = timeOf(metadata.creationTimestamp) ?? 0;
   const node = spec.nodeName || undefined;
   const boundAt = node ? (timeOf(scheduled?.lastTransitionTime ?? status?.startTime) ?? createdAt) : 0;
@@ -113,6 +125,9 @@ export function readPod({ metadata, spec, status }: DeepReadonly<Pod>): PodRecor
     asksHandOver: metadata.annotations?.[annotations.handOver] === 'true',
     protection: podProtection(metadata.annotations, timeOf(status?.startTime)),
     isIrreplaceable: role === 'workload' && !controller && !isSafeToEvict(metadata.annotations),
+    runsToCompletion: role === 'workload' && runsToCompletion(spec),
+    isSafeToEvict: isSafeToEvict(metadata.annotations),
+    isChanged: (metadata.generation ?? 1) > 1,
     priority: spec.priority ?? 0,
     createdAt,
     boundAt,
@@ -123,6 +138,8 @@ export function readPod({ metadata, spec, status }: DeepReadonly<Pod>): PodRecor
       [status?.initContainerStatuses, status?.containerStatuses].some((all) =>
         all?.some((s) => crashReasons.test(s.state?.waiting?.reason ?? '')),
       ),
+    restarts: restartsOf(status),
+    lostReadinessAt: ready ? undefined : lossOfReadiness(readiness?.lastTransitionTime, status?.startTime),
     refusedSince:
       !node && scheduled?.reason === 'Unschedulable'
         ? (timeOf(scheduled.lastTransitionTime) ?? Infinity)
@@ -131,6 +148,27 @@ export function readPod({ metadata, spec, status }: DeepReadonly<Pod>): PodRecor
     constraints: readConstraints(placement, namespace, labels),
     volumes: readVolumes(spec, namespace, metadata.name),
   };
+}
+
+export const runsToCompletion = ({ restartPolicy }: { readonly restartPolicy?: string }): boolean =>
+  restartPolicy === 'Never' || restartPolicy === 'OnFailure';
+
+function restartsOf(status: DeepReadonly<Pod>['status']): PodRecord['restarts'] {
+  let restarts: PodRecord['restarts'];
+  for (const all of [status?.initContainerStatuses, status?.containerStatuses])
+    for (const { restartCount, lastState } of all ?? [])
+      if (restartCount > 0)
+        restarts = {
+          count: Math.max(restarts?.count ?? 0, restartCount),
+          at: Math.max(restarts?.at ?? 0, timeOf(lastState?.terminated?.finishedAt) ?? 0),
+        };
+  return restarts;
+}
+
+/** The kubelet sets Ready to False as it starts the pod, so a much later change to False came from True. */
+function lossOfReadiness(changed: Time, started: Time): number | undefined {
+  const at = timeOf(changed) ?? 0;
+  return at > (timeOf(started) ?? Infinity) + 5000 ? at : undefined;
 }
 
 function readVolumes(

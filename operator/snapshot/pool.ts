@@ -28,9 +28,12 @@ export interface PoolRecord {
   /** What the API server let through and our own schema refuses. */
   readonly invalid?: string;
   readonly deleting: boolean;
+  readonly deletedAt?: number;
   readonly commit?: string;
   readonly pausedByHand: boolean;
   readonly retryAt: number;
+  /** Nodes that are older than this are outdated. */
+  readonly replaceBefore?: number;
   readonly undo?: Undo;
   /** Why the undo annotation cannot be read. */
   readonly undoFault?: string;
@@ -98,9 +101,11 @@ export function readPool({ metadata, spec }: DeepReadonly<NodePool>): PoolRecord
     spec: parsed.data ?? NodePool.spec.parse({ templateRef: { name: 'unknown' } }),
     invalid: describeIssues(parsed.error),
     deleting: Boolean(metadata.deletionTimestamp),
+    deletedAt: timeOf(metadata.deletionTimestamp),
     commit: notes[annotations.commit],
     pausedByHand: notes[annotations.paused] === 'true',
     retryAt: timeOf(notes[annotations.retryAt]) ?? 0,
+    replaceBefore: timeOf(notes[annotations.replaceBefore]),
     undo: undo.value,
     ...(undo.fault && { undoFault: undo.fault }),
   };

@@ -101,6 +101,24 @@ operator:
         - replicasets
       verbs:
         - get
+        - list
+        - watch
+    - apiGroups:
+        - apps
+      resources:
+        - statefulsets
+      verbs:
+        - get
+        - list
+        - watch
+    - apiGroups:
+        - batch
+      resources:
+        - jobs
+      verbs:
+        - get
+        - list
+        - watch
     - apiGroups:
         - node.k8s.io
       resources:
@@ -392,6 +410,30 @@ observe:
         - apps
       resources:
         - deployments
+      verbs:
+        - get
+        - list
+        - watch
+    - apiGroups:
+        - apps
+      resources:
+        - replicasets
+      verbs:
+        - get
+        - list
+        - watch
+    - apiGroups:
+        - apps
+      resources:
+        - statefulsets
+      verbs:
+        - get
+        - list
+        - watch
+    - apiGroups:
+        - batch
+      resources:
+        - jobs
       verbs:
         - get
         - list

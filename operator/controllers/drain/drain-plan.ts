@@ -1,4 +1,5 @@
 // What a drain does next. Pure.
+import { mustFinish } from '../../snapshot/completion.js';
 import { compareText, timeOf } from '../../snapshot/metadata.js';
 import { type PodRecord, readPod } from '../../snapshot/pod.js';
 import { isProtected } from '../../snapshot/protection.js';
@@ -33,6 +34,8 @@ export interface DrainFacts {
   readonly isFinal?: boolean;
   /** The node is sound, and the planner can cancel the drain. It does so for a pod that nothing would recreate. */
   readonly isVoluntary?: boolean;
+  /** Set if pods that run to completion are let finish, which they are until `until` or `deadline`. */
+  readonly jobs?: { readonly until: number; readonly isRetried: (job: string) => boolean };
 }
 
 export interface DrainPlan {
@@ -124,7 +127,17 @@ function actionFor(it: PodOnNode, { handOverOf, now, interrupted, isFinal }: Dra
 }
 
 export function planDrain(facts: DrainFacts): DrainPlan {
-  const { pods, now, since, deadline, nodeReady, kubeletDead, interrupted, returns: before = [] } = facts;
+  const {
+    pods,
+    now,
+    since,
+    deadline,
+    nodeReady,
+    kubeletDead,
+    interrupted,
+    jobs,
+    returns: before = [],
+  } = facts;
   const late = now >= deadline;
   const givenUpAt = ({ pod }: PodOnNode): number => {
     const graceEndsAt = timeOf(pod.metadata.deletionTimestamp) ?? Infinity;
@@ -132,11 +145,16 @@ export function planDrain(facts: DrainFacts): DrainPlan {
     const deletedAt = graceEndsAt - (pod.metadata.deletionGracePeriodSeconds ?? gracePeriodOf(pod)) * 1000;
     return Math.min(graceEndsAt + overdueMs, Math.max(deadline, deletedAt) + lastGraceMs);
   };
+  const mayHold = (it: PodOnNode): boolean => !it.terminating && !interrupted && !late;
   const isKept = (it: PodOnNode): boolean =>
-    it.isIrreplaceable === true && facts.isVoluntary === true && !it.terminating && !interrupted && !late;
-  const protects = (it: PodOnNode): boolean =>
-    it.role === 'workload' && isProtected(it, now) && !it.terminating && !interrupted && !late;
-  const all = readPods(pods);
+    it.isIrreplaceable === true && facts.isVoluntary === true && mayHold(it);
+  const protects = (it: PodOnNode): boolean => it.role === 'workload' && isProtected(it, now) && mayHold(it);
+  const isLetFinish = (it: PodOnNode): boolean =>
+    jobs !== undefined && now < jobs.until && mayHold(it) && mustFinish(it, jobs.isRetried);
+  const present = readPods(pods);
+  // They take no part in the drain, so not even critical pods wait for them.
+  const finishing = present.filter(isLetFinish);
+  const all = present.filter((it) => !isLetFinish(it));
   const returns = countReturns(before, all, now);
   // No successor can start under a dead kubelet, so evictions there come to an end by themselves.
   const blocking = new Set(kubeletDead ? [] : exhausted(returns).map(({ workload }) => workload));
@@ -185,6 +203,7 @@ export function planDrain(facts: DrainFacts): DrainPlan {
         (workload) => `Blocked, as ${comesBack(workload)}.`,
       ),
       ...hold(due.filter(yields), 'Waiting for pods that tolerate every taint to go first'),
+      ...hold(finishing, 'Waiting for pods that run to completion'),
       ...hold(left.filter(protects), 'Marked do-not-disrupt'),
       ...hold(left.filter(isKept), 'No controller would recreate'),
       ...hold(
@@ -196,9 +215,10 @@ export function planDrain(facts: DrainFacts): DrainPlan {
         'Shutting down',
       ),
     ],
-    done: left.length === 0,
+    done: left.length + finishing.length === 0,
     lookAgainAt: Math.min(
       late ? Infinity : deadline,
+      finishing.length > 0 ? (jobs?.until ?? Infinity) : Infinity,
       due.some(yields) ? headStartEnds : Infinity,
       ...left.map(givenUpAt),
       ...actions.map(({ action }) => (action.type === 'wait' ? action.until : Infinity)),

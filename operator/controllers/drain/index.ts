@@ -6,8 +6,10 @@
 // that a successor starts, and is evicted only once that one is Ready.
 import { annotations, budgetedReasons, parseDuration } from '../../../crds/index.js';
 import { hasCode, messageOf, type Permission, Pod, type ReconcileContext } from '../../sdk/index.js';
+import { jobsWaitUntil } from '../../snapshot/completion.js';
 import { declinedReason } from '../../snapshot/hand-over.js';
 import { namespacedName, namespaceOf, timeOf } from '../../snapshot/metadata.js';
+import { readNode } from '../../snapshot/node.js';
 import { readReturns } from '../../snapshot/returns.js';
 import type { Caches, CachedNode, CachedPod } from '../shared/caches.js';
 import { causeOn } from '../shared/causes.js';
@@ -78,6 +80,13 @@ export async function drain(
       readinessOf(node) === 'True' ? progressOf(pod, record, ctx, caches) : undefined,
     isFinal: !mayCancel,
     isVoluntary: mayCancel && causeOn(node)?.reason !== 'Unhealthy',
+    jobs: {
+      until: jobsWaitUntil(readNode(node), pool?.spec.disruption),
+      isRetried(job) {
+        const [namespace, jobName = ''] = job.split('/');
+        return ctx.get(caches.jobs, jobName, namespace) !== undefined;
+      },
+    },
   });
   if (plan.done) return undefined;
 

@@ -6,6 +6,7 @@ import {
   ControllerRevision,
   type DeepReadonly,
   Deployment,
+  Job,
   type Kind,
   type KubeObject,
   Node,
@@ -38,6 +39,8 @@ export interface Caches {
   /** These two hold only what bears on a hand-over. */
   readonly deployments: Cache<Deployment>;
   readonly services: Cache<Service>;
+  /** Only those that ignore `DisruptionTarget`. */
+  readonly jobs: Cache<Job>;
   readonly podBudgets: Cache<PodDisruptionBudget, 'namespace'>;
   readonly volumeClaims: Cache<PersistentVolumeClaim>;
   readonly attachments: Cache<VolumeAttachment, 'node'>;
@@ -82,6 +85,7 @@ export function createCaches(operator: Operator, namespace: string): Caches {
     }),
     deployments: operator.cache(Deployment, { transform: trim<DeepReadonly<Deployment>> }),
     services: operator.cache(Service, { transform: trim<DeepReadonly<Service>> }),
+    jobs: operator.cache(Job, { transform: trim<DeepReadonly<Job>> }),
     podBudgets: operator.cache(PodDisruptionBudget, {
       transform: trim<DeepReadonly<PodDisruptionBudget>>,
       indexes: { namespace: ({ metadata }) => metadata.namespace },

@@ -14,7 +14,7 @@ import {
 import { ConfigMap, ControllerRevision, Node } from '../../../crds/kubernetes.js';
 import { claimStatusSchema } from '../../../crds/node-claim.js';
 import { namespaceOf } from '../metadata.js';
-import { readNode, readNodeClaim } from '../node.js';
+import { pressureConditions, readNode, readNodeClaim } from '../node.js';
 import { readPool, readRevision, readTemplate, unreadableRevision } from '../pool.js';
 import { list, number, some, taintFields, text } from './check.js';
 import { put, snapshotKind, storeByName } from './descriptor.js';
@@ -24,12 +24,12 @@ export const node = snapshotKind({
   kind: Node,
   trim: {
     spec: all('providerID', 'taints', 'unschedulable'),
-    status: { ...all('capacity', 'allocatable'), conditions: conditions('Ready') },
+    status: { ...all('capacity', 'allocatable'), conditions: conditions('Ready', ...pressureConditions) },
   },
   check: some({ spec: some({ providerID: text, taints: list(taintFields.extend({ key: text })) }) }),
   read(cluster, { object, gone }) {
     const { name } = object.metadata;
-    if (gone) cluster.lastPodLeftAt.delete(name);
+    if (gone) for (const table of [cluster.lastPodLeftAt, cluster.finishedPods]) table.delete(name);
     put(cluster.nodes, name, gone ? undefined : readNode(object));
   },
 });

@@ -58,9 +58,10 @@ const container: Keep = {
   ports: all('containerPort', 'hostPort', 'hostIP', 'protocol'),
 };
 export const containerStatus: Keep = {
-  ...all('name', 'allocatedResources'),
+  ...all('name', 'allocatedResources', 'restartCount'),
   resources: all('requests'),
-  state: { waiting: all('reason') },
+  state: { waiting: all('reason'), terminated: all('finishedAt') },
+  lastState: { terminated: all('finishedAt') },
 };
 const volume: Keep = {
   name: true,
@@ -69,6 +70,13 @@ const volume: Keep = {
   rbd: all('monitors', 'pool', 'image', 'readOnly'),
   persistentVolumeClaim: all('claimName'),
   ephemeral: { volumeClaimTemplate: { spec: volumeClaimSpec } },
+};
+
+const containerSize = all('name', 'resources', 'restartPolicy');
+export const podSize: Keep = {
+  ...all('runtimeClassName', 'overhead', 'resources'),
+  containers: containerSize,
+  initContainers: containerSize,
 };
 
 export const podSpec: Keep = {
@@ -80,6 +88,7 @@ export const podSpec: Keep = {
     'topologySpreadConstraints',
     'schedulingGates',
     'hostNetwork',
+    'restartPolicy',
   ),
   ...all(
     'priority',

@@ -4,20 +4,26 @@ import {
   DaemonSet,
   type DeepReadonly,
   Deployment,
+  Job,
+  type Kind,
   LimitRange,
   Namespace,
   Pod,
   PodDisruptionBudget,
+  ReplicaSet,
   RuntimeClass,
   Service,
+  StatefulSet,
 } from '../../../crds/kubernetes.js';
+import { ignoresDisruption, readFinishedPod, withFinished } from '../completion.js';
 import { readDeployment, readHashSelectingService } from '../hand-over.js';
 import { namespacedName, namespaceOf } from '../metadata.js';
 import { readPodBudget } from '../pod-budget.js';
+import { podRequests } from '../pod-requests.js';
 import { readPod } from '../pod.js';
 import { number, podSpecTypes, scheduling, selector, some, text, textMap } from './check.js';
-import { snapshotKind, storeByName, storeByNamespacedName } from './descriptor.js';
-import { all, conditions, containerStatus, podSpec } from './trim.js';
+import { put, snapshotKind, type SnapshotKind, storeByName, storeByNamespacedName } from './descriptor.js';
+import { all, conditions, containerStatus, podSize, podSpec } from './trim.js';
 
 export const pod = snapshotKind({
   kind: Pod,
@@ -25,7 +31,7 @@ export const pod = snapshotKind({
     spec: podSpec,
     status: {
       ...all('phase', 'startTime', 'nominatedNodeName'),
-      conditions: conditions('PodScheduled', 'Ready', 'PodResizePending'),
+      conditions: conditions('PodScheduled', 'Ready', 'PodResizePending', 'DisruptionTarget'),
       containerStatuses: containerStatus,
       initContainerStatuses: containerStatus,
     },
@@ -40,6 +46,11 @@ export const pod = snapshotKind({
         cluster.lastPodLeftAt.set(old.node, at);
     }
     cluster.setPod(name, record);
+    const node = record ? undefined : object.spec?.nodeName;
+    if (!node) return;
+    const finished = readFinishedPod(object);
+    if (gone && !cluster.nodes.has(node)) cluster.finishedPods.delete(node);
+    else if (finished) cluster.finishedPods.set(node, withFinished(cluster.finishedPods.get(node), finished));
   },
 });
 
@@ -81,6 +92,35 @@ export const deployment = snapshotKind({
     },
   },
   read: storeByNamespacedName((cluster) => cluster.deployments, readDeployment),
+});
+
+/** Old ReplicaSets, which have no replicas, are most of them. */
+const hasReplicas = ({ spec }: DeepReadonly<ReplicaSet | StatefulSet>): boolean => spec?.replicas !== 0;
+
+const podOwner = (kind: Kind<ReplicaSet | StatefulSet>): SnapshotKind =>
+  snapshotKind({
+    kind,
+    matters: hasReplicas,
+    trim: { spec: { template: { spec: podSize } } },
+    read(cluster, { object, gone }) {
+      const template = gone || !hasReplicas(object) ? undefined : object.spec?.template?.spec;
+      // A quantity that cannot be read must fail here, where its file can be named.
+      if (template) podRequests(template);
+      put(cluster.podTemplates, `${kind.kind}/${namespacedName(object.metadata)}`, template);
+    },
+  });
+
+export const replicaSet = podOwner(ReplicaSet);
+export const statefulSet = podOwner(StatefulSet);
+
+export const job = snapshotKind({
+  kind: Job,
+  matters: ignoresDisruption,
+  trim: { spec: { podFailurePolicy: { rules: all('action', 'onPodConditions') } } },
+  read: storeByNamespacedName(
+    (cluster) => cluster.retriedJobs,
+    (object: DeepReadonly<Job>) => ignoresDisruption(object) || undefined,
+  ),
 });
 
 export const service = snapshotKind({

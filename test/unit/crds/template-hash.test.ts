@@ -176,6 +176,7 @@ const specimens = {
       windows: [period],
       drainTimeout: '1h',
       unhealthyAfter: '5m',
+      jobs: 'Evict',
     },
     deletionPolicy: 'Orphan',
     replaces: { matchLabels: { 'karpenter.sh/nodepool': 'default' } },
