@@ -258,6 +258,25 @@ const status = z.object({
     .record(z.string(), z.int())
     .optional()
     .describe('How many more nodes may be disrupted now, by reason.'),
+  proved: z
+    .array(z.string())
+    .optional()
+    .describe('The architectures on which nodes of `revision` have held healthy pods for the soak.'),
+  trials: z
+    .array(
+      z.object({
+        architecture: z.string(),
+        since: z.string(),
+        nodes: z.array(z.string()),
+        workloads: z.array(z.string()),
+        seen: z.array(z.string()),
+        message: z.string(),
+      }),
+    )
+    .optional()
+    .describe(
+      'For each architecture that is not proved yet: its nodes, their workloads, and what went wrong.',
+    ),
   overrides: z.array(z.string()).optional().describe('Pauses, undos and freezes that are in force.'),
   blocked: z
     .array(z.object({ node: z.string(), reason: z.string(), message: z.string() }))

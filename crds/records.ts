@@ -22,11 +22,30 @@ export const revisionDataSchema = z.object({
   images: z.record(z.string(), z.string()),
 });
 
-export const verdictSchema = z.object({
+/** What a trial saw, for people. Its lists are cut short. */
+const evidence = z.object({
+  since: z.number(),
+  nodes: z.array(z.string()),
+  /** Those that had healthy pods on the nodes. */
+  workloads: z.array(z.string()),
+  /** What went wrong, in words. */
+  seen: z.array(z.string()),
+});
+export type Evidence = z.output<typeof evidence>;
+
+const conclusion = z.object({
   result: z.enum(['Good', 'Failed']),
   at: z.number(),
   reason: z.string(),
   message: z.string(),
+  evidence: evidence.optional(),
+});
+export type Conclusion = z.output<typeof conclusion>;
+
+/** A Good revision serves pending pods. Running pods move onto it freely only on an architecture that is Good too. */
+export const verdictSchema = conclusion.omit({ evidence: true }).extend({
+  /** How each trial ended. A verdict that was stored without this holds for all architectures. */
+  architectures: z.record(z.string(), conclusion).optional(),
 });
 export type Verdict = z.output<typeof verdictSchema>;
 
@@ -59,8 +78,41 @@ const move = z.object({
   at: z.number(),
   /** For each controller with a Ready pod on the node, how many of its pods were Ready in all. */
   owners: amounts,
+  /** For those of them whose pods restart as they start, how often. */
+  restarts: amounts.optional(),
+  /** Those of them whose pods had been failing lately. */
+  unsteady: z.array(z.string()).optional(),
+  /** The trials that it is a canary of. */
+  trials: z.array(z.string()).optional(),
 });
 export type MoveRecord = z.output<typeof move>;
+
+/** One kind of trouble, of one workload or one node. */
+const incident = z.object({
+  type: z.enum(['Restarted', 'LostReadiness', 'Evicted', 'Failed', 'Pressure', 'NodeNotReady']),
+  /** The workload, or the node's condition. */
+  subject: z.string(),
+  /** Where and when it last happened. */
+  node: z.string(),
+  at: z.number(),
+  count: z.int(),
+  /** When it was first seen to have happened too often. */
+  excessiveAt: z.number().optional(),
+});
+export type Incident = z.output<typeof incident>;
+
+/** How a workload did before its pods came to a trial's nodes. */
+const baseline = z.object({ ready: z.int(), restarts: z.int(), isUnsteady: z.boolean(), at: z.number() });
+export type Baseline = z.output<typeof baseline>;
+
+const trial = evidence.omit({ seen: true }).extend({
+  /** Running pods have been moved onto it, or a node was launched for that. */
+  hasCanary: z.boolean(),
+  /** By workload. */
+  before: z.record(z.string(), baseline),
+  incidents: z.array(incident),
+});
+export type TrialRecord = z.output<typeof trial>;
 
 const observedShape = z.object({ allocatable: amounts, volumeLimits: amounts });
 export type ObservedShape = z.output<typeof observedShape>;
@@ -74,6 +126,10 @@ export const memorySchema = z.object({
   backoff: z.record(z.string(), backoff).default({}),
   /** Drains whose pods are not yet Ready elsewhere. */
   moves: z.array(move).default([]),
+  /** By `POOL/REVISION/ARCHITECTURE`, for each pool's target until it is proved and its roll has ended. */
+  trials: z.record(z.string(), trial).default({}),
+  /** By deleted pool, how many nodes it may keep up while their pods cannot leave. */
+  removals: amounts.default({}),
   /** By pool: when its roll last advanced or was not free to, and how many nodes were outdated then. */
   progress: z.record(z.string(), z.object({ at: z.number(), outdated: z.int() })).default({}),
   /** By pool, then resource: a limit, and the least that the pool has used since that was set, if that is more. */

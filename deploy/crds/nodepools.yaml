@@ -397,8 +397,14 @@ spec:
                                 - Underutilized
                                 - Unhealthy
                                 - PoolRemoved
+                    jobs:
+                      description: Whether a node that has to go waits for its pods that run to completion, or evicts them.
+                      type: string
+                      enum:
+                        - Wait
+                        - Evict
                     drainTimeout:
-                      description: How long a drain honours PodDisruptionBudgets and do-not-disrupt. After it, the pods that remain are deleted.
+                      description: How long a drain honours PodDisruptionBudgets and do-not-disrupt, and waits for Jobs. After it, the pods that remain are deleted.
                       type: string
                       maxLength: 80
                       pattern: ^Never$|^(0|([0-9]{1,9}(\.[0-9]{1,3})?(ms|s|m|h|d)){1,5})$
@@ -463,6 +469,42 @@ spec:
                   type: object
                   additionalProperties:
                     type: integer
+                proved:
+                  description: The architectures on which nodes of `revision` have held healthy pods for the soak.
+                  type: array
+                  items:
+                    type: string
+                trials:
+                  description: "For each architecture that is not proved yet: its nodes, their workloads, and what went wrong."
+                  type: array
+                  items:
+                    type: object
+                    required:
+                      - architecture
+                      - since
+                      - nodes
+                      - workloads
+                      - seen
+                      - message
+                    properties:
+                      architecture:
+                        type: string
+                      since:
+                        type: string
+                      nodes:
+                        type: array
+                        items:
+                          type: string
+                      workloads:
+                        type: array
+                        items:
+                          type: string
+                      seen:
+                        type: array
+                        items:
+                          type: string
+                      message:
+                        type: string
                 overrides:
                   description: Pauses, undos and freezes that are in force.
                   type: array

@@ -4,6 +4,7 @@ import { compareText } from '../snapshot/metadata.js';
 import { DisruptionBudgets } from './disruption/budgets.js';
 import { findCandidates } from './disruption/candidates.js';
 import { consolidate } from './disruption/consolidate.js';
+import { noteDeletedPool } from './disruption/deleted-pools.js';
 import { continueReplacements, reviewDrains } from './disruption/in-progress.js';
 import { disruptionView, type DisruptionView } from './disruption/index.js';
 import { outdatedTaintChanges } from './disruption/outdated-taints.js';
@@ -21,6 +22,7 @@ import { provision } from './provisioning/index.js';
 import { limitsOf } from './provisioning/limits.js';
 import { placementsOf, podsToSteer, requestsOf } from './provisioning/requests.js';
 import { schedulingView } from './provisioning/view.js';
+import { gatherEvidence } from './rollout/evidence.js';
 import { trackProgress } from './rollout/index.js';
 import { forgetMoves } from './rollout/moved-pods.js';
 import { judgeLaunches, judgeTarget } from './rollout/verdict.js';
@@ -76,7 +78,8 @@ export function decide(
   const abandoned = nodesToAbandon(afterLaunches, gates, failures);
   const booting = new Map([...gates].filter(([managed]) => !abandoned.has(managed)));
 
-  // 2. Canaries. Their verdicts say which nodes have to go, and which revision new ones are built from.
+  // 2. Trials. Their verdicts say which nodes have to go, and which revision new ones are built from.
+  for (const pool of afterLaunches.fleet.pools.values()) gatherEvidence(afterLaunches, pool);
   forgetMoves(afterLaunches);
   for (const pool of afterLaunches.fleet.pools.values()) judgeTarget(afterLaunches, pool);
   const judged = afterVerdicts();
@@ -89,6 +92,7 @@ export function decide(
   const view = disruptionView(schedulingView(judged, candidates, givenUp), candidates, budgets);
   const pass: Deciding<DisruptionView> = { ...view, decisions };
   for (const [pool, { ceilings }] of view.surges) decisions.memory.ceilings[pool] = ceilings;
+  for (const pool of pools) noteDeletedPool(pass, pool, candidates);
   for (const pool of pools) trackProgress(pass, pool, view.rollouts.get(pool.name)!);
 
   // 4. Pods that have no node, or are losing it. They get the first pick of room and of limits.

@@ -1,5 +1,13 @@
 // Does what a Step says, and decides nothing.
-import { annotations, labels, offeringKey, readStoredJson, verdictSchema } from '../../../crds/index.js';
+import {
+  annotations,
+  labels,
+  offeringKey,
+  readStoredJson,
+  verdictSchema,
+  type Conclusion,
+  type Verdict,
+} from '../../../crds/index.js';
 import {
   replacerOf,
   type Opening,
@@ -139,12 +147,17 @@ async function recordVerdict(
   const json = JSON.stringify(verdict);
   const old = revision?.metadata.annotations?.[annotations.verdict];
   if (!revision || old === json) return;
-  const setAside = readStoredJson(verdictSchema, old).fault ? { [annotations.unreadableVerdict]: old } : {};
+  const stored = readStoredJson(verdictSchema, old);
+  const setAside = stored.fault ? { [annotations.unreadableVerdict]: old } : {};
   await ctx.client.patch(ControllerRevision, revision, {
     metadata: { annotations: { ...setAside, [annotations.verdict]: json } },
   });
 
-  const { result, reason, message } = verdict;
+  const latest = (it: Verdict): Conclusion =>
+    Object.values(it.architectures ?? {}).reduce<Conclusion>((a, b) => (b.at > a.at ? b : a), it);
+  const { result, reason, message, at } = latest(verdict);
+  // Naming the architectures of a verdict that had none is no news.
+  if (stored.value && at === latest(stored.value).at && result === latest(stored.value).result) return;
   const good = result === 'Good';
   const pool = deps.caches.pools.get(revision.metadata.labels?.[labels.pool] ?? '');
   ctx.log[good ? 'info' : 'warn'](
@@ -160,7 +173,7 @@ async function recordVerdict(
 
 async function launch(ctx: Context, { deps, launcher }: Executor, request: NodeClaimRequest): Promise<void> {
   const pool = deps.caches.pools.get(request.pool);
-  if (!pool || pool.metadata.deletionTimestamp) return;
+  if (!pool) return;
   const { metadata, spec } = await launcher.create(ctx.client, request);
   const [offering, message] = [offeringKey(request), purposeOf(spec)];
   ctx.log.info(

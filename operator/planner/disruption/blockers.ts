@@ -9,9 +9,9 @@ import { safeToEvict } from '../../snapshot/protection.js';
 import { matches } from '../../snapshot/selectors.js';
 import type { FleetView } from '../fleet/index.js';
 import type { ManagedNode } from '../fleet/nodes.js';
+import { jobsOn, movablePodsOn, workloadsOn } from '../fleet/pods.js';
 import type { Pool } from '../fleet/pools.js';
 import type { Deciding } from '../pass/index.js';
-import { workloadsOn } from '../rollout/trial.js';
 import type { Blocker, Warning } from '../types.js';
 import { overdueHandOvers } from './hand-overs.js';
 import type { DisruptionView } from './index.js';
@@ -61,9 +61,14 @@ export class Blockers {
     const isForced = !policy.savesMoney && parseDuration(pool.spec.disruption.drainTimeout) < Infinity;
     if (policy.blockedByPods === 'never' || isForced) return [];
     const found = [
-      ...workloadsOn(this.#view.fleet, managed).flatMap((pod) => this.#ofPod(pod)),
+      ...movablePodsOn(this.#view, managed).flatMap((pod) => this.#ofPod(pod)),
+      ...(policy.savesMoney ? jobsOn(this.#view, managed) : []).map(({ name }) => ({
+        kind: 'Pod',
+        name,
+        message: `${name} runs to completion, and is let finish`,
+      })),
       ...this.#ofLocalVolumes(managed),
-      ...overdueHandOvers(this.#view, managed, pool, this.#around),
+      ...overdueHandOvers(this.#view, managed, this.#around),
       ...returningWorkloads(this.#view, managed, pool, !policy.savesMoney),
     ];
     return [...groupBy(found, ({ kind, name }) => `${kind} ${name}`).values()].map(([first]) => first!);
@@ -71,14 +76,19 @@ export class Blockers {
 
   /** Whether a drain would get at least one pod off the node. None may start if it could end with a volume lost. */
   letAnyPodGo(managed: ManagedNode): boolean {
-    const { name, node } = managed;
     return (
-      !node?.protection &&
+      !managed.node?.protection &&
       this.#ofLocalVolumes(managed).length === 0 &&
-      [...this.#view.fleet.cluster.pods.on(name)].some(
-        (pod) => pod.role === 'workload' && !pod.terminating && this.#ofPod(pod).length === 0,
-      )
+      movablePodsOn(this.#view, managed).some((pod) => this.#ofPod(pod).length === 0)
     );
+  }
+
+  /** The PodDisruptionBudgets that keep pods on a node which is drained whatever they say. */
+  budgetsHolding(managed: ManagedNode): DrainBlocker[] {
+    const found = workloadsOn(this.#view.fleet, managed).flatMap((pod) =>
+      pod.running ? this.#podBudgetsOf(pod) : [],
+    );
+    return [...groupBy(found, ({ name }) => name).values()].map(([first]) => first!);
   }
 
   /** The node's pods that ask to be handed over and cannot be. They block nothing, and are evicted. */

@@ -2,7 +2,8 @@
 import { parseDuration } from '../../../crds/index.js';
 import { memo } from '../../snapshot/collections.js';
 import type { FleetView } from '../fleet/index.js';
-import type { ManagedNode } from '../fleet/nodes.js';
+import { isDeleted, type ManagedNode } from '../fleet/nodes.js';
+import { waitsForJobs } from '../fleet/pods.js';
 import type { Pool } from '../fleet/pools.js';
 import type { Turnover } from '../provisioning/view.js';
 import type { Suspension } from '../rollout/index.js';
@@ -53,11 +54,17 @@ export class DisruptionBudgets {
       const { node, nodeClaim, openedAt } = managed;
       // A Node goes a moment before its claim.
       if (!node) return nodeClaim?.deleting === true && nodeClaim.status.nodeName !== undefined;
-      return openedAt !== undefined && (isGoing(managed) || !node.ready);
+      return (
+        openedAt !== undefined && (!node.ready || (isGoing(managed) && !waitsForJobs(this.#view, managed)))
+      );
     };
     const { cap, eventualCap } = this.#allowance(pool, policy, turnover.sizeOf(pool));
     const disrupted = this.#view.fleet.disruptableOf(pool).filter(isDisrupted).length;
-    return Math.max(0, (this.#assumesWaitsPass(policy) ? eventualCap : cap) - disrupted);
+    const left = Math.max(0, (this.#assumesWaitsPass(policy) ? eventualCap : cap) - disrupted);
+    if (policy.reason !== 'Deleted' || left > 0) return left;
+    // A deletion cannot be refused, so one such node may go whatever the budget.
+    const isDeletedAndGoing = (it: ManagedNode): boolean => isDeleted(it) && isGoing(it) && isDisrupted(it);
+    return Number(!this.#view.fleet.nodesOf(pool).some(isDeletedAndGoing));
   }
 
   /** What keeps any node of the pool from going under the policy. */

@@ -2,6 +2,7 @@
 import { memo } from '../../snapshot/collections.js';
 import type { FleetView } from '../fleet/index.js';
 import type { ManagedNode } from '../fleet/nodes.js';
+import { waitsForJobs } from '../fleet/pods.js';
 import type { Pool } from '../fleet/pools.js';
 import type { Deciding } from '../pass/index.js';
 import type { Turnover } from '../provisioning/view.js';
@@ -18,7 +19,7 @@ export class DisruptionCandidates implements Turnover {
   constructor(
     view: FleetView,
     readonly all: Candidates,
-    /** The replacements of each node that still runs, whether or not its drain has begun. */
+    /** The replacements of each node whose pods have yet to leave, whether or not its drain has begun. */
     readonly replacements: ReadonlyMap<ManagedNode, readonly ManagedNode[]>,
   ) {
     this.#view = view;
@@ -33,7 +34,7 @@ export class DisruptionCandidates implements Turnover {
     return this.all.has(managed);
   }
 
-  /** It is published as Drifted, whichever of the three causes it has. */
+  /** It is published as Drifted, whichever of the causes it has. */
   isDrifted(managed: ManagedNode): boolean {
     return this.get(managed)?.policy.reason === 'Drifted';
   }
@@ -56,6 +57,11 @@ export class DisruptionCandidates implements Turnover {
       this.hasReplacement(managed) ||
       this.#view.decisions.hasStarted(managed.name)
     );
+  }
+
+  /** It is leaving, and has more to do than wait for Jobs. Only such a node holds up others. */
+  isMoving(managed: ManagedNode): boolean {
+    return this.isLeaving(managed) && !waitsForJobs(this.#view, managed);
   }
 
   isDraining(managed: ManagedNode): boolean {
@@ -87,6 +93,7 @@ export function findCandidates(
       const old = fleet.node(name);
       if (
         old &&
+        !waitsForJobs(pass, old) &&
         isStillWanted(pass, candidates, replacement, old) &&
         canReplace(pass, candidates, replacement, old)
       )
@@ -112,7 +119,8 @@ function isStillWanted(
 }
 
 /**
- * A replacement that has to go itself is of no use, with one exception. While a target is on trial, every launch
+ * A replacement that has to go itself is of no use, with two exceptions. A deleted pool launches only as a
+ * last resort. And while a target is on trial, every launch
  * outside its roll is built from the last good revision, and so is outdated from the start. It must still serve.
  */
 function canReplace(
@@ -122,7 +130,7 @@ function canReplace(
   old: ManagedNode,
 ): boolean {
   const [own, theirs] = [candidates.get(replacement), candidates.get(old)];
-  if (!own) return true;
+  if (!own || (own.policy.reason === 'PoolRemoved' && theirs?.policy.isUrgent)) return true;
   const isPartOfRoll = theirs !== undefined && isRoll(theirs.policy) && old.pool === replacement.pool;
   if (!isRoll(own.policy) || isPartOfRoll) return false;
   // Pods that fail on it use up the PodDisruptionBudget that the old node's drain waits for.

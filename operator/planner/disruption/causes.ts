@@ -4,7 +4,7 @@ import { describeRequirement, labelOf, matches, meets } from '../../snapshot/sel
 import { isDown, tooManyUnhealthy } from '../fleet/health.js';
 import type { FleetView } from '../fleet/index.js';
 import { plannedLabels, requirementsOf } from '../fleet/node-labels.js';
-import type { ManagedNode } from '../fleet/nodes.js';
+import { isDeleted, type ManagedNode } from '../fleet/nodes.js';
 import { isHalted, type Pool } from '../fleet/pools.js';
 import { isUnproven, revisionRole } from '../fleet/roles.js';
 import type { Deciding } from '../pass/index.js';
@@ -53,17 +53,23 @@ export function findCandidatesIn(
     return undefined;
   };
 
+  // A time that lies ahead waits, or each replacement would be too old as well.
+  const restarted = ({ createdAt }: ManagedNode): Candidate | undefined =>
+    createdAt < (pool.replaceBefore ?? 0) && clock.reached(pool.replaceBefore!) && !isHalted(pool)
+      ? because('Outdated', 'it is older than the last `rollout restart`')
+      : undefined;
+
   const causeOf = (managed: ManagedNode): Candidate | undefined => {
     const node = managed.node!;
     if (managed.nodeClaim?.status.interrupted)
       return because('Interrupted', 'the cloud is taking the machine back');
-    if (pool.deleting)
-      return pool.spec.deletionPolicy === 'Drain'
-        ? because('PoolRemoved', `the pool ${pool.name} is deleted`)
-        : undefined;
-    if (pool.problem || excused.has(managed)) return undefined;
-    if (!node.ready && clock.reached(node.readyChangedAt + grace))
+    if (isDeleted(managed) && managed.phase === 'open') return because('Deleted', 'someone has deleted it');
+    const mayRepair = !pool.problem && !excused.has(managed);
+    if (pool.deleting && pool.spec.deletionPolicy !== 'Drain') return undefined;
+    if (mayRepair && !node.ready && clock.reached(node.readyChangedAt + grace))
       return because('Unhealthy', `it has not been Ready for ${formatDuration(grace)}`);
+    if (pool.deleting) return because('PoolRemoved', `the pool ${pool.name} is deleted`);
+    if (!mayRepair) return undefined;
 
     const role = revisionRole(fleet, pool, managed);
     if (role === 'failed') return because('FailedRevision', 'it is built from a revision that failed');
@@ -71,11 +77,14 @@ export function findCandidatesIn(
     if (role === 'outdated' && isUnproven(managed, pool) && hasFailingPods(pass, pool, managed))
       return because('FailedRevision', 'its revision never passed, and pods fail on it');
 
+    if (node.isToBeReplaced) return because('Requested', 'someone has asked for it to be replaced');
     const expired = clock.reached(managed.createdAt + lifetime)
       ? because('Expired', `it is older than ${formatDuration(lifetime)}`)
       : undefined;
     const outdated =
-      (role === 'outdated' ? olderRevision(pool, managed) : undefined) ?? unmetRequirement(managed);
+      (role === 'outdated' ? olderRevision(pool, managed) : undefined) ??
+      unmetRequirement(managed) ??
+      restarted(managed);
     // A roll that is suspended must not keep a node past its lifetime.
     if (outdated && expired && budgets.isSuspendedForLong(pool, outdated.policy)) return expired;
     return outdated ?? expired;

@@ -3,9 +3,8 @@ import { parseDuration } from '../../../crds/index.js';
 import { isEmpty, podsChangedAt } from '../fleet/index.js';
 import type { ManagedNode } from '../fleet/nodes.js';
 import type { Pool } from '../fleet/pools.js';
-import { revisionRole } from '../fleet/roles.js';
+import { isOnTrial, revisionRole } from '../fleet/roles.js';
 import type { Deciding } from '../pass/index.js';
-import { needsCanary } from '../rollout/trial.js';
 import { awaitedPod } from '../rollout/moved-pods.js';
 import { reviewBlockers } from './blockers.js';
 import type { DisruptionView } from './index.js';
@@ -19,9 +18,7 @@ export function consolidate(pass: Deciding<DisruptionView>, pool: Pool, mayMoveP
   const { policy } = pool.spec.consolidation;
   if (pool.problem || pool.deleting || policy === 'Never' || isBusyReplacing(pass, pool)) return;
   const nodes = fleet.nodesOf(pool);
-  // A canary stays until its verdict, empty or not.
   const mayGo = (managed: ManagedNode): boolean =>
-    revisionRole(fleet, pool, managed) !== 'canary' &&
     ineligibleBecause(pass, pool, managed) === undefined &&
     reviewBlockers(pass, managed, pool, policies.Underutilized).length === 0;
 
@@ -35,9 +32,9 @@ export function consolidate(pass: Deciding<DisruptionView>, pool: Pool, mayMoveP
     'consolidate',
     (name, { until, at }) => fleet.pools.has(name) && clock.now < until + 2 * (until - at),
   );
-  if (!mayMovePods || policy !== 'WhenEmptyOrUnderutilized' || nodes.some((it) => candidates.isLeaving(it)))
+  if (!mayMovePods || policy !== 'WhenEmptyOrUnderutilized' || nodes.some((it) => candidates.isMoving(it)))
     return;
-  if (decisions.backoffs.active('consolidate', pool.name) || awaitedPod(pass, pool) !== undefined) return;
+  if (decisions.backoffs.active('consolidate', pool.name) || awaitedPod(pass, pool, 'Underutilized')) return;
   const busy = nodes.filter((managed) => !isEmpty(fleet, managed) && mayGo(managed));
   if (busy.length > 0 && !budgets.suspension(pool, policies.Underutilized))
     removeUnderutilized(pass, pool, busy);
@@ -49,7 +46,7 @@ function isBusyReplacing(view: DisruptionView, pool: Pool): boolean {
   const nodes = fleet.disruptableOf(pool);
   return (
     nodes.some((managed) => candidates.isCandidate(managed) && !isSuspendedCandidate(view, pool, managed)) &&
-    (needsCanary(fleet, pool) || nodes.some((managed) => candidates.isLeaving(managed)))
+    (isOnTrial(fleet, pool) || nodes.some((managed) => candidates.isMoving(managed)))
   );
 }
 
@@ -80,6 +77,11 @@ export function ineligibleBecause(
   if (managed.phase !== 'open' || candidates.isLeaving(managed) || goesAnyway)
     return 'it is not in normal service';
   if (candidates.isReplacement(managed)) return 'it replaces a node that still runs';
+  const isEvidence = view.rollouts
+    .get(pool.name)!
+    .trials.some((it) => it.kind === 'canary' && it.holding.includes(managed));
+  if (revisionRole(fleet, pool, managed) === 'canary' || (isEvidence && !empty))
+    return 'it is a canary, and stays until its verdict';
   if (!node!.ready) return 'it is not Ready';
   if (node!.cordoned) return 'someone has cordoned it';
   if (state.nodeInfo(name)!.placed.some(({ role }) => role === 'workload'))

@@ -6,27 +6,28 @@ import { byName } from '../../snapshot/metadata.js';
 import type { PodRecord } from '../../snapshot/pod.js';
 import type { FleetView } from '../fleet/index.js';
 import type { ManagedNode } from '../fleet/nodes.js';
-import type { Pool } from '../fleet/pools.js';
-import { revisionRole } from '../fleet/roles.js';
-import { isReady } from '../rollout/moved-pods.js';
+import { isReady } from '../fleet/pods.js';
+import { conclusionOn, trialId } from '../fleet/proof.js';
+import { isOfTarget } from '../fleet/roles.js';
 import type { Blocker } from '../types.js';
 
 /** Detached pods whose successors have had their time. They cancel the drain, which gives them back to their ReplicaSet. */
 export function overdueHandOvers(
   { fleet, clock, decisions }: FleetView,
   { name }: ManagedNode,
-  pool: Pool,
   around: HandOverLookups,
 ): Blocker[] {
   const { pods } = fleet.cluster;
   // Giving the pod back would delete the successor, and with it the evidence against the canary.
   const awaitsVerdict = ({ node = '', owner = '', terminating }: PodRecord): boolean => {
     const managed = fleet.node(node);
+    const pool = managed && fleet.pools.get(managed.pool);
+    if (terminating || !pool || !isOfTarget(managed, pool)) return false;
+    const record = decisions.memory.trials[trialId(pool, managed.architecture)];
     return (
-      !terminating &&
-      managed?.pool === pool.name &&
-      revisionRole(fleet, pool, managed) === 'canary' &&
-      decisions.memory.moves.some((move) => move.pool === pool.name && owner in move.owners)
+      record?.hasCanary === true &&
+      owner in record.before &&
+      !conclusionOn(pool, pool.target, managed.architecture)
     );
   };
   const detached = [...pods.on(name)].filter(({ detachedAt }) => detachedAt !== undefined);

@@ -5,9 +5,11 @@ import { isDrainedByUs } from '../fleet/foreign-nodes.js';
 import type { ManagedNode } from '../fleet/nodes.js';
 import type { Pool } from '../fleet/pools.js';
 import type { Deciding } from '../pass/index.js';
+import { awaitedPod } from '../rollout/moved-pods.js';
 import type { NodeInfo } from '../scheduling/node-info.js';
 import type { Removal, RemovalReason } from '../types.js';
 import { published, reviewBlockers } from './blockers.js';
+import { hasFailedCanary } from './canary-moves.js';
 import type { Candidate } from './causes.js';
 import type { DisruptionView } from './index.js';
 import { destinations, removalOf, startDrain, startMove, tryMove, type MoveOptions } from './move.js';
@@ -27,7 +29,7 @@ export function reviewDrains(pass: Deciding<DisruptionView>): void {
   }
   for (const managed of fleet.disruptable.filter(({ phase }) => phase === 'draining')) {
     reviewDrain(pass, managed);
-    if (!decisions.hasCancelledDrain(managed.name)) reportReturningPods(pass, managed);
+    if (!decisions.hasCancelledDrain(managed.name)) reportHeldDrain(pass, managed);
   }
   for (const { name } of fleet.foreign.toRestore.filter(isDrainedByUs))
     decisions.cancelDrain(name, 'it is no longer being replaced');
@@ -51,6 +53,7 @@ function reviewDrain(pass: Deciding<DisruptionView>, managed: ManagedNode): void
     // turns Ready again.
     if (!candidate && !pool.problem && !policy.savesMoney && !policy.isUrgent)
       return 'it is no longer due to go';
+    if (hasFailedCanary(pass, managed)) return 'the canary that its pods were moving to has failed';
     const lasting = blockers.find(({ isTransient }) => !isTransient);
     if (lasting) return lasting.message;
     const mayGiveUp = policy.savesMoney || candidate?.policy.isRollback === true;
@@ -64,13 +67,20 @@ function reviewDrain(pass: Deciding<DisruptionView>, managed: ManagedNode): void
   decisions.cancelDrain(name, message);
 }
 
-/** A drain that is not cancelled stays blocked by pods that come back. A forecast takes every such drain to end. */
-function reportReturningPods(pass: Deciding<DisruptionView>, managed: ManagedNode): void {
+/**
+ * A drain that is not cancelled stays blocked by pods that come back. A repair is also blocked by any budget, as that
+ * waits for the very pods that are down. A forecast takes every such drain to end.
+ */
+function reportHeldDrain(pass: Deciding<DisruptionView>, managed: ManagedNode): void {
   const { fleet, decisions } = pass;
   const pool = fleet.pools.get(managed.pool);
   const drain = managed.node?.draining;
-  const blockedBy = pool && fleet.mode !== 'forecast' ? returningWorkloads(pass, managed, pool, false) : [];
-  if (!drain || blockedBy.length === 0) return;
+  if (!pool || !drain || fleet.mode === 'forecast') return;
+  const blockedBy = [
+    ...returningWorkloads(pass, managed, pool, false),
+    ...published(managed.node.ready ? [] : pass.blockers.budgetsHolding(managed)),
+  ];
+  if (blockedBy.length === 0) return;
   decisions.block({ ...removalOf(managed, drain.reason as RemovalReason, 'its drain has begun'), blockedBy });
   for (const { message } of blockedBy) decisions.warn(`Node ${managed.name}`, 'DrainBlocked', message);
 }
@@ -145,6 +155,9 @@ function finishReplacements(
   const { savesMoney } = policy;
   const suspension = budgets.suspension(pool, policy);
   let budgetLeft = budgets.drainsAllowed(pool, policy, candidates);
+  const awaited = policy.isUrgent ? undefined : awaitedPod(pass, pool, policy.reason);
+  // The rest of a wave does not wait for pods that merely start.
+  if (awaited?.isOverdue || awaited?.pod.crashing) return reserveRoom(pass, pool, policy, nodes);
   const free: ManagedNode[] = [];
   const delayed: ManagedNode[] = [];
   for (const managed of nodes) {
@@ -169,6 +182,14 @@ function finishReplacements(
     if (move.launches.length > 0 && isBooting) {
       move.undo();
       delayed.push(...some);
+      return true;
+    }
+    const { wait } = move.proof;
+    if (wait && some.length === 1) {
+      move.undo();
+      delayed.push(...some);
+      const blockedBy = [{ kind: 'NodePool', name: pool.name, message: wait }];
+      if (!savesMoney) decisions.block({ ...removalFor(pass, some[0]!), blockedBy });
       return true;
     }
     const isPossible = move.isPossible && (!savesMoney || move.survivesScheduler());

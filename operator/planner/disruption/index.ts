@@ -2,13 +2,16 @@
 //
 // 1. `candidates.ts` finds the nodes that have to go. `consolidate.ts` finds those that are not worth their price.
 // 2. `budgets.ts` says how many may go now, and `blockers.ts` what would stop a drain.
-// 3. `move.ts` tries the node's pods elsewhere. If they need new nodes, `replace.ts` launches those first.
+// 3. `move.ts` tries the node's pods elsewhere, and `canary-moves.ts` says whether they may go there yet.
+//    If they need new nodes, `replace.ts` launches those first.
 // 4. In a later pass, `in-progress.ts` sees that the new nodes are open, decides again, and drains the old one.
 import type { ManagedNode } from '../fleet/nodes.js';
+import { holdsOnlyJobs } from '../fleet/pods.js';
 import type { Pool } from '../fleet/pools.js';
 import { isOfTarget } from '../fleet/roles.js';
 import type { SchedulingView } from '../provisioning/view.js';
 import { phaseOf, type Rollout } from '../rollout/index.js';
+import { trialsOf } from '../rollout/trial.js';
 import { Blockers } from './blockers.js';
 import type { DisruptionBudgets } from './budgets.js';
 import type { DisruptionCandidates } from './candidates.js';
@@ -34,10 +37,17 @@ export function disruptionView(
   const { fleet } = view;
   const pools = [...fleet.pools.values()];
   const rolloutOf = (pool: Pool): Rollout => {
-    const outdated = fleet.disruptableOf(pool).filter((it) => !isUpToDate(candidates, pool, it)).length;
+    const nodes = fleet
+      .disruptableOf(pool)
+      .filter((it) => pool.deleting || !isUpToDate(candidates, pool, it));
+    const rollout = {
+      outdated: nodes.length,
+      waitsForJobs: nodes.length > 0 && nodes.every((it) => holdsOnlyJobs(view, it)),
+      trials: trialsOf(view, pool),
+    };
     return {
-      outdated,
-      phase: phaseOf(fleet, pool, outdated, () => budgets.suspension(pool, rolloutPolicyOf(pool))),
+      ...rollout,
+      phase: phaseOf(fleet, pool, rollout, () => budgets.suspension(pool, rolloutPolicyOf(pool))),
     };
   };
   const limited = pools.filter(({ spec }) => Object.keys(spec.limits).length > 0);

@@ -3,6 +3,7 @@
 import type { PodRecord } from '../../snapshot/pod.js';
 import type { Revision } from '../../snapshot/pool.js';
 import type { ManagedNode } from '../fleet/nodes.js';
+import { jobsOn } from '../fleet/pods.js';
 import type { Pool } from '../fleet/pools.js';
 import type { OptionSet } from '../options/option-set.js';
 import type { Outcome } from '../packing/attempt.js';
@@ -15,9 +16,11 @@ import { rememberMove } from '../rollout/moved-pods.js';
 import type { NodeInfo } from '../scheduling/node-info.js';
 import { hasProblem, needsSuccessor, type PodInfo } from '../scheduling/pod-info.js';
 import type { Removal, RemovalReason } from '../types.js';
+import { proofFor, type Proof } from './canary-moves.js';
 import type { DisruptionView } from './index.js';
 import type { Policy } from './policy.js';
 import { simulateScheduler } from './simulate-scheduler.js';
+import { shrinkDeletedPool } from './deleted-pools.js';
 import { limitsWithout, surgeObjection } from './surge.js';
 
 /** The successors of evicted pods cannot be steered, so their nodes are not packed to the brim. */
@@ -39,6 +42,8 @@ export interface MoveOptions {
   readonly newNodesOnly?: boolean;
   /** Launch a node of the pool even if no pod needs one. */
   readonly needsNode?: boolean;
+  /** Make room for the like of the pods that are let finish, so that the next ones can be a canary's evidence. */
+  readonly makesRoomForJobs?: boolean;
 }
 
 /** It stands on the scheduling state until it is undone. */
@@ -50,6 +55,7 @@ export interface Move {
   readonly left: readonly PodInfo[];
   /** Set when the pods found places and the pool's own rules forbid the move. */
   readonly objection?: string;
+  readonly proof: Proof;
   readonly isPossible: boolean;
   /** Whether its pods would find places whichever nodes the scheduler picks for them. */
   survivesScheduler(): boolean;
@@ -90,8 +96,14 @@ function moveOut(
   const plannedBefore = state.planned.length;
   const sources = new Map<PodRecord, string>();
   const leaving = nodes.map(({ name }) => state.nodeInfo(name)!);
-  for (const nodeInfo of leaving) {
-    for (const pod of state.podsOn(nodeInfo)) if (needsSuccessor(pod)) sources.set(pod, nodeInfo.name);
+  for (const managed of nodes) {
+    const nodeInfo = state.nodeInfo(managed.name)!;
+    const jobs = options.policy.waitsForJobs ? jobsOn(view, managed) : [];
+    for (const pod of state.podsOn(nodeInfo))
+      if (needsSuccessor(pod) && !jobs.includes(pod))
+        sources.set(state.podInfos.successorOf(pod), managed.name);
+    for (const pod of options.makesRoomForJobs ? jobs : [])
+      sources.set({ ...pod, role: 'headroom', node: undefined, volumes: [] }, managed.name);
     state.retire(nodeInfo, presence);
   }
   const podInfos = [...sources.keys()].map((pod) => state.podInfos.of(pod));
@@ -118,13 +130,16 @@ function moveOut(
     : left.length === 0
       ? surgeObjection(view, launches)
       : undefined;
+  const fits = left.length === 0 && !objection;
+  const proof: Proof = fits ? proofFor(view, nodes, launches, options.policy) : { trials: new Map() };
   return {
     nodes,
     launches,
     pods: podInfos.length,
     left,
     objection,
-    isPossible: left.length === 0 && !objection,
+    proof,
+    isPossible: fits && proof.wait === undefined,
     survivesScheduler: () => simulateScheduler(state, podInfos, [...nodeInfos, ...launches]),
     undo: () => state.undo(mark),
   };
@@ -186,12 +201,20 @@ export function startMove(
   removal: (managed: ManagedNode) => Removal,
 ): void {
   const replaced = new Set(move.launches.flatMap((nodeInfo) => pass.purposes.get(nodeInfo)!.replaces));
-  for (const managed of move.nodes)
+  for (const managed of move.nodes) {
+    const trials = move.proof.trials.get(managed.name) ?? [];
+    for (const trial of trials) pass.decisions.startCanary(trial, managed.name);
     if (replaced.has(managed.name)) pass.decisions.replace(removal(managed));
-    else startDrain(pass, removal(managed));
+    else startDrain(pass, removal(managed), trials);
+  }
 }
 
-export function startDrain(pass: Deciding<DisruptionView>, removal: Removal): void {
+export function startDrain(
+  pass: Deciding<DisruptionView>,
+  removal: Removal,
+  trials: readonly string[] = [],
+): void {
   pass.decisions.drain(removal);
-  rememberMove(pass, removal);
+  rememberMove(pass, removal, trials);
+  if (trials.length === 0) shrinkDeletedPool(pass, removal);
 }

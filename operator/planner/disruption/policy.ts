@@ -9,7 +9,11 @@ export type Cause =
   /** It is built from a revision that failed its canary. */
   | 'FailedRevision'
   | 'Unhealthy'
+  /** Someone has deleted its Node or its claim. */
+  | 'Deleted'
   | 'PoolRemoved'
+  /** Someone has run `poolwright node replace`. */
+  | 'Requested'
   /** It is not built from the pool's target, or no longer meets its requirements. */
   | 'Outdated'
   /** It has another owner, and the pool `replaces` it. */
@@ -29,8 +33,8 @@ export type Cause =
 export type SuspensionCause = 'freeze' | 'pause' | 'recording' | 'budget' | 'window';
 
 export interface Policy {
-  /** As status, events and budgets name it. Three causes are published as Drifted. */
-  readonly reason: BudgetedReason | 'Interrupted';
+  /** As status, events and budgets name it. Four causes are published as Drifted. */
+  readonly reason: BudgetedReason | 'Interrupted' | 'Deleted';
   /** Causes share one budget, and the lowest goes first. Equal ones go in one wave. */
   readonly order: number;
   readonly suspendedBy: readonly SuspensionCause[];
@@ -40,7 +44,9 @@ export interface Policy {
   readonly buildsOn: 'target' | 'serving';
   /** It is drained without waiting for a replacement, or for room for its pods. */
   readonly drainsAtOnce: boolean;
-  /** Its pods are in trouble where they are. They wait for no earlier wave, and may move onto nodes that must go too. */
+  /** Its pods that run to completion are let finish. */
+  readonly waitsForJobs: boolean;
+  /** Its pods are in trouble where they are. They wait for no earlier wave and no proof, and may move onto nodes that must go too. */
   readonly isUrgent: boolean;
   /** It undoes a bad revision, so it waits for no backoff of the roll that brought it, and takes any room there is. */
   readonly isRollback: boolean;
@@ -57,6 +63,7 @@ const usual = {
   blockedByPods: 'any',
   buildsOn: 'serving',
   drainsAtOnce: false,
+  waitsForJobs: true,
   isUrgent: false,
   isRollback: false,
   refusesPods: false,
@@ -67,7 +74,7 @@ const usual = {
 const roll: Policy = {
   ...usual,
   reason: 'Drifted',
-  order: 4,
+  order: 6,
   suspendedBy: ['freeze', 'pause', 'recording', 'budget', 'window'],
   buildsOn: 'target',
   canWait: true,
@@ -81,6 +88,7 @@ export const policies: Readonly<Record<Cause, Policy>> = {
     suspendedBy: [],
     blockedByPods: 'never',
     drainsAtOnce: true,
+    waitsForJobs: false,
     refusesPods: true,
   },
   FailedRevision: {
@@ -99,14 +107,17 @@ export const policies: Readonly<Record<Cause, Policy>> = {
     order: 2,
     suspendedBy: ['budget', 'window'],
     blockedByPods: 'never',
+    waitsForJobs: false,
     isUrgent: true,
   },
-  PoolRemoved: { ...usual, reason: 'PoolRemoved', order: 3 },
+  Deleted: { ...usual, reason: 'Deleted', order: 3, suspendedBy: ['freeze'], blockedByPods: 'never' },
+  PoolRemoved: { ...usual, reason: 'PoolRemoved', order: 4 },
+  Requested: { ...usual, reason: 'Drifted', order: 5, suspendedBy: ['freeze', 'budget'] },
   Outdated: roll,
   Migrating: roll,
-  Expired: { ...usual, reason: 'Expired', order: 5, canWait: true },
-  Empty: { ...usual, reason: 'Empty', order: 6, savesMoney: true },
-  Underutilized: { ...usual, reason: 'Underutilized', order: 7, savesMoney: true },
+  Expired: { ...usual, reason: 'Expired', order: 7, canWait: true },
+  Empty: { ...usual, reason: 'Empty', order: 8, savesMoney: true },
+  Underutilized: { ...usual, reason: 'Underutilized', order: 9, savesMoney: true },
 };
 
 /** Whether nodes go for it as part of a roll. */

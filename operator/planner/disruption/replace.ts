@@ -3,9 +3,11 @@ import { groupBy } from '../../snapshot/collections.js';
 import { isEmpty } from '../fleet/index.js';
 import type { ManagedNode } from '../fleet/nodes.js';
 import { restartedAt, type Pool } from '../fleet/pools.js';
+import { isOnTrial } from '../fleet/roles.js';
 import type { Deciding } from '../pass/index.js';
 import { awaitedPod } from '../rollout/moved-pods.js';
 import { reviewBlockers, type DrainBlocker } from './blockers.js';
+import { byCanaryWorth } from './canary-moves.js';
 import { startCanaries } from './start-canaries.js';
 import type { DisruptionView } from './index.js';
 import { tryMove, type MoveOptions } from './move.js';
@@ -23,7 +25,7 @@ export function startReplacements(pass: Deciding<DisruptionView>, pool: Pool): v
   const waves = [...groupBy(waiting, (managed) => candidates.get(managed)!.policy)];
   for (const [policy, wave] of waves.sort(([a], [b]) => a.order - b.order)) {
     // The pods of a failed canary may fit back where they came from, once that node is uncordoned.
-    if (policy.isRollback && nodes.some(({ name }) => decisions.hasCancelledDrain(name))) continue;
+    if (policy.isRollback && decisions.cancelledDrains.length > 0) continue;
     startWave(pass, pool, policy, wave);
   }
 }
@@ -34,10 +36,12 @@ function startWave(
   policy: Policy,
   wave: readonly ManagedNode[],
 ): void {
-  const { fleet, budgets, candidates, rollouts } = pass;
+  const { fleet, budgets, candidates } = pass;
   const suspension = budgets.suspension(pool, policy);
   if (suspension)
-    return wave.forEach((managed) => block(pass, managed, [{ ...suspension, name: pool.name }]));
+    return wave.forEach((managed) =>
+      block(pass, managed, [{ ...suspension, name: pool.name, isTransient: true }]),
+    );
   const free: ManagedNode[] = [];
   const delayed: ManagedNode[] = [];
   for (const managed of wave) {
@@ -47,12 +51,12 @@ function startWave(
     else block(pass, managed, blockers);
     if (blockers.length > 0 && blockers.every(({ isTransient }) => isTransient)) delayed.push(managed);
   }
-  if (!policy.isUrgent && awaitedPod(pass, pool) !== undefined) return;
+  if (!policy.isUrgent && awaitedPod(pass, pool, policy.reason)) return;
 
   // Empty nodes go first, before pods can land on them. Then the oldest.
   free.sort((a, b) => Number(isEmpty(fleet, b)) - Number(isEmpty(fleet, a)) || a.createdAt - b.createdAt);
   const options = replacementOptions(pass, pool, policy);
-  if (isRoll(policy) && rollouts.get(pool.name)!.phase.name === 'Canary') startCanaries(pass, options, free);
+  if (isRoll(policy) && isOnTrial(fleet, pool)) startCanaries(pass, options, free);
   else if (isRoll(policy) && pool.spec.rollout.byZone) replaceByZone(pass, options, free, delayed);
   else replaceSome(pass, options, free, budgets.allowed(pool, policy, candidates));
 }
@@ -81,7 +85,7 @@ function replaceByZone(
   const budgetLeft = budgets.allowed(options.pool, options.policy, candidates);
   const underway = fleet
     .disruptableOf(options.pool)
-    .find((managed) => candidates.isLeaving(managed) && candidates.isDrifted(managed));
+    .find((managed) => candidates.isMoving(managed) && candidates.isDrifted(managed));
   const zones = (underway ? [underway] : [...free, ...delayed]).map(({ offering }) => offering.zone);
   for (const zone of new Set(zones.sort())) {
     const isHere = ({ offering }: ManagedNode): boolean => offering.zone === zone;
@@ -102,9 +106,13 @@ function replaceSome(
     ...nodes.filter((managed) => !usesBudget(managed)),
     ...nodes.filter(usesBudget).slice(0, budgetLeft),
   ];
-  if (wave.length > 1 && !wave.some((managed) => needsEmptyNode(pass, managed, options.policy))) {
+  let isCanary = false;
+  const mayGoAsOne =
+    wave.length > 1 && !wave.some((managed) => needsEmptyNode(pass, managed, options.policy));
+  if (wave.length > 0 && nodes.length > 1) {
     const move = tryMove(pass, wave, options);
-    if (move.isPossible) {
+    isCanary = move.proof.trials.size > 0;
+    if (move.isPossible && mayGoAsOne && !isCanary) {
       startReplacement(pass, move);
       return wave.length;
     }
@@ -112,7 +120,7 @@ function replaceSome(
   }
   let started = 0;
   let left = budgetLeft;
-  for (const managed of nodes) {
+  for (const managed of isCanary ? byCanaryWorth(pass, nodes) : nodes) {
     if (usesBudget(managed) && left <= 0) continue;
     const ways: MoveOptions[] = [
       ...ontoEmptyNodes(pass, managed, options),

@@ -5,8 +5,8 @@ import { isHalted, type Pool } from '../fleet/pools.js';
 import type { Deciding } from '../pass/index.js';
 import { Diagnosis } from '../provisioning/diagnosis.js';
 import { tiersOf } from '../provisioning/view.js';
-import type { Blocker, Removal } from '../types.js';
-import { published } from './blockers.js';
+import type { Removal } from '../types.js';
+import { published, type DrainBlocker } from './blockers.js';
 import type { DisruptionView } from './index.js';
 import { destinations, removalOf, startMove, tryMove, type Move, type MoveOptions } from './move.js';
 import { isRoll, type Policy } from './policy.js';
@@ -16,7 +16,10 @@ import { limitsWithout } from './surge.js';
 export function replacementOptions(view: DisruptionView, pool: Pool, policy: Policy): MoveOptions {
   const { fleet, candidates } = view;
   const revision = policy.buildsOn === 'target' && !isHalted(pool) ? pool.target : pool.serving;
-  const tiers = tiersOf(view, (each) => (each.deleting ? [] : [each === pool ? revision : each.serving]));
+  const tiers = tiersOf(view, (each) => {
+    if (each.deleting && !policy.isUrgent) return [];
+    return each === pool && revision !== pool.serving ? [revision] : each.fallbacks;
+  });
   // To get off a broken node, moving twice is the lesser harm.
   const waitingCandidates = (policy.isUrgent ? view.nodeInfos : []).filter(({ name }) => {
     const managed = fleet.node(name);
@@ -41,7 +44,7 @@ export function replaceOne(
   managed: ManagedNode,
   ways: readonly MoveOptions[],
 ): boolean {
-  let blockers: Blocker[] = [];
+  let blockers: DrainBlocker[] = [];
   for (const options of ways) {
     const nodeInfos = options.nodeInfos.filter(
       ({ name, presence }) => presence === 'full' && !pass.decisions.hasStarted(name),
@@ -58,7 +61,10 @@ export function replaceOne(
       message: `${podInfo.pod.name} would fit nowhere: ${diagnosis.of(podInfo).message}`,
     }));
     if (move.objection) blockers.push({ kind: 'NodePool', name: managed.pool, message: move.objection });
+    const { wait } = move.proof;
+    if (wait) blockers.push({ kind: 'NodePool', name: managed.pool, message: wait, isTransient: true });
     move.undo();
+    if (wait) break;
     // The later ways only launch fewer nodes, which cannot help a pod that fits nowhere.
     if (!move.objection && options.goal === undefined && !options.newNodesOnly) break;
   }
@@ -78,7 +84,8 @@ export function startReplacement(pass: Deciding<DisruptionView>, move: Move): vo
 export function block(
   pass: Deciding<DisruptionView>,
   managed: ManagedNode,
-  blockers: readonly Blocker[],
+  blockers: readonly DrainBlocker[],
 ): void {
-  pass.decisions.block({ ...removalOfCandidate(pass, managed), blockedBy: published(blockers) });
+  const isForGood = blockers.some(({ isTransient }) => !isTransient);
+  pass.decisions.block({ ...removalOfCandidate(pass, managed), blockedBy: published(blockers) }, isForGood);
 }

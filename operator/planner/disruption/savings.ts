@@ -5,6 +5,7 @@ import type { Pool } from '../fleet/pools.js';
 import { resourcePrices } from '../packing/lp/resource-prices.js';
 import { tiersOf } from '../provisioning/view.js';
 import type { NodeInfo } from '../scheduling/node-info.js';
+import { provedTiers } from './canary-moves.js';
 import type { DisruptionView } from './index.js';
 import { destinations, tryMove, type Move, type MoveOptions } from './move.js';
 import { policies } from './policy.js';
@@ -41,11 +42,14 @@ export function bestSaving(
     { ...tightest, newNodesOnly: true, slack: 0.1 },
     { ...tightest, newNodesOnly: true, goal: 'fewest' },
   ];
+  const proved = provedTiers(view, tiers, pool);
   let best: Saving | undefined;
   for (const nodes of groupsToTry(view, byWaste(view, pool, eligible), budgetLeft)) {
     const price = priceOf(nodes);
     if (best && price <= best.saving) continue;
-    for (const options of ways) {
+    for (const way of ways) {
+      // A group is more than a canary takes, so it counts only on what is proved.
+      const options = nodes.length > 1 ? { ...way, tiers: proved } : way;
       const move = tryMove(view, nodes, options);
       const saving = savingOf(move);
       const isBetter = saving > (best?.saving ?? 0);

@@ -1,11 +1,14 @@
 // Picks the nodes whose replacements will be a roll's canaries. `rollout/verdict.ts` judges those.
 import { compareText } from '../../snapshot/metadata.js';
+import { isEmpty } from '../fleet/index.js';
 import type { ManagedNode } from '../fleet/nodes.js';
+import { holdsOnlyJobs, movablePodsOn } from '../fleet/pods.js';
 import type { Pool } from '../fleet/pools.js';
 import { isOfTarget } from '../fleet/roles.js';
 import type { Deciding } from '../pass/index.js';
 import { tiersOf } from '../provisioning/view.js';
-import { holdsReadyPods, trialOf } from '../rollout/trial.js';
+import { firstCanariesOf, holdsReadyPods } from '../rollout/first-canaries.js';
+import { byCanaryWorth } from './canary-moves.js';
 import { hasFailingPods } from './causes.js';
 import type { DisruptionView } from './index.js';
 import type { MoveOptions } from './move.js';
@@ -13,28 +16,38 @@ import { replaceOne } from './replacement.js';
 import { ontoEmptyNodes } from './returning-pods.js';
 import { isSurgeSpent } from './surge.js';
 
-/** Moves the pods of the nodes that have the fewest onto the target, with one new node for each where possible. */
+/** Moves the pods of the nodes that will show the most onto the target, with one new node for each where possible. */
 export function startCanaries(
   pass: Deciding<DisruptionView>,
   options: MoveOptions,
   nodes: readonly ManagedNode[],
 ): void {
-  const { fleet, budgets, candidates } = pass;
+  const { fleet, budgets, candidates, rollouts } = pass;
   const { pool, policy } = options;
-  const { canaries, proving, wanted, isIdle } = trialOf(pass, pool);
+  const {
+    open: canaries,
+    proving,
+    wanted,
+    isIdle,
+  } = firstCanariesOf(pass, pool, rollouts.get(pool.name)!.trials);
   const underway = fleet
     .disruptableOf(pool)
-    .filter((managed) => candidates.isLeaving(managed) && candidates.isDrifted(managed));
+    .filter((managed) => candidates.isMoving(managed) && candidates.isDrifted(managed));
   let budgetLeft = Math.min(
     budgets.allowed(pool, policy, candidates),
     wanted - proving.length - underway.length,
   );
   if (isCanaryBooting(pass, pool)) return;
+  const outdated = fleet.disruptableOf(pool).filter((managed) => candidates.isDrifted(managed));
+  const onlyJobsRun = !isIdle && outdated.every((it) => movablePodsOn(pass, it).length === 0);
+  if (onlyJobsRun && canaries.length >= wanted) return removeFinished(pass, options, nodes);
 
   // Only nodes with Ready pods are chosen, as only those test the target. But if leftover replacements use all of
   // `maxSurge`, any node will do, since removing it frees some.
   const takesAny = isIdle || isSurgeSpent(pass, pool);
-  const healthy = nodes.filter((managed) => takesAny || holdsReadyPods(fleet, managed));
+  const tests = (it: ManagedNode): boolean =>
+    holdsReadyPods(fleet, it) && (onlyJobsRun || !holdsOnlyJobs(pass, it));
+  const healthy = nodes.filter((managed) => takesAny || tests(managed));
   // If no such node can go, failing pods may be using up the PodDisruptionBudget. Those of one node then get a canary,
   // on which they may recover.
   const chosen =
@@ -43,23 +56,35 @@ export function startCanaries(
       : nodes.filter((managed) => hasFailingPods(pass, pool, managed)).slice(0, 1);
   const ontoTarget: MoveOptions = {
     ...options,
-    nodeInfos: options.nodeInfos.filter(({ name }) =>
-      canaries.some((canary) => canary.name === name && !proving.includes(canary)),
+    nodeInfos: options.nodeInfos.filter(
+      ({ name }) =>
+        !onlyJobsRun && canaries.some((canary) => canary.name === name && !proving.includes(canary)),
     ),
     tiers: tiersOf(pass, (each) => (each === pool ? [pool.target] : [])),
     goal: 'fewest',
     needsNode: isIdle && pool.lastGood !== undefined,
+    makesRoomForJobs: onlyJobsRun,
   };
-  const { pods } = fleet.cluster;
-  const byTurn = (a: ManagedNode, b: ManagedNode): number =>
-    (pool.spec.rollout.byZone ? compareText(a.offering.zone, b.offering.zone) : 0) ||
-    pods.load(a.name).workloads - pods.load(b.name).workloads;
-  for (const managed of chosen.sort(byTurn)) {
+  const byZone = (a: ManagedNode, b: ManagedNode): number =>
+    pool.spec.rollout.byZone ? compareText(a.offering.zone, b.offering.zone) : 0;
+  for (const managed of byCanaryWorth(pass, chosen).sort(byZone)) {
     if (budgetLeft <= 0) return;
     const first = ontoTarget.nodeInfos.length === 0 ? ontoEmptyNodes(pass, managed, ontoTarget) : [];
     const ways = ontoTarget.tiers.length > 0 ? [...first, ontoTarget, options] : [ontoTarget];
     if (replaceOne(pass, managed, ways)) budgetLeft--;
   }
+}
+
+/** The canary waits for new Jobs, which may be long in coming. Old nodes whose Jobs have finished need not wait too. */
+function removeFinished(
+  pass: Deciding<DisruptionView>,
+  options: MoveOptions,
+  nodes: readonly ManagedNode[],
+): void {
+  const { fleet, budgets, candidates } = pass;
+  for (const managed of nodes.filter((it) => isEmpty(fleet, it)))
+    if (budgets.allowed(options.pool, options.policy, candidates) > 0)
+      replaceOne(pass, managed, [{ ...options, tiers: [] }]);
 }
 
 /** A node of the target is booting for pending pods, and will be a canary without any move. */

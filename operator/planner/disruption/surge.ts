@@ -67,12 +67,16 @@ export function isSurgeSpent(view: DisruptionView, pool: Pool): boolean {
 /** Once these nodes are gone, a pool must be within its limits, or no further over them than it is now. */
 export function limitsWithout(view: DisruptionView, going: readonly ManagedNode[]): Limits {
   const { turnover } = view;
-  return limitsOf(view, (pool) => {
-    if (isSurgeSpent(view, pool)) return unusedIn(view, pool);
-    const before = usageOf(view, pool, (it) => !turnover.isLeaving(it) || going.includes(it));
-    const after = usageOf(view, pool, (it) => !turnover.isLeaving(it) && !going.includes(it));
-    return (resource, limit) => Math.max(limit, before[resource] ?? 0) - (after[resource] ?? 0);
-  });
+  return limitsOf(
+    view,
+    (pool) => {
+      if (isSurgeSpent(view, pool)) return unusedIn(view, pool);
+      const before = usageOf(view, pool, (it) => !turnover.isLeaving(it) || going.includes(it));
+      const after = usageOf(view, pool, (it) => !turnover.isLeaving(it) && !going.includes(it));
+      return (resource, limit) => Math.max(limit, before[resource] ?? 0) - (after[resource] ?? 0);
+    },
+    going,
+  );
 }
 
 /** Until they are gone, a pool may be above its ceilings by `maxSurge` nodes. Says so if these launches would go further. */

@@ -4,7 +4,7 @@ import type { Cluster } from '../../snapshot/cluster.js';
 import { byName } from '../../snapshot/metadata.js';
 import type { NodeRecord } from '../../snapshot/node.js';
 import type { Labels } from '../../snapshot/selectors.js';
-import type { ManagedNode } from './nodes.js';
+import { architectureOf, type ManagedNode } from './nodes.js';
 import { isHalted, type Pool } from './pools.js';
 
 interface Replacer {
@@ -75,6 +75,7 @@ export function foreignNodeOf(node: NodeRecord, pool: Pool): ManagedNode {
     isForeign: true,
     node,
     phase: isDrainedByUs(node) ? 'draining' : 'open',
+    architecture: architectureOf(node.labels),
     hash: '',
     // Costs are for our nodes.
     offering: { instanceType: '', zone: node.labels[labels.zone] ?? '', capacityType: '', price: 0 },

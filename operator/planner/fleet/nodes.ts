@@ -8,6 +8,7 @@ import {
 import type { Snapshot } from '../../snapshot/cluster.js';
 import { byName } from '../../snapshot/metadata.js';
 import type { NodeClaimRecord, NodeRecord } from '../../snapshot/node.js';
+import type { Labels } from '../../snapshot/selectors.js';
 import { memo } from '../../snapshot/collections.js';
 
 /** One of our machines: its NodeClaim and its Node, joined. Either may be missing. Karpenter calls this a StateNode. */
@@ -21,6 +22,7 @@ export interface ManagedNode {
   readonly node?: NodeRecord;
   /** A node is `booting`, and cordoned, until the gate opens it for pods. */
   readonly phase: 'booting' | 'open' | 'draining';
+  readonly architecture: string;
   readonly hash: string;
   /** The name of its revision, where it says. */
   readonly revision?: string;
@@ -31,6 +33,11 @@ export interface ManagedNode {
   /** Absent if it never opened. */
   readonly openedAt?: number;
 }
+
+export const isDeleted = ({ node, nodeClaim }: Pick<ManagedNode, 'node' | 'nodeClaim'>): boolean =>
+  nodeClaim?.deleting === true || node?.deleting === true;
+
+export const architectureOf = (nodeLabels: Labels): string => nodeLabels[labels.arch] ?? 'amd64';
 
 const typesByName = new WeakMap<Catalog, Map<string, InstanceType>>();
 
@@ -81,13 +88,21 @@ function managedNodeOf(
     (offering) => offering.zone === zone && offering.capacityType === capacityType,
   );
   const hasOpened = node !== undefined && !isBooting(snapshot, pool, node);
-  const isLeaving = nodeClaim?.deleting === true || node?.deleting === true || node?.draining !== undefined;
+  // A sound node that was deleted by hand serves until it is replaced. The NodeClaim controller waits in the same case.
+  const staysIfDeleted =
+    node?.openedAt !== undefined &&
+    node.ready &&
+    !nodeClaim?.isDismissed &&
+    !nodeClaim?.status.interrupted &&
+    snapshot.cluster.pools.has(pool);
+  const isLeaving = node?.draining !== undefined || (isDeleted({ node, nodeClaim }) && !staysIfDeleted);
   return {
     name: node?.name ?? nodeClaim!.name,
     pool,
     nodeClaim,
     node,
     phase: isLeaving ? 'draining' : hasOpened ? 'open' : 'booting',
+    architecture: node?.labels[labels.arch] ?? architectureOf(type?.labels ?? {}),
     hash: nodeClaim?.spec.templateHash ?? node?.labels[labels.templateHash] ?? '',
     revision: nodeClaim?.spec.revision ?? node?.revision,
     type,

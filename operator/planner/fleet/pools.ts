@@ -1,4 +1,11 @@
-import { NodePool, type PoolSpec, type TemplateSpec, type Undo, type Verdict } from '../../../crds/index.js';
+import {
+  NodePool,
+  type Conclusion,
+  type PoolSpec,
+  type TemplateSpec,
+  type Undo,
+  type Verdict,
+} from '../../../crds/index.js';
 import { zoneSelectorOf } from '../../cloud/planning/index.js';
 import type { Cluster } from '../../snapshot/cluster.js';
 import { byName } from '../../snapshot/metadata.js';
@@ -11,6 +18,7 @@ import {
 } from '../../snapshot/pool.js';
 import { groupBy } from '../../snapshot/collections.js';
 import { isWatching, type Mode } from '../pass/mode.js';
+import { architecturesWith, failureOf } from './proof.js';
 
 /**
  * A pool with its template, its revisions and its overrides resolved. It has up to four revisions in play:
@@ -37,6 +45,8 @@ export interface Pool extends PoolRecord {
   readonly isRecorded: boolean;
   /** The target's, unless a retry, an undo or a revert has set a failure aside. */
   readonly verdict?: Verdict;
+  /** What halts the roll. */
+  readonly failure?: Conclusion;
   /** The newest good revision besides the target. */
   readonly lastGood?: Revision;
   /** The undo, while it is in force. */
@@ -44,7 +54,9 @@ export interface Pool extends PoolRecord {
   /** An undo may be in force, but it or its revision cannot be read. The roll is held, as it might redo what was undone. */
   readonly isUndoUnreadable: boolean;
   readonly serving?: Revision;
-  /** `serving`, then the target if that differs and has not failed. */
+  /** `serving`, then the last good revision if the target has failed on an architecture that this one is proved on. */
+  readonly fallbacks: readonly Revision[];
+  /** `fallbacks`, then the target unless it has failed or the pool is being deleted. */
   readonly launchable: readonly Revision[];
 }
 
@@ -58,7 +70,7 @@ export const zonesOf = ({ reach }: Pool, { blueprint }: Revision): readonly stri
 export const skipsCanary = (pool: Pick<Pool, 'spec' | 'undo'>): boolean =>
   pool.spec.rollout.canary === 0 || pool.undo?.now === true;
 
-export const isHalted = (pool: Pool): boolean => pool.verdict?.result === 'Failed';
+export const isHalted = (pool: Pool): boolean => pool.failure !== undefined;
 
 /** When a new revision, a retry or an undo last gave the pool a fresh start. */
 export const restartedAt = (pool: Pool): number =>
@@ -147,6 +159,7 @@ function resolve(
     unreadableRevisions,
     isRecorded: !isWatching(mode) || (committed !== undefined && revisions[0]?.hash === committed.hash),
     verdict,
+    failure: failureOf(record.spec, verdict),
     lastGood,
     isUndoUnreadable:
       record.undoFault !== undefined || unreadableRevisions.some(({ name }) => name === wantedUndo?.to),
@@ -161,10 +174,15 @@ function storedVerdict({
   revisions,
 }: Pick<Pool, 'target' | 'undo' | 'retryAt' | 'revisions'>): Verdict | undefined {
   const stored = target?.verdict;
-  const isSetAside =
-    stored?.result === 'Failed' &&
-    (stored.at < retryAt || (undo ? stored.at < undo.at : target !== revisions[0]));
-  return isSetAside ? undefined : stored;
+  const isSetAside = ({ result, at }: Conclusion): boolean =>
+    result === 'Failed' && (at < retryAt || (undo ? at < undo.at : target !== revisions[0]));
+  if (!stored || isSetAside(stored)) return undefined;
+  if (stored.result === 'Failed' || !stored.architectures) return stored;
+  // A Good verdict is kept when its revision is committed again, and so are the failures within it.
+  const standing = Object.entries(stored.architectures).filter(
+    ([, it]) => !isSetAside(it) && (it.result === 'Good' || it.at >= target!.activatedAt),
+  );
+  return { ...stored, architectures: Object.fromEntries(standing) };
 }
 
 const lastGoodOf = (
@@ -179,15 +197,21 @@ const lastGoodOf = (
 function launchRevisions(
   { memory }: Cluster,
   pool: Pick<Pool, 'spec' | 'deleting' | 'invalid' | 'target' | 'lastGood' | 'undo' | 'verdict'>,
-): Pick<Pool, 'serving' | 'launchable'> {
+): Pick<Pool, 'serving' | 'fallbacks' | 'launchable'> {
   const { target, lastGood, verdict } = pool;
   const isTrusted = verdict ? verdict.result === 'Good' : skipsCanary(pool);
   // A good revision can stop working, as when its image is deleted. The target may then be the cure.
   const isLastGoodFailing = `revision/${lastGood?.name ?? ''}` in memory.backoff;
   const serving = isTrusted || (!verdict && (!lastGood || isLastGoodFailing)) ? target : lastGood;
-  const launchable =
-    pool.deleting || pool.invalid ? [] : [serving, verdict?.result === 'Failed' ? undefined : target];
-  return { serving, launchable: [...new Set(launchable)].filter((revision) => revision !== undefined) };
+  const isLastGoodNeeded = architecturesWith(verdict, 'Failed').some((architecture) =>
+    architecturesWith(lastGood?.verdict, 'Good').includes(architecture),
+  );
+  const mayLaunch = !pool.invalid && !(pool.deleting && pool.spec.deletionPolicy === 'Orphan');
+  const listed = (...some: (Revision | false | undefined)[]): Revision[] =>
+    mayLaunch ? [...new Set(some)].flatMap((revision) => revision || []) : [];
+  const fallbacks = listed(serving, isLastGoodNeeded && lastGood);
+  const launchable = listed(...fallbacks, !pool.deleting && verdict?.result !== 'Failed' && target);
+  return { serving, fallbacks, launchable };
 }
 
 /** An undo ends with the next change of hash, and stays ended if a later commit brings the hash back. */

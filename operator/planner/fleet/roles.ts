@@ -2,12 +2,13 @@
 import { isOtherHashVersion } from '../../../crds/index.js';
 import type { Revision } from '../../snapshot/pool.js';
 import type { ManagedNode } from './nodes.js';
-import { isHalted, skipsCanary, type Pool } from './pools.js';
+import { skipsCanary, type Pool } from './pools.js';
+import { architecturesWith, conclusionOn, hasFailedOn } from './proof.js';
 
 /**
  * - `current`: built from the pool's target, which has passed or needs no trial.
  * - `canary`: built from the target while that is on trial.
- * - `failed`: built from a revision that failed, whether or not that is still the target.
+ * - `failed`: built from a revision that failed on its architecture, whether or not that is still the target.
  * - `outdated`: built from anything else.
  */
 export type RevisionRole = 'current' | 'canary' | 'outdated' | 'failed';
@@ -17,23 +18,44 @@ interface NodesByPool {
 }
 
 export function revisionRole(fleet: NodesByPool, pool: Pool, managed: ManagedNode): RevisionRole {
-  if (isOfTarget(managed, pool))
-    return isHalted(pool) ? 'failed' : isOnTrial(fleet, pool) ? 'canary' : 'current';
-  return revisionOf(managed, pool)?.verdict?.result === 'Failed' ? 'failed' : 'outdated';
+  const revision = revisionOf(managed, pool);
+  if (revision && hasFailedOn(pool, revision, managed.architecture)) return 'failed';
+  if (!isOfTarget(managed, pool)) return 'outdated';
+  return isOnTrial(fleet, pool) ? 'canary' : 'current';
 }
 
 /**
- * Whether the target must pass a canary before the roll goes on. A pool's first revision has no running pods to
- * protect, so it has no trial unless the pool `replaces` foreign nodes.
+ * Whether the target gets no verdict but by a canary. A pool's first revision has no running pods to protect, and is
+ * Good once a node opens, unless it is to take pods from other nodes.
  */
 export function isOnTrial(fleet: NodesByPool, pool: Pool): boolean {
   if (!pool.target || pool.verdict || skipsCanary(pool)) return false;
+  return hasPredecessor(fleet, pool) || fleet.nodesOf(pool).some(isForRunningPods);
+}
+
+/** Whether the booting node is a canary, whose failure to open fails the target on its architecture. */
+export function isTriedByOpening(fleet: NodesByPool, pool: Pool, managed: ManagedNode): boolean {
+  if (!isOfTarget(managed, pool)) return false;
+  // A canary that still boots when its target fails is part of that failure.
+  if (revisionRole(fleet, pool, managed) !== 'current') return true;
+  if (skipsCanary(pool) || conclusionOn(pool, pool.target, managed.architecture)) return false;
+  const hasOpened = (it: ManagedNode): boolean =>
+    it.openedAt !== undefined && it.architecture === managed.architecture && isOfTarget(it, pool);
   return (
-    pool.lastGood !== undefined ||
-    pool.spec.replaces !== undefined ||
-    fleet.nodesOf(pool).some((managed) => managed.openedAt !== undefined && !isOfTarget(managed, pool))
+    (isForRunningPods(managed) || architecturesWith(pool.verdict, 'Good').length > 0) &&
+    !fleet.nodesOf(pool).some(hasOpened)
   );
 }
+
+/** Whether the target takes over from an earlier revision of its pool, or from foreign nodes. */
+export const hasPredecessor = (fleet: NodesByPool, pool: Pool): boolean =>
+  pool.lastGood !== undefined ||
+  pool.spec.replaces !== undefined ||
+  fleet.nodesOf(pool).some((managed) => managed.openedAt !== undefined && !isOfTarget(managed, pool));
+
+/** It was launched to take the pods of another node. */
+export const isForRunningPods = ({ nodeClaim }: ManagedNode): boolean =>
+  Boolean(nodeClaim?.spec.replaces?.length);
 
 export const isOfTarget = (managed: ManagedNode, pool: Pool): boolean =>
   pool.target !== undefined && isBuiltFrom(managed, pool.target, pool);

@@ -3,6 +3,7 @@ import type { Cluster } from '../../snapshot/cluster.js';
 import type { NodeRecord } from '../../snapshot/node.js';
 import { addAmounts } from '../../snapshot/pod-requests.js';
 import type { PodRecord } from '../../snapshot/pod.js';
+import { jobsOn } from '../fleet/pods.js';
 import type { NodeInfo } from '../scheduling/node-info.js';
 import type { DisruptionView } from '../disruption/index.js';
 import type { Placement, Step } from '../step.js';
@@ -98,11 +99,14 @@ export function applyStep(cluster: Cluster, step: Step, view: DisruptionView): v
   for (const placement of step.placements) {
     const pod = cluster.pods.get(placement.pod)!;
     // A pod whose node still waits for something has only had room kept for it.
-    if (pod.node === undefined || going.has(pod.node)) bind(cluster, pod, placement, view);
+    if (pod.node === undefined || going.has(pod.node))
+      bind(cluster, state.podInfos.successorOf(pod), placement, view);
   }
   for (const name of going) {
+    const finishing = jobsOn(view, fleet.node(name)!);
     for (const pod of [...cluster.pods.on(name)]) {
-      const returns = pod.role === 'workload' && !pod.terminating && pod.owner !== undefined;
+      const returns =
+        pod.role === 'workload' && !pod.terminating && pod.owner !== undefined && !finishing.includes(pod);
       cluster.setPod(
         pod.name,
         returns ? { ...pod, node: undefined, readySince: undefined, running: false } : undefined,

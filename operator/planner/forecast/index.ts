@@ -87,7 +87,7 @@ function heldByHalt({ fleet, candidates }: DisruptionView): Removal[] {
           managed.isForeign ? 'it matches `replaces`' : 'it is not built from the committed template',
         ),
         blockedBy: [
-          { kind: 'NodePool', name: pool.name, message: `the roll is halted, as ${pool.verdict!.message}` },
+          { kind: 'NodePool', name: pool.name, message: `the roll is halted, as ${pool.failure!.message}` },
         ],
       })),
   );
@@ -111,8 +111,13 @@ function propose(cluster: Cluster, { pools, templates }: Proposal): void {
       cluster.pools.set(name, { ...(cluster.pools.get(name) ?? unknownPool(name)), deleting: true });
   for (const pool of pools) {
     // Git does not own the overrides, so a merge leaves them in force.
-    const { pausedByHand = false, retryAt = 0, undo } = cluster.pools.get(pool.metadata.name) ?? {};
-    cluster.pools.set(pool.metadata.name, { ...readPool(pool), pausedByHand, retryAt, undo });
+    const {
+      pausedByHand = false,
+      retryAt = 0,
+      undo,
+      replaceBefore,
+    } = cluster.pools.get(pool.metadata.name) ?? {};
+    cluster.pools.set(pool.metadata.name, { ...readPool(pool), pausedByHand, retryAt, undo, replaceBefore });
   }
 }
 

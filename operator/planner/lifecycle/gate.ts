@@ -7,10 +7,14 @@ import { expectedShape, lastingTaintsOn, startupTaintsOn } from '../fleet/expect
 import type { Fleet, FleetView } from '../fleet/index.js';
 import type { ManagedNode } from '../fleet/nodes.js';
 import type { Pool } from '../fleet/pools.js';
+import { isTriedByOpening } from '../fleet/roles.js';
 import { shortage } from '../scheduling/filters/node-resources-fit.js';
 
 /** How long a Ready node waits for what it can do without: an ordinary daemon, or the other nodes of a spread. */
 const optionalWaitMs = 120_000;
+
+/** How long an awaited daemon must have been Ready, if it has restarted or its node is a canary. */
+const longestSteadyMs = 10_000;
 
 /** What each booting node still lacks, in words. An empty list means that it may open. */
 export type Gates = ReadonlyMap<ManagedNode, readonly string[]>;
@@ -55,14 +59,23 @@ function lacks({ fleet, clock }: FleetView, pool: Pool, managed: ManagedNode, pe
   if (!node.ready) return ['the node to be Ready'];
   const { cluster } = fleet;
   const missing = startupTaintsOn(fleet, managed).map(({ key }) => `the taint ${key} to be lifted`);
+  for (const { type } of node.pressure ?? []) missing.push(`${type} to end`);
   if (node.taints.some(({ key }) => key === taints.unregistered)) missing.push('the node to be registered');
 
   const pods = new Map([...cluster.pods.on(node.name)].map((pod) => [pod.owner, pod]));
+  const isCanary = isTriedByOpening(fleet, pool, managed);
+  const steadyMs = Math.min(longestSteadyMs, parseDuration(pool.spec.rollout.soak));
   const stillWaits = (): boolean => !clock.reached(optionalWaitEnds(managed, pool));
   for (const daemon of daemonsFor(fleet.daemons, node.labels, lastingTaintsOn(fleet, managed), node.name)) {
     const pod = pods.get(daemon.pod.owner);
     if (daemon.nodeCritical || pool.spec.startup.waitFor.includes(daemon.name)) {
       if (pod?.readySince === undefined) missing.push(`the DaemonSet ${daemon.name} to be Ready`);
+      else if (
+        (isCanary || pod.restarts) &&
+        fleet.mode !== 'forecast' &&
+        !clock.reached(pod.readySince + steadyMs)
+      )
+        missing.push(`the DaemonSet ${daemon.name} to stay Ready`);
     } else if (!pod && shortage(daemon.pod.requests, node.allocatable) === undefined && stillWaits()) {
       missing.push(`the DaemonSet ${daemon.name} to be bound`);
     }

@@ -3,6 +3,7 @@
 import type { Fleet, FleetView } from '../fleet/index.js';
 import type { ManagedNode } from '../fleet/nodes.js';
 import { isHalted, type Pool } from '../fleet/pools.js';
+import { hasFailedOn } from '../fleet/proof.js';
 import { isUnproven, revisionOf } from '../fleet/roles.js';
 import { isWatching } from '../pass/mode.js';
 import type { Abandonment } from '../step.js';
@@ -27,7 +28,12 @@ export function nodesToAbandon(
   for (const managed of gates.keys()) {
     const pool = fleet.pools.get(managed.pool)!;
     if (abandoned.has(managed)) continue;
-    if (pool.deleting && pool.spec.deletionPolicy === 'Drain')
+    // One that was launched after the deletion replaces a node that the pool has lost.
+    if (
+      pool.deleting &&
+      pool.spec.deletionPolicy === 'Drain' &&
+      managed.createdAt < (pool.deletedAt ?? Infinity)
+    )
       abandon(managed, 'PoolRemoved', `the pool ${pool.name} is being deleted`);
     else if (isSuperseded(fleet, managed, pool))
       abandon(
@@ -55,18 +61,16 @@ function isPoolless(
 
 /** Its revision has failed, or it was launched for a roll that has since turned to another revision. */
 function isSuperseded(fleet: Fleet, managed: ManagedNode, pool: Pool): boolean {
-  if (pool.problem || !pool.isRecorded) return false;
+  if (pool.problem || pool.deleting || !pool.isRecorded) return false;
   const revision = revisionOf(managed, pool);
-  if (
-    revision &&
-    !pool.launchable.includes(revision) &&
-    (revision === pool.target || revision.verdict?.result === 'Failed')
-  )
-    return true;
+  if (revision && hasFailedOn(pool, revision, managed.architecture)) return true;
   const { reason, replaces = [] } = managed.nodeClaim?.spec ?? {};
-  if (reason !== 'Drifted' || revision === (isHalted(pool) ? pool.lastGood : pool.target)) return false;
-  // A replacement of the serving revision is kept if it replaces an unproven node, or a node of another pool.
+  const wanted = isHalted(pool) ? pool.fallbacks : [pool.target];
+  if (reason !== 'Drifted' || wanted.some((it) => it === revision)) return false;
+  // A replacement of the serving revision is kept if it replaces an unproven node, a node of another pool, or one that
+  // was asked for by name.
   const takesServing = (old: ManagedNode | undefined): boolean =>
-    old !== undefined && (old.pool !== pool.name || isUnproven(old, pool));
+    old !== undefined &&
+    (old.pool !== pool.name || isUnproven(old, pool) || old.node?.isToBeReplaced === true);
   return revision !== pool.serving || !replaces.some((name) => takesServing(fleet.node(name)));
 }

@@ -3,7 +3,7 @@ import { describeAmount, formatDuration, offeringKey, parseDuration } from '../.
 import { isEmpty, type Fleet, type FleetView } from '../fleet/index.js';
 import type { ManagedNode } from '../fleet/nodes.js';
 import { restartedAt, type Pool } from '../fleet/pools.js';
-import { isOfTarget, revisionOf, revisionRole } from '../fleet/roles.js';
+import { hasPredecessor, isTriedByOpening, revisionOf } from '../fleet/roles.js';
 import type { Deciding } from '../pass/index.js';
 import { deadlineOf, type Gates } from './gate.js';
 
@@ -30,12 +30,12 @@ export function reviewLaunches(pass: Deciding<FleetView>, gates: Gates): Map<Man
   for (const [managed, missing] of gates) {
     const { name, createdAt, revision } = managed;
     const pool = fleet.pools.get(managed.pool)!;
-    // A canary that still boots when its target fails is part of that failure.
-    const isCanary = isOfTarget(managed, pool) && revisionRole(fleet, pool, managed) !== 'current';
+    const isCanary = isTriedByOpening(fleet, pool, managed);
     let failure = failureOf(pass, pool, managed, missing);
     const short = !failure && missing.length === 0 ? shortfall(fleet, pool, managed) : undefined;
-    if (short && isCanary) failure = { reason: 'CapacityShort', message: short, blames: 'revision' };
-    // A proven revision with a small node is more likely the catalog's fault. The node serves, and is learned from.
+    if (short && isCanary && pool.verdict?.result !== 'Good' && hasPredecessor(fleet, pool))
+      failure = { reason: 'CapacityShort', message: short, blames: 'revision' };
+    // With no predecessor to compare it with, a small node is more likely the catalog's fault. The node serves, and is learned from.
     else if (short)
       decisions.warn(
         `Node ${name}`,

@@ -7,6 +7,8 @@ import { matches } from '../../snapshot/selectors.js';
 import type { Fleet } from '../fleet/index.js';
 import { plannedLabels, requirementsOf } from '../fleet/node-labels.js';
 import { poolRevisionId, zonesOf, type Pool } from '../fleet/pools.js';
+import { architectureOf } from '../fleet/nodes.js';
+import { architecturesWith } from '../fleet/proof.js';
 import { memo } from '../../snapshot/collections.js';
 import type { DaemonLoad, LaunchOption, PoolRevision } from '../scheduling/launch-option.js';
 import { LaunchOptions } from './index.js';
@@ -23,6 +25,7 @@ export function buildLaunchOptions(fleet: Fleet): LaunchOptions {
       pool.spec.weight,
       pool.planning,
       pool.reach,
+      pool.launchable.map((r) => failedArchitectures(pool, r)),
       pool.launchable.map((r) => [poolRevisionId(r), observedCapacity.cacheKey(pool, r)]),
     ]),
     daemons.map(({ pod }) => [pod.name, pod.labels, pod.requests, pod.constraints.id]),
@@ -46,6 +49,10 @@ export function buildLaunchOptions(fleet: Fleet): LaunchOptions {
   return launchOptions;
 }
 
+function failedArchitectures(pool: Pool, revision: Revision): string[] {
+  return architecturesWith(revision === pool.target ? pool.verdict : revision.verdict, 'Failed');
+}
+
 function optionsOf(
   { catalog, daemons, observedCapacity }: Fleet,
   pool: Pool,
@@ -62,10 +69,13 @@ function optionsOf(
   const requirements = requirementsOf(pool.spec);
   const { taints } = revision.blueprint;
   const architectures = Object.keys(revision.images);
+  const failed = failedArchitectures(pool, revision);
   const zones = zonesOf(pool, revision);
   const byPurchase = requirements.filter(({ key }) => key === labels.capacityType || key === labels.zone);
   return catalog.instanceTypes.flatMap((type) => {
-    if (architectures.length > 0 && !architectures.includes(type.labels[labels.arch] ?? 'amd64')) return [];
+    const architecture = architectureOf(type.labels);
+    if ((architectures.length > 0 && !architectures.includes(architecture)) || failed.includes(architecture))
+      return [];
     // Most of a catalog fails here, before its labels are worth building.
     if (
       !matches(

@@ -5,6 +5,7 @@
 // A function that takes a view only asks. It may try a move on the scheduling state, which it or its caller undoes.
 // A function that decides something takes `Deciding<View>`.
 import type { Memory, Verdict } from '../../../crds/index.js';
+import { memo } from '../../snapshot/collections.js';
 import { compareText } from '../../snapshot/metadata.js';
 import type { CancelledDrain } from '../step.js';
 import type { Removal, Warning } from '../types.js';
@@ -21,6 +22,10 @@ export interface DecisionsSoFar {
   hasStarted(node: string): boolean;
   /** Whether this pass puts the draining node back into service. */
   hasCancelledDrain(node: string): boolean;
+  /** Whether the node is blocked by something that will not clear by itself. */
+  isBlockedForGood(node: string): boolean;
+  /** The nodes that this pass has started to replace or drain as canaries of the trial. */
+  canariesOf(trial: string): readonly string[];
 }
 
 /** A view, with the right to decide. */
@@ -36,15 +41,19 @@ export class Decisions implements DecisionsSoFar {
   readonly #drained: Removal[] = [];
   readonly #blocked: Removal[] = [];
   readonly #warnings: Warning[] = [];
+  readonly #blockedForGood = new Set<string>();
+  readonly #canaries = new Map<string, string[]>();
   readonly #verdicts = new Map<string, Verdict>();
 
-  /** `progress` and `ceilings` start empty, as each pass writes them anew for the pools that still need them. */
+  /** `trials`, `removals`, `progress` and `ceilings` start empty, as each pass writes them anew for the pools that still need them. */
   constructor(last: Memory, clock: Clock) {
     this.memory = {
       ...last,
       soldOut: { ...last.soldOut },
       backoff: { ...last.backoff },
       moves: [...last.moves],
+      trials: {},
+      removals: {},
       progress: {},
       ceilings: {},
     };
@@ -96,7 +105,20 @@ export class Decisions implements DecisionsSoFar {
     this.#drained.push(removal);
   }
 
-  block(removal: Removal): void {
+  isBlockedForGood(node: string): boolean {
+    return this.#blockedForGood.has(node);
+  }
+
+  canariesOf(trial: string): readonly string[] {
+    return this.#canaries.get(trial) ?? [];
+  }
+
+  startCanary(trial: string, node: string): void {
+    memo(this.#canaries, trial, () => []).push(node);
+  }
+
+  block(removal: Removal, isForGood = false): void {
+    if (isForGood) this.#blockedForGood.add(removal.node);
     this.#blocked.push(removal);
   }
 
@@ -104,9 +126,8 @@ export class Decisions implements DecisionsSoFar {
     this.#cancelled.set(node, { node, message });
   }
 
-  /** The first verdict on a pool's target stands. */
-  judge(pool: string, result: Verdict['result'], reason: string, message: string): void {
-    if (!this.#verdicts.has(pool)) this.#verdicts.set(pool, { result, at: this.#clock.now, reason, message });
+  judge(pool: string, verdict: Verdict): void {
+    this.#verdicts.set(pool, verdict);
   }
 
   warn(object: string, reason: string, message: string): void {

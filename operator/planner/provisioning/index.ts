@@ -3,6 +3,7 @@
 // gets its headroom and its minNodes. `requests.ts` turns the new nodes into NodeClaims, and `diagnosis.ts` says why a
 // pod got no place.
 import { isPending, type PodRecord } from '../../snapshot/pod.js';
+import { jobsOn } from '../fleet/pods.js';
 import { revisionOf } from '../fleet/roles.js';
 import type { Outcome } from '../packing/attempt.js';
 import { cheapest, schedule } from '../packing/index.js';
@@ -79,12 +80,14 @@ function isUnprovenReplacement({ fleet, turnover }: SchedulingView, { name }: No
 }
 
 /** Takes the pods off the nodes that are going whatever happens. Until it has gone, each still counts as its zone for topology spread. */
-function emptyDrainingNodes({ fleet, state, turnover }: Deciding<SchedulingView>): PodRecord[] {
+function emptyDrainingNodes(pass: Deciding<SchedulingView>): PodRecord[] {
+  const { fleet, state, turnover } = pass;
   return fleet.disruptable.flatMap((managed) => {
     const nodeInfo = turnover.isDraining(managed) && state.nodeInfo(managed.name);
     if (!nodeInfo) return [];
-    const pods = state.podsOn(nodeInfo).filter(needsSuccessor);
+    const jobs = jobsOn(pass, managed);
+    const pods = state.podsOn(nodeInfo).filter((pod) => needsSuccessor(pod) && !jobs.includes(pod));
     state.retire(nodeInfo, 'zonal');
-    return pods;
+    return pods.map((pod) => state.podInfos.successorOf(pod));
   });
 }

@@ -2,6 +2,7 @@
 import { amountOf, countOf, type Amounts } from '../../../crds/index.js';
 import { addAmounts } from '../../snapshot/pod-requests.js';
 import type { ManagedNode } from '../fleet/nodes.js';
+import { waitsForJobs } from '../fleet/pods.js';
 import type { Pool } from '../fleet/pools.js';
 import { Limits } from '../packing/limits.js';
 import type { SchedulingView } from './view.js';
@@ -31,17 +32,28 @@ export function unusedIn(view: SchedulingView, pool: Pool, counts?: Counts): Lef
 export function limitsOf(
   view: SchedulingView,
   leftIn: (pool: Pool) => Left = (pool) => unusedIn(view, pool),
+  going: readonly ManagedNode[] = [],
 ): Limits {
-  const limited = [...view.fleet.pools.values()].filter(({ spec }) => Object.keys(spec.limits).length > 0);
+  const limited = [...view.fleet.pools.values()].filter(
+    ({ spec, deleting }) => deleting || Object.keys(spec.limits).length > 0,
+  );
   return new Limits(
     limited.map((pool) => {
       const left = leftIn(pool);
       const amounts = Object.entries(pool.spec.limits).map(
         ([name, limit]) => [name, left(name, amountOf(name, limit))] as const,
       );
-      return [pool.name, Object.fromEntries(amounts)];
+      const all = Object.fromEntries(amounts);
+      if (pool.deleting) all.nodes = Math.min(all.nodes ?? Infinity, lostNodesOf(view, pool, going));
+      return [pool.name, all];
     }),
   );
+}
+
+/** How many nodes a deleted pool lacks of the size that it keeps up. */
+function lostNodesOf(view: SchedulingView, pool: Pool, going: readonly ManagedNode[]): number {
+  const stays = (it: ManagedNode): boolean => !view.turnover.isDraining(it) && !going.includes(it);
+  return (view.decisions.memory.removals[pool.name] ?? 0) - (usageOf(view, pool, stays).nodes ?? 0);
 }
 
 /** How many nodes may run beyond the pool's limits. */
@@ -56,6 +68,7 @@ export function limitsWithSurge(view: SchedulingView): Limits {
     const replacements = nodes.filter((managed) => turnover.isReplacement(managed));
     const yielding = nodes
       .filter((it) => it.openedAt !== undefined && turnover.isDraining(it) && !turnover.hasReplacement(it))
+      .filter((it) => !waitsForJobs(view, it))
       .slice(0, Math.max(0, maxSurgeOf(view, pool) - replacements.length));
     return unusedIn(view, pool, (managed) => !yielding.includes(managed));
   });

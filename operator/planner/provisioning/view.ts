@@ -111,7 +111,7 @@ function inFillOrder({ fleet }: FleetView, turnover: Turnover, nodeInfos: readon
 
 /**
  * What may be launched, in tiers: a pod goes on the first tier that can take it. Heavier pools come first, and each
- * pool's first revision comes before any pool's second. Sold-out offerings and pools that back off are left out.
+ * pool's first revision comes before any pool's second. Deleted pools come last. Sold-out offerings and pools that back off are left out.
  */
 export function tiersOf(
   { fleet, launchOptions, decisions: { backoffs, memory } }: SchedulingView,
@@ -121,7 +121,9 @@ export function tiersOf(
     .filter((pool) => !backoffs.active('launch', pool.name))
     .flatMap((pool) =>
       revisionsOf(pool).flatMap((revision, turn) =>
-        revision ? [{ id: poolRevisionId(revision), rank: turn * 1e6 - pool.spec.weight }] : [],
+        revision
+          ? [{ id: poolRevisionId(revision), rank: (pool.deleting ? 1e9 : turn * 1e6) - pool.spec.weight }]
+          : [],
       ),
     );
   const soldOut = Object.keys(memory.soldOut).sort();

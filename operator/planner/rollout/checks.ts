@@ -1,53 +1,103 @@
-// What an open canary is checked for. To add a check, write a function and put it in the list.
-import { parseDuration } from '../../../crds/index.js';
+// What is wrong with a trial's nodes. To add a check, write a function and put it in the list.
+import { parseDuration, type Incident } from '../../../crds/index.js';
+import { byName } from '../../snapshot/metadata.js';
+import type { PodRecord } from '../../snapshot/pod.js';
 import type { FleetView } from '../fleet/index.js';
-import type { ManagedNode } from '../fleet/nodes.js';
-import { restartedAt, type Pool } from '../fleet/pools.js';
-import { shouldBeReady, workloadsOn, type Trial } from './trial.js';
-import { isReady } from './moved-pods.js';
+import { isReady } from '../fleet/pods.js';
+import { restartedAt } from '../fleet/pools.js';
+import { isCommon } from './comparison.js';
+import { describeIncident, isOfNode, podsByWorkload, type Observed } from './incidents.js';
+import { readyCount } from './moved-pods.js';
 
-/** Something wrong with a canary. It holds up a good verdict now, and fails the target if it lasts until `failsAt`. */
+/** It holds up a good verdict now, and fails the trial if it lasts until `failsAt`. */
 export interface Finding {
   readonly reason: string;
   readonly message: string;
   readonly failsAt: number;
+  /** Absent if it is about a node or its daemons. */
+  readonly workload?: string;
+  /** Nothing has gone wrong yet: a pod is still starting. */
+  readonly isStarting?: boolean;
 }
 
-type Check = (view: FleetView, pool: Pool, canary: ManagedNode, trial: Trial) => Finding[];
+type Check = (view: FleetView, observed: Observed) => Finding[];
 
-/** Trouble from before a retry is not counted. */
-const countedSince = (pool: Pool, { node }: ManagedNode): number =>
-  Math.max(node!.readyChangedAt, restartedAt(pool));
+/** How long trouble has to show on other nodes too, before the trial's are failed for it. */
+const longestDoubtMs = 60_000;
 
-const nodeIsReady: Check = (_, pool, canary) => {
-  const { ready, readyChangedAt } = canary.node!;
-  if (ready) return [];
-  // No later than it is replaced as unhealthy, or it would leave no verdict and the next canary would follow.
-  const failsAt = Math.min(
-    countedSince(pool, canary) + parseDuration(pool.spec.rollout.soak),
-    readyChangedAt + parseDuration(pool.spec.disruption.unhealthyAfter),
+const nodesAreReady: Check = (_, { pool, nodes }) =>
+  nodes
+    .filter(({ phase, node }) => phase === 'open' && !node!.ready)
+    .map(({ name, node }) => {
+      const { readyChangedAt } = node!;
+      // No later than it is replaced as unhealthy, or it would leave no verdict and the next canary would follow.
+      const failsAt = Math.min(
+        Math.max(readyChangedAt, restartedAt(pool)) + parseDuration(pool.spec.rollout.soak),
+        readyChangedAt + parseDuration(pool.spec.disruption.unhealthyAfter),
+      );
+      return { reason: 'NodeNotReady', message: `${name} stopped being Ready`, failsAt };
+    });
+
+/** Whether the workload's pods that are not Ready would be so on another node. */
+export function shouldBeReady(
+  { fleet }: FleetView,
+  { record, comparison }: Observed,
+  workload: string,
+): boolean {
+  const before = record.before[workload];
+  if (!comparison.blamesNodes(workload, before)) return false;
+  // After a scale-up the count may not drop, so healthy siblings count too.
+  const { pods } = comparison.of(workload);
+  return (
+    readyCount(fleet.cluster, workload) < (before?.ready ?? 0) ||
+    (pods.length > 0 && pods.every(isReady) && !workload.startsWith('StatefulSet/'))
   );
-  return [{ reason: 'NodeNotReady', message: `${canary.name} stopped being Ready`, failsAt }];
-};
+}
 
-const podsAreReady: Check = (view, pool, canary, { canaries }) => {
-  if (!canary.node!.ready) return [];
+const podsAreReady: Check = (view, observed) => {
+  const { pool, nodes } = observed;
   const soak = parseDuration(pool.spec.rollout.soak);
   // A pod that is merely slow to start gets as long as a node does.
   const slowStart = Math.max(soak, parseDuration(pool.spec.startup.timeout));
-  return workloadsOn(view.fleet, canary)
-    .filter((pod) => !isReady(pod) && shouldBeReady(view, pool, pod, canaries))
-    .map((pod) => ({
-      reason: 'PodsFail',
-      message: `${pod.name} ${pod.crashing ? 'keeps crashing' : 'is not Ready'} on ${canary.name}, though its workload was healthy before`,
-      failsAt: Math.max(pod.boundAt, countedSince(pool, canary)) + (pod.crashing ? soak : slowStart),
+  // A Job's pod need never be Ready, and a daemon that the gate does not wait for need not be so soon.
+  const isAwaited = (pod: PodRecord): boolean =>
+    !isReady(pod) && (pod.crashing || (pod.role === 'workload' && !pod.runsToCompletion));
+  return [...podsByWorkload(view, nodes)].flatMap(([workload, pods]) => {
+    const unready = pods.filter(isAwaited);
+    if (!isCommon(unready.length, pods.length) || !shouldBeReady(view, observed, workload)) return [];
+    return unready.sort(byName).map(({ name, node = '', role, crashing, boundAt, lostReadinessAt = 0 }) => {
+      const { readyChangedAt } = view.fleet.cluster.nodes.get(node)!;
+      const since = Math.max(boundAt, lostReadinessAt, readyChangedAt, restartedAt(pool));
+      return {
+        ...(role === 'workload' ? { reason: 'PodsFail', workload } : { reason: 'DaemonsFail' }),
+        message: `${name} ${crashing ? 'keeps crashing' : 'is not Ready'} on ${node}, though its workload was healthy before`,
+        failsAt: since + (crashing ? soak : slowStart),
+        isStarting: !crashing && lostReadinessAt === 0,
+      };
+    });
+  });
+};
+
+function reasonOf({ type, subject }: Incident): string {
+  if (type === 'Pressure' || type === 'Evicted') return 'NodePressure';
+  if (type === 'NodeNotReady') return type;
+  return subject.startsWith('DaemonSet/') ? 'DaemonsFail' : 'PodsFail';
+}
+
+/** An incident that is not repeated costs one more soak. */
+const noIncidents: Check = ({ clock }, { pool, record }) => {
+  const soak = parseDuration(pool.spec.rollout.soak);
+  return record.incidents
+    .filter(({ at, excessiveAt }) => excessiveAt !== undefined || !clock.reached(at + soak))
+    .map((incident) => ({
+      reason: reasonOf(incident),
+      message: describeIncident(incident),
+      failsAt: (incident.excessiveAt ?? Infinity) + Math.min(soak, longestDoubtMs),
+      workload: isOfNode(incident) ? undefined : incident.subject,
     }));
 };
 
-const checks: readonly Check[] = [nodeIsReady, podsAreReady];
+const checks: readonly Check[] = [nodesAreReady, noIncidents, podsAreReady];
 
-/** A machine that the cloud is taking back says nothing about its revision. */
-export const findingsOf = (view: FleetView, pool: Pool, trial: Trial): Finding[] =>
-  trial.canaries
-    .filter(({ nodeClaim }) => !nodeClaim?.status.interrupted)
-    .flatMap((canary) => checks.flatMap((check) => check(view, pool, canary, trial)));
+export const findingsOf = (view: FleetView, observed: Observed): Finding[] =>
+  checks.flatMap((check) => check(view, observed));

@@ -1,11 +1,17 @@
 // A roll moves a pool's nodes onto its target revision. This folder says where each roll stands, and `disruption/`
-// replaces the nodes. The phases are below. `verdict.ts` passes or fails a target by the checks in `checks.ts`, and
-// `moved-pods.ts` makes each wave wait for the pods of the last.
-import { parseDuration, type Verdict } from '../../../crds/index.js';
+// replaces the nodes. The phases are below.
+//
+//   evidence.ts, incidents.ts  what each trial has seen, added up from pass to pass
+//   comparison.ts              how the same workloads do elsewhere
+//   checks.ts, trial.ts        what that comes to now
+//   verdict.ts                 passes or fails a target
+//   moved-pods.ts              makes each wave wait for the pods of the last
+import { parseDuration, type Conclusion } from '../../../crds/index.js';
 import type { Fleet, FleetView } from '../fleet/index.js';
-import { isHalted, restartedAt, type Pool } from '../fleet/pools.js';
+import { restartedAt, type Pool } from '../fleet/pools.js';
+import { isOnTrial } from '../fleet/roles.js';
 import type { Deciding } from '../pass/index.js';
-import { needsCanary } from './trial.js';
+import type { Trial } from './trial.js';
 
 /** Why no node of a pool may start to go for some cause. */
 export interface Suspension {
@@ -36,7 +42,7 @@ export type Phase =
   | { readonly name: 'Unusable'; readonly message: string }
   /** Its spec has changed, and the operator has yet to store the revision. */
   | { readonly name: 'Recording' }
-  | { readonly name: 'Halted'; readonly verdict: Verdict }
+  | { readonly name: 'Halted'; readonly failure: Conclusion }
   | { readonly name: 'Current' }
   | { readonly name: 'Suspended'; readonly suspension: Suspension }
   | { readonly name: 'Canary' }
@@ -46,23 +52,29 @@ export interface Rollout {
   readonly phase: Phase;
   /** How many nodes are not yet current. */
   readonly outdated: number;
+  /** Each of those holds only pods that run to completion. The roll then waits, with no deadline. */
+  readonly waitsForJobs: boolean;
+  readonly trials: readonly Trial[];
 }
 
 /** `suspension` says what holds up the pool's removal if it is being deleted, and otherwise its roll. */
 export function phaseOf(
   fleet: Fleet,
   pool: Pool,
-  outdated: number,
+  { outdated, trials }: Pick<Rollout, 'outdated' | 'trials'>,
   suspension: () => Suspension | undefined,
 ): Phase {
   if (pool.deleting) return { name: 'Removing', isDraining: fleet.nodesOf(pool).length > 0 && !suspension() };
   if (pool.problem) return { name: 'Unusable', message: pool.problem.message };
   if (!pool.isRecorded) return { name: 'Recording' };
-  if (isHalted(pool)) return { name: 'Halted', verdict: pool.verdict! };
-  if (outdated === 0) return { name: 'Current' };
+  if (pool.failure) return { name: 'Halted', failure: pool.failure };
+  const hasCanary = trials.some(
+    ({ kind, open, holding }) => kind === 'canary' && (pool.verdict ? holding : open).length > 0,
+  );
+  if (outdated === 0) return { name: hasCanary ? 'Canary' : 'Current' };
   const suspended = suspension();
   if (suspended) return { name: 'Suspended', suspension: suspended };
-  return { name: needsCanary(fleet, pool) ? 'Canary' : 'Rolling' };
+  return { name: hasCanary || isOnTrial(fleet, pool) ? 'Canary' : 'Rolling' };
 }
 
 /** Nothing but the roll itself can hold it up. */
@@ -73,11 +85,14 @@ export const isUnderway = (phase: Phase): boolean =>
 export function trackProgress(
   { fleet, clock, decisions }: Deciding<FleetView>,
   pool: Pool,
-  { phase, outdated }: Rollout,
+  { phase, outdated, waitsForJobs }: Rollout,
 ): void {
-  if (!isUnderway(phase)) return;
+  if (!isUnderway(phase) || waitsForJobs) return;
   const last = fleet.cluster.memory.progress[pool.name];
-  const since = Math.min(clock.now, Math.max(restartedAt(pool), pool.verdict?.at ?? 0));
+  const verdictTimes = [pool.verdict, ...Object.values(pool.verdict?.architectures ?? {})].map(
+    (it) => it?.at ?? 0,
+  );
+  const since = Math.min(clock.now, Math.max(restartedAt(pool), ...verdictTimes));
   const at = last && outdated >= last.outdated && last.at >= since ? last.at : clock.now;
   decisions.memory.progress[pool.name] = { at, outdated };
 }

@@ -1,34 +1,52 @@
-// Each drain is remembered with how many Ready pods its workloads had. The next wave waits until they have as many
-// again, and a canary is judged against those counts.
-import type { MoveRecord } from '../../../crds/index.js';
+// Each drain is remembered with how its workloads did before it. The next wave waits until they have as many Ready
+// pods again, and a trial is judged against those figures.
+import { parseDuration, type MoveRecord } from '../../../crds/index.js';
 import type { Cluster } from '../../snapshot/cluster.js';
 import { sum } from '../../snapshot/collections.js';
+import { byName } from '../../snapshot/metadata.js';
 import type { PodRecord } from '../../snapshot/pod.js';
 import type { FleetView } from '../fleet/index.js';
+import { isReady, waitsForJobs } from '../fleet/pods.js';
 import { restartedAt, type Pool } from '../fleet/pools.js';
-import { isOnTrial } from '../fleet/roles.js';
 import type { Deciding } from '../pass/index.js';
 import type { Removal } from '../types.js';
+import { Comparison } from './comparison.js';
 
-/** How long moved pods are waited for, outside a roll. A roll waits until someone acts. */
-const movedPodsWaitMs = 600_000;
-
-export const isReady = (pod: PodRecord): boolean => pod.readySince !== undefined && !pod.terminating;
+/** How long moved pods hold up moves for other reasons than their own. For their own, they do so until someone acts. */
+const otherReasonsWaitMs = 600_000;
+/** Their pods had to leave, so that they are not Ready says nothing against a later move. */
+const forcedReasons: readonly string[] = ['Interrupted', 'Unhealthy'];
 
 export const readyCount = ({ pods }: Cluster, owner: string): number =>
   sum(pods.ownedBy(owner), (pod) => Number(isReady(pod)));
 
+/** `trials` are those that the move is a canary of. */
 export function rememberMove(
-  { fleet: { cluster, mode }, clock, decisions: { memory } }: Deciding<FleetView>,
+  pass: Deciding<FleetView>,
   { node, pool, reason }: Removal,
+  trials: readonly string[],
 ): void {
-  const owners = new Set(
-    [...cluster.pods.on(node)].flatMap(({ role, owner }) => (role === 'workload' && owner ? [owner] : [])),
-  );
-  if (owners.size === 0 || mode === 'forecast') return;
-  const counts = [...owners].sort().map((owner) => [owner, readyCount(cluster, owner)] as const);
-  memory.moves = memory.moves.filter((move) => move.node !== node);
-  memory.moves.push({ pool, node, reason, at: clock.now, owners: Object.fromEntries(counts) });
+  const { fleet, clock, decisions } = pass;
+  const { cluster } = fleet;
+  const pods = [...cluster.pods.on(node)].filter((pod) => pod.role === 'workload' && !pod.runsToCompletion);
+  const owners = [...new Set(pods.flatMap(({ owner }) => owner ?? []))].sort();
+  if (owners.length === 0 || fleet.mode === 'forecast') return;
+  const comparison = new Comparison(pass);
+  const restarts = owners
+    .map((owner) => [owner, comparison.of(owner).restarts] as const)
+    .filter(([, count]) => count > 0);
+  const unsteady = owners.filter((owner) => comparison.of(owner).isUnsteady);
+  decisions.memory.moves = decisions.memory.moves.filter((move) => move.node !== node);
+  decisions.memory.moves.push({
+    pool,
+    node,
+    reason,
+    at: clock.now,
+    owners: Object.fromEntries(owners.map((owner) => [owner, readyCount(cluster, owner)])),
+    ...(restarts.length > 0 && { restarts: Object.fromEntries(restarts) }),
+    ...(unsteady.length > 0 && { unsteady }),
+    ...(trials.length > 0 && { trials: [...trials] }),
+  });
 }
 
 /** Successors of the move's pods that are not Ready, where their workload has fewer Ready pods than before. */
@@ -44,29 +62,58 @@ function unreadySuccessors(cluster: Cluster, move: MoveRecord): PodRecord[] {
   );
 }
 
-/** Forgets the moves that are over. Those of a canary stay until its verdict, which they are evidence for. */
-export function forgetMoves({ fleet, clock, decisions: { memory } }: Deciding<FleetView>): void {
-  memory.moves = memory.moves.filter((move) => {
+/** Forgets the moves that are over, and those that a retry or a new revision has set aside. */
+export function forgetMoves(pass: Deciding<FleetView>): void {
+  const { fleet, clock, decisions } = pass;
+  decisions.memory.moves = decisions.memory.moves.filter((move) => {
     const pool = fleet.pools.get(move.pool);
-    if (!pool || restartedAt(pool) > move.at) return false;
-    const isDrifted = move.reason === 'Drifted';
-    if (fleet.node(move.node)?.phase === 'draining' || (isDrifted && isOnTrial(fleet, pool))) return true;
+    const managed = fleet.node(move.node);
+    const isDraining = managed?.phase === 'draining' && !waitsForJobs(pass, managed);
+    // A canary of another pool is still at stake when its own pool has gone, or has a new revision.
+    const isCanary = move.trials?.some(
+      (id) => !id.startsWith(`${move.pool}/`) && id in decisions.memory.trials,
+    );
+    if (isDraining && isCanary) return true;
+    if (pool ? restartedAt(pool) > move.at : !isCanary) return false;
+    if (isDraining) return true;
     return (
       unreadySuccessors(fleet.cluster, move).length > 0 &&
-      (isDrifted || !clock.reached(move.at + movedPodsWaitMs))
+      !(forcedReasons.includes(move.reason) && clock.reached(move.at + otherReasonsWaitMs))
     );
   });
 }
 
-/** A moved pod that the pool's next wave waits for. */
-export function awaitedPod({ fleet, decisions }: FleetView, pool: Pool): string | undefined {
+export interface AwaitedPod {
+  readonly pod: PodRecord;
+  /** Why it was moved. */
+  readonly reason: string;
+  /** It has had its time, so someone has to look. */
+  readonly isOverdue: boolean;
+}
+
+/** A moved pod that the pool waits for before it moves more: for this reason, or else for any. */
+export function awaitedPod(
+  { fleet, clock, decisions }: FleetView,
+  pool: Pool,
+  reason?: string,
+): AwaitedPod | undefined {
   if (fleet.mode === 'forecast') return undefined;
+  const soak = parseDuration(pool.spec.rollout.soak);
+  const slowStart = Math.max(soak, parseDuration(pool.spec.startup.timeout));
   // A pod that crashes on a node of a deleted pool is not waited for, as only the next wave can get it off there.
   const isTrapped = ({ crashing, node = '' }: PodRecord): boolean =>
     pool.deleting && crashing && fleet.node(node)?.pool === pool.name;
   return decisions.memory.moves
     .filter((move) => move.pool === pool.name)
-    .flatMap((move) => unreadySuccessors(fleet.cluster, move))
-    .flatMap((pod) => (isTrapped(pod) ? [] : pod.name))
-    .sort()[0];
+    .filter((move) => (reason ?? move.reason) === move.reason || !clock.reached(move.at + otherReasonsWaitMs))
+    .flatMap((move) =>
+      unreadySuccessors(fleet.cluster, move)
+        .filter((pod) => !isTrapped(pod))
+        .map((pod) => ({
+          pod,
+          reason: move.reason,
+          isOverdue: !forcedReasons.includes(move.reason) && clock.reached(pod.createdAt + slowStart),
+        })),
+    )
+    .sort((a, b) => Number(b.isOverdue) - Number(a.isOverdue) || byName(a.pod, b.pod))[0];
 }

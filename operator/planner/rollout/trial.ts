@@ -1,90 +1,127 @@
-// Which nodes are a pool's canaries, and which of them hold pods that can prove or fail the target.
-import { byName } from '../../snapshot/metadata.js';
-import type { PodRecord } from '../../snapshot/pod.js';
-import { isMigrating, type Fleet, type FleetView } from '../fleet/index.js';
+// A trial proves a pool's target on one architecture. It begins with the first node, whatever that was launched for.
+import { parseDuration, type TrialRecord } from '../../../crds/index.js';
+import { kindOfWork } from '../../snapshot/completion.js';
+import type { FleetView } from '../fleet/index.js';
 import type { ManagedNode } from '../fleet/nodes.js';
+import { isReady, workloadsOn } from '../fleet/pods.js';
 import { skipsCanary, type Pool } from '../fleet/pools.js';
-import { isOfTarget, isOnTrial } from '../fleet/roles.js';
-import { isReady, readyCount } from './moved-pods.js';
+import { architecturesWith, conclusionOn, trialId } from '../fleet/proof.js';
+import { isOnTrial } from '../fleet/roles.js';
+import { findingsOf, shouldBeReady, type Finding } from './checks.js';
+import { Comparison } from './comparison.js';
+import { architecturesOf, isUnderTrial } from './evidence.js';
+import type { Observed } from './incidents.js';
 
 /**
- * A migration into a revision that passed by merely opening a node. It must hold pods for the soak first, but cannot
- * fail any more: a failure would condemn every node that it already has.
+ * - `canary`: there is something to go back to, or running pods have been staked on it. Any finding can fail it.
+ * - `first`: it is all that the pool has, and has only served pending pods. Failing it would leave those with nothing,
+ *   so it fails only if no workload runs on it.
+ * - `laterWaves`: it has passed, and the workloads that the roll goes on to move are still watched.
  */
-const awaitsSoak = (fleet: Fleet, pool: Pool): boolean =>
-  pool.verdict?.reason === 'Opened' && isMigrating(fleet, pool) && !skipsCanary(pool);
-
-export const needsCanary = (fleet: Fleet, pool: Pool): boolean =>
-  isOnTrial(fleet, pool) || awaitsSoak(fleet, pool);
+export type TrialKind = 'canary' | 'first' | 'laterWaves';
 
 export interface Trial {
-  /** The open nodes of the target. */
-  readonly canaries: readonly ManagedNode[];
-  /** Those whose soak counts: they hold a pod that is Ready or should be, or the pool is idle. */
-  readonly proving: readonly ManagedNode[];
-  /** How many must soak. */
-  readonly wanted: number;
-  /** No node of the pool has a Ready workload pod, so an empty canary is proof enough. */
-  readonly isIdle: boolean;
+  readonly id: string;
+  readonly architecture: string;
+  readonly kind: TrialKind;
+  readonly record: TrialRecord;
+  /** Its nodes that are in service. */
+  readonly open: readonly ManagedNode[];
+  /** Those that hold a pod which is healthy, was, or should be. Each takes up one of `rollout.canary`. */
+  readonly holding: readonly ManagedNode[];
+  /** Those that have held healthy pods for the soak. */
+  readonly soaked: readonly ManagedNode[];
+  readonly findings: readonly Finding[];
 }
 
-export function workloadsOn({ cluster }: Fleet, { name }: ManagedNode): PodRecord[] {
-  return [...cluster.pods.on(name)].filter((pod) => pod.role === 'workload' && !pod.terminating).sort(byName);
-}
-
-export const holdsReadyPods = (fleet: Fleet, managed: ManagedNode): boolean =>
-  workloadsOn(fleet, managed).some(isReady);
-
-/** For a pool that `needsCanary`. */
-export function trialOf(view: FleetView, pool: Pool): Trial {
+/** The pool's trials that have not ended, from the records that this pass has brought up to date. */
+export function trialsOf(view: FleetView, pool: Pool): Trial[] {
   const { fleet, decisions } = view;
-  const opened = fleet.disruptableOf(pool).filter((managed) => managed.openedAt !== undefined);
-  const canaries = opened.filter(
-    (managed) => managed.phase === 'open' && !managed.isForeign && isOfTarget(managed, pool),
-  );
-  const holding = canaries.filter((managed) =>
-    workloadsOn(fleet, managed).some((pod) => isReady(pod) || shouldBeReady(view, pool, pod, canaries)),
-  );
-  const others = opened.filter((managed) => !canaries.includes(managed) && holdsReadyPods(fleet, managed));
-  // Evicted pods that have yet to land are on no node at all.
-  const isMoving = decisions.memory.moves.some(
-    (move) =>
-      move.pool === pool.name &&
-      Object.entries(move.owners).some(([owner, before]) => isOnItsWay(fleet, move.node, owner, before)),
-  );
-  const isIdle = holding.length + others.length === 0 && !isMoving;
-  const wanted = Math.max(1, Math.min(pool.spec.rollout.canary, holding.length + others.length));
-  return { canaries, proving: isIdle ? canaries : holding, wanted, isIdle };
+  const isForecast = fleet.mode === 'forecast';
+  if (!Object.keys(decisions.memory.trials).some((id) => id.startsWith(trialId(pool, '')))) return [];
+  return architecturesOf(fleet, pool).flatMap((architecture): Trial[] => {
+    const id = trialId(pool, architecture);
+    const record = decisions.memory.trials[id];
+    const conclusion = conclusionOn(pool, pool.target, architecture);
+    if (!record || conclusion?.result === 'Failed') return [];
+    const isOwn = (managed: ManagedNode): boolean => isUnderTrial(managed, pool, architecture);
+    // A machine that the cloud is taking back says nothing about its revision.
+    const nodes = fleet
+      .nodesOf(pool)
+      .filter((it) => isOwn(it) && it.node && !it.nodeClaim?.status.interrupted);
+    const observed = { pool, record, nodes, comparison: new Comparison(view, isOwn) };
+    const open = nodes.filter(({ phase }) => phase === 'open');
+    const holding = conclusion ? [] : open.filter((it) => holdsEvidence(view, observed, it));
+    const hasFallback = pool.lastGood !== undefined || architecturesWith(pool.verdict, 'Good').length > 0;
+    const isCanary = isOnTrial(fleet, pool) || record.hasCanary || (hasFallback && holding.length > 0);
+    const kind = conclusion ? 'laterWaves' : isCanary && !skipsCanary(pool) ? 'canary' : 'first';
+    const soaked = holding.filter((it) => isForecast || view.clock.reached(soakedAt(view, observed, it)));
+    const findings = isForecast
+      ? []
+      : findingsOf(view, observed).flatMap(weighing(view, observed, kind, open));
+    return [{ id, architecture, kind, record, open, holding, soaked, findings }];
+  });
 }
 
-/** Once the node has gone, a workload with fewer pods than before, all of them Ready, has been scaled down. */
-function isOnItsWay(fleet: Fleet, from: string, owner: string, before: number): boolean {
-  const [ready, all] = [readyCount(fleet.cluster, owner), fleet.cluster.pods.ownedBy(owner).size];
-  return ready < before && all > 0 && (ready < all || fleet.node(from) !== undefined);
+/** Leaves out the findings that do not bear on this kind of trial, and keeps others from failing it. */
+function weighing(
+  { fleet }: FleetView,
+  { pool, record, comparison }: Observed,
+  kind: TrialKind,
+  open: readonly ManagedNode[],
+): (finding: Finding) => Finding[] {
+  return (finding) => {
+    const { workload } = finding;
+    if (kind === 'canary') return [finding];
+    if (workload === undefined || (kind === 'laterWaves' && !(workload in record.before))) return [];
+    // A failure now would roll back many nodes, so it takes old nodes on which the workload is healthy at this moment.
+    const isSure =
+      kind === 'laterWaves'
+        ? comparison.of(workload).isHealthy
+        : !open.some((it) => workloadsOn(fleet, it).some((pod) => isReady(pod) && !pod.restarts));
+    return [isSure && !skipsCanary(pool) ? finding : { ...finding, failsAt: Infinity }];
+  };
 }
 
-/** Whether the pod's workload is healthy elsewhere, or was before its move. If so, the pod's failure is blamed on its node. */
-export function shouldBeReady(
-  { fleet: { cluster }, decisions }: FleetView,
-  pool: Pool,
-  { owner }: PodRecord,
-  canaries: readonly ManagedNode[],
-): boolean {
-  if (owner === undefined) return false;
-  const before = decisions.memory.moves.flatMap((move) =>
-    move.pool === pool.name ? (move.owners[owner] ?? []) : [],
-  );
-  const elsewhere = [...cluster.pods.ownedBy(owner)].filter(
-    (pod) => pod.node && !pod.terminating && !canaries.some(({ name }) => name === pod.node),
-  );
-  const isHealthyElsewhere = elsewhere.length > 0 && elsewhere.every(isReady);
-  if (before.length === 0) return isHealthyElsewhere;
-  // A workload that fails on the old nodes too has a fault of its own.
-  if (elsewhere.length > 0 && !elsewhere.some(isReady)) return false;
-  // After a scale-up the count may not drop, so healthy siblings count too. Not so in a StatefulSet, where one pod
-  // can be broken by its own volume.
+function completionsOn({ fleet }: FleetView, { name }: ManagedNode): number[] {
+  const finished = fleet.cluster.finishedPods.get(name) ?? [];
+  return finished.flatMap(({ outcome, startedAt }) => (outcome === 'Completed' ? startedAt : []));
+}
+
+function holdsEvidence(view: FleetView, observed: Observed, managed: ManagedNode): boolean {
+  const isExpected = (workload: string | undefined): boolean =>
+    workload !== undefined &&
+    ((observed.record.before[workload]?.ready ?? 0) > 0 || shouldBeReady(view, observed, workload));
   return (
-    readyCount(cluster, owner) < Math.max(...before) ||
-    (isHealthyElsewhere && !owner.startsWith('StatefulSet/'))
+    workloadsOn(view.fleet, managed).some((pod) => isReady(pod) || isExpected(kindOfWork(pod))) ||
+    completionsOn(view, managed).length > 0
   );
+}
+
+function soakedAt(view: FleetView, { pool, comparison }: Observed, managed: ManagedNode): number {
+  const { fleet } = view;
+  const { name, node, openedAt = 0 } = managed;
+  const soak = parseDuration(pool.spec.rollout.soak);
+  const hasFailingDaemon = [...fleet.cluster.pods.on(name)].some(
+    (pod) => pod.role === 'daemon' && pod.crashing && comparison.of(pod.owner ?? '').isHealthy,
+  );
+  if (!node!.ready || node!.pressure || hasFailingDaemon) return Infinity;
+  const readySince = Math.min(
+    ...workloadsOn(fleet, managed).flatMap((pod) => (isReady(pod) ? pod.readySince! : [])),
+  );
+  // Under frequent releases no pod may last the soak. A node whose pods come and go passes after three soaks.
+  const podsComeAndGo = readySince < Infinity && fleet.cluster.lastPodLeftAt.has(name);
+  const healthySince = Math.min(readySince, ...completionsOn(view, managed));
+  return Math.min(Math.max(openedAt, healthySince) + soak, podsComeAndGo ? openedAt + 3 * soak : Infinity);
+}
+
+/** What the trial waits for. */
+export function describeTrial({ clock }: FleetView, pool: Pool, { findings, open, holding }: Trial): string {
+  const trouble = findings.find(({ isStarting }) => !isStarting);
+  if (trouble) return trouble.message;
+  const soak = parseDuration(pool.spec.rollout.soak);
+  const [first] = open;
+  return first && holding.length === 0 && clock.reached(first.openedAt! + Math.max(soak, 60_000))
+    ? `no workload pod has been healthy on ${first.name}, so nothing can prove it; run one there, or run \`poolwright rollout retry ${pool.name}\``
+    : `a canary must hold Ready pods for ${pool.spec.rollout.soak}`;
 }

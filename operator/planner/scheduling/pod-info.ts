@@ -3,6 +3,7 @@ import type { Cluster } from '../../snapshot/cluster.js';
 import type { Constraints } from '../../snapshot/constraints.js';
 import { compareText } from '../../snapshot/metadata.js';
 import type { PodRecord } from '../../snapshot/pod.js';
+import { successorRequests } from '../../snapshot/successor.js';
 import { memo } from '../../snapshot/collections.js';
 import type { NodeInfo } from './node-info.js';
 import { Volumes, type VolumeNeeds } from './volumes.js';
@@ -33,6 +34,7 @@ export class PodInfos {
   readonly #classes = new Map<string, Map<string, PodClass>>();
   readonly #sizes = new Map<Amounts, string>();
   readonly #podInfos = new Map<PodRecord, PodInfo>();
+  readonly #successors = new Map<PodRecord, PodRecord>();
 
   constructor(cluster: Cluster) {
     this.#cluster = cluster;
@@ -59,6 +61,16 @@ export class PodInfos {
     for (const volume of volumes.scratch) size += ` ${volume.className} ${volume.size}`;
     this.#podInfos.set(pod, (podInfo = { pod, class: podClass, volumes, size, movedTo: undefined }));
     return podInfo;
+  }
+
+  /** The pod itself, unless its successor would be larger. */
+  successorOf(pod: PodRecord): PodRecord {
+    if (!pod.isChanged || pod.node === undefined) return pod;
+    return memo(this.#successors, pod, () => {
+      const requests = successorRequests(pod, this.#cluster);
+      const isLarger = Object.keys(requests).some((name) => requests[name] !== pod.requests[name]);
+      return isLarger ? { ...pod, requests, isChanged: false } : pod;
+    });
   }
 
   /** Labels that nothing selects on, such as a StatefulSet pod's own name, must not split a class. */

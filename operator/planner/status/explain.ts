@@ -1,5 +1,11 @@
 // The answers of `poolwright explain`, read from a pass that has just been decided.
-import { formatDuration, offeringKey, vacatedLabel, type Departure } from '../../../crds/index.js';
+import {
+  formatDuration,
+  offeringKey,
+  vacatedLabel,
+  type Departure,
+  type Evidence,
+} from '../../../crds/index.js';
 import type { Cluster } from '../../snapshot/cluster.js';
 import { isPending, type PodRecord } from '../../snapshot/pod.js';
 import { ineligibleBecause } from '../disruption/consolidate.js';
@@ -7,11 +13,14 @@ import type { DisruptionView } from '../disruption/index.js';
 import { isRoll, policies } from '../disruption/policy.js';
 import { isEmpty } from '../fleet/index.js';
 import type { ManagedNode } from '../fleet/nodes.js';
-import { isHalted, type Pool } from '../fleet/pools.js';
-import { needsCanary } from '../rollout/trial.js';
+import { jobsOn } from '../fleet/pods.js';
+import type { Pool } from '../fleet/pools.js';
+import { isOnTrial, revisionOf } from '../fleet/roles.js';
+import { isUnderTrial } from '../rollout/evidence.js';
 import { awaitedPod } from '../rollout/moved-pods.js';
 import type { Step } from '../step.js';
 import type { Explanation } from '../types.js';
+import { trialStatusOf } from './pool-status.js';
 
 interface Decided {
   readonly step: Step;
@@ -51,6 +60,9 @@ function whereabouts(pod: PodRecord, step: Step, cluster: Cluster): string {
   if (pod.gated) return 'waits behind a scheduling gate, so it is not demand yet';
   return pod.terminating ? 'is being deleted' : 'belongs to one node, and no new node can help it';
 }
+
+const some = (names: readonly string[]): string =>
+  `${names.slice(0, 5).join(', ')}${names.length > 5 ? ` and ${names.length - 5} more` : ''}`;
 
 const launchReasons: Readonly<Record<string, string>> = {
   Headroom: "for the pool's headroom",
@@ -94,8 +106,6 @@ export function describeNode(
       details: fate(managed, step, view),
     };
   const { reason = '', pods = [], replaces = [] } = managed.nodeClaim?.spec ?? {};
-  const some = (names: readonly string[]): string =>
-    `${names.slice(0, 5).join(', ')}${names.length > 5 ? ` and ${names.length - 5} more` : ''}`;
   const why =
     replaces.length > 0
       ? `to replace ${some(replaces)} (${reason})`
@@ -106,18 +116,43 @@ export function describeNode(
     summary: `is a ${offeringKey(managed.offering)} of the pool ${managed.pool}, at ${managed.offering.price} an hour`,
     details: [
       { topic: 'came', message: `${ago(managed.createdAt)}, ${why}` },
+      ...trialOf(view, managed),
       ...fate(managed, step, view),
       ...warningsAbout(step, `Node ${managed.name}`),
     ],
   };
 }
 
+/** The trial that the node takes part in, or did. */
+function trialOf(view: DisruptionView, managed: ManagedNode): Detail[] {
+  const pool = view.fleet.pools.get(managed.pool);
+  if (!pool || !managed.node) return [];
+  const running = trialStatusOf(view, pool).find(({ architecture }) =>
+    isUnderTrial(managed, pool, architecture),
+  );
+  if (running) {
+    const age = formatDuration(Math.max(1000, view.clock.now - Date.parse(running.since)));
+    return [{ topic: 'trial', message: `for ${age}, ${describeEvidence(running)}; ${running.message}` }];
+  }
+  const ended = revisionOf(managed, pool)?.verdict?.architectures?.[managed.architecture];
+  if (!ended?.evidence?.nodes.includes(managed.name)) return [];
+  const length = formatDuration(Math.max(1000, ended.at - ended.evidence.since));
+  return [
+    { topic: 'trial', message: `${ended.result} after ${length}, ${describeEvidence(ended.evidence)}` },
+  ];
+}
+
+function describeEvidence({ nodes, workloads, seen }: Omit<Evidence, 'since'>): string {
+  const pods = workloads.length > 0 ? `healthy pods of ${some(workloads)}` : 'no healthy pod';
+  return `on ${some(nodes) || 'no node yet'}, with ${pods}, and ${seen.join('; ') || 'nothing went wrong'}`;
+}
+
 /** What a candidate that is not blocked waits for. */
 function awaitedBy(view: DisruptionView, pool: Pool, managed: ManagedNode): string {
   const { policy } = view.candidates.get(managed)!;
-  const pod = policy.isUrgent ? undefined : awaitedPod(view, pool);
-  if (pod !== undefined) return `for the moved pod ${pod} to be Ready`;
-  if (isRoll(policy) && needsCanary(view.fleet, pool)) return 'for the canary to pass';
+  const awaited = policy.isUrgent ? undefined : awaitedPod(view, pool, policy.reason);
+  if (awaited) return `for the moved pod ${awaited.pod.name} to be Ready`;
+  if (isRoll(policy) && isOnTrial(view.fleet, pool)) return 'for the canary to pass';
   return 'for its turn under the budget';
 }
 
@@ -138,6 +173,9 @@ function fate(managed: ManagedNode, step: Step, view: DisruptionView): Detail[] 
       ...goes,
       { topic: 'drains', message: `it is being removed as ${managed.node?.draining?.reason ?? 'Deleted'}` },
       ...blocked,
+      ...jobsOn(view, managed)
+        .slice(0, 5)
+        .map(({ name }) => ({ topic: 'waits', message: `for ${name} to finish` })),
     ];
   if (own?.blockedBy) return [...goes, ...blocked];
   const replacements = candidates.replacements.get(managed);
@@ -151,11 +189,16 @@ function fate(managed: ManagedNode, step: Step, view: DisruptionView): Detail[] 
     ];
   if (own || !pool) return goes;
   if (cause) return [...goes, { topic: 'waits', message: awaitedBy(view, pool, managed) }];
-  const halt = isHalted(pool)
-    ? [{ topic: 'outdated', message: `the roll is halted, as ${pool.verdict!.message}` }]
+  const halt = pool.failure
+    ? [{ topic: 'outdated', message: `the roll is halted, as ${pool.failure.message}` }]
     : [];
   if (managed.isForeign) return halt;
   return [...halt, { topic: 'stays', message: whyItStays(view, pool, managed) }];
+}
+
+function awaitedMove(view: DisruptionView, pool: Pool): string | undefined {
+  const awaited = awaitedPod(view, pool, 'Underutilized');
+  return awaited && `the moved pod ${awaited.pod.name} is not Ready yet`;
 }
 
 function whyItStays(view: DisruptionView, pool: Pool, managed: ManagedNode): string {
@@ -163,6 +206,7 @@ function whyItStays(view: DisruptionView, pool: Pool, managed: ManagedNode): str
   return (
     ineligibleBecause(view, pool, managed) ??
     view.blockers.of(managed, pool, policies.Underutilized)[0]?.message ??
+    (empty ? undefined : awaitedMove(view, pool)) ??
     view.budgets.suspension(pool, empty ? policies.Empty : policies.Underutilized)?.message ??
     (empty ? 'minNodes, headroom or the budget keeps it' : 'no move of its pods was found that saves enough')
   );

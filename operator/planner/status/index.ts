@@ -1,8 +1,10 @@
 // Status tells people what a pass found, and changes nothing in the cluster. `pool-status.ts` reports on each pool,
 // `explain.ts` answers for one pod or node, and this file gathers the warnings that belong to no decision.
+import { safeToEvict } from '../../snapshot/protection.js';
 import { rolloutPolicyOf, type DisruptionView } from '../disruption/index.js';
 import type { Policy } from '../disruption/policy.js';
 import type { FleetView } from '../fleet/index.js';
+import { jobsOn } from '../fleet/pods.js';
 import type { Pool } from '../fleet/pools.js';
 import type { Deciding } from '../pass/index.js';
 import { isUnderway } from '../rollout/index.js';
@@ -14,6 +16,7 @@ export function addWarnings(pass: Deciding<DisruptionView>, unprovisioned: reado
   warnOfMissingDaemonSets(pass);
   warnOfStrayNodes(pass);
   warnOfAssumedWaits(pass);
+  warnOfLongJobs(pass);
   warnOfUnprovisionedVolumes(pass, unprovisioned);
   warnOfStoredRecords(pass);
   warnOfKarpenterSelectors(pass);
@@ -44,6 +47,24 @@ function warnOfStrayNodes({ fleet, decisions }: Deciding<FleetView>): void {
         'PriceUnknown',
         `the catalog has no price for ${offering.instanceType} in ${offering.zone}, so costs leave ${name} out`,
       );
+  }
+}
+
+const longWaitMs = 86_400_000;
+
+/** A forecast warns at once, as it shows such a node going with its wave. */
+function warnOfLongJobs(pass: Deciding<DisruptionView>): void {
+  const { fleet, clock, decisions } = pass;
+  const isForecast = fleet.mode === 'forecast';
+  for (const managed of fleet.disruptable) {
+    const { name, node } = managed;
+    const [job] = node?.draining || (isForecast && decisions.hasStarted(name)) ? jobsOn(pass, managed) : [];
+    if (!job || !(isForecast || clock.reached(node!.draining!.since + longWaitMs))) continue;
+    decisions.warn(
+      `Node ${name}`,
+      'WaitsForJobs',
+      `${name} ${isForecast ? 'goes only once' : 'has been cordoned for over a day, until'} ${job.name} has finished; to evict the pod, annotate it ${safeToEvict}=true`,
+    );
   }
 }
 

@@ -14,6 +14,7 @@ import {
   recordActions,
 } from '../../../operator/controllers/planning/actions.js';
 import { replacerOf } from '../../../operator/planner/index.js';
+import { jobsWaitUntil } from '../../../operator/snapshot/completion.js';
 import { committedRevision } from '../../../operator/snapshot/pool.js';
 import { timestamp } from './store.js';
 import { shortName } from './workloads.js';
@@ -151,6 +152,11 @@ export class Controllers {
       this.#change(nodeName, change.disown);
       return store.delete(claim);
     }
+    // The planner replaces a sound node that was deleted by hand, and then marks it.
+    const { ready, draining } = store.cluster.nodes.get(nodeName);
+    const isDeleted = deletionTimestamp || node.metadata.deletionTimestamp;
+    if (isDeleted && pool && change.hasOpened(node) && ready && !draining && !claim.status.interrupted)
+      return;
     if (
       deletionTimestamp ||
       node.metadata.deletionTimestamp ||
@@ -182,6 +188,10 @@ export class Controllers {
       kubeletDead: !ready,
       interrupted: claim?.status.interrupted === true,
       isVoluntary: !claim?.metadata.deletionTimestamp && !['Unhealthy', 'Deleted'].includes(draining.reason),
+      jobs: {
+        until: jobsWaitUntil(store.cluster.nodes.get(name), pool?.spec.disruption),
+        isRetried: (job) => store.cluster.retriedJobs.has(job),
+      },
     });
     if (plan.returns) this.#change(name, change.noteReturns(plan.returns));
     plan.evictOneOf.some((pod) => workloads.evict(pod.metadata.name));

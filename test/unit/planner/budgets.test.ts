@@ -217,7 +217,7 @@ describe('a node that cannot be drained', () => {
 
   it('goes after drainTimeout, if the pool sets one', () => {
     const world = serving(1, { disruption: { drainTimeout: '10m' } }, { budget: { minAvailable: 2 } });
-    world.apply(disk('30Gi')).runUntil(rolledOut);
+    world.apply(disk('30Gi')).runUntil(() => !names(world.nodes()).includes('general-001'));
     assert.equal(Math.floor((world.now - world.all('drain')[0].at) / minute), 10);
   });
 });

@@ -92,7 +92,7 @@ describe('a canary', () => {
   it('passes empty when the workload that was moved is scaled down to pods outside the pool', () => {
     const world = new w.World().apply(w.node('other', { cpu: '1' }), w.template(), smallPool(), w.web(5));
     world.run('10m').apply(disk('30Gi')).runUntil(hasEvicted).scale('web', 1);
-    assert.deepEqual([world.run('30m').nodes(), verdictOf(world)?.reason], [[], 'Soaked']);
+    assert.deepEqual([world.run('30m').nodes(), verdictOf(world)?.reason], [[], 'Opened']);
   });
 
   it('takes the pods that fail on an old node, when their budget blocks every other', () => {

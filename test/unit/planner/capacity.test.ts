@@ -131,7 +131,9 @@ describe('spare capacity', () => {
     const world = serving(4, { minNodes: 2 }).scale('web', 0).run('1h');
     assert.deepEqual([world.nodes().length, world.launched], [2, []]);
     world.delete('Node', world.nodes()[0].name).run('1h');
-    assert.deepEqual([world.nodes().length, world.launched.map(({ reason }) => reason)], [2, ['MinNodes']]);
+    assert.deepEqual([world.nodes().length, world.launched.map(({ reason }) => reason)], [2, ['Deleted']]);
+    world.cloud.terminate(`${world.nodes()[0].name}-claim`);
+    assert.deepEqual([world.run('1h').nodes().length, world.launched[1].reason], [2, 'MinNodes']);
   });
 
   it('keeps minNodes within the limits', () => {

@@ -13,7 +13,7 @@ describe('explaining a node', () => {
     const world = serving(1);
     assert.match(
       aboutNode(world, 'general-001'),
-      /compute.small.* 0.08 an hour\ncame: 10m ago, for default\/web-0.*\nstays: .*WhenEmpty/,
+      /compute.small.* 0.08 an hour\ncame: 10m ago, for default\/web-0.*\ntrial: Good after .*\nstays: .*WhenEmpty/,
     );
     assert.equal(aboutNode(world, 'general-001-claim'), aboutNode(world, 'general-001'));
   });

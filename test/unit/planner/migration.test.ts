@@ -60,14 +60,14 @@ describe('a pool that replaces foreign nodes', () => {
     world.runUntil(isMigrated);
   });
 
-  it('soaks a canary too when the pool already has a node, and never condemns that node', () => {
+  it('soaks a canary too when the pool already has a node that proves nothing', () => {
     const spec = { minNodes: 1, disruption: { budgets: [{ nodes: '100%' }] } };
     const world = underKarpenter(4)
       .apply(w.faultyTemplate('default', 'PodsFail'), w.smallPool('general', spec))
       .run('10m');
     migrate(world.forget(), spec, w.faultyTemplate('default', 'PodsFail')).run('2h');
-    assert.deepEqual([world.evictions.length, world.report().reason], [1, 'ProgressDeadlineExceeded']);
-    assert.equal(world.revisions()[0].verdict.result, 'Good');
+    assert.deepEqual([world.evictions.length, world.report().reason], [1, 'CanaryFailed']);
+    assert.deepEqual([world.ready('web'), world.nodes()], [8, []]);
   });
 
   it('goes on in a pool that already has a node, once that has held pods for the soak', () => {

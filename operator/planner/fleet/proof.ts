@@ -1,0 +1,46 @@
+// What a revision's verdict says of each architecture.
+import { labels, type Conclusion, type PoolSpec, type Verdict } from '../../../crds/index.js';
+import type { Revision } from '../../snapshot/pool.js';
+import { meets } from '../../snapshot/selectors.js';
+import { requirementsOf } from './node-labels.js';
+
+interface Judged {
+  readonly target?: Revision;
+  /** The target's, without the failures that have been set aside. */
+  readonly verdict?: Verdict;
+}
+
+/** Names the trial of the pool's target on an architecture. */
+export const trialId = ({ target }: Judged, architecture: string): string =>
+  `${target?.pool ?? ''}/${target?.name ?? target?.hash ?? ''}/${architecture}`;
+
+/** Good means proved. Nothing means that it has yet to be. */
+export function conclusionOn(
+  pool: Judged,
+  revision: Revision | undefined,
+  architecture: string,
+): Conclusion | undefined {
+  const verdict = revision === pool.target ? pool.verdict : revision?.verdict;
+  return verdict?.result === 'Good' && verdict.architectures ? verdict.architectures[architecture] : verdict;
+}
+
+export const hasFailedOn = (pool: Judged, revision: Revision | undefined, architecture: string): boolean =>
+  conclusionOn(pool, revision, architecture)?.result === 'Failed';
+
+/** The architectures of a Good verdict that have this result. */
+export const architecturesWith = (verdict: Verdict | undefined, result: Conclusion['result']): string[] =>
+  Object.entries(verdict?.result === 'Good' ? (verdict.architectures ?? {}) : {})
+    .flatMap(([architecture, conclusion]) => (conclusion.result === result ? architecture : []))
+    .sort();
+
+export const allowsArchitecture = (spec: PoolSpec, architecture: string): boolean =>
+  requirementsOf(spec).every(
+    (it) => (it.key !== labels.arch && it.key !== 'beta.kubernetes.io/arch') || meets(it, architecture),
+  );
+
+/** Why the roll is halted: the target has failed, or has on an architecture that the pool still allows. */
+export function failureOf(spec: PoolSpec, verdict: Verdict | undefined): Conclusion | undefined {
+  if (verdict?.result === 'Failed') return verdict;
+  const architecture = architecturesWith(verdict, 'Failed').find((it) => allowsArchitecture(spec, it));
+  return architecture === undefined ? undefined : verdict!.architectures![architecture];
+}
