@@ -277,6 +277,7 @@ const status = z.object({
     .describe(
       'For each architecture that is not proved yet: its nodes, their workloads, and what went wrong.',
     ),
+  replaceBefore: z.string().optional().describe('The `rollout restart` that this status reflects.'),
   overrides: z.array(z.string()).optional().describe('Pauses, undos and freezes that are in force.'),
   blocked: z
     .array(z.object({ node: z.string(), reason: z.string(), message: z.string() }))

@@ -49,6 +49,9 @@ export const verdictSchema = conclusion.omit({ evidence: true }).extend({
 });
 export type Verdict = z.output<typeof verdictSchema>;
 
+export const latestConclusion = (verdict: Verdict): Conclusion =>
+  Object.values(verdict.architectures ?? {}).reduce<Conclusion>((a, b) => (b.at > a.at ? b : a), verdict);
+
 /** Holds only while the committed hash is still `from`, so that the next commit takes over. */
 export const undoSchema = z.object({
   from: z.string(),

@@ -505,6 +505,9 @@ spec:
                           type: string
                       message:
                         type: string
+                replaceBefore:
+                  description: The `rollout restart` that this status reflects.
+                  type: string
                 overrides:
                   description: Pauses, undos and freezes that are in force.
                   type: array

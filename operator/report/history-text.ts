@@ -1,6 +1,7 @@
 import type { FieldChange } from '../../crds/index.js';
 import { bold, cyan, dim, green, indent, paragraphs, red, yellow, type Line } from './lines.js';
 import { changeLine } from './plan-text.js';
+import { trialLines, type TrialSummary } from './trial-text.js';
 
 export interface HistoryEntry {
   readonly name: string;
@@ -19,6 +20,7 @@ export interface HistoryEntry {
     readonly message: string;
     readonly at: string;
   };
+  readonly trials: readonly TrialSummary[];
   /** The revision that `changes` is against. */
   readonly previous?: string;
   readonly changes: readonly FieldChange[];
@@ -61,6 +63,7 @@ function entryLines({
   target,
   serving,
   verdict,
+  trials,
   previous,
   changes,
   unknownFields,
@@ -84,6 +87,7 @@ function entryLines({
         : verdictFault
           ? [red('Its verdict cannot be read'), `: ${verdictFault}`]
           : [dim('No verdict')],
+      ...trials.flatMap(trialLines),
       ...(unknownFields ? [[yellow(`This release does not know ${unknownFields.join(', ')}`)]] : []),
       ...(previous ? [[dim(`Against ${previous}:`)], ...indent(changes.map(changeLine))] : []),
     ]),

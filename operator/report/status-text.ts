@@ -1,5 +1,6 @@
 import { bold, cyan, dim, green, indent, paragraphs, red, table, yellow, type Line } from './lines.js';
 import { firstOf, section } from './sections.js';
+import { trialLines, type TrialSummary } from './trial-text.js';
 import { count, groupBy, monthly, some } from './words.js';
 
 export interface PoolSummary {
@@ -19,6 +20,10 @@ export interface PoolSummary {
     readonly phase: string;
     readonly message: string;
   };
+  /** The architectures on which `revision` is proved. */
+  readonly proved: readonly string[];
+  /** Those that run, and one that has halted the roll. */
+  readonly trials: readonly TrialSummary[];
   readonly overrides: readonly string[];
   readonly blocked: readonly { readonly node: string; readonly reason: string; readonly message: string }[];
 }
@@ -84,10 +89,11 @@ function poolRow({
   ];
 }
 
-function news({ name, ready, reason, message, roll, blocked }: PoolSummary): Line[] {
+function news({ name, ready, reason, message, roll, trials, blocked }: PoolSummary): Line[] {
   const lines: Line[] = [];
   if (roll.state !== 'done') lines.push([tones[roll.state](roll.phase), `: ${roll.message}`]);
   if (!ready && reason !== roll.phase) lines.push([red(reason), `: ${message}`]);
+  lines.push(...trials.flatMap(trialLines));
   for (const group of groupBy(blocked, (each) => each.message))
     lines.push([yellow('Blocked'), `: ${some(group.map(({ node }) => node))}: ${group[0].message}`]);
   return lines.length > 0 ? [[name], ...indent(lines)] : [];

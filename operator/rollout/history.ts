@@ -1,10 +1,11 @@
-import { annotations, blueprintChanges, type FieldChange } from '../../crds/index.js';
+import { annotations, blueprintChanges, byKey, type FieldChange, type Verdict } from '../../crds/index.js';
 import type { History } from '../report/history-text.js';
+import type { TrialSummary } from '../report/trial-text.js';
 import type { Revision } from '../snapshot/pool.js';
 import type { Rollout } from './rollout.js';
 
 /** Newest first. Each diff is against the revision that it took over from, while that one is kept. */
-export function historyOf({ pool, stored }: Rollout): History {
+export function historyOf({ object, pool, stored }: Rollout): History {
   const previousOf = new Map(
     stored.map(({ metadata }) => [metadata.name, metadata.annotations?.[annotations.previousRevision]]),
   );
@@ -31,7 +32,16 @@ export function historyOf({ pool, stored }: Rollout): History {
       activatedAt: new Date(activatedAt).toISOString(),
       target: isTarget,
       serving: revision === pool.serving,
-      verdict: verdict && { ...verdict, at: new Date(verdict.at).toISOString() },
+      verdict: verdict && {
+        result: verdict.result,
+        reason: verdict.reason,
+        message: verdict.message,
+        at: new Date(verdict.at).toISOString(),
+      },
+      trials: [
+        ...endedTrials(verdict),
+        ...(isTarget && object.status?.revision === name ? (object.status.trials ?? []) : []),
+      ],
       previous: previous?.name,
       changes: previous ? changesBetween(previous, revision) : [],
       ...(unknownFields && { unknownFields }),
@@ -40,6 +50,23 @@ export function historyOf({ pool, stored }: Rollout): History {
   });
   const unreadable = pool.unreadableRevisions.map(({ name, number, fault }) => ({ name, number, fault }));
   return { pool: pool.name, revisions, ...(unreadable.length > 0 && { unreadable }) };
+}
+
+export function endedTrials(verdict: Verdict | undefined): TrialSummary[] {
+  return Object.entries(verdict?.architectures ?? {})
+    .sort(byKey)
+    .flatMap(([architecture, { result, message, at, evidence }]) =>
+      evidence
+        ? {
+            architecture,
+            ...evidence,
+            result,
+            message,
+            since: new Date(evidence.since).toISOString(),
+            until: new Date(at).toISOString(),
+          }
+        : [],
+    );
 }
 
 function changesBetween(before: Revision, after: Revision): FieldChange[] {

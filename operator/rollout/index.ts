@@ -8,4 +8,4 @@ export { historyOf } from './history.js';
 export * as overrides from './overrides.js';
 export type { Override, UndoRequest } from './overrides.js';
 export { overview } from './overview.js';
-export { progressOf, rolloutOf, type Progress, type Rollout } from './rollout.js';
+export { progressOf, proofOf, rolloutOf, type Progress, type Rollout } from './rollout.js';

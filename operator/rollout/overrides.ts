@@ -1,5 +1,5 @@
 // What each override writes on a pool, or why it cannot. Pure.
-import { annotations, type Undo } from '../../crds/index.js';
+import { annotations, latestConclusion, type Undo } from '../../crds/index.js';
 import { quote } from '../../gitops/load/problem.js';
 import { isHalted, type Pool } from '../planner/index.js';
 import type { Revision } from '../snapshot/pool.js';
@@ -29,7 +29,12 @@ export function resume({ name, spec, pausedByHand }: Pool): Override {
 
 /** A time after every activation and verdict. An override applies only to earlier ones, and the user's clock may be behind the operator's. */
 const after = ({ revisions }: Pool, now: number): number =>
-  Math.max(now, ...revisions.map(({ activatedAt, verdict }) => Math.max(activatedAt, verdict?.at ?? 0) + 1));
+  Math.max(
+    now,
+    ...revisions.map(
+      ({ activatedAt, verdict }) => Math.max(activatedAt, verdict ? latestConclusion(verdict).at : 0) + 1,
+    ),
+  );
 
 export function retry(pool: Pool, now: number): Override {
   const { name, target } = pool;
@@ -37,7 +42,30 @@ export function retry(pool: Pool, now: number): Override {
     annotations: { [annotations.retryAt]: new Date(after(pool, now)).toISOString() },
     message: isHalted(pool)
       ? `${name} tries ${target?.name ?? ''} again, from its canary.`
-      : `The roll of ${name} is not halted. Its launch backoff and its progress deadline start afresh.`,
+      : `The roll of ${name} is not halted. Its trial, its launch backoff and its progress deadline start afresh, and it no longer waits for pods that it has moved.`,
+  };
+}
+
+/** `createdAt` holds when each of the pool's nodes was claimed, by the API server's clock, as ours may differ from it. */
+export function restart(pool: Pool, createdAt: readonly number[]): Override {
+  const { name, failure } = pool;
+  if (pool.deleting)
+    throw new Error(
+      `NodePool ${name} is being deleted. To keep it, run \`poolwright restore pool/${name}\`.`,
+    );
+  if (pool.problem) throw new Error(`Cannot restart: ${pool.problem.message}`);
+  if (failure)
+    throw new Error(
+      `The roll of ${name} is halted, as ${failure.message}. Revert the commit, or run \`poolwright rollout undo ${name}\`, and then restart it.`,
+    );
+  if (createdAt.length === 0)
+    return { annotations: {}, message: `${name} has no nodes, so there is nothing to replace.` };
+  const before = new Date(createdAt.reduce((a, b) => Math.max(a, b)) + 1).toISOString();
+  const paused =
+    pool.pausedByHand || pool.spec.rollout.paused ? ' Its roll is paused, so none is replaced yet.' : '';
+  return {
+    annotations: { [annotations.replaceBefore]: before },
+    message: `The nodes of ${name} are replaced, within its budgets and windows.${paused} Follow that with \`poolwright rollout status ${name}\`.`,
   };
 }
 

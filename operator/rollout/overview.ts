@@ -5,6 +5,7 @@ import type { PoolSummary, Status, WaitingPod } from '../report/status-text.js';
 import type { Snapshot } from '../snapshot/cluster.js';
 import { byName } from '../snapshot/metadata.js';
 import { isPending } from '../snapshot/pod.js';
+import { endedTrials } from './history.js';
 import { poolsIn, progressOf } from './rollout.js';
 
 /** Counts and rolls come from the status that the operator wrote. Overrides are read from the cluster, so they show while it is down. */
@@ -21,6 +22,8 @@ export function overview(snapshot: Snapshot, objects: readonly NodePool[]): Stat
       hourlyCost = 0,
       blocked = [],
       revision,
+      proved = [],
+      trials = [],
       conditions,
     } = object.status ?? {};
     const ready = conditions?.find(({ type }) => type === 'Ready');
@@ -37,6 +40,11 @@ export function overview(snapshot: Snapshot, objects: readonly NodePool[]): Stat
         revision,
         commit: pool.revisions.find(({ name }) => name === revision)?.commit,
         roll: progressOf({ object, pool }),
+        proved,
+        trials: [
+          ...trials,
+          ...endedTrials(pool.failure && pool.verdict).filter(({ result }) => result === 'Failed'),
+        ],
         // A freeze is listed first. It is shown once for the cluster, not for each pool.
         overrides: overridesOf(pool, snapshot.cluster).slice(freeze ? 1 : 0),
         blocked,

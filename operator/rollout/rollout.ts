@@ -51,9 +51,10 @@ export function progressOf({ object: { status = {} }, pool }: Pick<Rollout, 'obj
   const overriddenAt = Math.max(pool.retryAt, pool.undo?.at ?? 0);
   const isOvertaken =
     status.revision !== pool.target?.name ||
+    timeOf(status.replaceBefore) !== pool.replaceBefore ||
     (status.phase === 'Halted' && !isHalted(pool)) ||
     (isStalled &&
-      stalled.reason === 'ProgressDeadlineExceeded' &&
+      ['ProgressDeadlineExceeded', 'MovedPodsNotReady'].includes(stalled.reason) &&
       (timeOf(stalled.lastTransitionTime) ?? 0) + 1000 < overriddenAt);
   if (isOvertaken && pool.isRecorded && !pool.deleting) return unseen;
 
@@ -64,4 +65,18 @@ export function progressOf({ object: { status = {} }, pool }: Pick<Rollout, 'obj
   if (!pool.isRecorded || pool.deleting) return unseen;
   const nodes = `${status.updatedNodes ?? 0} of ${status.desiredNodes ?? 0} nodes`;
   return { state: 'done', phase: rolledOut.reason, message: `${nodes} are at ${status.revision ?? ''}` };
+}
+
+/** As `progressOf`, but done once the target is proved on every architecture that it runs on, rolled out or not. */
+export function proofOf(rollout: Pick<Rollout, 'object' | 'pool'>): Progress {
+  const progress = progressOf(rollout);
+  if (progress.state === 'stalled' || progress.phase === 'Pending' || !rollout.pool.isRecorded)
+    return progress;
+  const { revision = '', proved = [], trials = [] } = rollout.object.status ?? {};
+  if (proved.length > 0 && trials.length === 0)
+    return { state: 'done', phase: 'Proved', message: `${revision} is proved on ${proved.join(' and ')}` };
+  if (progress.state === 'underway') return progress;
+  const message =
+    trials[0]?.message ?? `no node of ${revision} runs, so nothing can prove it until pods need one`;
+  return { state: 'underway', phase: 'Unproved', message };
 }

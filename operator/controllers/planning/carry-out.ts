@@ -5,8 +5,7 @@ import {
   offeringKey,
   readStoredJson,
   verdictSchema,
-  type Conclusion,
-  type Verdict,
+  latestConclusion,
 } from '../../../crds/index.js';
 import {
   replacerOf,
@@ -153,11 +152,14 @@ async function recordVerdict(
     metadata: { annotations: { ...setAside, [annotations.verdict]: json } },
   });
 
-  const latest = (it: Verdict): Conclusion =>
-    Object.values(it.architectures ?? {}).reduce<Conclusion>((a, b) => (b.at > a.at ? b : a), it);
-  const { result, reason, message, at } = latest(verdict);
+  const { result, reason, message, at } = latestConclusion(verdict);
   // Naming the architectures of a verdict that had none is no news.
-  if (stored.value && at === latest(stored.value).at && result === latest(stored.value).result) return;
+  if (
+    stored.value &&
+    at === latestConclusion(stored.value).at &&
+    result === latestConclusion(stored.value).result
+  )
+    return;
   const good = result === 'Good';
   const pool = deps.caches.pools.get(revision.metadata.labels?.[labels.pool] ?? '');
   ctx.log[good ? 'info' : 'warn'](

@@ -175,7 +175,8 @@ function planMissingNodes(
   { pool, policy, tiers, needsNode, revision = pool.serving }: MoveOptions,
   { launches }: Outcome,
 ): boolean {
-  if (pool.deleting) return true;
+  // Pods must get off a failed revision, also where the pool has no other to keep its minNodes with.
+  if (pool.deleting || (policy.isRollback && !revision)) return true;
   const forMinimum = Math.min(nodes.length, shortOfMinimum(view, pool, nodes));
   const count = Math.max(forMinimum, Number(needsNode === true && launches.size === 0));
   if (count === 0) return true;

@@ -6,7 +6,7 @@
 //   checks.ts, trial.ts        what that comes to now
 //   verdict.ts                 passes or fails a target
 //   moved-pods.ts              makes each wave wait for the pods of the last
-import { parseDuration, type Conclusion } from '../../../crds/index.js';
+import { latestConclusion, parseDuration, type Conclusion } from '../../../crds/index.js';
 import type { Fleet, FleetView } from '../fleet/index.js';
 import { restartedAt, type Pool } from '../fleet/pools.js';
 import { isOnTrial } from '../fleet/roles.js';
@@ -89,10 +89,8 @@ export function trackProgress(
 ): void {
   if (!isUnderway(phase) || waitsForJobs) return;
   const last = fleet.cluster.memory.progress[pool.name];
-  const verdictTimes = [pool.verdict, ...Object.values(pool.verdict?.architectures ?? {})].map(
-    (it) => it?.at ?? 0,
-  );
-  const since = Math.min(clock.now, Math.max(restartedAt(pool), ...verdictTimes));
+  const concludedAt = pool.verdict ? latestConclusion(pool.verdict).at : 0;
+  const since = Math.min(clock.now, Math.max(restartedAt(pool), concludedAt));
   const at = last && outdated >= last.outdated && last.at >= since ? last.at : clock.now;
   decisions.memory.progress[pool.name] = { at, outdated };
 }

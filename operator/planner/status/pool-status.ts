@@ -55,6 +55,8 @@ export function reportOn(view: DisruptionView, pool: Pool): PoolReport {
       ),
       proved: proved.length > 0 ? proved : undefined,
       trials: trials.length > 0 ? trials : undefined,
+      replaceBefore:
+        pool.replaceBefore === undefined ? undefined : new Date(pool.replaceBefore).toISOString(),
       overrides: overrides.length > 0 ? overrides : undefined,
       blocked: blocked.length > 0 ? blocked : undefined,
     },

@@ -11,8 +11,8 @@ import {
 } from '../../../crds/index.js';
 import { overview } from '../../../operator/rollout/overview.js';
 import { historyOf } from '../../../operator/rollout/history.js';
-import { pause, resume, retry, undo } from '../../../operator/rollout/overrides.js';
-import { progressOf, rolloutOf } from '../../../operator/rollout/rollout.js';
+import { pause, restart, resume, retry, undo } from '../../../operator/rollout/overrides.js';
+import { progressOf, proofOf, rolloutOf } from '../../../operator/rollout/rollout.js';
 import { localCatalog } from '../../../operator/cloud/local/index.js';
 import { historyLines } from '../../../operator/report/history-text.js';
 import { render } from '../../../operator/report/lines.js';
@@ -116,6 +116,7 @@ describe('the progress of a roll', () => {
       then(halted, (pool) => undo(pool, {}, now)),
       then(halted, (pool) => retry(pool, now)),
       then(overdue, (pool) => retry(pool, now + 5000)),
+      then({}, (pool) => restart(pool, [now])),
     ];
     assert.deepEqual(
       stale.map(state),
@@ -255,5 +256,60 @@ describe('the status', () => {
       text,
       /default\/huge \(Unschedulable\)\n.*cpu[^]*default\/a \(NeedsNode\)\n +a new \S+ in the pool web/,
     );
+  });
+});
+
+const trial = {
+  architecture: 'arm64',
+  since: new Date(now).toISOString(),
+  nodes: ['n1'],
+  workloads: ['ReplicaSet/default/web'],
+  seen: ['pods of ReplicaSet/default/api restarted once on n1'],
+  message: 'a canary must hold Ready pods for 5m',
+};
+
+describe('the proof of a revision', () => {
+  it('is done only once every architecture that runs is proved, whether or not the roll is', () => {
+    const given = [
+      { status: { ...rolling, proved: ['amd64'] } },
+      { status: current },
+      { status: { ...current, proved: ['amd64'], trials: [trial] } },
+      { status: { ...current, proved: ['amd64'] }, committed: sized('40Gi', 3) },
+      halted,
+    ];
+    assert.deepEqual(
+      given.map((it) => proofOf(rollout(it))).map(({ state, phase }) => `${state} ${phase}`),
+      ['done Proved', 'underway Unproved', 'underway Unproved', 'underway Pending', 'stalled CanaryFailed'],
+    );
+  });
+
+  it('shows in the history with its evidence, while it runs and once it has ended', () => {
+    const stored = past('Good');
+    const { nodes, workloads } = trial;
+    const good = { result: 'Good', at: now + 330_000, reason: 'Soaked', message: 'so it was' };
+    const architectures = { amd64: { ...good, evidence: { since: now, nodes, workloads, seen: [] } } };
+    stored[2].metadata.annotations[annotations.verdict] = JSON.stringify({ ...good, architectures });
+    const history = historyOf(rollout({ stored, status: { ...current, trials: [trial] } }));
+    const text = render(historyLines(history), { colour: false });
+    assert.match(
+      text,
+      /amd64: proved after 5m30s\n +Nodes: n1\n +Healthy: ReplicaSet\/default\/web\n +Seen: no restart/,
+    );
+    assert.match(
+      text,
+      /arm64: running since 2030-01-01T00:00:00Z; a canary.*\n.*\n.*\n +Seen: pods of .*api restarted once/,
+    );
+  });
+});
+
+describe('a restart', () => {
+  it("outdates the nodes that exist, by the cluster's clock", () => {
+    assert.deepEqual(restart(rollout().pool, [now - 5000, now]).annotations, {
+      [annotations.replaceBefore]: '2030-01-01T00:00:00.001Z',
+    });
+  });
+
+  it('is refused while the roll is halted, with the next step', () => {
+    assert.throws(() => restart(rollout(halted).pool, [now]), /halted.*poolwright rollout undo web/);
   });
 });

@@ -2,6 +2,7 @@ import {
   type Freeze,
   freezeSchema,
   labels,
+  NodeClaim,
   NodePool,
   parseDuration,
   recordNames,
@@ -19,8 +20,10 @@ import {
   type UndoRequest,
   type Progress,
   progressOf,
+  proofOf,
 } from '../../../rollout/index.js';
 import { ApiError, type Client, ConfigMap, systemClock } from '../../../sdk/index.js';
+import { timeOf } from '../../../snapshot/metadata.js';
 import { print, printJson } from '../../output.js';
 import { type ClusterOptions, withCluster } from '../../read/live-cluster.js';
 import { listPools, readRollout } from '../../read/pools.js';
@@ -28,6 +31,7 @@ import { follow } from './follow.js';
 
 export interface RolloutStatusOptions extends ClusterOptions {
   readonly watch: boolean;
+  readonly proved?: boolean;
   readonly timeout: string;
 }
 export type HistoryOptions = ClusterOptions & { readonly output: 'text' | 'json' };
@@ -44,7 +48,8 @@ export async function status(name: string, options: RolloutStatusOptions): Promi
   // As for kubectl, 0 is no limit.
   const timeout = parseDuration(options.timeout) || Infinity;
   await withCluster(options, async (client) => {
-    let last = progressOf(await readRollout(client, name, namespace));
+    const judge = options.proved ? proofOf : progressOf;
+    let last = judge(await readRollout(client, name, namespace));
     const show = (): void => print([[tones[last.state](last.phase), `: ${last.message}`]]);
     show();
     if (watch && last.state === 'underway') {
@@ -54,11 +59,19 @@ export async function status(name: string, options: RolloutStatusOptions): Promi
         last = progress;
         if (isNews) show();
       };
-      await follow(client, { name, namespace }, tell, late);
+      await follow(client, { name, namespace, progressOf: judge }, tell, late);
       if (exitCodes[last.state] === exitCodes.underway)
-        print([[`The roll of ${name} has not ended within ${options.timeout}. It goes on.`]], process.stderr);
+        print(
+          [
+            [
+              `The ${options.proved ? 'trial' : 'roll'} of ${name} has not ended within ${options.timeout}. It goes on.`,
+            ],
+          ],
+          process.stderr,
+        );
     }
-    process.exitCode = exitCodes[last.state];
+    // A pool that has gone has ended its roll, but proved nothing.
+    process.exitCode = exitCodes[options.proved && last.phase === 'Removed' ? 'stalled' : last.state];
   });
 }
 
@@ -73,11 +86,11 @@ export async function history(name: string, options: HistoryOptions): Promise<vo
 function override(
   name: string,
   options: ClusterOptions,
-  decide: (pool: Pool, now: number) => Override,
+  decide: (pool: Pool, now: number, client: Client) => Override | Promise<Override>,
 ): Promise<void> {
   return withCluster(options, async (client) => {
     const { object, pool } = await readRollout(client, name, options.namespace);
-    const { annotations, message } = decide(pool, systemClock.now());
+    const { annotations, message } = await decide(pool, systemClock.now(), client);
     await client
       .with({ fieldManager: 'poolwright-cli' })
       .patch(NodePool, object, { metadata: { annotations } });
@@ -91,6 +104,14 @@ export const resume = (name: string, options: ClusterOptions): Promise<void> =>
   override(name, options, overrides.resume);
 export const retry = (name: string, options: ClusterOptions): Promise<void> =>
   override(name, options, overrides.retry);
+export const restart = (name: string, options: ClusterOptions): Promise<void> =>
+  override(name, options, async (pool, _, client) => {
+    const claims = await client.list(NodeClaim, { labelSelector: `${labels.pool}=${name}` });
+    return overrides.restart(
+      pool,
+      claims.map(({ metadata }) => timeOf(metadata.creationTimestamp) ?? 0),
+    );
+  });
 export const undo = (name: string, options: UndoOptions): Promise<void> =>
   override(name, options, (pool, now) => overrides.undo(pool, options, now));
 

@@ -24,9 +24,11 @@ export function declareRollout(program: Command): void {
     'status <pool>',
     'Follow the roll. Exits 0 once rolled out, 1 on a stall, and 2 if it is still under way',
     'status general --timeout 30m',
+    'status general --proved',
     'status general --watch=false',
   )
     .addOption(toggle('--watch', 'wait for the roll to end', true))
+    .option('--proved', 'wait until its nodes have held healthy pods for the soak, and not for the last node')
     .option('--timeout <duration>', 'how long to wait; 0 is no limit', duration, '0')
     .action(async (pool: string, options: RolloutStatusOptions) => (await load()).status(pool, options));
 
@@ -37,7 +39,8 @@ export function declareRollout(program: Command): void {
   for (const [verb, description] of [
     ['pause', 'Start no further replacement of outdated nodes'],
     ['resume', 'Lift a pause'],
-    ['retry', 'Give a failed revision another canary, and end any backoff of launches'],
+    ['retry', 'Give a failed revision another canary, and end any backoff or wait for moved pods'],
+    ['restart', 'Replace every node, within the budgets and windows, with no change in Git'],
   ] as const) {
     add(`${verb} <pool>`, description, `${verb} general`).action(
       async (pool: string, options: ClusterOptions) => (await load())[verb](pool, options),

@@ -1,11 +1,15 @@
 import { labels, NodePool, NodeTemplate } from '../../../../crds/index.js';
-import { type Progress, progressOf, rolloutOf } from '../../../rollout/index.js';
+import { type Progress, type Rollout, rolloutOf } from '../../../rollout/index.js';
 import { type Client, ControllerRevision, Operator } from '../../../sdk/index.js';
 
 /** Tells of every change until the roll is done or stalled, or `signal` fires. It outlasts an API server's outage. */
 export async function follow(
   client: Client,
-  { name, namespace }: { name: string; namespace: string },
+  {
+    name,
+    namespace,
+    progressOf,
+  }: { name: string; namespace: string; progressOf: (rollout: Rollout) => Progress },
   tell: (progress: Progress) => void,
   signal: AbortSignal,
 ): Promise<void> {
