@@ -142,20 +142,81 @@ describe('a deletion in a running fleet', function () {
     assert.equal(await rig.launches('halted'), 3);
   });
 
-  story('marks the Node whose claim poolwright node replace names', async () => {
-    await apply(rig, 'asked');
-    const [{ spec }] = await deploy(rig, 'asked');
-    const asked = await rig.watch(
-      Node,
-      { labelSelector: `${labels.pool}=asked` },
-      (nodes) =>
-        nodes.find((node) => nameOf(node) === spec.nodeName)?.metadata.annotations[annotations.replace],
-    );
-    const { code, stdout } = await cli('node', 'replace', nameOf((await rig.claims('asked'))[0]));
-    assert.deepEqual([code, stdout.split(' ')[0]], [0, spec.nodeName]);
-    await sleep(1000);
-    assert.match((await asked()).find(Boolean), /^\d{4}-.*Z$/);
+  for (const kind of [Node, NodeClaim]) {
+    story(`replaces first, and one at a time, when every ${kind.kind} is deleted`, async () => {
+      const name = kind.plural;
+      const inPool = { labelSelector: `${labels.pool}=${name}` };
+      await apply(rig, name);
+      await deploy(rig, name, 3);
+      await judged(name);
+      const old = (await rig.nodes(name)).map(nameOf);
+      const fewestReady = await rig.watchReady(name);
+      const states = await rig.watch(Node, inPool, (nodes) => {
+        const has = (key) => nodes.filter(({ metadata }) => metadata.annotations?.[key]).length;
+        return { draining: has(annotations.draining), opened: has(annotations.openedAt) };
+      });
+
+      const doomed = await rig.client.list(kind, inPool);
+      await Promise.all(doomed.map((object) => rig.client.delete(kind, object)));
+      for (const node of old) await rig.gone(Node, node);
+      await rig.running(name, 3);
+      const seen = await states();
+      assert.equal(Math.max(...seen.map(({ draining }) => draining)), 1);
+      assert.equal(Math.min(...seen.map(({ opened, draining }) => opened - draining)), 3);
+      assert.deepEqual([await fewestReady(), await rig.launches(name)], [2, 6]);
+      await until(async () => {
+        const reasons = (await rig.departures(name)).map(({ went }) => went.reason);
+        assert.deepEqual(reasons, ['Deleted', 'Deleted', 'Deleted']);
+      });
+    });
+  }
+
+  story('stalls a pool whose removal is blocked, and replaces a node that it loses', async () => {
+    await apply(rig, 'blocked');
+    const [{ spec }] = await deploy(rig, 'blocked');
+    await judged('blocked');
+    await rig.client.delete(NodePool, 'blocked');
+    const { reason, message } = await rig.poolHas('blocked', 'Stalled');
+    assert.deepEqual([reason, message.includes('poolwright restore pool/blocked')], ['RemovalBlocked', true]);
+
+    await rig.client.patch(LocalMachine, spec.nodeName, { spec: { interrupted: true } });
+    rig.tick('machines');
+    await rig.gone(Node, spec.nodeName);
+    await rig.running('blocked', 1);
+    assert.equal((await cli('restore', 'pool/blocked')).code, 0);
+    await rig.poolHas('blocked', 'Ready');
+    assert.equal(await rig.launches('blocked'), 2);
   });
+
+  story('leaves the nodes that an Orphan pool has released, when the sync brings it back', async () => {
+    const pool = storyPool('orphan', { ...small, deletionPolicy: 'Orphan' });
+    await rig.commit({ 'orphan.yaml': [storyTemplate('orphan'), pool] });
+    const pods = await deploy(rig, 'orphan', 2);
+    const { metadata } = await rig.client.get(NodePool, 'orphan');
+    await rig.client.delete(NodePool, 'orphan');
+    await until(async () =>
+      assert.notEqual((await rig.client.get(NodePool, 'orphan')).metadata.uid, metadata.uid),
+    );
+    await rig.poolHas('orphan', 'Ready');
+    assert.deepEqual(
+      [uidsOf(await rig.running('orphan', 2)), await rig.launches('orphan')],
+      [uidsOf(pods), 2],
+    );
+  });
+
+  story(
+    'replaces the node whose claim poolwright node replace names, though its pool is paused',
+    async () => {
+      await apply(rig, 'asked', {}, { rollout: { paused: true } });
+      const [{ spec }] = await deploy(rig, 'asked');
+      const { code, stdout } = await cli('node', 'replace', nameOf((await rig.claims('asked'))[0]));
+      assert.deepEqual([code, stdout.split(' ')[0]], [0, spec.nodeName]);
+      await rig.gone(Node, spec.nodeName);
+      await rig.running('asked', 1);
+      const [{ went }] = await rig.departures('asked');
+      assert.deepEqual([went.reason, await rig.launches('asked')], ['Drifted', 2]);
+    },
+  );
 
   story('evicts each pod once from a draining node that someone uncordons', async () => {
     await apply(rig, 'uncordon');

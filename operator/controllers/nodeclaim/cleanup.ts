@@ -12,6 +12,7 @@ import type { Dependencies } from '../shared/index.js';
 import { disown, dropFinalizer, hasOpened, readinessOf, startDrain } from '../shared/node-changes.js';
 import type { History } from '../shared/records.js';
 import { changeNode } from '../shared/retry.js';
+import { awaitReplacement } from './deleted-by-hand.js';
 import { departureOf } from './departure.js';
 import { justLaunchedMs } from './loss.js';
 import { becameTrueAt, type NodeClaimContext, type NodeClaimOutcome, draining } from './status.js';
@@ -63,6 +64,9 @@ export async function cleanup(
     await record();
     return undefined;
   }
+
+  const awaiting = awaitReplacement(nodeClaim, node, ctx, deps);
+  if (awaiting) return awaiting;
 
   if (node) {
     // If the Node is Ready its machine runs, whatever the cloud says: the cloud's listing can lag.

@@ -2,7 +2,8 @@
 // machine (launch.ts), and when its Node appears, registers it behind a cordon, which planning/ lifts once the planner
 // opens the node. It keeps annotations and tags current, and notices a machine that has vanished (loss.ts). When the
 // Node is marked as draining it runs the drain, and then deletes the NodeClaim, whose finalizer ends the machine
-// (cleanup.ts). sweep.ts finds machines and Nodes that have no NodeClaim.
+// (cleanup.ts). A Node or NodeClaim that a person deletes waits for that mark too (deleted-by-hand.ts). sweep.ts finds
+// machines and Nodes that have no NodeClaim.
 import { finalizer, NodeClaim, NodePool } from '../../../crds/index.js';
 import { offeringLabels } from '../../cloud/planning/index.js';
 import {
@@ -28,6 +29,7 @@ import * as change from '../shared/node-changes.js';
 import { History } from '../shared/records.js';
 import { changeNode } from '../shared/retry.js';
 import { cleanup, orphaned, releasedAs, releaseMachine } from './cleanup.js';
+import { awaitReplacement } from './deleted-by-hand.js';
 import { dismiss, noteCause } from './departure.js';
 import { labelsOf, launch, revisionOf, tagsHashOf } from './launch.js';
 import { hasRegistered, isNodeDeleted, lossOf } from './loss.js';
@@ -80,6 +82,8 @@ async function reconcile(
   const { providerID, failure } = nodeClaim.status ?? {};
   const [found] = providerID === undefined ? [] : ctx.byIndex(deps.caches.nodes, 'providerID', providerID);
 
+  const awaiting = awaitReplacement(nodeClaim, found, ctx, deps);
+  if (awaiting) return awaiting;
   const loss = causeOn(nodeClaim) ? undefined : await lossOf(nodeClaim, found, ctx, deps);
   if (loss?.isFailure) {
     const { reason, message } = loss;

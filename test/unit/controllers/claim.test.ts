@@ -72,6 +72,15 @@ function setUpClaim() {
     addMachine,
     claim: () => server.get('nodeclaims', 'c'),
     tick: (job) => (ticks.get(job)(), clock.advance()),
+    /** Deletes the claim, and marks its Node as the planner does once the pods have another place. */
+    remove() {
+      server.remove('nodeclaims', 'c');
+      const notes = {
+        [annotations.draining]: 'Deleted',
+        [annotations.drainingSince]: new Date(clock.now()).toISOString(),
+      };
+      server.put('nodes', 'n', { metadata: { annotations: notes } });
+    },
     setReady: (status) => (server.put('nodes', 'n', readiness(status)), clock.advance()),
     /** Starts, and has the machine register as the Node `n`. */
     async boot({ opened = true } = {}) {
@@ -232,6 +241,38 @@ describe('a node in service', () => {
   });
 });
 
+describe('a Node or a claim that is deleted by hand', () => {
+  const markedBy = { metadata: { annotations: { [annotations.draining]: 'Deleted' } } };
+  const ways = {
+    'the planner marks the Node': ({ server }) => server.put('nodes', 'n', markedBy),
+    'the Node is not Ready': ({ setReady }) => setReady('False'),
+    'the machine is interrupted': ({ server }) =>
+      server.put('nodeclaims', 'c', { status: { interrupted: true } }),
+    'the pool has gone': ({ server }) => server.remove('nodepools', 'p'),
+  };
+  for (const [plural, name] of [
+    ['nodes', 'n'],
+    ['nodeclaims', 'c'],
+  ])
+    for (const [until, act] of Object.entries(ways))
+      it(`waits after a deletion of ${plural}, and says so, until ${until}`, async () => {
+        const rig = setUpClaim();
+        const { boot, server, clock, claim, machines } = rig;
+        await boot();
+        server.remove(plural, name);
+        await clock.advance(60 * minute);
+        const notes = { ...claim().metadata.annotations, ...server.get('nodes', 'n').metadata.annotations };
+        const { reason } = claim().status.conditions.find(({ type }) => type === 'Ready');
+        assert.deepEqual(
+          [reason, notes[annotations.draining], machines.get('i-1').state],
+          ['AwaitingReplacement', undefined, 'running'],
+        );
+        await act(rig);
+        await clock.advance(minute);
+        assert.equal(machines.get('i-1').state, 'terminating');
+      });
+});
+
 describe('a removal', () => {
   const inDefault = (kind, more = {}) => ({ kind, metadata: { namespace: 'default', ...more } });
   const attach = (server, volume) =>
@@ -253,9 +294,9 @@ describe('a removal', () => {
   });
 
   it('keeps the machine of a pod that the watch has yet to show', async () => {
-    const { boot, server, machines, clock } = setUpClaim();
+    const { boot, remove, server, machines, clock } = setUpClaim();
     await boot();
-    server.remove('nodeclaims', 'c');
+    remove();
     await clock.advance();
     server.lagging = true;
     server.put('pods', 'late', { ...inDefault('Pod'), spec: { nodeName: 'n', containers: [] } });
@@ -403,7 +444,7 @@ describe('a removal', () => {
   });
 
   it('ends the machine as soon as its volumes have detached, and not before (kubernetes-sigs/karpenter#1294)', async () => {
-    const { boot, server, machines, clock } = setUpClaim();
+    const { boot, remove, server, machines, clock } = setUpClaim();
     // A daemon stays to the end, and so does its volume.
     const ownerReferences = [{ kind: 'DaemonSet', name: 'csi', controller: true }];
     const volumes = [{ name: 'own', persistentVolumeClaim: { claimName: 'own' } }];
@@ -418,7 +459,7 @@ describe('a removal', () => {
     attach(server, 'pv-daemon');
     attach(server, 'pv-evicted');
     await boot();
-    server.remove('nodeclaims', 'c');
+    remove();
     await clock.advance(minute);
     assert.equal(machines.get('i-1').state, 'running');
 
@@ -432,10 +473,10 @@ describe('a removal', () => {
   });
 
   it('waits two minutes for a volume that never detaches (kubernetes-sigs/karpenter#1294)', async () => {
-    const { boot, server, machines, clock } = setUpClaim();
+    const { boot, remove, server, machines, clock } = setUpClaim();
     attach(server, 'pv-stuck');
     await boot();
-    server.remove('nodeclaims', 'c');
+    remove();
     await clock.advance(2 * minute);
     assert.equal(machines.get('i-1').state, 'running');
     await clock.advance(3000);
@@ -443,9 +484,9 @@ describe('a removal', () => {
   });
 
   it('keeps the Node and the claim until the cloud confirms the end, and asks again (aws/karpenter-provider-aws#2832)', async () => {
-    const { boot, server, machines, clock, claim } = setUpClaim();
+    const { boot, remove, server, machines, clock, claim } = setUpClaim();
     await boot();
-    server.remove('nodeclaims', 'c');
+    remove();
     await clock.advance(5000);
     machines.get('i-1').state = 'running';
     await clock.advance(10 * minute);
