@@ -1,8 +1,11 @@
 // The drains and replacements that earlier passes began. Each is decided again, as the cluster has had time to change.
 import { byKey } from '../../../crds/index.js';
 import { groupBy } from '../../snapshot/collections.js';
+import { byName } from '../../snapshot/metadata.js';
+import type { PodRecord } from '../../snapshot/pod.js';
 import { isDrainedByUs } from '../fleet/foreign-nodes.js';
 import type { ManagedNode } from '../fleet/nodes.js';
+import { movablePodsOn } from '../fleet/pods.js';
 import type { Pool } from '../fleet/pools.js';
 import type { Deciding } from '../pass/index.js';
 import { awaitedPod } from '../rollout/moved-pods.js';
@@ -56,6 +59,8 @@ function reviewDrain(pass: Deciding<DisruptionView>, managed: ManagedNode): void
     if (hasFailedCanary(pass, managed)) return 'the canary that its pods were moving to has failed';
     const lasting = blockers.find(({ isTransient }) => !isTransient);
     if (lasting) return lasting.message;
+    const crashing = blockers.length > 0 ? crashingSibling(pass, managed) : undefined;
+    if (crashing) return `${crashing.name} uses up its budget, and crashes on a node that has to go first`;
     const mayGiveUp = policy.savesMoney || candidate?.policy.isRollback === true;
     return mayGiveUp && blockers.length > 0 && clock.reached(node!.draining!.since + stuckDrainMs)
       ? blockers[0]!.message
@@ -65,6 +70,19 @@ function reviewDrain(pass: Deciding<DisruptionView>, managed: ManagedNode): void
   if (message === undefined) return;
   backOff(pass, managed, message);
   decisions.cancelDrain(name, message);
+}
+
+/** A pod of one of the node's workloads that crashes on another candidate, which waits for this drain's budget. */
+function crashingSibling(view: DisruptionView, managed: ManagedNode): PodRecord | undefined {
+  const { fleet, candidates } = view;
+  const owners = new Set(movablePodsOn(view, managed).flatMap(({ owner }) => owner ?? []));
+  return [...owners]
+    .flatMap((owner) => [...fleet.cluster.pods.ownedBy(owner)])
+    .sort(byName)
+    .find(({ crashing, node = '' }) => {
+      const host = crashing ? fleet.node(node) : undefined;
+      return host?.phase === 'open' && candidates.isCandidate(host);
+    });
 }
 
 /**

@@ -85,7 +85,8 @@ function failureOf(
   return {
     reason: !managed.node ? 'NeverJoined' : managed.node.ready ? 'NeverOpened' : 'NeverReady',
     message,
-    blames: 'revision',
+    // A Node with no claim joined as its machine was being ended.
+    blames: managed.nodeClaim ? 'revision' : 'nothing',
   };
 }
 

@@ -66,7 +66,7 @@ describe('a pool that replaces foreign nodes', () => {
       .apply(w.faultyTemplate('default', 'PodsFail'), w.smallPool('general', spec))
       .run('10m');
     migrate(world.forget(), spec, w.faultyTemplate('default', 'PodsFail')).run('2h');
-    assert.deepEqual([world.evictions.length, world.report().reason], [1, 'CanaryFailed']);
+    assert.deepEqual([world.evictions.length, world.report().reason], [2, 'CanaryFailed']);
     assert.deepEqual([world.ready('web'), world.nodes()], [8, []]);
   });
 

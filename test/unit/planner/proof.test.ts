@@ -1,7 +1,7 @@
 // Whatever moves running pods, they go onto an unproved revision or architecture only as its canary.
 import assert from 'node:assert/strict';
 import { annotations, labels } from '../../../crds/index.js';
-import { explainNode, forecast } from '../../../operator/planner/index.js';
+import { explainNode, forecast, plan } from '../../../operator/planner/index.js';
 import * as w from '../../support/world/index.js';
 import {
   disk,
@@ -82,9 +82,9 @@ describe('a renamed pool', () => {
 
   it('is planned with its canary as the first wave', () => {
     const { snapshot } = serving(4, anyBudget, { budget: null });
-    const plan = forecast(snapshot, { templates: [w.template()], pools: [smallPool('renamed')] });
+    const { remove } = forecast(snapshot, { templates: [w.template()], pools: [smallPool('renamed')] });
     assert.deepEqual(
-      plan.remove.map(({ wave }) => wave),
+      remove.map(({ wave }) => wave),
       [1, 2, 2, 2],
     );
   });
@@ -220,6 +220,25 @@ describe('a roll', () => {
       .apply(disk('30Gi'))
       .runUntil(w.hasEvicted);
     assert.equal(world.evictions[0].node, 'general-003');
+  });
+
+  it("gives the budget to an overtaken canary whose pod holds up its source's drain", () => {
+    const world = serving(3).apply(faultyTemplate('default', 'PodsFail')).runUntil(w.hasEvicted).run('1m');
+    world.apply(
+      w.template(),
+      smallPool('general', { requirements: [only(labels.instanceType, 'general.small')] }),
+    );
+    assert.equal(world.run('1s').runUntil(rolledOut).run('1m').ready('web'), 6);
+  });
+
+  it('is not failed by a Node whose claim was given up before it joined', () => {
+    const world = serving(2);
+    world.cloud.faultFor = () => 'NotReady';
+    world.apply(disk('30Gi')).runUntil(() => world.nodes().length === 3);
+    world.cloud.faultFor = () => undefined;
+    world.store.delete(world.store.get('NodeClaim', 'general-003-claim'));
+    const { catalog, cluster } = world.snapshot;
+    assert.deepEqual(plan({ catalog, cluster, now: world.now + 20 * w.minute }, 'operate').verdicts, []);
   });
 
   it('of a pool with one node is not done before its verdict', () => {
