@@ -64,7 +64,8 @@ rules:
   - apiGroups: ['']
     resources: [namespaces, nodes, pods, persistentvolumeclaims, persistentvolumes, limitranges, services]
     verbs: [list]
-  - { apiGroups: [apps], resources: [daemonsets, deployments], verbs: [list] }
+  - { apiGroups: [apps], resources: [daemonsets, deployments, replicasets, statefulsets], verbs: [list] }
+  - { apiGroups: [batch], resources: [jobs], verbs: [list] }
   - { apiGroups: [policy], resources: [poddisruptionbudgets], verbs: [list] }
   - { apiGroups: [node.k8s.io], resources: [runtimeclasses], verbs: [list] }
   - apiGroups: [storage.k8s.io]

@@ -33,7 +33,12 @@ const generalised = (text: string): string =>
   text
     .trimEnd()
     .replace(/\b(general|local)-[0-9a-f]{10}\b|\bgeneral-\w{6}\b|\bweb-\w+-\w{5}\b|\blocal-[abc]\b/g, 'NAME')
-    .replace(/\d{4}-\d\d-\d\dT[\d:.]+Z|(?<=Opened +)\w+$|(?<=about )\d+ minutes/gm, 'TIME');
+    .replace(
+      /\d{4}-\d\d-\d\dT[\d:.]+Z|(?<=Opened +)\w+$|(?<=about )\d+ minutes|(?<=proved after )\w+/gm,
+      'TIME',
+    )
+    .replace(/\bweb-\w+$/gm, 'NAME')
+    .replace(/NAME(, NAME)+(?= held|$)/gm, 'NAME');
 
 function assertShows({ command, shown }: Step, printed: string): void {
   const [wanted, lines] = [shown!, printed].map((text) => generalised(text).split('\n'));
