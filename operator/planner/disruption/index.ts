@@ -67,4 +67,7 @@ export const rolloutPolicyOf = (pool: Pool): Policy =>
 
 /** The roll has nothing left to do to it. */
 export const isUpToDate = (candidates: DisruptionCandidates, pool: Pool, managed: ManagedNode): boolean =>
-  !managed.isForeign && isOfTarget(managed, pool) && !candidates.isDrifted(managed);
+  !managed.isForeign &&
+  isOfTarget(managed, pool) &&
+  !candidates.isDrifted(managed) &&
+  managed.createdAt >= (pool.replaceBefore ?? 0);

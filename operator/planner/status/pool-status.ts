@@ -3,7 +3,7 @@ import { budgetedReasons, formatDuration, parseDuration, type PoolStatus } from 
 import { sum } from '../../snapshot/collections.js';
 import { isUpToDate, rolloutPolicyOf, type DisruptionView } from '../disruption/index.js';
 import { policyOfReason, type Policy } from '../disruption/policy.js';
-import { roundCost } from '../fleet/nodes.js';
+import { roundCost, type ManagedNode } from '../fleet/nodes.js';
 import { jobsOn } from '../fleet/pods.js';
 import { overridesOf, type Pool } from '../fleet/pools.js';
 import { architecturesWith } from '../fleet/proof.js';
@@ -21,9 +21,13 @@ export function reportOn(view: DisruptionView, pool: Pool): PoolReport {
   const { phase } = rollouts.get(pool.name)!;
   const nodes = fleet.nodesOf(pool);
   const updated = nodes.filter((it) => it.phase === 'open' && isUpToDate(candidates, pool, it)).length;
-  const desired = fleet.disruptableOf(pool).filter((it) => !candidates.isReplacement(it)).length;
   const { name, message } = describePhase(view, pool, phase);
   const done = phase.name === 'Current';
+  // A Node goes a moment before its claim, and its replacement counts from then on.
+  const hasGone = ({ node, nodeClaim }: ManagedNode): boolean => !node && nodeClaim?.deleting === true;
+  const desired = fleet
+    .disruptableOf(pool)
+    .filter((it) => !candidates.isReplacement(it) && !hasGone(it)).length;
   const overrides = overridesOf(pool, fleet.cluster);
   const proved = architecturesWith(pool.verdict, 'Good');
   const trials = trialStatusOf(view, pool);

@@ -42,6 +42,8 @@ describe('a request to replace', () => {
     world.annotate('NodePool', 'general', annotations.replaceBefore, now(world)).run('1s');
     assert.ok(!rolledOut(world));
     world.run('3h');
+    for (const { rolledOut, status } of world.all('pools'))
+      if (rolledOut.done) assert.deepEqual([status.updatedNodes, status.desiredNodes], [3, 3]);
     assert.deepEqual([world.launched.length, world.mostDraining(), rolledOut(world)], [3, 1, true]);
   });
 
