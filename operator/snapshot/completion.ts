@@ -10,7 +10,9 @@ export const ignoresDisruption = ({ spec }: DeepReadonly<Job>): boolean =>
   spec?.podFailurePolicy?.rules.some(
     ({ action, onPodConditions }) =>
       action === 'Ignore' &&
-      onPodConditions?.some(({ type, status = 'True' }) => type === 'DisruptionTarget' && status === 'True'),
+      onPodConditions?.some(
+        ({ type, status }) => type === 'DisruptionTarget' && (status || 'True') === 'True',
+      ),
   ) ?? false;
 
 /** An eviction would lose its work, and its owner has not accepted that. `isRetried` gets a Job as namespace/name. */

@@ -180,7 +180,7 @@ function storedVerdict({
   if (stored.result === 'Failed' || !stored.architectures) return stored;
   // A Good verdict is kept when its revision is committed again, and so are the failures within it.
   const standing = Object.entries(stored.architectures).filter(
-    ([, it]) => !isSetAside(it) && (it.result === 'Good' || it.at >= target!.activatedAt),
+    ([, it]) => !isSetAside(it) && (it.result === 'Good' || it.at >= target.activatedAt),
   );
   return { ...stored, architectures: Object.fromEntries(standing) };
 }

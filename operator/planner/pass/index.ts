@@ -34,7 +34,6 @@ export type Deciding<View> = { readonly decisions: Decisions } & Omit<View, 'dec
 export class Decisions implements DecisionsSoFar {
   readonly memory: Memory;
   readonly backoffs: Backoffs;
-  readonly #clock: Clock;
   readonly #started = new Set<string>();
   readonly #cancelled = new Map<string, CancelledDrain>();
   readonly #replaced: Removal[] = [];
@@ -58,7 +57,6 @@ export class Decisions implements DecisionsSoFar {
       ceilings: {},
     };
     this.backoffs = new Backoffs(this.memory, clock);
-    this.#clock = clock;
   }
 
   get replaced(): readonly Removal[] {
