@@ -53,7 +53,8 @@ export const NodeClaim = defineResource({
   scope: 'Cluster',
   shortNames: ['pwc'],
   categories: ['poolwright'],
-  description: 'One machine. The operator alone writes it; deleting it drains the node and ends the machine.',
+  description:
+    'One machine. The operator alone writes it; deleting it has the node replaced and drained, and ends the machine.',
   spec,
   status,
   columns: [

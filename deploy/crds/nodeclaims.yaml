@@ -51,7 +51,7 @@ spec:
       schema:
         openAPIV3Schema:
           type: object
-          description: One machine. The operator alone writes it; deleting it drains the node and ends the machine.
+          description: One machine. The operator alone writes it; deleting it has the node replaced and drained, and ends the machine.
           required:
             - spec
           properties:

@@ -1,5 +1,5 @@
 import type { Target } from './client.js';
-import type { HandOverLookups } from './informer.js';
+import type { Surroundings } from './informer.js';
 import { Event } from './kinds.js';
 import { messageOf } from './log.js';
 import { hasCode } from './transport.js';
@@ -28,12 +28,12 @@ const longestBacklog = 1000;
 /** Records Events in the background. A repeat only raises its Event's count, at most once in five minutes. */
 export class Recorder {
   readonly #component: string;
-  readonly #around: HandOverLookups;
+  readonly #around: Surroundings;
   readonly #series = new Map<string, Series>();
   #backlog = 0;
   #sending = Promise.resolve();
 
-  constructor(component: string, around: HandOverLookups) {
+  constructor(component: string, around: Surroundings) {
     this.#component = component;
     this.#around = around;
   }

@@ -9,7 +9,7 @@ import { ApiError, hasCode } from './transport.js';
 
 export type { Feed };
 
-export interface HandOverLookups {
+export interface Surroundings {
   client: Client;
   clock: Clock;
   log: Logger;
@@ -32,9 +32,9 @@ export class Informer {
   readonly store: Store;
   readonly selection: Feed;
   readonly #selects: (object: KubeObject) => boolean;
-  readonly #around: HandOverLookups;
+  readonly #around: Surroundings;
 
-  constructor(kind: Kind, selection: Feed, around: HandOverLookups) {
+  constructor(kind: Kind, selection: Feed, around: Surroundings) {
     this.kind = kind;
     this.store = new Store(around.clock);
     this.selection = selection;

@@ -1,6 +1,6 @@
 // An operator's watches, and the caches that share them.
 import { keyOf, View, type Indexer } from './cache.js';
-import { Informer, type Feed, type HandOverLookups } from './informer.js';
+import { Informer, type Feed, type Surroundings } from './informer.js';
 import type { Kind, KubeObject } from './object.js';
 
 export interface Shape {
@@ -9,11 +9,11 @@ export interface Shape {
 }
 
 export class Informers {
-  readonly #around: HandOverLookups;
+  readonly #around: Surroundings;
   readonly #byFeed = new Map<string, Informer>();
   readonly #plainViews = new Map<Informer, View>();
 
-  constructor(around: HandOverLookups) {
+  constructor(around: Surroundings) {
     this.#around = around;
   }
 

@@ -4,7 +4,7 @@ import { randomUUID } from 'node:crypto';
 import { hostname } from 'node:os';
 import { withDeadline } from './clock.js';
 import type { Request } from './exchange.js';
-import type { HandOverLookups } from './informer.js';
+import type { Surroundings } from './informer.js';
 import type { Lease } from './kinds.js';
 import { messageOf } from './log.js';
 import { hasCode } from './transport.js';
@@ -27,7 +27,7 @@ export class Election {
   readonly #name: string;
   readonly #namespace: string;
   readonly #duration: number;
-  readonly #around: HandOverLookups;
+  readonly #around: Surroundings;
   readonly #onLost: (error: Error) => void;
   /** As last seen. */
   #lease: Lease | undefined;
@@ -39,7 +39,7 @@ export class Election {
 
   constructor(
     { name, namespace, leaseDuration = 15_000 }: LeaderElectionOptions & { name: string },
-    around: HandOverLookups,
+    around: Surroundings,
     onLost: (error: Error) => void,
   ) {
     if (!(leaseDuration >= 1000 && leaseDuration % 1000 === 0))

@@ -1,5 +1,5 @@
 // Notices a machine that the cloud no longer runs.
-import { annotations } from '../../../crds/index.js';
+import { annotations, labels } from '../../../crds/index.js';
 import { ControllerRevision } from '../../sdk/index.js';
 import { timeOf } from '../../snapshot/metadata.js';
 import type { CachedNode, CachedNodeClaim } from '../shared/caches.js';
@@ -46,7 +46,7 @@ export async function lossOf(
   ctx.log.warn({ node: nodeName, providerID }, 'A machine has vanished');
   ctx.event(node ?? nodeClaim, { type: 'Warning', reason: 'Vanished', message });
   const isUnexplained = !interrupted && !(node && isDraining(node));
-  if (isUnexplained && opened) await noteOnRevision(nodeClaim, ctx, deps);
+  if (isUnexplained && opened) await noteOnRevision(nodeClaim, node, ctx, deps);
   return { reason: interrupted ? 'Interrupted' : 'Vanished', message, isFailure: isUnexplained && !opened };
 }
 
@@ -56,11 +56,14 @@ export async function lossOf(
  */
 async function noteOnRevision(
   nodeClaim: CachedNodeClaim,
+  node: CachedNode | undefined,
   { client, clock }: NodeClaimContext,
   deps: Dependencies,
 ): Promise<void> {
   const { name, verdict } = revisionOf(nodeClaim, deps) ?? {};
-  if (name === undefined || verdict?.result === 'Good') return;
+  const architecture = node?.metadata.labels?.[labels.arch] ?? 'amd64';
+  const conclusion = verdict?.architectures ? verdict.architectures[architecture] : verdict;
+  if (name === undefined || conclusion?.result === 'Good') return;
   const metadata = { annotations: { [annotations.nodeLostAt]: new Date(clock.now()).toISOString() } };
   await client.patch(ControllerRevision, { metadata: { name, namespace: deps.namespace } }, { metadata });
 }

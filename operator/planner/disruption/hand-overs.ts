@@ -7,6 +7,7 @@ import type { PodRecord } from '../../snapshot/pod.js';
 import type { FleetView } from '../fleet/index.js';
 import type { ManagedNode } from '../fleet/nodes.js';
 import { isReady } from '../fleet/pods.js';
+import { skipsCanary } from '../fleet/pools.js';
 import { conclusionOn, trialId } from '../fleet/proof.js';
 import { isOfTarget } from '../fleet/roles.js';
 import type { Blocker } from '../types.js';
@@ -22,7 +23,7 @@ export function overdueHandOvers(
   const awaitsVerdict = ({ node = '', owner = '', terminating }: PodRecord): boolean => {
     const managed = fleet.node(node);
     const pool = managed && fleet.pools.get(managed.pool);
-    if (terminating || !pool || !isOfTarget(managed, pool)) return false;
+    if (terminating || !pool || skipsCanary(pool) || !isOfTarget(managed, pool)) return false;
     const record = decisions.memory.trials[trialId(pool, managed.architecture)];
     return (
       record?.hasCanary === true &&
