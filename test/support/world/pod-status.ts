@@ -12,10 +12,10 @@ export interface Behaviour {
   crashes?: boolean;
   /** The same, on arm64 alone. */
   amd64Only?: boolean;
-  /** It exits this many seconds after each start: `times` times, and not before the time `from`. */
-  exits?: { after: number; times?: number; from?: number };
+  /** It exits this many seconds after each start: `times` times, and only between the times `from` and `until`. */
+  exits?: { after: number; times?: number; from?: number; until?: number };
   /** As `exits`, but only its readiness probe fails. */
-  flaps?: { after: number; times?: number; from?: number };
+  flaps?: Behaviour['exits'];
   /** It succeeds this many seconds after it starts. */
   runsFor?: number;
 }
@@ -32,9 +32,10 @@ const effects = {
 };
 
 /** How often it has gone down, when it last did, and whether it is down now. */
-function outages(store, startedAt, { after, times = Infinity, from = 0 }) {
+function outages(store, startedAt, { after, times: most = Infinity, from = 0, until = Infinity }) {
   const first = Math.max(startedAt, from) + after * second;
   const period = after * second + restartDelay;
+  const times = Math.min(most, Math.max(0, Math.ceil((until - first) / period)));
   const count = Math.min(times, Math.max(0, Math.floor((store.now - first) / period) + 1));
   if (count < times) store.reached(first + count * period);
   const last = first + (count - 1) * period;

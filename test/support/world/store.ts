@@ -6,7 +6,7 @@ export const timestamp = (time) => new Date(time).toISOString();
 const isMap = (value) => typeof value === 'object' && value !== null && !Array.isArray(value);
 
 /** A JSON merge patch. */
-function merged(base, patch) {
+export function merged(base, patch) {
   if (!isMap(patch)) return patch;
   const result = { ...base };
   for (const [key, value] of Object.entries(patch)) {

@@ -1,6 +1,7 @@
 // The workload controllers, the disruption controller, the Eviction API, and the kubelet's care of pods.
 import { daemonsOf } from '../../../operator/snapshot/daemon.js';
 import { barringTaint, matches, matchesAny } from '../../../operator/snapshot/selectors.js';
+import { mounts } from '../objects/pods.js';
 import { podStatus } from './pod-status.js';
 import { timestamp } from './store.js';
 
@@ -95,7 +96,9 @@ export class Workloads {
       // A StatefulSet deletes a pod that has finished, as the successor needs its name.
       const finished = isStateful && this.store.get('Pod', replica);
       if (finished) this.store.delete(finished);
-      this.#create(set, isStateful ? replica : `${replica}-${++this.#serial}`, replica);
+      const claims = set.spec.volumeClaimTemplates?.map(({ metadata }) => `${metadata.name}-${replica}`);
+      const spec = claims && mounts(...claims);
+      this.#create(set, isStateful ? replica : `${replica}-${++this.#serial}`, replica, { spec });
     }
   }
 
