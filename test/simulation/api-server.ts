@@ -1,15 +1,23 @@
 // As much of an API server as the controllers rely on: versions, locks, finalizers, subresources and evictions.
 import { isDeepStrictEqual } from 'node:util';
-import { Event } from '../../operator/sdk/index.js';
+import { GitSource } from '../../crds/index.js';
+import { CustomResourceDefinition, Event, Lease } from '../../operator/sdk/index.js';
 import { selects } from '../../operator/sdk/selector.js';
 import { Cluster } from '../../operator/snapshot/cluster.js';
 import { snapshotKinds } from '../../operator/snapshot/kinds/index.js';
-import { Store, timestamp } from '../support/world/store.js';
+import { merged, Store, timestamp } from '../support/world/store.js';
 
-const kinds = new Map([...snapshotKinds.map(({ kind }) => kind), Event].map((kind) => [kind.plural, kind]));
+const kinds = new Map(
+  [...snapshotKinds.map(({ kind }) => kind), CustomResourceDefinition, Event, GitSource, Lease].map(
+    (kind) => [kind.plural, kind],
+  ),
+);
 const isCustom = ({ apiVersion }) => apiVersion === 'poolwright.dev/v1';
 
 export const refusal = (code, reason, message = reason) => ({ kind: 'Status', code, reason, message });
+
+export const server = 'https://simulation';
+export const replyOf = (answer) => ({ status: answer.code ?? 200, body: [JSON.stringify(answer)] });
 
 /** The simulated scheduler and workloads read only these. */
 class Workplace extends Cluster {
@@ -96,17 +104,22 @@ export function parseRequest({ method, path, body, contentType }) {
   };
 }
 
+/** Only Git applies pools and templates, so it owns all of their spec. */
+const applied = (object, body) => ({ ...merged(object, body), spec: body.spec });
+
 /** Answers any request but a watch. */
 export function serve({ store, workloads }, { method, kind, name, subresource, query, isApply, body }) {
   if (kind === 'Event') return { metadata: { name: 'event' } };
+  if (kind === 'CustomResourceDefinition') return { metadata: { name } };
   if (method === 'GET' && !name)
     return {
       metadata: { resourceVersion: String(store.version) },
       items: store.list(kind).filter(selects(query)),
     };
   const object = store.get(kind, name ?? body.metadata.name);
-  if (!name) return object ? refusal(409, 'AlreadyExists') : store.create(body);
-  if (!object) return isApply ? store.create(body) : refusal(404, 'NotFound');
+  if (!name && object) return refusal(409, 'AlreadyExists');
+  if (query.dryRun) return applied(object, body);
+  if (!object) return isApply || !name ? store.create(body) : refusal(404, 'NotFound');
   if (method === 'GET') return object;
 
   const { uid = object.metadata.uid } = (body.deleteOptions ?? body).preconditions ?? {};
@@ -121,5 +134,6 @@ export function serve({ store, workloads }, { method, kind, name, subresource, q
 
   const { resourceVersion = object.metadata.resourceVersion } = body.metadata ?? {};
   if (resourceVersion !== object.metadata.resourceVersion) return refusal(409, 'Conflict');
+  if (isApply && isCustom(object) && !subresource) return store.put(applied(object, body));
   return store.patch(object, subresource ? { status: body.status } : { ...body, status: undefined });
 }

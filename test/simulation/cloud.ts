@@ -1,8 +1,29 @@
 // A cloud that behaves as EC2 does at its worst: it lists a new machine late, sells out, and takes machines back.
-import { offeringKey } from '../../crds/index.js';
+import { labels, offeringKey } from '../../crds/index.js';
 import { TemplateRejected } from '../../operator/cloud/cloud.js';
 import { Machines } from '../support/world/machines.js';
 import { timestamp } from '../support/world/store.js';
+import { archOf } from './catalog.js';
+
+/** With these a node opens, and its pods suffer. */
+const podFaults = [
+  'PodsFail',
+  'ArmFails',
+  'CrashLoop',
+  'CrashesThrice',
+  'Flaps',
+  'DiskFills',
+  'DaemonsCrash',
+];
+
+const appliesTo = (arch, fault) => fault !== 'ArmFails' || arch === 'arm64';
+export const harmsPods = (fault, arch) => podFaults.includes(fault) && appliesTo(arch, fault);
+
+/** What is wrong with a template on an architecture, if anything. */
+export function faultOf({ userData = '' }, arch) {
+  const fault = /fault: (\w+)/.exec(userData)?.[1];
+  return appliesTo(arch, fault) ? fault : undefined;
+}
 
 export class SimulatedCloud {
   /** Every machine ever launched. One that has gone has the state `ended`. */
@@ -19,6 +40,10 @@ export class SimulatedCloud {
     return this.machines.filter(({ state }) => state !== 'ended');
   }
 
+  machineOf(node) {
+    return this.machines.find((machine) => machine.node === node);
+  }
+
   /** The Cloud of one process. */
   connect(process) {
     const { catalog, timeline, invariants } = this.simulation;
@@ -29,7 +54,7 @@ export class SimulatedCloud {
       catalog: () => catalog,
       resolve({ userData }) {
         if (userData.includes('Rejected')) throw new TemplateRejected('There is no such image.');
-        return { amd64: 'image-1' };
+        return { amd64: 'image-1', arm64: 'image-2' };
       },
       launch: (request) => {
         launched.add(request.claim);
@@ -88,7 +113,7 @@ export class SimulatedCloud {
   }
 
   #launch(request) {
-    const { timeline, dice, invariants } = this.simulation;
+    const { store, timeline, dice, invariants } = this.simulation;
     const earlier = this.machines.find(({ token }) => token === request.token);
     if (earlier) return { machine: describe(earlier), soldOut: [] };
     const isSoldOut = (offering) =>
@@ -102,6 +127,7 @@ export class SimulatedCloud {
       { metadata: { name: node }, spec: {} },
       { ...request, offerings: [offering], startupTaints: [] },
     );
+    const fault = faultOf(request.template, archOf(offering));
     const machine = {
       ...{
         node,
@@ -112,6 +138,12 @@ export class SimulatedCloud {
         token: request.token,
         state: 'running',
       },
+      pool: request.labels[labels.pool],
+      revision: store.get('NodeClaim', request.claim)?.spec.revision,
+      fault,
+      harmsPods: harmsPods(fault, archOf(offering)),
+      /** What has befallen it by chance. */
+      mishaps: [],
       launchedAt: timeline.now,
       listedAt: timeline.now + (dice.chance(0.3) ? dice.between(0, 20_000) : 0),
     };

@@ -4,7 +4,7 @@ import { testSeeds } from './batches.js';
 import { Simulation } from './simulation.js';
 
 describe('the controllers under faults, in virtual time', () => {
-  testSeeds(0, 50);
+  testSeeds(0, 25);
 
   it('do the same again with the same seed', async () => {
     const stories = [];

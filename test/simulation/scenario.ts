@@ -1,205 +1,144 @@
-// What a seed stands for: the pools, the workloads, what happens to them, and how hostile the world is.
-import { annotations, labels } from '../../crds/index.js';
-import { localCatalog } from '../../operator/cloud/local/catalog.js';
-import {
-  daemonSet,
-  deployment,
-  node,
-  only,
-  pdb,
-  pool,
-  statefulSet,
-  template,
-} from '../support/objects/index.js';
-import { timestamp } from '../support/world/store.js';
+// What a seed stands for: which features it has, and what happens when.
+import { labels } from '../../crds/index.js';
+import { daemonSet, node } from '../support/objects/index.js';
+import { Apps } from './apps.js';
+import { harmsPods } from './cloud.js';
+import { Commits, someLimits } from './commits.js';
+import { BuiltInSync, OutsideTool } from './delivery.js';
+import { Mishaps } from './mishaps.js';
+import { foreignNode, noteOn } from './objects.js';
+import { People } from './people.js';
+import { Repository } from './repository.js';
 
-const types = ['general.small', 'general.medium', 'compute.small'];
-export const catalog = {
-  ...localCatalog,
-  instanceTypes: localCatalog.instanceTypes.filter(({ name }) => types.includes(name)),
+/** The share of seeds that have each feature. With few at once, a run is cheap and each gets far. */
+const shares = {
+  renames: 0.2,
+  addedPools: 0.2,
+  arm64: 0.2,
+  slowFaults: 0.2,
+  jobs: 0.2,
+  barePods: 0.12,
+  tolerantPods: 0.12,
+  volumes: 0.12,
+  appBugs: 0.2,
+  byHand: 0.2,
+  slips: 0.2,
+  changingTerms: 0.2,
+  builtInSync: 0.25,
+  standby: 0.12,
 };
-export const foreignNode = 'foreign';
 
-/** The most that each can befall a call or a watch event. */
-const worstOdds = {
-  crashes: 0.02,
-  'crashes in reads': 0.002,
-  'slow calls': 0.2,
-  'failed calls': 0.05,
-  conflicts: 0.15,
-  'lost API server replies': 0.15,
-  'lost cloud replies': 0.5,
-  'stale watches': 0.2,
-  'lost watch events': 0.05,
-};
+const quickFaults = ['Rejected', 'NeverJoins', 'NotReady', 'HalfMemory', 'PodsFail', 'PodsFail', 'PodsFail'];
+/** Under these, pods get Ready first. The slowest shows 75 s later, so they need a longer soak. */
+const slowFaults = ['CrashLoop', 'CrashesThrice', 'Flaps', 'DiskFills', 'DaemonsCrash'];
 
 export class Scenario {
-  /** What Git holds. Limits and budgets stay as they begin, so that a stale cache is no excuse for breaking one. */
-  committed = { disk: 20, fault: undefined, team: 'a', tag: 'a', zones: undefined, hasLimited: true };
-  #apps = [];
-  #hasFailedPods = false;
-
   constructor(private simulation) {
     const { dice } = simulation;
+    this.features = new Set(Object.keys(shares).filter((feature) => dice.chance(shares[feature])));
+    const isSlow = this.features.has('slowFaults');
+    /** In most runs a fleet stands before the trouble begins. */
+    this.warmUpMs = dice.pick([0, 90_000, 90_000]);
     this.stormMs = dice.pick([1, 1, 1, 2, 2, 4]) * 60_000;
-    // Leaving whole kinds of fault out of a run lets it reach states that they would have cut short.
-    this.odds = Object.fromEntries(
-      Object.entries(worstOdds).map(([fault, worst]) => [fault, worst * dice.pick([0, 0.2, 1])]),
-    );
+    /** How long a template that harms pods stays in Git after the storm, which gives it time to spread. */
+    this.neglectMs = dice.pick([0, 3, 4, 6, 12]) * 60_000;
     this.terms = {
-      limits: dice.pick([{ nodes: 2 }, { nodes: 3 }, { cpu: 6 }, { cpu: 10 }]),
+      limits: someLimits(dice, dice.pick(['nodes', 'cpu'])),
       budget: dice.pick([1, 1, 2, '50%']),
       maxSurge: dice.pick([1, 1, 2]),
       minNodes: dice.pick([0, 0, 1]),
       capacityTypes: dice.pick([['on-demand'], ['on-demand', 'spot']]),
+      canary: dice.pick([1, 1, 1, 1, 1, 1, 2, 0]),
+      soak: isSlow ? '2m' : '20s',
+      ...(this.features.has('arm64') && dice.chance(0.6) && { templates: { default: 'ArmFails' } }),
     };
-  }
-
-  /** The pool `limited` is tried first, and `spare` takes what it cannot, so that every pod can run. */
-  manifests() {
-    const { disk, fault, team, tag, zones, hasLimited } = this.committed;
-    const { limits, budget, maxSurge, minNodes, capacityTypes } = this.terms;
-    const shared = {
-      labels: { team },
-      startup: { timeout: '2m' },
-      consolidation: { after: '30s' },
-      rollout: { settle: '5s', soak: '20s', maxSurge },
-      disruption: { budgets: [{ nodes: budget }], unhealthyAfter: '1m' },
-      requirements: [only(labels.capacityType, ...capacityTypes)],
-    };
-    const requirements = [...shared.requirements, ...(zones ? [only(labels.zone, ...zones)] : [])];
-    return [
-      template('default', {
-        disks: [{ size: `${disk}Gi` }],
-        userData: fault ? `fault: ${fault}` : '',
-        tags: { tag },
-      }),
-      pool('spare', shared),
-      ...(hasLimited ? [pool('limited', { ...shared, weight: 10, limits, minNodes, requirements })] : []),
-    ];
+    this.repository = new Repository(simulation, this.terms);
+    this.commits = new Commits(simulation, this.repository, isSlow ? slowFaults : quickFaults);
+    this.delivery = new (this.features.has('builtInSync') ? BuiltInSync : OutsideTool)(simulation);
+    this.apps = new Apps(simulation);
+    this.mishaps = new Mishaps(simulation);
+    this.people = new People(simulation);
   }
 
   begin() {
-    const { store, dice, timeline } = this.simulation;
+    const { store, dice, timeline, volumes } = this.simulation;
+    const { features, apps, warmUpMs, stormMs } = this;
     const foreignLabels = { 'karpenter.sh/nodepool': 'default', [labels.zone]: 'local-a' };
     store.create(node(foreignNode, { cpu: '1', labels: foreignLabels }));
-    for (const object of this.manifests()) store.create(object);
-    if (dice.chance(0.3)) store.create(daemonSet('agent'));
-    this.#addApp();
-    for (const event of dice.times(2, 2 + this.stormMs / 40_000, () => dice.pick(this.#events)))
-      timeline.after(dice.between(0, this.stormMs), event);
-  }
+    this.delivery.begin();
+    if (features.has('slowFaults') || dice.chance(0.2)) store.create(daemonSet('agent'));
+    if (features.has('volumes')) {
+      volumes.install();
+      apps.addWithVolumes();
+    } else apps.add();
+    if (features.has('tolerantPods')) apps.addTolerant();
+    if (features.has('jobs')) apps.addJob();
+    if (features.has('barePods')) apps.addBarePod();
 
-  /** The last commit is a good one, and what was sold out is back. */
-  calm() {
-    this.simulation.cloud.soldOut = undefined;
-    this.simulation.down.clear();
-    this.#commit({ fault: undefined });
-    // A revision can pass with no pod on it. By default, a budget then keeps even the pods that crash there.
-    const { store } = this.simulation;
-    if (this.#hasFailedPods)
-      for (const budget of store.list('PodDisruptionBudget'))
-        store.patch(budget, { spec: { unhealthyPodEvictionPolicy: 'AlwaysAllow' } });
-  }
-
-  /** A fault may have struck a canary of the last commit. Its roll then waits for `rollout retry`. */
-  attend() {
-    const { store, timeline } = this.simulation;
-    for (const live of store.list('NodePool')) {
-      const retriedAt = Date.parse(live.metadata.annotations?.[annotations.retryAt]) || 0;
-      if (live.status.phase !== 'Halted' || timeline.now < retriedAt + 600_000) continue;
-      this.simulation.tell(`the roll of ${live.metadata.name} is retried`);
-      store.patch(live, { metadata: { annotations: { [annotations.retryAt]: timestamp(timeline.now) } } });
-    }
-  }
-
-  get #events() {
-    const { simulation } = this;
-    const { dice, cloud, store, timeline } = simulation;
-    const toMachine = (what, act) => () => {
-      const machine = dice.pick(cloud.live);
-      if (!machine) return;
-      simulation.tell(`${machine.node} ${what}`);
-      simulation.count(what);
-      machine.isDoomed = true;
-      act(machine);
-      simulation.stir();
-    };
-    const roll = () => this.#commit({ disk: dice.pick([20, 30, 40]), fault: undefined });
-    const scale = () => {
-      const [app, replicas] = [dice.pick(this.#apps), dice.between(0, 5)];
-      simulation.tell(`${app.metadata.name} is scaled to ${replicas}`);
-      store.patch(app, { spec: { replicas } });
-    };
-    return [
-      ...[roll, roll, roll, scale, scale, () => this.#addApp()],
-      () =>
-        this.#commit({ fault: dice.pick(['Rejected', 'NeverJoins', 'NotReady', 'PodsFail', 'HalfMemory']) }),
-      () => this.#commit({ team: dice.pick(['a', 'b']), disk: dice.pick([20, 30]) }),
-      () => this.#commit({ tag: dice.pick(['a', 'b', 'c']) }),
-      () => this.#commit({ zones: dice.some(1, 3, ['local-a', 'local-b', 'local-c']) }),
-      () => this.#commit({ hasLimited: !this.committed.hasLimited }),
-      toMachine('is interrupted', (machine) => cloud.interrupt(machine)),
-      toMachine('vanishes', (machine) => cloud.end(machine)),
-      toMachine('stops being Ready', (machine) => {
-        const { node: name } = machine;
-        const fault = cloud.kubelets.faultOf(name);
-        if (fault === 'NotReady') return;
-        cloud.kubelets.setFault(name, 'NotReady');
-        // It must end some time, as no node is replaced while most of a pool is down.
-        timeline.after(dice.between(20_000, 600_000), () => {
-          if (machine.state !== 'ended') cloud.kubelets.setFault(name, fault);
-          simulation.stir();
-        });
-      }),
-      () => {
-        cloud.soldOut = dice.pick(['local-a', 'compute', 'spot', '/']);
-        simulation.tell(`offerings with ${cloud.soldOut} are sold out`);
-        simulation.count('stockouts');
-        timeline.after(dice.between(10_000, 120_000), () => (cloud.soldOut = undefined));
-      },
-      () => {
-        const target = dice.pick(['cloud', 'API server']);
-        simulation.tell(`the ${target} is down`);
-        simulation.count('outages');
-        simulation.down.add(target);
-        timeline.after(dice.between(5000, 90_000), () => simulation.down.delete(target));
-      },
+    const { common, ...byFeature } = this.#events;
+    const own = Object.keys(byFeature).filter((feature) => features.has(feature));
+    const events = [
+      ...dice.times(1, 1 + stormMs / 40_000, () => dice.pick(common)),
+      ...own.flatMap((feature) => dice.times(1, dice.pick([1, 2]), () => dice.pick(byFeature[feature]))),
     ];
+    for (const event of events) timeline.after(warmUpMs + dice.between(0, stormMs), event);
   }
 
-  #addApp() {
-    const { store, dice } = this.simulation;
-    const name = `app${this.#apps.length}`;
-    const rule = dice.pick([{}, {}, { apartBy: labels.hostname }, { spreadOver: labels.zone }]);
-    const options = { cpu: dice.pick(['500m', '900m', '1500m']), startSeconds: dice.between(1, 15), ...rule };
-    const app = store.create(
-      dice.pick([deployment, deployment, statefulSet])(name, dice.between(2, 4), options),
+  /** Calls `then` once the last commit, a good one, has been made. */
+  calm(then) {
+    const { timeline, dice } = this.simulation;
+    const { templates, architectures } = this.repository.state;
+    const isBad = Object.values(templates).some((fault) =>
+      architectures.some((arch) => harmsPods(fault, arch)),
     );
-    this.#apps.push(app);
-    if (dice.chance(0.5)) store.create(pdb(name));
-    this.simulation.tell(`${app.kind} ${name} has ${app.spec.replicas} pods of ${JSON.stringify(options)}`);
+    // Each slip has been reverted by then.
+    const ms = Math.max(isBad ? this.neglectMs : 0, this.features.has('slips') ? 60_000 : 0);
+    if (isBad && dice.chance(0.3)) timeline.after(ms / 2, () => this.people.attend());
+    timeline.after(ms, () => {
+      this.commits.mend();
+      then();
+    });
   }
 
-  #commit(change) {
-    const { dice, timeline } = this.simulation;
-    this.simulation.tell(`commit ${JSON.stringify(change, (key, value) => value ?? null)}`);
-    this.simulation.count('commits');
-    Object.assign(this.committed, change);
-    this.#hasFailedPods ||= change.fault === 'PodsFail';
-    // A commit is not applied at once.
-    for (const name of ['default', 'spare', 'limited'])
-      timeline.after(dice.between(0, 3000), () => this.sync(name));
+  /** A trial is short, and chance alone would seldom hit it. */
+  #nearNextDrain(event) {
+    const { store, timeline, dice } = this.simulation;
+    const listener = ({ object }) => {
+      if (!noteOn(object, 'draining')) return;
+      store.listeners.delete(listener);
+      timeline.after(dice.between(0, 30_000), event);
+    };
+    store.listeners.add(listener);
   }
 
-  /** As a GitOps tool does. A pool that is still being deleted is made again once it has gone. */
-  sync(name) {
-    const { store, timeline } = this.simulation;
-    const wanted = this.manifests().find(({ metadata }) => metadata.name === name);
-    const live = store.get(wanted?.kind ?? 'NodePool', name);
-    if (!wanted) return live && store.remove(live);
-    if (!live) return store.create(wanted);
-    if (live.metadata.deletionTimestamp) return timeline.after(10_000, () => this.sync(name));
-    return store.put({ ...live, spec: wanted.spec });
+  /** What can happen in any run, and with each feature. */
+  get #events() {
+    const { commits, apps, mishaps, people } = this;
+    const roll = () => commits.roll();
+    return {
+      common: [
+        ...[roll, roll, roll, () => commits.badTemplate(), () => commits.badTemplate()],
+        ...[() => apps.scale(), () => apps.scale(), () => apps.add()],
+        ...[() => commits.relabel(), () => commits.retag(), () => commits.rezone()],
+        () => commits.togglePool('limited'),
+        ...[() => mishaps.interruption(), () => mishaps.loss(), () => mishaps.silence()],
+        ...[() => mishaps.stockout(), () => mishaps.outage()],
+      ],
+      renames: [() => commits.renamePool()],
+      addedPools: [() => commits.togglePool('cheap'), () => commits.togglePool('heavy')],
+      arm64: [() => commits.toggleArm64()],
+      slowFaults: [() => commits.badTemplate()],
+      jobs: [() => apps.addJob(), roll],
+      barePods: [() => apps.addBarePod(), roll],
+      appBugs: [() => apps.breakOne(), () => (roll(), this.#nearNextDrain(() => apps.breakOne()))],
+      byHand: [
+        ...[() => people.deleteNode(), () => people.deleteClaim()],
+        ...[() => people.replaceNode(), () => people.restartPool()],
+      ],
+      slips: [() => commits.slip(), () => commits.slip(), () => people.deletePool()],
+      changingTerms: [() => commits.changeLimits(), () => commits.changeBudget()],
+      builtInSync: [roll, () => mishaps.outage('Git')],
+      standby: [() => mishaps.partition()],
+    };
   }
 }

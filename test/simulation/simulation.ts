@@ -1,13 +1,17 @@
 // The real controllers, planner and SDK against a simulated cluster and cloud: some minutes of faults, then calm.
 import { Dice } from '../support/generate/dice.js';
 import { Scheduler } from '../support/world/scheduler.js';
-import { Workloads } from '../support/world/workloads.js';
+import { shortName, Workloads } from '../support/world/workloads.js';
 import { Database } from './api-server.js';
+import { catalog } from './catalog.js';
 import { SimulatedCloud } from './cloud.js';
-import { Invariants } from './invariants.js';
-import { OperatorProcess, slowestCall } from './process.js';
-import { catalog, Scenario } from './scenario.js';
+import { Faults } from './faults.js';
+import { unsettled } from './invariants/convergence.js';
+import { Invariants } from './invariants/index.js';
+import { OperatorProcess } from './process.js';
+import { Scenario } from './scenario.js';
 import { Timeline } from './timeline.js';
+import { Volumes } from './volumes.js';
 
 /** Longer than the longest backoff that the faults can earn, and the rolls after it. */
 const patienceMs = 60 * 60_000;
@@ -18,15 +22,14 @@ const mostSteps = 50_000;
 export class Simulation {
   timeline = new Timeline();
   catalog = catalog;
-  /** `cloud` or `API server`. */
-  down = new Set();
+  processes = [];
+  /** The names of the Nodes, claims and pools. */
+  deletedByHand = new Set();
   /** What happened, with the operator's log. */
   story = [];
   counts = {};
   /** The first promise that was broken, as `{ promise, detail }`. */
   failure = undefined;
-  #isStormy = true;
-  #process;
   #stirring;
 
   constructor(seed) {
@@ -35,7 +38,10 @@ export class Simulation {
     this.store = Object.defineProperty(new Database(), 'now', { get: () => timeline.now });
     this.cloud = new SimulatedCloud(this);
     this.workloads = new Workloads(this.store, this.cloud.kubelets);
+    this.volumes = new Volumes(this.store);
     this.scheduler = new Scheduler(this.store);
+    this.scheduler.refuses = (pod, node) => this.#refuses(pod, node);
+    this.faults = new Faults(this);
     this.scenario = new Scenario(this);
     this.invariants = new Invariants(this);
   }
@@ -48,31 +54,38 @@ export class Simulation {
       await this.#run();
     } finally {
       Math.random = random;
-      this.#process.isAlive = false;
+      for (const process of this.processes) process.isAlive = false;
     }
     return this;
   }
 
   async #run() {
-    const { timeline, store, scenario } = this;
-    const { stormMs } = scenario;
-    store.listeners.add(() => this.stir());
-    this.tell(JSON.stringify({ ...scenario.terms, ...scenario.odds }));
+    const { timeline, store, scenario, faults } = this;
+    const { warmUpMs, stormMs, features } = scenario;
+    let writes = 0;
+    store.listeners.add(({ object }) => {
+      if (object.kind === 'Lease') return;
+      writes++;
+      this.stir();
+    });
+    this.tell(JSON.stringify({ features: [...features], ...scenario.terms, ...faults.odds }));
     scenario.begin();
-    this.#process = new OperatorProcess(this);
+    this.start('the operator');
+    if (features.has('standby')) this.start('the second replica');
     let hasConverged = false;
-    const look = (version) => {
-      if (version) scenario.attend();
-      hasConverged = version === store.version && !this.invariants.unsettled();
-      if (!hasConverged && timeline.now > timeline.start + stormMs + patienceMs)
-        this.fail('it converges', this.invariants.unsettled() || 'it never stops writing');
-      timeline.after(quietMs, look.bind(null, store.version));
+    const look = (deadline, writesBefore) => {
+      scenario.people.freeCrashingPods();
+      if (writesBefore) scenario.people.attend();
+      hasConverged = writesBefore === writes && !unsettled(this);
+      if (!hasConverged && timeline.now > deadline)
+        this.fail('it converges', unsettled(this) || 'it never stops writing');
+      timeline.after(quietMs, look.bind(null, deadline, writes));
     };
-    timeline.after(stormMs + 1, () => {
-      this.#isStormy = false;
+    timeline.after(warmUpMs, () => (faults.isStormy = true));
+    timeline.after(warmUpMs + stormMs + 1, () => {
+      faults.isStormy = false;
       this.tell('the faults stop');
-      scenario.calm();
-      look();
+      scenario.calm(() => look(timeline.now + patienceMs));
     });
     for (let steps = 0; !hasConverged && !this.failure; steps++) {
       if (steps === mostSteps) this.fail('it converges', 'it is in a busy loop');
@@ -80,21 +93,14 @@ export class Simulation {
     }
   }
 
-  /** Whether this fault befalls what is about to happen. */
-  strikes(fault) {
-    const strikes = this.#isStormy && this.dice.chance(this.scenario.odds[fault]);
-    if (strikes) this.count(fault);
-    return strikes;
+  start(name) {
+    this.processes = [...this.processes.filter((it) => it.isAlive), new OperatorProcess(this, name)];
   }
 
-  crash(cause = 'it is killed') {
-    if (!this.#process.isAlive) return;
-    this.#process.isAlive = false;
-    this.tell(`the operator ends: ${cause}`);
-    this.timeline.after(
-      this.dice.between(slowestCall + 1, 20_000),
-      () => (this.#process = new OperatorProcess(this)),
-    );
+  /** A kubelet with a full disk admits no pod, whatever it tolerates. */
+  #refuses(pod, node) {
+    const isFull = node.taints.some(({ key }) => key.endsWith('disk-pressure'));
+    return isFull || this.volumes.areElsewhere(this.store.get('Pod', shortName(pod)), node.labels);
   }
 
   /** Has kubelets, workloads and the scheduler act soon, and again when one of them has a deadline. */
@@ -106,7 +112,7 @@ export class Simulation {
       for (let version; version !== store.version;) {
         ({ version } = store);
         store.wakeAt = Infinity;
-        for (const part of [this.cloud.kubelets, this.workloads, this.scheduler]) part.act();
+        for (const part of [this.cloud.kubelets, this.workloads, this.volumes, this.scheduler]) part.act();
       }
       this.#stirring = undefined;
       if (store.wakeAt < Infinity) this.stir(store.wakeAt - timeline.now);
@@ -116,7 +122,9 @@ export class Simulation {
 
   logged(message, fields) {
     const error = fields.error ?? '';
-    this.tell(`  ${message} ${JSON.stringify({ ...fields, stack: undefined })}`);
+    // A replica's identity is random, whatever the seed.
+    const told = { ...fields, stack: undefined, identity: undefined, leader: undefined };
+    this.tell(`  ${message} ${JSON.stringify(told)}`);
     if (/Cannot read|is not (a function|iterable|defined)/.test(error))
       this.fail('the operator does not throw', fields.stack ?? error);
   }
@@ -127,6 +135,10 @@ export class Simulation {
 
   count(what) {
     this.counts[what] = (this.counts[what] ?? 0) + 1;
+  }
+
+  require(holds, promise, detail) {
+    if (!holds) this.fail(promise, detail);
   }
 
   fail(promise, detail) {

@@ -38,10 +38,10 @@ export class Watch {
 
   #misbehave(clock) {
     const { simulation } = this;
-    if (simulation.strikes('lost watch events')) {
+    if (simulation.faults.strikes('lost watch events')) {
       this.#isHeld = true;
       this.#end(simulation.dice.pick(['', line('ERROR', refusal(410, 'Expired'))]));
-    } else if (!this.#isHeld && simulation.strikes('stale watches')) {
+    } else if (!this.#isHeld && simulation.faults.strikes('stale watches')) {
       this.#isHeld = true;
       clock.timer(simulation.dice.between(1, 20_000), () => {
         this.#isHeld = false;

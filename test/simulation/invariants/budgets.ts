@@ -1,0 +1,65 @@
+// No more sound nodes drain at once than the budget allows.
+import { noteOn, poolOf, runsToCompletion, workloadsOn } from '../objects.js';
+import { isDeletedByHand, isSound } from './soundness.js';
+
+const promise = 'no budget is broken';
+const voluntary = ['Drifted', 'Expired', 'Empty', 'Underutilized', 'PoolRemoved'];
+
+export class Budgets {
+  /** The most opened nodes that each pool has had, which bounds what a percentage was taken of. */
+  #mostOpened = {};
+  /** The nodes that have drained with a Job's pod on them. */
+  #heldJobs = new Set();
+
+  constructor(
+    private simulation,
+    private specs,
+  ) {}
+
+  changed({ before, object }) {
+    const { store } = this.simulation;
+    if (object.kind === 'Node') {
+      const pool = poolOf(object);
+      this.#mostOpened[pool] = Math.max(this.#mostOpened[pool] ?? 0, this.#opened(pool).length);
+    }
+    const { nodeName } = object.kind === 'Pod' && before && runsToCompletion(object) ? object.spec : {};
+    if (noteOn(store.get('Node', nodeName), 'draining')) this.#heldJobs.add(nodeName);
+  }
+
+  drainBegan(node, machine, reason) {
+    const { simulation } = this;
+    const { pool, node: name } = machine;
+    if (workloadsOn(simulation.store, name).some(runsToCompletion)) this.#heldJobs.add(name);
+    if (!isSound(machine)) return;
+    const isDeleted = reason === 'Deleted' && isDeletedByHand(simulation, machine);
+    simulation.require(
+      isDeleted || voluntary.includes(reason),
+      promise,
+      `${name} is sound, and drains as ${reason}`,
+    );
+
+    const caps = this.specs.since(simulation.faults.horizon, pool).map(({ disruption }) => {
+      const [{ nodes }] = disruption.budgets;
+      return typeof nodes === 'number' ? nodes : Math.ceil((parseInt(nodes) * this.#mostOpened[pool]) / 100);
+    });
+    const cap = Math.max(...caps, Number(isDeleted));
+    const others = this.#opened(pool).filter((it) => it.metadata.name !== name && this.#usesBudget(it));
+    simulation.require(
+      others.length < cap,
+      promise,
+      `${others.length + 1} nodes of ${pool} drain, and ${cap} may`,
+    );
+  }
+
+  /** A node that only waits for Jobs, or has waited for them, uses none. */
+  #usesBudget(node) {
+    const { store, cloud } = this.simulation;
+    const { name } = node.metadata;
+    if (!noteOn(node, 'draining') || !isSound(cloud.machineOf(name))) return false;
+    return !this.#heldJobs.has(name) || !workloadsOn(store, name).every(runsToCompletion);
+  }
+
+  #opened(pool) {
+    return this.simulation.store.list('Node').filter((it) => poolOf(it) === pool && noteOn(it, 'openedAt'));
+  }
+}
