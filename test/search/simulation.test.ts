@@ -24,8 +24,11 @@ describe('the simulation', () => {
     mock.method(Repository.prototype, 'poolSpec', function (role) {
       return merged(poolSpec.call(this, role), change);
     });
+  // Under a budget of one, the wait for moved pods would stop most bad templates by itself.
+  const skipCanary = () =>
+    switchOff({ rollout: { canary: 0 }, disruption: { budgets: [{ nodes: '100%' }] } });
 
-  /** With a `feature`, only the seeds that have it are tried. */
+  /** With a `feature`, only the seeds that have it are tried. With a `detail`, only a failure that matches counts. */
   const removals = {
     'the budget': {
       promise: 'no budget is broken',
@@ -50,7 +53,14 @@ describe('the simulation', () => {
     'the canary of a renamed pool': {
       promise: 'a bad template costs only its canary',
       feature: 'renames',
-      remove: () => switchOff({ rollout: { canary: 0 } }),
+      detail: /\([a-z]+\d+-/,
+      remove: skipCanary,
+    },
+    'the canary of a new architecture': {
+      promise: 'a bad template costs only its canary',
+      feature: 'arm64',
+      detail: /ArmFails/,
+      remove: skipCanary,
     },
     'the evidence of a trial': {
       promise: 'a bad template costs only its canary',
@@ -93,13 +103,14 @@ describe('the simulation', () => {
   };
   afterEach(() => mock.reset());
 
-  for (const [guard, { promise, feature, remove }] of Object.entries(removals))
+  for (const [guard, { promise, feature, detail = /./, remove }] of Object.entries(removals))
     it(`finds a run that breaks "${promise}" without ${guard}`, async () => {
       remove();
-      for (let seed = 0; seed < 200; seed++) {
+      for (let seed = 0; seed < 1000; seed++) {
         const simulation = new Simulation(seed);
         if (feature && !simulation.scenario.features.has(feature)) continue;
-        if ((await simulation.run()).failure?.promise === promise) return;
+        const { failure } = await simulation.run();
+        if (failure?.promise === promise && detail.test(failure.detail)) return;
       }
       assert.fail('Every seed keeps it.');
     }).timeout(600_000);
