@@ -111,6 +111,8 @@ export type Baseline = z.output<typeof baseline>;
 const trial = evidence.omit({ seen: true }).extend({
   /** Running pods have been moved onto it, or a node was launched for that. */
   hasCanary: z.boolean(),
+  /** The pools that those pods came from. */
+  sources: z.array(z.string()),
   /** By workload. */
   before: z.record(z.string(), baseline),
   incidents: z.array(incident),

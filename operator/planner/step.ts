@@ -44,6 +44,8 @@ export interface PoolReport {
   readonly health: 'ready' | 'waiting' | 'stalled';
   readonly reason: string;
   readonly message: string;
+  /** Set for a deleted pool that must not go yet, even with no node left. */
+  readonly awaitsTrial?: true;
   readonly rolledOut: { readonly done: boolean; readonly reason: string; readonly message: string };
 }
 

@@ -1,5 +1,5 @@
 // Pods that run to completion: which of them a drain waits for, and how those that have ended did so.
-import { parseDuration, type Disruption } from '../../crds/index.js';
+import { parseDuration, taints, type Disruption } from '../../crds/index.js';
 import type { DeepReadonly, Job, Pod } from '../../crds/kubernetes.js';
 import { compareText, namespacedName, namespaceOf, timeOf } from './metadata.js';
 import type { NodeRecord } from './node.js';
@@ -15,10 +15,18 @@ export const ignoresDisruption = ({ spec }: DeepReadonly<Job>): boolean =>
       ),
   ) ?? false;
 
-/** An eviction would lose its work, and its owner has not accepted that. `isRetried` gets a Job as namespace/name. */
-export function mustFinish(pod: PodRecord, isRetried: (job: string) => boolean): boolean {
+/**
+ * An eviction would lose its work, and its owner has not accepted that. `isRetried` gets a Job as namespace/name.
+ * A pod that crashes on a node of a failed revision would never finish there.
+ */
+export function mustFinish(pod: PodRecord, node: NodeRecord, isRetried: (job: string) => boolean): boolean {
   const { runsToCompletion, isSafeToEvict, terminating, owner = '' } = pod;
   if (!runsToCompletion || isSafeToEvict || terminating) return false;
+  if (
+    pod.crashing &&
+    node.taints.some(({ key, effect }) => key === taints.outdated && effect === 'NoSchedule')
+  )
+    return false;
   return !(owner.startsWith('Job/') && isRetried(owner.slice('Job/'.length)));
 }
 

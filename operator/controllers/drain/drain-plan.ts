@@ -1,5 +1,4 @@
 // What a drain does next. Pure.
-import { mustFinish } from '../../snapshot/completion.js';
 import { compareText, timeOf } from '../../snapshot/metadata.js';
 import { type PodRecord, readPod } from '../../snapshot/pod.js';
 import { isProtected } from '../../snapshot/protection.js';
@@ -32,10 +31,10 @@ export interface DrainFacts {
   readonly handOverOf?: (pod: CachedPod, record: PodRecord) => Progress | undefined;
   /** Nothing can call the drain off, so a successor is not waited for once it is overdue. */
   readonly isFinal?: boolean;
-  /** The node is sound, and the planner can cancel the drain. It does so for a pod that nothing would recreate. */
+  /** The node is sound, so a pod that nothing would recreate is kept. The planner then cancels the drain if it can. */
   readonly isVoluntary?: boolean;
   /** Set if pods that run to completion are let finish, which they are until `until` or `deadline`. */
-  readonly jobs?: { readonly until: number; readonly isRetried: (job: string) => boolean };
+  readonly jobs?: { readonly until: number; readonly mustFinish: (pod: PodRecord) => boolean };
 }
 
 export interface DrainPlan {
@@ -150,7 +149,7 @@ export function planDrain(facts: DrainFacts): DrainPlan {
     it.isIrreplaceable === true && facts.isVoluntary === true && mayHold(it);
   const protects = (it: PodOnNode): boolean => it.role === 'workload' && isProtected(it, now) && mayHold(it);
   const isLetFinish = (it: PodOnNode): boolean =>
-    jobs !== undefined && now < jobs.until && mayHold(it) && mustFinish(it, jobs.isRetried);
+    jobs !== undefined && now < jobs.until && mayHold(it) && jobs.mustFinish(it);
   const present = readPods(pods);
   // They take no part in the drain, so not even critical pods wait for them.
   const finishing = present.filter(isLetFinish);

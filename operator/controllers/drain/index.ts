@@ -6,7 +6,7 @@
 // that a successor starts, and is evicted only once that one is Ready.
 import { annotations, budgetedReasons, parseDuration } from '../../../crds/index.js';
 import { hasCode, messageOf, type Permission, Pod, type ReconcileContext } from '../../sdk/index.js';
-import { jobsWaitUntil } from '../../snapshot/completion.js';
+import { jobsWaitUntil, mustFinish } from '../../snapshot/completion.js';
 import { declinedReason } from '../../snapshot/hand-over.js';
 import { namespacedName, namespaceOf, timeOf } from '../../snapshot/metadata.js';
 import { readNode } from '../../snapshot/node.js';
@@ -67,6 +67,13 @@ export async function drain(
   // A node that was marked by hand has no start, and so no timeout.
   const since = drainingSince(node) || now;
   const mayCancel = pool !== undefined && !isFinal(node, caches);
+  const reason = causeOn(node)?.reason;
+  const nodeReady = readinessOf(node) === 'True';
+  const nodeRecord = readNode(node);
+  const isRetried = (job: string): boolean => {
+    const [namespace, jobName = ''] = job.split('/');
+    return ctx.get(caches.jobs, jobName, namespace) !== undefined;
+  };
   const plan = planDrain({
     pods: ctx.byIndex(caches.pods, 'node', name),
     now,
@@ -74,18 +81,14 @@ export async function drain(
     returns: readReturns(node.metadata.annotations),
     deadline: since + parseDuration(pool?.spec.disruption.drainTimeout ?? 'Never'),
     kubeletDead: readinessOf(node) === 'Unknown',
-    nodeReady: readinessOf(node) === 'True',
-    interrupted: options.interrupted === true || causeOn(node)?.reason === 'Interrupted',
-    handOverOf: (pod, record) =>
-      readinessOf(node) === 'True' ? progressOf(pod, record, ctx, caches) : undefined,
+    nodeReady,
+    interrupted: options.interrupted === true || reason === 'Interrupted',
+    handOverOf: (pod, record) => (nodeReady ? progressOf(pod, record, ctx, caches) : undefined),
     isFinal: !mayCancel,
-    isVoluntary: mayCancel && causeOn(node)?.reason !== 'Unhealthy',
+    isVoluntary: mayCancel ? reason !== 'Unhealthy' : pool && reason === 'Deleted' && nodeReady,
     jobs: {
-      until: jobsWaitUntil(readNode(node), pool?.spec.disruption),
-      isRetried(job) {
-        const [namespace, jobName = ''] = job.split('/');
-        return ctx.get(caches.jobs, jobName, namespace) !== undefined;
-      },
+      until: jobsWaitUntil(nodeRecord, pool?.spec.disruption),
+      mustFinish: (pod) => mustFinish(pod, nodeRecord, isRetried),
     },
   });
   if (plan.done) return undefined;

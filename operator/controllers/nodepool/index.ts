@@ -184,6 +184,10 @@ async function cleanup(pool: CachedPool, ctx: PoolContext, deps: Dependencies): 
       report && { status: report.status, conditions: [rolledOut(report)] },
     );
   }
+  // A new leader waits for its first pass.
+  const { reports, trouble } = deps.plannerStatus;
+  if (reports.get(name)?.report.awaitsTrial ?? (!reports.has(name) && trouble === undefined))
+    return progressing('Removing', 'Waiting for the verdict on the canary that has its last pods.');
   // The caches may not show a restore yet, nor the pool that it has made, and deleted revisions do not come back.
   if (await ctx.client.get(ControllerRevision, restoreRecordName(NodePool.kind, name), deps.namespace))
     return { ...restoring, after: 1000 };

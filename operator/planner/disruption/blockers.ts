@@ -124,11 +124,20 @@ export class Blockers {
     return pod.running ? this.#podBudgetsOf(pod) : [];
   }
 
+  /** A budget that wants no pod healthy lets a Ready pod go. It never lets its successor go if that one fails. */
+  keepsIfUnready(pod: PodRecord): boolean {
+    return this.#budgetsOver(pod).some(
+      ({ desired, alwaysEvictsUnready }) => desired === 0 && !alwaysEvictsUnready,
+    );
+  }
+
+  #budgetsOver({ namespace, labels }: PodRecord): PodBudgetRecord[] {
+    return (this.#budgets.get(namespace) ?? []).filter(({ selector }) => matches(selector, labels));
+  }
+
   /** Follows the rules of the Eviction API. */
   #podBudgetsOf(pod: PodRecord): DrainBlocker[] {
-    const budgets = (this.#budgets.get(pod.namespace) ?? []).filter(({ selector }) =>
-      matches(selector, pod.labels),
-    );
+    const budgets = this.#budgetsOver(pod);
     // A hand-over adds a healthy pod before this one goes.
     const surge = Number(budgets.length > 0 && handOverOf(pod, this.#around)?.type === 'possible');
     return budgets.flatMap(({ name, allowed, healthy, desired, expected, alwaysEvictsUnready }) => {
@@ -145,6 +154,10 @@ export class Blockers {
         (pod.readySince === undefined && (alwaysEvictsUnready || (desired > 0 && healthy >= desired)))
       )
         return [];
+      if (pod.crashing && desired === 0)
+        return blocker(
+          `the PodDisruptionBudget ${name} keeps ${pod.name} while it crashes; delete the pod, or give the budget unhealthyPodEvictionPolicy: AlwaysAllow`,
+        );
       // A budget expects only the pods that exist, which for a moment lacks one that was evicted.
       const replicas = Math.max(expected, this.#replicas.get(pod.owner) ?? 0);
       return desired >= replicas + surge

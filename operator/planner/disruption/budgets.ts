@@ -1,6 +1,7 @@
 // How many of a pool's nodes may go at once, and what keeps all of them from going.
-import { parseDuration } from '../../../crds/index.js';
-import { memo } from '../../snapshot/collections.js';
+import { amountsOf, parseDuration } from '../../../crds/index.js';
+import { memo, sum } from '../../snapshot/collections.js';
+import { capacityOf } from '../fleet/expected.js';
 import type { FleetView } from '../fleet/index.js';
 import { isDeleted, type ManagedNode } from '../fleet/nodes.js';
 import { waitsForJobs } from '../fleet/pods.js';
@@ -27,6 +28,7 @@ const frozen: Suspension = {
 
 export class DisruptionBudgets {
   readonly #view: FleetView;
+  readonly #jobsInTheWay = new Map<string, boolean>();
   readonly #allowances = new Map<string, Allowance>();
 
   constructor(view: FleetView) {
@@ -50,12 +52,14 @@ export class DisruptionBudgets {
   }
 
   #left(pool: Pool, policy: Policy, turnover: Turnover, isGoing: (managed: ManagedNode) => boolean): number {
+    const isReplaceable = !this.areJobsInTheWay(pool);
     const isDisrupted = (managed: ManagedNode): boolean => {
       const { node, nodeClaim, openedAt } = managed;
       // A Node goes a moment before its claim.
       if (!node) return nodeClaim?.deleting === true && nodeClaim.status.nodeName !== undefined;
       return (
-        openedAt !== undefined && (!node.ready || (isGoing(managed) && !waitsForJobs(this.#view, managed)))
+        openedAt !== undefined &&
+        (!node.ready || (isGoing(managed) && !(isReplaceable && waitsForJobs(this.#view, managed))))
       );
     };
     const { cap, eventualCap } = this.#allowance(pool, policy, turnover.sizeOf(pool));
@@ -65,6 +69,18 @@ export class DisruptionBudgets {
     // A deletion cannot be refused, so one such node may go whatever the budget.
     const isDeletedAndGoing = (it: ManagedNode): boolean => isDeleted(it) && isGoing(it) && isDisrupted(it);
     return Number(!this.#view.fleet.nodesOf(pool).some(isDeletedAndGoing));
+  }
+
+  /** Nodes that wait for Jobs keep their budget while the limits leave no room for others. Or all would end up cordoned. */
+  areJobsInTheWay(pool: Pool): boolean {
+    const { fleet } = this.#view;
+    return memo(this.#jobsInTheWay, pool.name, () => {
+      const limits = Object.entries(amountsOf(pool.spec.limits));
+      const nodes = limits.length > 0 ? fleet.nodesOf(pool) : [];
+      const waiting = nodes.filter((managed) => waitsForJobs(this.#view, managed));
+      const needed = waiting.length > 0 ? [...nodes, ...waiting].map((it) => capacityOf(fleet, it)) : [];
+      return limits.some(([name, limit]) => sum(needed, (capacity) => capacity[name] ?? 0) > limit);
+    });
   }
 
   /** What keeps any node of the pool from going under the policy. */

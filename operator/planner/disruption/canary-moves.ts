@@ -3,10 +3,11 @@
 // We do not choose where evicted pods land. So a move counts for each unproved node that the scheduler could put one
 // of its pods on, and not only for those that the planner would.
 import { addAmounts } from '../../snapshot/pod-requests.js';
+import type { Revision } from '../../snapshot/pool.js';
 import { architectureOf, type ManagedNode } from '../fleet/nodes.js';
-import { movablePodsOn, workloadsOn } from '../fleet/pods.js';
+import { isReady, movablePodsOn, workloadsOn } from '../fleet/pods.js';
 import { poolRevisionId, skipsCanary, type Pool } from '../fleet/pools.js';
-import { conclusionOn, hasFailedOn, trialId } from '../fleet/proof.js';
+import { conclusionOn, hasFailedOn, isProved, trialId } from '../fleet/proof.js';
 import type { Fleet } from '../fleet/index.js';
 import type { OptionSet } from '../options/option-set.js';
 import { isUnderTrial } from '../rollout/evidence.js';
@@ -17,7 +18,6 @@ import type { LaunchOption } from '../scheduling/launch-option.js';
 import type { NodeInfo } from '../scheduling/node-info.js';
 import type { PodInfo } from '../scheduling/pod-info.js';
 import type { DisruptionView } from './index.js';
-import type { Policy } from './policy.js';
 
 /** A pool's target on one architecture, which some of a move's pods may land on. */
 interface Destination {
@@ -44,6 +44,13 @@ function isUnprovedOption({ pools }: Fleet, { poolRevision, labels }: LaunchOpti
     !skipsCanary(pool) &&
     !conclusionOn(pool, pool.target, architectureOf(labels))
   );
+}
+
+/** What another pool may launch for running pods. A fallback that has only opened has no trial, so the target is tried. */
+export function revisionsForMoves(pool: Pool): readonly Revision[] {
+  if (pool.deleting) return [];
+  const usable = pool.fallbacks.filter((it) => it === pool.target || isProved(it) || skipsCanary(pool));
+  return usable.length > 0 ? usable : pool.launchable.filter((it) => it === pool.target);
 }
 
 /** The same tiers without the options that need a canary. Those that the nodes are built from need none. */
@@ -145,11 +152,10 @@ export function proofFor(
   view: DisruptionView,
   nodes: readonly ManagedNode[],
   launches: readonly NodeInfo[],
-  { isUrgent }: Policy,
 ): Proof {
   const trials = new Map<string, string[]>();
   const sources = new Map<string, { destination: Destination; nodes: ManagedNode[] }>();
-  for (const source of isUrgent ? [] : nodes)
+  for (const source of nodes)
     for (const destination of destinationsOf(view, source, launches)) {
       const id = trialId(destination.pool, destination.architecture);
       trials.set(source.name, [...(trials.get(source.name) ?? []), id]);
@@ -177,13 +183,22 @@ export function hasFailedCanary({ fleet, decisions }: DisruptionView, { name }: 
   });
 }
 
-/** The best source of a canary comes first: the node with the most kinds of workload, and then with the fewest pods. */
+/**
+ * The best source of a canary comes first: the node with the most kinds of workload that can come back, and then
+ * with the fewest pods.
+ */
 export function byCanaryWorth(view: DisruptionView, nodes: readonly ManagedNode[]): ManagedNode[] {
   return nodes
     .map((managed) => {
-      const pods = movablePodsOn(view, managed).filter(({ readySince }) => readySince !== undefined);
-      return { managed, kinds: new Set(pods.flatMap(({ owner }) => owner ?? [])).size, pods: pods.length };
+      const pods = movablePodsOn(view, managed).filter(isReady);
+      const kinds = new Set(pods.flatMap(({ owner }) => owner ?? [])).size;
+      return {
+        managed,
+        kinds,
+        pods: pods.length,
+        isRisky: pods.some((pod) => view.blockers.keepsIfUnready(pod)),
+      };
     })
-    .sort((a, b) => b.kinds - a.kinds || a.pods - b.pods)
+    .sort((a, b) => Number(a.isRisky) - Number(b.isRisky) || b.kinds - a.kinds || a.pods - b.pods)
     .map(({ managed }) => managed);
 }

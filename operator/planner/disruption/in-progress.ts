@@ -8,7 +8,7 @@ import type { ManagedNode } from '../fleet/nodes.js';
 import { movablePodsOn } from '../fleet/pods.js';
 import type { Pool } from '../fleet/pools.js';
 import type { Deciding } from '../pass/index.js';
-import { awaitedPod } from '../rollout/moved-pods.js';
+import { awaitedPod, isWayOut } from '../rollout/moved-pods.js';
 import type { NodeInfo } from '../scheduling/node-info.js';
 import type { Removal, RemovalReason } from '../types.js';
 import { published, reviewBlockers } from './blockers.js';
@@ -175,14 +175,15 @@ function finishReplacements(
   let budgetLeft = budgets.drainsAllowed(pool, policy, candidates);
   const awaited = policy.isUrgent ? undefined : awaitedPod(pass, pool, policy.reason);
   // The rest of a wave does not wait for pods that merely start.
-  if (awaited?.isOverdue || awaited?.pod.crashing) return reserveRoom(pass, pool, policy, nodes);
+  const failing = awaited?.isOverdue || awaited?.pod.crashing ? awaited.pod : undefined;
   const free: ManagedNode[] = [];
   const delayed: ManagedNode[] = [];
   for (const managed of nodes) {
     const blockers = reviewBlockers(pass, managed, pool, policy);
     const lasting = blockers.find(({ isTransient }) => !isTransient) ?? (savesMoney ? suspension : undefined);
     if (lasting) backOff(pass, managed, lasting.message);
-    else if (suspension || blockers.length > 0) delayed.push(managed);
+    else if (suspension || blockers.length > 0 || (failing && !isWayOut(managed, failing)))
+      delayed.push(managed);
     // A node that is not Ready counts against the budget already.
     else (!managed.node!.ready || budgetLeft-- > 0 ? free : delayed).push(managed);
     const blockedBy = published(suspension ? [{ ...suspension, name: pool.name }] : blockers);

@@ -42,7 +42,8 @@ export function disruptionView(
       .filter((it) => pool.deleting || !isUpToDate(candidates, pool, it));
     const rollout = {
       outdated: nodes.length,
-      waitsForJobs: nodes.length > 0 && nodes.every((it) => holdsOnlyJobs(view, it)),
+      waitsForJobs:
+        nodes.length > 0 && (nodes.every((it) => holdsOnlyJobs(view, it)) || budgets.areJobsInTheWay(pool)),
       trials: trialsOf(view, pool),
     };
     return {

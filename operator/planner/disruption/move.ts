@@ -18,6 +18,7 @@ import { hasProblem, needsSuccessor, type PodInfo } from '../scheduling/pod-info
 import type { Removal, RemovalReason } from '../types.js';
 import { proofFor, type Proof } from './canary-moves.js';
 import type { DisruptionView } from './index.js';
+import { lastReplicasWait } from './last-replicas.js';
 import type { Policy } from './policy.js';
 import { simulateScheduler } from './simulate-scheduler.js';
 import { shrinkDeletedPool } from './deleted-pools.js';
@@ -131,7 +132,13 @@ function moveOut(
       ? surgeObjection(view, launches)
       : undefined;
   const fits = left.length === 0 && !objection;
-  const proof: Proof = fits ? proofFor(view, nodes, launches, options.policy) : { trials: new Map() };
+  const isAtStake = fits && !options.policy.isUrgent;
+  const { trials, wait }: Proof = isAtStake ? proofFor(view, nodes, launches) : { trials: new Map() };
+  const drainedNow = isAtStake && !wait ? withoutReplacements(view, nodes, launches) : [];
+  const proof = {
+    trials,
+    wait: wait ?? (drainedNow.length > 0 ? lastReplicasWait(view, drainedNow) : undefined),
+  };
   return {
     nodes,
     launches,
@@ -185,6 +192,15 @@ function planMissingNodes(
   return planEmptyNodes(view, pool, { count, purpose, revision, limits: limitsWithout(view, nodes) });
 }
 
+function withoutReplacements(
+  { purposes }: DisruptionView,
+  nodes: readonly ManagedNode[],
+  launches: readonly NodeInfo[],
+): ManagedNode[] {
+  const replaced = new Set(launches.flatMap((nodeInfo) => purposes.get(nodeInfo)!.replaces));
+  return nodes.filter(({ name }) => !replaced.has(name));
+}
+
 export function removalOf(managed: ManagedNode, reason: RemovalReason, message: string): Removal {
   return {
     node: managed.name,
@@ -201,12 +217,12 @@ export function startMove(
   move: Move,
   removal: (managed: ManagedNode) => Removal,
 ): void {
-  const replaced = new Set(move.launches.flatMap((nodeInfo) => pass.purposes.get(nodeInfo)!.replaces));
+  const drainedNow = withoutReplacements(pass, move.nodes, move.launches);
   for (const managed of move.nodes) {
     const trials = move.proof.trials.get(managed.name) ?? [];
     for (const trial of trials) pass.decisions.startCanary(trial, managed.name);
-    if (replaced.has(managed.name)) pass.decisions.replace(removal(managed));
-    else startDrain(pass, removal(managed), trials);
+    if (drainedNow.includes(managed)) startDrain(pass, removal(managed), trials);
+    else pass.decisions.replace(removal(managed));
   }
 }
 

@@ -110,7 +110,7 @@ export const policies: Readonly<Record<Cause, Policy>> = {
     waitsForJobs: false,
     isUrgent: true,
   },
-  Deleted: { ...usual, reason: 'Deleted', order: 3, suspendedBy: ['freeze'], blockedByPods: 'never' },
+  Deleted: { ...usual, reason: 'Deleted', order: 3, suspendedBy: ['freeze'] },
   PoolRemoved: { ...usual, reason: 'PoolRemoved', order: 4 },
   Requested: { ...usual, reason: 'Drifted', order: 5, suspendedBy: ['freeze', 'budget'] },
   Outdated: roll,

@@ -2,10 +2,12 @@
 import { groupBy } from '../../snapshot/collections.js';
 import { isEmpty } from '../fleet/index.js';
 import type { ManagedNode } from '../fleet/nodes.js';
+import { isReady, workloadsOn } from '../fleet/pods.js';
 import { restartedAt, type Pool } from '../fleet/pools.js';
 import { isOnTrial } from '../fleet/roles.js';
 import type { Deciding } from '../pass/index.js';
-import { awaitedPod } from '../rollout/moved-pods.js';
+import { isTroubled } from '../rollout/comparison.js';
+import { awaitedPod, isWayOut } from '../rollout/moved-pods.js';
 import { reviewBlockers, type DrainBlocker } from './blockers.js';
 import { byCanaryWorth } from './canary-moves.js';
 import { startCanaries } from './start-canaries.js';
@@ -42,7 +44,7 @@ function startWave(
     return wave.forEach((managed) =>
       block(pass, managed, [{ ...suspension, name: pool.name, isTransient: true }]),
     );
-  const free: ManagedNode[] = [];
+  let free: ManagedNode[] = [];
   const delayed: ManagedNode[] = [];
   for (const managed of wave) {
     const found = reviewBlockers(pass, managed, pool, policy);
@@ -51,7 +53,8 @@ function startWave(
     else block(pass, managed, blockers);
     if (blockers.length > 0 && blockers.every(({ isTransient }) => isTransient)) delayed.push(managed);
   }
-  if (!policy.isUrgent && awaitedPod(pass, pool, policy.reason)) return;
+  free = notWaitingForPods(pass, pool, policy, free);
+  if (free.length === 0) return;
 
   // Empty nodes go first, before pods can land on them. Then the oldest.
   free.sort((a, b) => Number(isEmpty(fleet, b)) - Number(isEmpty(fleet, a)) || a.createdAt - b.createdAt);
@@ -59,6 +62,30 @@ function startWave(
   if (isRoll(policy) && isOnTrial(fleet, pool)) startCanaries(pass, options, free);
   else if (isRoll(policy) && pool.spec.rollout.byZone) replaceByZone(pass, options, free, delayed);
   else replaceSome(pass, options, free, budgets.allowed(pool, policy, candidates));
+}
+
+/** Of the nodes, those that need not wait for the pods of an earlier wave. */
+function notWaitingForPods(
+  view: DisruptionView,
+  pool: Pool,
+  policy: Policy,
+  nodes: ManagedNode[],
+): ManagedNode[] {
+  const { fleet, candidates } = view;
+  const awaited = awaitedPod(view, pool, policy.reason);
+  if (!policy.isUrgent) return awaited ? nodes.filter((managed) => isWayOut(managed, awaited.pod)) : nodes;
+  if (!policy.isRollback) return nodes;
+  // Pods that are well on a failed revision go last, and only once those that were not have recovered elsewhere. If
+  // they do not, the fault was the workload's, and would take down each pod that moves.
+  const troubled = nodes.filter(
+    (it) =>
+      !it.node!.ready ||
+      isEmpty(fleet, it) ||
+      workloadsOn(fleet, it).some((pod) => isTroubled(view, pod) || !isReady(pod)),
+  );
+  const host = fleet.node(awaited?.pod.node ?? '');
+  const isRecovering = awaited !== undefined && !(host && candidates.get(host)?.policy.isRollback);
+  return troubled.length > 0 || isRecovering ? troubled : nodes;
 }
 
 /** What cancelled the node's last drain, while that backoff lasts. One from before a revert or a retry says nothing. */

@@ -7,6 +7,7 @@ import { Diagnosis } from '../provisioning/diagnosis.js';
 import { tiersOf } from '../provisioning/view.js';
 import type { Removal } from '../types.js';
 import { published, type DrainBlocker } from './blockers.js';
+import { revisionsForMoves } from './canary-moves.js';
 import type { DisruptionView } from './index.js';
 import { destinations, removalOf, startMove, tryMove, type Move, type MoveOptions } from './move.js';
 import { isRoll, type Policy } from './policy.js';
@@ -17,8 +18,9 @@ export function replacementOptions(view: DisruptionView, pool: Pool, policy: Pol
   const { fleet, candidates } = view;
   const revision = policy.buildsOn === 'target' && !isHalted(pool) ? pool.target : pool.serving;
   const tiers = tiersOf(view, (each) => {
-    if (each.deleting && !policy.isUrgent) return [];
-    return each === pool && revision !== pool.serving ? [revision] : each.fallbacks;
+    if (policy.isUrgent) return each.launchable;
+    if (each !== pool || pool.deleting) return revisionsForMoves(each);
+    return revision === pool.serving ? pool.fallbacks : [revision];
   });
   // To get off a broken node, moving twice is the lesser harm.
   const waitingCandidates = (policy.isUrgent ? view.nodeInfos : []).filter(({ name }) => {

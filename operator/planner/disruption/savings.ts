@@ -5,7 +5,7 @@ import type { Pool } from '../fleet/pools.js';
 import { resourcePrices } from '../packing/lp/resource-prices.js';
 import { tiersOf } from '../provisioning/view.js';
 import type { NodeInfo } from '../scheduling/node-info.js';
-import { provedTiers } from './canary-moves.js';
+import { provedTiers, revisionsForMoves } from './canary-moves.js';
 import type { DisruptionView } from './index.js';
 import { destinations, tryMove, type Move, type MoveOptions } from './move.js';
 import { policies } from './policy.js';
@@ -34,7 +34,7 @@ export function bestSaving(
   const policy = policies.Underutilized;
   const budgetLeft = Math.min(largestGroup, view.budgets.allowed(pool, policy, view.candidates));
   if (budgetLeft === 0) return undefined;
-  const tiers = tiersOf(view, (each) => (each.deleting ? [] : [each.serving]));
+  const tiers = tiersOf(view, (each) => (each === pool ? [pool.serving] : revisionsForMoves(each)));
   const tightest: MoveOptions = { pool, policy, nodeInfos: fullestFirst(view), tiers };
   // From the tightest packing to the one that the scheduler can least disturb.
   const ways: MoveOptions[] = [

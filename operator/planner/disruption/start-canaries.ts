@@ -38,13 +38,16 @@ export function startCanaries(
     wanted - proving.length - underway.length,
   );
   if (isCanaryBooting(pass, pool)) return;
-  const outdated = fleet.disruptableOf(pool).filter((managed) => candidates.isDrifted(managed));
+  const outdated = fleet
+    .disruptableOf(pool)
+    .filter((it) => candidates.isDrifted(it) && !pass.decisions.isBlockedForGood(it.name));
   const onlyJobsRun = !isIdle && outdated.every((it) => movablePodsOn(pass, it).length === 0);
   if (onlyJobsRun && canaries.length >= wanted) return removeFinished(pass, options, nodes);
 
   // Only nodes with Ready pods are chosen, as only those test the target. But if leftover replacements use all of
   // `maxSurge`, any node will do, since removing it frees some.
-  const takesAny = isIdle || isSurgeSpent(pass, pool);
+  const isDeserted = canaries.length + underway.length === 0 && outdated.every((it) => isEmpty(fleet, it));
+  const takesAny = isIdle || isDeserted || isSurgeSpent(pass, pool);
   const tests = (it: ManagedNode): boolean =>
     holdsReadyPods(fleet, it) && (onlyJobsRun || !holdsOnlyJobs(pass, it));
   const healthy = nodes.filter((managed) => takesAny || tests(managed));
@@ -62,7 +65,7 @@ export function startCanaries(
     ),
     tiers: tiersOf(pass, (each) => (each === pool ? [pool.target] : [])),
     goal: 'fewest',
-    needsNode: isIdle && pool.lastGood !== undefined,
+    needsNode: (isIdle || isDeserted) && pool.lastGood !== undefined,
     makesRoomForJobs: onlyJobsRun,
   };
   const byZone = (a: ManagedNode, b: ManagedNode): number =>

@@ -44,3 +44,13 @@ export function failureOf(spec: PoolSpec, verdict: Verdict | undefined): Conclus
   const architecture = architecturesWith(verdict, 'Failed').find((it) => allowsArchitecture(spec, it));
   return architecture === undefined ? undefined : verdict!.architectures![architecture];
 }
+
+/** Whether the revision is proved on any architecture. */
+export const isProved = ({ verdict }: Revision): boolean =>
+  verdict?.result === 'Good' && (!verdict.architectures || architecturesWith(verdict, 'Good').length > 0);
+
+/** Only the target has trials. So an earlier revision that is proved on some architecture is used on no other. */
+export function mayLaunchOn(pool: Judged, revision: Revision, architecture: string): boolean {
+  const conclusion = conclusionOn(pool, revision, architecture);
+  return conclusion ? conclusion.result === 'Good' : revision === pool.target || !isProved(revision);
+}

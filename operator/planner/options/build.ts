@@ -8,7 +8,7 @@ import type { Fleet } from '../fleet/index.js';
 import { plannedLabels, requirementsOf } from '../fleet/node-labels.js';
 import { poolRevisionId, zonesOf, type Pool } from '../fleet/pools.js';
 import { architectureOf } from '../fleet/nodes.js';
-import { architecturesWith } from '../fleet/proof.js';
+import { mayLaunchOn } from '../fleet/proof.js';
 import { memo } from '../../snapshot/collections.js';
 import type { DaemonLoad, LaunchOption, PoolRevision } from '../scheduling/launch-option.js';
 import { LaunchOptions } from './index.js';
@@ -19,13 +19,14 @@ const cache = new WeakMap<Catalog, { basis: string; launchOptions: LaunchOptions
 export function buildLaunchOptions(fleet: Fleet): LaunchOptions {
   const { catalog, daemons, observedCapacity } = fleet;
   const pools = [...fleet.pools.values()];
+  const architectures = [...new Set(catalog.instanceTypes.map((type) => architectureOf(type.labels)))];
   const basis = JSON.stringify([
     pools.map((pool) => [
       pool.spec.requirements,
       pool.spec.weight,
       pool.planning,
       pool.reach,
-      pool.launchable.map((r) => failedArchitectures(pool, r)),
+      pool.launchable.map((r) => architectures.filter((it) => mayLaunchOn(pool, r, it))),
       pool.launchable.map((r) => [poolRevisionId(r), observedCapacity.cacheKey(pool, r)]),
     ]),
     daemons.map(({ pod }) => [pod.name, pod.labels, pod.requests, pod.constraints.id]),
@@ -49,10 +50,6 @@ export function buildLaunchOptions(fleet: Fleet): LaunchOptions {
   return launchOptions;
 }
 
-function failedArchitectures(pool: Pool, revision: Revision): string[] {
-  return architecturesWith(revision === pool.target ? pool.verdict : revision.verdict, 'Failed');
-}
-
 function optionsOf(
   { catalog, daemons, observedCapacity }: Fleet,
   pool: Pool,
@@ -69,12 +66,14 @@ function optionsOf(
   const requirements = requirementsOf(pool.spec);
   const { taints } = revision.blueprint;
   const architectures = Object.keys(revision.images);
-  const failed = failedArchitectures(pool, revision);
   const zones = zonesOf(pool, revision);
   const byPurchase = requirements.filter(({ key }) => key === labels.capacityType || key === labels.zone);
   return catalog.instanceTypes.flatMap((type) => {
     const architecture = architectureOf(type.labels);
-    if ((architectures.length > 0 && !architectures.includes(architecture)) || failed.includes(architecture))
+    if (
+      (architectures.length > 0 && !architectures.includes(architecture)) ||
+      !mayLaunchOn(pool, revision, architecture)
+    )
       return [];
     // Most of a catalog fails here, before its labels are worth building.
     if (

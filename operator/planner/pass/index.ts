@@ -18,6 +18,7 @@ export interface DecisionsSoFar {
   readonly memory: { readonly [Key in keyof Memory]: Readonly<Memory[Key]> };
   readonly backoffs: Pick<Backoffs, 'get' | 'active'>;
   readonly blocked: readonly Removal[];
+  readonly drained: readonly Removal[];
   /** Whether this pass has started to replace or drain the node. */
   hasStarted(node: string): boolean;
   /** Whether this pass puts the draining node back into service. */

@@ -16,6 +16,8 @@ export interface Finding {
   readonly failsAt: number;
   /** Absent if it is about a node or its daemons. */
   readonly workload?: string;
+  /** Where it cannot fail the trial, it holds it up only until then. */
+  readonly endsAt?: number;
   /** Nothing has gone wrong yet: a pod is still starting. */
   readonly isStarting?: boolean;
 }
@@ -93,6 +95,7 @@ const noIncidents: Check = ({ clock }, { pool, record }) => {
       reason: reasonOf(incident),
       message: describeIncident(incident),
       failsAt: (incident.excessiveAt ?? Infinity) + Math.min(soak, longestDoubtMs),
+      endsAt: incident.at + soak,
       workload: isOfNode(incident) ? undefined : incident.subject,
     }));
 };

@@ -2,10 +2,12 @@
 import type { Baseline } from '../../../crds/index.js';
 import { groupBy, memo, sum } from '../../snapshot/collections.js';
 import { kindOfWork, type FinishedPod } from '../../snapshot/completion.js';
+import { compareText } from '../../snapshot/metadata.js';
 import type { PodRecord } from '../../snapshot/pod.js';
 import type { FleetView } from '../fleet/index.js';
 import type { ManagedNode } from '../fleet/nodes.js';
 import { isReady } from '../fleet/pods.js';
+import { skipsCanary } from '../fleet/pools.js';
 import { conclusionOn, trialId } from '../fleet/proof.js';
 import { isOfTarget, revisionOf } from '../fleet/roles.js';
 
@@ -27,10 +29,11 @@ export interface Standing {
 }
 
 /** Whether the pod has crashed or lost readiness lately. One that is still starting has not. */
-export function isTroubled({ fleet, clock }: FleetView, pod: PodRecord): boolean {
+export function isTroubled({ fleet, clock }: FleetView, pod: PodRecord, leastRestarts = 1): boolean {
   const { crashing, restarts, lostReadinessAt, readySince = 0, boundAt, node = '' } = pod;
   const lately = clock.now - latelyMs;
-  if (crashing || lostReadinessAt !== undefined || (restarts?.at ?? 0) > lately) return true;
+  if (crashing || lostReadinessAt !== undefined) return true;
+  if (restarts && restarts.at > lately) return restarts.count >= leastRestarts;
   // It is Ready again, and not because its node is.
   const nodeRecoveredAt = fleet.cluster.nodes.get(node)?.readyChangedAt ?? 0;
   return readySince > Math.max(lately, boundAt + latelyMs, nodeRecoveredAt + 60_000);
@@ -58,9 +61,12 @@ export class Comparison {
       const finished = this.#finishedOf(workload);
       const lately = finished.filter(({ at }) => at > this.#view.clock.now - latelyMs);
       const troubled =
-        sum(pods, (pod) => Number(isTroubled(this.#view, pod))) +
+        // One restart elsewhere is no excuse for a crash loop.
+        sum(pods, (pod) => Number(isTroubled(this.#view, pod, 2))) +
         sum(lately, ({ outcome }) => Number(outcome !== 'Completed'));
-      const isUnsteady = isCommon(troubled, pods.length + lately.length);
+      // Runs may be hours apart, so the latest speaks for them however long ago it ended.
+      const [latest] = finished.toSorted((a, b) => b.at - a.at || compareText(a.uid, b.uid));
+      const isUnsteady = isCommon(troubled, pods.length + lately.length) || latest?.outcome === 'Failed';
       const atStart = ({ restarts, boundAt }: PodRecord): number =>
         restarts && restarts.at < boundAt + latelyMs ? restarts.count : 0;
       return {
@@ -73,10 +79,16 @@ export class Comparison {
     });
   }
 
+  /** It is in trouble elsewhere too. How it did before counts once it has no pod left there. */
+  hasOwnFault(workload: string, before: Baseline | undefined): boolean {
+    const { pods, isUnsteady } = this.of(workload);
+    return isUnsteady || (pods.length === 0 && before?.isUnsteady === true);
+  }
+
   /** Whether trouble of the workload on the trial's nodes is theirs: it is healthy elsewhere, or was before. */
   blamesNodes(workload: string, before: Baseline | undefined): boolean {
-    const { pods, isHealthy, isUnsteady } = this.of(workload);
-    if (isUnsteady || before?.isUnsteady || (pods.length > 0 && !pods.some(isReady))) return false;
+    const { pods, isHealthy } = this.of(workload);
+    if (this.hasOwnFault(workload, before) || (pods.length > 0 && !pods.some(isReady))) return false;
     // A StatefulSet's pod can be broken by its own volume, so its siblings do not speak for it.
     return (before?.ready ?? 0) > 0 || (isHealthy && !workload.startsWith('StatefulSet/'));
   }
@@ -91,8 +103,12 @@ export class Comparison {
       if (!fleet.cluster.nodes.get(name)?.ready) return false;
       if (!managed || !pool) return true;
       if (this.#isOnTrial(managed) || managed.nodeClaim?.status.interrupted) return false;
-      const conclusion = conclusionOn(pool, revisionOf(managed, pool), managed.architecture);
+      const revision = revisionOf(managed, pool);
+      const conclusion = conclusionOn(pool, revision, managed.architecture);
       if (conclusion) return conclusion.result === 'Good';
+      // With no conclusion, these are canaries, perhaps ones that a later commit overtook.
+      if (managed.nodeClaim?.spec.replaces?.length && !skipsCanary(pool)) return false;
+      if (revision && revision !== pool.target && !revision.verdict) return false;
       const isCanary =
         pool.lastGood !== undefined ||
         fleet.cluster.memory.trials[trialId(pool, managed.architecture)]?.hasCanary === true;

@@ -2,7 +2,7 @@
 import { byKey, type Baseline, type Evidence, type TrialRecord } from '../../../crds/index.js';
 import { kindOfWork } from '../../snapshot/completion.js';
 import { tooManyUnhealthy } from '../fleet/health.js';
-import type { Fleet, FleetView } from '../fleet/index.js';
+import { isMigrating, type Fleet, type FleetView } from '../fleet/index.js';
 import type { ManagedNode } from '../fleet/nodes.js';
 import { isReady, workloadsOn } from '../fleet/pods.js';
 import { restartedAt, type Pool } from '../fleet/pools.js';
@@ -50,21 +50,40 @@ export function gatherEvidence(pass: Deciding<FleetView>, pool: Pool): void {
   for (const architecture of architecturesOf(fleet, pool)) {
     const last = lastRecordOf(fleet, pool, architecture);
     const conclusion = conclusionOn(pool, pool.target, architecture);
-    const isLaterWave = conclusion?.result === 'Good' && last !== undefined && isRolling(fleet, pool);
+    const isLaterWave =
+      conclusion?.result === 'Good' && last !== undefined && expectsMorePods(fleet, pool, last);
     if (conclusion && !isLaterWave) continue;
     const nodes = fleet.nodesOf(pool).filter((it) => isUnderTrial(it, pool, architecture));
     const since = Math.max(
       restartedAt(pool),
       Math.min(clock.now, ...nodes.map(({ createdAt }) => createdAt)),
     );
-    const start = last ?? { since, nodes: [], workloads: [], hasCanary: false, before: {}, incidents: [] };
+    const start = last ?? {
+      since,
+      nodes: [],
+      workloads: [],
+      hasCanary: false,
+      sources: [],
+      before: {},
+      incidents: [],
+    };
     const record = updated(pass, pool, architecture, nodes, start, isLaterWave);
     if (nodes.length + record.incidents.length + Object.keys(record.before).length > 0 || isLaterWave)
       decisions.memory.trials[trialId(pool, architecture)] = record;
   }
 }
 
-const isRolling = (fleet: Fleet, pool: Pool): boolean =>
+/** From the pool's old nodes, or from those of a pool that is being deleted or replaced. */
+function expectsMorePods(fleet: Fleet, pool: Pool, { before, sources }: TrialRecord): boolean {
+  return (
+    isRolling(fleet, pool) ||
+    isMigrating(fleet, pool) ||
+    sources.some((name) => fleet.pools.get(name)?.deleting) ||
+    Object.keys(before).length > 0
+  );
+}
+
+export const isRolling = (fleet: Fleet, pool: Pool): boolean =>
   pool.lastGood !== undefined && fleet.nodesOf(pool).some((it) => !isOfTarget(it, pool));
 
 function updated(
@@ -81,24 +100,35 @@ function updated(
   const here = podsByWorkload(view, nodes);
   const before = { ...(!pool.verdict && jobsBefore(view, pool)), ...last.before };
   let hasCanary = last.hasCanary || all.some((it) => isForRunningPods(it) && !replacesItsLike(fleet, it));
-  for (const { pool: source, owners, restarts, unsteady, trials, at } of fleet.cluster.memory.moves) {
+  const sources = new Set(last.sources);
+  for (const { pool: source, reason, owners, restarts, unsteady, trials, at } of fleet.cluster.memory.moves) {
     const isCanary = trials?.includes(id) ?? false;
+    if (isCanary) sources.add(source);
+    if (isLaterWave && (source === pool.name ? reason !== 'Drifted' : !sources.has(source))) continue;
     for (const [owner, ready] of Object.entries(owners)) {
       const hasLanded = here.get(owner)?.some(({ createdAt }) => createdAt >= at - 5000) ?? false;
       if (at < restartedAt(pool) || !(hasLanded || (isCanary && source === pool.name))) continue;
       hasCanary ||= isCanary;
-      // The first stands, as later ones may show what the trial itself has done to the workload.
+      // The first counts stand, as later ones may show what the trial itself has done to the workload.
       const first = {
         ready,
         restarts: restarts?.[owner] ?? 0,
         isUnsteady: unsteady?.includes(owner) ?? false,
       };
-      before[owner] = { ...(before[owner] ?? first), at: Math.max(at, before[owner]?.at ?? 0) };
+      before[owner] = {
+        ...(before[owner] ?? first),
+        isUnsteady: first.isUnsteady || (before[owner]?.isUnsteady ?? false),
+        at: Math.max(at, before[owner]?.at ?? 0),
+      };
     }
   }
-  // After the proof, only the workloads that have just moved are watched.
+  // After the proof, only the workloads that have just moved are watched, and those for as long as they are in trouble.
+  const isInTrouble = (workload: string): boolean =>
+    last.incidents.some(({ subject, at }) => subject === workload && clock.now < at + latelyMs);
   const watched = Object.entries(before)
-    .filter(([, { at }]) => !isLaterWave || !clock.reached(at + 2 * latelyMs))
+    .filter(
+      ([workload, { at }]) => !isLaterWave || isInTrouble(workload) || !clock.reached(at + 2 * latelyMs),
+    )
     .sort((a, b) => b[1].at - a[1].at || byKey(a, b))
     .slice(0, mostBaselines);
   const completed = nodes.flatMap(({ name }) =>
@@ -119,6 +149,7 @@ function updated(
     ),
     workloads: listed(last.workloads, [...healthy, ...completed]),
     hasCanary,
+    sources: [...sources].sort().slice(0, mostListed),
     before: Object.fromEntries(watched.sort(byKey)),
   };
   // While the other nodes are down too, the trial's are not to blame.
@@ -142,13 +173,21 @@ function replacesItsLike(fleet: Fleet, { nodeClaim, pool, revision, architecture
   });
 }
 
-/** Jobs are not moved, so it is noted here that they ran on the nodes that a roll replaces. */
-function jobsBefore({ fleet }: FleetView, pool: Pool): Record<string, Baseline> {
+/** Jobs are not moved, and their pods go with their nodes, so it is noted here how they did on those that a roll replaces. */
+function jobsBefore(view: FleetView, pool: Pool): Record<string, Baseline> {
+  const { fleet } = view;
+  const { pods, finishedPods } = fleet.cluster;
   const before: Record<string, Baseline> = {};
-  if (fleet.cluster.pods.runningToCompletion().size === 0) return before;
-  for (const managed of fleet.disruptableOf(pool).filter((it) => it.isForeign ?? !isOfTarget(it, pool)))
+  if (pods.runningToCompletion().size + finishedPods.size === 0) return before;
+  const comparison = new Comparison(view);
+  const at = restartedAt(pool);
+  for (const managed of fleet.disruptableOf(pool).filter((it) => it.isForeign ?? !isOfTarget(it, pool))) {
+    for (const { workload, outcome } of finishedPods.get(managed.name) ?? [])
+      if (outcome === 'Failed' && comparison.of(workload).isUnsteady)
+        before[workload] = { ready: 0, restarts: 0, isUnsteady: true, at };
     for (const pod of workloadsOn(fleet, managed))
       if (pod.runsToCompletion && isReady(pod))
-        before[kindOfWork(pod)!] ??= { ready: 1, restarts: 0, isUnsteady: false, at: restartedAt(pool) };
+        before[kindOfWork(pod)!] ??= { ready: 1, restarts: 0, isUnsteady: false, at };
+  }
   return before;
 }

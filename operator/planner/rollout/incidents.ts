@@ -116,8 +116,7 @@ function ofNodes({ record, nodes }: Observed): Sighting[] {
 function isExcused({ fleet }: FleetView, observed: Observed, { type, subject, node }: Sighting): boolean {
   const { pool, record, comparison } = observed;
   if (type === 'NodeNotReady') return false;
-  const isOwnFault = (workload: string): boolean =>
-    comparison.of(workload).isUnsteady || record.before[workload]?.isUnsteady === true;
+  const isOwnFault = (workload: string): boolean => comparison.hasOwnFault(workload, record.before[workload]);
   if (type !== 'Pressure') return isOwnFault(subject);
   const others = fleet.disruptableOf(pool).filter(({ name }) => comparison.isComparable(name));
   const pressed = others.filter((it) => it.node!.pressure?.some((each) => each.type === subject));
@@ -148,10 +147,17 @@ export function incidentsOf(view: FleetView, observed: Observed): Incident[] {
       ...(excessiveAt && { excessiveAt }),
     });
   }
-  return [...incidents.values()]
-    .filter((incident) => !isExcused(view, observed, incident))
-    .sort((a, b) => b.count - a.count || compareText(keyOf(a), keyOf(b)))
-    .slice(0, mostIncidents);
+  return (
+    [...incidents.values()]
+      // One that was too much, and has not failed the trial by now, cannot.
+      .filter(
+        ({ excessiveAt, at }) =>
+          excessiveAt === undefined || view.clock.now < Math.max(at, excessiveAt) + latelyMs,
+      )
+      .filter((incident) => !isExcused(view, observed, incident))
+      .sort((a, b) => b.count - a.count || compareText(keyOf(a), keyOf(b)))
+      .slice(0, mostIncidents)
+  );
 }
 
 export function describeIncident({ type, subject, node, count }: Incident): string {

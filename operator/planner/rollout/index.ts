@@ -52,7 +52,7 @@ export interface Rollout {
   readonly phase: Phase;
   /** How many nodes are not yet current. */
   readonly outdated: number;
-  /** Each of those holds only pods that run to completion. The roll then waits, with no deadline. */
+  /** Only pods that run to completion hold it up. The roll then waits, with no deadline. */
   readonly waitsForJobs: boolean;
   readonly trials: readonly Trial[];
 }

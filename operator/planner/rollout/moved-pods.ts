@@ -6,6 +6,7 @@ import { sum } from '../../snapshot/collections.js';
 import { byName } from '../../snapshot/metadata.js';
 import type { PodRecord } from '../../snapshot/pod.js';
 import type { FleetView } from '../fleet/index.js';
+import { isDeleted, type ManagedNode } from '../fleet/nodes.js';
 import { isReady, waitsForJobs } from '../fleet/pods.js';
 import { restartedAt, type Pool } from '../fleet/pools.js';
 import type { Deciding } from '../pass/index.js';
@@ -117,3 +118,7 @@ export function awaitedPod(
     )
     .sort((a, b) => Number(b.isOverdue) - Number(a.isOverdue) || byName(a.pod, b.pod))[0];
 }
+
+/** Someone has asked for the very node to go that the awaited pod is on. */
+export const isWayOut = (managed: ManagedNode, { node }: PodRecord): boolean =>
+  node === managed.name && (managed.node!.isToBeReplaced === true || isDeleted(managed));

@@ -9,14 +9,14 @@ import { architecturesWith, conclusionOn, trialId } from '../fleet/proof.js';
 import { isOnTrial } from '../fleet/roles.js';
 import { findingsOf, shouldBeReady, type Finding } from './checks.js';
 import { Comparison } from './comparison.js';
-import { architecturesOf, isUnderTrial } from './evidence.js';
+import { architecturesOf, isRolling, isUnderTrial } from './evidence.js';
 import type { Observed } from './incidents.js';
 
 /**
  * - `canary`: there is something to go back to, or running pods have been staked on it. Any finding can fail it.
  * - `first`: it is all that the pool has, and has only served pending pods. Failing it would leave those with nothing,
  *   so it fails only if no workload runs on it.
- * - `laterWaves`: it has passed, and the workloads that the roll goes on to move are still watched.
+ * - `laterWaves`: it has passed, and the workloads that go on to move to it are still watched.
  */
 export type TrialKind = 'canary' | 'first' | 'laterWaves';
 
@@ -65,7 +65,7 @@ export function trialsOf(view: FleetView, pool: Pool): Trial[] {
 
 /** Leaves out the findings that do not bear on this kind of trial, and keeps others from failing it. */
 function weighing(
-  { fleet }: FleetView,
+  { fleet, clock }: FleetView,
   { pool, record, comparison }: Observed,
   kind: TrialKind,
   open: readonly ManagedNode[],
@@ -74,12 +74,13 @@ function weighing(
     const { workload } = finding;
     if (kind === 'canary') return [finding];
     if (workload === undefined || (kind === 'laterWaves' && !(workload in record.before))) return [];
-    // A failure now would roll back many nodes, so it takes old nodes on which the workload is healthy at this moment.
+    // A failure now would roll back many nodes, so it takes old ones of the pool on which the workload is healthy at this moment.
     const isSure =
       kind === 'laterWaves'
-        ? comparison.of(workload).isHealthy
+        ? isRolling(fleet, pool) && comparison.of(workload).isHealthy
         : !open.some((it) => workloadsOn(fleet, it).some((pod) => isReady(pod) && !pod.restarts));
-    return [isSure && !skipsCanary(pool) ? finding : { ...finding, failsAt: Infinity }];
+    if (isSure && !skipsCanary(pool)) return [finding];
+    return clock.reached(finding.endsAt ?? Infinity) ? [] : [{ ...finding, failsAt: Infinity }];
   };
 }
 

@@ -1,6 +1,7 @@
 // A pool's status and conditions, once the pass has decided everything.
 import { budgetedReasons, formatDuration, parseDuration, type PoolStatus } from '../../../crds/index.js';
 import { sum } from '../../snapshot/collections.js';
+import { awaitsTrial } from '../disruption/deleted-pools.js';
 import { isUpToDate, rolloutPolicyOf, type DisruptionView } from '../disruption/index.js';
 import { policyOfReason, type Policy } from '../disruption/policy.js';
 import { roundCost, type ManagedNode } from '../fleet/nodes.js';
@@ -39,6 +40,7 @@ export function reportOn(view: DisruptionView, pool: Pool): PoolReport {
     name: pool.name,
     generation: pool.generation,
     ...healthOf(view, pool, isOverdue(view, pool, phase) ? message : undefined),
+    ...(awaitsTrial(view, pool) && { awaitsTrial: true }),
     rolledOut: {
       done,
       reason: name,

@@ -5,7 +5,7 @@ import type { IncomingMessage } from 'node:http';
 import { createServer } from 'node:https';
 import type { AddressInfo } from 'node:net';
 import { withDeadline } from '../clock.js';
-import type { HandOverLookups } from '../informer.js';
+import type { Surroundings } from '../informer.js';
 import { messageOf } from '../log.js';
 import { pathOf, timeoutSeconds } from './configuration.js';
 import { review, type AdmissionRequest, type AdmissionResponse, type Webhook } from './review.js';
@@ -26,7 +26,7 @@ const rereadEvery = 60_000;
 export async function serveWebhooks(
   { port, certFile, keyFile, host }: WebhookServerOptions & { host: string },
   webhooks: readonly Webhook[],
-  around: HandOverLookups,
+  around: Surroundings,
 ): Promise<() => Promise<void>> {
   const {
     client: { clock },
@@ -79,7 +79,7 @@ export async function serveWebhooks(
 async function answer(
   incoming: IncomingMessage,
   webhooks: readonly Webhook[],
-  { client, clock, log: outer }: HandOverLookups,
+  { client, clock, log: outer }: Surroundings,
 ): Promise<[status: number, body: object]> {
   const webhook = webhooks.find((each) => pathOf(each) === incoming.url?.split('?')[0]);
   if (!webhook) return [404, { message: `This port serves ${webhooks.map(pathOf).join(', ')}.` }];

@@ -14,7 +14,7 @@ import {
   recordActions,
 } from '../../../operator/controllers/planning/actions.js';
 import { replacerOf } from '../../../operator/planner/index.js';
-import { jobsWaitUntil } from '../../../operator/snapshot/completion.js';
+import { jobsWaitUntil, mustFinish } from '../../../operator/snapshot/completion.js';
 import { committedRevision } from '../../../operator/snapshot/pool.js';
 import { timestamp } from './store.js';
 import { shortName } from './workloads.js';
@@ -28,6 +28,7 @@ export const record = (name, value) => ({
 
 export class Controllers {
   #serial = 0;
+  #reports = [];
 
   constructor(
     private store,
@@ -38,6 +39,7 @@ export class Controllers {
   /** No write fails here, so nothing is ever held back for want of a record. */
   carryOut(step) {
     const { store } = this;
+    this.#reports = step.pools;
     const actions: Record<Action, () => void> = {
       verdicts() {
         for (const { revision, verdict } of step.verdicts) {
@@ -130,6 +132,7 @@ export class Controllers {
   #release(pool) {
     const { store } = this;
     if (store.list('NodeClaim').some(({ spec }) => spec.pool === pool.name)) return;
+    if (this.#reports.find(({ name }) => name === pool.name)?.awaitsTrial) return;
     for (const object of [...this.#revisionsOf(pool), store.get('NodePool', pool.name)]) store.delete(object);
   }
 
@@ -187,10 +190,14 @@ export class Controllers {
       nodeReady: ready,
       kubeletDead: !ready,
       interrupted: claim?.status.interrupted === true,
-      isVoluntary: !claim?.metadata.deletionTimestamp && !['Unhealthy', 'Deleted'].includes(draining.reason),
+      isVoluntary:
+        draining.reason === 'Deleted'
+          ? pool && ready
+          : !claim?.metadata.deletionTimestamp && draining.reason !== 'Unhealthy',
       jobs: {
         until: jobsWaitUntil(store.cluster.nodes.get(name), pool?.spec.disruption),
-        isRetried: (job) => store.cluster.retriedJobs.has(job),
+        mustFinish: (pod) =>
+          mustFinish(pod, store.cluster.nodes.get(name), (job) => store.cluster.retriedJobs.has(job)),
       },
     });
     if (plan.returns) this.#change(name, change.noteReturns(plan.returns));

@@ -22,6 +22,16 @@ describe('nodes that are deleted by hand', () => {
       assert.deepEqual([...new Set(world.all('drain').map(({ reason }) => reason))], ['Deleted']);
     });
 
+  it('keep a pod that nothing would recreate, and let the other nodes go meanwhile', () => {
+    const world = serving(2, {}, { budget: null });
+    world.scheduler.refuses = ({ name: pod }, { name }) => pod.endsWith('bare') && name !== 'general-001';
+    world.apply(w.pod('bare', { cpu: '10m' })).run('1m');
+    world.delete('Node', 'general-001').delete('Node', 'general-002').run('1h');
+    assert.deepEqual(names(world.nodes()), ['general-001', 'general-003']);
+    assert.match(JSON.stringify(world.step.blocked), /bare has no controller/);
+    assert.ok(!names(world.delete('Pod', 'bare').run('1h').nodes()).includes('general-001'));
+  });
+
   it('wait for a freeze to end', () => {
     const world = serving(2).freeze().delete('Node', 'general-001').run('1h');
     assert.deepEqual([world.evictions, names(world.step.blocked)], [[], ['general-001']]);

@@ -1,0 +1,286 @@
+// Commits and commands that meet a trial, a rollback or a waiting Job at an awkward moment.
+import assert from 'node:assert/strict';
+import { annotations, labels } from '../../../crds/index.js';
+import * as w from '../../support/world/index.js';
+import {
+  disk,
+  faultyTemplate,
+  halted,
+  hasEvicted,
+  job,
+  only,
+  serving,
+  smallPool,
+} from '../../support/world/index.js';
+
+const verdictOf = (world, pool) => world.revisions(pool).at(-1).verdict;
+const emptied = (world, before) =>
+  before.filter(({ name }) => world.evictions.some(({ node }) => node === name)).length;
+const told = (world) =>
+  `${JSON.stringify(world.timeline.at(-1).ready)} ${JSON.stringify(world.step.pools.map((it) => [it.name, it.health, it.reason, it.status.proved, it.status.blocked?.[0]]))}\n${world.story(24)}`;
+
+/** The app behaves so on machines whose template has `fault: Bad`. Other pods are healthy there. */
+function breaks(world, app, behaviour) {
+  const act = world.workloads.act.bind(world.workloads);
+  world.workloads.act = () => {
+    for (const pod of world.store.list('Pod'))
+      if (pod.metadata.labels.app === app && world.cloud.faultOf(pod.spec.nodeName) === 'Bad' && !pod.broken)
+        world.patch('Pod', pod.metadata.name, { behaviour, broken: true });
+    act();
+  };
+  return world;
+}
+const bad = (name = 'default', size = '30Gi') =>
+  w.template(name, { userData: 'fault: Bad', disks: [{ device: '/dev/xvda', size }] });
+const archPool = (architectures, spec = {}) =>
+  w.pool('general', {
+    requirements: [
+      only(labels.instanceType, 'general.small', 'arm.small'),
+      only(labels.arch, ...architectures),
+    ],
+    ...spec,
+  });
+const anyBudget = { disruption: { budgets: [{ nodes: '100%' }] } };
+
+describe('while pods are being moved', () => {
+  for (const [what, spec] of [
+    ['default', {}],
+    ['100%', anyBudget],
+  ])
+    it(`the last good revision needs a canary on a new architecture (${what} budget)`, () => {
+      const world = new w.World();
+      world.cloud.images = { amd64: 'image-1', arm64: 'image-1' };
+      world
+        .apply(w.template(), archPool(['amd64'], spec), w.web(8, { behaviour: { amd64Only: true } }))
+        .run('1h')
+        .forget();
+      const before = world.nodes();
+      world.apply(disk('30Gi'), archPool(['amd64', 'arm64'], spec)).run('6h');
+      assert.deepEqual([emptied(world, before), world.ready('web')], [1, 8], told(world));
+    });
+
+  it(`a second commit does not make an unproved revision a safe place`, () => {
+    const fault = 'CrashLoop';
+    const world = serving(6, {}, { budget: null });
+    const before = world.nodes();
+    const renamed = smallPool('renamed', { minNodes: 1, templateRef: { name: 'next' } });
+    world.apply(faultyTemplate('next', fault), renamed).run('2m');
+    world.delete('NodePool', 'general').run('1m');
+    world.apply(w.template('next', { userData: `fault: ${fault}\n# try to fix` })).run('4h');
+    assert.ok(emptied(world, before) <= 2, `${emptied(world, before)} nodes emptied ${told(world)}`);
+  });
+
+  it('an overtaken canary does not excuse the next one', () => {
+    const world = serving(4, {}, { budget: null })
+      .apply(w.deployment('side', 8, { cpu: '10m' }))
+      .run('30m')
+      .forget();
+    breaks(world, 'web', { exits: { after: 75 } });
+    world.apply(bad()).runUntil(hasEvicted).run('2m').apply(bad('default', '40Gi')).run('3h');
+    assert.equal(verdictOf(world).result, 'Failed', told(world));
+  });
+
+  it('a deleted image in a later wave takes no healthy replica down', () => {
+    const world = serving(8, {}, { budget: null }).apply(disk('30Gi'));
+    world.runUntil(() => world.evictions.length === 6 && world.ready('web') === 16);
+    world.patch('ReplicaSet', 'web', { spec: { template: { behaviour: { crashes: true } } } }).run('3h');
+    assert.ok(world.ready('web') >= 12, told(world));
+  });
+
+  for (const way of ['roll', 'rename'])
+    it(`a crash loop that begins in a later wave stops the ${way}`, () => {
+      const world = serving(5, {}, { budget: null }).apply(
+        w.deployment('a', 1, { cpu: '10m' }),
+        w.deployment('b', 1, { cpu: '10m' }),
+      );
+      world.scheduler.refuses = ({ labels: { app } }, { name }) =>
+        /^general-00[1-5]$/.test(name) &&
+        (app === 'api' ? name === 'general-001' : app !== 'web' && name !== 'general-001');
+      world
+        .apply(w.deployment('api', 4, { cpu: '10m' }))
+        .run('30m')
+        .forget();
+      breaks(world, 'api', { exits: { after: 75 } });
+      if (way === 'roll') world.apply(bad());
+      else
+        world
+          .apply(bad('next'), smallPool('renamed', { templateRef: { name: 'next' } }))
+          .delete('NodePool', 'general');
+      world.run('2h');
+      const looping = world.pods('api').filter(({ restarts }) => restarts?.count > 10);
+      assert.ok(looping.length <= 2, `${looping.length} of 4 crash for ever ${told(world)}`);
+    });
+
+  it('a Job that cannot start on a failed canary is moved off it', () => {
+    const world = serving(3).apply(faultyTemplate('default', 'PodsFail')).runUntil(hasEvicted);
+    world.apply(job('batch', 1, { cpu: '100m', seconds: 60, restartPolicy: 'OnFailure' })).run('12h');
+    assert.ok(halted(world));
+    assert.deepEqual(
+      world.cloud.running.filter(({ fault }) => fault).map(({ node }) => node),
+      [],
+      told(world),
+    );
+  });
+
+  it('three early restarts do not keep a new pool unproved, and other pools blocked, for ever', () => {
+    const world = serving(3, {}, { budget: null });
+    world.apply(
+      w.pool('extra', {
+        weight: 50,
+        consolidation: { policy: 'WhenEmpty' },
+        requirements: [only(labels.instanceType, 'general.large')],
+      }),
+    );
+    world.scale('web', 8).runUntil(() => world.ready('web') === 8);
+    const [pod] = world.pods('web').filter(({ node }) => node.startsWith('extra'));
+    world.patch('Pod', pod.name.split('/')[1], {
+      behaviour: { exits: { after: 5, times: 3, from: world.now } },
+    });
+    world
+      .run('24h')
+      .apply(smallPool('general', { expireAfter: '24h' }))
+      .run('12h');
+    assert.deepEqual(
+      [world.report('extra').status.proved, world.report().status.blocked],
+      [['amd64'], undefined],
+      told(world),
+    );
+  });
+
+  it('a pool at its limit is not cordoned as a whole to wait for Jobs', () => {
+    const spec = { limits: { nodes: 3 } };
+    const world = new w.World()
+      .apply(w.template(), smallPool('general', spec), job('long', 3, { cpu: '1', seconds: 20 * 3600 }))
+      .run('10m');
+    world.apply(smallPool('general', { ...spec, expireAfter: '1h' })).run('2h');
+    world.apply(w.deployment('api', 1, { cpu: '100m' })).run('6h');
+    assert.equal(world.ready('api'), 1, told(world));
+  });
+
+  it('one protected pod does not keep a pool of Jobs from having a canary', () => {
+    const world = new w.World()
+      .apply(
+        w.template(),
+        smallPool(),
+        job('batch-first', 6, { cpu: '800m', seconds: 1800 }),
+        w.deployment('runner', 1, { cpu: '100m' }),
+        w.pdb('runner', { minAvailable: 1 }),
+      )
+      .run('10m')
+      .apply(disk('30Gi'));
+    for (let round = 0; round < 30; round++)
+      world.apply(job(`batch-${round}`, 2, { cpu: '800m', seconds: 900 })).run('5m');
+    assert.equal(verdictOf(world)?.result, 'Good', told(world));
+  });
+
+  it('one earlier restart of an app does not let a crash loop through', () => {
+    const world = serving(2, {}, { budget: null })
+      .apply(w.deployment('side', 4, { cpu: '10m' }))
+      .run('30m');
+    world
+      .patch('Pod', world.pods('web')[0].name.split('/')[1], {
+        behaviour: { exits: { after: 5, times: 1, from: world.now } },
+      })
+      .run('10m');
+    breaks(world, 'web', { exits: { after: 75 } })
+      .apply(bad())
+      .run('2h');
+    assert.equal(verdictOf(world)?.result, 'Failed', told(world));
+  });
+
+  it('a CronJob that was failing before the commit does not fail a good template', () => {
+    const world = serving(3, {}, { budget: null });
+    const attempts = (run) => {
+      for (const attempt of 'abcd')
+        world.apply(job(`report-${run}${attempt}`, 1, { cpu: '10m', crashes: true })).run('20s');
+    };
+    world.scheduler.refuses = ({ labels: { app } }, { name }) =>
+      (app === 'report-0' && name !== 'general-003') ||
+      (app.startsWith('report-3') && name !== 'general-004');
+    world.apply(job('report-0', 1, { cpu: '10m', seconds: 30 })).run('1h');
+    for (const run of [1, 2]) {
+      attempts(run);
+      world.run('1h');
+    }
+    world.apply(disk('30Gi')).runUntil(hasEvicted).run('1m');
+    attempts(3);
+    assert.equal(verdictOf(world.run('1h')).result, 'Good', told(world));
+  });
+
+  for (const nodes of ['50%', '100%'])
+    it(`a crash loop that begins in a later wave is judged, though the roll is quick (${nodes})`, () => {
+      const world = serving(4, { disruption: { budgets: [{ nodes }] } }, { budget: null }).apply(
+        w.deployment('a', 1, { cpu: '10m' }),
+        w.deployment('b', 1, { cpu: '10m' }),
+      );
+      world.scheduler.refuses = ({ labels: { app } }, { name }) =>
+        name <= 'general-004' &&
+        (app === 'api' ? name === 'general-001' : app !== 'web' && name !== 'general-001');
+      world
+        .apply(w.deployment('api', 3, { cpu: '10m' }))
+        .run('30m')
+        .forget();
+      breaks(world, 'api', { exits: { after: 75 } })
+        .apply(bad())
+        .run('2h');
+      const looping = world.pods('api').filter(({ restarts }) => restarts?.count > 10);
+      assert.ok(looping.length <= 2, `${looping.length} of 3 crash for ever ${told(world)}`);
+    });
+
+  it('`node replace` gets a moved pod off the one node that it cannot start on', () => {
+    const world = serving(3, {}, { budget: null });
+    world.cloud.faultFor = () => 'PodsFail';
+    world.annotate('Node', 'general-001', annotations.replace, 'true').runUntil(hasEvicted).run('30m');
+    world.cloud.faultFor = () => undefined;
+    world.annotate('Node', 'general-004', annotations.replace, 'true').run('6h');
+    assert.equal(world.ready('web'), 6, told(world));
+  });
+
+  it('a single replica that its budget would keep on a failed canary is tried last, and the way out is named', () => {
+    const db = [w.statefulSet('db', 1, { cpu: '100m' }), w.pdb('db')];
+    const beside = serving(2, {}, { budget: null })
+      .apply(...db)
+      .run('30m');
+    beside.apply(faultyTemplate('default', 'PodsFail')).run('1h');
+    assert.deepEqual([halted(beside), beside.ready('db')], [true, 1]);
+    assert.ok(!beside.evictions.some(({ pod }) => pod === 'db-0'));
+
+    const alone = new w.World().apply(w.template(), smallPool(), ...db).run('30m');
+    alone.apply(faultyTemplate('default', 'PodsFail')).run('1h');
+    assert.match(alone.report().status.blocked[0].message, /delete the pod, or .*AlwaysAllow/);
+    assert.equal(alone.delete('Pod', 'db-0').run('5m').ready('db'), 1);
+  });
+
+  it('a renamed pool of one node takes its pods back', () => {
+    const world = serving(1, {}, { budget: null });
+    world.apply(faultyTemplate('next', 'PodsFail'), smallPool('renamed', { templateRef: { name: 'next' } }));
+    assert.equal(world.delete('NodePool', 'general').run('4h').ready('web'), 2, told(world));
+  });
+
+  it('an interrupted canary is followed by another, though its pods went to another pool', () => {
+    const world = serving(1, { minNodes: 1 }, { budget: null })
+      .apply(disk('30Gi'))
+      .runUntil(hasEvicted)
+      .run('1m');
+    world
+      .apply(w.node('other', { cpu: '64' }))
+      .interrupt('general-002')
+      .run('4h');
+    assert.ok(
+      world.launched.filter(({ revision }) => revision === world.revisions().at(-1).name).length > 1,
+      told(world),
+    );
+  });
+
+  it('a roll does not cordon a whole pool at its limit to wait for Jobs', () => {
+    const spec = { limits: { nodes: 4 } };
+    const world = new w.World()
+      .apply(w.template(), smallPool('general', spec), job('long', 4, { cpu: '1', seconds: 20 * 3600 }))
+      .run('10m');
+    world
+      .annotate('NodePool', 'general', annotations.replaceBefore, new Date(world.now).toISOString())
+      .run('10m');
+    world.apply(w.deployment('api', 1, { cpu: '100m' })).run('6h');
+    assert.equal(world.ready('api'), 1, told(world));
+  });
+});
