@@ -145,6 +145,8 @@ export const memorySchema = z.object({
   shapes: z.record(z.string(), z.record(z.string(), observedShape)).default({}),
   /** Labels under which CSI drivers repeat a node's zone. */
   zoneKeys: z.array(z.string()).default([]),
+  /** A DaemonSet's pod that was waiting for room before this time outdates no node. */
+  daemonsCheckedSince: z.number().optional(),
 });
 export type Memory = z.output<typeof memorySchema>;
 

@@ -5,6 +5,7 @@ import { localCatalog } from '../../../operator/cloud/local/catalog.js';
 import { plan } from '../../../operator/planner/index.js';
 import { Cluster } from '../../../operator/snapshot/cluster.js';
 import { Controllers, record } from './controllers.js';
+import { Differences } from './differences.js';
 import { Machines } from './machines.js';
 import { Scheduler } from './scheduler.js';
 import { Store, timestamp } from './store.js';
@@ -32,6 +33,7 @@ export class World {
     this.store = new Store(Date.parse(start));
     this.watchedSince = this.now;
     this.cloud = new Machines(this.store, catalog);
+    this.differences = new Differences(this.store, this.cloud);
     this.workloads = new Workloads(this.store, this.cloud);
     this.scheduler = new Scheduler(this.store);
     this.controllers = new Controllers(this.store, this.cloud, this.workloads);
@@ -110,6 +112,12 @@ export class World {
     return this.controllers.claim(claim);
   }
 
+  /** From now on, each machine that joins differs from its plan as the function says. See `Difference`. */
+  differ(of) {
+    this.differences.of = typeof of === 'function' ? of : () => of;
+    return this;
+  }
+
   /** The operator loses all that it did not write down. */
   restart() {
     this.store.cluster = Cluster.of(this.store.all());
@@ -149,7 +157,8 @@ export class World {
       if (round > mostRounds) assert.fail(`the world never comes to rest\n${this.story()}`);
       const { version } = store;
       store.wakeAt = Infinity;
-      for (const part of [this.cloud, this.controllers, this.workloads, this.scheduler]) part.act();
+      for (const part of [this.cloud, this.differences, this.controllers, this.workloads, this.scheduler])
+        part.act();
       if (store.version !== version) continue;
       if (version === this.#plannedVersion && this.now < this.#lookAgainAt) break;
       const step = { ...plan(this.snapshot, 'operate'), at: this.now };
