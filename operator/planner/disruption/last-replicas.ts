@@ -1,11 +1,12 @@
 // A workload that was not on the canary first meets the new revision in a later wave. Its last pods stay where they are
 // until one of the others has soaked there. So a slow crash loop never takes all of it, and can still be compared.
+// Among several canaries they stay only once one of the others is in trouble, as `rollout.canary` has staked them.
 import { parseDuration } from '../../../crds/index.js';
 import type { PodRecord } from '../../snapshot/pod.js';
 import type { ManagedNode } from '../fleet/nodes.js';
 import { isReady, movablePodsOn } from '../fleet/pods.js';
 import { skipsCanary } from '../fleet/pools.js';
-import { Comparison } from '../rollout/comparison.js';
+import { Comparison, isTroubled } from '../rollout/comparison.js';
 import { isUnderTrial } from '../rollout/evidence.js';
 import type { DisruptionView } from './index.js';
 
@@ -16,7 +17,7 @@ export function lastReplicasWait(view: DisruptionView, nodes: readonly ManagedNo
   for (const [name, { trials }] of rollouts)
     for (const { kind, architecture, record } of trials) {
       const pool = fleet.pools.get(name)!;
-      if (kind !== 'laterWaves' || skipsCanary(pool)) continue;
+      if (kind === 'first' || skipsCanary(pool)) continue;
       const isNew = (node = ''): boolean => {
         const managed = fleet.node(node);
         return managed !== undefined && isUnderTrial(managed, pool, architecture);
@@ -44,7 +45,15 @@ export function lastReplicasWait(view: DisruptionView, nodes: readonly ManagedNo
       const last = [...new Set(owners)].find((owner) => {
         const pods = [...fleet.cluster.pods.ownedBy(owner)];
         const isSpread = new Set(pods.map(({ node }) => node)).size > 1;
-        return isSpread && !pods.some(staysBehind) && !pods.some(hasSoaked) && comparison.of(owner).isHealthy;
+        const isInDoubt =
+          kind === 'laterWaves' || pods.some((pod) => isNew(pod.node) && isTroubled(view, pod));
+        return (
+          isSpread &&
+          isInDoubt &&
+          !pods.some(staysBehind) &&
+          !pods.some(hasSoaked) &&
+          comparison.of(owner).isHealthy
+        );
       });
       if (last !== undefined)
         return `it has the last pods of ${last} on old nodes, so it waits until another has been Ready on ${pool.target!.name ?? name} for ${pool.spec.rollout.soak}`;

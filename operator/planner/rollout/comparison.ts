@@ -108,7 +108,7 @@ export class Comparison {
       if (conclusion) return conclusion.result === 'Good';
       // With no conclusion, these are canaries, perhaps ones that a later commit overtook.
       if (managed.nodeClaim?.spec.replaces?.length && !skipsCanary(pool)) return false;
-      if (revision && revision !== pool.target && !revision.verdict) return false;
+      if (pool.lastGood && revision && revision !== pool.target && !revision.verdict) return false;
       const isCanary =
         pool.lastGood !== undefined ||
         fleet.cluster.memory.trials[trialId(pool, managed.architecture)]?.hasCanary === true;
