@@ -66,7 +66,7 @@ export class Cluster {
   readonly volumes = new Map<string, storage.VolumeRecord>();
   readonly storageClasses = new Map<string, storage.StorageClassRecord>();
   readonly csiNodes = new Map<string, storage.CsiNodeRecord>();
-  readonly csiDrivers = new Map<string, { readonly tracksCapacity: boolean }>();
+  readonly csiDrivers = new Map<string, storage.CsiDriverRecord>();
   readonly capacities = new Map<string, storage.CapacityRecord>();
   readonly attachments = new Map<string, { readonly node: string; readonly volume?: string }>();
   /** When a workload pod last left each node, as far as that was seen. */

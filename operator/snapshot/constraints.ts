@@ -1,4 +1,5 @@
 import type { DeepReadonly, Pod } from '../../crds/kubernetes.js';
+import { neededFeatures } from './declared-features.js';
 import {
   equalities,
   labelOf,
@@ -62,6 +63,8 @@ export interface Constraints {
   readonly preferredSpreads: readonly Spread[];
   readonly preferredAffinity: readonly PodTerm[];
   readonly preferredAntiAffinity: readonly PodTerm[];
+  /** What a node must list among its declared features. Absent when there are none. */
+  readonly features?: readonly string[];
   /** Names a need that the planner does not model. */
   readonly unmodelled?: string;
 }
@@ -97,9 +100,8 @@ const shared = new Map<string, Constraints>();
 
 export function readConstraints(spec: PodSpec, namespace: string, labels: Labels): Constraints {
   const ports = readPorts(spec);
-  const unmodelled = spec.resourceClaims?.length
-    ? `the device claim ${spec.resourceClaims[0]?.name ?? ''} (dynamic resource allocation)`
-    : undefined;
+  const features = neededFeatures(spec);
+  const unmodelled = unmodelledNeed(spec);
   const written = JSON.stringify([
     namespace,
     spec.nodeSelector,
@@ -107,16 +109,40 @@ export function readConstraints(spec: PodSpec, namespace: string, labels: Labels
     spec.topologySpreadConstraints,
     spec.tolerations,
     ports,
+    features,
     unmodelled,
   ]);
   const key = written.includes('atchLabelKeys') ? written + JSON.stringify(labels) : written;
   let constraints = shared.get(key);
   if (!constraints) {
-    const parts = { ...readNodeRules(spec), ...readPodRules(spec, namespace, labels), ports, unmodelled };
+    const parts = {
+      ...readNodeRules(spec),
+      ...readPodRules(spec, namespace, labels),
+      ports,
+      features,
+      unmodelled,
+    };
     if (shared.size >= 20_000) shared.clear();
     shared.set(key, (constraints = { id: JSON.stringify(parts), ...parts }));
   }
   return constraints;
+}
+
+/** A gang is named by `workloadRef` in Kubernetes 1.35, and by `schedulingGroup` from 1.36. */
+interface GangFields {
+  readonly workloadRef?: { readonly name?: string };
+  readonly schedulingGroup?: { readonly podGroupName?: string };
+}
+
+function unmodelledNeed({
+  resourceClaims,
+  workloadRef,
+  schedulingGroup,
+}: PodSpec & GangFields): string | undefined {
+  if (resourceClaims?.length)
+    return `the device claim ${resourceClaims[0]?.name ?? ''} (dynamic resource allocation)`;
+  const gang = schedulingGroup?.podGroupName ?? workloadRef?.name;
+  return gang ? `the pod group ${gang} (gang scheduling)` : undefined;
 }
 
 function readPorts(spec: PodSpec): HostPort[] {

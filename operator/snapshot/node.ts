@@ -26,6 +26,8 @@ export interface NodeRecord {
   readonly revision?: string;
   readonly capacity: Amounts;
   readonly allocatable: Amounts;
+  /** Absent when its kubelet declares none, as before Kubernetes 1.36. */
+  readonly declaredFeatures?: readonly string[];
   readonly createdAt: number;
   readonly ready: boolean;
   /** When `ready` last changed. */
@@ -76,6 +78,8 @@ export function readNode({ metadata, spec, status }: DeepReadonly<Node>): NodeRe
     revision: notes[annotations.revision],
     capacity: amountsOf(status?.capacity ?? status?.allocatable),
     allocatable: amountsOf(status?.allocatable ?? status?.capacity),
+    declaredFeatures: (status as { readonly declaredFeatures?: readonly string[] } | undefined)
+      ?.declaredFeatures,
     createdAt,
     ready: ready?.status === 'True',
     readyChangedAt: timeOf(ready?.lastTransitionTime) ?? createdAt,

@@ -74,8 +74,18 @@ export function tolerates(tolerations: readonly Toleration[], taint: Taint): boo
     ({ key, operator, value, effect }) =>
       (!effect || effect === taint.effect) &&
       (!key || key === taint.key) &&
-      (operator === 'Exists' || (value ?? '') === (taint.value ?? '')),
+      toleratesValue(operator, value ?? '', taint.value ?? ''),
   );
+}
+
+/** Stricter than in a node selector: a toleration takes no plus sign and no leading zero. */
+const decimal = (text: string): number => (/^(0|-?[1-9][0-9]*)$/.test(text) ? Number(text) : NaN);
+
+function toleratesValue(operator: string | undefined, tolerated: string, value: string): boolean {
+  if (!operator || operator === 'Equal') return tolerated === value;
+  if (operator === 'Gt') return decimal(value) > decimal(tolerated);
+  if (operator === 'Lt') return decimal(value) < decimal(tolerated);
+  return operator === 'Exists';
 }
 
 /** The first taint that keeps such a pod off the node. */

@@ -1,5 +1,6 @@
 import { amountOf, annotations, labels } from '../../crds/index.js';
 import type {
+  CSIDriver,
   CSINode,
   CSIStorageCapacity,
   DeepReadonly,
@@ -72,6 +73,14 @@ export interface CsiNodeRecord {
   /** Infinity for a driver that reports no limit. */
   readonly limits: Readonly<Record<string, number>>;
   readonly topologyKeys: readonly string[];
+}
+
+export interface CsiDriverRecord {
+  readonly tracksCapacity: boolean;
+  /** It rewrites a node's attach limit while the node runs, so one node's figure says little about the next. */
+  readonly changesLimits: boolean;
+  /** The scheduler keeps its pods off a node that has not registered it. */
+  readonly mustBeOnNode: boolean;
 }
 
 export interface CapacityRecord {
@@ -212,6 +221,17 @@ export function readCsiNode({ spec }: DeepReadonly<Partial<CSINode>>): CsiNodeRe
   return {
     limits: Object.fromEntries(drivers.map((driver) => [driver.name, driver.allocatable?.count ?? Infinity])),
     topologyKeys: drivers.flatMap((driver) => driver.topologyKeys ?? []),
+  };
+}
+
+/** The client's types are older than `preventPodSchedulingIfMissing`, which came with Kubernetes 1.37. */
+type CsiDriverSpec = DeepReadonly<CSIDriver>['spec'] & { readonly preventPodSchedulingIfMissing?: boolean };
+
+export function readCsiDriver({ spec }: { readonly spec?: CsiDriverSpec }): CsiDriverRecord {
+  return {
+    tracksCapacity: spec?.storageCapacity === true,
+    changesLimits: spec?.nodeAllocatableUpdatePeriodSeconds !== undefined,
+    mustBeOnNode: spec?.preventPodSchedulingIfMissing === true,
   };
 }
 

@@ -16,7 +16,7 @@ import { claimStatusSchema } from '../../../crds/node-claim.js';
 import { namespaceOf } from '../metadata.js';
 import { pressureConditions, readNode, readNodeClaim } from '../node.js';
 import { readPool, readRevision, readTemplate, unreadableRevision } from '../pool.js';
-import { list, number, some, taintFields, text } from './check.js';
+import { list, number, some, taintFields, text, texts } from './check.js';
 import { put, snapshotKind, storeByName } from './descriptor.js';
 import { all, conditions } from './trim.js';
 
@@ -24,9 +24,15 @@ export const node = snapshotKind({
   kind: Node,
   trim: {
     spec: all('providerID', 'taints', 'unschedulable'),
-    status: { ...all('capacity', 'allocatable'), conditions: conditions('Ready', ...pressureConditions) },
+    status: {
+      ...all('capacity', 'allocatable', 'declaredFeatures'),
+      conditions: conditions('Ready', ...pressureConditions),
+    },
   },
-  check: some({ spec: some({ providerID: text, taints: list(taintFields.extend({ key: text })) }) }),
+  check: some({
+    spec: some({ providerID: text, taints: list(taintFields.extend({ key: text })) }),
+    status: some({ declaredFeatures: texts }),
+  }),
   read(cluster, { object, gone }) {
     const { name } = object.metadata;
     if (gone) for (const table of [cluster.lastPodLeftAt, cluster.finishedPods]) table.delete(name);

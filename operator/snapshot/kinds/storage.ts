@@ -9,7 +9,14 @@ import {
   StorageClass,
   VolumeAttachment,
 } from '../../../crds/kubernetes.js';
-import { readCapacity, readCsiNode, readStorageClass, readVolume, readVolumeClaim } from '../storage.js';
+import {
+  readCapacity,
+  readCsiDriver,
+  readCsiNode,
+  readStorageClass,
+  readVolume,
+  readVolumeClaim,
+} from '../storage.js';
 import {
   list,
   nodeTerms,
@@ -86,11 +93,10 @@ export const csiNode = snapshotKind({
 
 export const csiDriver = snapshotKind({
   kind: CSIDriver,
-  trim: { spec: all('storageCapacity') },
-  read: storeByName(
-    (cluster) => cluster.csiDrivers,
-    ({ spec }: DeepReadonly<Partial<CSIDriver>>) => ({ tracksCapacity: spec?.storageCapacity === true }),
-  ),
+  trim: {
+    spec: all('storageCapacity', 'nodeAllocatableUpdatePeriodSeconds', 'preventPodSchedulingIfMissing'),
+  },
+  read: storeByName((cluster) => cluster.csiDrivers, readCsiDriver),
 });
 
 export const csiStorageCapacity = snapshotKind({

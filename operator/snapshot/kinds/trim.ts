@@ -56,6 +56,11 @@ export const volumeClaimSpec = all(
 const container: Keep = {
   ...all('name', 'resources', 'restartPolicy'),
   ports: all('containerPort', 'hostPort', 'hostIP', 'protocol'),
+  restartPolicyRules: all('action'),
+  volumeMounts: (list: { bindMountOptions?: unknown }[]) => {
+    const kept = list.filter(({ bindMountOptions }) => bindMountOptions);
+    return kept.length > 0 ? pick(kept, all('bindMountOptions')) : undefined;
+  },
 };
 export const containerStatus: Keep = {
   ...all('name', 'allocatedResources', 'restartCount'),
@@ -88,6 +93,7 @@ export const podSpec: Keep = {
     'topologySpreadConstraints',
     'schedulingGates',
     'hostNetwork',
+    'hostUsers',
     'restartPolicy',
   ),
   ...all(
@@ -99,6 +105,8 @@ export const podSpec: Keep = {
     'terminationGracePeriodSeconds',
   ),
   resourceClaims: all('name'),
+  workloadRef: all('name'),
+  schedulingGroup: all('podGroupName'),
   containers: container,
   initContainers: container,
   volumes: (list: object[]) => {

@@ -1,0 +1,32 @@
+// From Kubernetes 1.36 a node lists its features, and the scheduler keeps a pod off one that lacks what its spec implies.
+// The names and the rules are those of k8s.io/component-helpers/nodedeclaredfeatures.
+
+interface Container {
+  readonly name: string;
+  readonly restartPolicyRules?: readonly { readonly action: string }[];
+  readonly volumeMounts?: readonly { readonly name: string; readonly bindMountOptions?: readonly string[] }[];
+}
+
+interface PodSpec {
+  readonly hostNetwork?: boolean;
+  readonly hostUsers?: boolean;
+  readonly containers: readonly Container[];
+  readonly initContainers?: readonly Container[];
+}
+
+const restartsAll = ({ restartPolicyRules }: Container): boolean =>
+  restartPolicyRules?.some(({ action }) => action === 'RestartAllContainers') === true;
+
+const hasMountOptions = ({ volumeMounts }: Container): boolean =>
+  volumeMounts?.some(({ bindMountOptions }) => bindMountOptions?.length) === true;
+
+/** In order of name. Nothing, for a pod that needs none. */
+export function neededFeatures(spec: PodSpec): string[] | undefined {
+  const anyContainer = (test: (container: Container) => boolean): boolean =>
+    spec.containers.some(test) || spec.initContainers?.some(test) === true;
+  const features: string[] = [];
+  if (anyContainer(restartsAll)) features.push('RestartAllContainersOnContainerExits');
+  if (spec.hostNetwork && spec.hostUsers === false) features.push('UserNamespacesHostNetworkSupport');
+  if (anyContainer(hasMountOptions)) features.push('VolumeBindMountOptions');
+  return features.length > 0 ? features : undefined;
+}
