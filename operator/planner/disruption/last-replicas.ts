@@ -26,10 +26,11 @@ export function lastReplicasWait(view: DisruptionView, nodes: readonly ManagedNo
         (it) => (it.pool === name || record.sources.includes(it.pool)) && !isNew(it.name),
       );
       const going = new Set([...sources.map((it) => it.name), ...decisions.drained.map(({ node }) => node)]);
+      const comparison = new Comparison(view, (it) => isNew(it.name));
       const staysBehind = ({ node, terminating }: PodRecord): boolean =>
         node !== undefined &&
         !terminating &&
-        !isNew(node) &&
+        comparison.isComparable(node) &&
         !going.has(node) &&
         fleet.node(node)?.phase !== 'draining';
       const hasSoaked = (pod: PodRecord): boolean =>
@@ -41,7 +42,6 @@ export function lastReplicasWait(view: DisruptionView, nodes: readonly ManagedNo
           .filter(isReady)
           .flatMap(({ owner }) => owner ?? []),
       );
-      const comparison = new Comparison(view, (it) => isNew(it.name));
       const last = [...new Set(owners)].find((owner) => {
         const pods = [...fleet.cluster.pods.ownedBy(owner)];
         const isSpread = new Set(pods.map(({ node }) => node)).size > 1;
