@@ -27,12 +27,20 @@ const needsListing = (error: unknown): boolean =>
   error instanceof ApiError &&
   (error.code === 410 || error.causes.some(({ reason }) => reason === 'ResourceVersionTooLarge'));
 
+/** How often an optional kind that cannot be had is asked for again. */
+const refusedRetryMs = 60_000;
+
 export class Informer {
+  /** Whether any of its caches cannot do without the kind. */
+  isRequired = false;
   readonly kind: Kind;
   readonly store: Store;
   readonly selection: Feed;
   readonly #selects: (object: KubeObject) => boolean;
   readonly #around: Surroundings;
+  /** Set while an optional kind cannot be listed or watched. */
+  #isRefused = false;
+  #hasWarned = false;
 
   constructor(kind: Kind, selection: Feed, around: Surroundings) {
     this.kind = kind;
@@ -51,6 +59,7 @@ export class Informer {
 
   /** Whether the store holds exactly what the server does now. It costs a listing. */
   async isCurrent(client: Client): Promise<boolean> {
+    if (this.#isRefused) return true;
     return this.store.holds(await client.list(this.kind, { ...this.selection, metadataOnly: true } as Feed));
   }
 
@@ -64,6 +73,7 @@ export class Informer {
         return;
       } catch (error) {
         signal.throwIfAborted();
+        if (this.#doesWithout(error)) return;
         if (clock.now() >= deadline) throw this.#explain(error);
         if (failures === 1)
           log.warn({ error: this.#explain(error).message }, 'Waiting for the first listing');
@@ -77,19 +87,28 @@ export class Informer {
     const { clock, log } = this.#around;
     const client = this.#around.client.with({ signal });
     const stopped = (): boolean => signal.aborted;
-    let stale = false;
+    let stale = this.#isRefused;
     let failures = 0;
+    if (stale) await clock.sleep(refusedRetryMs, signal).catch(() => undefined);
     while (!stopped()) {
       const resuming = !stale;
       let opened: { at: number; resourceVersion: string } | undefined;
       try {
         if (stale) await this.store.replace(client.pages(this.kind, this.selection));
         stale = false;
+        this.#isRefused = false;
         opened = { at: clock.now(), resourceVersion: this.store.position };
         const from = { ...this.selection, resourceVersion: opened.resourceVersion };
         await client.watch(this.kind, from, (type, object) => this.store.watched(type, object));
       } catch (error) {
         if (stopped()) return;
+        if (this.#doesWithout(error)) {
+          // What can no longer be listed would go out of date. What only cannot be watched is listed again instead.
+          if (stale) await this.store.replace([]);
+          stale = true;
+          await clock.sleep(refusedRetryMs, signal).catch(() => undefined);
+          continue;
+        }
         stale ||= needsListing(error);
         log[needsListing(error) ? 'debug' : 'warn']({ error: messageOf(error) }, 'Watch interrupted');
       }
@@ -101,6 +120,17 @@ export class Informer {
       if (failures > 0 && !(resuming && stale))
         await clock.sleep(retryDelay(failures), signal).catch(() => undefined);
     }
+  }
+
+  /** Whether the error is the refusal of an optional kind. Only a missing permission is worth a warning, and only once. */
+  #doesWithout(error: unknown): boolean {
+    const isForbidden = hasCode(error, 403);
+    if (this.isRequired || !(isForbidden || hasCode(error, 404))) return false;
+    const level = isForbidden && !this.#hasWarned ? 'warn' : 'debug';
+    this.#around.log[level]({ error: messageOf(error) }, 'Going on without an optional kind');
+    this.#hasWarned ||= isForbidden;
+    this.#isRefused = true;
+    return true;
   }
 
   #explain(error: unknown): Error {

@@ -6,6 +6,7 @@ import type { Kind, KubeObject } from './object.js';
 export interface Shape {
   transform?: (object: KubeObject) => unknown;
   indexes?: Record<string, Indexer<unknown>>;
+  optional?: boolean;
 }
 
 export class Informers {
@@ -35,8 +36,9 @@ export class Informers {
     const informer = this.#byFeed.get(id) ?? new Informer(kind, feed, this.#around);
     const isPlain = !shape.transform && !shape.indexes;
     const known = isPlain ? this.#plainViews.get(informer) : undefined;
+    if (!known) onNew();
+    informer.isRequired ||= !shape.optional;
     if (known) return known;
-    onNew();
     const view = new View(
       kind,
       {

@@ -67,10 +67,14 @@ export class Operator {
     options?: CacheOptions<T, V, Index>,
   ): Cache<V, Index>;
   cache(kind: Kind<unknown>, options: object = {}): Cache<unknown, string> {
-    const { transform, indexes, ...feed } = options as Shape & Selection;
+    const { transform, indexes, optional, ...feed } = options as Shape & Selection;
     const namespace = kind.namespaced ? (feed.namespace ?? this.#options.namespace) : undefined;
-    return this.#lifecycle.informers.view(kind as Kind, { ...feed, namespace }, { transform, indexes }, () =>
-      this.#declare(`a cache of ${kind.plural}`, [{ kind, namespace, verbs: ['get', 'list', 'watch'] }]),
+    return this.#lifecycle.informers.view(
+      kind as Kind,
+      { ...feed, namespace },
+      { transform, indexes, optional },
+      () =>
+        this.#declare(`a cache of ${kind.plural}`, [{ kind, namespace, verbs: ['get', 'list', 'watch'] }]),
     );
   }
 

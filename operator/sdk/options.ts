@@ -38,5 +38,10 @@ export interface CacheOptions<T, V, Index extends string> extends Selection {
    * Default: all but `metadata.managedFields`.
    */
   transform?: (object: DeepReadonly<T>) => V | undefined;
+  /**
+   * Whether the operator can do without the kind. While the cluster does not serve it or forbids listing it, the cache
+   * is then empty, and the listing is tried again every minute. Default: false, so that `run` rejects.
+   */
+  optional?: boolean;
   indexes?: Record<Index, Indexer<DeepReadonly<NoInfer<V>>>>;
 }

@@ -13,6 +13,11 @@ interface Tombstone extends Version {
   at: number;
 }
 
+interface Page {
+  items: KubeObject[];
+  resourceVersion: string;
+}
+
 type Pending = [View, Change][];
 
 const tombstoneLife = 10 * 60_000;
@@ -49,7 +54,7 @@ export class Store {
   }
 
   /** Swaps a whole listing in at once. If it fails midway, nothing changes. */
-  async replace(pages: AsyncIterable<{ items: KubeObject[]; resourceVersion: string }>): Promise<void> {
+  async replace(pages: AsyncIterable<Page> | readonly Page[]): Promise<void> {
     const listed = new Map<string, { version: Version; values: unknown[] } | 'unchanged'>();
     const written = (this.#writtenWhileListing = new Set());
     let position = '';

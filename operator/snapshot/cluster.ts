@@ -15,6 +15,7 @@
 import { memorySchema, type Catalog, type Freeze, type Memory } from '../../crds/index.js';
 import type * as k8s from '../../crds/kubernetes.js';
 import type { FinishedPod } from './completion.js';
+import type { DeviceClassRecord, DeviceSliceRecord } from './devices.js';
 import type { DeploymentRecord, HashSelectingService } from './hand-over.js';
 import { snapshotKindOf } from './kinds/index.js';
 import type { NodeClaimRecord, NodeRecord } from './node.js';
@@ -69,6 +70,10 @@ export class Cluster {
   readonly csiDrivers = new Map<string, storage.CsiDriverRecord>();
   readonly capacities = new Map<string, storage.CapacityRecord>();
   readonly attachments = new Map<string, { readonly node: string; readonly volume?: string }>();
+  readonly deviceClasses = new Map<string, DeviceClassRecord>();
+  /** By node. The node's record already counts them. */
+  readonly deviceSlices = new Map<string, readonly DeviceSliceRecord[]>();
+  readonly nodeOfDeviceSlice = new Map<string, string>();
   /** When a workload pod last left each node, as far as that was seen. */
   readonly lastPodLeftAt = new Map<string, number>();
   /** By node. */

@@ -24,8 +24,11 @@ export interface NodeRecord {
   /** Set when the node is ours. */
   readonly pool?: string;
   readonly revision?: string;
+  /** These two include the devices that DRA serves as extended resources. */
   readonly capacity: Amounts;
   readonly allocatable: Amounts;
+  /** What the Node itself says, where such devices were added. */
+  readonly reported?: { readonly capacity: Amounts; readonly allocatable: Amounts };
   /** Absent when its kubelet declares none, as before Kubernetes 1.36. */
   readonly declaredFeatures?: readonly string[];
   readonly createdAt: number;

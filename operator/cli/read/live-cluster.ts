@@ -47,14 +47,17 @@ export async function readCluster(
   const client = connection.with({ signal: finished.signal });
   setMaxListeners(0, finished.signal);
   loaded.isComplete = true;
-  const listings = snapshotKinds.map(async ({ kind, own }) => {
+  const forbidden: string[] = [];
+  const listings = snapshotKinds.map(async ({ kind, own, optional }) => {
     try {
       for await (const { items } of client.pages(kind, own ? { namespace, ...own } : {}))
         loaded.add(client.server, items);
       return true;
     } catch (error) {
       if (hasCode(error, 404) && kind.group === group) return false;
-      throw error;
+      if (optional && hasCode(error, 403)) forbidden.push(kind.plural);
+      else if (!optional || !hasCode(error, 404)) throw error;
+      return true;
     }
   });
   const served = await Promise.all(listings)
@@ -63,6 +66,10 @@ export async function readCluster(
       throw new Error(`${error.message}. Ask for that permission, or give --snapshot.`, { cause: error });
     })
     .finally(() => finished.abort());
+  if (forbidden.length > 0) {
+    const message = `You may not list ${forbidden.sort().join(', ')}, so the cluster is taken to have none. Ask for that permission if it has any.`;
+    loaded.warnings.push({ object: 'Cluster', reason: 'KindMissing', message });
+  }
   if (served.includes(false)) {
     const message =
       "The cluster lacks poolwright's resources. A plan or a snapshot needs none. To run poolwright, install them with `poolwright crds | kubectl apply --server-side -f -`.";

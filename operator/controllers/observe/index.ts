@@ -42,11 +42,11 @@ export function addObserver(operator: Operator, options: ObserverOptions): void 
   const { namespace, given = [], unreadable = [], podSelector } = options;
   const caches = snapshotKinds
     .filter(({ kind }) => !unreadable.includes(kind))
-    .map(({ kind, own }) => {
+    .map(({ kind, own, optional }) => {
       const replaced = new Set(given.filter((it) => it.kind === kind.kind).map((it) => it.metadata.name));
       const transform = (object: DeepReadonly<KubeObject>): DeepReadonly<KubeObject> | undefined =>
         replaced.has(object.metadata.name) ? undefined : trim(object);
-      return operator.cache(kind, { transform, ...(own && { namespace, ...own }) });
+      return operator.cache(kind, { transform, optional, ...(own && { namespace, ...own }) });
     });
 
   const plannerStatus: LoopOptions['plannerStatus'] = { catalog: options.catalog };

@@ -85,7 +85,7 @@ export function createCaches(operator: Operator, namespace: string): Caches {
     }),
     deployments: operator.cache(Deployment, { transform: trim<DeepReadonly<Deployment>> }),
     services: operator.cache(Service, { transform: trim<DeepReadonly<Service>> }),
-    jobs: operator.cache(Job, { transform: trim<DeepReadonly<Job>> }),
+    jobs: operator.cache(Job, { transform: trim<DeepReadonly<Job>>, optional: true }),
     podBudgets: operator.cache(PodDisruptionBudget, {
       transform: trim<DeepReadonly<PodDisruptionBudget>>,
       indexes: { namespace: ({ metadata }) => metadata.namespace },
@@ -99,10 +99,11 @@ export function createCaches(operator: Operator, namespace: string): Caches {
     }),
   };
   const all = snapshotKinds.map(
-    ({ kind, own }): Cache<KubeObject> =>
+    ({ kind, own, optional }): Cache<KubeObject> =>
       Object.values(named).find((cache) => cache.kind === kind) ??
       operator.cache(kind, {
         transform: trim<DeepReadonly<KubeObject>>,
+        optional,
         ...(own && { namespace, ...own }),
       }),
   );

@@ -17,6 +17,8 @@ export interface SnapshotKind<T extends KubeObject = KubeObject> {
   readonly kind: Kind<T>;
   /** Set for a kind that holds the operator's own records. Only its namespace is listed, under this selector. */
   readonly own?: { readonly labelSelector?: string };
+  /** Set for a kind that a cluster may not serve, or that an older role may not list. It then counts as empty. */
+  readonly optional?: true;
   /** Set for a kind of which only a few objects matter. `trim` drops the others. */
   matters?(object: DeepReadonly<T>): boolean;
   /** The fields that caches and snapshot files keep, beside metadata. It must hold all that `read` looks at. */

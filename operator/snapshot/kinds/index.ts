@@ -4,6 +4,7 @@
 import { group } from '../../../crds/index.js';
 import type { DeepReadonly, KubeObject } from '../../../crds/kubernetes.js';
 import type { SnapshotKind } from './descriptor.js';
+import * as devices from './devices.js';
 import * as nodes from './nodes.js';
 import * as storage from './storage.js';
 import { pickFields } from './trim.js';
@@ -25,6 +26,8 @@ export const snapshotKinds: readonly SnapshotKind[] = [
   storage.csiNode,
   storage.csiDriver,
   storage.csiStorageCapacity,
+  devices.deviceClass,
+  devices.resourceSlice,
   workloads.limitRange,
   workloads.runtimeClass,
   workloads.deployment,

@@ -18,6 +18,7 @@ import { pressureConditions, readNode, readNodeClaim } from '../node.js';
 import { readPool, readRevision, readTemplate, unreadableRevision } from '../pool.js';
 import { list, number, some, taintFields, text, texts } from './check.js';
 import { put, snapshotKind, storeByName } from './descriptor.js';
+import { putNode } from './devices.js';
 import { all, conditions } from './trim.js';
 
 export const node = snapshotKind({
@@ -36,7 +37,7 @@ export const node = snapshotKind({
   read(cluster, { object, gone }) {
     const { name } = object.metadata;
     if (gone) for (const table of [cluster.lastPodLeftAt, cluster.finishedPods]) table.delete(name);
-    put(cluster.nodes, name, gone ? undefined : readNode(object));
+    putNode(cluster, name, gone ? undefined : readNode(object));
   },
 });
 

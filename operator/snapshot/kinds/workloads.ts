@@ -30,7 +30,8 @@ export const pod = snapshotKind({
   trim: {
     spec: podSpec,
     status: {
-      ...all('phase', 'startTime', 'nominatedNodeName'),
+      ...all('phase', 'startTime', 'nominatedNodeName', 'allocatedResources'),
+      resources: all('requests'),
       conditions: conditions('PodScheduled', 'Ready', 'PodResizePending', 'DisruptionTarget'),
       containerStatuses: containerStatus,
       initContainerStatuses: containerStatus,
@@ -100,6 +101,7 @@ const hasReplicas = ({ spec }: DeepReadonly<ReplicaSet | StatefulSet>): boolean 
 const podOwner = (kind: Kind<ReplicaSet | StatefulSet>): SnapshotKind =>
   snapshotKind({
     kind,
+    optional: true,
     matters: hasReplicas,
     trim: { spec: { template: { spec: podSize } } },
     read(cluster, { object, gone }) {
@@ -115,6 +117,7 @@ export const statefulSet = podOwner(StatefulSet);
 
 export const job = snapshotKind({
   kind: Job,
+  optional: true,
   matters: ignoresDisruption,
   trim: { spec: { podFailurePolicy: { rules: all('action', 'onPodConditions') } } },
   read: storeByNamespacedName(

@@ -5,6 +5,7 @@ import { bold, green } from '../../../report/lines.js';
 import { count, some } from '../../../report/words.js';
 import { isAllowed } from '../../../sdk/access.js';
 import { type Client, connect, messageOf } from '../../../sdk/index.js';
+import { snapshotKinds } from '../../../snapshot/kinds/index.js';
 import { readTemplate } from '../../../snapshot/pool.js';
 import type { ChosenCloud } from '../../flags/providers.js';
 import { checkInstalled } from '../../installed.js';
@@ -100,7 +101,9 @@ async function checkRbac(client: Client, { namespace, serviceAccount }: DoctorOp
   const { cluster, namespaces } = createOperator(settings).rbac();
   const user = `system:serviceaccount:${namespace}:${serviceAccount}`;
   const groups = ['system:authenticated', 'system:serviceaccounts', `system:serviceaccounts:${namespace}`];
+  const optional = snapshotKinds.flatMap((it) => (it.optional ? it.kind.plural : []));
   const denied: string[] = [];
+  const doneWithout = new Set<string>();
   for (const [scope, rules] of Object.entries({ '': cluster, ...namespaces })) {
     for (const {
       apiGroups: [group],
@@ -110,11 +113,15 @@ async function checkRbac(client: Client, { namespace, serviceAccount }: DoctorOp
       const [resource, subresource] = path.split('/');
       for (const verb of verbs) {
         const resourceAttributes = { namespace: scope, group, resource, subresource, verb };
-        if (!(await isAllowed(client, { user, groups, resourceAttributes }))) denied.push(`${verb} ${path}`);
+        if (await isAllowed(client, { user, groups, resourceAttributes })) continue;
+        if (optional.includes(path)) doneWithout.add(path);
+        else denied.push(`${verb} ${path}`);
       }
     }
   }
-  if (denied.length === 0) return `${user} may do all that the operator needs`;
+  const lack =
+    doneWithout.size > 0 ? `, and goes without ${[...doneWithout].join(', ')}, which it may not read` : '';
+  if (denied.length === 0) return `${user} may do all that the operator needs${lack}`;
   throw new Error(
     `${user} may not ${some(denied, 5)}. Install or upgrade the Helm chart, or correct --service-account.`,
   );

@@ -1,4 +1,4 @@
-// NodeVolumeLimits: a node attaches only so many volumes of each CSI driver.
+// NodeVolumeLimits: a node attaches only so many volumes of each CSI driver, and none of one that must be on it and is not.
 import type { SchedulingState } from '../index.js';
 import type { LaunchOption } from '../launch-option.js';
 import type { NodeInfo } from '../node-info.js';
@@ -13,7 +13,12 @@ export function filter(
 ): FilterReason | undefined {
   for (const { driver } of volumes.attachments) {
     const limit = nodeInfo.volumeLimits[driver];
-    if (limit === undefined) continue;
+    if (limit === undefined) {
+      // A new node has no driver yet, and the gate keeps it closed until it does.
+      if (nodeInfo.kind === 'open' && state.cluster.csiDrivers.get(driver)?.mustBeOnNode)
+        return 'AttachLimit';
+      continue;
+    }
     const attached = state.attached(nodeInfo).get(driver);
     const added = new Set(
       volumes.attachments
