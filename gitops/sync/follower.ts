@@ -5,7 +5,7 @@ import type { SourceSpec } from '../../crds/git-source.js';
 import type { Clock, Context } from '../../operator/sdk/index.js';
 import { repositoryOf } from '../git/address.js';
 import { GitError, type Git, type Keys, type Ref, type Remote } from '../git/git.js';
-import { InputError, parseManifests, type Loaded } from '../load/index.js';
+import { InputError, kubeletProblems, parseManifests, type Loaded } from '../load/index.js';
 import { applyPatches } from '../patches/index.js';
 import { digestOf, type Refusal } from './changes.js';
 import { readSecret } from './secrets.js';
@@ -238,7 +238,11 @@ export class Follower {
       // Whether a template exists depends on the cluster, so that is judged at each sync.
       const manifests = parseManifests(files, { hasTemplate: () => true });
       reason = 'PatchFailed';
-      return applyPatches(manifests, patches);
+      const patched = applyPatches(manifests, patches);
+      reason = 'InvalidManifests';
+      const problems = kubeletProblems(patched);
+      if (problems.length > 0) throw new InputError(problems);
+      return patched;
     } catch (error) {
       if (!(error instanceof InputError)) throw error;
       return { reason, message: error.message };

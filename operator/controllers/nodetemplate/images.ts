@@ -1,4 +1,4 @@
-import { digest, type TemplateSpec } from '../../../crds/index.js';
+import { digest, kubeletFaults, type TemplateSpec } from '../../../crds/index.js';
 import { type Cloud, type Images, type Network, TemplateRejected } from '../../cloud/cloud.js';
 
 export type Resolution =
@@ -18,6 +18,8 @@ export class ImageResolver {
     const key = digest(template, 32);
     let resolution = this.#known.get(key);
     try {
+      const [fault] = kubeletFaults(template);
+      if (fault) throw new TemplateRejected(fault.cause, fault);
       resolution ??= {
         images: await this.#cloud.resolve(template, signal),
         network: await this.#cloud.network?.(template, signal),

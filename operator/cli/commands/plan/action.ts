@@ -1,4 +1,4 @@
-import { InputError, readManifests, type Loaded } from '../../../../gitops/load/index.js';
+import { InputError, kubeletProblems, readManifests, type Loaded } from '../../../../gitops/load/index.js';
 import { refuse } from '../../../../gitops/load/problem.js';
 import type { Warning } from '../../../planner/types.js';
 import { preview } from '../../../preview/index.js';
@@ -40,7 +40,7 @@ export async function plan(path: string, options: PlanOptions): Promise<void> {
   // The small inputs come first, so that a typo is reported before a large cluster is read.
   const now = readNow(options.now);
   const patch = options.patches === undefined ? undefined : await readPatches(options.patches);
-  const proposal = await readPatched(path, patch);
+  const proposal = await readPatched(path, patch, { check: kubeletProblems });
   const { base, warning, broken } = await baseOf(path, options, patch);
   await checkRemovals(path, proposal, base && { manifests: base, isCommit: options.base !== undefined });
   const workloads = await readWorkloads(add);
