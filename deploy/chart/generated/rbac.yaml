@@ -201,6 +201,22 @@ operator:
       verbs:
         - patch
     - apiGroups:
+        - resource.k8s.io
+      resources:
+        - deviceclasses
+      verbs:
+        - get
+        - list
+        - watch
+    - apiGroups:
+        - resource.k8s.io
+      resources:
+        - resourceslices
+      verbs:
+        - get
+        - list
+        - watch
+    - apiGroups:
         - storage.k8s.io
       resources:
         - csidrivers
@@ -474,6 +490,22 @@ observe:
         - poolwright.dev
       resources:
         - nodetemplates
+      verbs:
+        - get
+        - list
+        - watch
+    - apiGroups:
+        - resource.k8s.io
+      resources:
+        - deviceclasses
+      verbs:
+        - get
+        - list
+        - watch
+    - apiGroups:
+        - resource.k8s.io
+      resources:
+        - resourceslices
       verbs:
         - get
         - list
