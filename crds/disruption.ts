@@ -1,5 +1,5 @@
 import { z } from 'zod';
-import { cel, countOrPercent, duration, durationOrNever } from './fields.js';
+import { cel, countOrPercent, duration, durationOrNever, labelKey } from './fields.js';
 import { isSchedule, isTimeZone } from './schedule.js';
 
 /** The reasons for removing a node that budgets and windows govern. `Interrupted` bypasses both. */
@@ -52,6 +52,31 @@ const window = z.strictObject({
   reasons: reasons.describe('The reasons that wait for it. All but `Unhealthy`, if absent.'),
 });
 
+const unhealthyCondition = z.strictObject({
+  type: labelKey
+    .refine((type) => type !== 'Ready', 'Ready has a setting of its own; use unhealthyAfter')
+    .meta({
+      description: 'The type of a condition of the Node, other than `Ready`.',
+      ...cel(["self != 'Ready'", 'Ready has a setting of its own; use unhealthyAfter']),
+    }),
+  status: z.enum(['True', 'False', 'Unknown']).describe('The status that is unhealthy. Put it in quotes.'),
+  after: duration.default('10m').describe('How long it may last before the node is replaced.'),
+});
+type UnhealthyCondition = z.output<typeof unhealthyCondition>;
+
+const defaultConditions: readonly UnhealthyCondition[] = [
+  // From EKS's node monitoring agent, with the times of EKS's own repair.
+  { type: 'AcceleratedHardwareReady', status: 'False', after: '10m' },
+  { type: 'ContainerRuntimeReady', status: 'False', after: '30m' },
+  { type: 'KernelReady', status: 'False', after: '30m' },
+  { type: 'NetworkingReady', status: 'False', after: '30m' },
+  { type: 'StorageReady', status: 'False', after: '30m' },
+  // From node-problem-detector, which never clears these.
+  { type: 'KernelDeadlock', status: 'True', after: '10m' },
+  { type: 'ReadonlyFilesystem', status: 'True', after: '10m' },
+  { type: 'XfsShutdown', status: 'True', after: '10m' },
+];
+
 export const disruption = z.strictObject({
   budgets: z
     .array(budget)
@@ -77,6 +102,21 @@ export const disruption = z.strictObject({
   unhealthyAfter: durationOrNever
     .default('10m')
     .describe('How long a node may be not Ready before it is replaced.'),
+  // No default in the schema: the API server would write it into every pool, which an earlier release then refuses.
+  unhealthyConditions: z
+    .array(unhealthyCondition)
+    .max(50)
+    .optional()
+    .describe(
+      "Other conditions for which a node is replaced. If absent, those of EKS's node monitoring agent and node-problem-detector, unless `unhealthyAfter` is `Never`.",
+    ),
 });
 
 export type Disruption = z.output<typeof disruption>;
+
+/** A pool that has turned repair off gets no defaults. */
+export const unhealthyConditionsOf = ({
+  unhealthyConditions,
+  unhealthyAfter,
+}: Disruption): readonly UnhealthyCondition[] =>
+  unhealthyConditions ?? (unhealthyAfter === 'Never' ? [] : defaultConditions);

@@ -11,9 +11,15 @@ export {
   type InstanceType,
   type Offering,
 } from './catalog.js';
-export { budgetedReasons, type BudgetedReason, type Disruption } from './disruption.js';
+export {
+  budgetedReasons,
+  unhealthyConditionsOf,
+  type BudgetedReason,
+  type Disruption,
+} from './disruption.js';
 export { formatDuration, parseDuration } from './duration.js';
 export { countOf, type Taint } from './fields.js';
+export { kubeletFaults } from './kubelet-faults.js';
 export {
   annotations,
   apiVersion,

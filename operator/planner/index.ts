@@ -15,6 +15,7 @@
 //
 // Code outside the planner imports this file, and the types in `types.ts`.
 export { blockersToSaving } from './disruption/survey.js';
+export { describeUnfit, unfitDaemonsOf } from './disruption/unfit-daemons.js';
 export { ownersTaints, replacerOf } from './fleet/foreign-nodes.js';
 export { requirementsOf } from './fleet/node-labels.js';
 export { managedNodesOf, roundCost, typeNamed, type ManagedNode } from './fleet/nodes.js';

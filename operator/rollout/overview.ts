@@ -1,6 +1,6 @@
 // The cluster at a glance. Pure.
 import type { NodePool } from '../../crds/index.js';
-import { overridesOf, plan } from '../planner/index.js';
+import { describeUnfit, overridesOf, plan, unfitDaemonsOf } from '../planner/index.js';
 import type { PoolSummary, Status, WaitingPod } from '../report/status-text.js';
 import type { Snapshot } from '../snapshot/cluster.js';
 import { byName } from '../snapshot/metadata.js';
@@ -60,8 +60,26 @@ export function overview(snapshot: Snapshot, objects: readonly NodePool[]): Stat
       reason: freeze.reason,
       since: freeze.at ? new Date(freeze.at).toISOString() : undefined,
     },
-    waitingPods: waitingPods(snapshot),
+    waitingPods: [...waitingPods(snapshot), ...waitingDaemons(snapshot)],
   };
+}
+
+/** With what the planner does about each, or why it does nothing. */
+function waitingDaemons(snapshot: Snapshot): WaitingPod[] {
+  const unfit = unfitDaemonsOf(snapshot.cluster);
+  if (unfit.length === 0) return [];
+  const { warnings } = plan(snapshot);
+  return unfit.map((it): WaitingPod => {
+    const cause = describeUnfit(it);
+    const warning = warnings.find(({ message }) => message.startsWith(`${cause};`));
+    return warning
+      ? { pod: it.pod.name, state: 'Unschedulable', message: warning.message }
+      : {
+          pod: it.pod.name,
+          state: 'Pending',
+          message: `${cause}; \`poolwright explain node/${it.node}\` says whether it is replaced`,
+        };
+  });
 }
 
 function waitingPods(snapshot: Snapshot): WaitingPod[] {

@@ -37,6 +37,8 @@ export interface NodeRecord {
   readonly readyChangedAt: number;
   /** The pressure conditions that hold, each with when it began. */
   readonly pressure?: readonly { readonly type: string; readonly since: number }[];
+  /** Every condition but Ready, each with when it took that status. */
+  readonly conditions?: readonly { readonly type: string; readonly status: string; readonly since: number }[];
   readonly cordoned: boolean;
   /** It still has the taint that it registered with, or the cordon that replaced that. */
   readonly gated: boolean;
@@ -49,7 +51,7 @@ export interface NodeRecord {
   readonly isToBeReplaced?: boolean;
 }
 
-export const pressureConditions = ['DiskPressure', 'MemoryPressure', 'PIDPressure'];
+const pressureConditions = ['DiskPressure', 'MemoryPressure', 'PIDPressure'];
 const readinessTaints = ['node.kubernetes.io/not-ready', 'node.kubernetes.io/unreachable'];
 
 export function readNode({ metadata, spec, status }: DeepReadonly<Node>): NodeRecord {
@@ -68,9 +70,12 @@ export function readNode({ metadata, spec, status }: DeepReadonly<Node>): NodeRe
     .map(({ key, value, effect }) => ({ key, value, effect }));
   if (spec?.unschedulable && !own.some((taint) => taint.key === taints.cordon))
     own.push({ key: taints.cordon, effect: 'NoSchedule' });
-  const pressure = status?.conditions
+  const conditions = status?.conditions
+    ?.filter(({ type }) => type !== 'Ready')
+    .map((it) => ({ type: it.type, status: it.status, since: timeOf(it.lastTransitionTime) ?? createdAt }));
+  const pressure = conditions
     ?.filter((it) => it.status === 'True' && pressureConditions.includes(it.type))
-    .map(({ type, lastTransitionTime }) => ({ type, since: timeOf(lastTransitionTime) ?? createdAt }));
+    .map(({ type, since }) => ({ type, since }));
   const drainReason = notes[annotations.draining];
   return {
     name: metadata.name,
@@ -87,6 +92,7 @@ export function readNode({ metadata, spec, status }: DeepReadonly<Node>): NodeRe
     ready: ready?.status === 'True',
     readyChangedAt: timeOf(ready?.lastTransitionTime) ?? createdAt,
     pressure: pressure?.length ? pressure : undefined,
+    conditions: conditions?.length ? conditions : undefined,
     cordoned: spec?.unschedulable === true,
     gated: notes[annotations.gated] !== undefined || own.some((taint) => taint.key === taints.unregistered),
     openedAt,

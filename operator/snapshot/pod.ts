@@ -29,6 +29,8 @@ export interface PodRecord {
   readonly owner?: string;
   readonly node?: string;
   readonly nominatedNode?: string;
+  /** For a daemon's pod that is not bound, the node that it was made for. */
+  readonly awaitedNode?: string;
   readonly gated: boolean;
   /** On its way out, and no longer counted by its controller: it is deleted, or detached for a hand-over. */
   readonly terminating: boolean;
@@ -119,6 +121,7 @@ export function readPod({ metadata, spec, status }: DeepReadonly<Pod>): PodRecor
     owner: controller && `${controller.kind}/${namespace}/${controller.name}`,
     node,
     nominatedNode: status?.nominatedNodeName || undefined,
+    awaitedNode: role === 'daemon' && !node ? nodeNamedBy(spec) : undefined,
     gated: Boolean(spec.schedulingGates?.length),
     terminating: Boolean(metadata.deletionTimestamp ?? detachment?.replicaSet),
     detachedAt: detachment?.replicaSet && !metadata.deletionTimestamp ? detachment.at : undefined,
@@ -152,6 +155,12 @@ export function readPod({ metadata, spec, status }: DeepReadonly<Pod>): PodRecor
 
 export const runsToCompletion = ({ restartPolicy }: { readonly restartPolicy?: string }): boolean =>
   restartPolicy === 'Never' || restartPolicy === 'OnFailure';
+
+function nodeNamedBy({ affinity }: NonNullable<DeepReadonly<Pod>['spec']>): string | undefined {
+  const [term] =
+    affinity?.nodeAffinity?.requiredDuringSchedulingIgnoredDuringExecution?.nodeSelectorTerms ?? [];
+  return term?.matchFields?.find(({ operator }) => operator === 'In')?.values?.[0];
+}
 
 function restartsOf(status: DeepReadonly<Pod>['status']): PodRecord['restarts'] {
   let restarts: PodRecord['restarts'];

@@ -26,6 +26,13 @@ const frozen: Suspension = {
   message: 'voluntary disruption is frozen; lift it with `poolwright rollout unfreeze`',
 };
 
+/**
+ * Whether the node needs budget to go. One that is not Ready counts against it already. A repair needs none, or a
+ * drain that waits for the unhealthy node's pods could hold it for ever; `tooManyUnhealthy` bounds repairs instead.
+ */
+export const usesBudget = ({ node }: ManagedNode, { reason }: Policy): boolean =>
+  node!.ready && reason !== 'Unhealthy';
+
 export class DisruptionBudgets {
   readonly #view: FleetView;
   readonly #jobsInTheWay = new Map<string, boolean>();

@@ -9,6 +9,7 @@ import type { Turnover } from '../provisioning/view.js';
 import type { DisruptionBudgets } from './budgets.js';
 import { findCandidatesIn, hasFailingPods, type Candidate } from './causes.js';
 import { isRoll, policyOfReason } from './policy.js';
+import { reviewUnfitDaemons } from './unfit-daemons.js';
 
 type Candidates = ReadonlyMap<ManagedNode, Candidate>;
 
@@ -82,8 +83,9 @@ export function findCandidates(
   abandoned: ReadonlySet<ManagedNode>,
 ): DisruptionCandidates {
   const { fleet, decisions } = pass;
+  const tooFull = reviewUnfitDaemons(pass);
   const candidates = new Map(
-    [...fleet.pools.values()].flatMap((pool) => [...findCandidatesIn(pass, budgets, pool)]),
+    [...fleet.pools.values()].flatMap((pool) => [...findCandidatesIn(pass, budgets, pool, tooFull)]),
   );
   decisions.backoffs.keep('drain', (name) => fleet.node(name) !== undefined);
   const replacements = new Map<ManagedNode, ManagedNode[]>();

@@ -1,7 +1,7 @@
 // Why each node has to go, money aside. The most pressing cause is tested first.
 import { formatDuration, parseDuration } from '../../../crds/index.js';
 import { describeRequirement, labelOf, matches, meets } from '../../snapshot/selectors.js';
-import { isDown, tooManyUnhealthy } from '../fleet/health.js';
+import { ailmentOf, describeUnhealthy, isDown, tooManyUnhealthy } from '../fleet/health.js';
 import type { FleetView } from '../fleet/index.js';
 import { plannedLabels, requirementsOf } from '../fleet/node-labels.js';
 import { isDeleted, type ManagedNode } from '../fleet/nodes.js';
@@ -19,21 +19,19 @@ export interface Candidate {
 
 const because = (cause: Cause, message: string): Candidate => ({ policy: policies[cause], message });
 
-/** The pool's nodes that have to go. It warns of those that it keeps against the usual rule. */
+/** The pool's nodes that have to go. It warns of those that it keeps against the usual rule. `tooFull` have no room for a daemon. */
 export function findCandidatesIn(
   pass: Deciding<FleetView>,
   budgets: DisruptionBudgets,
   pool: Pool,
+  tooFull: ReadonlyMap<ManagedNode, string>,
 ): Map<ManagedNode, Candidate> {
   const { fleet, clock, decisions } = pass;
   const opened = fleet.nodesOf(pool).filter((managed) => managed.openedAt !== undefined);
-  const excused = new Set(tooManyUnhealthy(fleet, pool) ? opened.filter(isDown) : []);
-  if (excused.size > 0)
-    decisions.warn(
-      `NodePool ${pool.name}`,
-      'TooManyUnhealthy',
-      `${excused.size} of ${opened.length} nodes are not Ready, so none is replaced; check the network and the control plane`,
-    );
+  const areTooMany = tooManyUnhealthy(fleet, pool);
+  // Nodes that are still Ready may go for other causes, as a roll may be what cures them.
+  const excused = new Set(areTooMany ? opened.filter(isDown) : []);
+  if (areTooMany) decisions.warn(`NodePool ${pool.name}`, 'TooManyUnhealthy', describeUnhealthy(fleet, pool));
   const lifetime = parseDuration(pool.spec.expireAfter);
   const grace = parseDuration(pool.spec.disruption.unhealthyAfter);
   const requirements = requirementsOf(pool.spec);
@@ -68,6 +66,9 @@ export function findCandidatesIn(
     if (pool.deleting && pool.spec.deletionPolicy !== 'Drain') return undefined;
     if (mayRepair && !node.ready && clock.reached(node.readyChangedAt + grace))
       return because('Unhealthy', `it has not been Ready for ${formatDuration(grace)}`);
+    const ailment = mayRepair && !areTooMany ? ailmentOf(fleet, managed) : undefined;
+    if (ailment && clock.reached(ailment.since + ailment.after))
+      return because('Unhealthy', `it has had ${ailment.condition} for ${formatDuration(ailment.after)}`);
     if (pool.deleting) return because('PoolRemoved', `the pool ${pool.name} is deleted`);
     if (!mayRepair) return undefined;
 
@@ -84,7 +85,8 @@ export function findCandidatesIn(
     const outdated =
       (role === 'outdated' ? olderRevision(pool, managed) : undefined) ??
       unmetRequirement(managed) ??
-      restarted(managed);
+      restarted(managed) ??
+      (tooFull.has(managed) ? because('DaemonDoesNotFit', tooFull.get(managed)!) : undefined);
     // A roll that is suspended must not keep a node past its lifetime.
     if (outdated && expired && budgets.isSuspendedForLong(pool, outdated.policy)) return expired;
     return outdated ?? expired;

@@ -4,6 +4,7 @@ import { groupBy } from '../../snapshot/collections.js';
 import { byName } from '../../snapshot/metadata.js';
 import type { PodRecord } from '../../snapshot/pod.js';
 import { isDrainedByUs } from '../fleet/foreign-nodes.js';
+import { ailmentOf, isUnhealthy } from '../fleet/health.js';
 import type { ManagedNode } from '../fleet/nodes.js';
 import { movablePodsOn } from '../fleet/pods.js';
 import type { Pool } from '../fleet/pools.js';
@@ -12,6 +13,7 @@ import { awaitedPod, isWayOut } from '../rollout/moved-pods.js';
 import type { NodeInfo } from '../scheduling/node-info.js';
 import type { Removal, RemovalReason } from '../types.js';
 import { published, reviewBlockers } from './blockers.js';
+import { usesBudget } from './budgets.js';
 import { hasFailedCanary } from './canary-moves.js';
 import type { Candidate } from './causes.js';
 import type { DisruptionView } from './index.js';
@@ -94,9 +96,10 @@ function reportHeldDrain(pass: Deciding<DisruptionView>, managed: ManagedNode): 
   const pool = fleet.pools.get(managed.pool);
   const drain = managed.node?.draining;
   if (!pool || !drain || fleet.mode === 'forecast') return;
+  const isSound = managed.node.ready && !(drain.reason === 'Unhealthy' && ailmentOf(fleet, managed));
   const blockedBy = [
     ...returningWorkloads(pass, managed, pool, false),
-    ...published(managed.node.ready ? [] : pass.blockers.budgetsHolding(managed)),
+    ...published(isSound ? [] : pass.blockers.budgetsHolding(managed)),
   ];
   if (blockedBy.length === 0) return;
   decisions.block({ ...removalOf(managed, drain.reason as RemovalReason, 'its drain has begun'), blockedBy });
@@ -119,7 +122,7 @@ export function continueReplacements(pass: Deciding<DisruptionView>): void {
     ({ name, phase }) => phase === 'open' && !decisions.hasStarted(name),
   );
   const isReplaced = (managed: ManagedNode): boolean =>
-    candidates.replacements.get(managed)!.every(({ phase, node }) => phase === 'open' && node!.ready);
+    candidates.replacements.get(managed)!.every((it) => it.phase === 'open' && !isUnhealthy(fleet, it));
   // Sorted by this key, the nodes that can be drained now get their room first.
   const waves = groupBy(waiting, (managed) => {
     const { reason, order } = causeOf(pass, managed).policy;
@@ -184,8 +187,7 @@ function finishReplacements(
     if (lasting) backOff(pass, managed, lasting.message);
     else if (suspension || blockers.length > 0 || (failing && !isWayOut(managed, failing)))
       delayed.push(managed);
-    // A node that is not Ready counts against the budget already.
-    else (!managed.node!.ready || budgetLeft-- > 0 ? free : delayed).push(managed);
+    else (!usesBudget(managed, policy) || budgetLeft-- > 0 ? free : delayed).push(managed);
     const blockedBy = published(suspension ? [{ ...suspension, name: pool.name }] : blockers);
     if (blockedBy.length > 0 && !savesMoney) decisions.block({ ...removalFor(pass, managed), blockedBy });
   }

@@ -2,6 +2,7 @@
 // a trial until `startMove` makes it a decision.
 import type { PodRecord } from '../../snapshot/pod.js';
 import type { Revision } from '../../snapshot/pool.js';
+import { isUnhealthy } from '../fleet/health.js';
 import type { ManagedNode } from '../fleet/nodes.js';
 import { jobsOn } from '../fleet/pods.js';
 import type { Pool } from '../fleet/pools.js';
@@ -70,7 +71,10 @@ export function destinations({ nodeInfos, fleet, candidates }: DisruptionView): 
     return (
       kind === 'open' &&
       fleet.cluster.nodes.get(name)!.ready &&
-      !(managed && (candidates.isCandidate(managed) || candidates.isLeaving(managed)))
+      !(
+        managed &&
+        (candidates.isCandidate(managed) || candidates.isLeaving(managed) || isUnhealthy(fleet, managed))
+      )
     );
   });
 }

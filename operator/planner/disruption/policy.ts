@@ -18,6 +18,8 @@ export type Cause =
   | 'Outdated'
   /** It has another owner, and the pool `replaces` it. */
   | 'Migrating'
+  /** A DaemonSet's pod has no room on it. */
+  | 'DaemonDoesNotFit'
   | 'Expired'
   | 'Empty'
   | 'Underutilized';
@@ -33,7 +35,7 @@ export type Cause =
 export type SuspensionCause = 'freeze' | 'pause' | 'recording' | 'budget' | 'window';
 
 export interface Policy {
-  /** As status, events and budgets name it. Four causes are published as Drifted. */
+  /** As status, events and budgets name it. Five causes are published as Drifted. */
   readonly reason: BudgetedReason | 'Interrupted' | 'Deleted';
   /** Causes share one budget, and the lowest goes first. Equal ones go in one wave. */
   readonly order: number;
@@ -115,9 +117,10 @@ export const policies: Readonly<Record<Cause, Policy>> = {
   Requested: { ...usual, reason: 'Drifted', order: 5, suspendedBy: ['freeze', 'budget'] },
   Outdated: roll,
   Migrating: roll,
-  Expired: { ...usual, reason: 'Expired', order: 7, canWait: true },
-  Empty: { ...usual, reason: 'Empty', order: 8, savesMoney: true },
-  Underutilized: { ...usual, reason: 'Underutilized', order: 9, savesMoney: true },
+  DaemonDoesNotFit: { ...roll, order: 7, buildsOn: 'serving' },
+  Expired: { ...usual, reason: 'Expired', order: 8, canWait: true },
+  Empty: { ...usual, reason: 'Empty', order: 9, savesMoney: true },
+  Underutilized: { ...usual, reason: 'Underutilized', order: 10, savesMoney: true },
 };
 
 /** Whether nodes go for it as part of a roll. */

@@ -9,6 +9,7 @@ import type { Deciding } from '../pass/index.js';
 import { isTroubled } from '../rollout/comparison.js';
 import { awaitedPod, isWayOut } from '../rollout/moved-pods.js';
 import { reviewBlockers, type DrainBlocker } from './blockers.js';
+import { usesBudget } from './budgets.js';
 import { byCanaryWorth } from './canary-moves.js';
 import { startCanaries } from './start-canaries.js';
 import type { DisruptionView } from './index.js';
@@ -127,11 +128,10 @@ function replaceSome(
   nodes: readonly ManagedNode[],
   budgetLeft: number,
 ): number {
-  // A node that is not Ready counts against the budget already.
-  const usesBudget = (managed: ManagedNode): boolean => managed.node!.ready;
+  const isBudgeted = (managed: ManagedNode): boolean => usesBudget(managed, options.policy);
   const wave = [
-    ...nodes.filter((managed) => !usesBudget(managed)),
-    ...nodes.filter(usesBudget).slice(0, budgetLeft),
+    ...nodes.filter((managed) => !isBudgeted(managed)),
+    ...nodes.filter(isBudgeted).slice(0, budgetLeft),
   ];
   let isCanary = false;
   const mayGoAsOne =
@@ -148,7 +148,7 @@ function replaceSome(
   let started = 0;
   let left = budgetLeft;
   for (const managed of isCanary ? byCanaryWorth(pass, nodes) : nodes) {
-    if (usesBudget(managed) && left <= 0) continue;
+    if (isBudgeted(managed) && left <= 0) continue;
     const ways: MoveOptions[] = [
       ...ontoEmptyNodes(pass, managed, options),
       options,
@@ -156,7 +156,7 @@ function replaceSome(
     ];
     if (!replaceOne(pass, managed, ways)) continue;
     started++;
-    left -= Number(usesBudget(managed));
+    left -= Number(isBudgeted(managed));
   }
   return started;
 }

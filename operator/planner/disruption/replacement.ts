@@ -1,4 +1,5 @@
 // The replacement of one candidate: where its pods may go, and what is reported if they cannot.
+import { isUnhealthy } from '../fleet/health.js';
 import { isMigrating } from '../fleet/index.js';
 import type { ManagedNode } from '../fleet/nodes.js';
 import { isHalted, type Pool } from '../fleet/pools.js';
@@ -27,7 +28,7 @@ export function replacementOptions(view: DisruptionView, pool: Pool, policy: Pol
     const managed = fleet.node(name);
     return (
       managed?.phase === 'open' &&
-      managed.node!.ready &&
+      !isUnhealthy(fleet, managed) &&
       candidates.isCandidate(managed) &&
       !candidates.isLeaving(managed)
     );

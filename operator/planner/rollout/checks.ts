@@ -2,6 +2,7 @@
 import { parseDuration, type Incident } from '../../../crds/index.js';
 import { byName } from '../../snapshot/metadata.js';
 import type { PodRecord } from '../../snapshot/pod.js';
+import { ailmentOf, tooManyUnhealthy } from '../fleet/health.js';
 import type { FleetView } from '../fleet/index.js';
 import { isReady } from '../fleet/pods.js';
 import { restartedAt } from '../fleet/pools.js';
@@ -39,6 +40,17 @@ const nodesAreReady: Check = (_, { pool, nodes }) =>
       );
       return { reason: 'NodeNotReady', message: `${name} stopped being Ready`, failsAt };
     });
+
+const nodesAreWell: Check = ({ fleet }, { pool, nodes }) =>
+  nodes.flatMap((managed) => {
+    const ailment = managed.phase === 'open' ? ailmentOf(fleet, managed) : undefined;
+    if (!ailment) return [];
+    const { condition, since, after } = ailment;
+    const soakEndsAt = Math.max(since, restartedAt(pool)) + parseDuration(pool.spec.rollout.soak);
+    // While the other nodes are unhealthy too, the canary is not to blame. Nor has it shown itself to be the cure.
+    const failsAt = tooManyUnhealthy(fleet, pool) ? Infinity : Math.min(soakEndsAt, since + after);
+    return { reason: 'NodeNotReady', message: `${managed.name} has ${condition}`, failsAt };
+  });
 
 /** Whether the workload's pods that are not Ready would be so on another node. */
 export function shouldBeReady(
@@ -100,7 +112,7 @@ const noIncidents: Check = ({ clock }, { pool, record }) => {
     }));
 };
 
-const checks: readonly Check[] = [nodesAreReady, noIncidents, podsAreReady];
+const checks: readonly Check[] = [nodesAreReady, nodesAreWell, noIncidents, podsAreReady];
 
 export const findingsOf = (view: FleetView, observed: Observed): Finding[] =>
   checks.flatMap((check) => check(view, observed));

@@ -1,7 +1,7 @@
 // Keeps the record of each trial: its nodes, its workloads, how those did before, and its incidents.
 import { byKey, type Baseline, type Evidence, type TrialRecord } from '../../../crds/index.js';
 import { kindOfWork } from '../../snapshot/completion.js';
-import { tooManyUnhealthy } from '../fleet/health.js';
+import { tooManyDown } from '../fleet/health.js';
 import { isMigrating, type Fleet, type FleetView } from '../fleet/index.js';
 import type { ManagedNode } from '../fleet/nodes.js';
 import { isReady, workloadsOn } from '../fleet/pods.js';
@@ -153,7 +153,7 @@ function updated(
     before: Object.fromEntries(watched.sort(byKey)),
   };
   // While the other nodes are down too, the trial's are not to blame.
-  if (fleet.mode === 'forecast' || tooManyUnhealthy(fleet, pool)) return record;
+  if (fleet.mode === 'forecast' || tooManyDown(fleet, pool)) return record;
   const comparison = new Comparison(view, (it) => isUnderTrial(it, pool, architecture));
   const incidents = incidentsOf(view, { pool, record, nodes, comparison });
   return {

@@ -1,7 +1,7 @@
 // Every way in which a pool's target passes or fails. A verdict is stored on the revision, and stands until a retry.
 import { formatDuration, parseDuration, type Conclusion, type Verdict } from '../../../crds/index.js';
 import { sum } from '../../snapshot/collections.js';
-import { tooManyUnhealthy } from '../fleet/health.js';
+import { tooManyDown } from '../fleet/health.js';
 import type { FleetView } from '../fleet/index.js';
 import { architectureOf, type ManagedNode } from '../fleet/nodes.js';
 import { movablePodsOn } from '../fleet/pods.js';
@@ -101,7 +101,7 @@ function failureOf(view: FleetView, pool: Pool, trial: Trial): Omit<Outcome, 're
   if (trial.kind === 'canary' && hasLostNode && lostAt > Math.max(restartedAt(pool), trial.record.since))
     return { reason: 'Vanished', message: 'the machine of a canary ended, with no notice from the cloud' };
   // While the other nodes are down too, the canary is not to blame.
-  if (tooManyUnhealthy(view.fleet, pool)) return undefined;
+  if (tooManyDown(view.fleet, pool)) return undefined;
   const fatal = trial.findings.find(({ failsAt }) => view.clock.reached(failsAt));
   return fatal && { reason: fatal.reason, message: fatal.message };
 }

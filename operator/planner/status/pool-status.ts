@@ -4,6 +4,7 @@ import { sum } from '../../snapshot/collections.js';
 import { awaitsTrial } from '../disruption/deleted-pools.js';
 import { isUpToDate, rolloutPolicyOf, type DisruptionView } from '../disruption/index.js';
 import { policyOfReason, type Policy } from '../disruption/policy.js';
+import { describeUnhealthy, isDown, tooManyUnhealthy } from '../fleet/health.js';
 import { roundCost, type ManagedNode } from '../fleet/nodes.js';
 import { jobsOn } from '../fleet/pods.js';
 import { overridesOf, type Pool } from '../fleet/pools.js';
@@ -153,7 +154,7 @@ function healthOf(
   pool: Pool,
   overdue: string | undefined,
 ): Pick<PoolReport, 'health' | 'reason' | 'message'> {
-  const { clock, decisions, launchOptions } = view;
+  const { fleet, clock, decisions, launchOptions } = view;
   const { problem, failure, serving } = pool;
   if (problem)
     return {
@@ -204,13 +205,19 @@ function healthOf(
     };
   const repair = decisions.blocked.find((it) => it.pool === pool.name && it.reason === 'Unhealthy');
   if (repair) {
-    const message = `${repair.node} is not Ready, and its repair is blocked, as ${repair.blockedBy![0]?.message ?? ''}`;
+    const state = fleet.node(repair.node)?.node?.ready ? 'is unhealthy' : 'is not Ready';
+    const message = `${repair.node} ${state}, and its repair is blocked, as ${repair.blockedBy![0]?.message ?? ''}`;
     return { health: 'waiting', reason: 'RepairBlocked', message };
   }
+  if (tooManyUnhealthy(fleet, pool))
+    return { health: 'waiting', reason: 'TooManyUnhealthy', message: describeUnhealthy(fleet, pool) };
   const backoff = decisions.backoffs.get('launch', pool.name);
   if (backoff && (clock.now < backoff.until || backoff.failures > 1)) {
     const message = `${backoff.message}; after ${backoff.failures} ${backoff.failures === 1 ? 'failure' : 'failures'} the pool launches nothing before ${new Date(backoff.until).toISOString()}`;
     return { health: 'waiting', reason: 'BackingOff', message };
   }
+  const nodes = fleet.nodesOf(pool);
+  if (nodes.length > 0 && nodes.every(isDown))
+    return { health: 'waiting', reason: 'NodesNotReady', message: describeUnhealthy(fleet, pool) };
   return { health: 'ready', reason: 'Ready', message: 'the pool can launch nodes' };
 }

@@ -14,12 +14,12 @@ import {
 import { ConfigMap, ControllerRevision, Node } from '../../../crds/kubernetes.js';
 import { claimStatusSchema } from '../../../crds/node-claim.js';
 import { namespaceOf } from '../metadata.js';
-import { pressureConditions, readNode, readNodeClaim } from '../node.js';
+import { readNode, readNodeClaim } from '../node.js';
 import { readPool, readRevision, readTemplate, unreadableRevision } from '../pool.js';
 import { list, number, some, taintFields, text, texts } from './check.js';
 import { put, snapshotKind, storeByName } from './descriptor.js';
 import { putNode } from './devices.js';
-import { all, conditions } from './trim.js';
+import { all, conditionFields } from './trim.js';
 
 export const node = snapshotKind({
   kind: Node,
@@ -27,7 +27,9 @@ export const node = snapshotKind({
     spec: all('providerID', 'taints', 'unschedulable'),
     status: {
       ...all('capacity', 'allocatable', 'declaredFeatures'),
-      conditions: conditions('Ready', ...pressureConditions),
+
+      // Of every type, as a pool may name any.
+      conditions: conditionFields,
     },
   },
   check: some({

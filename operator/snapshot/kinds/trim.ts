@@ -42,7 +42,8 @@ export const conditions =
       list.filter(({ type }) => types.includes(type)),
       conditionFields,
     );
-const conditionFields = all('type', 'status', 'reason', 'lastTransitionTime');
+/** Not the heartbeat, which would make every report a change, nor the message, which may quote a log. */
+export const conditionFields = all('type', 'status', 'reason', 'lastTransitionTime');
 
 export const inTree = all('awsElasticBlockStore', 'gcePersistentDisk', 'azureDisk', 'cinder');
 export const volumeClaimSpec = all(

@@ -413,6 +413,36 @@ spec:
                       type: string
                       maxLength: 80
                       pattern: ^Never$|^(0|([0-9]{1,9}(\.[0-9]{1,3})?(ms|s|m|h|d)){1,5})$
+                    unhealthyConditions:
+                      description: Other conditions for which a node is replaced. If absent, those of EKS's node monitoring agent and node-problem-detector, unless `unhealthyAfter` is `Never`.
+                      maxItems: 50
+                      type: array
+                      items:
+                        type: object
+                        required:
+                          - type
+                          - status
+                        properties:
+                          type:
+                            type: string
+                            maxLength: 317
+                            pattern: ^([a-z0-9]([-a-z0-9.]*[a-z0-9])?\/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$
+                            description: The type of a condition of the Node, other than `Ready`.
+                            x-kubernetes-validations:
+                              - rule: self != 'Ready'
+                                message: Ready has a setting of its own; use unhealthyAfter
+                          status:
+                            type: string
+                            enum:
+                              - "True"
+                              - "False"
+                              - Unknown
+                            description: The status that is unhealthy. Put it in quotes.
+                          after:
+                            description: How long it may last before the node is replaced.
+                            type: string
+                            maxLength: 80
+                            pattern: ^(0|([0-9]{1,9}(\.[0-9]{1,3})?(ms|s|m|h|d)){1,5})$
                 deletionPolicy:
                   description: Whether deleting the pool drains its nodes or leaves them running, unmanaged.
                   type: string
