@@ -22,11 +22,10 @@ const hasMountOptions = ({ volumeMounts }: Container): boolean =>
 
 /** In order of name. Nothing, for a pod that needs none. */
 export function neededFeatures(spec: PodSpec): string[] | undefined {
-  const anyContainer = (test: (container: Container) => boolean): boolean =>
-    spec.containers.some(test) || spec.initContainers?.some(test) === true;
+  const containers = [...spec.containers, ...(spec.initContainers ?? [])];
   const features: string[] = [];
-  if (anyContainer(restartsAll)) features.push('RestartAllContainersOnContainerExits');
+  if (containers.some(restartsAll)) features.push('RestartAllContainersOnContainerExits');
   if (spec.hostNetwork && spec.hostUsers === false) features.push('UserNamespacesHostNetworkSupport');
-  if (anyContainer(hasMountOptions)) features.push('VolumeBindMountOptions');
+  if (containers.some(hasMountOptions)) features.push('VolumeBindMountOptions');
   return features.length > 0 ? features : undefined;
 }
