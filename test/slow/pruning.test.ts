@@ -112,6 +112,19 @@ describe('pruning by the Git sync', () => {
       });
     }
 
+    it('refuses a template that no kubelet would start with', async () => {
+      const good = await synced();
+      const spec = { kubelet: { evictionHard: { 'memory.available': 0 } } };
+      const template = {
+        apiVersion: NodeTemplate.apiVersion,
+        kind: 'NodeTemplate',
+        metadata: { name: 'default' },
+        spec,
+      };
+      commit({ 'prod/template.yaml': JSON.stringify(template) });
+      await assertRefused(good, 'prod/template.yaml', /memory.available at zero; write 0%/);
+    });
+
     it('words a refusal as the manual does', async () => {
       await synced();
       commit({ 'prod/batch.yaml': '' });
