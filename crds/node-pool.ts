@@ -283,6 +283,10 @@ const status = z.object({
     .array(z.object({ node: z.string(), reason: z.string(), message: z.string() }))
     .optional()
     .describe('The first ten nodes that are due to go and cannot.'),
+  holds: z
+    .array(z.object({ reason: z.string(), message: z.string(), until: z.string() }))
+    .optional()
+    .describe('The first ten backoffs that hold up or steer its launches and drains, each with its end.'),
 });
 
 /** Which machines may run, and how they change. */

@@ -1,6 +1,6 @@
 import { z } from 'zod';
 import { defineResource, type ObjectOf } from '../operator/sdk/resource.js';
-import { cel, labelKey, quantity, resourceList } from './fields.js';
+import { cel, labelKey, labelValue, quantity, resourceList } from './fields.js';
 import { group } from './names.js';
 import { quantityPattern } from './quantity.js';
 
@@ -174,6 +174,12 @@ const spec = z.strictObject({
       resources: resourceList
         .default({})
         .describe('Further resources that every node will report, such as huge pages.'),
+      labels: z
+        .record(labelKey, labelValue)
+        .optional()
+        .describe(
+          'Labels that every node gains after it boots, so that pods can select them while the pool has no node. poolwright does not set them.',
+        ),
     })
     .prefault({})
     .meta({ hashed: false, description: 'Facts about the nodes that the catalog lacks.' }),

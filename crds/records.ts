@@ -119,15 +119,62 @@ const trial = evidence.omit({ seen: true }).extend({
 });
 export type TrialRecord = z.output<typeof trial>;
 
-const observedShape = z.object({ allocatable: amounts, volumeLimits: amounts });
+/** A node that something was learned from. `at` is when it was created. */
+const witness = z.object({ node: z.string(), instanceType: z.string(), zone: z.string(), at: z.number() });
+export type Witness = z.output<typeof witness>;
+
+const observedShape = z.object({
+  allocatable: amounts,
+  volumeLimits: amounts,
+  /** By StorageClass, what an empty node has of its own. */
+  storage: amounts.optional(),
+  witness: witness.pick({ node: true, at: true }).optional(),
+  /** A node has been open for long enough that what it did not report will not come. */
+  isSettled: z.boolean().optional(),
+});
 export type ObservedShape = z.output<typeof observedShape>;
+
+/** Something that a node has, and that its blueprint does not say. */
+const difference = z.object({
+  kind: z.enum(['Label', 'Taint', 'Daemon', 'StaticPod', 'MissingFeature']),
+  /** Of the label or the taint, or the name of the DaemonSet, the static pod or the declared feature. */
+  key: z.string(),
+  value: z.string().optional(),
+  effect: z.string().optional(),
+  /** What a static pod takes. */
+  requests: amounts.optional(),
+  ports: z.array(z.object({ port: z.number(), protocol: z.string(), address: z.string() })).optional(),
+});
+export type Difference = z.output<typeof difference>;
+
+/** A difference that is expected of new nodes: of all, unless it names types or zones. */
+const fact = difference.extend({
+  instanceTypes: z.array(z.string()).optional(),
+  zones: z.array(z.string()).optional(),
+  witnesses: z.array(witness),
+  /** So far only an earlier revision's nodes have shown it. */
+  isCarried: z.boolean().optional(),
+});
+export type Fact = z.output<typeof fact>;
+
+/** The machines that a workload drew and never ran on. */
+const waste = z.object({
+  rounds: z.int(),
+  /** When the last of them was claimed. */
+  at: z.number(),
+  /** The latest of them, oldest first, each as `POOL TYPE ZONE`. */
+  tried: z.array(z.string()),
+  /** What was wrong with the last. */
+  message: z.string(),
+});
+export type Waste = z.output<typeof waste>;
 
 /** What the planner carries from one pass to the next. */
 export const memorySchema = z.object({
   version: z.literal(1).default(1),
   /** Until when, by offering. */
   soldOut: amounts.default({}),
-  /** By `launch/POOL`, `consolidate/POOL`, `drain/NODE`, `revision/NAME` or `disagree/OWNER`. */
+  /** By `KIND/SUBJECT`, such as `launch/POOL`. The planner's `pass/backoffs.ts` lists the kinds. */
   backoff: z.record(z.string(), backoff).default({}),
   /** Drains whose pods are not yet Ready elsewhere. */
   moves: z.array(move).default([]),
@@ -143,6 +190,10 @@ export const memorySchema = z.object({
     .default({}),
   /** By template hash, then instance type. */
   shapes: z.record(z.string(), z.record(z.string(), observedShape)).default({}),
+  /** By `POOL/REVISION`. */
+  learned: z.record(z.string(), z.array(fact)).default({}),
+  /** By workload. */
+  wasted: z.record(z.string(), waste).default({}),
   /** Labels under which CSI drivers repeat a node's zone. */
   zoneKeys: z.array(z.string()).default([]),
   /** A DaemonSet's pod that was waiting for room before this time outdates no node. */

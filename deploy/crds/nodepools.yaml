@@ -559,6 +559,22 @@ spec:
                         type: string
                       message:
                         type: string
+                holds:
+                  description: The first ten backoffs that hold up or steer its launches and drains, each with its end.
+                  type: array
+                  items:
+                    type: object
+                    required:
+                      - reason
+                      - message
+                      - until
+                    properties:
+                      reason:
+                        type: string
+                      message:
+                        type: string
+                      until:
+                        type: string
                 observedGeneration:
                   type: integer
                   format: int64

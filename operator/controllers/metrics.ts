@@ -69,6 +69,13 @@ export function addMetrics(
       return [{ reason: stalled?.reason ?? '' }, Number(!!stalled)];
     }),
   );
+  gauge('pool_holds', "The backoffs in a pool's status.", ['pool', 'reason'], () =>
+    deps.caches.pools
+      .list()
+      .flatMap(({ metadata, status }) =>
+        (status?.holds ?? []).map(({ reason }): Sample => [{ pool: metadata.name, reason }, 1]),
+      ),
+  );
   gauge('machines', 'Launched machines.', ['pool', 'instance_type', 'capacity_type', 'zone'], () =>
     deps.caches.nodeClaims.list().flatMap(({ spec: { pool }, status = {} }): Sample[] => {
       const { instanceType, capacityType = '', zone = '' } = status;

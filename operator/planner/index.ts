@@ -23,7 +23,7 @@ export { zoneKeysOf } from './fleet/observed-capacity.js';
 export { isHalted, overridesOf, poolsOf, type Pool } from './fleet/pools.js';
 export { forecast, type Proposal } from './forecast/index.js';
 export type { Mode } from './pass/mode.js';
-export { explainNode, explainPod, plan } from './plan.js';
+export { explainNode, explainPod, explainPool, plan } from './plan.js';
 export { needsSuccessor } from './scheduling/pod-info.js';
 export type * from './step.js';
 export type * from './types.js';

@@ -15,6 +15,7 @@ import { nodesToAbandon } from './lifecycle/index.js';
 import { reviewLaunches } from './lifecycle/launch-failures.js';
 import { Clock } from './pass/clock.js';
 import { Decisions, type Deciding } from './pass/index.js';
+import { withinLimit } from './pass/memory-limit.js';
 import type { Mode } from './pass/mode.js';
 import { Diagnosis } from './provisioning/diagnosis.js';
 import { podsHaveSettled } from './provisioning/disagreement.js';
@@ -27,6 +28,7 @@ import { trackProgress } from './rollout/index.js';
 import { forgetMoves } from './rollout/moved-pods.js';
 import { judgeLaunches, judgeTarget } from './rollout/verdict.js';
 import { describeNode, describePod } from './status/explain.js';
+import { describePool } from './status/explain-pool.js';
 import { addWarnings } from './status/index.js';
 import { reportOn } from './status/pool-status.js';
 import { repairsOf, unprovisionedVolumes } from './status/unprovisioned-volumes.js';
@@ -61,7 +63,9 @@ export function decide(
   const clock = new Clock(snapshot.now);
   const fleet = readFleet(snapshot, mode);
   const { shapes, zoneKeys } = fleet.observedCapacity;
-  const decisions = new Decisions({ ...snapshot.cluster.memory, shapes, zoneKeys: [...zoneKeys] }, clock);
+  const learned = { shapes, zoneKeys: [...zoneKeys], learned: fleet.learned.stored };
+  const decisions = new Decisions({ ...snapshot.cluster.memory, ...learned }, clock);
+  clock.wakeAt(fleet.learned.reviewAt);
   /** A verdict takes effect at once, so the pools are read again after each stage that can reach one. */
   const afterVerdicts = (): Deciding<FleetView> => ({
     fleet: withVerdicts(fleet, decisions.verdicts),
@@ -133,7 +137,7 @@ export function decide(
     unschedulable,
     warnings: decisions.warnings,
     pools: pools.map((pool) => reportOn(view, pool)),
-    memory: decisions.memory,
+    memory: withinLimit(decisions.memory),
     // Last, as every question above may have named a deadline.
     lookAgainAt: clock.nextPassAt,
   };
@@ -153,4 +157,11 @@ export function explainNode(
   departures: readonly Departure[] = [],
 ): Explanation | undefined {
   return describeNode(decide(snapshot, 'preview'), name, departures);
+}
+
+/** What the pool's nodes have taught, and what holds it up. Nothing, if there is no such pool. */
+export function explainPool(snapshot: Snapshot, name: string): Explanation | undefined {
+  if (!snapshot.cluster.pools.has(name)) return undefined;
+  const decided = decide(snapshot, 'preview');
+  return describePool(decided, decided.view.fleet.pools.get(name)!);
 }

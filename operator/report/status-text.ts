@@ -26,6 +26,7 @@ export interface PoolSummary {
   readonly trials: readonly TrialSummary[];
   readonly overrides: readonly string[];
   readonly blocked: readonly { readonly node: string; readonly reason: string; readonly message: string }[];
+  readonly holds: readonly { readonly reason: string; readonly message: string; readonly until: string }[];
 }
 
 export interface WaitingPod {
@@ -89,13 +90,18 @@ function poolRow({
   ];
 }
 
-function news({ name, ready, reason, message, roll, trials, blocked }: PoolSummary): Line[] {
+function news({ name, ready, reason, message, roll, trials, blocked, holds }: PoolSummary): Line[] {
   const lines: Line[] = [];
   if (roll.state !== 'done') lines.push([tones[roll.state](roll.phase), `: ${roll.message}`]);
   if (!ready && reason !== roll.phase) lines.push([red(reason), `: ${message}`]);
   lines.push(...trials.flatMap(trialLines));
   for (const group of groupBy(blocked, (each) => each.message))
     lines.push([yellow('Blocked'), `: ${some(group.map(({ node }) => node))}: ${group[0].message}`]);
+  for (const [first, ...others] of groupBy(holds, (each) => each.reason)) {
+    const more = others.length > 0 ? `; \`poolwright explain pool/${name}\` has more` : '';
+    if (first.reason !== reason)
+      lines.push([yellow(first.reason), `: ${first.message} (until ${first.until})${more}`]);
+  }
   return lines.length > 0 ? [[name], ...indent(lines)] : [];
 }
 

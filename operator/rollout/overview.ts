@@ -21,6 +21,7 @@ export function overview(snapshot: Snapshot, objects: readonly NodePool[]): Stat
       desiredNodes = 0,
       hourlyCost = 0,
       blocked = [],
+      holds = [],
       revision,
       proved = [],
       trials = [],
@@ -48,6 +49,7 @@ export function overview(snapshot: Snapshot, objects: readonly NodePool[]): Stat
         // A freeze is listed first. It is shown once for the cluster, not for each pool.
         overrides: overridesOf(pool, snapshot.cluster).slice(freeze ? 1 : 0),
         blocked,
+        holds,
       },
     ];
   });

@@ -20,12 +20,20 @@ const restartsAll = ({ restartPolicyRules }: Container): boolean =>
 const hasMountOptions = ({ volumeMounts }: Container): boolean =>
   volumeMounts?.some(({ bindMountOptions }) => bindMountOptions?.length) === true;
 
+/** All that a pod's spec can imply. */
+export const impliedFeatures = [
+  'RestartAllContainersOnContainerExits',
+  'UserNamespacesHostNetworkSupport',
+  'VolumeBindMountOptions',
+] as const;
+const [restartAll, hostNetworkUsers, mountOptions] = impliedFeatures;
+
 /** In order of name. Nothing, for a pod that needs none. */
 export function neededFeatures(spec: PodSpec): string[] | undefined {
   const containers = [...spec.containers, ...(spec.initContainers ?? [])];
   const features: string[] = [];
-  if (containers.some(restartsAll)) features.push('RestartAllContainersOnContainerExits');
-  if (spec.hostNetwork && spec.hostUsers === false) features.push('UserNamespacesHostNetworkSupport');
-  if (containers.some(hasMountOptions)) features.push('VolumeBindMountOptions');
+  if (containers.some(restartsAll)) features.push(restartAll);
+  if (spec.hostNetwork && spec.hostUsers === false) features.push(hostNetworkUsers);
+  if (containers.some(hasMountOptions)) features.push(mountOptions);
   return features.length > 0 ? features : undefined;
 }

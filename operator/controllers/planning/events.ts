@@ -1,4 +1,4 @@
-// Events for conditions that last over many passes: warnings, and pods that no pool can serve. Each is repeated seldom.
+// Events for conditions that last over many passes: warnings, backoffs, and pods that no pool can serve. Each is repeated seldom.
 import type { Step, Warning } from '../../planner/index.js';
 import type { Context } from '../../sdk/index.js';
 import type { Caches } from '../shared/caches.js';
@@ -20,7 +20,7 @@ export class EventRecorder {
   /** Returns false if some had to be left for the next pass. */
   record(
     { event, clock }: Pick<Context, 'event' | 'clock'>,
-    step: Pick<Step, 'warnings' | 'unschedulable'>,
+    step: Pick<Step, 'warnings' | 'unschedulable' | 'pools'>,
   ): boolean {
     const now = clock.now();
     const refusals = step.unschedulable.map(({ pod, reason, message }): Warning => ({
@@ -28,9 +28,16 @@ export class EventRecorder {
       reason,
       message,
     }));
+    const holds = step.pools.flatMap(({ name, status }) =>
+      (status.holds ?? []).map(({ reason, message, until }) => ({
+        object: `NodePool ${name}`,
+        reason,
+        message: `${message} (until ${until})`,
+      })),
+    );
     const current = new Map<string, { message: string; at: number }>();
     let left = eventsPerPass;
-    for (const { object, reason, message } of [...step.warnings, ...refusals]) {
+    for (const { object, reason, message } of [...step.warnings, ...holds, ...refusals]) {
       const subject = this.#find(object);
       const key = `${subject?.metadata.uid ?? ''} ${reason}`;
       if (!subject || current.has(key)) continue;

@@ -10,6 +10,7 @@ import { movablePodsOn } from '../fleet/pods.js';
 import type { Pool } from '../fleet/pools.js';
 import type { Deciding } from '../pass/index.js';
 import { awaitedPod, isWayOut } from '../rollout/moved-pods.js';
+import { freeRounds, roundsOf } from '../provisioning/waste.js';
 import type { NodeInfo } from '../scheduling/node-info.js';
 import type { Removal, RemovalReason } from '../types.js';
 import { published, reviewBlockers } from './blockers.js';
@@ -166,6 +167,14 @@ function reserveRoom(
   tryMove(pass, nodes, { pool, policy, nodeInfos, tiers: [] });
 }
 
+/** Replacements that cannot take its pods must not follow each other for ever. After a backoff it gets one round. */
+function hasDrawnEnough({ candidates, decisions }: DisruptionView, managed: ManagedNode): boolean {
+  const replacements = candidates.replacements.get(managed)!.toSorted((a, b) => a.createdAt - b.createdAt);
+  return (
+    decisions.backoffs.get('drain', managed.name) !== undefined || roundsOf(replacements).length >= freeRounds
+  );
+}
+
 function finishReplacements(
   pass: Deciding<DisruptionView>,
   pool: Pool,
@@ -204,6 +213,10 @@ function finishReplacements(
       move.undo();
       delayed.push(...some);
       return true;
+    }
+    if (move.launches.length > 0 && some.some((managed) => hasDrawnEnough(pass, managed))) {
+      move.undo();
+      return false;
     }
     const { wait } = move.proof;
     if (wait && some.length === 1) {

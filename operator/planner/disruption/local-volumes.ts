@@ -3,16 +3,9 @@ import { labels } from '../../../crds/index.js';
 import type { Cluster } from '../../snapshot/cluster.js';
 import { memo } from '../../snapshot/collections.js';
 import type { NodeRecord } from '../../snapshot/node.js';
-import { matchesAny, type NodeTerms } from '../../snapshot/selectors.js';
+import { matchesAny } from '../../snapshot/selectors.js';
 import type { VolumeRecord } from '../../snapshot/storage.js';
-
-/** The values that every term insists on. A volume on one node has that node's name among them, under any driver's key. */
-function requiredValues(terms: NodeTerms): string[] {
-  const [first = [], ...others] = terms.map((term) =>
-    term.flatMap(({ operator, values }) => (operator === 'In' && values.length === 1 ? values : [])),
-  );
-  return first.filter((value) => others.every((values) => values.includes(value)));
-}
+import { requiredValues } from '../fleet/local-storage.js';
 
 /** Finds the bound claims whose data lies on one node alone, and is not expendable. */
 export class LocalVolumes {

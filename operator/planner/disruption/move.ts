@@ -186,14 +186,15 @@ function planMissingNodes(
   { pool, policy, tiers, needsNode, revision = pool.serving }: MoveOptions,
   { launches }: Outcome,
 ): boolean {
-  // Pods must get off a failed revision, also where the pool has no other to keep its minNodes with.
-  if (pool.deleting || (policy.isRollback && !revision)) return true;
+  if (pool.deleting) return true;
   const forMinimum = Math.min(nodes.length, shortOfMinimum(view, pool, nodes));
   const count = Math.max(forMinimum, Number(needsNode === true && launches.size === 0));
   if (count === 0) return true;
-  if (tiers.length === 0 || policy.savesMoney) return false;
+  if (tiers.length === 0 || policy.savesMoney) return policy.isRollback;
   const purpose = { reason: policy.reason, replaces: nodes.map(({ name }) => name) };
-  return planEmptyNodes(view, pool, { count, purpose, revision, limits: limitsWithout(view, nodes) });
+  const limits = limitsWithout(view, nodes);
+  // Pods must get off a failed revision, also where the pool has nothing to keep its minNodes with.
+  return planEmptyNodes(view, pool, { count, purpose, revision, limits }) || policy.isRollback;
 }
 
 function withoutReplacements(

@@ -5,7 +5,7 @@ import type { ManagedNode } from '../fleet/nodes.js';
 import { isHalted, type Pool } from '../fleet/pools.js';
 import type { Deciding } from '../pass/index.js';
 import { Diagnosis } from '../provisioning/diagnosis.js';
-import { tiersOf } from '../provisioning/view.js';
+import { tiersOf } from '../provisioning/tiers.js';
 import type { Removal } from '../types.js';
 import { published, type DrainBlocker } from './blockers.js';
 import { revisionsForMoves } from './canary-moves.js';

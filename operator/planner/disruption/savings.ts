@@ -3,7 +3,7 @@ import { sum } from '../../snapshot/collections.js';
 import type { ManagedNode } from '../fleet/nodes.js';
 import type { Pool } from '../fleet/pools.js';
 import { resourcePrices } from '../packing/lp/resource-prices.js';
-import { tiersOf } from '../provisioning/view.js';
+import { tiersOf } from '../provisioning/tiers.js';
 import type { NodeInfo } from '../scheduling/node-info.js';
 import { provedTiers, revisionsForMoves } from './canary-moves.js';
 import type { DisruptionView } from './index.js';

@@ -6,7 +6,7 @@ import { holdsOnlyJobs, movablePodsOn } from '../fleet/pods.js';
 import type { Pool } from '../fleet/pools.js';
 import { isOfTarget } from '../fleet/roles.js';
 import type { Deciding } from '../pass/index.js';
-import { tiersOf } from '../provisioning/view.js';
+import { tiersOf } from '../provisioning/tiers.js';
 import { firstCanariesOf, holdsReadyPods } from '../rollout/first-canaries.js';
 import { byCanaryWorth } from './canary-moves.js';
 import { hasFailingPods } from './causes.js';

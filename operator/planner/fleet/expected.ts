@@ -3,6 +3,8 @@ import { amountsOf, taints, type Amounts, type Taint } from '../../../crds/index
 import type { MachineShape } from '../../cloud/planning/index.js';
 import type { Fleet } from './index.js';
 import type { ManagedNode } from './nodes.js';
+import { plannedLabels } from './node-labels.js';
+import { predict, type Prediction } from './prediction.js';
 import { revisionOf } from './roles.js';
 
 const lifecycleTaints =
@@ -41,4 +43,18 @@ export function capacityOf(fleet: Fleet, managed: ManagedNode): Amounts {
   const reported = managed.node?.capacity;
   for (const name in reported) capacity[name] = reported[name] || (capacity[name] ?? 0);
   return capacity;
+}
+
+/** Nothing, if its revision or its instance type is not known. */
+export function predictionFor(fleet: Fleet, managed: ManagedNode): Prediction | undefined {
+  const { type, offering } = managed;
+  const pool = fleet.pools.get(managed.pool);
+  const revision = pool && revisionOf(managed, pool);
+  if (!revision || !type) return undefined;
+  return predict(
+    { pool, revision, facts: fleet.learned.of(revision), daemons: fleet.daemons },
+    offering,
+    plannedLabels(type, offering, revision, fleet.zoneKeys),
+    fleet.observedCapacity.shape(pool, revision, type).allocatable,
+  );
 }

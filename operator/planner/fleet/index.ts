@@ -1,21 +1,22 @@
 // The fleet is our pools and nodes as one pass reads them. Each pool has its template, revisions and overrides
-// resolved, each NodeClaim is joined to its Node, and the capacity that nodes report corrects the catalog's.
+// resolved, each NodeClaim is joined to its Node, and real nodes correct what is expected of new ones.
 // Nothing here decides anything, and nothing here changes once it is read.
 import type { Catalog, Verdict } from '../../../crds/index.js';
-import type { Cluster, Snapshot } from '../../snapshot/cluster.js';
+import type { Snapshot } from '../../snapshot/cluster.js';
 import { groupBy } from '../../snapshot/collections.js';
-import { daemonsOf, type Daemon } from '../../snapshot/daemon.js';
+import { daemonsOf } from '../../snapshot/daemon.js';
 import type { Clock } from '../pass/clock.js';
 import type { DecisionsSoFar } from '../pass/index.js';
 import type { Mode } from '../pass/mode.js';
 import { foreignNodesOf, type ForeignNodes } from './foreign-nodes.js';
 import { managedNodesOf, type ManagedNode } from './nodes.js';
+import type { Surroundings } from './differences.js';
+import { LearnedFacts } from './learned.js';
 import { ObservedCapacity } from './observed-capacity.js';
-import { poolsOf, revisionsOf, type Pool } from './pools.js';
+import { poolsOf, type Pool } from './pools.js';
 
-export interface Fleet {
+export interface Fleet extends Surroundings {
   readonly mode: Mode;
-  readonly cluster: Cluster;
   readonly catalog: Catalog;
   /** Since when the cluster has been watched, or zero. Nothing is known of the pods that left a node before. */
   readonly watchedSince: number;
@@ -26,8 +27,8 @@ export interface Fleet {
   readonly foreign: ForeignNodes;
   /** All that poolwright may drain: our own nodes, and the foreign ones that pools replace. */
   readonly disruptable: readonly ManagedNode[];
-  readonly daemons: readonly Daemon[];
   readonly observedCapacity: ObservedCapacity;
+  readonly learned: LearnedFacts;
   /** One of `disruptable`. */
   node(name: string): ManagedNode | undefined;
   nodesOf(pool: Pool): readonly ManagedNode[];
@@ -50,19 +51,27 @@ export function readFleet(snapshot: Snapshot, mode: Mode): Fleet {
   const byName = new Map(disruptable.map((managed) => [managed.name, managed]));
   const nodesByPool = groupBy(nodes, ({ pool }) => pool);
   const disruptableByPool = groupBy(disruptable, ({ pool }) => pool);
-  return {
-    mode,
+  const nodesOf = (pool: Pool): readonly ManagedNode[] => nodesByPool.get(pool.name) ?? [];
+  const observedCapacity = new ObservedCapacity(snapshot, pools, nodes);
+  const around: Surroundings = {
     cluster,
+    daemons: daemonsOf(cluster),
+    zoneKeys: observedCapacity.zoneKeys,
+    declaresFeatures: [...cluster.nodes.values()].some(({ declaredFeatures }) => declaredFeatures?.length),
+  };
+  return {
+    ...around,
+    mode,
     catalog,
     watchedSince,
     pools,
     nodes,
     foreign,
     disruptable,
-    daemons: daemonsOf(cluster),
-    observedCapacity: new ObservedCapacity(snapshot, pools, revisionsOf(cluster, mode), nodes),
+    observedCapacity,
+    learned: new LearnedFacts(around, snapshot.now, pools.values(), nodesOf),
     node: (name) => byName.get(name),
-    nodesOf: (pool) => nodesByPool.get(pool.name) ?? [],
+    nodesOf,
     disruptableOf: (pool) => disruptableByPool.get(pool.name) ?? [],
   };
 }

@@ -24,6 +24,8 @@ export function requirementsOf({ requirements }: PoolSpec): Selector {
   ];
 }
 
+export const newHostname = '(new)';
+
 /** The labels that a node will have once its CSI drivers have added theirs. Its hostname is a stand-in. */
 export function plannedLabels(
   type: InstanceType,
@@ -35,6 +37,6 @@ export function plannedLabels(
   for (const key of zoneKeys) all[key] = offering.zone;
   all[labels.pool] = revision.pool;
   all[labels.templateHash] = launchHashOf(revision);
-  all[labels.hostname] = '(new)';
+  all[labels.hostname] = newHostname;
   return all;
 }

@@ -1,17 +1,26 @@
 import { byKey, labels, type InstanceType, type Memory, type ObservedShape } from '../../../crds/index.js';
 import { machineShape, type MachineShape, zoneLabels } from '../../cloud/planning/index.js';
 import type { Cluster, Snapshot } from '../../snapshot/cluster.js';
-import { launchHashOf, type Revision } from '../../snapshot/pool.js';
 import { groupBy, memo } from '../../snapshot/collections.js';
+import { launchHashOf, type Revision } from '../../snapshot/pool.js';
+import { attachCapOf, correctionOf, type Correction, type Report } from './corrections.js';
+import { LocalStorage, localStorageName } from './local-storage.js';
 import { typeNamed, type ManagedNode } from './nodes.js';
-import type { Pool } from './pools.js';
-import { isUnproven } from './roles.js';
+import { basicResources, observeShape } from './observed-shapes.js';
+import { poolRevisionId, type Pool } from './pools.js';
+import { isOfTarget, isUnproven } from './roles.js';
+import { canTeach, newestFirst, predecessorOf } from './samples.js';
 
-type Shapes = Memory['shapes'];
+type ShapesByType = Memory['shapes'][string];
 
-/** A booting node counts too. If it turns out too small for its pods, they must not get another of the same type. */
-const reportsCapacity = ({ phase, node }: ManagedNode): boolean =>
-  node !== undefined && (phase === 'booting' || (phase === 'open' && node.ready));
+/** What is known of one revision's nodes. */
+interface Known {
+  readonly byType: ShapesByType;
+  /** These hold for the other types. Each is by resource, driver or StorageClass. */
+  readonly corrections: ReadonlyMap<string, Correction>;
+  readonly attachCaps: Readonly<Record<string, number>>;
+  readonly storage: Readonly<Record<string, number>>;
+}
 
 /**
  * Shapes are kept by hash, and a new image keeps the hash of the last good revision. Until it has passed, its nodes
@@ -20,55 +29,65 @@ const reportsCapacity = ({ phase, node }: ManagedNode): boolean =>
 const sharesHashUnproven = (managed: ManagedNode, pool: Pool | undefined): boolean =>
   pool?.lastGood !== undefined && managed.hash === launchHashOf(pool.lastGood) && isUnproven(managed, pool);
 
-function preferOpen(alike: readonly ManagedNode[]): readonly ManagedNode[] {
-  const open = alike.filter(({ phase }) => phase === 'open');
-  return open.length > 0 ? open : alike;
-}
-
-/** The allocatable resources, attach limits and zone labels that real nodes report. They correct the catalog's. */
+/** The allocatable resources, attach limits, local storage and zone labels that real nodes report. They correct the catalog's. */
 export class ObservedCapacity {
-  /** By template hash, then instance type. Running nodes replace what earlier passes remembered. */
-  readonly shapes: Shapes;
+  /** By template hash, then instance type, those with running nodes first. These replace what earlier passes remembered. */
+  readonly shapes: Memory['shapes'] = {};
   readonly zoneKeys: readonly string[];
+  readonly localStorage: LocalStorage;
   readonly #snapshot: Snapshot;
-  readonly #hashes = new Map<string, Set<string>>();
-  readonly #caps = new Map<string, Record<string, number>>();
+  /** By pool, the hash of its newest node that is not of its target. */
+  readonly #olderHashes = new Map<string, string>();
+  readonly #known = new Map<string, Known>();
 
-  constructor(
-    snapshot: Snapshot,
-    pools: ReadonlyMap<string, Pool>,
-    revisions: Iterable<Revision>,
-    managedNodes: readonly ManagedNode[],
-  ) {
-    const { cluster } = snapshot;
+  constructor(snapshot: Snapshot, pools: ReadonlyMap<string, Pool>, managedNodes: readonly ManagedNode[]) {
+    const { cluster, now, watchedSince = 0 } = snapshot;
     this.#snapshot = snapshot;
-    for (const revision of revisions)
-      memo(this.#hashes, revision.pool, () => new Set())
-        .add(revision.storedHash)
-        .add(launchHashOf(revision));
-    for (const { pool, hash } of managedNodes) memo(this.#hashes, pool, () => new Set()).add(hash);
-    const reporting = groupBy(
-      managedNodes.filter((it) => reportsCapacity(it) && !sharesHashUnproven(it, pools.get(it.pool))),
-      ({ hash }) => hash,
-    );
-    const inUse = [...new Set([...this.#hashes.values()].flatMap((hashes) => [...hashes]))].sort();
-    this.shapes = {};
-    for (const hash of inUse) {
-      const remembered = cluster.memory.shapes[hash] ?? {};
-      const byType = groupBy(reporting.get(hash) ?? [], ({ offering }) => offering.instanceType);
-      const seen = [...byType].map(
-        ([type, alike]) => [type, this.#observe(preferOpen(alike), remembered[type])] as const,
-      );
-      const all = Object.entries({ ...remembered, ...Object.fromEntries(seen) }).sort(byKey);
-      if (all.length > 0) this.shapes[hash] = Object.fromEntries(all);
-    }
-
     this.zoneKeys = zoneKeysOf(cluster);
+    this.localStorage = new LocalStorage(cluster);
+    const retries = new Map<string, number>();
+    const keep = (hash: string, pool: Pool | undefined): void =>
+      void retries.set(hash, Math.max(retries.get(hash) ?? 0, pool?.retryAt ?? 0));
+    for (const pool of pools.values())
+      for (const revision of [pool.target, predecessorOf(pool)].flatMap((it) => it ?? []))
+        for (const hash of [revision.storedHash, launchHashOf(revision)]) keep(hash, pool);
+    for (const { pool, hash } of managedNodes) keep(hash, pools.get(pool));
+
+    const teaching = managedNodes.filter((it) => canTeach(it) && !sharesHashUnproven(it, pools.get(it.pool)));
+    const byHash = groupBy(teaching, ({ hash }) => hash);
+    for (const [hash, retryAt] of [...retries].sort(byKey)) {
+      // `rollout retry` forgets what older nodes reported.
+      const remembered = new Map(
+        Object.entries(cluster.memory.shapes[hash] ?? {}).filter(
+          ([, { witness }]) => (witness?.at ?? (watchedSince || now)) >= retryAt,
+        ),
+      );
+      const byType = [...groupBy(byHash.get(hash) ?? [], ({ offering }) => offering.instanceType)];
+      const seen = byType.sort(byKey).map(([type, alike]): [string, ObservedShape] => {
+        const declared = pools.get(alike[0]!.pool)?.planning.resources;
+        const promised = Object.keys({ ...alike[0]!.type?.capacity, ...declared }).filter(
+          (name) => !basicResources.includes(name),
+        );
+        const observing = { cluster, now, localStorage: this.localStorage, promised };
+        return [type, observeShape(observing, alike, remembered.get(type))];
+      });
+      for (const [type] of seen) remembered.delete(type);
+      if (seen.length + remembered.size > 0) this.shapes[hash] = Object.fromEntries([...seen, ...remembered]);
+    }
+    const older = teaching.filter((it) => pools.has(it.pool) && !isOfTarget(it, pools.get(it.pool)!));
+    for (const { pool, hash } of older.sort(newestFirst)) memo(this.#olderHashes, pool, () => hash);
   }
 
   /** All that `shape` depends on, besides the pool's own spec. */
   cacheKey(pool: Pool, revision: Revision): unknown {
-    return [this.shapes[launchHashOf(revision)], this.#capsOf(pool, revision)];
+    const figures = (hash = ''): unknown =>
+      Object.entries(this.shapes[hash] ?? {})
+        .sort(byKey)
+        .map(([type, { allocatable, volumeLimits, storage }]) => [type, allocatable, volumeLimits, storage]);
+    const own = launchHashOf(revision);
+    const before = this.#hashBefore(pool, revision);
+    const settled = before && Object.values(this.shapes[own] ?? {}).map(({ isSettled }) => isSettled);
+    return [figures(own), before, figures(before), settled];
   }
 
   /** What the catalog and the template alone lead us to expect. */
@@ -79,15 +98,54 @@ export class ObservedCapacity {
   /** What a new node is planned with. */
   shape(pool: Pool, revision: Revision, type: InstanceType): MachineShape {
     const expected = this.expected(pool, revision, type);
-    const observed = this.shapes[launchHashOf(revision)]?.[type.name];
+    const known = memo(this.#known, poolRevisionId(revision), () => this.#knownOf(pool, revision));
+    const observed = known.byType[type.name];
+    const allocatable: Record<string, number> = { ...expected.allocatable };
+    for (const [name, correct] of known.corrections)
+      if (allocatable[name]) allocatable[name] = correct(allocatable[name]);
+    Object.assign(allocatable, observed?.allocatable);
+    // Limits count devices as nodes report them.
+    const capacity: Record<string, number> = { ...expected.capacity };
+    for (const name in allocatable)
+      if (!basicResources.includes(name) && allocatable[name] !== expected.allocatable[name])
+        capacity[name] = allocatable[name]!;
+    const storage = observed?.isSettled ? observed.storage : { ...known.storage, ...observed?.storage };
+    for (const className in storage) allocatable[localStorageName(className)] = storage[className]!;
     return {
-      capacity: expected.capacity,
-      allocatable: observed ? { ...expected.allocatable, ...observed.allocatable } : expected.allocatable,
-      volumeLimits: lowest([
-        expected.volumeLimits,
-        { ...this.#capsOf(pool, revision), ...observed?.volumeLimits },
-      ]),
+      capacity,
+      allocatable,
+      volumeLimits: lowest([expected.volumeLimits, { ...known.attachCaps, ...observed?.volumeLimits }]),
     };
+  }
+
+  /** Whether nodes of the revision itself have reported. One that only has a newer image goes by its predecessor's. */
+  hasReported(pool: Pool, revision: Revision): boolean {
+    const hash = launchHashOf(revision);
+    return hash in this.shapes && (revision !== pool.target || hash !== predecessorOf(pool)?.storedHash);
+  }
+
+  /** By instance type, what the revision's nodes have reported, or else its predecessor's. */
+  reported(pool: Pool, revision: Revision): ShapesByType {
+    const own = this.shapes[launchHashOf(revision)] ?? {};
+    const before = Object.entries(this.shapes[this.#hashBefore(pool, revision) ?? ''] ?? {});
+    const isContradicted = (name: string): boolean =>
+      before.some(([type, { allocatable }]) => {
+        const [now = 0, then = 0] = [own[type]?.allocatable[name], allocatable[name]];
+        return own[type]?.isSettled && Math.abs(now - then) > then / 50;
+      });
+    const carried = before.flatMap(([name, shape]): [string, ObservedShape][] => {
+      const type = typeNamed(this.#snapshot.catalog, name);
+      if (!type || own[name]?.isSettled) return [];
+      const isUnchanged = this.#unchangedIn(pool, revision, type);
+      // A zero could keep the revision from ever being tried.
+      const lasting = Object.entries(shape.allocatable).filter(
+        ([resource, amount]) => amount > 0 && isUnchanged(resource) && !isContradicted(resource),
+      );
+      const allocatable = { ...Object.fromEntries(lasting), ...own[name]?.allocatable };
+      const storage = { ...shape.storage, ...own[name]?.storage };
+      return [[name, { volumeLimits: {}, witness: shape.witness, ...own[name], allocatable, storage }]];
+    });
+    return { ...own, ...Object.fromEntries(carried) };
   }
 
   /** The least share of the expected amount that a node of the last good revision reported: the catalog's own error. */
@@ -102,43 +160,61 @@ export class ObservedCapacity {
     return Math.min(1, ...shares);
   }
 
-  #observe(alike: readonly ManagedNode[], remembered: ObservedShape | undefined): ObservedShape {
-    const { csiNodes } = this.#snapshot.cluster;
-    // A restarting device plugin reports zero, and a restarting CSI driver no limit, so neither is remembered.
-    const positive = (amounts: Record<string, number>): Record<string, number> =>
-      Object.fromEntries(
-        Object.entries(amounts)
-          .filter(([, amount]) => amount > 0 && amount < Infinity)
-          .sort(byKey),
-      );
-    return {
-      allocatable: positive(lowest(alike.map(({ node }) => node!.allocatable))),
-      volumeLimits: positive({
-        ...remembered?.volumeLimits,
-        ...lowest(alike.map(({ name }) => csiNodes.get(name)?.limits ?? {})),
-      }),
-    };
+  /** Only the target takes over figures, so none goes from a canary to the revision that it is judged against. */
+  #hashBefore(pool: Pool, revision: Revision): string | undefined {
+    if (poolRevisionId(revision) !== (pool.target && poolRevisionId(pool.target))) return undefined;
+    const hash = predecessorOf(pool)?.storedHash ?? this.#olderHashes.get(pool.name);
+    return hash === launchHashOf(revision) ? undefined : hash;
   }
 
-  /** When every node reports one limit that is below its catalog figure, a driver flag caps them, whatever their type. */
-  #capsOf(pool: Pool, revision: Revision): Record<string, number> {
-    const own = launchHashOf(revision);
-    return memo(this.#caps, `${pool.name} ${own}`, () => {
-      const hashes = this.shapes[own] ? [own] : [...(this.#hashes.get(pool.name) ?? [])];
-      const reports = hashes
-        .flatMap((hash) => Object.entries(this.shapes[hash] ?? {}))
-        .flatMap(([type, { volumeLimits }]) =>
-          Object.entries(volumeLimits).map(([driver, limit]) => ({ type, driver, limit })),
-        );
-      const caps: Record<string, number> = {};
-      for (const [driver, alike] of [...groupBy(reports, (report) => report.driver)].sort(byKey)) {
-        const listed = (type: string): number =>
-          typeNamed(this.#snapshot.catalog, type)?.volumeLimits[driver] ?? Infinity;
-        if (alike.every(({ type, limit }) => limit === alike[0]!.limit && limit < listed(type)))
-          caps[driver] = alike[0]!.limit;
+  /** Tells the resources whose figure the commit leaves alone, as far as its fields show. */
+  #unchangedIn(pool: Pool, revision: Revision, type: InstanceType): (resource: string) => boolean {
+    const predecessor = predecessorOf(pool);
+    const [then, now] = [predecessor, revision].map((it) => it && this.expected(pool, it, type).allocatable);
+    return (resource) =>
+      basicResources.includes(resource)
+        ? then?.[resource] === now![resource]
+        : !(resource in pool.planning.resources);
+  }
+
+  #knownOf(pool: Pool, revision: Revision): Known {
+    const { catalog } = this.#snapshot;
+    const byType = this.reported(pool, revision);
+    const resources = new Map<string, Report[]>();
+    for (const [name, { allocatable }] of Object.entries(byType)) {
+      const type = typeNamed(catalog, name);
+      const promised = type ? this.expected(pool, revision, type).allocatable : {};
+      for (const [resource, expected] of Object.entries(promised))
+        if (expected > 0 && resource in allocatable)
+          memo(resources, resource, () => []).push({ expected, reported: allocatable[resource]! });
+    }
+    const drivers = new Map<string, Report[]>();
+    const limited = [launchHashOf(revision), this.#hashBefore(pool, revision) ?? '']
+      .map((hash) => Object.entries(this.shapes[hash] ?? {}))
+      .find((shapes) => shapes.some(([, { volumeLimits }]) => Object.keys(volumeLimits).length > 0));
+    for (const [name, { volumeLimits }] of limited ?? [])
+      for (const [driver, reported] of Object.entries(volumeLimits)) {
+        const expected = typeNamed(catalog, name)?.volumeLimits[driver] ?? Infinity;
+        memo(drivers, driver, () => []).push({ expected, reported });
       }
-      return caps;
-    });
+    const each = <T>(
+      all: Map<string, Report[]>,
+      of: (name: string, it: Report[]) => T | undefined,
+    ): [string, T][] =>
+      [...all].flatMap(([name, reports]) => {
+        const found = of(name, reports);
+        return found === undefined ? [] : [[name, found]];
+      });
+    const shapes = Object.values(byType);
+    const storage = Object.entries(lowest(shapes.map((it) => it.storage ?? {}))).filter(([className]) =>
+      shapes.every((it) => !it.isSettled || it.storage?.[className] !== undefined),
+    );
+    return {
+      byType,
+      corrections: new Map(each(resources, correctionOf)),
+      attachCaps: Object.fromEntries(each(drivers, (_, reports) => attachCapOf(reports))),
+      storage: Object.fromEntries(storage),
+    };
   }
 }
 

@@ -92,7 +92,7 @@ const committedOf = ({ templates }: Cluster, record: PoolRecord): Revision | und
 };
 
 /** The recorded revisions of all pools. An observer adds what an operator would have recorded. */
-export function revisionsOf(cluster: Cluster, mode: Mode): Revision[] {
+function revisionsOf(cluster: Cluster, mode: Mode): Revision[] {
   const recorded = [...cluster.revisions.values()];
   if (mode !== 'observe') return recorded;
   const all = new Set(recorded);

@@ -1,8 +1,10 @@
 import { amountsOf, labels, taints } from '../../../crds/index.js';
 import type { Cluster } from '../../snapshot/cluster.js';
+import { impliedFeatures } from '../../snapshot/declared-features.js';
 import type { NodeRecord } from '../../snapshot/node.js';
 import { addAmounts } from '../../snapshot/pod-requests.js';
 import type { PodRecord } from '../../snapshot/pod.js';
+import { isLocalStorage } from '../fleet/local-storage.js';
 import { jobsOn } from '../fleet/pods.js';
 import type { NodeInfo } from '../scheduling/node-info.js';
 import type { DisruptionView } from '../disruption/index.js';
@@ -35,8 +37,11 @@ export function applyStep(cluster: Cluster, step: Step, view: DisruptionView): v
     node: Partial<NodeRecord> & Pick<NodeRecord, 'pool' | 'capacity' | 'allocatable'>,
   ): void => {
     const base = { createdAt: now, deleting: false, ...node };
+    // No driver publishes its storage, so it goes on standing for what is left of that.
+    const storage = Object.entries(nodeInfo.free).filter(([resource]) => isLocalStorage(resource));
     const nodeLabels = {
       ...nodeInfo.labels,
+      ...Object.fromEntries(storage.map(([resource, left]) => [resource, String(left)])),
       [labels.hostname]: cluster.nodes.get(name)?.labels[labels.hostname] ?? name,
     };
     cluster.nodes.set(name, {
@@ -44,6 +49,10 @@ export function applyStep(cluster: Cluster, step: Step, view: DisruptionView): v
       name,
       labels: nodeLabels,
       taints: nodeInfo.taints,
+      allocatable: { ...node.allocatable, ...Object.fromEntries(storage) },
+      declaredFeatures: fleet.declaresFeatures
+        ? impliedFeatures.filter((feature) => !nodeInfo.missingFeatures?.includes(feature))
+        : undefined,
       ready: true,
       readyChangedAt: now,
       cordoned: false,

@@ -3,14 +3,18 @@
 import { parseDuration, taints } from '../../../crds/index.js';
 import { termId } from '../../snapshot/constraints.js';
 import { daemonsFor } from '../../snapshot/daemon.js';
-import { expectedShape, lastingTaintsOn, startupTaintsOn } from '../fleet/expected.js';
+import { labelOf } from '../../snapshot/selectors.js';
+import { expectedShape, lastingTaintsOn, predictionFor, startupTaintsOn } from '../fleet/expected.js';
 import type { Fleet, FleetView } from '../fleet/index.js';
+import { classOfLocalStorage, isLocalStorage } from '../fleet/local-storage.js';
 import type { ManagedNode } from '../fleet/nodes.js';
+import { hasWithdrawn } from '../fleet/observed-shapes.js';
 import type { Pool } from '../fleet/pools.js';
+import type { Prediction } from '../fleet/prediction.js';
 import { isTriedByOpening } from '../fleet/roles.js';
 import { shortage } from '../scheduling/filters/node-resources-fit.js';
 
-/** How long a Ready node waits for what it can do without: an ordinary daemon, or the other nodes of a spread. */
+/** How long a Ready node waits for what it can do without: an ordinary daemon, a learned label, or the other nodes of a spread. */
 const optionalWaitMs = 120_000;
 
 /** How long an awaited daemon must have been Ready, if it has restarted or its node is a canary. */
@@ -66,7 +70,8 @@ function lacks({ fleet, clock }: FleetView, pool: Pool, managed: ManagedNode, pe
   const isCanary = isTriedByOpening(fleet, pool, managed);
   const steadyMs = Math.min(longestSteadyMs, parseDuration(pool.spec.rollout.soak));
   const stillWaits = (): boolean => !clock.reached(optionalWaitEnds(managed, pool));
-  for (const daemon of daemonsFor(fleet.daemons, node.labels, lastingTaintsOn(fleet, managed), node.name)) {
+  const selecting = daemonsFor(fleet.daemons, node.labels, lastingTaintsOn(fleet, managed), node.name);
+  for (const daemon of selecting) {
     const pod = pods.get(daemon.pod.owner);
     if (daemon.nodeCritical || pool.spec.startup.waitFor.includes(daemon.name)) {
       if (pod?.readySince === undefined) missing.push(`the DaemonSet ${daemon.name} to be Ready`);
@@ -81,9 +86,29 @@ function lacks({ fleet, clock }: FleetView, pool: Pool, managed: ManagedNode, pe
     }
   }
 
+  const prediction = predictionFor(fleet, managed);
+  for (const { name, pod } of prediction?.learnedDaemons ?? [])
+    if (!pods.has(pod.owner) && !selecting.some((it) => it.name === name) && stillWaits())
+      missing.push(`the DaemonSet ${name} to be bound`);
+  for (const key of labelsAwaited(fleet, managed, prediction))
+    if (labelOf(pool.planning.labels ?? {}, key) !== undefined || stillWaits())
+      missing.push(`the label ${key}`);
+  const promised = { ...managed.type?.capacity, ...pool.planning.resources };
   for (const [name, amount] of Object.entries(expectedShape(fleet, managed)?.allocatable ?? {})) {
-    const isWanted = nodeClaim?.spec.requests?.[name] !== undefined || peers.resources.has(name);
-    if (amount > 0 && isWanted && !node.allocatable[name])
+    if (amount === 0 || node.allocatable[name]) continue;
+    if (isLocalStorage(name)) {
+      const className = classOfLocalStorage(name);
+      const isUsed = nodeClaim?.spec.drivers?.includes(cluster.storageClasses.get(className)?.driver ?? '');
+      if (isUsed && !(className in fleet.observedCapacity.localStorage.of(node)) && stillWaits())
+        missing.push(`the capacity of the StorageClass ${className} to be published`);
+      continue;
+    }
+    const isRequested = nodeClaim?.spec.requests?.[name] !== undefined;
+    // A node that has said that it has none opens, and is learned from. A canary that lacks what its pods need fails.
+    const mustCome = isRequested
+      ? isCanary || !hasWithdrawn(node, name)
+      : name in promised && !hasWithdrawn(node, name);
+    if ((isRequested || peers.resources.has(name)) && (mustCome || stillWaits()))
       missing.push(`the resource ${name} to be reported`);
   }
   for (const key of cluster.csiNodes.get(node.name)?.topologyKeys ?? [])
@@ -98,6 +123,21 @@ function lacks({ fleet, clock }: FleetView, pool: Pool, managed: ManagedNode, pe
     if (registers && !(driver in present)) missing.push(`the CSI driver ${driver} to register`);
   }
   return missing;
+}
+
+/** The labels that the node has yet to gain, of those that its planned pods or a DaemonSet select. */
+function labelsAwaited(fleet: Fleet, { node, nodeClaim }: ManagedNode, prediction?: Prediction): string[] {
+  const late = (prediction?.lateLabels ?? []).filter((key) => labelOf(node!.labels, key) === undefined);
+  if (late.length === 0) return [];
+  const pods = (nodeClaim?.spec.pods ?? []).flatMap((name) => fleet.cluster.pods.get(name) ?? []);
+  const all = new Set(
+    [...pods, ...fleet.daemons.map(({ pod }) => pod)].map(({ constraints }) => constraints),
+  );
+  const selected = [...all].flatMap(({ nodeTerms, spreads, affinity }) => [
+    ...nodeTerms.flat().map(({ key }) => key),
+    ...[...spreads, ...affinity].map(({ topologyKey }) => topologyKey),
+  ]);
+  return late.filter((key) => selected.includes(key));
 }
 
 /** No later than halfway to the node's deadline, so that an optional wait never fails a launch. */

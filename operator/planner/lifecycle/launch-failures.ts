@@ -5,6 +5,7 @@ import type { ManagedNode } from '../fleet/nodes.js';
 import { restartedAt, type Pool } from '../fleet/pools.js';
 import { hasPredecessor, isTriedByOpening, revisionOf } from '../fleet/roles.js';
 import type { Deciding } from '../pass/index.js';
+import { blameOffering, forgiveOfferings } from './blame.js';
 import { deadlineOf, type Gates } from './gate.js';
 
 /** How long a sold-out offering is set aside. */
@@ -18,14 +19,20 @@ export interface LaunchFailure {
   readonly reason: string;
   readonly message: string;
   /** `canary` fails the pool's target. `revision` and `pool` make the pool back off. */
-  readonly blames: 'canary' | 'revision' | 'pool' | 'nothing';
+  readonly blames: 'canary' | 'revision' | 'pool' | 'offering' | 'nothing';
 }
+
+const blameForRefusal: Readonly<Record<string, LaunchFailure['blames']>> = {
+  SoldOut: 'nothing',
+  TemplateRejected: 'revision',
+};
 
 /** Finds the booting nodes that have failed, sets sold-out offerings aside, and makes failing pools back off. */
 export function reviewLaunches(pass: Deciding<FleetView>, gates: Gates): Map<ManagedNode, LaunchFailure> {
   const { fleet, decisions } = pass;
   rememberSoldOut(pass);
   resetBackoffs(pass);
+  forgiveOfferings(pass);
   const failures = new Map<ManagedNode, LaunchFailure>();
   for (const [managed, missing] of gates) {
     const { name, createdAt, revision } = managed;
@@ -45,7 +52,10 @@ export function reviewLaunches(pass: Deciding<FleetView>, gates: Gates): Map<Man
     if (!failure) continue;
 
     const message = `${name} ${failure.message}`;
-    const blames = isCanary && failure.blames === 'revision' ? 'canary' : failure.blames;
+    const isWider =
+      failure.blames === 'offering' && blameOffering(pass, pool, managed, { message, isCanary });
+    const culprit = isWider ? 'revision' : failure.blames;
+    const blames = isCanary && culprit === 'revision' ? 'canary' : culprit;
     failures.set(managed, { reason: failure.reason, message, blames });
     if (blames === 'revision' || blames === 'pool')
       decisions.backoffs.fail('launch', pool.name, createdAt, message);
@@ -66,7 +76,7 @@ function failureOf(
     return {
       reason: failure.reason,
       message: `could not be launched: ${failure.message}`,
-      blames: failure.reason === 'SoldOut' ? 'nothing' : 'revision',
+      blames: blameForRefusal[failure.reason] ?? 'offering',
     };
   if (interrupted)
     return {
@@ -86,7 +96,7 @@ function failureOf(
     reason: !managed.node ? 'NeverJoined' : managed.node.ready ? 'NeverOpened' : 'NeverReady',
     message,
     // A Node with no claim joined as its machine was being ended.
-    blames: managed.nodeClaim ? 'revision' : 'nothing',
+    blames: managed.nodeClaim ? 'offering' : 'nothing',
   };
 }
 

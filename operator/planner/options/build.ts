@@ -1,13 +1,16 @@
-import { labels, offeringKey, type Catalog } from '../../../crds/index.js';
+import { isDeepStrictEqual } from 'node:util';
+import { labels, offeringKey, type Catalog, type Fact, type InstanceType } from '../../../crds/index.js';
+import type { MachineShape } from '../../cloud/planning/index.js';
 import { daemonsFor } from '../../snapshot/daemon.js';
 import { compareText } from '../../snapshot/metadata.js';
-import { addAmounts } from '../../snapshot/pod-requests.js';
+import { addAmounts, raiseAmounts } from '../../snapshot/pod-requests.js';
 import { launchHashOf, type Revision } from '../../snapshot/pool.js';
 import { matches } from '../../snapshot/selectors.js';
 import type { Fleet } from '../fleet/index.js';
 import { plannedLabels, requirementsOf } from '../fleet/node-labels.js';
 import { poolRevisionId, zonesOf, type Pool } from '../fleet/pools.js';
 import { architectureOf } from '../fleet/nodes.js';
+import { predict } from '../fleet/prediction.js';
 import { mayLaunchOn } from '../fleet/proof.js';
 import { memo } from '../../snapshot/collections.js';
 import type { DaemonLoad, LaunchOption, PoolRevision } from '../scheduling/launch-option.js';
@@ -27,7 +30,11 @@ export function buildLaunchOptions(fleet: Fleet): LaunchOptions {
       pool.planning,
       pool.reach,
       pool.launchable.map((r) => architectures.filter((it) => mayLaunchOn(pool, r, it))),
-      pool.launchable.map((r) => [poolRevisionId(r), observedCapacity.cacheKey(pool, r)]),
+      pool.launchable.map((r) => [
+        poolRevisionId(r),
+        observedCapacity.cacheKey(pool, r),
+        fleet.learned.of(r).map((fact) => ({ ...fact, witnesses: undefined })),
+      ]),
     ]),
     daemons.map(({ pod }) => [pod.name, pod.labels, pod.requests, pod.constraints.id]),
     observedCapacity.zoneKeys,
@@ -36,25 +43,70 @@ export function buildLaunchOptions(fleet: Fleet): LaunchOptions {
   if (known?.basis === basis && !known.launchOptions.isBloated) return known.launchOptions;
   const loads = new Map<string, DaemonLoad>();
   const options = pools.flatMap((pool) =>
-    pool.launchable.flatMap((revision) => optionsOf(fleet, pool, revision, loads)),
+    pool.launchable.flatMap((revision) =>
+      optionsOf(fleet, pool, revision, loads, correctedBy(fleet, pool, revision)),
+    ),
   );
-  options.sort(
-    (a, b) =>
-      a.price - b.price ||
-      compareText(offeringKey(a.offering), offeringKey(b.offering)) ||
-      compareText(a.poolRevision.id, b.poolRevision.id),
-  );
+  options.sort(cheapestFirst);
   options.forEach((option, index) => (option.index = index));
   const launchOptions = new LaunchOptions(options);
   cache.set(catalog, { basis, launchOptions });
   return launchOptions;
 }
 
+const cheapestFirst = (a: LaunchOption, b: LaunchOption): number =>
+  a.price - b.price ||
+  compareText(offeringKey(a.offering), offeringKey(b.offering)) ||
+  compareText(a.poolRevision.id, b.poolRevision.id);
+
+/** What options are built on, besides their revision. */
+interface Knowledge {
+  readonly facts: readonly Fact[];
+  /** Nothing leaves the type out. */
+  readonly shapeOf: (type: InstanceType) => MachineShape | undefined;
+}
+
+const correctedBy = ({ learned, observedCapacity }: Fleet, pool: Pool, revision: Revision): Knowledge => ({
+  facts: learned.of(revision),
+  shapeOf: (type) => observedCapacity.shape(pool, revision, type),
+});
+
+/**
+ * The pool's options as they would be had its nodes shown nothing for the worse, where that is any different. They are
+ * not among `launchOptions`, and have no index.
+ */
+export function uncorrectedOptions(fleet: Fleet, launchOptions: LaunchOptions, pool: Pool): LaunchOption[] {
+  const { learned, observedCapacity } = fleet;
+  return launchOptions.cached(`uncorrected ${pool.name}`, () =>
+    pool.launchable
+      .flatMap((revision) => {
+        const facts = learned.of(revision);
+        const shapeOf = (type: InstanceType): MachineShape | undefined => {
+          const expected = observedCapacity.expected(pool, revision, type);
+          const { capacity, allocatable, volumeLimits } = observedCapacity.shape(pool, revision, type);
+          const hoped = raiseAmounts({ ...allocatable }, expected.allocatable);
+          const isSame =
+            isDeepStrictEqual(hoped, allocatable) && isDeepStrictEqual(volumeLimits, expected.volumeLimits);
+          return isSame && facts.length === 0
+            ? undefined
+            : { ...expected, capacity: raiseAmounts({ ...capacity }, expected.capacity), allocatable: hoped };
+        };
+        // A learned label can be what the pod asks for, and also what it avoids.
+        const gained = facts.filter(({ kind }) => kind === 'Label');
+        return (gained.length > 0 ? [gained, []] : [[]]).flatMap((some) =>
+          optionsOf(fleet, pool, revision, new Map(), { facts: some, shapeOf }),
+        );
+      })
+      .sort(cheapestFirst),
+  );
+}
+
 function optionsOf(
-  { catalog, daemons, observedCapacity }: Fleet,
+  { catalog, daemons, zoneKeys }: Fleet,
   pool: Pool,
   revision: Revision,
   loads: Map<string, DaemonLoad>,
+  { facts, shapeOf }: Knowledge,
 ): (LaunchOption & { index: number })[] {
   const poolRevision: PoolRevision = {
     id: poolRevisionId(revision),
@@ -64,7 +116,6 @@ function optionsOf(
     revision: revision.name,
   };
   const requirements = requirementsOf(pool.spec);
-  const { taints } = revision.blueprint;
   const architectures = Object.keys(revision.images);
   const zones = zonesOf(pool, revision);
   const byPurchase = requirements.filter(({ key }) => key === labels.capacityType || key === labels.zone);
@@ -83,17 +134,24 @@ function optionsOf(
       )
     )
       return [];
-    const { capacity, allocatable, volumeLimits } = observedCapacity.shape(pool, revision, type);
+    const shape = shapeOf(type);
+    if (!shape) return [];
+    const { capacity, allocatable, volumeLimits } = shape;
     const counted = { ...capacity, nodes: 1 };
     const rooms = new Map<DaemonLoad, Record<string, number>>();
     return type.offerings.flatMap(({ zone, capacityType, price }) => {
       if (zones && !zones.includes(zone)) return [];
       if (!matches(byPurchase, { [labels.capacityType]: capacityType, [labels.zone]: zone })) return [];
       const offering = { instanceType: type.name, zone, capacityType, price };
-      const nodeLabels = plannedLabels(type, offering, revision, observedCapacity.zoneKeys);
-      if (!matches(requirements, nodeLabels)) return [];
-      const pods = daemonsFor(daemons, nodeLabels, taints).map(({ pod }) => pod);
-      const load = memo(loads, pods.map((pod) => pod.name).join(), () => ({
+      const planned = plannedLabels(type, offering, revision, zoneKeys);
+      if (!matches(requirements, planned)) return [];
+      const prediction = predict({ pool, revision, facts, daemons }, offering, planned, allocatable);
+      const { labels: nodeLabels, taints, learnedDaemons, staticPods, missingFeatures } = prediction;
+      const running = new Set([...daemonsFor(daemons, nodeLabels, taints), ...learnedDaemons]);
+      const pods = [...[...running].map(({ pod }) => pod), ...staticPods];
+      // Two revisions can have static pods of one name and of different sizes.
+      const key = pods.map((pod) => pod.name).join() + (staticPods.length > 0 ? poolRevision.id : '');
+      const load = memo(loads, key, () => ({
         id: loads.size,
         pods,
         requests: pods.reduce((total, pod) => addAmounts(total, pod.requests), {}),
@@ -112,6 +170,7 @@ function optionsOf(
           price,
           labels: nodeLabels,
           taints,
+          missingFeatures,
           capacity: counted,
           allocatable,
           room,

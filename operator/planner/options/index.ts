@@ -66,7 +66,13 @@ export class LaunchOptions {
       const taints = this.cached('taints', () => [...new Set(this.all.map((option) => option.taints))]);
       const tolerated = taints.map((each) => Number(!barringTaint(each, c.tolerations)));
       const keys = [...c.spreads, ...c.affinity].map((term) => term.topologyKey);
-      const key = JSON.stringify([c.nodeTerms, tolerated, keys, volumes.topology.map(({ terms }) => terms)]);
+      const key = JSON.stringify([
+        c.nodeTerms,
+        c.features,
+        tolerated,
+        keys,
+        volumes.topology.map(({ terms }) => terms),
+      ]);
       const byLabels = this.where(key, (option) => !filterByLabels(podClass, option));
       if (volumes.choices.length === 0) return byLabels;
       // The free volumes change from pass to pass, so this set is not cached by name.

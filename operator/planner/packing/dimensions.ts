@@ -1,4 +1,5 @@
 import type { PodInfo } from '../scheduling/pod-info.js';
+import { isLocalStorage } from '../fleet/local-storage.js';
 import type { LaunchOption } from '../scheduling/launch-option.js';
 
 /** Stands for "no limit", and still adds and multiplies as a number does. */
@@ -17,6 +18,7 @@ export class Dimensions {
     for (const { pod, volumes } of podInfos) {
       if (pod.requests !== last)
         for (const name in pod.requests) if (pod.requests[name]! > 0) resources.add(name);
+      for (const name in volumes.local) resources.add(name);
       for (const { driver } of volumes.attachments) drivers.add(driver);
       last = pod.requests;
     }
@@ -37,7 +39,7 @@ export class Dimensions {
   /** Leaves out shared volumes, which cost a node one slot however many of its pods use them. */
   sizeOf({ pod, volumes }: PodInfo): Float64Array {
     const size = new Float64Array(this.count);
-    this.resources.forEach((name, d) => (size[d] = pod.requests[name] ?? 0));
+    this.resources.forEach((name, d) => (size[d] = pod.requests[name] ?? volumes.local[name] ?? 0));
     for (const attachment of volumes.attachments)
       if (!volumes.shared.includes(attachment)) size[this.ofDriver(attachment.driver)]!++;
     return size;
@@ -45,7 +47,10 @@ export class Dimensions {
 
   roomOf({ room, volumeLimits }: LaunchOption): Float64Array {
     const vector = new Float64Array(this.count);
-    this.resources.forEach((name, d) => (vector[d] = Math.max(0, room[name] ?? 0)));
+    // Storage that is not the node's own sets it no limit.
+    this.resources.forEach(
+      (name, d) => (vector[d] = Math.max(0, room[name] ?? (isLocalStorage(name) ? unlimited : 0))),
+    );
     this.drivers.forEach(
       (driver, d) =>
         (vector[this.resources.length + d] = Math.min(unlimited, volumeLimits[driver] ?? unlimited)),

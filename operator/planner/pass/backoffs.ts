@@ -7,6 +7,14 @@ const minute = 60_000;
 const pauses = {
   /** A pool's launches. */
   launch: [minute / 6, 30 * minute],
+  /** A revision's offering whose machine did not open. Others are preferred meanwhile. */
+  offering: [30 * minute, 4 * 60 * minute],
+  /** A workload's launches, after three rounds that it did not run on. Its record is in `wasted`. */
+  workload: [5 * minute, 4 * 60 * minute],
+  /** A pool's next test of what was learned, where that forbids every launch for a pod. */
+  probe: [5 * minute, 4 * 60 * minute],
+  /** A pool's launches for headroom, after one that could hold none. */
+  headroom: [5 * minute, 4 * 60 * minute],
   /** Pauses nothing. The entry only records that the revision's latest launch failed. */
   revision: [0, 0],
   /** A pool's consolidation, after a move left a pod without a node. */
@@ -18,6 +26,11 @@ const pauses = {
 } as const;
 
 type Kind = keyof typeof pauses;
+
+export function pauseAfter(kind: Kind, failures: number): number {
+  const [first, longest] = pauses[kind];
+  return Math.min(longest, first * 2 ** (failures - 1));
+}
 
 /** Exponential backoffs. They are stored in the planner's memory as `kind/subject`, and so survive a restart. */
 export class Backoffs {
@@ -40,10 +53,9 @@ export class Backoffs {
   fail(kind: Kind, subject: string, triedAt: number, message: string): void {
     const last = this.get(kind, subject);
     if (last && triedAt <= last.at) return;
-    const [first, longest] = pauses[kind];
     const failures = (last?.failures ?? 0) + 1;
     const { now } = this.clock;
-    const until = now + Math.min(longest, first * 2 ** (failures - 1));
+    const until = now + pauseAfter(kind, failures);
     this.memory.backoff[`${kind}/${subject}`] = { failures, at: now, until, message };
     this.clock.wakeAt(until);
   }

@@ -52,6 +52,7 @@ export class Decisions implements DecisionsSoFar {
       soldOut: { ...last.soldOut },
       backoff: { ...last.backoff },
       moves: [...last.moves],
+      wasted: { ...last.wasted },
       trials: {},
       removals: {},
       progress: {},

@@ -3,6 +3,7 @@
 import { offeringKey } from '../../../crds/index.js';
 import { groupBy, memo } from '../../snapshot/collections.js';
 import type { Pool } from '../fleet/pools.js';
+import { barredUntil, failedOfferings } from '../fleet/suspects.js';
 import type { Limits } from '../packing/limits.js';
 import { narrowing, type Narrowing, type Refusal } from '../scheduling/filters/refusal.js';
 import { explainOnNode, narrowingsOf } from '../scheduling/filters/index.js';
@@ -10,7 +11,9 @@ import type { LaunchOption } from '../scheduling/launch-option.js';
 import { plannedNodeInfo } from '../scheduling/node-info.js';
 import type { PodClass, PodInfo } from '../scheduling/pod-info.js';
 import type { PoolRefusal, Unschedulable } from '../types.js';
+import { forbiddenByLearning } from './probes.js';
 import type { SchedulingView } from './view.js';
+import { describeWorkload } from './waste.js';
 
 /** The pool that came closest to taking a pod gives its reason. Later here is closer. */
 const reasonsByCloseness = [
@@ -51,13 +54,19 @@ export class Diagnosis {
       const message = `it needs ${unmodelled}, which poolwright does not model; add its capacity by other means`;
       return { pod, reason: 'Unmodelled', message, pools: [] };
     }
+    const hold = this.view.workloadHolds.get(podInfo);
+    if (hold) {
+      const next = `to try now, run \`poolwright rollout retry ${hold.pools[0]!}\``;
+      const message = `${describeWorkload(hold.workload)} ${hold.message}; ${next}`;
+      return { pod, reason: 'BackingOff', message, pools: [] };
+    }
     const alike = memo(this.#known, podInfo.class, () => new Map<string, PoolRefusal[]>());
     // A message about a volume names the pod's own claim, so it cannot be shared.
     const key = volumes.topology.length + volumes.choices.length > 0 ? pod : podInfo.size;
     const pools = memo(alike, key, () =>
       [...this.view.fleet.pools.values()].map((pool) => ({
         pool: pool.name,
-        ...this.#inPool(pool, podInfo),
+        ...this.#withLearning(pool, podInfo, this.#inPool(pool, podInfo)),
       })),
     );
     if (pools.length === 0)
@@ -71,6 +80,16 @@ export class Diagnosis {
     const { reason } = pools.reduce((a, b) => (closeness(b) > closeness(a) ? b : a));
     const message = pools.map(({ pool, message, fix }) => `pool ${pool}: ${message}; ${fix}`).join('. ');
     return { pod, reason, message, pools };
+  }
+
+  #withLearning(pool: Pool, podInfo: PodInfo, refusal: Refusal): Refusal {
+    const probe = this.view.decisions.backoffs.get('probe', pool.name);
+    if (!probe || forbiddenByLearning(this.view, pool, podInfo).length === 0) return refusal;
+    const until = new Date(probe.until).toISOString();
+    return {
+      ...refusal,
+      fix: `${refusal.fix}. That was learned from its nodes, and is tested again with one node after ${until}; see \`poolwright explain pool/${pool.name}\``,
+    };
   }
 
   #inPool(pool: Pool, podInfo: PodInfo): Refusal {
@@ -105,6 +124,7 @@ export class Diagnosis {
   #supplyOf(pool: Pool): Narrowing[] {
     const { memory, backoffs } = this.view.decisions;
     const backoff = backoffs.active('launch', pool.name);
+    const failed = failedOfferings(memory);
     return [
       narrowing(
         (option) => this.limits.exceededBy(option) === undefined,
@@ -123,6 +143,15 @@ export class Diagnosis {
           reason: 'SoldOut',
           message: 'every offering that suits it is sold out',
           fix: 'wait a few minutes, or allow more types and zones',
+        }),
+      ),
+      narrowing(
+        ({ poolRevision, offering }) =>
+          barredUntil(failed.get(poolRevision.id) ?? [], offering) <= this.view.clock.now,
+        ([first]) => ({
+          reason: 'BackingOff',
+          message: `machines like those that suit it have failed, as ${failed.get(first!.poolRevision.id)!.at(-1)!.message}`,
+          fix: 'mend that, or wait for the next try',
         }),
       ),
       narrowing(

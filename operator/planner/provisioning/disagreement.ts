@@ -1,6 +1,6 @@
-// What to do when plans keep turning out wrong: the scheduler refuses a fit, or a new node goes unused.
+// What to do when plans keep turning out wrong: the scheduler refuses a fit, or a move strands a pod.
 import { groupBy } from '../../snapshot/collections.js';
-import { isEmpty, podsChangedAt } from '../fleet/index.js';
+import { podsChangedAt } from '../fleet/index.js';
 import type { Outcome } from '../packing/attempt.js';
 import type { Deciding } from '../pass/index.js';
 import { isWatching } from '../pass/mode.js';
@@ -53,11 +53,8 @@ export function reviewDisagreements(
   return chosen;
 }
 
-/**
- * A pod that needs a launch now may show that an earlier decision was wrong: a node was launched for it and stands
- * empty, or consolidation removed its node. Either would repeat for ever, so it backs off.
- */
-export function backOffFromWastedLaunches(
+/** A pod that needs a launch now may have lost its node to consolidation. That would repeat for ever, so it backs off. */
+export function backOffFromStrandedPods(
   { fleet, decisions: { backoffs, memory } }: Deciding<SchedulingView>,
   outcomes: readonly Outcome[],
 ): void {
@@ -65,13 +62,6 @@ export function backOffFromWastedLaunches(
     .flatMap(({ launches }) => [...launches.keys()].flatMap(({ placed }) => placed))
     .filter((pod) => !pod.node);
   if (pods.length === 0 || fleet.mode === 'forecast') return;
-  const waiting = new Map(pods.map((pod) => [pod.name, pod]));
-  for (const managed of fleet.nodes) {
-    const { name, pool, phase, nodeClaim, createdAt } = managed;
-    if (phase !== 'open' || !isEmpty(fleet, managed)) continue;
-    const pod = nodeClaim?.spec.pods?.find((each) => (waiting.get(each)?.createdAt ?? Infinity) <= createdAt);
-    if (pod) backoffs.fail('launch', pool, createdAt, `${name} was launched for ${pod}, which cannot use it`);
-  }
   for (const { reason, owners, pool, node, at } of memory.moves) {
     const pod =
       reason === 'Underutilized' && pods.find(({ owner }) => owner !== undefined && owner in owners);

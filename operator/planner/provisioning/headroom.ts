@@ -1,16 +1,19 @@
 // Nodes for no pod in particular: a pool's headroom and its minNodes.
-import { amountsOf, labels, type PoolSpec } from '../../../crds/index.js';
+import { amountsOf, labels, parseDuration, type PoolSpec } from '../../../crds/index.js';
 import { readConstraints } from '../../snapshot/constraints.js';
 import type { PodRecord } from '../../snapshot/pod.js';
 import type { Revision } from '../../snapshot/pool.js';
+import { isEmpty } from '../fleet/index.js';
 import type { ManagedNode } from '../fleet/nodes.js';
-import type { Pool } from '../fleet/pools.js';
+import { restartedAt, type Pool } from '../fleet/pools.js';
 import { cheapest, schedule } from '../packing/index.js';
 import type { Limits } from '../packing/limits.js';
 import type { Deciding } from '../pass/index.js';
 import { plannedNodeInfo, type NodeInfo } from '../scheduling/node-info.js';
 import { limitsOf } from './limits.js';
-import { taskOf, tiersOf, type Purpose, type SchedulingView } from './view.js';
+import { mismatchOf } from './mismatch.js';
+import { tiersOf } from './tiers.js';
+import { taskOf, type Purpose, type SchedulingView } from './view.js';
 
 /** Headroom is scheduled as pods of the lowest priority that exist only in this pass. */
 export function keepHeadroom(
@@ -23,7 +26,12 @@ export function keepHeadroom(
   const podInfos = headroomPods(pool.name, pool.spec).map((pod) => state.podInfos.of(pod));
   const tiers = tiersOf(pass, (each) => (each === pool ? [pool.serving] : []));
   const where = { nodeInfos: [...nodeInfos, ...state.planned], tiers, limits: limitsOf(pass) };
-  const { launches, left } = schedule(state, taskOf(pass, podInfos, where), cheapest);
+  const mark = state.mark();
+  let { launches, left } = schedule(state, taskOf(pass, podInfos, where), cheapest);
+  if (launches.size > 0 && backsOff(pass, pool)) {
+    state.undo(mark);
+    ({ launches, left } = schedule(state, taskOf(pass, podInfos, { ...where, tiers: [] }), cheapest));
+  }
   for (const [nodeInfo, allowed] of launches)
     purposes.set(nodeInfo, { reason: 'Headroom', replaces: [], allowed });
   if (left.length > 0 && tiers.length > 0)
@@ -32,6 +40,29 @@ export function keepHeadroom(
       'HeadroomUnmet',
       `${left.length} of ${podInfos.length} spare places cannot be had; check the pool's limits and their size`,
     );
+}
+
+const day = 86_400_000;
+
+/** A node that was launched for headroom and can hold none would be followed by another, for ever. */
+function backsOff(pass: Deciding<SchedulingView>, pool: Pool): boolean {
+  const { fleet, clock, state } = pass;
+  const { backoffs } = pass.decisions;
+  if (fleet.mode === 'forecast') return false;
+  backoffs.keep(
+    'headroom',
+    (name, { at, until }) => name !== pool.name || (at >= restartedAt(pool) && clock.now < until + day),
+  );
+  for (const managed of fleet.nodesOf(pool)) {
+    const { name, node, nodeClaim, phase, createdAt } = managed;
+    const isUnused =
+      node && phase !== 'draining' && isEmpty(fleet, managed) && state.nodeInfo(name)?.placed.length === 0;
+    const isRecent =
+      createdAt >= restartedAt(pool) && clock.now < createdAt + 2 * parseDuration(pool.spec.startup.timeout);
+    if (nodeClaim?.spec.reason === 'Headroom' && isUnused && isRecent)
+      backoffs.fail('headroom', pool.name, createdAt, mismatchOf(pass, managed));
+  }
+  return backoffs.active('headroom', pool.name) !== undefined;
 }
 
 function headroomPods(pool: string, { headroom, taints }: PoolSpec): PodRecord[] {

@@ -2,12 +2,14 @@
 import { formatAmounts, labels } from '../../../crds/index.js';
 import { memo } from '../../snapshot/collections.js';
 import { addAmounts } from '../../snapshot/pod-requests.js';
+import { withoutLocalStorage } from '../fleet/local-storage.js';
 import { fallbacksOf } from '../packing/fallbacks.js';
 import type { LaunchOption } from '../scheduling/launch-option.js';
 import type { NodeInfo } from '../scheduling/node-info.js';
 import type { NodeClaimRequest, Placement } from '../step.js';
 import { limitsOf } from './limits.js';
-import { tiersOf, type SchedulingView } from './view.js';
+import { tiersOf } from './tiers.js';
+import type { SchedulingView } from './view.js';
 
 /** A request for each planned node, named `POOL-N` with the numbers that are free. */
 export function requestsOf(
@@ -32,14 +34,14 @@ export function requestsOf(
   return new Map(
     state.planned.map((nodeInfo): [NodeInfo, NodeClaimRequest] => {
       const option = nodeInfo.option!;
-      const { reason, replaces, allowed, premium } = view.purposes.get(nodeInfo)!;
+      const { reason, replaces, allowed, premium, isProbe } = view.purposes.get(nodeInfo)!;
       const name = nameIn(option.poolRevision.pool);
       const placed = nodeInfo.placed.filter((pod) => state.nodeInfoOf(pod) === nodeInfo);
       // Pods may have joined after the packing, and each fallback must admit those too.
       const sets = (): Set<typeof offered> =>
         new Set([...allowed, ...placed.map((pod) => launchOptions.admitting(state.podInfos.of(pod).class))]);
       const ranked =
-        fleet.mode === 'forecast'
+        fleet.mode === 'forecast' || isProbe
           ? [option]
           : fallbacksOf(state, nodeInfo, placed, sets(), { launchOptions, offered, limits, premium });
       const request: NodeClaimRequest = {
@@ -48,9 +50,9 @@ export function requestsOf(
         reason,
         replaces,
         ...option.offering,
-        labels: { ...option.labels, [labels.hostname]: name },
+        labels: { ...withoutLocalStorage(option.labels), [labels.hostname]: name },
         taints: option.taints,
-        allocatable: memo(formatted, option, () => formatAmounts(option.allocatable)),
+        allocatable: memo(formatted, option, () => formatAmounts(withoutLocalStorage(option.allocatable))),
         pods: placed
           .filter(({ role }) => role === 'workload')
           .map((pod) => pod.name)

@@ -34,6 +34,16 @@ export interface Turnover {
   sizeOf(pool: Pool): number;
 }
 
+/** A workload that may not launch now. */
+export interface WorkloadHold {
+  readonly workload: string;
+  readonly until: number;
+  /** Where its machines came from. */
+  readonly pools: readonly string[];
+  /** Follows on from the workload's name. */
+  readonly message: string;
+}
+
 /** Why a planned node is launched. */
 export interface Purpose {
   readonly reason: LaunchReason;
@@ -42,6 +52,8 @@ export interface Purpose {
   readonly allowed: ReadonlySet<OptionSet>;
   /** Caps the price of its fallbacks, as a multiple of its own. */
   readonly premium?: number;
+  /** It tests what was learned, so it is not among the launch options, and has no fallbacks. */
+  readonly isProbe?: boolean;
 }
 
 export interface SchedulingView extends FleetView {
@@ -53,6 +65,8 @@ export interface SchedulingView extends FleetView {
   readonly state: SchedulingState;
   /** For each of `state.planned`. The entry of a node that was undone is never read. */
   readonly purposes: Map<NodeInfo, Purpose>;
+  /** The pods whose workloads back off. Provisioning fills it in. */
+  readonly workloadHolds: Map<PodInfo, WorkloadHold>;
   /** The nodes and claims that may take pods, in the order in which to fill them. */
   readonly nodeInfos: readonly NodeInfo[];
   /** By pod, the new node that an earlier pass launched for it. */
@@ -89,6 +103,7 @@ export function schedulingView(
     launchOptions: buildLaunchOptions(fleet),
     state,
     purposes: new Map(),
+    workloadHolds: new Map(),
     nodeInfos: inFillOrder(view, turnover, nodeInfos),
     plannedFor,
     capacityOf: (managed) => memo(capacities, managed, () => capacityOf(fleet, managed)),
@@ -107,38 +122,6 @@ function inFillOrder({ fleet }: FleetView, turnover: Turnover, nodeInfos: readon
     return isEmpty(fleet, managed) ? 'empty' : 'busy';
   });
   return (['busy', 'empty', 'candidate', 'booting'] as const).flatMap((rank) => ranks.get(rank) ?? []);
-}
-
-/**
- * What may be launched, in tiers: a pod goes on the first tier that can take it. Heavier pools come first, and each
- * pool's first revision comes before any pool's second. Deleted pools come last. Sold-out offerings and pools that back off are left out.
- */
-export function tiersOf(
-  { fleet, launchOptions, decisions: { backoffs, memory } }: SchedulingView,
-  revisionsOf: (pool: Pool) => readonly (Revision | undefined)[],
-): OptionSet[] {
-  const ranked = [...fleet.pools.values()]
-    .filter((pool) => !backoffs.active('launch', pool.name))
-    .flatMap((pool) =>
-      revisionsOf(pool).flatMap((revision, turn) =>
-        revision
-          ? [{ id: poolRevisionId(revision), rank: (pool.deleting ? 1e9 : turn * 1e6) - pool.spec.weight }]
-          : [],
-      ),
-    );
-  const soldOut = Object.keys(memory.soldOut).sort();
-  return [...groupBy(ranked, ({ rank }) => rank)]
-    .sort(([a], [b]) => a - b)
-    .map(([, alike]) => alike.map(({ id }) => id))
-    .map((ids) =>
-      launchOptions.where(
-        `tier ${ids.join()} ${soldOut.join()}`,
-        ({ poolRevision, offering }) =>
-          ids.includes(poolRevision.id) &&
-          (soldOut.length === 0 || !(offeringKey(offering) in memory.soldOut)),
-      ),
-    )
-    .filter((tier) => tier.share > 0);
 }
 
 export function taskOf(

@@ -9,6 +9,7 @@ import { matches, matchesAny } from '../../snapshot/selectors.js';
 import type { Attachment, CapacityRecord } from '../../snapshot/storage.js';
 import { memo, sum } from '../../snapshot/collections.js';
 import { PodInfos, type PodInfo } from './pod-info.js';
+import { localStorageName } from '../fleet/local-storage.js';
 import type { NodeInfo } from './node-info.js';
 import { Topology } from './topology.js';
 
@@ -188,6 +189,7 @@ export class SchedulingState {
     const takenOf = (capacity: CapacityRecord): number =>
       sum([own, ...this.#takenStorage.values()], (storage) => storage.get(capacity) ?? 0);
     for (const { className, size } of volumes.scratch) {
+      if (localStorageName(className) in nodeInfo.free) continue;
       const capacity = [...this.cluster.capacities.values()].find(
         (it) =>
           it.className === className &&
@@ -249,12 +251,14 @@ export class SchedulingState {
   }
 
   #charge(
-    { pod, class: podClass }: PodInfo,
+    { pod, class: podClass, volumes }: PodInfo,
     nodeInfo: NodeInfo,
     attachments: readonly Attachment[],
     change: number,
   ): void {
     addAmounts(nodeInfo.free, pod.requests, -change);
+    for (const name in volumes.local)
+      if (name in nodeInfo.free) nodeInfo.free[name]! -= change * volumes.local[name]!;
     if (attachments.length > 0) attach(this.attached(nodeInfo), attachments, change);
     this.topology.countPod(pod, podClass, nodeInfo, change);
   }

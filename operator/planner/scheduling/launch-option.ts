@@ -4,7 +4,7 @@ import type { HostPort } from '../../snapshot/constraints.js';
 import type { PodRecord } from '../../snapshot/pod.js';
 import type { Labels } from '../../snapshot/selectors.js';
 
-/** The daemons that run on a kind of node. Options with the same daemons share the object. */
+/** The daemons and static pods that run on a kind of node. Options with the same daemons share the object. */
 export interface DaemonLoad {
   readonly id: number;
   readonly pods: readonly PodRecord[];
@@ -30,6 +30,7 @@ export interface LaunchOption {
   readonly price: number;
   readonly labels: Labels;
   readonly taints: readonly Taint[];
+  readonly missingFeatures?: readonly string[];
   /** With `nodes: 1`, so that limits can be counted alike. */
   readonly capacity: Amounts;
   readonly allocatable: Amounts;

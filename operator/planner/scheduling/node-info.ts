@@ -10,12 +10,14 @@ export interface NodeInfo {
   readonly hostname: string | undefined;
   readonly labels: Labels;
   readonly taints: readonly Taint[];
+  /** The declared features that pods can need, and that its kubelet lacks. */
+  readonly missingFeatures?: readonly string[];
   readonly volumeLimits: Amounts;
   /** A `placeholder` stands for any number of future nodes in one zone (or other domain), so it is never full. */
   readonly kind: 'open' | 'booting' | 'planned' | 'placeholder';
   /** For a planned node or a placeholder. */
   readonly option?: LaunchOption;
-  /** Daemon pods that have yet to arrive. `free` and `ports` allow for them. */
+  /** Daemon pods and static pods that have yet to arrive. `free` and `ports` allow for them. */
   readonly daemons: readonly PodRecord[];
   readonly free: Record<string, number>;
   ports: readonly HostPort[];
@@ -40,6 +42,7 @@ export function plannedNodeInfo(
     hostname: `(new) ${name}`,
     labels: option.labels,
     taints: option.taints,
+    missingFeatures: option.missingFeatures,
     volumeLimits: option.volumeLimits,
     kind,
     option,

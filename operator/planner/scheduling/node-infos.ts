@@ -1,15 +1,13 @@
 // The fleet's nodes as the scheduler will see them: open ones as they are, and booting ones as they will be.
 import { labels, type Amounts } from '../../../crds/index.js';
-import type { Cluster } from '../../snapshot/cluster.js';
 import { daemonsFor } from '../../snapshot/daemon.js';
 import type { NodeRecord } from '../../snapshot/node.js';
 import { addAmounts } from '../../snapshot/pod-requests.js';
 import type { PodRecord } from '../../snapshot/pod.js';
-import { expectedShape, lastingTaintsOn } from '../fleet/expected.js';
+import { missingFeaturesOf, staticPodKey } from '../fleet/differences.js';
+import { expectedShape, lastingTaintsOn, predictionFor } from '../fleet/expected.js';
 import type { Fleet } from '../fleet/index.js';
-import { plannedLabels } from '../fleet/node-labels.js';
 import type { ManagedNode } from '../fleet/nodes.js';
-import { revisionOf } from '../fleet/roles.js';
 import type { NodeInfo } from './node-info.js';
 
 const noDaemons: readonly PodRecord[] = [];
@@ -24,17 +22,19 @@ export function nodeInfosOf(fleet: Fleet, abandoned: ReadonlySet<ManagedNode>): 
     abandoned.has(managed) ? [] : (bootingNodeInfo(fleet, managed) ?? []),
   );
   for (const node of cluster.nodes.values())
-    if (!names.has(node.name)) nodeInfos.push(openNodeInfo(cluster, node));
+    if (!names.has(node.name)) nodeInfos.push(openNodeInfo(fleet, node));
   return nodeInfos;
 }
 
-function openNodeInfo(cluster: Cluster, node: NodeRecord): NodeInfo {
+function openNodeInfo(fleet: Fleet, node: NodeRecord): NodeInfo {
+  const { cluster } = fleet;
   const load = cluster.pods.load(node.name);
   return {
     name: node.name,
     hostname: node.labels[labels.hostname],
     labels: node.labels,
     taints: node.taints,
+    missingFeatures: fleet.declaresFeatures ? missingFeaturesOf(fleet, node) : undefined,
     volumeLimits: cluster.csiNodes.get(node.name)?.limits ?? noLimits,
     kind: 'open',
     daemons: noDaemons,
@@ -48,31 +48,34 @@ function openNodeInfo(cluster: Cluster, node: NodeRecord): NodeInfo {
 /** As it will be once it is open. What it reports already replaces what is expected of it. */
 function bootingNodeInfo(fleet: Fleet, managed: ManagedNode): NodeInfo | undefined {
   const { cluster } = fleet;
-  const { name, node, type, offering } = managed;
-  const pool = fleet.pools.get(managed.pool);
-  const revision = pool && revisionOf(managed, pool);
+  const { name, node } = managed;
   const shape = expectedShape(fleet, managed);
-  if (!node && !shape) return undefined;
-
-  const expectedLabels =
-    revision && type ? plannedLabels(type, offering, revision, fleet.observedCapacity.zoneKeys) : {};
-  const nodeLabels = { ...expectedLabels, ...node?.labels };
-  const nodeTaints = node ? lastingTaintsOn(fleet, managed) : revision!.blueprint.taints;
+  const prediction = predictionFor(fleet, managed);
+  if (!node && !prediction) return undefined;
+  const nodeLabels = { ...prediction?.labels, ...node?.labels };
+  const nodeTaints = node ? lastingTaintsOn(fleet, managed) : prediction!.taints;
   const free: Record<string, number> = { cpu: 0, memory: 0, pods: 0, ...shape?.allocatable };
   for (const [resource, amount] of Object.entries(node?.allocatable ?? {}))
     if (amount > 0) free[resource] = amount;
 
   const load = cluster.pods.load(name);
-  const arrived = new Set([...cluster.pods.on(name)].map((pod) => pod.owner));
-  const daemons = daemonsFor(fleet.daemons, nodeLabels, nodeTaints, name)
-    .map(({ pod }) => pod)
-    .filter((pod) => !arrived.has(pod.owner));
+  const keyOf = (pod: PodRecord): string | undefined =>
+    pod.role === 'static' ? staticPodKey(pod) : pod.owner;
+  const arrived = new Set([...cluster.pods.on(name)].map(keyOf));
+  const awaited = new Set([
+    ...daemonsFor(fleet.daemons, nodeLabels, nodeTaints, name),
+    ...(prediction?.learnedDaemons ?? []),
+  ]);
+  const daemons = [...[...awaited].map(({ pod }) => pod), ...(prediction?.staticPods ?? [])].filter(
+    (pod) => !arrived.has(keyOf(pod)),
+  );
   for (const { requests } of [load, ...daemons]) addAmounts(free, requests, -1);
   return {
     name,
     hostname: node?.labels[labels.hostname] ?? name,
     labels: nodeLabels,
     taints: nodeTaints,
+    missingFeatures: node?.ready ? missingFeaturesOf(fleet, node) : prediction?.missingFeatures,
     volumeLimits: { ...shape?.volumeLimits, ...cluster.csiNodes.get(name)?.limits },
     kind: 'booting',
     daemons,

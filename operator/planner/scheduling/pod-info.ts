@@ -59,6 +59,7 @@ export class PodInfos {
     let size = memo(this.#sizes, pod.requests, () => JSON.stringify(pod.requests));
     for (const { driver } of volumes.attachments) size += driver;
     for (const volume of volumes.scratch) size += ` ${volume.className} ${volume.size}`;
+    for (const name in volumes.local) size += ` ${name} ${volumes.local[name]!}`;
     this.#podInfos.set(pod, (podInfo = { pod, class: podClass, volumes, size, movedTo: undefined }));
     return podInfo;
   }

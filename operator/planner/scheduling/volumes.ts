@@ -1,3 +1,5 @@
+import { annotations } from '../../../crds/index.js';
+import { addAmounts } from '../../snapshot/pod-requests.js';
 import type { Cluster } from '../../snapshot/cluster.js';
 import { byName } from '../../snapshot/metadata.js';
 import type { PodRecord, PodVolume } from '../../snapshot/pod.js';
@@ -10,6 +12,7 @@ import type {
   VolumeRecord,
 } from '../../snapshot/storage.js';
 import { groupBy, memo } from '../../snapshot/collections.js';
+import { localStorageName } from '../fleet/local-storage.js';
 
 /** Why no node can help a pod. */
 export interface Problem {
@@ -41,6 +44,8 @@ export interface VolumeNeeds {
    * checks each by itself, so a move must add them up, or its last pod would wait for a volume that cannot be made.
    */
   readonly scratch: { readonly className: string; readonly size: number }[];
+  /** What its new volumes would take of a new node's own storage. See `fleet/local-storage.ts`. */
+  readonly local: Record<string, number>;
   /** Claims that one node at a time can mount, and that other pods use too. */
   readonly oneNode: string[];
   /** ReadWriteOncePod claims that other pods use too. */
@@ -53,6 +58,7 @@ const emptyNeeds = (): VolumeNeeds => ({
   shared: [],
   choices: [],
   scratch: [],
+  local: {},
   oneNode: [],
   onePod: [],
 });
@@ -186,6 +192,13 @@ export class Volumes {
 
     const provision =
       storageClass.driver === undefined ? undefined : this.#whereToProvision(storageClass, request.size);
+    if (volumeClaim?.selectedNode && !this.#cluster.nodes.has(volumeClaim.selectedNode)) {
+      const [namespace = '', own = ''] = name.split('/');
+      return problem(
+        'ClaimNodeGone',
+        `is promised to the node ${volumeClaim.selectedNode}, which no longer exists; free it with \`kubectl annotate -n ${namespace} pvc ${own} ${annotations.selectedNode}-\``,
+      );
+    }
     if (volumeClaim?.selectedNode)
       return confine([
         [[{ key: nodeNameField, operator: 'In', values: [volumeClaim.selectedNode] }]],
@@ -201,8 +214,10 @@ export class Volumes {
     if (choice.freeVolumes.length > 0) return void needs.choices.push(choice);
     // The pods of a node that is down lose nothing by a move that works for only some of them.
     const isRunning = this.#cluster.nodes.get(pod.node ?? '')?.ready === true;
-    if (ephemeral && isRunning && this.#cluster.csiDrivers.get(storageClass.driver ?? '')?.tracksCapacity)
-      needs.scratch.push({ className: storageClass.name, size: request.size });
+    if (this.#cluster.csiDrivers.get(storageClass.driver ?? '')?.tracksCapacity) {
+      addAmounts(needs.local, { [localStorageName(storageClass.name)]: request.size });
+      if (ephemeral && isRunning) needs.scratch.push({ className: storageClass.name, size: request.size });
+    }
     return provision
       ? confine(provision)
       : problem(
@@ -228,7 +243,8 @@ export class Volumes {
       const roomy = [...this.#cluster.capacities.values()].flatMap((c) =>
         c.className === name && c.largest >= size && c.nodes ? [c.nodes] : [],
       );
-      return [...allowed, roomy];
+      const onNewNode = [{ key: localStorageName(name), operator: 'Gte', values: [String(size)] }];
+      return [...allowed, [...roomy, onNewNode]];
     });
   }
 

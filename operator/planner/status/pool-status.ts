@@ -14,6 +14,7 @@ import { isOverdue, type Phase } from '../rollout/index.js';
 import { awaitedPod } from '../rollout/moved-pods.js';
 import { describeTrial } from '../rollout/trial.js';
 import type { PoolReport } from '../step.js';
+import { holdsOf } from './holds.js';
 
 const mostBlockedListed = 10;
 const recording = 'the new revision is being recorded';
@@ -33,6 +34,7 @@ export function reportOn(view: DisruptionView, pool: Pool): PoolReport {
   const overrides = overridesOf(pool, fleet.cluster);
   const proved = architecturesWith(pool.verdict, 'Good');
   const trials = trialStatusOf(view, pool);
+  const holds = holdsOf(view, pool).slice(0, mostBlockedListed);
   const blocked = decisions.blocked
     .filter((removal) => removal.pool === pool.name)
     .slice(0, mostBlockedListed)
@@ -66,6 +68,7 @@ export function reportOn(view: DisruptionView, pool: Pool): PoolReport {
         pool.replaceBefore === undefined ? undefined : new Date(pool.replaceBefore).toISOString(),
       overrides: overrides.length > 0 ? overrides : undefined,
       blocked: blocked.length > 0 ? blocked : undefined,
+      holds: holds.length > 0 ? holds : undefined,
     },
   };
 }

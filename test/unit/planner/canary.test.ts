@@ -52,14 +52,16 @@ describe('a canary', () => {
     ['HalfMemory', 'CapacityShort', 0],
     ['PodsFail', 'PodsFail', 2],
   ]) {
-    it(`halts the roll for ${fault}: one node is tried, pods stay within their budget, and the pool scales up`, () => {
+    it(`halts the roll for ${fault}: no second node is emptied, pods stay within their budget, and the pool scales up`, () => {
       const world = serving(4);
       const [good] = world.revisions();
       const nodes = names(world.nodes());
-      world.apply(faultyTemplate('default', fault)).runUntil(halted, '20m').run('3h');
+      world.apply(faultyTemplate('default', fault)).runUntil(halted, '35m').run('3h');
+      // A machine that does not open is tried in a second place before its revision is blamed.
+      const tries = reason.startsWith('Never') ? 2 : 1;
       assert.deepEqual([world.report().health, world.report().reason], ['stalled', 'CanaryFailed']);
-      assert.match(world.report().message, new RegExp(`^${reason}: .*general-005`));
-      assert.equal(world.all('launch').length, 1, world.story());
+      assert.match(world.report().message, new RegExp(`^${reason}: .*general-00${4 + tries}`));
+      assert.equal(world.all('launch').length, tries, world.story());
       assert.deepEqual(names(world.nodes()), nodes);
       assert.deepEqual(
         world.nodes().flatMap(({ taints }) => taints),
@@ -246,7 +248,7 @@ describe('a canary', () => {
     world.cloud.faultFor = () => 'NeverJoins';
     world.apply(disk('30Gi')).runUntil(halted);
     world.cloud.faultFor = () => undefined;
-    assert.equal(world.run('3h').launched.length, 1);
+    assert.equal(world.run('3h').launched.length, 2);
     assert.equal(verdictOf(world.retry().runUntil(rolledOut)).result, 'Good');
   });
 

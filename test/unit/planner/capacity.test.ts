@@ -116,10 +116,10 @@ describe('a launch that fails', () => {
   for (const fault of ['Rejected', 'NeverJoins']) {
     it(`lets pods fall through to the next pool: ${fault}`, () => {
       const world = new World().apply(w.faultyTemplate('bad', fault), template(), smallPool(), web(2));
-      world.apply(smallPool('preferred', { weight: 10, templateRef: { name: 'bad' } })).run('17m');
+      world.apply(smallPool('preferred', { weight: 10, templateRef: { name: 'bad' } })).run('32m');
       assert.deepEqual(
         world.all('launch').map(({ pool }) => pool),
-        ['preferred', 'general'],
+        [...(fault === 'NeverJoins' ? ['preferred'] : []), 'preferred', 'general'],
       );
       assert.deepEqual([world.ready('web'), world.report().reason], [2, 'Ready']);
     });

@@ -56,12 +56,15 @@ for (const [title, change] of Object.entries(changes))
       ['HalfMemory', 'CapacityShort'],
       ['PodsFail', 'PodsFail'],
     ])
-      it(`halts for ${fault}, at the cost of one launch`, () => {
+      it(`halts for ${fault}, at the cost of ${reason.startsWith('Never') ? 'two launches' : 'one launch'}`, () => {
         const world = serving(4, following());
         const nodes = names(world.nodes());
         breakNextRevision(world, fault);
-        change(world).runUntil(halted, '20m').run('3h');
+        change(world).runUntil(halted, '35m').run('3h');
         assert.match(world.report().message, new RegExp(`^${reason}: `));
-        assert.deepEqual([world.all('launch').length, names(world.nodes())], [1, nodes]);
+        assert.deepEqual(
+          [world.all('launch').length, names(world.nodes())],
+          [reason.startsWith('Never') ? 2 : 1, nodes],
+        );
       });
   });

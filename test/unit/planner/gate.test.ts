@@ -133,7 +133,10 @@ describe('the gate', () => {
       web(2),
     );
     world.runUntil(() => world.all('abandon').length > 0);
-    assert.deepEqual([world.now - world.launched[0].at, world.launched.length], [4 * minute, 1]);
+    assert.deepEqual(
+      world.launched.map(({ at }) => world.now - at),
+      [4 * minute, 0],
+    );
   });
 
   it('gives up a claim that the cloud never answers, without blaming a new revision', () => {

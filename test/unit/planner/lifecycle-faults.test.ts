@@ -68,7 +68,7 @@ describe('faults of other autoscalers', () => {
       [[], 6, 'stalled'],
     );
     const gaps = world.launched.slice(1).map(({ at }, index) => at - world.launched[index].at);
-    assert.ok(gaps.length > 3 && gaps.every((gap, index) => gap > (gaps[index - 1] ?? 15 * minute)));
+    assert.ok(gaps.length > 3 && gaps.every((gap, index) => gap > (gaps[index - 1] ?? 15 * minute - 1)));
     world.forget().apply(template()).run('1h');
     assert.deepEqual([world.launched, world.evictions, world.cloud.running.length], [[], [], 3]);
   });
@@ -149,7 +149,7 @@ describe('faults of other autoscalers', () => {
       assert.match(world.all('abandon')[0].message, missing);
       assert.deepEqual(
         world.launched.map(({ at }) => at - world.launched[0].at),
-        [0, 15 * minute + 10_000],
+        [0, 15 * minute],
       );
       assert.deepEqual([world.ready('train'), world.nodes().length], [1, 1]);
     });

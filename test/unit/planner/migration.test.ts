@@ -83,7 +83,10 @@ describe('a pool that replaces foreign nodes', () => {
       const world = migrate(underKarpenter(4), {}, w.faultyTemplate('default', fault))
         .runUntil(w.halted)
         .run('1h');
-      assert.deepEqual([world.ready('web'), onForeign(world), world.launched.length], [8, 8, 1]);
+      assert.deepEqual(
+        [world.ready('web'), onForeign(world), world.launched.length],
+        [8, 8, fault === 'NeverJoins' ? 2 : 1],
+      );
       assertUnmarked(world);
     });
   }

@@ -57,7 +57,11 @@ describe('a renamed pool', () => {
         rename(world, fault).run('4h');
         assert.ok(emptied(world, before).length <= 1, world.story());
         // Pods that a kubelet evicts are pending, and get a node of the new pool while its verdict is in doubt.
-        assert.equal(world.launched.filter((it) => it.fault).length, fault === 'DiskFills' ? 2 : 1);
+        // A machine that never joins is tried in a second zone.
+        assert.equal(
+          world.launched.filter((it) => it.fault).length,
+          ['DiskFills', 'NeverJoins'].includes(fault) ? 2 : 1,
+        );
         assert.deepEqual([world.ready('web'), world.nodes('renamed')], [8, []]);
         assert.equal(world.report('renamed').reason, 'CanaryFailed');
         assert.deepEqual([world.report().health, world.report().reason], ['stalled', 'RemovalBlocked']);

@@ -307,6 +307,13 @@ spec:
                         x-kubernetes-int-or-string: true
                         pattern: ^\+?([0-9]+(?:\.[0-9]*)?|\.[0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]{1,2})?$
                         minimum: 0
+                    labels:
+                      description: Labels that every node gains after it boots, so that pods can select them while the pool has no node. poolwright does not set them.
+                      type: object
+                      additionalProperties:
+                        type: string
+                        maxLength: 63
+                        pattern: ^([A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)?$
             status:
               description: What the controller last observed.
               type: object

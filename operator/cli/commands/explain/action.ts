@@ -1,7 +1,7 @@
 import { nearest, readManifests } from '../../../../gitops/load/index.js';
 import { quote } from '../../../../gitops/load/problem.js';
 import { applyManifests, snapshotOf } from '../../../input/index.js';
-import { explainNode, explainPod } from '../../../planner/index.js';
+import { explainNode, explainPod, explainPool } from '../../../planner/index.js';
 import { explanationLines } from '../../../report/explanation-text.js';
 import { yellow } from '../../../report/lines.js';
 import { print, printJson } from '../../output.js';
@@ -15,9 +15,10 @@ export interface ExplainOptions extends SnapshotOptions {
 
 export async function explain(subject: string, options: ExplainOptions): Promise<void> {
   const pod = /^(?:pods?|po)\/([^/]+\/[^/]+)$/i.exec(subject)?.[1];
-  const name = pod ?? /^(?:nodes?|no)\/([^/]+)$/i.exec(subject)?.[1];
+  const pool = /^(?:(?:node)?pools?)\/([^/]+)$/i.exec(subject)?.[1];
+  const name = pod ?? pool ?? /^(?:nodes?|no)\/([^/]+)$/i.exec(subject)?.[1];
   if (name === undefined)
-    throw new Error(`Cannot explain ${quote(subject)}; give pod/NAMESPACE/NAME or node/NAME`);
+    throw new Error(`Cannot explain ${quote(subject)}; give pod/NAMESPACE/NAME, node/NAME or pool/NAME`);
   checkStandardInput(options.pools, options.catalog, ...(options.snapshot ?? []));
   const now = readNow(options.now);
   const pools = options.pools === undefined ? undefined : await readManifests(options.pools);
@@ -29,13 +30,21 @@ export async function explain(subject: string, options: ExplainOptions): Promise
   const { cluster, departures, warnings } = loaded;
   if (pools) applyManifests(cluster, pools);
   const snapshot = snapshotOf(loaded, now, catalog);
-  const explanation = pod ? explainPod(snapshot, name) : explainNode(snapshot, name, departures);
+  const explanation = pod
+    ? explainPod(snapshot, name)
+    : pool
+      ? explainPool(snapshot, name)
+      : explainNode(snapshot, name, departures);
   if (!explanation) {
     const meant = nearest(
       name,
-      pod ? [...cluster.pods.all()].map((each) => each.name) : cluster.nodes.keys(),
+      pod ? [...cluster.pods.all()].map((each) => each.name) : (pool ? cluster.pools : cluster.nodes).keys(),
     );
-    const missing = pod ? `no unfinished pod ${quote(name)}` : `no node ${quote(name)}, nor a record of one`;
+    const missing = pod
+      ? `no unfinished pod ${quote(name)}`
+      : pool
+        ? `no pool ${quote(name)}`
+        : `no node ${quote(name)}, nor a record of one`;
     const next = meant ? `did you mean ${quote(meant)}?` : 'check the name';
     throw new Error(`The ${options.snapshot ? 'snapshot' : 'cluster'} has ${missing}; ${next}`);
   }

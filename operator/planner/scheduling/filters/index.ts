@@ -11,6 +11,7 @@ import type { NodeInfo } from '../node-info.js';
 import type { PodClass, PodInfo } from '../pod-info.js';
 import * as InterPodAffinity from './inter-pod-affinity.js';
 import * as NodeAffinity from './node-affinity.js';
+import * as NodeDeclaredFeatures from './node-declared-features.js';
 import * as NodePorts from './node-ports.js';
 import * as NodeResourcesFit from './node-resources-fit.js';
 import * as NodeVolumeLimits from './node-volume-limits.js';
@@ -44,7 +45,8 @@ export function filter(
 
 export function filterByLabels(podClass: PodClass, node: LabelledNode): FilterReason | undefined {
   if (!TaintToleration.admits(podClass, node)) return 'Taint';
-  if (!NodeAffinity.admits(podClass, node)) return 'NodeAffinity';
+  if (!NodeAffinity.admits(podClass, node) || !NodeDeclaredFeatures.admits(podClass, node))
+    return 'NodeAffinity';
   if (!VolumeBinding.admits(podClass, node)) return 'VolumeTopology';
   if (!PodTopologySpread.admits(podClass, node)) return 'TopologySpread';
   return InterPodAffinity.admits(podClass, node) ? undefined : 'PodAffinity';
@@ -81,6 +83,7 @@ export const isLasting = (reason: FilterReason): boolean => lasting.includes(rea
 /** Whether an empty node of this option has the resources and the volume slots for the pod. */
 export const hasRoomFor = (option: LaunchOption, podInfo: PodInfo): boolean =>
   NodeResourcesFit.shortage(podInfo.pod.requests, option.room) === undefined &&
+  VolumeBinding.hasStorageFor(option.room, podInfo) &&
   NodeVolumeLimits.hasSlotsFor(option, podInfo);
 
 /** What the pod asks of any new node, in the order in which a user should hear of it. */
@@ -88,6 +91,7 @@ export const narrowingsOf = (podInfo: PodInfo): Narrowing[] =>
   [
     TaintToleration,
     NodeAffinity,
+    NodeDeclaredFeatures,
     VolumeBinding,
     PodTopologySpread,
     InterPodAffinity,

@@ -28,6 +28,7 @@ export interface LabelledNode {
   readonly name?: string;
   readonly labels: Labels;
   readonly taints: readonly Taint[];
+  readonly missingFeatures?: readonly string[];
 }
 
 export type Refusal = Omit<PoolRefusal, 'pool'>;

@@ -1,7 +1,8 @@
 // VolumeBinding: the node must reach each bound volume, and each waiting claim must get a volume there, whether one
 // that is free or one that its StorageClass makes. `../volumes.ts` reads what a pod's claims ask for.
-import { labels } from '../../../../crds/index.js';
+import { labels, type Amounts } from '../../../../crds/index.js';
 import { matchesAny, type Labels, type NodeTerms } from '../../../snapshot/selectors.js';
+import { isLocalStorage } from '../../fleet/local-storage.js';
 import type { SchedulingState } from '../index.js';
 import type { LaunchOption } from '../launch-option.js';
 import type { NodeInfo } from '../node-info.js';
@@ -27,8 +28,15 @@ export function filter(
   nodeInfo: NodeInfo,
 ): FilterReason | undefined {
   const { choices, scratch } = podInfo.volumes;
+  if (nodeInfo.kind !== 'placeholder' && !hasStorageFor(nodeInfo.free, podInfo)) return 'NoVolume';
   if (choices.length > 0 && !state.chooseVolumes(podInfo, nodeInfo)) return 'NoVolume';
   return scratch.length > 0 && !state.storageFor(podInfo, nodeInfo) ? 'NoVolume' : undefined;
+}
+
+/** Only a node that does not exist yet has its local storage among its resources. */
+export function hasStorageFor(free: Amounts, { volumes: { local } }: PodInfo): boolean {
+  for (const name in local) if (local[name]! > (free[name] ?? Infinity)) return false;
+  return true;
 }
 
 /** Whether a new node with these labels could get a volume for the claim, if no other claim took it first. */
@@ -60,6 +68,12 @@ export const narrow = ({ volumes }: PodInfo): Narrowing[] => [
 ];
 
 function outOfReach(volumeClaim: string, terms: NodeTerms, options: readonly LaunchOption[]): Refusal {
+  if (terms.some((term) => term.some(({ key }) => isLocalStorage(key))))
+    return {
+      reason: 'VolumeTopology',
+      message: `the claim ${volumeClaim} finds no storage capacity on any node that it could launch`,
+      fix: 'add capacity, or let the pool launch where there is some',
+    };
   const isLocal =
     terms.length > 0 &&
     terms.every((term) => term.some(({ key }) => key === labels.hostname || key.startsWith('(')));
@@ -84,7 +98,7 @@ export function explain({ volumes: { choices } }: PodInfo): Refusal {
       }
     : {
         reason: 'NoVolume',
-        message: 'other moved pods take the storage that its ephemeral volumes need',
+        message: 'too little storage is left for its volumes',
         fix: 'add storage',
       };
 }

@@ -1,0 +1,117 @@
+// What may be launched, in the order in which to try it. A pod goes on the first tier that can take it.
+import { byKey, offeringKey } from '../../../crds/index.js';
+import { groupBy } from '../../snapshot/collections.js';
+import type { Revision } from '../../snapshot/pool.js';
+import { poolRevisionId, type Pool } from '../fleet/pools.js';
+import { barredUntil, failedOfferings, suspicionOf } from '../fleet/suspects.js';
+import type { LaunchOptions } from '../options/index.js';
+import type { OptionSet } from '../options/option-set.js';
+import type { LaunchOption } from '../scheduling/launch-option.js';
+import type { SchedulingView } from './view.js';
+
+/** The set's options in parts, lowest rank first. `key` must hold every input of `rankOf`. */
+function split(
+  launchOptions: LaunchOptions,
+  set: OptionSet,
+  key: string,
+  rankOf: (option: LaunchOption) => number,
+): [rank: number, OptionSet][] {
+  return launchOptions.cached(`split ${set.id} ${key}`, () =>
+    [...groupBy(launchOptions.list(set), rankOf)]
+      .sort(([a], [b]) => a - b)
+      .map(([rank, options]) => [rank, launchOptions.setOf(options)]),
+  );
+}
+
+/**
+ * Heavier pools come first, and each pool's first revision comes before any pool's second. Deleted pools come last.
+ * Among equal pools, offerings that have nothing in common with a failed launch come first. Sold-out offerings, and
+ * offerings and pools that back off, are left out.
+ */
+export function tiersOf(
+  { fleet, clock, launchOptions, decisions: { backoffs, memory } }: SchedulingView,
+  revisionsOf: (pool: Pool) => readonly (Revision | undefined)[],
+): OptionSet[] {
+  const ranked = [...fleet.pools.values()]
+    .filter((pool) => !backoffs.active('launch', pool.name))
+    .flatMap((pool) =>
+      revisionsOf(pool).flatMap((revision, turn) =>
+        revision
+          ? [{ id: poolRevisionId(revision), rank: (pool.deleting ? 1e9 : turn * 1e6) - pool.spec.weight }]
+          : [],
+      ),
+    );
+  const soldOut = Object.keys(memory.soldOut).sort();
+  const failed = failedOfferings(memory);
+  return [...groupBy(ranked, ({ rank }) => rank)]
+    .sort(([a], [b]) => a - b)
+    .map(([, alike]) => alike.map(({ id }) => id))
+    .flatMap((ids) => {
+      const tier = launchOptions.where(
+        `tier ${ids.join()} ${soldOut.join()}`,
+        ({ poolRevision, offering }) =>
+          ids.includes(poolRevision.id) &&
+          (soldOut.length === 0 || !(offeringKey(offering) in memory.soldOut)),
+      );
+      const own = ids.flatMap((id) => failed.get(id) ?? []);
+      if (own.length === 0) return tier;
+      // Each pause ends with that of a failed offering, or of its type or its zone as a whole.
+      const arePaused = own.flatMap((it) =>
+        [it, { ...it, zone: '' }, { ...it, instanceType: '' }].map(
+          (place) => !clock.reached(barredUntil(failed.get(it.revision)!, place)),
+        ),
+      );
+      const key = JSON.stringify([
+        own.map((it) => [it.revision, it.instanceType, it.zone, it.at]),
+        arePaused,
+      ]);
+      const rankOf = ({ poolRevision, offering }: LaunchOption): number => {
+        const against = failed.get(poolRevision.id) ?? [];
+        return barredUntil(against, offering) > clock.now ? Infinity : suspicionOf(against, offering);
+      };
+      return split(launchOptions, tier, key, rankOf).flatMap(([rank, set]) => (rank < Infinity ? set : []));
+    })
+    .filter((tier) => tier.share > 0);
+}
+
+/** As a workload's record lists what it has tried. */
+export const tryOf = (pool: string, { instanceType, zone }: LaunchOption['offering']): string =>
+  `${pool} ${instanceType} ${zone}`;
+
+/** A pool gets this many tries in a row before a lighter one has its turn. */
+const triesInTurn = 2;
+
+/** How often each pool, and each of its types, zones and offerings, has been tried: by the workload that tried it most. */
+function countTries(histories: readonly (readonly string[])[]): Map<string, number> {
+  const most = new Map<string, number>();
+  for (const tried of histories) {
+    const keys = tried.flatMap((each) => {
+      const [pool = '', type = '', zone = ''] = each.split(' ');
+      return [pool, `${pool} ${type} *`, `${pool} * ${zone}`, each];
+    });
+    for (const [key, { length }] of groupBy(keys, (it) => it))
+      most.set(key, Math.max(length, most.get(key) ?? 0));
+  }
+  return most;
+}
+
+/** The same options, with those first that are least like what has been tried in vain. So in the end each is tried. */
+export function leastTriedFirst(
+  launchOptions: LaunchOptions,
+  tiers: readonly OptionSet[],
+  histories: readonly (readonly string[])[],
+): OptionSet[] {
+  const counts = countTries(histories);
+  const of = (key: string): number => counts.get(key) ?? 0;
+  const turn = 1000;
+  const rankOf = ({ poolRevision: { pool }, offering }: LaunchOption): number =>
+    turn * Math.floor(of(pool) / triesInTurn) +
+    100 * Math.min(9, of(tryOf(pool, offering))) +
+    of(`${pool} ${offering.instanceType} *`) +
+    of(`${pool} * ${offering.zone}`);
+  const key = JSON.stringify([...counts].sort(byKey));
+  return tiers
+    .flatMap((tier) => split(launchOptions, tier, key, rankOf))
+    .sort(([a], [b]) => Math.floor(a / turn) - Math.floor(b / turn))
+    .map(([, set]) => set);
+}
