@@ -147,6 +147,17 @@ function canariesLeft(
   return pool.spec.rollout.canary - holding.length - underway.size;
 }
 
+/** Our taint keeps pods off such a node, but not those that tolerate every taint, nor any before it is set. */
+function failedNodeInReach(view: DisruptionView, sources: readonly ManagedNode[]): ManagedNode | undefined {
+  const failed = [...view.candidates.all].flatMap(([managed, { policy }]) =>
+    policy.isRollback && !sources.includes(managed) ? managed : [],
+  );
+  if (failed.length === 0) return undefined;
+  const pods = sources.flatMap((source) => movablePodsOn(view, source)).filter(({ crashing }) => !crashing);
+  const podInfos = pods.map((pod) => view.state.podInfos.of(pod));
+  return failed.find((managed) => mayLand(view, podInfos, managed));
+}
+
 /** Ask it while the move stands on the scheduling state. */
 export function proofFor(
   view: DisruptionView,
@@ -154,6 +165,12 @@ export function proofFor(
   launches: readonly NodeInfo[],
 ): Proof {
   const trials = new Map<string, string[]>();
+  const failed = failedNodeInReach(view, nodes);
+  if (failed)
+    return {
+      trials,
+      wait: `its pods could land on ${failed.name}, whose revision has failed, so it waits until that has gone`,
+    };
   const sources = new Map<string, { destination: Destination; nodes: ManagedNode[] }>();
   for (const source of nodes)
     for (const destination of destinationsOf(view, source, launches)) {

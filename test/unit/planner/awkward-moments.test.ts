@@ -227,6 +227,28 @@ describe('while pods are being moved', () => {
       assert.ok(looping.length <= 2, `${looping.length} of 3 crash for ever ${told(world)}`);
     });
 
+  it('a pod that tolerates every taint is not moved while it could land on a failed node', () => {
+    const world = serving(2, {}, { budget: null }).apply(faultyTemplate('default', 'PodsFail'));
+    world
+      .runUntil(hasEvicted)
+      .annotate('Node', 'general-003', annotations.doNotDisrupt, 'true')
+      .runUntil(halted);
+    world.scheduler.refuses = ({ labels: { app } }, { name }) => app === 'agent' && name !== 'general-002';
+    world.apply(w.deployment('agent', 1, { cpu: '10m', tolerations: [{ operator: 'Exists' }] })).run('1m');
+    world.forget().delete('Node', 'general-002').run('30m');
+    assert.deepEqual(world.evictions, []);
+    assert.match(JSON.stringify(world.step.blocked), /could land on general-003/);
+  });
+
+  it('pods leave a failed node though the pool has nothing left to keep its minNodes with', () => {
+    const world = new w.World();
+    world.cloud.images = { amd64: 'image-1', arm64: 'image-1' };
+    world.apply(w.template(), archPool(['amd64'], { minNodes: 1, weight: 9 }), smallPool('spare'));
+    world.apply(w.web(2, { behaviour: { amd64Only: true } })).run('1h');
+    world.apply(archPool(['arm64'], { minNodes: 1, weight: 9 })).run('3h');
+    assert.deepEqual([world.ready('web'), world.nodes('general')], [2, []], told(world));
+  });
+
   it('`node replace` gets a moved pod off the one node that it cannot start on', () => {
     const world = serving(3, {}, { budget: null });
     world.cloud.faultFor = () => 'PodsFail';
