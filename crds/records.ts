@@ -162,7 +162,7 @@ const waste = z.object({
   rounds: z.int(),
   /** When the last of them was claimed. */
   at: z.number(),
-  /** The latest of them, oldest first, each as `POOL TYPE ZONE`. */
+  /** One for each pool in each of the latest rounds, oldest first, as `POOL TYPE ZONE`. */
   tried: z.array(z.string()),
   /** What was wrong with the last. */
   message: z.string(),

@@ -144,13 +144,17 @@ describe('a roll', function () {
         const tried = new Map(
           (await canaries()).flat().map(({ metadata, spec }) => [metadata.name, spec.replaces]),
         );
-        assert.equal(tried.size, 1);
+        // A machine that does not open is tried in a second place before its revision is blamed.
+        assert.equal(tried.size, opens ? 1 : 2);
         // Only a canary that opens can cost its predecessor. No other node goes.
-        const [[canary, predecessors]] = tried;
+        const [predecessors] = tried.values();
         const gone = (await rig.departures(name)).filter(
           ({ node }) => !(opens && predecessors.includes(node)),
         );
-        assert.deepEqual([predecessors.length, gone.map(({ claim }) => claim)], [1, [canary]]);
+        assert.deepEqual(
+          [predecessors.length, gone.map(({ claim }) => claim).sort()],
+          [1, [...tried.keys()].sort()],
+        );
         assert.equal(await fewestReady(), opens ? 2 : 3);
       },
     );

@@ -24,7 +24,8 @@ export function correctionOf(resource: string, reports: readonly Report[]): Corr
         Math.abs(correct(expected) - reported) <= closeEnough * Math.abs(expected - reported),
     );
   // A device plugin is set up for a whole pool, so one type shows how it slices devices.
-  if (!basicResources.includes(resource)) return share !== 1 && explains(scaled) ? scaled : undefined;
+  if (!basicResources.includes(resource))
+    return share !== 1 && Number.isInteger(share) && explains(scaled) ? scaled : undefined;
   // A catalog can be wrong about one type. Two that are short in the same way point to the template.
   if (reports.length < 2 || reports.some(({ expected, reported }) => reported >= expected)) return undefined;
   const shortfall = least(({ expected, reported }) => reported - expected);

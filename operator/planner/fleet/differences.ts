@@ -28,6 +28,8 @@ const passingTaints =
 const isPassingLabel = (key: string): boolean =>
   key.startsWith('poolwright.dev/') || key.startsWith('(') || key === labels.outOfLoadBalancers;
 
+const mebibyte = 2 ** 20;
+
 export const namesZone = (key: string): boolean => /zone/i.test(key);
 
 /** A static pod's name without its node's, which the kubelet appends. */
@@ -123,4 +125,13 @@ export function describeDifference({
     MissingFeature: `a kubelet without the feature ${key}`,
   };
   return told[kind];
+}
+
+/** Follows on from "has". It gives the gap, since two rounded figures can read alike. */
+export function describeFigure(resource: string, reported: number, expected: number): string {
+  const gap = Math.abs(reported - expected);
+  const isBytes = resource !== 'cpu' && gap > mebibyte;
+  const rounded = describeAmount(resource, isBytes ? Math.round(gap / mebibyte) * mebibyte : gap);
+  const way = reported < expected ? 'less' : 'more';
+  return `${describeAmount(resource, reported)} of ${resource} (${rounded} ${way} than expected)`;
 }

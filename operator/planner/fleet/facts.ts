@@ -25,6 +25,7 @@ const leastNodes: Readonly<Record<Difference['kind'], number>> = {
 };
 const kinds = Object.keys(leastNodes);
 const mostWitnesses = 2;
+const dayMs = 86_400_000;
 /** Each is copied into every launch option. */
 const mostFacts = 100;
 
@@ -37,7 +38,7 @@ export const holdsFor = ({ instanceTypes, zones }: Scope, { instanceType, zone }
 const newestFirst = (a: Witness, b: Witness): number => b.at - a.at || compareText(b.node, a.node);
 
 /** Those that matter most come first. `samples` are newest first. */
-export function factsOf(samples: readonly Sample[], remembered: readonly Fact[]): Fact[] {
+export function factsOf(samples: readonly Sample[], remembered: readonly Fact[], now: number): Fact[] {
   const old = new Map(remembered.map((fact) => [idOf(fact), fact]));
   const shown = new Map<string, Difference>();
   for (const { differences } of samples)
@@ -52,13 +53,20 @@ export function factsOf(samples: readonly Sample[], remembered: readonly Fact[])
     if (last?.isCarried && showing.length === 0)
       return against.some((it) => holdsFor(last, it)) ? [] : [last];
     const gone = (last?.witnesses ?? []).filter(({ node }) => !live.has(node));
-    const witnesses = [...showing, ...gone].sort(newestFirst);
+    if (showing.length === 0 && isOutlived(last!, against, now)) return [];
+    const witnesses = [...(last ? showing : credible(difference, showing, against)), ...gone].sort(
+      newestFirst,
+    );
     const isZonal =
       difference.kind === 'Label' && (namesZone(difference.key) || zonalKeys.has(difference.key));
     const scope = witnesses.length > 0 && scopeOf(difference, witnesses, against, last, isZonal);
     if (!scope) return [];
     // Naming each newer node would rewrite the record at every launch.
-    const isUnchanged = scope === last && !last.isCarried && last.witnesses.length === mostWitnesses;
+    const isUnchanged =
+      scope === last &&
+      !last.isCarried &&
+      last.witnesses.length === mostWitnesses &&
+      witnesses[0]!.at < last.witnesses[0]!.at + dayMs / 2;
     const { kind, key, value, effect, requests, ports } = difference;
     return [
       {
@@ -75,6 +83,31 @@ export function factsOf(samples: readonly Sample[], remembered: readonly Fact[])
   });
   const rank = ({ kind, zones }: Fact): number => 2 * kinds.indexOf(kind) - Number(zones !== undefined);
   return facts.sort((a, b) => rank(a) - rank(b)).slice(0, mostFacts);
+}
+
+/**
+ * People taint a few nodes, or label them for a DaemonSet, long after they opened. So where other nodes lack it, a new
+ * fact needs a node that came with it. A daemon is also believed on all nodes of a type, as those with GPUs.
+ */
+function credible(
+  { kind }: Difference,
+  showing: readonly Sample[],
+  against: readonly Sample[],
+): readonly Sample[] {
+  if (against.length === 0 || (kind !== 'Taint' && kind !== 'Daemon')) return showing;
+  const isOfWholeType = ({ instanceType }: Sample): boolean =>
+    kind === 'Daemon' && !against.some((it) => it.instanceType === instanceType);
+  return showing.filter((it) => !it.isSettled || isOfWholeType(it));
+}
+
+/**
+ * For a fact that no running node shows. One that holds for some types or zones steers launches away from them, so no
+ * node would ever say that its cause has gone. It lasts a day, and is not narrowed for nodes that came after it.
+ */
+function isOutlived(fact: Fact, against: readonly Sample[], now: number): boolean {
+  const seenAt = fact.witnesses[0]?.at ?? 0;
+  if (fact.kind === 'Label') return false;
+  return fact.instanceTypes || fact.zones ? now > seenAt + dayMs : against.some(({ at }) => at > seenAt);
 }
 
 /** Nothing, if no type, zone or point in time tells the witnesses from the nodes that speak against it. */

@@ -41,14 +41,14 @@ export class LearnedFacts {
         const id = poolRevisionId(revision);
         const samples = samplesOf(revision);
         const stored = around.cluster.memory.learned[id];
-        const facts = factsOf(samples, sinceRetry(stored ?? carried, pool));
+        const facts = factsOf(samples, sinceRetry(stored ?? carried, pool), now);
         this.#facts.set(id, facts);
         // An empty entry says that the revision's own nodes have spoken, so that nothing is carried into it again.
         if ((stored || samples.length > 0) && facts.length + carried.length > 0) this.stored[id] = facts;
         return facts;
       };
       const predecessor = predecessorOf(pool);
-      const before = predecessor ? learn(predecessor) : factsOf(samplesOf(undefined), []);
+      const before = predecessor ? learn(predecessor) : factsOf(samplesOf(undefined), [], now);
       const carried = before.flatMap((fact) => (staysBehind(fact) ? [] : { ...fact, isCarried: true }));
       const facts = pool.target ? learn(pool.target, carried) : noFacts;
       if (before.length + facts.length > 0)

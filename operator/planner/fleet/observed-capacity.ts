@@ -118,6 +118,12 @@ export class ObservedCapacity {
     };
   }
 
+  /** The resources and CSI drivers whose figures are corrected on the types that have not reported too. */
+  correctedResources(pool: Pool, revision: Revision): string[] {
+    const { corrections, attachCaps } = this.#knownOf(pool, revision);
+    return [...corrections.keys(), ...Object.keys(attachCaps)].sort();
+  }
+
   /** Whether nodes of the revision itself have reported. One that only has a newer image goes by its predecessor's. */
   hasReported(pool: Pool, revision: Revision): boolean {
     const hash = launchHashOf(revision);

@@ -16,8 +16,10 @@ const mostSamples = 8;
  * Whether the node's device plugin has said that it has none of the resource, as where GPUs are cut into MIG slices.
  * One that merely restarts leaves the capacity as it is.
  */
-export function hasWithdrawn({ capacity }: NodeRecord, resource: string): boolean {
-  if (capacity[resource] !== undefined) return capacity[resource] === 0;
+export const hasWithdrawn = (node: NodeRecord, resource: string): boolean =>
+  resource in node.capacity ? node.capacity[resource] === 0 : hasOtherDevice(node, resource);
+
+function hasOtherDevice({ capacity }: NodeRecord, resource: string): boolean {
   const vendor = resource.slice(0, resource.indexOf('/') + 1);
   return vendor !== '' && Object.keys(capacity).some((it) => it.startsWith(vendor) && capacity[it]! > 0);
 }
@@ -42,8 +44,14 @@ export function observeShape(
   const settled = samples.filter((it) => settlesAt(it) <= now).map(({ node }) => node!);
   const isInUse = (resource: string): boolean =>
     nodes.some(({ name }) => cluster.pods.load(name).requests[resource]);
+  // A plugin that stays down takes the capacity to zero too, on a node that had the device.
+  const isDown = (resource: string): boolean =>
+    Boolean(remembered?.allocatable[resource]) &&
+    settled.length === nodes.length &&
+    !nodes.some((node) => hasOtherDevice(node, resource));
   const zeros = (open.length > 0 ? promised : []).filter(
-    (resource) => nodes.every((node) => hasWithdrawn(node, resource)) && !isInUse(resource),
+    (resource) =>
+      nodes.every((node) => hasWithdrawn(node, resource)) && !isInUse(resource) && !isDown(resource),
   );
   const kept = Object.entries(remembered?.allocatable ?? {}).filter(
     ([resource, amount]) =>
@@ -57,7 +65,7 @@ export function observeShape(
   const figures = {
     allocatable: sorted({
       ...Object.fromEntries(kept),
-      ...combined(nodes.map(({ allocatable }) => allocatable)),
+      ...combined(nodes.map(whenHealthy)),
       ...Object.fromEntries(zeros.map((resource) => [resource, 0])),
     }),
     volumeLimits: sorted({ ...remembered?.volumeLimits, ...combined(limits, limitOf) }),
@@ -70,6 +78,12 @@ export function observeShape(
     witness: (isUnchanged && remembered?.witness) || { node: samples[0]!.name, at: samples[0]!.createdAt },
     ...((settled.length > 0 || remembered?.isSettled) && { isSettled: true }),
   };
+}
+
+/** A device that has failed is missing from what is allocatable, and will not be on the next node. */
+function whenHealthy({ allocatable, capacity }: NodeRecord): Amounts {
+  const devices = Object.entries(capacity).filter(([name, amount]) => name.includes('/') && amount > 0);
+  return devices.length > 0 ? { ...allocatable, ...Object.fromEntries(devices) } : allocatable;
 }
 
 const sorted = (amounts: Amounts): Record<string, number> =>

@@ -2,6 +2,10 @@
 import type { Backoff, Memory, Offering } from '../../../crds/index.js';
 import { groupBy, sum } from '../../snapshot/collections.js';
 import { pauseAfter } from '../pass/backoffs.js';
+import type { Fleet } from './index.js';
+import type { ManagedNode } from './nodes.js';
+import { poolRevisionId, type Pool } from './pools.js';
+import { revisionOf } from './roles.js';
 
 type Place = Pick<Offering, 'instanceType' | 'zone'>;
 
@@ -31,8 +35,6 @@ export function failedOfferings({
   return groupBy(all, ({ revision }) => revision);
 }
 
-const isRelated = (a: Place, b: Place): boolean => a.instanceType === b.instanceType || a.zone === b.zone;
-
 /** The failures that speak against the offering: its own, and those of its type or its zone once that has failed twice. */
 function heldAgainst(failed: readonly FailedOffering[], place: Place): FailedOffering[] {
   const sharing = (key: keyof Place): FailedOffering[] => failed.filter((it) => it[key] === place[key]);
@@ -41,10 +43,26 @@ function heldAgainst(failed: readonly FailedOffering[], place: Place): FailedOff
   return [...new Set([...own, ...[ofType, ofZone].filter(({ length }) => length > 1).flat()])];
 }
 
-/** 0 if the offering has nothing in common with a failure, 1 if it shares a type or a zone with one, and 2 if it is blamed. */
-export function suspicionOf(failed: readonly FailedOffering[], place: Place): number {
-  if (!failed.some((it) => isRelated(it, place))) return 0;
-  return heldAgainst(failed, place).length > 0 ? 2 : 1;
+export const isBlamed = (failed: readonly FailedOffering[], place: Place): boolean =>
+  heldAgainst(failed, place).length > 0;
+
+/** The types or the zones of one revision's failures, except those that one of its open nodes is of or in. */
+export function inDoubt(fleet: Fleet, failed: readonly FailedOffering[], key: keyof Place): string[] {
+  const pool = failed[0] && poolOf(fleet, failed[0]);
+  const open = pool
+    ? nodesBuiltFrom(fleet, pool, failed[0]!.revision).filter(({ phase }) => phase === 'open')
+    : [];
+  return failed.map((it) => it[key]).filter((value) => !open.some(({ offering }) => offering[key] === value));
+}
+
+export const poolOf = ({ pools }: Fleet, { revision }: FailedOffering): Pool | undefined =>
+  pools.get(revision.slice(0, revision.indexOf('/')));
+
+export function nodesBuiltFrom(fleet: Fleet, pool: Pool, id: string): ManagedNode[] {
+  return fleet.nodesOf(pool).filter((managed) => {
+    const revision = revisionOf(managed, pool);
+    return revision !== undefined && poolRevisionId(revision) === id;
+  });
 }
 
 function endOf(kind: 'launch' | 'offering', failed: readonly FailedOffering[], place: Place): number {

@@ -1,7 +1,7 @@
 // A machine that does not open is held against its offering. Its revision is blamed only once the fault has followed
 // it to another type and another zone, since a broken subnet or a type that the image cannot boot is no bad commit.
 import { sum } from '../../snapshot/collections.js';
-import type { Fleet, FleetView } from '../fleet/index.js';
+import type { FleetView } from '../fleet/index.js';
 import { architectureOf, typeNamed, type ManagedNode } from '../fleet/nodes.js';
 import { poolRevisionId, restartedAt, type Pool } from '../fleet/pools.js';
 import { revisionOf } from '../fleet/roles.js';
@@ -10,20 +10,15 @@ import {
   failedOfferingOf,
   failedOfferings,
   isDisprovedBy,
+  nodesBuiltFrom,
   offeringSubject,
+  poolOf,
 } from '../fleet/suspects.js';
 import { buildLaunchOptions } from '../options/build.js';
 import type { Deciding } from '../pass/index.js';
 
 /** A canary whose pods tie it to one zone or type can try nothing unrelated, so this many failures are enough. */
 const mostCanaryTries = 3;
-
-function nodesBuiltFrom(fleet: Fleet, pool: Pool, id: string): ManagedNode[] {
-  return fleet.nodesOf(pool).filter((managed) => {
-    const revision = revisionOf(managed, pool);
-    return revision !== undefined && poolRevisionId(revision) === id;
-  });
-}
 
 /** Notes the failure, and returns whether it now points to the revision. */
 export function blameOffering(
@@ -64,7 +59,7 @@ export function forgiveOfferings({ fleet, clock, decisions }: Deciding<FleetView
     const failure = failedOfferingOf(subject, backoff);
     const { revision, at } = failure;
     const failed = byRevision.get(revision)!;
-    const pool = fleet.pools.get(revision.slice(0, revision.indexOf('/')));
+    const pool = poolOf(fleet, failure);
     if (!pool || restartedAt(pool) > at) return false;
     const nodes = nodesBuiltFrom(fleet, pool, revision);
     const isCleared = nodes.some(

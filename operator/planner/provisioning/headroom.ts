@@ -9,6 +9,9 @@ import { restartedAt, type Pool } from '../fleet/pools.js';
 import { cheapest, schedule } from '../packing/index.js';
 import type { Limits } from '../packing/limits.js';
 import type { Deciding } from '../pass/index.js';
+import { filterByLabels } from '../scheduling/filters/index.js';
+import { shortage } from '../scheduling/filters/node-resources-fit.js';
+import type { PodInfo } from '../scheduling/pod-info.js';
 import { plannedNodeInfo, type NodeInfo } from '../scheduling/node-info.js';
 import { limitsOf } from './limits.js';
 import { mismatchOf } from './mismatch.js';
@@ -28,13 +31,13 @@ export function keepHeadroom(
   const where = { nodeInfos: [...nodeInfos, ...state.planned], tiers, limits: limitsOf(pass) };
   const mark = state.mark();
   let { launches, left } = schedule(state, taskOf(pass, podInfos, where), cheapest);
-  if (launches.size > 0 && backsOff(pass, pool)) {
+  if (launches.size > 0 && backsOff(pass, pool, podInfos[0]!)) {
     state.undo(mark);
     ({ launches, left } = schedule(state, taskOf(pass, podInfos, { ...where, tiers: [] }), cheapest));
   }
   for (const [nodeInfo, allowed] of launches)
     purposes.set(nodeInfo, { reason: 'Headroom', replaces: [], allowed });
-  if (left.length > 0 && tiers.length > 0)
+  if (left.length > 0 && tiers.length > 0 && !decisions.backoffs.active('headroom', pool.name))
     decisions.warn(
       `NodePool ${pool.name}`,
       'HeadroomUnmet',
@@ -45,7 +48,7 @@ export function keepHeadroom(
 const day = 86_400_000;
 
 /** A node that was launched for headroom and can hold none would be followed by another, for ever. */
-function backsOff(pass: Deciding<SchedulingView>, pool: Pool): boolean {
+function backsOff(pass: Deciding<SchedulingView>, pool: Pool, sample: PodInfo): boolean {
   const { fleet, clock, state } = pass;
   const { backoffs } = pass.decisions;
   if (fleet.mode === 'forecast') return false;
@@ -55,8 +58,12 @@ function backsOff(pass: Deciding<SchedulingView>, pool: Pool): boolean {
   );
   for (const managed of fleet.nodesOf(pool)) {
     const { name, node, nodeClaim, phase, createdAt } = managed;
+    const nodeInfo = node && phase !== 'draining' && isEmpty(fleet, managed) && state.nodeInfo(name);
     const isUnused =
-      node && phase !== 'draining' && isEmpty(fleet, managed) && state.nodeInfo(name)?.placed.length === 0;
+      nodeInfo &&
+      nodeInfo.placed.length === 0 &&
+      (filterByLabels(sample.class, nodeInfo) ??
+        shortage(amountsOf(nodeClaim?.spec.requests), nodeInfo.free)) !== undefined;
     const isRecent =
       createdAt >= restartedAt(pool) && clock.now < createdAt + 2 * parseDuration(pool.spec.startup.timeout);
     if (nodeClaim?.spec.reason === 'Headroom' && isUnused && isRecent)

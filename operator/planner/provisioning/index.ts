@@ -6,7 +6,7 @@ import { isPending, type PodRecord } from '../../snapshot/pod.js';
 import { jobsOn } from '../fleet/pods.js';
 import { poolRevisionId } from '../fleet/pools.js';
 import { revisionOf } from '../fleet/roles.js';
-import { failedOfferings, suspicionOf } from '../fleet/suspects.js';
+import { failedOfferings, inDoubt, isBlamed } from '../fleet/suspects.js';
 import type { Outcome } from '../packing/attempt.js';
 import { cheapest, schedule } from '../packing/index.js';
 import type { Deciding } from '../pass/index.js';
@@ -116,7 +116,10 @@ function bootingWhereOthersFailed({ fleet, state, decisions }: SchedulingView): 
   const doubtful = (failed.size > 0 ? fleet.nodes : []).filter((managed) => {
     const pool = managed.phase === 'booting' && fleet.pools.get(managed.pool);
     const revision = pool && managed.nodeClaim?.spec.reason === 'PendingPods' && revisionOf(managed, pool);
-    return revision && suspicionOf(failed.get(poolRevisionId(revision)) ?? [], managed.offering) > 0;
+    const against = (revision && failed.get(poolRevisionId(revision))) || [];
+    return (
+      isBlamed(against, managed.offering) || inDoubt(fleet, against, 'zone').includes(managed.offering.zone)
+    );
   });
   return new Set(doubtful.flatMap(({ name }) => state.nodeInfo(name) ?? []));
 }

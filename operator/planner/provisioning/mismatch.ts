@@ -1,7 +1,6 @@
 // Says how a node that was launched in vain differed from its plan.
-import { describeAmount } from '../../../crds/index.js';
 import { labelOf, describeTaint } from '../../snapshot/selectors.js';
-import { describeDifference, differencesOf } from '../fleet/differences.js';
+import { describeDifference, describeFigure, differencesOf } from '../fleet/differences.js';
 import { lastingTaintsOn, predictionFor } from '../fleet/expected.js';
 import { isEmpty } from '../fleet/index.js';
 import { isLocalStorage } from '../fleet/local-storage.js';
@@ -31,12 +30,7 @@ export function mismatchOf({ fleet, abandoned }: SchedulingView, managed: Manage
       .map(describeDifference);
   const short = Object.entries(fleet.observedCapacity.expected(pool, revision, type).allocatable)
     .filter(([resource, expected]) => (node.allocatable[resource] ?? 0) < expected)
-    .map(([resource, expected]) => {
-      const [has, promised] = [node.allocatable[resource] ?? 0, expected].map((it) =>
-        describeAmount(resource, it),
-      );
-      return `${has!} of ${resource} where ${promised!} was expected`;
-    });
+    .map(([resource, expected]) => describeFigure(resource, node.allocatable[resource] ?? 0, expected));
   const lacking = Object.keys(predictionFor(fleet, managed)?.labels ?? {})
     .filter((key) => !isLocalStorage(key) && !fleet.zoneKeys.includes(key))
     .filter((key) => labelOf(node.labels, key) === undefined)

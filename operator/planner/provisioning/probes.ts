@@ -2,10 +2,12 @@
 // So after each pause the pool launches one node as its template describes it: a probe.
 import { offeringKey } from '../../../crds/index.js';
 import { groupBy } from '../../snapshot/collections.js';
+import { isEmpty } from '../fleet/index.js';
 import { poolRevisionId, restartedAt, type Pool } from '../fleet/pools.js';
 import { isOfTarget } from '../fleet/roles.js';
 import { barredUntil, failedOfferings } from '../fleet/suspects.js';
 import { uncorrectedOptions } from '../options/build.js';
+import { pauseAfter } from '../pass/backoffs.js';
 import type { Deciding } from '../pass/index.js';
 import { feasible, filterByLabels, hasRoomFor } from '../scheduling/filters/index.js';
 import type { LaunchOption } from '../scheduling/launch-option.js';
@@ -15,6 +17,8 @@ import { limitsOf } from './limits.js';
 import { tryOf } from './tiers.js';
 import type { SchedulingView } from './view.js';
 import type { WasteReview } from './waste.js';
+
+const keptMs = 86_400_000;
 
 const takes = (option: LaunchOption, podInfo: PodInfo): boolean =>
   hasRoomFor(option, podInfo) && !filterByLabels(podInfo.class, option);
@@ -51,7 +55,8 @@ export function launchProbes(
     forbidding.add(pool.name);
     backoffs.keep('probe', (name, { at }) => name !== pool.name || at >= restartedAt(pool));
     const backoff = backoffs.get('probe', pool.name);
-    const isDue = backoff ? fleet.mode !== 'forecast' && clock.reached(backoff.until) : isUntried(pass, pool);
+    const dueAt = backoff?.until ?? taughtAt(pass, pool) + pauseAfter('probe', 1);
+    const isDue = (fleet.mode !== 'forecast' && clock.reached(dueAt)) || (!backoff && isUntried(pass, pool));
     // Pods take turns, so that one which can never run does not use up every probe.
     const turn = (backoff?.failures ?? 0) % forbidden.length;
     const hasLaunched =
@@ -62,10 +67,23 @@ export function launchProbes(
     const message = `what its nodes have shown rules out every launch for ${forbidden[0]!.podInfo.pod.name}`;
     if (hasLaunched || !backoff) backoffs.fail('probe', pool.name, clock.now + 1, message);
   }
-  // While a probe boots, its pod may seem to have a place.
-  const isBooting = (name: string): boolean =>
-    fleet.nodes.some((it) => it.pool === name && it.phase === 'booting');
-  backoffs.keep('probe', (name) => forbidding.has(name) || isBooting(name));
+  // Pods may give up between probes, so the pause goes on growing until a node that came since is in use.
+  backoffs.keep('probe', (name, { at, until }) => {
+    const pool = fleet.pools.get(name);
+    if (!pool || forbidding.has(name)) return pool !== undefined;
+    const isCured = fleet.nodesOf(pool).some((it) => it.createdAt >= at - 1000 && !isEmpty(fleet, it));
+    return !isCured && at >= restartedAt(pool) && clock.now < until + keptMs;
+  });
+}
+
+/** When the newest node that the pool has learned from was created, as far as is known. */
+function taughtAt({ fleet }: SchedulingView, pool: Pool): number {
+  const witnesses = pool.launchable.flatMap((revision) => [
+    ...fleet.learned.of(revision).flatMap((fact) => fact.witnesses),
+    ...Object.values(fleet.observedCapacity.reported(pool, revision)).flatMap((shape) => shape.witness ?? []),
+  ]);
+  const times = [...witnesses.map(({ at }) => at), ...fleet.nodesOf(pool).map(({ createdAt }) => createdAt)];
+  return times.reduce((newest, at) => Math.max(newest, at), 0);
 }
 
 /** All that speaks against its target comes from an earlier revision's nodes. */

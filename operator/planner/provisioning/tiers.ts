@@ -3,7 +3,7 @@ import { byKey, offeringKey } from '../../../crds/index.js';
 import { groupBy } from '../../snapshot/collections.js';
 import type { Revision } from '../../snapshot/pool.js';
 import { poolRevisionId, type Pool } from '../fleet/pools.js';
-import { barredUntil, failedOfferings, suspicionOf } from '../fleet/suspects.js';
+import { barredUntil, failedOfferings, inDoubt, isBlamed, poolOf } from '../fleet/suspects.js';
 import type { LaunchOptions } from '../options/index.js';
 import type { OptionSet } from '../options/option-set.js';
 import type { LaunchOption } from '../scheduling/launch-option.js';
@@ -23,9 +23,25 @@ function split(
   );
 }
 
+/** One failure is no reason to pay many times as much, so only a type that has a stand-in is avoided for it. */
+const mostForStandIn = 2;
+
+/** Whether another of the pool's types holds all that this one does, at a price that is not far above it. */
+function hasStandIn(launchOptions: LaunchOptions, pool: string, instanceType: string): boolean {
+  return launchOptions.cached(`stand-in ${pool} ${instanceType}`, () => {
+    const options = launchOptions.list(launchOptions.ofPool(pool));
+    const own = options.find(({ offering }) => offering.instanceType === instanceType);
+    const standsIn = ({ offering, price, room }: LaunchOption): boolean =>
+      offering.instanceType !== instanceType &&
+      price <= own!.price * mostForStandIn &&
+      Object.entries(own!.room).every(([name, amount]) => (room[name] ?? 0) >= amount * 0.9);
+    return own !== undefined && options.some(standsIn);
+  });
+}
+
 /**
  * Heavier pools come first, and each pool's first revision comes before any pool's second. Deleted pools come last.
- * Among equal pools, offerings that have nothing in common with a failed launch come first. Sold-out offerings, and
+ * Among equal pools, offerings whose type and zone are not in doubt for a failed launch come first. Sold-out offerings, and
  * offerings and pools that back off, are left out.
  */
 export function tiersOf(
@@ -61,13 +77,27 @@ export function tiersOf(
           (place) => !clock.reached(barredUntil(failed.get(it.revision)!, place)),
         ),
       );
+      const doubts = new Map(
+        [...new Set(own.map(({ revision }) => revision))].map((id) => {
+          const all = failed.get(id)!;
+          const pool = poolOf(fleet, all[0]!)!.name;
+          const types = inDoubt(fleet, all, 'instanceType').filter((it) =>
+            hasStandIn(launchOptions, pool, it),
+          );
+          return [id, { types, zones: inDoubt(fleet, all, 'zone') }];
+        }),
+      );
       const key = JSON.stringify([
+        [...doubts],
         own.map((it) => [it.revision, it.instanceType, it.zone, it.at]),
         arePaused,
       ]);
       const rankOf = ({ poolRevision, offering }: LaunchOption): number => {
         const against = failed.get(poolRevision.id) ?? [];
-        return barredUntil(against, offering) > clock.now ? Infinity : suspicionOf(against, offering);
+        if (barredUntil(against, offering) > clock.now) return Infinity;
+        const { types = [], zones = [] } = doubts.get(poolRevision.id) ?? {};
+        if (isBlamed(against, offering)) return 2;
+        return Number(types.includes(offering.instanceType) || zones.includes(offering.zone));
       };
       return split(launchOptions, tier, key, rankOf).flatMap(([rank, set]) => (rank < Infinity ? set : []));
     })
@@ -78,7 +108,7 @@ export function tiersOf(
 export const tryOf = (pool: string, { instanceType, zone }: LaunchOption['offering']): string =>
   `${pool} ${instanceType} ${zone}`;
 
-/** A pool gets this many tries in a row before a lighter one has its turn. */
+/** A pool gets this many rounds in a row before a lighter one has its turn. */
 const triesInTurn = 2;
 
 /** How often each pool, and each of its types, zones and offerings, has been tried: by the workload that tried it most. */
@@ -103,11 +133,15 @@ export function leastTriedFirst(
 ): OptionSet[] {
   const counts = countTries(histories);
   const of = (key: string): number => counts.get(key) ?? 0;
+  const ofType = (pool: string, type: string): number => {
+    const count = of(`${pool} ${type} *`);
+    return count === 1 && !hasStandIn(launchOptions, pool, type) ? 0 : count;
+  };
   const turn = 1000;
   const rankOf = ({ poolRevision: { pool }, offering }: LaunchOption): number =>
     turn * Math.floor(of(pool) / triesInTurn) +
     100 * Math.min(9, of(tryOf(pool, offering))) +
-    of(`${pool} ${offering.instanceType} *`) +
+    ofType(pool, offering.instanceType) +
     of(`${pool} * ${offering.zone}`);
   const key = JSON.stringify([...counts].sort(byKey));
   return tiers

@@ -120,7 +120,12 @@ export function reviewWaste(pass: Deciding<SchedulingView>, needy: readonly PodI
     const ended = rounds.splice(0, rounds.findLastIndex((round) => round.some(isInVain)) + 1);
     const inVain = ended.flat().filter(isInVain);
     if (inVain.length > 0) {
-      const tried = new Set(inVain.map(({ pool, offering }) => tryOf(pool, offering)));
+      // One machine stands for each pool's part of a round, so that the list counts rounds.
+      const tried = ended.flatMap((round) =>
+        [...groupBy(round.filter(isInVain), ({ pool }) => pool)].map(([pool, [first]]) =>
+          tryOf(pool, first!.offering),
+        ),
+      );
       waste = decisions.memory.wasted[workload] = {
         rounds: (waste?.rounds ?? 0) + ended.length,
         at: ended.flat().at(-1)!.createdAt,

@@ -2,7 +2,7 @@
 import { byKey, describeAmount, type Fact, type ObservedShape } from '../../../crds/index.js';
 import type { Revision } from '../../snapshot/pool.js';
 import type { DisruptionView } from '../disruption/index.js';
-import { describeDifference } from '../fleet/differences.js';
+import { describeDifference, describeFigure } from '../fleet/differences.js';
 import { typeNamed } from '../fleet/nodes.js';
 import type { Pool } from '../fleet/pools.js';
 import type { Step } from '../step.js';
@@ -71,10 +71,8 @@ function describeShapes({ fleet }: DisruptionView, pool: Pool, revision: Revisio
     const expected = observedCapacity.expected(pool, revision, type);
     const figures = [
       ...Object.entries(shape.allocatable).flatMap(([resource, amount]) => {
-        const [has, promised] = [amount, expected.allocatable[resource] ?? 0].map((it) =>
-          describeAmount(resource, it),
-        );
-        return has === promised ? [] : `${has!} of ${resource} (not ${promised!})`;
+        const promised = expected.allocatable[resource] ?? 0;
+        return amount === promised ? [] : describeFigure(resource, amount, promised);
       }),
       ...Object.entries(shape.volumeLimits).flatMap(([driver, limit]) =>
         limit < (expected.volumeLimits[driver] ?? Infinity) ? `${limit} attachments of ${driver}` : [],
@@ -86,5 +84,11 @@ function describeShapes({ fleet }: DisruptionView, pool: Pool, revision: Revisio
     const seen = shape.witness ? `; seen on ${shape.witness.node}` : '';
     return figures.length > 0 ? [`new ${name} nodes will have ${figures.join(', ')}${seen}`] : [];
   };
-  return Object.entries(observedCapacity.reported(pool, revision)).sort(byKey).flatMap(describe);
+  const corrected = observedCapacity.correctedResources(pool, revision);
+  return [
+    ...Object.entries(observedCapacity.reported(pool, revision)).sort(byKey).flatMap(describe),
+    ...(corrected.length > 0
+      ? [`the other types will differ in the same way, in ${corrected.join(' and ')}`]
+      : []),
+  ];
 }

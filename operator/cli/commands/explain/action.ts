@@ -45,7 +45,11 @@ export async function explain(subject: string, options: ExplainOptions): Promise
       : pool
         ? `no pool ${quote(name)}`
         : `no node ${quote(name)}, nor a record of one`;
-    const next = meant ? `did you mean ${quote(meant)}?` : 'check the name';
+    const next = meant
+      ? `did you mean ${quote(meant)}?`
+      : pool && options.snapshot && cluster.pools.size === 0
+        ? 'it holds none, so give --pools'
+        : 'check the name';
     throw new Error(`The ${options.snapshot ? 'snapshot' : 'cluster'} has ${missing}; ${next}`);
   }
 
