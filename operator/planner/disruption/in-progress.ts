@@ -62,7 +62,9 @@ function reviewDrain(pass: Deciding<DisruptionView>, managed: ManagedNode): void
     if (hasFailedCanary(pass, managed)) return 'the canary that its pods were moving to has failed';
     const lasting = blockers.find(({ isTransient }) => !isTransient);
     if (lasting) return lasting.message;
-    const crashing = blockers.length > 0 ? crashingSibling(pass, managed) : undefined;
+    // No budget stops a repair from starting, and the node may have recovered since.
+    const isHeld = blockers.length > 0 || (node!.ready && pass.blockers.budgetsHolding(managed).length > 0);
+    const crashing = isHeld ? crashingSibling(pass, managed) : undefined;
     if (crashing) return `${crashing.name} uses up its budget, and crashes on a node that has to go first`;
     const mayGiveUp = policy.savesMoney || candidate?.policy.isRollback === true;
     return mayGiveUp && blockers.length > 0 && clock.reached(node!.draining!.since + stuckDrainMs)
