@@ -12,6 +12,8 @@ export interface Daemon {
   readonly name: string;
   /** The pod that it will put on a new node. */
   readonly pod: PodRecord;
+  /** Its requests by its template alone, if a real pod has shown larger ones. */
+  readonly templateRequests?: PodRecord['requests'];
   readonly nodeCritical: boolean;
 }
 
@@ -62,6 +64,9 @@ function readDaemon({ metadata, spec }: DeepReadonly<DaemonSet>, cluster: Cluste
   return {
     name,
     pod: { ...pod, role: 'daemon', owner, requests },
+    ...(Object.keys(requests).some((it) => requests[it] !== pod.requests[it]) && {
+      templateRequests: pod.requests,
+    }),
     nodeCritical: template.priorityClassName === 'system-node-critical',
   };
 }

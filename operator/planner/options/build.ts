@@ -76,7 +76,12 @@ const correctedBy = ({ learned, observedCapacity }: Fleet, pool: Pool, revision:
  * not among `launchOptions`, and have no index.
  */
 export function uncorrectedOptions(fleet: Fleet, launchOptions: LaunchOptions, pool: Pool): LaunchOption[] {
-  const { learned, observedCapacity } = fleet;
+  const { learned, observedCapacity, catalog, zoneKeys } = fleet;
+  const hasGrownDaemon = fleet.daemons.some(({ templateRequests }) => templateRequests);
+  const daemons = fleet.daemons.map((it) => ({
+    ...it,
+    pod: { ...it.pod, requests: it.templateRequests ?? it.pod.requests },
+  }));
   return launchOptions.cached(`uncorrected ${pool.name}`, () =>
     pool.launchable
       .flatMap((revision) => {
@@ -87,14 +92,14 @@ export function uncorrectedOptions(fleet: Fleet, launchOptions: LaunchOptions, p
           const hoped = raiseAmounts({ ...allocatable }, expected.allocatable);
           const isSame =
             isDeepStrictEqual(hoped, allocatable) && isDeepStrictEqual(volumeLimits, expected.volumeLimits);
-          return isSame && facts.length === 0
+          return isSame && facts.length === 0 && !hasGrownDaemon
             ? undefined
             : { ...expected, capacity: raiseAmounts({ ...capacity }, expected.capacity), allocatable: hoped };
         };
         // A learned label can be what the pod asks for, and also what it avoids.
         const gained = facts.filter(({ kind }) => kind === 'Label');
         return (gained.length > 0 ? [gained, []] : [[]]).flatMap((some) =>
-          optionsOf(fleet, pool, revision, new Map(), { facts: some, shapeOf }),
+          optionsOf({ catalog, daemons, zoneKeys }, pool, revision, new Map(), { facts: some, shapeOf }),
         );
       })
       .sort(cheapestFirst),
@@ -102,7 +107,7 @@ export function uncorrectedOptions(fleet: Fleet, launchOptions: LaunchOptions, p
 }
 
 function optionsOf(
-  { catalog, daemons, zoneKeys }: Fleet,
+  { catalog, daemons, zoneKeys }: Pick<Fleet, 'catalog' | 'daemons' | 'zoneKeys'>,
   pool: Pool,
   revision: Revision,
   loads: Map<string, DaemonLoad>,

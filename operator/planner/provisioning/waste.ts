@@ -93,8 +93,16 @@ function machinesByWorkload({ fleet, abandoned }: SchedulingView): Map<string, M
 /** `machines` are oldest first. */
 export function roundsOf(machines: readonly ManagedNode[]): ManagedNode[][] {
   const rounds: ManagedNode[][] = [];
+  const named = new Set<string>();
   machines.forEach((managed, at) => {
-    if (at === 0 || managed.createdAt - machines[at - 1]!.createdAt > oneRoundMs) rounds.push([]);
+    const pods = managed.nodeClaim?.spec.pods ?? [];
+    const isLater = at === 0 || managed.createdAt - machines[at - 1]!.createdAt > oneRoundMs;
+    // One pass plans a pod once.
+    if (isLater || pods.some((pod) => named.has(pod))) {
+      rounds.push([]);
+      named.clear();
+    }
+    for (const pod of pods) named.add(pod);
     rounds.at(-1)!.push(managed);
   });
   return rounds;
