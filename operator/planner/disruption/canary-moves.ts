@@ -8,6 +8,7 @@ import { architectureOf, type ManagedNode } from '../fleet/nodes.js';
 import { isReady, movablePodsOn, workloadsOn } from '../fleet/pods.js';
 import { poolRevisionId, skipsCanary, type Pool } from '../fleet/pools.js';
 import { conclusionOn, hasFailedOn, isProved, trialId } from '../fleet/proof.js';
+import { isOvertaken } from '../fleet/roles.js';
 import type { Fleet } from '../fleet/index.js';
 import type { OptionSet } from '../options/option-set.js';
 import { isUnderTrial } from '../rollout/evidence.js';
@@ -147,15 +148,25 @@ function canariesLeft(
   return pool.spec.rollout.canary - holding.length - underway.size;
 }
 
-/** Our taint keeps pods off such a node, but not those that tolerate every taint, nor any before it is set. */
-function failedNodeInReach(view: DisruptionView, sources: readonly ManagedNode[]): ManagedNode | undefined {
-  const failed = [...view.candidates.all].flatMap(([managed, { policy }]) =>
-    policy.isRollback && !sources.includes(managed) ? managed : [],
-  );
-  if (failed.length === 0) return undefined;
+/**
+ * A node that no trial watches and that the pods must not land on. Our taint keeps most pods off a failed one, and only
+ * repels them from an overtaken canary. The pool's own roll does not wait for the latter, as it is what removes it.
+ */
+function badNodeInReach(view: DisruptionView, sources: readonly ManagedNode[]): ManagedNode | undefined {
+  const { fleet, candidates } = view;
+  const isRolling = (pool: string): boolean =>
+    sources.every((it) => it.pool === pool && candidates.isDrifted(it));
+  const bad = [...candidates.all].flatMap(([managed, { policy }]) => {
+    const isDoubtful =
+      isOvertaken(managed, fleet.pools.get(managed.pool)!) &&
+      !isRolling(managed.pool) &&
+      !workloadsOn(fleet, managed).some(isReady);
+    return (policy.isRollback || isDoubtful) && !sources.includes(managed) ? managed : [];
+  });
+  if (bad.length === 0) return undefined;
   const pods = sources.flatMap((source) => movablePodsOn(view, source)).filter(({ crashing }) => !crashing);
   const podInfos = pods.map((pod) => view.state.podInfos.of(pod));
-  return failed.find((managed) => mayLand(view, podInfos, managed));
+  return bad.find((managed) => mayLand(view, podInfos, managed));
 }
 
 /** Ask it while the move stands on the scheduling state. */
@@ -165,11 +176,11 @@ export function proofFor(
   launches: readonly NodeInfo[],
 ): Proof {
   const trials = new Map<string, string[]>();
-  const failed = failedNodeInReach(view, nodes);
-  if (failed)
+  const bad = badNodeInReach(view, nodes);
+  if (bad)
     return {
       trials,
-      wait: `its pods could land on ${failed.name}, whose revision has failed, so it waits until that has gone`,
+      wait: `its pods could land on ${bad.name}, whose revision has not passed, so it waits until that has gone`,
     };
   const sources = new Map<string, { destination: Destination; nodes: ManagedNode[] }>();
   for (const source of nodes)

@@ -4,6 +4,7 @@ import type { FleetView } from '../fleet/index.js';
 import type { ManagedNode } from '../fleet/nodes.js';
 import { waitsForJobs } from '../fleet/pods.js';
 import type { Pool } from '../fleet/pools.js';
+import { isOvertaken } from '../fleet/roles.js';
 import type { Deciding } from '../pass/index.js';
 import type { Turnover } from '../provisioning/view.js';
 import type { DisruptionBudgets } from './budgets.js';
@@ -136,5 +137,6 @@ function canReplace(
   const isPartOfRoll = theirs !== undefined && isRoll(theirs.policy) && old.pool === replacement.pool;
   if (!isRoll(own.policy) || isPartOfRoll) return false;
   // Pods that fail on it use up the PodDisruptionBudget that the old node's drain waits for.
-  return !hasFailingPods(view, view.fleet.pools.get(replacement.pool)!, replacement);
+  const pool = view.fleet.pools.get(replacement.pool)!;
+  return !isOvertaken(replacement, pool) && !hasFailingPods(view, pool, replacement);
 }

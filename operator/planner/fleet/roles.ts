@@ -75,6 +75,12 @@ export function isUnproven(managed: ManagedNode, pool: Pool): boolean {
   return revision !== undefined && revision.verdict?.result !== 'Good';
 }
 
+/** A later commit took its revision's place before any verdict, so nothing will judge it. */
+export function isOvertaken(managed: ManagedNode, pool: Pool): boolean {
+  const revision = revisionOf(managed, pool);
+  return revision !== undefined && revision !== pool.target && !revision.verdict && !skipsCanary(pool);
+}
+
 /** The revision's name decides where both sides have one, since revisions that differ only in their image share a hash. */
 function isBuiltFrom(managed: ManagedNode, revision: Revision, pool: Pool): boolean {
   // With another hash, it was launched by a release that did not know all of the revision's fields.

@@ -9,7 +9,7 @@ import type { ManagedNode } from '../fleet/nodes.js';
 import { isReady } from '../fleet/pods.js';
 import { skipsCanary } from '../fleet/pools.js';
 import { conclusionOn, trialId } from '../fleet/proof.js';
-import { isOfTarget, revisionOf } from '../fleet/roles.js';
+import { isOfTarget, isOvertaken, revisionOf } from '../fleet/roles.js';
 
 /** Trouble that is older than this says nothing of a workload today. It is also how long a pod may take to start. */
 export const latelyMs = 900_000;
@@ -108,7 +108,7 @@ export class Comparison {
       if (conclusion) return conclusion.result === 'Good';
       // With no conclusion, these are canaries, perhaps ones that a later commit overtook.
       if (managed.nodeClaim?.spec.replaces?.length && !skipsCanary(pool)) return false;
-      if (pool.lastGood && revision && revision !== pool.target && !revision.verdict) return false;
+      if (pool.lastGood && isOvertaken(managed, pool)) return false;
       const isCanary =
         pool.lastGood !== undefined ||
         fleet.cluster.memory.trials[trialId(pool, managed.architecture)]?.hasCanary === true;

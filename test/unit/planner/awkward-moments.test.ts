@@ -240,6 +240,16 @@ describe('while pods are being moved', () => {
     assert.match(JSON.stringify(world.step.blocked), /could land on general-003/);
   });
 
+  it('pods are not moved onto the empty canary of a renamed pool that a later commit overtook', () => {
+    const world = serving(3, {}, { budget: null });
+    const renamed = smallPool('renamed', { templateRef: { name: 'next' } });
+    world.apply(faultyTemplate('next', 'PodsFail'), renamed).delete('NodePool', 'general');
+    world.runUntil(w.hasLaunched).run('10s').apply(w.template('next')).run('2h');
+    const first = world.launched[0].node;
+    assert.deepEqual([world.evictions.filter(({ node }) => node === first), world.ready('web')], [[], 6]);
+    assert.ok(world.fewestReady('web') >= 4, told(world));
+  });
+
   it('pods leave a failed node though the pool has nothing left to keep its minNodes with', () => {
     const world = new w.World();
     world.cloud.images = { amd64: 'image-1', arm64: 'image-1' };
