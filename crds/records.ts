@@ -188,7 +188,7 @@ export const memorySchema = z.object({
   ceilings: z
     .record(z.string(), z.record(z.string(), z.object({ limit: z.number(), ceiling: z.number() })))
     .default({}),
-  /** By template hash, then instance type. */
+  /** By `POOL/HASH` or by the hash alone, then instance type. */
   shapes: z.record(z.string(), z.record(z.string(), observedShape)).default({}),
   /** By `POOL/REVISION`. */
   learned: z.record(z.string(), z.array(fact)).default({}),

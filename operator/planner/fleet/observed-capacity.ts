@@ -13,6 +13,10 @@ import { canTeach, newestFirst, predecessorOf } from './samples.js';
 
 type ShapesByType = Memory['shapes'][string];
 
+/** Two pools of one hash can still differ, as where a device plugin is set up by the pool's label. */
+const keyOf = (pool: string, hash: string): string => `${pool}/${hash}`;
+const ownKey = (revision: Revision): string => keyOf(revision.pool, launchHashOf(revision));
+
 /** What is known of one revision's nodes. */
 interface Known {
   readonly byType: ShapesByType;
@@ -31,13 +35,14 @@ const sharesHashUnproven = (managed: ManagedNode, pool: Pool | undefined): boole
 
 /** The allocatable resources, attach limits, local storage and zone labels that real nodes report. They correct the catalog's. */
 export class ObservedCapacity {
-  /** By template hash, then instance type, those with running nodes first. These replace what earlier passes remembered. */
+  /** By pool and template hash, then instance type, those with running nodes first. These replace what earlier passes remembered. */
   readonly shapes: Memory['shapes'] = {};
   readonly zoneKeys: readonly string[];
   readonly localStorage: LocalStorage;
   readonly #snapshot: Snapshot;
   /** By pool, the hash of its newest node that is not of its target. */
   readonly #olderHashes = new Map<string, string>();
+  readonly #keysByHash = new Map<string, string[]>();
   readonly #known = new Map<string, Known>();
 
   constructor(snapshot: Snapshot, pools: ReadonlyMap<string, Pool>, managedNodes: readonly ManagedNode[]) {
@@ -45,34 +50,35 @@ export class ObservedCapacity {
     this.#snapshot = snapshot;
     this.zoneKeys = zoneKeysOf(cluster);
     this.localStorage = new LocalStorage(cluster);
-    const retries = new Map<string, number>();
-    const keep = (hash: string, pool: Pool | undefined): void =>
-      void retries.set(hash, Math.max(retries.get(hash) ?? 0, pool?.retryAt ?? 0));
+    const kept = new Map<string, { pool: string; hash: string }>();
+    const keep = (pool: string, hash: string): void => void kept.set(keyOf(pool, hash), { pool, hash });
     for (const pool of pools.values())
       for (const revision of [pool.target, predecessorOf(pool)].flatMap((it) => it ?? []))
-        for (const hash of [revision.storedHash, launchHashOf(revision)]) keep(hash, pool);
-    for (const { pool, hash } of managedNodes) keep(hash, pools.get(pool));
+        for (const hash of [revision.storedHash, launchHashOf(revision)]) keep(pool.name, hash);
+    for (const { pool, hash } of managedNodes) keep(pool, hash);
 
     const teaching = managedNodes.filter((it) => canTeach(it) && !sharesHashUnproven(it, pools.get(it.pool)));
-    const byHash = groupBy(teaching, ({ hash }) => hash);
-    for (const [hash, retryAt] of [...retries].sort(byKey)) {
+    const byKeys = groupBy(teaching, ({ pool, hash }) => keyOf(pool, hash));
+    for (const [key, { pool, hash }] of [...kept].sort(byKey)) {
+      // A record of version 1 may also have them under the hash alone.
+      const stored = cluster.memory.shapes[key] ?? cluster.memory.shapes[hash] ?? {};
       // `rollout retry` forgets what older nodes reported.
+      const { retryAt = 0, planning } = pools.get(pool) ?? {};
       const remembered = new Map(
-        Object.entries(cluster.memory.shapes[hash] ?? {}).filter(
-          ([, { witness }]) => (witness?.at ?? (watchedSince || now)) >= retryAt,
-        ),
+        Object.entries(stored).filter(([, { witness }]) => (witness?.at ?? (watchedSince || now)) >= retryAt),
       );
-      const byType = [...groupBy(byHash.get(hash) ?? [], ({ offering }) => offering.instanceType)];
+      const byType = [...groupBy(byKeys.get(key) ?? [], ({ offering }) => offering.instanceType)];
       const seen = byType.sort(byKey).map(([type, alike]): [string, ObservedShape] => {
-        const declared = pools.get(alike[0]!.pool)?.planning.resources;
-        const promised = Object.keys({ ...alike[0]!.type?.capacity, ...declared }).filter(
+        const promised = Object.keys({ ...alike[0]!.type?.capacity, ...planning?.resources }).filter(
           (name) => !basicResources.includes(name),
         );
         const observing = { cluster, now, localStorage: this.localStorage, promised };
         return [type, observeShape(observing, alike, remembered.get(type))];
       });
       for (const [type] of seen) remembered.delete(type);
-      if (seen.length + remembered.size > 0) this.shapes[hash] = Object.fromEntries([...seen, ...remembered]);
+      if (seen.length + remembered.size === 0) continue;
+      this.shapes[key] = Object.fromEntries([...seen, ...remembered]);
+      memo(this.#keysByHash, hash, () => []).push(key);
     }
     const older = teaching.filter((it) => pools.has(it.pool) && !isOfTarget(it, pools.get(it.pool)!));
     for (const { pool, hash } of older.sort(newestFirst)) memo(this.#olderHashes, pool, () => hash);
@@ -80,12 +86,12 @@ export class ObservedCapacity {
 
   /** All that `shape` depends on, besides the pool's own spec. */
   cacheKey(pool: Pool, revision: Revision): unknown {
-    const figures = (hash = ''): unknown =>
-      Object.entries(this.shapes[hash] ?? {})
+    const figures = (key = ''): unknown =>
+      Object.entries(this.shapes[key] ?? {})
         .sort(byKey)
         .map(([type, { allocatable, volumeLimits, storage }]) => [type, allocatable, volumeLimits, storage]);
-    const own = launchHashOf(revision);
-    const before = this.#hashBefore(pool, revision);
+    const own = ownKey(revision);
+    const before = this.#keyBefore(pool, revision);
     const settled = before && Object.values(this.shapes[own] ?? {}).map(({ isSettled }) => isSettled);
     return [figures(own), before, figures(before), settled];
   }
@@ -127,13 +133,16 @@ export class ObservedCapacity {
   /** Whether nodes of the revision itself have reported. One that only has a newer image goes by its predecessor's. */
   hasReported(pool: Pool, revision: Revision): boolean {
     const hash = launchHashOf(revision);
-    return hash in this.shapes && (revision !== pool.target || hash !== predecessorOf(pool)?.storedHash);
+    return (
+      ownKey(revision) in this.shapes &&
+      (revision !== pool.target || hash !== predecessorOf(pool)?.storedHash)
+    );
   }
 
   /** By instance type, what the revision's nodes have reported, or else its predecessor's. */
   reported(pool: Pool, revision: Revision): ShapesByType {
-    const own = this.shapes[launchHashOf(revision)] ?? {};
-    const before = Object.entries(this.shapes[this.#hashBefore(pool, revision) ?? ''] ?? {});
+    const own = this.shapes[ownKey(revision)] ?? {};
+    const before = Object.entries(this.shapes[this.#keyBefore(pool, revision) ?? ''] ?? {});
     const isContradicted = (name: string): boolean =>
       before.some(([type, { allocatable }]) => {
         const [now = 0, then = 0] = [own[type]?.allocatable[name], allocatable[name]];
@@ -158,24 +167,28 @@ export class ObservedCapacity {
   usualShare(pool: Pool, resource: string): number {
     const { lastGood } = pool;
     if (!lastGood) return 1;
-    const shares = Object.entries(this.shapes[lastGood.storedHash] ?? {}).map(([name, { allocatable }]) => {
-      const type = typeNamed(this.#snapshot.catalog, name);
-      const expected = type && this.expected(pool, lastGood, type).allocatable[resource];
-      return expected ? (allocatable[resource] ?? expected) / expected : 1;
-    });
+    const shares = Object.entries(this.shapes[keyOf(pool.name, lastGood.storedHash)] ?? {}).map(
+      ([name, { allocatable }]) => {
+        const type = typeNamed(this.#snapshot.catalog, name);
+        const expected = type && this.expected(pool, lastGood, type).allocatable[resource];
+        return expected ? (allocatable[resource] ?? expected) / expected : 1;
+      },
+    );
     return Math.min(1, ...shares);
   }
 
   /** Only the target takes over figures, so none goes from a canary to the revision that it is judged against. */
-  #hashBefore(pool: Pool, revision: Revision): string | undefined {
+  #keyBefore(pool: Pool, revision: Revision): string | undefined {
     if (poolRevisionId(revision) !== (pool.target && poolRevisionId(pool.target))) return undefined;
     const hash = predecessorOf(pool)?.storedHash ?? this.#olderHashes.get(pool.name);
-    return hash === launchHashOf(revision) ? undefined : hash;
+    if (hash !== undefined) return hash === launchHashOf(revision) ? undefined : keyOf(pool.name, hash);
+    // A new pool starts from another of the same hash, as after a rename.
+    return this.#keysByHash.get(launchHashOf(revision))?.find((key) => key !== ownKey(revision));
   }
 
   /** Tells the resources whose figure the commit leaves alone, as far as its fields show. */
   #unchangedIn(pool: Pool, revision: Revision, type: InstanceType): (resource: string) => boolean {
-    const predecessor = predecessorOf(pool);
+    const predecessor = predecessorOf(pool) ?? (this.#olderHashes.has(pool.name) ? undefined : revision);
     const [then, now] = [predecessor, revision].map((it) => it && this.expected(pool, it, type).allocatable);
     return (resource) =>
       basicResources.includes(resource)
@@ -195,8 +208,8 @@ export class ObservedCapacity {
           memo(resources, resource, () => []).push({ expected, reported: allocatable[resource]! });
     }
     const drivers = new Map<string, Report[]>();
-    const limited = [launchHashOf(revision), this.#hashBefore(pool, revision) ?? '']
-      .map((hash) => Object.entries(this.shapes[hash] ?? {}))
+    const limited = [ownKey(revision), this.#keyBefore(pool, revision) ?? '']
+      .map((key) => Object.entries(this.shapes[key] ?? {}))
       .find((shapes) => shapes.some(([, { volumeLimits }]) => Object.keys(volumeLimits).length > 0));
     for (const [name, { volumeLimits }] of limited ?? [])
       for (const [driver, reported] of Object.entries(volumeLimits)) {

@@ -1,10 +1,12 @@
 // What to do when plans keep turning out wrong: the scheduler refuses a fit, or a move strands a pod.
 import { groupBy } from '../../snapshot/collections.js';
-import { podsChangedAt } from '../fleet/index.js';
+import type { PodRecord } from '../../snapshot/pod.js';
+import { podsChangedAt, type FleetView } from '../fleet/index.js';
 import type { Outcome } from '../packing/attempt.js';
 import type { Deciding } from '../pass/index.js';
 import { isWatching } from '../pass/mode.js';
 import type { Placed } from '../scheduling/index.js';
+import type { NodeInfo } from '../scheduling/node-info.js';
 import type { PodInfo } from '../scheduling/pod-info.js';
 import type { SchedulingView } from './view.js';
 
@@ -22,6 +24,18 @@ export function podsHaveSettled({ fleet, clock, state }: SchedulingView): boolea
   });
 }
 
+/** Whether the scheduler has refused the pod for a while, in which the node has not changed. */
+export function keepsRefusing(
+  { fleet, clock }: Pick<FleetView, 'fleet' | 'clock'>,
+  pod: PodRecord,
+  nodeInfo: NodeInfo,
+): boolean {
+  const node = fleet.cluster.nodes.get(nodeInfo.name);
+  if (nodeInfo.kind !== 'open' || !node || pod.refusedSince === undefined || pod.node) return false;
+  const changedAt = Math.max(podsChangedAt(fleet, node.name), node.readyChangedAt, node.openedAt ?? 0);
+  return clock.reached(Math.max(pod.refusedSince, changedAt) + schedulerWaitMs);
+}
+
 /** Warns of each workload that the scheduler keeps refusing where we fit it. Returns one pod of each to launch for, backoff allowing. */
 export function reviewDisagreements(
   { fleet, clock, state, decisions }: Deciding<SchedulingView>,
@@ -29,12 +43,8 @@ export function reviewDisagreements(
 ): Set<PodInfo> {
   const { nodes } = fleet.cluster;
   const { backoffs } = decisions;
-  const isDisputed = ({ podInfo: { pod }, nodeInfo }: Placed): boolean => {
-    const node = nodes.get(nodeInfo.name);
-    if (nodeInfo.kind !== 'open' || !node || pod.refusedSince === undefined || pod.node) return false;
-    const changedAt = Math.max(podsChangedAt(fleet, node.name), node.readyChangedAt, node.openedAt ?? 0);
-    return clock.reached(Math.max(pod.refusedSince, changedAt) + schedulerWaitMs);
-  };
+  const isDisputed = ({ podInfo, nodeInfo }: Placed): boolean =>
+    keepsRefusing({ fleet, clock }, podInfo.pod, nodeInfo);
   const byOwner = groupBy(placements.filter(isDisputed), ({ podInfo: { pod } }) => pod.owner ?? pod.name);
   backoffs.keep('disagree', (_, { until }) => clock.now < until + day);
   // A gated node is an empty spread domain, and can hold pods back until it opens.

@@ -4,6 +4,7 @@ import { isWatching } from '../pass/mode.js';
 import { byUrgency, type PodInfo } from '../scheduling/pod-info.js';
 import { feasible } from '../scheduling/filters/index.js';
 import type { NodeInfo } from '../scheduling/node-info.js';
+import { keepsRefusing } from './disagreement.js';
 import type { SchedulingView } from './view.js';
 
 /**
@@ -42,6 +43,14 @@ export function keepNominations(
       .filter((pod) => pod.terminating && pod.priority < podInfo.pod.priority);
     // A new node would be an empty domain that breaks its spread. Only schedule() allows for that.
     if (victims.length === 0 && podInfo.class.constraints.spreads.length > 0 && !isBinding) continue;
+    // The scheduler does not always clear a nomination that it will not honour.
+    if (
+      victims.length === 0 &&
+      !isBinding &&
+      isWatching(pass.fleet.mode) &&
+      keepsRefusing(pass, podInfo.pod, nodeInfo)
+    )
+      continue;
     const mark = state.mark();
     for (const victim of victims) state.lift(victim);
     const fits = feasible(state, podInfo, nodeInfo);

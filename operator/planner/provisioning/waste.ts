@@ -55,7 +55,8 @@ function ranAt(fleet: Fleet, workload: string): number {
 }
 
 /** A new revision or a retry of any pool may be the cure, so every workload starts afresh. */
-const freshStartOf = (fleet: Fleet): number => Math.max(0, ...[...fleet.pools.values()].map(restartedAt));
+const freshStartOf = (fleet: Fleet): number =>
+  Math.max(0, ...[...fleet.pools.values()].map(restartedAt)) - oneRoundMs;
 
 /** Forgets the workloads that have run since, or have stopped asking. */
 export function forgetWaste({ fleet, clock, decisions: { memory } }: Deciding<SchedulingView>): void {
@@ -77,7 +78,7 @@ function machinesByWorkload({ fleet, abandoned }: SchedulingView): Map<string, M
     const isOver = abandoned.has(managed) || managed.phase === 'draining';
     // The cloud's own refusals have their own backoffs, and say nothing of the workload.
     const isTheClouds = status?.interrupted === true || (isOver && status?.providerID === undefined);
-    return spec?.reason === 'PendingPods' && !isTheClouds && managed.createdAt >= freshStart - oneRoundMs;
+    return spec?.reason === 'PendingPods' && !isTheClouds && managed.createdAt >= freshStart;
   });
   for (const managed of forPods.sort((a, b) => a.createdAt - b.createdAt)) {
     const pods = (managed.nodeClaim!.spec.pods ?? []).flatMap((name) => fleet.cluster.pods.get(name) ?? []);

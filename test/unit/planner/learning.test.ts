@@ -173,7 +173,7 @@ describe('what nodes report', () => {
     const types = { requirements: [only(labels.instanceType, 'gpu.large')] };
     const world = start(
       ({ pool }) => (pool === 'general' ? mig : undefined),
-      { ...types, weight: 9, labels: { mig: 'true' } },
+      { ...types, weight: 9 },
       w.pool('whole', types),
       gpus('train', 1),
     );

@@ -158,3 +158,12 @@ describe('nodes that take no pod, each for a reason of its own', () => {
     assert.deepEqual([world.evictions, world.report().status.holds[0].reason], [[], 'DrainBackingOff']);
   });
 });
+
+describe('a pod that keeps a nomination which the scheduler will not honour', () => {
+  it('gets another node', () => {
+    const world = start(w.node('idle'), w.pod('a', { cpu: '1', status: { nominatedNodeName: 'idle' } }));
+    world.scheduler.refuses = (_, { name }) => name === 'idle';
+    world.run('1s').patch('Pod', 'a', { status: { nominatedNodeName: 'idle' } });
+    assert.equal(world.run('10m').launched.length, 1);
+  });
+});
