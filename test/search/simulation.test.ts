@@ -1,23 +1,30 @@
 import assert from 'node:assert/strict';
 import { mock } from 'node:test';
+import { annotations } from '../../crds/index.js';
 import { Restores } from '../../operator/controllers/shared/restores.js';
 import { DisruptionBudgets } from '../../operator/planner/disruption/budgets.js';
 import { Limits } from '../../operator/planner/packing/limits.js';
+import { Backoffs } from '../../operator/planner/pass/backoffs.js';
 import { Comparison } from '../../operator/planner/rollout/comparison.js';
 import { Database } from '../simulation/api-server.js';
 import { testSeeds } from '../simulation/batches.js';
 import { SimulatedCloud } from '../simulation/cloud.js';
 import { Repository } from '../simulation/repository.js';
 import { Simulation } from '../simulation/simulation.js';
-import { merged } from '../support/world/store.js';
+import { SurpriseSimulation } from '../simulation/surprises/index.js';
+import { merged, timestamp } from '../support/world/store.js';
 
 describe('the controllers under faults, in virtual time', () => {
   testSeeds(25, 200);
 });
 
+describe('the controllers, when nodes differ from their plan', () => {
+  testSeeds(15, 150, SurpriseSimulation);
+});
+
 describe('the simulation', () => {
   const { connect } = SimulatedCloud.prototype;
-  const { create, patch } = Database.prototype;
+  const { create, patch, delete: deleteObject } = Database.prototype;
   const { poolSpec } = Repository.prototype;
   /** Turns a guard off in every pool, of which the checks know nothing. */
   const switchOff = (change) =>
@@ -27,6 +34,13 @@ describe('the simulation', () => {
   // Under a budget of one, the wait for moved pods would stop most bad templates by itself.
   const skipCanary = () =>
     switchOff({ rollout: { canary: 0 }, disruption: { budgets: [{ nodes: '100%' }] } });
+  const { get } = Backoffs.prototype;
+  const pauseForEver = (paused) =>
+    mock.method(Backoffs.prototype, 'get', function (kind, subject) {
+      return kind === paused
+        ? { failures: 1, at: 0, until: 4e12, message: '' }
+        : get.call(this, kind, subject);
+    });
 
   /** With a `feature`, only the seeds that have it are tried. With a `detail`, only a failure that matches counts. */
   const removals = {
@@ -100,14 +114,54 @@ describe('the simulation', () => {
         mock.method(Restores.prototype, 'has', () => false);
       },
     },
+    'the count of rounds': {
+      promise: 'waste is bounded',
+      Family: SurpriseSimulation,
+      feature: 'machines that never join',
+      // A retry starts every count afresh.
+      remove: () =>
+        mock.method(Database.prototype, 'delete', function (object) {
+          const retry = { metadata: { annotations: { [annotations.retryAt]: timestamp(this.now) } } };
+          if (object.kind === 'NodeClaim') this.patch(this.get('NodePool', object.spec.pool), retry);
+          return deleteObject.call(this, object);
+        }),
+    },
+    'narrow blame': {
+      promise: 'other workloads are served meanwhile',
+      Family: SurpriseSimulation,
+      feature: 'machines that never join',
+      // The whole pool pauses for as long as an offering is avoided.
+      remove() {
+        mock.method(Backoffs.prototype, 'active', function (kind, subject) {
+          const isOfPool = ([key]) => kind === 'launch' && key.startsWith(`offering/${subject}`);
+          const [, backoff = this.get(kind, subject)] =
+            Object.entries(this.memory.backoff).find(isOfPool) ?? [];
+          return backoff && !this.clock.reached(backoff.until) ? backoff : undefined;
+        });
+      },
+    },
+    'a launch for a pod that the scheduler refuses': {
+      promise: 'what can run does',
+      Family: SurpriseSimulation,
+      feature: 'a refusal with no visible cause',
+      remove: () => pauseForEver('disagree'),
+    },
+    'the test of what was learned': {
+      promise: 'a pool recovers by itself',
+      Family: SurpriseSimulation,
+      feature: 'less memory',
+      remove: () => pauseForEver('probe'),
+    },
   };
   afterEach(() => mock.reset());
 
-  for (const [guard, { promise, feature, detail = /./, remove }] of Object.entries(removals))
+  for (const [guard, { promise, feature, detail = /./, Family = Simulation, remove }] of Object.entries(
+    removals,
+  ))
     it(`finds a run that breaks "${promise}" without ${guard}`, async () => {
       remove();
       for (let seed = 0; seed < 1000; seed++) {
-        const simulation = new Simulation(seed);
+        const simulation = new Family(seed);
         if (feature && !simulation.scenario.features.has(feature)) continue;
         const { failure } = await simulation.run();
         if (failure?.promise === promise && detail.test(failure.detail)) return;

@@ -14,11 +14,11 @@ export const hasFinished = (pod) => ['Succeeded', 'Failed'].includes(pod.status?
 export const hasBug = (pod) => Boolean(pod?.behaviour?.crashes || pod?.behaviour?.exits);
 export const runsToCompletion = (pod) => ['Never', 'OnFailure'].includes(pod.spec.restartPolicy);
 
-/** The pods on a node that are not a daemon's, and are neither finished nor leaving. */
+/** The pods on a node that are not a daemon's or static, and are neither finished nor leaving. */
 export const workloadsOn = (store, node) =>
   store
     .list('Pod')
-    .filter((pod) => pod.spec.nodeName === node && ownerOf(pod)?.kind !== 'DaemonSet')
+    .filter((pod) => pod.spec.nodeName === node && !['DaemonSet', 'Node'].includes(ownerOf(pod)?.kind))
     .filter((pod) => !pod.metadata.deletionTimestamp && !hasFinished(pod));
 
 export const sum = (numbers) => numbers.reduce((a, b) => a + b, 0);

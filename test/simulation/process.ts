@@ -38,7 +38,7 @@ export class OperatorProcess {
     }));
     addGitSync(operator, { git: gitOf(scenario.repository, this) });
     const schedule = (job, tick) => {
-      const next = () => clock.timer(periods[job] * 1000, () => (next(), tick()));
+      const next = () => clock.timer((scenario.periods ?? periods)[job] * 1000, () => (next(), tick()));
       return next();
     };
     addControllers(operator, {
@@ -47,14 +47,14 @@ export class OperatorProcess {
       planInProcess: true,
       schedule,
     });
-    operator.run(new AbortController().signal).catch((error) => this.#crash(`it gave up: ${error.message}`));
+    operator.run(new AbortController().signal).catch((error) => this.crash(`it gave up: ${error.message}`));
   }
 
   get isLeading() {
     return this.isAlive && this.#operator.leading;
   }
 
-  #crash(cause = 'it is killed') {
+  crash(cause = 'it is killed') {
     if (!this.isAlive) return;
     const { simulation, name } = this;
     this.isAlive = false;
@@ -66,7 +66,7 @@ export class OperatorProcess {
   async call(target, act, isWrite) {
     const { simulation } = this;
     const { timeline, dice, faults } = simulation;
-    const maybeCrash = () => faults.strikes(isWrite ? 'crashes' : 'crashes in reads') && this.#crash();
+    const maybeCrash = () => faults.strikes(isWrite ? 'crashes' : 'crashes in reads') && this.crash();
     if (this.isAlive) maybeCrash();
     if (!this.isAlive) return never;
     // What was sent arrives, even if its sender is dead by then.

@@ -20,6 +20,8 @@ const quietMs = 45_000;
 const mostSteps = 50_000;
 
 export class Simulation {
+  /** What picks this family of seeds on the command line. */
+  static flag = '';
   timeline = new Timeline();
   catalog = catalog;
   processes = [];
@@ -32,7 +34,8 @@ export class Simulation {
   failure = undefined;
   #stirring;
 
-  constructor(seed) {
+  /** `checks` replaces the usual invariants. */
+  constructor(seed, { Story = Scenario, checks = undefined } = {}) {
     const { timeline } = this;
     this.dice = new Dice(seed);
     this.store = Object.defineProperty(new Database(), 'now', { get: () => timeline.now });
@@ -41,9 +44,11 @@ export class Simulation {
     this.volumes = new Volumes(this.store);
     this.scheduler = new Scheduler(this.store);
     this.scheduler.refuses = (pod, node) => this.#refuses(pod, node);
+    /** What acts beside the operator, in this order. */
+    this.actors = [this.cloud.kubelets, this.workloads, this.volumes, this.scheduler];
     this.faults = new Faults(this);
-    this.scenario = new Scenario(this);
-    this.invariants = new Invariants(this);
+    this.scenario = new Story(this);
+    this.invariants = new Invariants(this, checks);
   }
 
   async run() {
@@ -51,7 +56,7 @@ export class Simulation {
     // The controllers draw their names and their jitter from it.
     Math.random = () => this.dice.between(0, 2 ** 30 - 1) / 2 ** 30;
     try {
-      await this.#run();
+      await this.play();
     } finally {
       Math.random = random;
       for (const process of this.processes) process.isAlive = false;
@@ -59,7 +64,7 @@ export class Simulation {
     return this;
   }
 
-  async #run() {
+  protected async play() {
     const { timeline, store, scenario, faults } = this;
     const { warmUpMs, stormMs, features } = scenario;
     let writes = 0;
@@ -112,7 +117,7 @@ export class Simulation {
       for (let version; version !== store.version;) {
         ({ version } = store);
         store.wakeAt = Infinity;
-        for (const part of [this.cloud.kubelets, this.workloads, this.volumes, this.scheduler]) part.act();
+        for (const actor of this.actors) actor.act();
       }
       this.#stirring = undefined;
       if (store.wakeAt < Infinity) this.stir(store.wakeAt - timeline.now);
@@ -160,5 +165,5 @@ export class Simulation {
   }
 }
 
-export const complaintOf = (seed, { promise, detail }) =>
-  `Seed ${seed} breaks "${promise}": ${detail}. Replay it: npm run test:simulation -- --from ${seed} --seeds 1`;
+export const complaintOf = (seed, { promise, detail }, Family = Simulation) =>
+  `Seed ${seed} breaks "${promise}": ${detail}. Replay it: npm run test:simulation -- ${Family.flag}--from ${seed} --seeds 1`;

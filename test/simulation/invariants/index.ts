@@ -23,9 +23,11 @@ import { Verdicts } from './verdicts.js';
 export class Invariants {
   #checks;
 
-  constructor(private simulation) {
+  constructor(
+    private simulation,
+    checks = [Claims, Limits, Budgets, Replacements, Evictions, Canaries, Verdicts, Deletions],
+  ) {
     const specs = new Specs(simulation);
-    const checks = [Claims, Limits, Budgets, Replacements, Evictions, Canaries, Verdicts, Deletions];
     this.#checks = [specs, ...checks.map((Check) => new Check(simulation, specs))];
     simulation.store.listeners.add((change) => this.#changed(change));
   }
