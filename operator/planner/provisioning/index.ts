@@ -85,7 +85,12 @@ function placeOrLaunch(
   const outcome = scheduleOn(podInfos, nodeInfos);
   const disputed = reviewDisagreements(pass, outcome);
   const launching = outcome.placements.flatMap(({ podInfo, nodeInfo }) => (nodeInfo.option ? podInfo : []));
-  const waste = reviewWaste(pass, [...launching, ...outcome.left, ...disputed]);
+  // A pod may seem to fit elsewhere while the node that was launched for it goes. That round must still be recorded.
+  const unserved = new Set(
+    pass.fleet.nodes.flatMap((it) => (it.phase === 'draining' && it.nodeClaim?.spec.pods) || []),
+  );
+  const letDown = podInfos.filter(({ pod }) => !pod.node && unserved.has(pod.name));
+  const waste = reviewWaste(pass, [...new Set([...launching, ...outcome.left, ...disputed, ...letDown])]);
   const { held, retrying } = waste;
   const isHeld = (podInfo: PodInfo): boolean => held.has(podInfo);
   const isRetrying = (podInfo: PodInfo): boolean => retrying.has(podInfo);
