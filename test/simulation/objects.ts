@@ -8,6 +8,10 @@ export const noteOn = (object, key) => object?.metadata.annotations?.[annotation
 export const conditionOf = (object, type) => object.status?.conditions?.find((it) => it.type === type);
 export const holds = (object, type) => conditionOf(object, type)?.status === 'True';
 
+/** Whether the condition changed so lately that the operator need not have seen it. Its time is in whole seconds. */
+export const isNews = ({ faults }, object, type) =>
+  Date.parse(conditionOf(object, type)?.lastTransitionTime) + 1000 > faults.horizon;
+
 export const ownerOf = (pod) => pod.metadata.ownerReferences?.[0];
 export const hasFinished = (pod) => ['Succeeded', 'Failed'].includes(pod.status?.phase);
 /** Whether a pod, or a template of pods, fails wherever it runs. */

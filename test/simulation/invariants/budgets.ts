@@ -1,5 +1,5 @@
 // No more sound nodes drain at once than the budget allows.
-import { noteOn, poolOf, runsToCompletion, workloadsOn } from '../objects.js';
+import { isNews, noteOn, poolOf, runsToCompletion, workloadsOn } from '../objects.js';
 import { isDeletedByHand, isSound } from './soundness.js';
 
 const promise = 'no budget is broken';
@@ -56,7 +56,8 @@ export class Budgets {
     const { store, cloud } = this.simulation;
     const { name } = node.metadata;
     if (!noteOn(node, 'draining') || !isSound(cloud.machineOf(name))) return false;
-    return !this.#heldJobs.has(name) || !workloadsOn(store, name).every(runsToCompletion);
+    const isWaitedFor = (pod) => runsToCompletion(pod) || isNews(this.simulation, pod, 'PodScheduled');
+    return !this.#heldJobs.has(name) || !workloadsOn(store, name).every(isWaitedFor);
   }
 
   #opened(pool) {

@@ -1,5 +1,14 @@
 // Which pods may be made to leave, and how.
-import { foreignNode, hasFinished, holds, ownerOf, runsToCompletion, workloadsOn } from '../objects.js';
+import {
+  foreignNode,
+  hasFinished,
+  holds,
+  isNews,
+  noteOn,
+  ownerOf,
+  runsToCompletion,
+  workloadsOn,
+} from '../objects.js';
 import { isSound } from './soundness.js';
 
 const budgets = 'no PodDisruptionBudget is broken';
@@ -35,7 +44,9 @@ export class Evictions {
     for (const pod of workloadsOn(simulation.store, machine.node)) {
       const detail = `${machine.node} is ended under ${pod.metadata.name}`;
       simulation.require(!cannotComeBack(pod), irreplaceable, detail);
-      simulation.require(!holds(pod, 'Ready'), budgets, detail);
+      const hasOpened = noteOn(simulation.store.get('Node', machine.node), 'openedAt');
+      const hasJustStarted = !hasOpened && isNews(simulation, pod, 'Ready');
+      simulation.require(!holds(pod, 'Ready') || hasJustStarted, budgets, detail);
     }
   }
 }
