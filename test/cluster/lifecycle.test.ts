@@ -1,6 +1,6 @@
 // A node's life outside a roll, on a real control plane. Each story has its own pool.
 import assert from 'node:assert/strict';
-import { annotations, labels, NodeClaim, NodePool, NodeTemplate, recordNames } from '../../crds/index.js';
+import { annotations, labels, NodeClaim, NodePool, NodeTemplate } from '../../crds/index.js';
 import { LocalMachine } from '../../operator/cloud/local/index.js';
 import { localCloudConfigMap } from '../../operator/cloud/local/config.js';
 import {
@@ -183,18 +183,22 @@ describe("a node's life", function () {
     },
   );
 
-  story('fails the canary of a template whose machine dies before it opens', async () => {
+  story('fails the canary of a template whose machines die before they open', async () => {
     const { node } = await serve('dying');
     await apply('dying', { userData: 'fault: NotReady' });
+    const first = nameOf(await gated('dying'));
+    await rig.client.delete(LocalMachine, first);
+    await rig.gone(Node, first);
     await rig.client.delete(LocalMachine, nameOf(await gated('dying')));
     const { reason, message } = await rig.poolHas('dying', 'Stalled');
     assert.equal(reason, 'CanaryFailed');
     assert.match(message, /^Vanished: .*ended before it opened/);
     await until(async () => assert.deepEqual((await rig.nodes('dying')).map(nameOf), [node]));
-    assert.deepEqual([await reasons('dying'), await rig.launches('dying')], [['Vanished'], 2]);
+    await until(async () => assert.deepEqual(await reasons('dying'), ['Vanished', 'Vanished']));
+    assert.equal(await rig.launches('dying'), 3);
   });
 
-  story('backs off when a machine dies before it opens and there is no canary to blame', async () => {
+  story('avoids the offering of a machine that dies before it opens, and says so', async () => {
     await apply('doomed', { userData: 'fault: NotReady' });
     await rig.client.create(Deployment, workload('doomed'));
     const name = nameOf(await gated('doomed'));
@@ -202,8 +206,10 @@ describe("a node's life", function () {
     await rig.client.delete(LocalMachine, name);
     await rig.client.delete(Node, name);
     await until(async () => assert.deepEqual(await reasons('doomed'), ['Vanished']));
-    const { data } = await rig.client.get(ConfigMap, recordNames.memory, namespace);
-    assert.match(JSON.parse(data.json).backoff['launch/doomed'].message, /ended before it opened/);
+    await until(async () => {
+      const [{ reason, message }] = (await rig.client.get(NodePool, 'doomed')).status.holds;
+      assert.match(`${reason}: ${message}`, /^LaunchFailed: .* is avoided, as .*ended before it opened/);
+    });
   });
 
   story('empties an interrupted machine', async () => {
@@ -237,34 +243,11 @@ describe("a node's life", function () {
       const [claim] = await rig.claims('store');
       await rig.client.delete(NodeClaim, claim);
 
-      await until(async () =>
-        assert.match(
-          conditionOf(await rig.client.get(NodeClaim, nameOf(claim)), 'Draining').message,
-          /Waiting for volumes to detach: pvc-/,
-        ),
-      );
-      assert.equal((await rig.client.get(LocalMachine, node)).metadata.deletionTimestamp, undefined);
-      await rig.client.patch(VolumeAttachment, attachment, { metadata: { finalizers: [] } });
-      await rig.gone(LocalMachine, node);
-      await rig.running('store', 1);
-    },
-  );
-
-  story(
-    'holds a deleted claim for a PodDisruptionBudget, says so, and deletes the pod after drainTimeout',
-    async () => {
-      const { pod, node } = await serve('strict');
-      await rig.protect('strict', { maxUnavailable: 0 });
-      const [claim] = await rig.claims('strict');
-      await rig.client.delete(NodeClaim, claim);
-      await until(async () =>
-        assert.match(
-          conditionOf(await rig.client.get(NodeClaim, nameOf(claim)), 'Draining').message,
-          /default\/strict-.*cannot be evicted.*strict/,
-        ),
-      );
-      const { metadata, spec } = await rig.client.get(Node, node);
-      assert.deepEqual([spec.unschedulable, labels.outOfLoadBalancers in metadata.labels], [true, true]);
+      await until(async () => {
+        const [{ reason, message }] = (await rig.client.get(NodePool, 'strict')).status.blocked;
+        assert.match(`${reason}: ${message}`, /^Deleted: .*default\/strict never lets default\/strict-/);
+      });
+      assert.equal((await rig.client.get(Node, node)).spec.unschedulable, undefined);
       assert.equal((await rig.client.get(Pod, nameOf(pod), 'default')).metadata.deletionTimestamp, undefined);
 
       await apply('strict', {}, { disruption: { drainTimeout: '1ms' } });

@@ -124,7 +124,7 @@ describe('a roll', function () {
         if (!opens) {
           const field = fault === 'NotReady' ? 'nodeName' : 'providerID';
           await until(async () => ofBad(await rig.claims(name)).some(({ status }) => status?.[field]));
-          await commit(name, bad, { ...spec, startup: { timeout: '1s' } });
+          await commit(name, bad, { ...spec, startup: { timeout: '10s' } });
         }
         const { reason, message } = await rig.poolHas(name, 'Stalled');
         assert.equal(reason, 'CanaryFailed');

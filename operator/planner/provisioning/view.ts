@@ -1,12 +1,11 @@
 // What provisioning, and everything above it, works with.
-import { offeringKey, type Amounts } from '../../../crds/index.js';
+import type { Amounts } from '../../../crds/index.js';
 import { groupBy, memo } from '../../snapshot/collections.js';
 import { byName } from '../../snapshot/metadata.js';
-import type { Revision } from '../../snapshot/pool.js';
 import { capacityOf } from '../fleet/expected.js';
 import { isEmpty, type FleetView } from '../fleet/index.js';
 import type { ManagedNode } from '../fleet/nodes.js';
-import { poolRevisionId, type Pool } from '../fleet/pools.js';
+import type { Pool } from '../fleet/pools.js';
 import { buildLaunchOptions } from '../options/build.js';
 import type { LaunchOptions } from '../options/index.js';
 import type { OptionSet } from '../options/option-set.js';

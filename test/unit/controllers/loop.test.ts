@@ -159,7 +159,7 @@ describe('the planning loop', () => {
     const woken = [];
     const reports =
       (...pools) =>
-      (at) => ({ pools, lookAgainAt: at.now() + 1000 });
+      (at) => ({ pools: pools.map((pool) => ({ ...pool, status: {} })), lookAgainAt: at.now() + 1000 });
     const { start, clock } = scripted(
       [
         reports({ name: 'same' }, { name: 'changed' }, { name: 'gone' }),

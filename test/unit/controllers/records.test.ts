@@ -221,7 +221,7 @@ describe('the events of warnings', () => {
       pools: [],
     }));
     const passes = [1, 2, 3, 4].map(() => [
-      recorder.record(ctx, { warnings: [], unschedulable }),
+      recorder.record(ctx, { warnings: [], pools: [], unschedulable }),
       told.length,
     ]);
     assert.deepEqual(passes, [

@@ -145,7 +145,7 @@ const specimens = {
     },
     userData: 'bootSeconds: 3',
     tags: { team: 'a' },
-    planning: { volumeLimits: { ebs: 5 }, resources: { 'hugepages-2Mi': '1Gi' } },
+    planning: { volumeLimits: { ebs: 5 }, resources: { 'hugepages-2Mi': '1Gi' }, labels: { net: 'ready' } },
   },
   NodePool: {
     templateRef: { name: 't' },
@@ -176,6 +176,7 @@ const specimens = {
       windows: [period],
       drainTimeout: '1h',
       unhealthyAfter: '5m',
+      unhealthyConditions: [{ type: 'KernelDeadlock', status: 'True', after: '5m' }],
       jobs: 'Evict',
     },
     deletionPolicy: 'Orphan',

@@ -4,7 +4,7 @@ import { annotations, labels } from '../../../crds/index.js';
 import { explainPod, explainPool } from '../../../operator/planner/index.js';
 import { binding } from '../../support/world/workloads.js';
 import * as w from '../../support/world/index.js';
-import { deployment, disk, minute, only, rolledOut } from '../../support/world/index.js';
+import { deployment, disk, minute, rolledOut } from '../../support/world/index.js';
 
 const start = (...more) =>
   new w.World().apply(w.template(), w.pool('general', { consolidation: { policy: 'WhenEmpty' } }), ...more);
