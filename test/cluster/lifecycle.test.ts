@@ -210,6 +210,7 @@ describe("a node's life", function () {
       const [{ reason, message }] = (await rig.client.get(NodePool, 'doomed')).status.holds;
       assert.match(`${reason}: ${message}`, /^LaunchFailed: .* is avoided, as .*ended before it opened/);
     });
+    await until(async () => (await rig.events('doomed')).some(({ reason }) => reason === 'LaunchFailed'));
   });
 
   story('empties an interrupted machine', async () => {

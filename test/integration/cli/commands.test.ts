@@ -172,6 +172,15 @@ describe('the command line', () => {
     assert.match(JSON.parse(old.stdout).subject, /old/);
   });
 
+  it('explains what a pool has learned, from which node, and how to make it forget', async () => {
+    const { stdout } = await cli(`explain pool/general ${cluster} --pools before.json`);
+    assert.match(
+      stdout,
+      /learned: new \S+ nodes will have .* of memory \(.* more than expected\).*; seen on old/,
+    );
+    assert.match(stdout, /to forget: run `poolwright rollout retry general`/);
+  });
+
   it('answers bad input with exit 1, the cause and no stack trace', async () => {
     const cases = {
       'plan typo.yaml': /^typo.yaml:4:8: unknown field spec.disk; did you mean "disks"\?\n$/,
@@ -186,6 +195,8 @@ describe('the command line', () => {
       'plan - --snapshot -': /only once/,
       'explain pod/web': /give pod\/NAMESPACE\/NAME/,
       [`explain pod/default/webb ${cluster}`]: /did you mean "default\/web"/,
+      [`explain pool/generl ${cluster} --pools after.json`]: /no pool "generl"; did you mean "general"/,
+      [`explain pool/general ${cluster}`]: /give --pools/,
       'run --cloud local --steer=maybe': /Give true or false/,
       'run --cloud local --metrics-port :8080': /Give a port/,
       'run --cloud local --bind-address 127.0.0.1:80': /Give an IP address/,

@@ -31,8 +31,9 @@ describe("the fleet's metrics", () => {
       { type: 'Stalled', status: 'True', reason: 'CanaryFailed' },
       { type: 'Ready', status: 'False' },
     ];
+    const holds = [{ reason: 'SoldOut' }, { reason: 'SoldOut' }];
     server.put('nodepools', 'web', {
-      status: { hourlyCost: 1.5, nodes: 5, updatedNodes: 1, desiredNodes: 4, conditions },
+      status: { hourlyCost: 1.5, nodes: 5, updatedNodes: 1, desiredNodes: 4, conditions, holds },
     });
     server.put('nodepools', 'new');
     for (const name of ['a', 'b'])
@@ -46,6 +47,7 @@ describe("the fleet's metrics", () => {
     );
     assert.equal(await value('pool_stalled', { pool: 'web', reason: 'CanaryFailed' }), 1);
     assert.equal(await value('pool_stalled', { pool: 'new' }), 0);
+    assert.equal(await value('pool_holds', { pool: 'web', reason: 'SoldOut' }), 2);
     assert.equal(await value('machines', { pool: 'web', instance_type: 'm' }), 2);
     server.remove('nodepools', 'web');
     await clock.advance();

@@ -64,7 +64,7 @@ describe('what one wrong node teaches', () => {
     const world = start({ staticPod: { cpu: '600m' } }, compute, big()).run('30m');
     assert.match(
       textOf(explainPool(world.snapshot, 'general')),
-      /static pod default\/proxy.*600m.*general-002[^]*rollout retry general/,
+      /learned: new nodes will have the static pod default\/proxy, which takes 600m of cpu; seen on general-002[^]*rollout retry general/,
     );
     world.scale('big', 0).run('30m').differ(undefined).retry().run('1s');
     assert.deepEqual(typesOf(world.forget().scale('big', 1).run('5m')), ['compute.small']);
