@@ -244,6 +244,26 @@ describe("a node's life", function () {
       const [claim] = await rig.claims('store');
       await rig.client.delete(NodeClaim, claim);
 
+      await until(async () =>
+        assert.match(
+          conditionOf(await rig.client.get(NodeClaim, nameOf(claim)), 'Draining').message,
+          /Waiting for volumes to detach: pvc-/,
+        ),
+      );
+      assert.equal((await rig.client.get(LocalMachine, node)).metadata.deletionTimestamp, undefined);
+      await rig.client.patch(VolumeAttachment, attachment, { metadata: { finalizers: [] } });
+      await rig.gone(LocalMachine, node);
+      await rig.running('store', 1);
+    },
+  );
+
+  story(
+    'holds a deleted claim for a PodDisruptionBudget, says so, and deletes the pod after drainTimeout',
+    async () => {
+      const { pod, node } = await serve('strict');
+      await rig.protect('strict', { maxUnavailable: 0 });
+      const [claim] = await rig.claims('strict');
+      await rig.client.delete(NodeClaim, claim);
       await until(async () => {
         const [{ reason, message }] = (await rig.client.get(NodePool, 'strict')).status.blocked;
         assert.match(`${reason}: ${message}`, /^Deleted: .*default\/strict never lets default\/strict-/);
