@@ -264,11 +264,14 @@ describe("a node's life", function () {
       await rig.protect('strict', { maxUnavailable: 0 });
       const [claim] = await rig.claims('strict');
       await rig.client.delete(NodeClaim, claim);
-      await until(async () => {
-        const [{ reason, message }] = (await rig.client.get(NodePool, 'strict')).status.blocked;
-        assert.match(`${reason}: ${message}`, /^Deleted: .*default\/strict never lets default\/strict-/);
-      });
-      assert.equal((await rig.client.get(Node, node)).spec.unschedulable, undefined);
+      await until(async () =>
+        assert.match(
+          conditionOf(await rig.client.get(NodeClaim, nameOf(claim)), 'Draining').message,
+          /default\/strict-.*cannot be evicted.*strict/,
+        ),
+      );
+      const { metadata, spec } = await rig.client.get(Node, node);
+      assert.deepEqual([spec.unschedulable, labels.outOfLoadBalancers in metadata.labels], [true, true]);
       assert.equal((await rig.client.get(Pod, nameOf(pod), 'default')).metadata.deletionTimestamp, undefined);
 
       await apply('strict', {}, { disruption: { drainTimeout: '1ms' } });

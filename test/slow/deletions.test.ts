@@ -114,11 +114,15 @@ describe('a deletion in a running fleet', function () {
     await deploy(rig, 'halted');
     await judged('halted');
     await apply(rig, 'halted', { userData: 'fault: NotReady' });
-    const canary = await until(
-      async () =>
-        (await rig.nodes('halted')).find((it) => it.metadata.annotations?.[annotations.gated]) ?? false,
-    );
-    await rig.client.delete(LocalMachine, nameOf(canary));
+    // The revision is blamed once two of its machines have died.
+    for (let died = 0; died < 2; died++) {
+      const canary = await until(
+        async () =>
+          (await rig.nodes('halted')).find((it) => it.metadata.annotations?.[annotations.gated]) ?? false,
+      );
+      await rig.client.delete(LocalMachine, nameOf(canary));
+      await rig.gone(Node, nameOf(canary));
+    }
     await rig.poolHas('halted', 'Stalled');
     const before = await judged('halted');
 
@@ -139,7 +143,7 @@ describe('a deletion in a running fleet', function () {
     );
     await rig.running('halted', 2);
     assert.equal((await rig.poolHas('halted', 'Stalled')).reason, 'CanaryFailed');
-    assert.equal(await rig.launches('halted'), 3);
+    assert.equal(await rig.launches('halted'), 4);
   });
 
   for (const kind of [Node, NodeClaim]) {

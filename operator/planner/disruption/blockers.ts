@@ -60,8 +60,14 @@ export class Blockers {
     // With a drainTimeout, the owner has said how long a drain may be held up, so it starts whatever holds it.
     const isForced = !policy.savesMoney && parseDuration(pool.spec.disruption.drainTimeout) < Infinity;
     if (policy.blockedByPods === 'never' || isForced) return [];
+    const pods = movablePodsOn(this.#view, managed);
+    if (policy.blockedByPods === 'irreplaceable')
+      return [
+        ...pods.flatMap((pod) => (pod.isIrreplaceable ? this.#ofPod(pod) : [])),
+        ...this.#ofLocalVolumes(managed),
+      ];
     const found = [
-      ...movablePodsOn(this.#view, managed).flatMap((pod) => this.#ofPod(pod)),
+      ...pods.flatMap((pod) => this.#ofPod(pod)),
       ...(policy.savesMoney ? jobsOn(this.#view, managed) : []).map(({ name }) => ({
         kind: 'Pod',
         name,

@@ -40,8 +40,11 @@ export interface Policy {
   /** Causes share one budget, and the lowest goes first. Equal ones go in one wave. */
   readonly order: number;
   readonly suspendedBy: readonly SuspensionCause[];
-  /** Whether a PodDisruptionBudget or a protected pod keeps the drain from starting: `any` one, or only if `all` pods are held. */
-  readonly blockedByPods: 'any' | 'all' | 'never';
+  /**
+   * Whether a PodDisruptionBudget or a protected pod keeps the drain from starting: `any` one, or only if `all` pods are
+   * held. With `irreplaceable`, only a pod with no controller or a local volume does.
+   */
+  readonly blockedByPods: 'any' | 'all' | 'irreplaceable' | 'never';
   /** The revision of its replacements. `target` may be unproven, so a canary must go first. */
   readonly buildsOn: 'target' | 'serving';
   /** It is drained without waiting for a replacement, or for room for its pods. */
@@ -112,7 +115,7 @@ export const policies: Readonly<Record<Cause, Policy>> = {
     waitsForJobs: false,
     isUrgent: true,
   },
-  Deleted: { ...usual, reason: 'Deleted', order: 3, suspendedBy: ['freeze'] },
+  Deleted: { ...usual, reason: 'Deleted', order: 3, suspendedBy: ['freeze'], blockedByPods: 'irreplaceable' },
   PoolRemoved: { ...usual, reason: 'PoolRemoved', order: 4 },
   Requested: { ...usual, reason: 'Drifted', order: 5, suspendedBy: ['freeze', 'budget'] },
   Outdated: roll,
