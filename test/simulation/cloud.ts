@@ -140,6 +140,7 @@ export class SimulatedCloud {
       },
       pool: request.labels[labels.pool],
       revision: store.get('NodeClaim', request.claim)?.spec.revision,
+      isReplacement: Boolean(store.get('NodeClaim', request.claim)?.spec.replaces?.length),
       fault,
       harmsPods: harmsPods(fault, archOf(offering)),
       /** What has befallen it by chance. */

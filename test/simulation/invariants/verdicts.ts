@@ -55,14 +55,24 @@ export class Verdicts {
     );
   }
 
-  /** Whether a workload that used to be healthy fails on the nodes on trial, and has not been seen to on any other. */
+  /** Its own template may be what a workload fails on. */
+  #isUnjudgedCanary({ isReplacement, revision, offering }) {
+    if (!isReplacement) return false;
+    const record = this.simulation.store.get('ControllerRevision', revision);
+    const { architectures = {} } = JSON.parse(noteOn(record, 'verdict') ?? '{}');
+    return architectures[archOf(offering)]?.result !== 'Good';
+  }
+
+  /** Whether a workload that used to be healthy fails on the nodes on trial, and has been seen to on no other but canaries. */
   #hidesBug(isTried) {
     const { horizon } = this.simulation.faults;
     return [...this.#bugs].some(
       ([app, places]) =>
         this.#everHealthy.has(app) &&
         [...places.keys()].some(isTried) &&
-        ![...places].some(([machine, since]) => !isTried(machine) && since < horizon),
+        ![...places].some(
+          ([machine, since]) => !isTried(machine) && !this.#isUnjudgedCanary(machine) && since < horizon,
+        ),
     );
   }
 }
