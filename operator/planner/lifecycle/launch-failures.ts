@@ -1,5 +1,5 @@
 // Launches that have failed, and what each failure is blamed on: an offering, a revision or the pool.
-import { describeAmount, formatDuration, offeringKey, parseDuration } from '../../../crds/index.js';
+import { describeAmount, formatDuration, offeringKey, parseDuration, taints } from '../../../crds/index.js';
 import { isEmpty, type Fleet, type FleetView } from '../fleet/index.js';
 import type { ManagedNode } from '../fleet/nodes.js';
 import { restartedAt, type Pool } from '../fleet/pools.js';
@@ -92,6 +92,13 @@ function failureOf(
   if (missing.length === 0 || !isOverdue) return undefined;
   const message = `did not open within ${formatDuration(timeout)}, waiting for ${missing.join(' and ')}`;
   if (!managed.node && !providerID) return { reason: 'NotLaunched', message, blames: 'pool' };
+  // Registering it is our own job, as after an outage of the API server, so the machine is not at fault.
+  if (
+    managed.nodeClaim &&
+    managed.node?.ready &&
+    managed.node.taints.some(({ key }) => key === taints.unregistered)
+  )
+    return { reason: 'NeverOpened', message, blames: 'pool' };
   return {
     reason: !managed.node ? 'NeverJoined' : managed.node.ready ? 'NeverOpened' : 'NeverReady',
     message,
