@@ -15,6 +15,8 @@ import { SurpriseSimulation } from '../simulation/surprises/index.js';
 import { merged, timestamp } from '../support/world/store.js';
 
 describe('the controllers under faults, in virtual time', () => {
+  // A rollback's replacement was given up and launched again without end in this one.
+  testSeeds(734, 735);
   testSeeds(25, 200);
 });
 

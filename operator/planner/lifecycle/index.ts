@@ -67,6 +67,13 @@ function isSuperseded(fleet: Fleet, managed: ManagedNode, pool: Pool): boolean {
   const { reason, replaces = [] } = managed.nodeClaim?.spec ?? {};
   const wanted = isHalted(pool) ? pool.fallbacks : [pool.target];
   if (reason !== 'Drifted' || wanted.some((it) => it === revision)) return false;
+  // Pods leave a failed node for whatever can be launched. Giving that up would only launch it again.
+  const hasFailed = (old: ManagedNode | undefined): boolean => {
+    const own = old && fleet.pools.get(old.pool);
+    return own !== undefined && hasFailedOn(own, revisionOf(old!, own), old!.architecture);
+  };
+  if (pool.launchable.some((it) => it === revision) && replaces.some((name) => hasFailed(fleet.node(name))))
+    return false;
   // A replacement of the serving revision is kept if it replaces an unproven node, a node of another pool, or one that
   // was asked for by name.
   const takesServing = (old: ManagedNode | undefined): boolean =>
