@@ -9,6 +9,7 @@ const pure = [
   'operator/snapshot/**/*.ts',
   'operator/planner/**/*.ts',
   'operator/preview/**/*.ts',
+  'operator/replay/**/*.ts',
   'operator/input/**/*.ts',
   'operator/rollout/**/*.ts',
   'operator/karpenter/**/*.ts',
@@ -73,7 +74,7 @@ export default defineConfig(
   },
   {
     // Typed arrays are indexed in the hot loops, where a check on each read would cost more than the read.
-    files: ['operator/planner/**/*.ts', 'operator/preview/**/*.ts'],
+    files: ['operator/planner/**/*.ts', 'operator/preview/**/*.ts', 'operator/replay/**/*.ts'],
     rules: { '@typescript-eslint/no-non-null-assertion': 'off' },
   },
 );

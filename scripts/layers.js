@@ -8,11 +8,15 @@ const planner = ['operator/planner/index.js', 'operator/planner/types.js'];
 const [input, preview, rollout] = ['input', 'preview', 'rollout'].map((it) => `operator/${it}/index.js`);
 const load = 'gitops/load/';
 const snapshot = 'operator/snapshot/';
+const trace = 'operator/replay/trace/index.js';
 
 /** For each folder, the path prefixes that it may import besides its own. A file belongs to the first that matches. */
 const allowed = {
   'operator/library/': [preview, input, ...planner, load, crds],
   'operator/cli/': [
+    'operator/record/',
+    'operator/replay/index.js',
+    trace,
     preview,
     rollout,
     input,
@@ -27,6 +31,8 @@ const allowed = {
     crds,
     'operator/sdk/',
   ],
+  'operator/record/': [trace, load, snapshot, crds, sdk],
+  'operator/replay/': [input, 'operator/report/words.js', load, ...planner, snapshot, machines, crds],
   'operator/preview/': [input, 'operator/report/summary.js', load, ...planner, snapshot, machines, crds],
   'operator/rollout/': ['operator/report/', load, ...planner, snapshot, crds],
   'operator/input/': [
@@ -40,7 +46,7 @@ const allowed = {
     machines,
     crds,
   ],
-  'operator/report/': ['operator/planner/types.js', crds],
+  'operator/report/': ['operator/planner/types.js', 'operator/replay/types.js', crds],
   'operator/testing/': ['operator/sandbox/', 'operator/sdk/'],
   'operator/sandbox/': ['operator/cloud/', crds, sdk, 'operator/sdk/process.js'],
   'operator/controllers/': [...planner, snapshot, 'operator/cloud/cloud.js', machines, crds, sdk],

@@ -17,8 +17,8 @@ const typeNames: Readonly<Record<string, string>> = {
 };
 
 /** Throws a Malformed for the first field of the wrong type. */
-export function checkFieldTypes(object: Fields): void {
-  const issue = checks.get(object.kind)?.safeParse(object).error?.issues[0];
+export function checkFieldTypes(object: Fields, types = checks.get(object.kind)): void {
+  const issue = types?.safeParse(object).error?.issues[0];
   if (!issue) return;
   const [field, value] = [pathText(issue.path), valueAt(object, issue.path)];
   if (value === undefined) throw new Malformed(`${field} is missing`, 'add it');

@@ -5,8 +5,9 @@
 // `snapshotOf` adds a catalog and a time, which gives the planner's `Snapshot`. `requirementProblems` and
 // `templateProblems` find mistakes in pools and templates that their schemas allow.
 export { onlyCatalog, parseCatalog } from './catalog.js';
-export { LoadedSnapshot } from './loaded-snapshot.js';
-export { withoutNulls } from './malformed.js';
+export { checkFieldTypes } from './field-types.js';
+export { LoadedSnapshot, readInto, titleOf } from './loaded-snapshot.js';
+export { diagnose, Malformed, withoutNulls } from './malformed.js';
 export { requirementProblems } from './requirements.js';
 export { applyManifests, snapshotOf } from './snapshot.js';
 export { templateProblems } from './templates.js';

@@ -132,13 +132,7 @@ export class LoadedSnapshot {
   }
 
   #set(source: string, fields: Fields): void {
-    checkMetadata(fields.metadata);
-    if (fields.kind === 'Pod' && !(isFields(fields.spec) && Array.isArray(fields.spec.containers)))
-      throw new TypeError();
-    const object = fields as unknown as k8s.KubeObject;
-    extraChecks.get(object.kind ?? '')?.(object as never);
-    this.cluster.set(object);
-    checkFieldTypes(fields);
+    const object = readInto(this.cluster, fields);
     this.#onObject?.(object);
     if (object.kind !== 'ConfigMap') return;
     const record = object as k8s.ConfigMap;
@@ -147,6 +141,18 @@ export class LoadedSnapshot {
     if (record.metadata.name === recordNames.history)
       this.departures = salvage(historySchema, record.data?.json).value.departures;
   }
+}
+
+/** Throws if the object is malformed. `diagnose` can then name the field. */
+export function readInto(cluster: Cluster, fields: Fields): k8s.KubeObject {
+  checkMetadata(fields.metadata);
+  if (fields.kind === 'Pod' && !(isFields(fields.spec) && Array.isArray(fields.spec.containers)))
+    throw new TypeError();
+  const object = fields as unknown as k8s.KubeObject;
+  extraChecks.get(object.kind ?? '')?.(object as never);
+  cluster.set(object);
+  checkFieldTypes(fields);
+  return object;
 }
 
 const plentiful = new Set<unknown>([

@@ -1,0 +1,2 @@
+export * from './format.js';
+export { parseTrace, type ParsedTrace } from './parse.js';

@@ -1,0 +1,85 @@
+import { quote } from '../../../gitops/load/problem.js';
+import { nearest } from '../../../gitops/load/index.js';
+import { Malformed } from '../../input/index.js';
+import { replicasOf, workloadKinds, type Workload } from '../../snapshot/workloads.js';
+import { checkObject } from './check-object.js';
+import { referenceTo, scalableKinds, traceLimits, type TraceEvent } from './format.js';
+
+/** Comparing a wrong name with more than these would hold up the error. */
+const mostToCompare = 2000;
+
+interface Traced {
+  pods: number;
+  /** Its `apply` events that do not say how long its pods run. */
+  readonly withoutRunTime: { runsFor?: number }[];
+  runsFor?: number;
+}
+
+/** The objects that exist as a trace is read. Each method checks one event against them, and returns it. */
+export class TracedObjects {
+  readonly #objects = new Map<string, Traced>();
+  #pods = 0;
+
+  apply(at: number, given: unknown, runsFor: number | undefined): TraceEvent {
+    const object = checkObject(given);
+    const isFinite = object.kind === 'Job' || object.kind === 'Pod';
+    if (runsFor !== undefined && !isFinite)
+      throw new Malformed(`a ${object.kind} has no runsFor`, 'remove it, or apply a Job or a Pod');
+    const reference = referenceTo(object);
+    const traced = this.#objects.get(reference) ?? { pods: 0, withoutRunTime: [] };
+    this.#objects.set(reference, traced);
+    const event = { at, apply: object, runsFor: runsFor ?? traced.runsFor };
+    if (runsFor === undefined && isFinite) traced.withoutRunTime.push(event);
+    // A recorder learns the run time only at the end, and then applies the object again.
+    if (runsFor !== undefined)
+      for (const earlier of traced.withoutRunTime.splice(0)) earlier.runsFor ??= runsFor;
+    traced.runsFor = event.runsFor;
+    const pods = workloadKinds.has(object.kind) ? replicasOf(object as Workload) : 0;
+    this.#resize(traced, pods);
+    // Its pods end by themselves, so they do not add up over a trace.
+    if (event.runsFor !== undefined) this.#resize(traced, 0);
+    return event;
+  }
+
+  scale(at: number, given: unknown, replicas: unknown): TraceEvent {
+    const [reference, traced] = this.#find('scale', given);
+    if (!scalableKinds.some((kind) => reference.startsWith(`${kind}/`)))
+      throw new Malformed(`${quote(reference)} cannot be scaled`, `name a ${scalableKinds.join(', ')}`);
+    if (!Number.isSafeInteger(replicas) || (replicas as number) < 0)
+      throw new Malformed(
+        `replicas is ${replicas === undefined ? 'missing' : quote(replicas)}`,
+        'give a whole number, 0 or more',
+      );
+    this.#resize(traced, replicas as number);
+    return { at, scale: reference, replicas: replicas as number };
+  }
+
+  delete(at: number, given: unknown): TraceEvent {
+    const [reference, traced] = this.#find('delete', given);
+    this.#resize(traced, 0);
+    this.#objects.delete(reference);
+    return { at, delete: reference };
+  }
+
+  #find(field: string, given: unknown): [string, Traced] {
+    if (typeof given !== 'string')
+      throw new Malformed(`${field} is ${quote(given)}`, 'give text such as "Deployment/default/web"');
+    const traced = this.#objects.get(given);
+    if (traced) return [given, traced];
+    const meant = this.#objects.size <= mostToCompare && nearest(given.slice(0, 400), this.#objects.keys());
+    throw new Malformed(
+      `${field} names ${quote(given)}, which does not exist at that time`,
+      meant ? `did you mean ${quote(meant)}?` : 'apply it first, and name it as Kind/namespace/name',
+    );
+  }
+
+  #resize(traced: Traced, pods: number): void {
+    if (this.#pods + pods - traced.pods > traceLimits.pods)
+      throw new Malformed(
+        `the workloads now ask for more than the limit of ${traceLimits.pods} pods`,
+        'replay a part of the cluster',
+      );
+    this.#pods += pods - traced.pods;
+    traced.pods = pods;
+  }
+}
