@@ -33,6 +33,8 @@ export function render(lines: readonly Line[], { colour }: { colour: boolean }):
   return lines.map((line) => `${line.map(paint).join('').trimEnd()}\n`).join('');
 }
 
+export const plain = (line: Line): string => render([line], { colour: false }).slice(0, -1);
+
 /** Lines whose cells stand in columns. */
 export function table(rows: readonly Line[]): Line[] {
   const widths: number[] = [];

@@ -1,8 +1,7 @@
-// A plan as a comment on a pull request. Users' text stands only in code fences and spans, where Markdown,
-// HTML and mentions mean nothing.
+// A plan as a comment on a pull request.
 import type { Plan } from '../planner/types.js';
-import { inert } from './inert.js';
-import { render, spelledOut, type Line } from './lines.js';
+import { plain } from './lines.js';
+import { codeSpan, commentLimit, fenced, firstThatFit, joined, prose, size } from './markdown.js';
 import { againstDrained, headline, planSections, remarks, roughly, type Section } from './plan-text.js';
 import { caused, changesSomething, deletedPools, isNoCluster, summarise } from './summary.js';
 import { count, monthly } from './words.js';
@@ -15,29 +14,15 @@ export interface ClusterPlan {
 /** Starts every comment, so that a later run finds the one to edit. */
 export const commentMarker = '<!-- poolwright-plan -->';
 
-/** In bytes. GitHub takes 65,536 characters, and this leaves a workflow room for a footer. */
-export const commentLimit = 64_000;
-const longestLine = 400;
-
-const plain = (line: Line): string => render([line], { colour: false }).slice(0, -1);
-/** For our own sentences. Between two dollar signs GitHub would see a formula. */
-const prose = (text: string): string => text.replaceAll('$', '\\$');
-const size = (text: string): number => Buffer.byteLength(text);
-const cut = (text: string, most: number): string =>
-  text.length > most ? `${text.slice(0, most).replace(/[\ud800-\udbff]$/, '')}…` : text;
-const codeSpan = (text: string): string =>
-  `\`${plain(inert([cut(text, 100).replace(/[`|\\<]/g, spelledOut)])) || ' '}\``;
-const joined = (blocks: readonly string[]): string => blocks.filter(Boolean).join('\n\n');
-
-export function planMarkdown(plan: Plan): string {
+export function planMarkdown(plan: Plan, limit = commentLimit): string {
   const head = joined([commentMarker, `### ${prose(plain(headline(plan)))}`, context(plan)]);
-  return `${joined([head, details(plan, commentLimit - size(head) - 3)])}\n`;
+  return `${joined([head, details(plan, limit - size(head) - 3)])}\n`;
 }
 
 /** One row for each cluster, then as much detail as the comment can hold. */
-export function mergedMarkdown(plans: readonly ClusterPlan[]): string {
+export function mergedMarkdown(plans: readonly ClusterPlan[], limit = commentLimit): string {
   const [only] = plans;
-  if (only && plans.length === 1) return planMarkdown(only.plan);
+  if (only && plans.length === 1) return planMarkdown(only.plan, limit);
   const isNotable = ({ plan }: ClusterPlan): boolean =>
     changesSomething(plan) ||
     plan.comparison !== undefined ||
@@ -52,7 +37,7 @@ export function mergedMarkdown(plans: readonly ClusterPlan[]): string {
 
   // If rows must be left out, they are the quiet ones.
   const rows = plans.toSorted((a, b) => Number(isNotable(b)) - Number(isNotable(a))).map(row);
-  const shown = firstThatFit(rows, commentLimit - 2000);
+  const shown = firstThatFit(rows, limit - 2000);
   const table = [
     '| Cluster | Replaced | Added | Removed | Cost a month | Time | Look out for |',
     '| --- | --: | --: | --: | --- | --- | --- |',
@@ -62,7 +47,7 @@ export function mergedMarkdown(plans: readonly ClusterPlan[]): string {
   const blocks = [commentMarker, title, table, left > 0 ? `… and ${count(left, 'more cluster')}.` : ''];
 
   const notable = plans.filter(isNotable);
-  let room = commentLimit - size(joined(blocks)) - 200;
+  let room = limit - size(joined(blocks)) - 200;
   for (const [index, { name, plan }] of notable.entries()) {
     const head = joined([`#### ${codeSpan(name)}`, context(plan)]);
     const share = Math.max(room / (notable.length - index), 3000);
@@ -113,11 +98,6 @@ function context(plan: Plan): string {
   return prose([...remarks(plan), ...(taken ? [taken] : [])].join(' '));
 }
 
-function firstThatFit(lines: readonly string[], room: number): string[] {
-  let used = 0;
-  return lines.filter((line) => (used += size(line) + 1) <= room);
-}
-
 /** Every section gets a share of the room, and passes on what it does not need. */
 function details(plan: Plan, room: number): string {
   const sections = planSections(plan);
@@ -130,23 +110,9 @@ function details(plan: Plan, room: number): string {
   const all = [...sections.filter(({ isWave }) => !isWave), ...(waves.length > 0 ? [folded] : [])];
   const blocks = new Map<Section, string>();
   for (const section of all.toSorted((a, b) => a.lines.length - b.lines.length)) {
-    const block = fenced(section, room / (all.length - blocks.size) - 2);
+    const block = fenced(section, room / (all.length - blocks.size) - 2, { folded: section.isWave });
     blocks.set(section, block);
     room -= size(block) + 2;
   }
   return joined(all.map((section) => blocks.get(section) ?? ''));
-}
-
-function fenced({ title, lines, isWave }: Section, room: number): string {
-  // With no run of three backticks left, nothing can close the fence early.
-  const texts = lines.map((line) => cut(plain(line), longestLine).replace(/`(?=``)/g, spelledOut));
-  const wrap = (body: readonly string[]): string => {
-    const fence = ['```diff', ...body, '```'].join('\n');
-    return isWave
-      ? `<details><summary>${title}</summary>\n\n${fence}\n\n</details>`
-      : `**${title}**\n\n${fence}`;
-  };
-  const note = (left: number): string => `… and ${count(left, 'more line')}; -o json lists all`;
-  const shown = firstThatFit(texts, room - size(wrap([note(texts.length)])));
-  return wrap(shown.length < texts.length ? [...shown, note(texts.length - shown.length)] : shown);
 }

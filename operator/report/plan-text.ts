@@ -2,7 +2,7 @@ import type { FieldChange, Taint } from '../../crds/index.js';
 import type { Edit, Launch, Plan, PlannedPool, Removal } from '../planner/types.js';
 import { blockerLines, comparisonLines, comparisonRemarks, moveBlockerLines } from './comparison-text.js';
 import { bold, cyan, dim, green, indent, paragraphs, red, table, yellow, type Line } from './lines.js';
-import { firstOf, longestList } from './sections.js';
+import { firstOf, longestList, warningLines } from './sections.js';
 import { inert } from './inert.js';
 import { caused, deletedPools, drainedCost, isNoCluster, summarise } from './summary.js';
 import { count, groupBy, hourly, monthly, some } from './words.js';
@@ -37,7 +37,7 @@ export function planSections(plan: Plan): Section[] {
     ...waves(plan),
     blocked(plan),
     unschedulable(plan),
-    warnings(plan),
+    section('Warnings', warningLines(plan.warnings)),
   ].filter(({ lines }) => lines.length > 0);
 }
 
@@ -261,17 +261,4 @@ function unschedulable({ unschedulable: pods }: Plan): Section {
       ]),
   );
   return section(`Unschedulable: ${count(pods.length, 'pod')}`, body);
-}
-
-function warnings({ warnings: all }: Plan): Section {
-  const body = firstOf(
-    groupBy(all, ({ reason, message }) => `${reason} ${message}`),
-    'warning',
-    (shown) =>
-      shown.flatMap((group) => [
-        [yellow('! '), some(group.map(({ object }) => object)), dim(` (${group[0].reason})`)],
-        ['    ', group[0].message],
-      ]),
-  );
-  return section('Warnings', body);
 }

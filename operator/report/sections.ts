@@ -1,5 +1,6 @@
-import { bold, dim, indent, type Line } from './lines.js';
-import { count } from './words.js';
+import type { Warning } from '../planner/types.js';
+import { bold, dim, indent, yellow, type Line } from './lines.js';
+import { count, groupBy, some } from './words.js';
 
 /** The most entries of one list. With grouping, it keeps the report of any cluster to a few screens. */
 export const longestList = 10;
@@ -16,4 +17,16 @@ export function firstOf<G extends readonly unknown[]>(
   const rest = groups.slice(longestList).reduce((sum, group) => sum + group.length, 0);
   const more = rest > 0 ? [[dim(`… and ${count(rest, `more ${noun}`)}; -o json lists all`)]] : [];
   return [...lines(groups.slice(0, longestList)), ...more];
+}
+
+export function warningLines(warnings: readonly Warning[]): Line[] {
+  return firstOf(
+    groupBy(warnings, ({ reason, message }) => `${reason} ${message}`),
+    'warning',
+    (shown) =>
+      shown.flatMap((group) => [
+        [yellow('! '), some(group.map(({ object }) => object)), dim(` (${group[0].reason})`)],
+        ['    ', group[0].message],
+      ]),
+  );
 }

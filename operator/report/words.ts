@@ -1,7 +1,7 @@
 const hoursInMonth = 730;
 
 // Not Intl, whose first use costs more than planning a small cluster.
-const grouped = (digits: string): string => digits.replace(/\B(?=(\d{3})+(\.|$))/g, ',');
+export const grouped = (digits: string): string => digits.replace(/\B(?=(\d{3})+(\.|$))/g, ',');
 
 export const count = (number: number, noun: string): string =>
   `${grouped(String(number))} ${noun}${number === 1 ? '' : 's'}`;

@@ -1,7 +1,8 @@
 import assert from 'node:assert/strict';
 import { render } from '../../../operator/report/lines.js';
 import { jsonText } from '../../../operator/report/json.js';
-import { commentLimit, mergedMarkdown, planMarkdown } from '../../../operator/report/plan-markdown.js';
+import { commentLimit } from '../../../operator/report/markdown.js';
+import { mergedMarkdown, planMarkdown } from '../../../operator/report/plan-markdown.js';
 import { planLines } from '../../../operator/report/plan-text.js';
 import { noClusterReason } from '../../../operator/report/summary.js';
 import { plan } from './plan.js';
