@@ -1,0 +1,87 @@
+// What every format says of a replay in prose. None of it holds text of a user's.
+import type { Replay, ReplaySide } from '../../replay/types.js';
+import { count } from '../words.js';
+import { dollarsLike, percent, period, tenths, utcMinute, whole } from './figures.js';
+import { totals } from './totals.js';
+import { unschedulableWorkloads } from './workloads.js';
+
+/** The one sentence for a reviewer. It never reports a saving without the workloads that were lost for it. */
+export function headline(replay: Replay): string {
+  const { trace, before, after } = replay;
+  const over = trace.seconds === 1 ? 'Over this second' : `Over these ${period(trace.seconds)}`;
+  const lost = unschedulableWorkloads(replay).filter(({ when }) => when === 'after').length;
+  const but =
+    lost > 0
+      ? `, but left ${count(lost, before?.unschedulable.length ? 'more workload' : 'workload')} unschedulable`
+      : '';
+  if (!before) {
+    const cost = dollarsLike([after.cost])(after.cost);
+    return `${over} the pools would have cost ${cost}, with ${evictions(after.evictions)}${but}.`;
+  }
+  const dollars = dollarsLike([before.cost, after.cost]);
+  const [was, is] = [dollars(before.cost), dollars(after.cost)];
+  if (lost === 0 && totals(replay).every((total) => total.before?.text === total.after.text))
+    return `${over} the change would have made no difference: ${is} and ${evictions(after.evictions)} either way.`;
+  const cost =
+    was === is
+      ? `left the cost at ${is}`
+      : after.cost < before.cost
+        ? `cost ${is} and not ${was}`
+        : `raised the cost from ${was} to ${is}`;
+  return `${over} the change would have ${cost}, with ${evictionChange(before.evictions, after.evictions)}${but}.`;
+}
+
+const evictions = (number: number): string => (number === 0 ? 'no evictions' : count(number, 'eviction'));
+
+/** As a share where that says more than the counts do. */
+function evictionChange(before: number, after: number): string {
+  if (before === after) return `${evictions(after)} either way`;
+  const change = Math.round((100 * Math.abs(after - before)) / before);
+  if (before < 10 || change === 0 || (after < before && change === 100))
+    return `${evictions(after)} in place of ${before === 0 ? 'none' : whole(before)}`;
+  if (after >= 2 * before) return `${tenths(after / before)} times as many evictions`;
+  return `${change}% ${after < before ? 'fewer' : 'more'} evictions`;
+}
+
+/** What a reader must know before trusting the cost. */
+export function alerts({ before, after }: Replay): string[] {
+  const alert = (of: (side: ReplaySide) => number, noun: string, fate: string, meaning: string): string[] => {
+    const [was, is] = [before ? of(before) : 0, of(after)];
+    if (was + is === 0) return [];
+    const subject = is === 0 ? `no ${noun}` : count(is, noun);
+    const sentence = before
+      ? `After the change, ${subject} ${fate}, against ${was === 0 ? 'none' : whole(was)} before.`
+      : `${subject} ${fate}.`;
+    return [`${sentence} ${meaning}`];
+  };
+  return [
+    ...alert(
+      (side) => side.unschedulable.length,
+      'workload',
+      'had pods that no pool could take',
+      'Pods that never run cost nothing, so they make pools look cheaper than they are.',
+    ),
+    ...alert(
+      (side) => side.jobsKilled,
+      'Job pod',
+      'did not get to finish',
+      'A Job pod that is evicted, or loses its machine, loses its work.',
+    ),
+  ];
+}
+
+export function traceSentence({ trace: { start, seconds, events } }: Replay): string {
+  const from = Date.parse(start);
+  return `The trace has ${count(events, 'event')}, from ${utcMinute(from)} to ${utcMinute(from + 1000 * seconds)} UTC.`;
+}
+
+export function assumptions({ whatIfs }: Replay): string[] {
+  const { bootSeconds, podStartSeconds, interruptionRate, seed } = whatIfs;
+  return [
+    `A machine boots in ${period(bootSeconds)}, and a pod starts in ${period(podStartSeconds)}.`,
+    interruptionRate > 0
+      ? `The cloud takes back ${percent(interruptionRate)} of spot machines a day, picked by the seed ${seed}.`
+      : 'The cloud takes back no spot machine.',
+    'Machines are billed at list prices, from launch to end.',
+  ];
+}
