@@ -110,6 +110,8 @@ export function readNode({ metadata, spec, status }: DeepReadonly<Node>): NodeRe
 export interface NodeClaimRecord {
   readonly name: string;
   readonly createdAt: number;
+  /** When the operator recorded its machine. */
+  readonly launchedAt?: number;
   readonly deleting: boolean;
   /** The operator has noted why it goes, so nobody deleted it by hand. */
   readonly isDismissed?: boolean;
@@ -118,9 +120,11 @@ export interface NodeClaimRecord {
 }
 
 export function readNodeClaim({ metadata, spec, status }: DeepReadonly<NodeClaim>): NodeClaimRecord {
+  const launched = status?.conditions?.find((it) => it.type === 'Launched' && it.status === 'True');
   return {
     name: metadata.name,
     createdAt: timeOf(metadata.creationTimestamp) ?? 0,
+    launchedAt: timeOf(launched?.lastTransitionTime),
     deleting: Boolean(metadata.deletionTimestamp),
     isDismissed: metadata.annotations?.[annotations.draining] !== undefined,
     spec,

@@ -29,8 +29,9 @@ interface Peers {
   readonly drivers: Set<string>;
 }
 
-export function deadlineOf(managed: ManagedNode, pool: Pool): number {
-  return managed.createdAt + parseDuration(pool.spec.startup.timeout);
+/** The cloud has `startup.timeout` to launch the machine, which then has as long again, so an outage costs it no time. */
+export function deadlineOf({ nodeClaim, createdAt }: ManagedNode, pool: Pool): number {
+  return (nodeClaim?.launchedAt ?? createdAt) + parseDuration(pool.spec.startup.timeout);
 }
 
 export function gatesOf(view: FleetView): Gates {

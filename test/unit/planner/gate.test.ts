@@ -146,6 +146,21 @@ describe('the gate', () => {
     assert.deepEqual([world.all('abandon')[0].reason, world.all('verdicts')], ['NotLaunched', []]);
   });
 
+  it('gives a machine that the cloud launched late its whole startup.timeout', () => {
+    const world = new World().apply(template(), smallPool('general', { startup: { timeout: '4m' } }), web(2));
+    world.cloud.faultFor = () => 'Unanswered';
+    world.run('3m50s');
+    world.cloud.faultFor = () => 'NeverJoins';
+    const launched = {
+      type: 'Launched',
+      status: 'True',
+      lastTransitionTime: new Date(world.now).toISOString(),
+    };
+    world.run('0s').patch('NodeClaim', 'general-001-claim', { status: { conditions: [launched] } });
+    world.runUntil(() => world.all('abandon').length > 0);
+    assert.equal(world.now - world.launched[0].at, 4 * minute);
+  });
+
   function spreadOverSlowZone(seconds) {
     const world = new World();
     world.cloud.bootSeconds = ({ offering }) => (offering.zone === 'local-c' ? seconds : 40);
