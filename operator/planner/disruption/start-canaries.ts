@@ -4,7 +4,7 @@ import { isEmpty } from '../fleet/index.js';
 import type { ManagedNode } from '../fleet/nodes.js';
 import { holdsOnlyJobs, movablePodsOn } from '../fleet/pods.js';
 import type { Pool } from '../fleet/pools.js';
-import { isOfTarget } from '../fleet/roles.js';
+import { isOfTarget, isOvertaken } from '../fleet/roles.js';
 import type { Deciding } from '../pass/index.js';
 import { tiersOf } from '../provisioning/tiers.js';
 import { firstCanariesOf, holdsReadyPods } from '../rollout/first-canaries.js';
@@ -33,7 +33,7 @@ export function startCanaries(
   const underway = fleet
     .disruptableOf(pool)
     .filter((managed) => candidates.isMoving(managed) && candidates.isDrifted(managed));
-  let budgetLeft = Math.min(
+  const budgetLeft = Math.min(
     budgets.allowed(pool, policy, candidates),
     wanted - proving.length - underway.length,
   );
@@ -42,7 +42,8 @@ export function startCanaries(
     .disruptableOf(pool)
     .filter((it) => candidates.isDrifted(it) && !pass.decisions.isBlockedForGood(it.name));
   const onlyJobsRun = !isIdle && outdated.every((it) => movablePodsOn(pass, it).length === 0);
-  if (onlyJobsRun && canaries.length >= wanted) return removeFinished(pass, options, nodes);
+  // The canary waits for new Jobs, which may be long in coming. Old nodes whose Jobs have finished need not wait too.
+  if (onlyJobsRun && canaries.length >= wanted) return removeEmpty(pass, { ...options, tiers: [] }, nodes);
 
   // Only nodes with Ready pods are chosen, as only those test the target. But if leftover replacements use all of
   // `maxSurge`, any node will do, since removing it frees some.
@@ -51,12 +52,6 @@ export function startCanaries(
   const tests = (it: ManagedNode): boolean =>
     holdsReadyPods(fleet, it) && (onlyJobsRun || !holdsOnlyJobs(pass, it));
   const healthy = nodes.filter((managed) => takesAny || tests(managed));
-  // If no such node can go, failing pods may be using up the PodDisruptionBudget. Those of one node then get a canary,
-  // on which they may recover.
-  const chosen =
-    healthy.length + canaries.length + underway.length > 0
-      ? healthy
-      : nodes.filter((managed) => hasFailingPods(pass, pool, managed)).slice(0, 1);
   const ontoTarget: MoveOptions = {
     ...options,
     nodeInfos: options.nodeInfos.filter(
@@ -70,24 +65,32 @@ export function startCanaries(
   };
   const byZone = (a: ManagedNode, b: ManagedNode): number =>
     pool.spec.rollout.byZone ? compareText(a.offering.zone, b.offering.zone) : 0;
-  for (const managed of byCanaryWorth(pass, chosen).sort(byZone)) {
-    if (budgetLeft <= 0) return;
+  const start = (managed: ManagedNode): boolean => {
     const first = ontoTarget.nodeInfos.length === 0 ? ontoEmptyNodes(pass, managed, ontoTarget) : [];
     const ways = ontoTarget.tiers.length > 0 ? [...first, ontoTarget, options] : [ontoTarget];
-    if (replaceOne(pass, managed, ways)) budgetLeft--;
-  }
+    return replaceOne(pass, managed, ways);
+  };
+  let started = 0;
+  for (const managed of byCanaryWorth(pass, healthy).sort(byZone))
+    if (started < budgetLeft && start(managed)) started++;
+  // If no such node can go, failing pods may be using up the PodDisruptionBudget. Those of one node then get a canary,
+  // on which they may recover.
+  if (budgetLeft > 0 && started + canaries.length + underway.length === 0)
+    nodes.filter((it) => !healthy.includes(it) && hasFailingPods(pass, pool, it)).some(start);
+  // Moves in other pools wait until an overtaken canary has gone, and this trial may be waiting for those.
+  const overtaken = nodes.filter((it) => !healthy.includes(it) && isOvertaken(it, pool));
+  removeEmpty(pass, options, overtaken);
 }
 
-/** The canary waits for new Jobs, which may be long in coming. Old nodes whose Jobs have finished need not wait too. */
-function removeFinished(
+/** No pod moves, so they need not wait for the verdict. */
+function removeEmpty(
   pass: Deciding<DisruptionView>,
   options: MoveOptions,
   nodes: readonly ManagedNode[],
 ): void {
   const { fleet, budgets, candidates } = pass;
   for (const managed of nodes.filter((it) => isEmpty(fleet, it)))
-    if (budgets.allowed(options.pool, options.policy, candidates) > 0)
-      replaceOne(pass, managed, [{ ...options, tiers: [] }]);
+    if (budgets.allowed(options.pool, options.policy, candidates) > 0) replaceOne(pass, managed, [options]);
 }
 
 /** A node of the target is booting for pending pods, and will be a canary without any move. */

@@ -250,6 +250,37 @@ describe('while pods are being moved', () => {
     assert.ok(world.fewestReady('web') >= 4, told(world));
   });
 
+  for (const minNodes of [0, 2])
+    it(`an empty canary that was overtaken goes though its pool's trial is held up, as other pools wait for it (minNodes ${minNodes})`, () => {
+      const world = serving(1, { minNodes }, { budget: null });
+      world.apply(w.template('other'), smallPool('other', { templateRef: { name: 'other' } }));
+      world
+        .apply(w.deployment('api', 1, { cpu: '800m', nodeSelector: { [labels.pool]: 'other' } }))
+        .run('10m');
+      const [other] = world.nodes('other');
+      world.scheduler.refuses = ({ labels: { app } }, { name }) => app === 'side' && name !== other.name;
+      world.apply(w.deployment('side', 1, { cpu: '10m' })).run('10m');
+      world.scheduler.refuses = () => false;
+      world.forget().apply(disk('30Gi')).runUntil(w.hasLaunched);
+      const nodeSelector = { [labels.hostname]: 'general-001' };
+      world.apply(w.deployment('pinned', 1, { cpu: '10m', nodeSelector })).run('2m');
+      const overtaken = world.launched[0].node;
+      world.apply(disk('40Gi')).annotate('Node', other.name, annotations.replace, 'true').run('30m');
+      const left = w.names(world.nodes()).filter((name) => [overtaken, other.name].includes(name));
+      assert.deepEqual(left, [], told(world));
+    });
+
+  it('failing pods get the canary if the healthy ones fit nowhere else', () => {
+    const world = serving(2, {}, { budget: null });
+    const nodeSelector = { [labels.hostname]: 'general-001' };
+    world.apply(w.deployment('pinned', 1, { cpu: '10m', nodeSelector })).run('10m');
+    world.cloud.setFault('general-002', 'PodsFail');
+    for (const { name, node } of world.pods('web'))
+      if (node === 'general-002') world.delete('Pod', name.split('/')[1]);
+    assert.equal(world.run('10m').ready('web'), 2);
+    assert.equal(world.apply(disk('30Gi')).run('30m').ready('web'), 4, told(world));
+  });
+
   it('pods leave a failed node though the pool has nothing left to keep its minNodes with', () => {
     const world = new w.World();
     world.cloud.images = { amd64: 'image-1', arm64: 'image-1' };
