@@ -18,6 +18,8 @@ const patienceMs = 60 * 60_000;
 /** Longer than a node may stand empty, so that a consolidation is not missed. */
 const quietMs = 45_000;
 const mostSteps = 50_000;
+/** Each claim makes later steps slower, so a loop of launches would take hours to reach `mostSteps`. */
+const mostClaims = 300;
 
 export class Simulation {
   /** What picks this family of seeds on the command line. */
@@ -49,6 +51,11 @@ export class Simulation {
     this.faults = new Faults(this);
     this.scenario = new Story(this);
     this.invariants = new Invariants(this, checks);
+    this.store.listeners.add(({ before, object }) => {
+      if (before || object.kind !== 'NodeClaim') return;
+      this.count('claims');
+      this.require(this.counts.claims <= mostClaims, 'it converges', `it made over ${mostClaims} claims`);
+    });
   }
 
   async run() {
