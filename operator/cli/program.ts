@@ -13,6 +13,7 @@ import { declareImport } from './commands/import/flags.js';
 import { declareMergePlans } from './commands/merge-plans/flags.js';
 import { declareNode } from './commands/node/flags.js';
 import { declarePlan } from './commands/plan/flags.js';
+import { declareRecord } from './commands/record/flags.js';
 import { declareRelease } from './commands/release/flags.js';
 import { declareRestore } from './commands/restore/flags.js';
 import { declareRollout } from './commands/rollout/flags.js';
@@ -39,6 +40,7 @@ export function createProgram(providers: readonly Provider[] = builtIn): Command
   declarePlan(program);
   declareValidate(program, providers);
   declareSnapshot(program);
+  declareRecord(program);
   declareMergePlans(program);
   declareExplain(program);
   declareImport(program, providers);

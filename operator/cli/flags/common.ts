@@ -1,5 +1,6 @@
 // Flags and help that several commands share.
 import { InvalidArgumentError, Option, type Command } from 'commander';
+import { durationPattern } from '../../../crds/duration.js';
 import { defaultNamespace } from '../../../crds/names.js';
 
 export function examples(...commands: string[]): string {
@@ -18,6 +19,11 @@ export function findsCluster(command: Command): Command {
     'where the operator keeps its records',
     defaultNamespace,
   );
+}
+
+export function duration(text: string): string {
+  if (!durationPattern.test(text)) throw new InvalidArgumentError('Give a duration, such as 90s or 1h30m.');
+  return text;
 }
 
 export const output = (formats = ['text', 'json']): Option =>

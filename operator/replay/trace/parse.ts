@@ -78,10 +78,12 @@ function parseLine(text: string): Fields | undefined {
   }
 }
 
-/** Throws an InputError with the first bad lines. A last line that was cut off is left out, with a warning. */
-export function parseTrace(file: string, text: string): ParsedTrace {
+/**
+ * Throws an InputError with the first bad lines. A last line that was cut off is left out, with a warning.
+ * A recorder passes `objects`, and goes on to check its own lines against them.
+ */
+export function parseTrace(file: string, text: string, objects = new TracedObjects()): ParsedTrace {
   const lines = plainLines(text).trimEnd().split('\n');
-  const objects = new TracedObjects();
   const events: TraceEvent[] = [];
   const problems: Problem[] = [];
   const warnings: Warning[] = [];

@@ -8,6 +8,9 @@ import { referenceTo, scalableKinds, traceLimits, type TraceEvent } from './form
 /** Comparing a wrong name with more than these would hold up the error. */
 const mostToCompare = 2000;
 
+/** The fault is with the whole trace, and not with the line's object. */
+export class TooManyPods extends Malformed {}
+
 interface Traced {
   pods: number;
   /** Its `apply` events that do not say how long its pods run. */
@@ -75,7 +78,7 @@ export class TracedObjects {
 
   #resize(traced: Traced, pods: number): void {
     if (this.#pods + pods - traced.pods > traceLimits.pods)
-      throw new Malformed(
+      throw new TooManyPods(
         `the workloads now ask for more than the limit of ${traceLimits.pods} pods`,
         'replay a part of the cluster',
       );

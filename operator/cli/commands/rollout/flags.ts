@@ -1,13 +1,7 @@
-import { InvalidArgumentError, type Command } from 'commander';
-import { durationPattern } from '../../../../crds/duration.js';
-import { examples, findsCluster, output, toggle } from '../../flags/common.js';
+import type { Command } from 'commander';
+import { duration, examples, findsCluster, output, toggle } from '../../flags/common.js';
 import type { ClusterOptions } from '../../read/live-cluster.js';
 import type { FreezeOptions, HistoryOptions, RolloutStatusOptions, UndoOptions } from './action.js';
-
-function duration(text: string): string {
-  if (!durationPattern.test(text)) throw new InvalidArgumentError('Give a duration, such as 90s or 1h30m.');
-  return text;
-}
 
 export function declareRollout(program: Command): void {
   const load = (): Promise<typeof import('./action.js')> => import('./action.js');

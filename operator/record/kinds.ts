@@ -1,0 +1,28 @@
+import * as builtIn from '../../crds/kubernetes.js';
+import { defineKind, type Kind } from '../sdk/index.js';
+
+const PriorityClass = defineKind({
+  group: 'scheduling.k8s.io',
+  version: 'v1',
+  kind: 'PriorityClass',
+  plural: 'priorityclasses',
+  namespaced: false,
+});
+
+/** Those of `traceKinds`, in the order of their lines when they change at once. */
+export const recordedKinds: readonly Kind[] = [
+  builtIn.Namespace,
+  PriorityClass,
+  builtIn.RuntimeClass,
+  builtIn.LimitRange,
+  builtIn.StorageClass,
+  builtIn.PersistentVolume,
+  builtIn.PersistentVolumeClaim,
+  builtIn.PodDisruptionBudget,
+  builtIn.DaemonSet,
+  builtIn.Deployment,
+  builtIn.ReplicaSet,
+  builtIn.StatefulSet,
+  builtIn.Job,
+  builtIn.Pod,
+];
