@@ -12,7 +12,7 @@ RUN npm run build -- --declaration false
 RUN npm prune --omit=dev --ignore-scripts
 RUN chmod +x dist/operator/cli/main.js
 # COPY keeps the mode that the file has in the clone, where a strict umask leaves it to its owner alone.
-RUN chmod a+r package.json
+RUN chmod -R a+rX package.json operator/report/replay/page
 
 FROM ${BASE}
 # SSH and GnuPG fetch and verify commits. tini reaps what a killed git leaves behind.
@@ -21,6 +21,7 @@ WORKDIR /opt/poolwright
 COPY --from=build /src/package.json ./
 COPY --from=build /src/node_modules node_modules
 COPY --from=build /src/dist dist
+COPY --from=build /src/operator/report/replay/page operator/report/replay/page
 RUN ln -s /opt/poolwright/dist/operator/cli/main.js /usr/local/bin/poolwright
 # Only /tmp need be writable.
 ENV HOME=/tmp NODE_ENV=production

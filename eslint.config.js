@@ -35,6 +35,11 @@ export default defineConfig(
     rules: { '@typescript-eslint/no-require-imports': 'off' },
   },
   {
+    // It runs in a browser, and tsc checks its names against a browser's.
+    files: ['operator/report/replay/page/*.js'],
+    rules: { 'no-undef': 'off' },
+  },
+  {
     files: source,
     extends: [tseslint.configs.strictTypeChecked],
     languageOptions: { parserOptions: { projectService: true } },

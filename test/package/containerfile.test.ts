@@ -5,7 +5,10 @@ import { execFile } from 'node:child_process';
 import { cpSync, existsSync, mkdirSync, readFileSync, rmSync, symlinkSync } from 'node:fs';
 import { dirname, join, resolve } from 'node:path';
 import { promisify } from 'node:util';
+import { replayHtml } from '../../operator/report/replay/html.js';
 import { useFolders } from '../support/cli.js';
+import { replay } from '../support/replays.js';
+import { pageFrom } from './page.js';
 
 const run = promisify(execFile);
 const linesOf = (file: string) =>
@@ -70,6 +73,7 @@ describe('the Containerfile', () => {
     assert.ok(!existsSync(join(cwd, 'node_modules/typescript')));
     const unreadable = await run('find', ['.', '-type', 'f', '!', '-perm', '-004'], { cwd });
     assert.equal(unreadable.stdout, '', "The image's user cannot read these files");
+    assert.equal(await pageFrom(cwd), replayHtml(replay()));
     const program = join(root, 'usr/local/bin', JSON.parse(settings.ENTRYPOINT).at(-1));
     const env = { PATH: dirname(process.execPath), HOME: root, KUBECONFIG: join(root, 'none') };
     await Promise.all([

@@ -7,8 +7,11 @@ import { join, resolve } from 'node:path';
 import { promisify } from 'node:util';
 import { publint } from 'publint';
 import { formatMessage } from 'publint/utils';
+import { replayHtml } from '../../operator/report/replay/html.js';
 import { useFolders } from '../support/cli.js';
 import { createRepo, writeFiles } from '../support/git.js';
+import { replay } from '../support/replays.js';
+import { pageFrom } from './page.js';
 
 const { devDependencies } = JSON.parse(readFileSync('package.json', 'utf8'));
 
@@ -110,7 +113,7 @@ describe('the installed package', function () {
     const isNeeded = (path: string) =>
       path.startsWith('dist/')
         ? isBuilt(path) && !/^dist\/(gitops|operator\/(cli|cloud|controllers))\/.*\.d\.ts$/.test(path)
-        : /^(package\.json|README\.md|deploy\/.*|operator\/sandbox\/real\/scripts\/.*\.sh|examples\/.*\.(yaml|json))$/.test(
+        : /^(package\.json|README\.md|deploy\/.*|operator\/sandbox\/real\/scripts\/.*\.sh|operator\/report\/replay\/page\/.*\.(css|js)|examples\/.*\.(yaml|json))$/.test(
             path,
           );
     assert.ok(paths.includes('deploy/chart/Chart.yaml'));
@@ -136,6 +139,10 @@ describe('the installed package', function () {
       const { launch, unschedulable } = JSON.parse(await poolwright(project, line));
       assert.deepEqual([launch.flatMap(({ pods }) => pods).length, unschedulable], [6, []]);
     }
+  });
+
+  it("writes a replay's page, with the files that are not compiled", async () => {
+    assert.equal(await pageFrom(installed(fromTarball)), replayHtml(replay()));
   });
 
   it("compiles the example operator with the user's own zod, and runs the examples of docs/library.md", async () => {

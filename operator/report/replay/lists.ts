@@ -4,8 +4,7 @@ import { inert } from '../inert.js';
 import { dim, red, type Line } from '../lines.js';
 import { firstOf, warningLines } from '../sections.js';
 import { count, groupBy, some } from '../words.js';
-import { whole } from './figures.js';
-import { cell, killedJobs, sideNotes, unschedulableWorkloads } from './workloads.js';
+import { cell, killedColumn, killedJobs, sideNotes, unschedulableWorkloads } from './workloads.js';
 
 export interface List {
   readonly title: string;
@@ -34,12 +33,7 @@ export function alertLists(replay: Replay): List[] {
   const killed = firstOf(
     killedJobs(replay).map((each) => [each] as const),
     'workload',
-    (shown) =>
-      shown.map(([each]) => [
-        red('! '),
-        each.workload,
-        `: ${cell(each, { key: 'jobsKilled', write: whole })}`,
-      ]),
+    (shown) => shown.map(([each]) => [red('! '), each.workload, `: ${cell(each, killedColumn)}`]),
   );
   return [
     ...list(`Unschedulable: ${count(unschedulable.length, 'workload')}`, reasons),

@@ -14,7 +14,7 @@ export const leastRoom = 2000;
 /** At most `room` bytes. Later parts give way to earlier ones. */
 export function replayMarkdown(replay: Replay, room = commentLimit): string {
   const listed = (list: List): string => fenced(list, room / 5);
-  const cautions = alerts(replay).map((alert) => `> ${alert}`);
+  const cautions = alerts(replay).map(({ fact, meaning }) => `> **${fact}** ${meaning}`);
   const blocks = [
     `### ${prose(headline(replay))}`,
     cautions.length > 0 ? `> [!WARNING]\n${cautions.join('\n>\n')}` : '',

@@ -9,18 +9,14 @@ import { unschedulableWorkloads } from './workloads.js';
 export function headline(replay: Replay): string {
   const { trace, before, after } = replay;
   const over = trace.seconds === 1 ? 'Over this second' : `Over these ${period(trace.seconds)}`;
-  const lost = unschedulableWorkloads(replay).filter(({ when }) => when === 'after').length;
-  const but =
-    lost > 0
-      ? `, but left ${count(lost, before?.unschedulable.length ? 'more workload' : 'workload')} unschedulable`
-      : '';
+  const but = workloadChange(replay);
   if (!before) {
     const cost = dollarsLike([after.cost])(after.cost);
     return `${over} the pools would have cost ${cost}, with ${evictions(after.evictions)}${but}.`;
   }
   const dollars = dollarsLike([before.cost, after.cost]);
   const [was, is] = [dollars(before.cost), dollars(after.cost)];
-  if (lost === 0 && totals(replay).every((total) => total.before?.text === total.after.text))
+  if (!but && totals(replay).every((total) => total.before?.text === total.after.text))
     return `${over} the change would have made no difference: ${is} and ${evictions(after.evictions)} either way.`;
   const cost =
     was === is
@@ -29,6 +25,17 @@ export function headline(replay: Replay): string {
         ? `cost ${is} and not ${was}`
         : `raised the cost from ${was} to ${is}`;
   return `${over} the change would have ${cost}, with ${evictionChange(before.evictions, after.evictions)}${but}.`;
+}
+
+function workloadChange(replay: Replay): string {
+  const only = (side: 'before' | 'after'): number =>
+    unschedulableWorkloads(replay).filter(({ when }) => when === side).length;
+  const [lost, gained] = [only('after'), only('before')];
+  if (lost > 0)
+    return `, but left ${count(lost, replay.before?.unschedulable.length ? 'other workload' : 'workload')} unschedulable`;
+  return gained > 0
+    ? `, and run ${count(gained, 'workload')} that ${gained === 1 ? 'was' : 'were'} unschedulable`
+    : '';
 }
 
 const evictions = (number: number): string => (number === 0 ? 'no evictions' : count(number, 'eviction'));
@@ -43,31 +50,36 @@ function evictionChange(before: number, after: number): string {
   return `${change}% ${after < before ? 'fewer' : 'more'} evictions`;
 }
 
+export interface Alert {
+  readonly about: 'unschedulable' | 'jobsKilled';
+  readonly fact: string;
+  readonly meaning: string;
+}
+
 /** What a reader must know before trusting the cost. */
-export function alerts({ before, after }: Replay): string[] {
-  const alert = (of: (side: ReplaySide) => number, noun: string, fate: string, meaning: string): string[] => {
+export function alerts({ before, after }: Replay): Alert[] {
+  const fact = (of: (side: ReplaySide) => number, noun: string, fate: string): string => {
     const [was, is] = [before ? of(before) : 0, of(after)];
-    if (was + is === 0) return [];
+    if (was + is === 0) return '';
     const subject = is === 0 ? `no ${noun}` : count(is, noun);
-    const sentence = before
+    if (before && was === is) return `With or without the change, ${subject} ${fate}.`;
+    return before
       ? `After the change, ${subject} ${fate}, against ${was === 0 ? 'none' : whole(was)} before.`
       : `${subject} ${fate}.`;
-    return [`${sentence} ${meaning}`];
   };
-  return [
-    ...alert(
-      (side) => side.unschedulable.length,
-      'workload',
-      'had pods that no pool could take',
-      'Pods that never run cost nothing, so they make pools look cheaper than they are.',
-    ),
-    ...alert(
-      (side) => side.jobsKilled,
-      'Job pod',
-      'did not get to finish',
-      'A Job pod that is evicted, or loses its machine, loses its work.',
-    ),
+  const all: Alert[] = [
+    {
+      about: 'unschedulable',
+      fact: fact((side) => side.unschedulable.length, 'workload', 'had pods that no pool could take'),
+      meaning: 'Pods that never run cost nothing, so they make pools look cheaper than they are.',
+    },
+    {
+      about: 'jobsKilled',
+      fact: fact((side) => side.jobsKilled, 'Job pod', 'would have been killed'),
+      meaning: 'A Job pod that is evicted, or loses its machine, loses its work.',
+    },
   ];
+  return all.filter((alert) => alert.fact);
 }
 
 export function traceSentence({ trace: { start, seconds, events } }: Replay): string {

@@ -11,7 +11,10 @@ import { cell, disturbedWorkloads, workloadColumns } from './workloads.js';
 export function replayLines(replay: Replay): Line[] {
   const listed = ({ title, lines }: List): Line[] => section(title, lines);
   return paragraphs(
-    [[bold(headline(replay))], ...alerts(replay).map((alert) => [red('! '), alert])],
+    [
+      [bold(headline(replay))],
+      ...alerts(replay).map(({ fact, meaning }) => [red(`! ${fact}`), ` ${meaning}`]),
+    ],
     section('Totals', totalLines(replay)),
     ...alertLists(replay).map(listed),
     section('Disturbed most', workloadLines(replay)),

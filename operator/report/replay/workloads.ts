@@ -25,10 +25,12 @@ export interface Column {
   readonly write: (value: number) => string;
 }
 
+export const killedColumn: Column = { key: 'jobsKilled', label: 'Job pods killed', write: whole };
+
 export const workloadColumns: readonly Column[] = [
   { key: 'evictions', label: 'Evictions', write: whole },
   { key: 'repeatedEvictions', label: 'Repeated', write: whole },
-  { key: 'jobsKilled', label: 'Job pods killed', write: whole },
+  killedColumn,
   { key: 'pendingPodSeconds', label: 'Time pending', write: waited },
 ];
 
@@ -80,7 +82,7 @@ export const sideNotes = {
 } as const;
 
 /** `12 → 7`, or one figure where there is no base or no difference. */
-export function cell({ before, after }: Disturbed, { key, write }: Pick<Column, 'key' | 'write'>): string {
+export function cell({ before, after }: Disturbed, { key, write }: Column): string {
   const [was, is] = [write((before ?? after)[key]), write(after[key])];
   return was === is ? is : `${was} → ${is}`;
 }
