@@ -20,6 +20,7 @@ export interface Chart {
   readonly title: string;
   readonly caption: string;
   readonly unit: 'dollars' | 'count';
+  readonly isLogarithmic?: true;
   /** What the legend says of the intervals in view, while the pointer is on none. */
   readonly summary: 'mean' | 'peak' | 'total';
   readonly panels: readonly Panel[];

@@ -81,7 +81,9 @@ export function chartsOf({ trace, before, after }: Replay): Charts {
     {
       id: 'pending',
       title: 'Pending pods',
-      caption: `The most that waited at once, in each ${interval}.`,
+      caption: `The most that waited at once, in each ${interval}. The scale is logarithmic.`,
+      // All pods wait at a trace's start, which would flatten the rest.
+      isLogarithmic: true,
       unit: 'count',
       summary: 'peak',
       panels: apart('Pending pods', ({ pendingPods }) => pendingPods),

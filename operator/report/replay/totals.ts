@@ -44,7 +44,7 @@ export function totals({ before, after, whatIfs }: Replay): Total[] {
     {
       key: 'evictions',
       label: 'Evictions',
-      meaning: 'Pods that were made to leave their node',
+      meaning: 'Pods moved off their node',
       write: whole,
     },
     {

@@ -14,7 +14,8 @@ const timeSteps = [
   ...[1, 2, 3, 6, 12].map((step) => step * hour),
   ...[1, 2, 4, 7, 14, 28, 91, 364].map((step) => step * day),
 ].sort((a, b) => a - b);
-const wholeSteps = [1, 10, 100, 1e3, 1e4, 1e5, 1e6].flatMap((power) => [power, 2 * power, 5 * power]);
+const powers = [1, 10, 100, 1e3, 1e4, 1e5, 1e6];
+const wholeSteps = powers.flatMap((power) => [power, 2 * power, 5 * power]);
 
 /** @type {{ plot: uPlot, describe: () => void }[]} */
 const drawn = [];
@@ -62,7 +63,7 @@ function styleOf({ colour, shape }) {
   const stroke = () => colourOf(colour);
   const styles = {
     line: { stroke, width: 2 },
-    dashed: { stroke, width: 1, dash: [4 * devicePixelRatio, 3 * devicePixelRatio] },
+    dashed: { stroke, width: 1.25, dash: [4 * devicePixelRatio, 3 * devicePixelRatio] },
     area: { stroke, width: 1, fill: () => `${colourOf(colour)}55` },
     stacked: { width: 0, fill: stroke },
   };
@@ -70,7 +71,7 @@ function styleOf({ colour, shape }) {
 }
 
 /** @param {Chart} chart @returns {uPlot.Axis[]} */
-function axesOf({ unit }) {
+function axesOf({ unit, isLogarithmic }) {
   const common = {
     stroke: () => colourOf('muted'),
     font: `12px ${getComputedStyle(document.body).fontFamily}`,
@@ -90,6 +91,10 @@ function axesOf({ unit }) {
       size: 54,
       space: 36,
       ...(unit === 'count' && { incrs: wholeSteps }),
+      ...(isLogarithmic && {
+        splits: (_plot, _axis, _min, max) => [0, ...powers].filter((tick) => tick <= max),
+        filter: (_, ticks) => ticks,
+      }),
       values: (_, ticks) =>
         ticks.map((tick) =>
           unit === 'dollars' && ticks.every(Number.isInteger)
@@ -181,7 +186,8 @@ function addPanel(parent, chart, panel, highest) {
       legend: { show: false },
       scales: {
         x: { time: false, range: () => [view.min, view.max] },
-        y: { range: () => [0, 1.05 * highest() || 1] },
+        // uPlot's scale 4 is the inverse hyperbolic sine, a logarithm that has a place for 0.
+        y: { distr: chart.isLogarithmic ? 4 : 1, range: () => [0, 1.05 * highest() || 1] },
       },
       axes: axesOf(chart),
       series: [{}, ...layers.map(({ series }) => styleOf(series))],
