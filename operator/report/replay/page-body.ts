@@ -156,7 +156,7 @@ function chartSection(charts: readonly Chart[]): Markup {
           <figcaption>
             <h2>${title}</h2>
             <p class="note">${caption}</p>
-            <button type="button" hidden>Show the whole trace</button>
+            <button type="button" hidden>Zoom out</button>
           </figcaption>
         </figure>`,
     )}
