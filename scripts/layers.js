@@ -9,6 +9,14 @@ const [input, preview, rollout] = ['input', 'preview', 'rollout'].map((it) => `o
 const load = 'gitops/load/';
 const snapshot = 'operator/snapshot/';
 const trace = 'operator/replay/trace/index.js';
+/** The controllers' pure parts. */
+const controllersDecisions = [
+  'drain/drain-plan',
+  'nodeclaim/launch-request',
+  'nodepool/revisions',
+  'planning/actions',
+  'shared/node-changes',
+].map((it) => `operator/controllers/${it}.js`);
 
 /** For each folder, the path prefixes that it may import besides its own. A file belongs to the first that matches. */
 const allowed = {
@@ -32,7 +40,17 @@ const allowed = {
     'operator/sdk/',
   ],
   'operator/record/': [trace, load, snapshot, crds, sdk],
-  'operator/replay/': [input, 'operator/report/words.js', load, ...planner, snapshot, machines, crds],
+  'operator/replay/': [
+    input,
+    'operator/report/words.js',
+    ...controllersDecisions,
+    load,
+    ...planner,
+    snapshot,
+    'operator/cloud/cloud.js',
+    machines,
+    crds,
+  ],
   'operator/preview/': [input, 'operator/report/summary.js', load, ...planner, snapshot, machines, crds],
   'operator/rollout/': ['operator/report/', load, ...planner, snapshot, crds],
   'operator/input/': [
@@ -65,6 +83,7 @@ const parts = {
   'operator/planner/': [
     'index.js',
     'forecast/',
+    'offer.js',
     'plan.js',
     'status/',
     'disruption/',

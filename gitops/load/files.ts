@@ -28,12 +28,17 @@ export function isManifestName(name: string): boolean {
   return /\.(ya?ml|json)$/i.test(name) || name === 'Kustomization';
 }
 
-async function readStream(path: string, stream: AsyncIterable<Buffer>, limit: number): Promise<InputFile> {
+async function readStream(
+  path: string,
+  stream: AsyncIterable<Buffer>,
+  limit: number,
+  fix: string,
+): Promise<InputFile> {
   const chunks: Buffer[] = [];
   let size = 0;
   for await (const chunk of stream) {
     size += chunk.length;
-    if (size > limit) refuseSize(path, limit, 'split it into several files');
+    if (size > limit) refuseSize(path, limit, fix);
     chunks.push(chunk);
   }
   return { path, name: '.', bytes: Buffer.concat(chunks) };
@@ -88,18 +93,22 @@ async function readFolder(root: string): Promise<Folder> {
   return { files, skipped };
 }
 
-/** Reads a file, the YAML and JSON files under a folder, or standard input for `-`. */
-export async function readInput(path: string, limit: number): Promise<Folder & { folder: boolean }> {
+/** Reads a file, the YAML and JSON files under a folder, or standard input for `-`. `fix` is for one over the limit. */
+export async function readInput(
+  path: string,
+  limit: number,
+  fix = 'split it into several files',
+): Promise<Folder & { folder: boolean }> {
   try {
     if (path === '-')
-      return { files: [await readStream('<stdin>', process.stdin, limit)], skipped: [], folder: false };
+      return { files: [await readStream('<stdin>', process.stdin, limit, fix)], skipped: [], folder: false };
     const stats = await stat(path);
     if (stats.isDirectory()) return { ...(await readFolder(path)), folder: true };
-    if (stats.size > limit) refuseSize(path, limit, 'split it into several files');
+    if (stats.size > limit) refuseSize(path, limit, fix);
     // A pipe, as from `<(kustomize build)`, has no size to check beforehand.
     const file = stats.isFile()
       ? { path, name: '.', bytes: await readFile(path) }
-      : await readStream(path, createReadStream(path), limit);
+      : await readStream(path, createReadStream(path), limit, fix);
     return { files: [file], skipped: [], folder: false };
   } catch (error) {
     if (error instanceof InputError) throw error;

@@ -15,6 +15,7 @@ import { declareNode } from './commands/node/flags.js';
 import { declarePlan } from './commands/plan/flags.js';
 import { declareRecord } from './commands/record/flags.js';
 import { declareRelease } from './commands/release/flags.js';
+import { declareReplay } from './commands/replay/flags.js';
 import { declareRestore } from './commands/restore/flags.js';
 import { declareRollout } from './commands/rollout/flags.js';
 import { declareRun } from './commands/run/flags.js';
@@ -38,6 +39,7 @@ export function createProgram(providers: readonly Provider[] = builtIn): Command
   // In the order of `--help`.
   declareDemo(program);
   declarePlan(program);
+  declareReplay(program);
   declareValidate(program, providers);
   declareSnapshot(program);
   declareRecord(program);

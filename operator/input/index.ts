@@ -9,6 +9,6 @@ export { checkFieldTypes } from './field-types.js';
 export { LoadedSnapshot, readInto, titleOf } from './loaded-snapshot.js';
 export { diagnose, Malformed, withoutNulls } from './malformed.js';
 export { requirementProblems } from './requirements.js';
-export { applyManifests, snapshotOf } from './snapshot.js';
+export { applyManifests, defaultCatalogWarning, snapshotOf } from './snapshot.js';
 export { templateProblems } from './templates.js';
 export { addWorkloads, requireWorkloads, type WorkloadFile } from './workloads.js';

@@ -1,18 +1,22 @@
 import type { Catalog } from '../../crds/index.js';
 import type { Manifests } from '../../gitops/load/index.js';
 import { localCatalog } from '../cloud/local/catalog.js';
+import type { Warning } from '../planner/index.js';
 import type { Cluster, Snapshot } from '../snapshot/cluster.js';
 import { readPool } from '../snapshot/pool.js';
 import type { LoadedSnapshot } from './loaded-snapshot.js';
 
+export const defaultCatalogWarning: Warning = {
+  object: 'Catalog',
+  reason: 'DefaultCatalog',
+  message:
+    "None was found, so instance types and prices are the local cloud's invented ones. Give --catalog.",
+};
+
 /** The planner's input. Without a catalog it takes the local cloud's, and adds a warning to `loaded`. */
 export function snapshotOf(loaded: LoadedSnapshot, now: number, given?: Catalog): Snapshot {
   const catalog = given ?? loaded.catalog();
-  if (!catalog) {
-    const message =
-      "None was found, so instance types and prices are the local cloud's invented ones. Give --catalog.";
-    loaded.warnings.push({ object: 'Catalog', reason: 'DefaultCatalog', message });
-  }
+  if (!catalog) loaded.warnings.push(defaultCatalogWarning);
   return { cluster: loaded.cluster, catalog: catalog ?? localCatalog, now: loaded.replayAt ?? now };
 }
 

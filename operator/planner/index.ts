@@ -22,8 +22,13 @@ export { managedNodesOf, roundCost, typeNamed, type ManagedNode } from './fleet/
 export { zoneKeysOf } from './fleet/observed-capacity.js';
 export { isHalted, overridesOf, poolsOf, type Pool } from './fleet/pools.js';
 export { forecast, type Proposal } from './forecast/index.js';
+export { offerOf, type Offer } from './offer.js';
 export type { Mode } from './pass/mode.js';
 export { explainNode, explainPod, explainPool, plan } from './plan.js';
-export { needsSuccessor } from './scheduling/pod-info.js';
+export { feasible } from './scheduling/filters/index.js';
+export type { SchedulingState } from './scheduling/index.js';
+export type { NodeInfo } from './scheduling/node-info.js';
+export { stateOfNodes } from './scheduling/node-infos.js';
+export { needsSuccessor, type PodInfo } from './scheduling/pod-info.js';
 export type * from './step.js';
 export type * from './types.js';

@@ -125,7 +125,7 @@ export class SimulatedCloud {
     const offering = request.offerings[at];
     const { providerID } = this.kubelets.launch(
       { metadata: { name: node }, spec: {} },
-      { ...request, offerings: [offering], startupTaints: [] },
+      { ...request, offerings: [offering] },
     );
     const fault = faultOf(request.template, archOf(offering));
     const machine = {

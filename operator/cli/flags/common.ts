@@ -42,6 +42,17 @@ export const machines = (): Option =>
 export const pathHelp = 'a file, a folder, or - for standard input';
 export const patchesHelp = 'a GitSource whose patches are applied first';
 
+export function takesBase(command: Command): Command {
+  return command
+    .option('--base <ref>', 'the Git commit that holds the templates and pools before the change')
+    .option('--base-path <path>', 'the templates and pools before the change; with --base, their path then')
+    .option('--patches <file>', patchesHelp)
+    .option(
+      '--base-patches <file>',
+      'that GitSource before the change; default: as --base has it, or the same',
+    );
+}
+
 export function readsSnapshot(command: Command, formats?: string[]): Command {
   const snapshot = new Option(
     '--snapshot <file...>',

@@ -31,7 +31,8 @@ import { changeNode } from '../shared/retry.js';
 import { cleanup, orphaned, releasedAs, releaseMachine } from './cleanup.js';
 import { awaitReplacement } from './deleted-by-hand.js';
 import { dismiss, noteCause } from './departure.js';
-import { labelsOf, launch, revisionOf, tagsHashOf } from './launch.js';
+import { labelsOf } from './launch-request.js';
+import { launch, revisionOf, tagsHashOf } from './launch.js';
 import { hasRegistered, isNodeDeleted, lossOf } from './loss.js';
 import { type NodeClaimContext, type NodeClaimOutcome, draining } from './status.js';
 

@@ -1,23 +1,13 @@
 // Launches the machine of a NodeClaim. It launches only one, at whatever point the process is killed and restarted.
-import {
-  byKey,
-  type ClaimStatus,
-  digest,
-  labels,
-  offeringKey,
-  taints,
-  type TemplateSpec,
-} from '../../../crds/index.js';
-import { type LaunchRequest, type LaunchResult, TemplateRejected } from '../../cloud/cloud.js';
+import { byKey, type ClaimStatus, digest, offeringKey, type TemplateSpec } from '../../../crds/index.js';
+import { type LaunchResult, TemplateRejected } from '../../cloud/cloud.js';
 import { messageOf } from '../../sdk/index.js';
 import { readRevision, type Revision } from '../../snapshot/pool.js';
 import type { CachedNodeClaim } from '../shared/caches.js';
 import { listed } from '../shared/causes.js';
 import type { Dependencies } from '../shared/index.js';
+import { launchRequest, type Unhashed } from './launch-request.js';
 import type { NodeClaimContext } from './status.js';
-
-/** The fields of a template that are not hashed, and so may change under a revision. */
-type Unhashed = Pick<TemplateSpec, 'tags' | 'planning'>;
 
 export const tagsHashOf = (tags: TemplateSpec['tags']): string =>
   digest(Object.entries(tags).sort(byKey), 12);
@@ -29,41 +19,6 @@ export function revisionOf(
   if (spec.revision === undefined) return undefined;
   const stored = caches.revisions.get(spec.revision, namespace) ?? missingRevisions.get(spec.revision);
   return stored && readRevision(stored);
-}
-
-export function labelsOf({ spec }: CachedNodeClaim, revision: Revision | undefined): Record<string, string> {
-  return {
-    ...revision?.blueprint.labels,
-    [labels.pool]: spec.pool,
-    [labels.templateHash]: spec.templateHash,
-  };
-}
-
-/** Built from the claim's own revision, so a later edit cannot change what its hash stands for. */
-export function launchRequest(
-  nodeClaim: CachedNodeClaim,
-  revision: Revision,
-  current: Unhashed | undefined,
-): LaunchRequest {
-  const { blueprint, images } = revision;
-  // The token digests this as JSON. Renaming or reordering a key changes the token of every launch in flight.
-  const request = {
-    claim: nodeClaim.metadata.name,
-    offerings: nodeClaim.spec.offerings,
-    template: blueprint.template,
-    images,
-    labels: labelsOf(nodeClaim, revision),
-    taints: [
-      ...blueprint.taints,
-      ...blueprint.startupTaints,
-      { key: taints.unregistered, effect: 'NoSchedule' as const },
-    ],
-  };
-  const token = digest([nodeClaim.metadata.uid, nodeClaim.status?.attempt ?? 0, request], 48);
-  // These two are not hashed, so the revision's copies may be out of date. A commit may change them between a lost
-  // reply and the retry, so they stay out of the token.
-  const { tags, planning } = current ?? blueprint.template;
-  return { ...request, token, template: { ...blueprint.template, tags, planning } };
 }
 
 /** Returns the claim with either a machine or a failure in its status. Any other trouble is thrown, for a retry. */

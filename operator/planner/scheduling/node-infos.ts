@@ -1,5 +1,6 @@
 // The fleet's nodes as the scheduler will see them: open ones as they are, and booting ones as they will be.
 import { labels, type Amounts } from '../../../crds/index.js';
+import type { Cluster } from '../../snapshot/cluster.js';
 import { daemonsFor } from '../../snapshot/daemon.js';
 import type { NodeRecord } from '../../snapshot/node.js';
 import { addAmounts } from '../../snapshot/pod-requests.js';
@@ -8,6 +9,7 @@ import { missingFeaturesOf, staticPodKey } from '../fleet/differences.js';
 import { expectedShape, lastingTaintsOn, predictionFor } from '../fleet/expected.js';
 import type { Fleet } from '../fleet/index.js';
 import type { ManagedNode } from '../fleet/nodes.js';
+import { SchedulingState } from './index.js';
 import type { NodeInfo } from './node-info.js';
 
 const noDaemons: readonly PodRecord[] = [];
@@ -22,19 +24,30 @@ export function nodeInfosOf(fleet: Fleet, abandoned: ReadonlySet<ManagedNode>): 
     abandoned.has(managed) ? [] : (bootingNodeInfo(fleet, managed) ?? []),
   );
   for (const node of cluster.nodes.values())
-    if (!names.has(node.name)) nodeInfos.push(openNodeInfo(fleet, node));
+    if (!names.has(node.name))
+      nodeInfos.push(
+        openNodeInfo(cluster, node, fleet.declaresFeatures ? missingFeaturesOf(fleet, node) : undefined),
+      );
   return nodeInfos;
 }
 
-function openNodeInfo(fleet: Fleet, node: NodeRecord): NodeInfo {
-  const { cluster } = fleet;
+/** The Nodes as they stand, which is all that the scheduler itself sees. Every kubelet is taken to have every feature. */
+export function stateOfNodes(cluster: Cluster): SchedulingState {
+  return new SchedulingState(
+    cluster,
+    [...cluster.nodes.values()].map((node) => openNodeInfo(cluster, node)),
+    [],
+  );
+}
+
+function openNodeInfo(cluster: Cluster, node: NodeRecord, missingFeatures?: readonly string[]): NodeInfo {
   const load = cluster.pods.load(node.name);
   return {
     name: node.name,
     hostname: node.labels[labels.hostname],
     labels: node.labels,
     taints: node.taints,
-    missingFeatures: fleet.declaresFeatures ? missingFeaturesOf(fleet, node) : undefined,
+    missingFeatures,
     volumeLimits: cluster.csiNodes.get(node.name)?.limits ?? noLimits,
     kind: 'open',
     daemons: noDaemons,

@@ -1,5 +1,5 @@
 // What a trace holds. `poolwright record` writes it, and `poolwright replay` reads it; docs/traces.md describes it.
-import type { KubeObject } from '../../../crds/kubernetes.js';
+import type { DeepReadonly, KubeObject } from '../../../crds/kubernetes.js';
 import { snapshotKindOf } from '../../snapshot/kinds/index.js';
 import { all, pickFields, podSpec, volumeClaimSpec, type KeptFields } from '../../snapshot/kinds/trim.js';
 import { namespacedName } from '../../snapshot/metadata.js';
@@ -91,7 +91,10 @@ export const traceKinds: ReadonlyMap<string, TraceKind> = new Map(
 export const scalableKinds: readonly string[] = ['Deployment', 'ReplicaSet', 'StatefulSet'];
 
 /** How `scale` and `delete` name an object: Kind/namespace/name, or Kind/name where it has no namespace. */
-export const referenceTo = ({ kind = '', metadata }: Pick<KubeObject, 'kind' | 'metadata'>): string =>
+export const referenceTo = ({
+  kind = '',
+  metadata,
+}: DeepReadonly<Pick<KubeObject, 'kind' | 'metadata'>>): string =>
   `${kind}/${traceKinds.get(kind)?.isClusterScoped ? metadata.name : namespacedName(metadata)}`;
 
 /**

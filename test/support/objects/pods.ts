@@ -77,7 +77,7 @@ export const deployment = (name: string, replicas: number, options = {}) =>
   podOwner('ReplicaSet', name, { replicas }, options);
 
 export const statefulSet = (name: string, replicas: number, options = {}) =>
-  podOwner('StatefulSet', name, { replicas }, options);
+  podOwner('StatefulSet', name, { replicas, podManagementPolicy: 'Parallel' }, options);
 
 /** It makes its pods once, so each that is evicted is lost. Each runs for `seconds`. `spec` is added to the Job's. */
 export const job = (name: string, parallelism: number, { seconds = 600, spec, ...options } = {}) => ({

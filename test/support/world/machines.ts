@@ -1,6 +1,6 @@
-// The cloud, and what its machines' kubelets report.
-import { formatAmounts, labels, offeringKey } from '../../../crds/index.js';
-import { machineShape, offeringLabels } from '../../../operator/cloud/planning/index.js';
+// The replay's cloud, with faults.
+import { offeringKey } from '../../../crds/index.js';
+import { Machines as SoundMachines } from '../../../operator/replay/model/machines.js';
 import { timestamp } from './store.js';
 
 const notReady = 'node.kubernetes.io/not-ready';
@@ -10,32 +10,24 @@ const second = 1000;
  * Faults: Rejected, Unanswered, NeverJoins, NotReady, FailsLater (two minutes after joining), HalfMemory, NoGpu,
  * NoDriver, TaintStays and DiskFills (15 seconds after it is Ready). pod-status.ts has those that only pods feel.
  */
-export class Machines {
+export class Machines extends SoundMachines {
   /** Every machine ever launched, each with its `node` name, `claim`, `pool`, `reason`, `offering` and `at`. */
   launched = [];
   images = { amd64: 'image-1' };
   /** The attach limits of the CSI drivers that register on each node. */
   drivers = {};
   isSoldOut = () => false;
-  bootSeconds = () => 40;
   /** A fault that does not come from the template. Gets the claim. */
   faultFor = () => undefined;
-  #running = new Map();
 
-  constructor(
-    private store,
-    private catalog,
-  ) {}
-
-  get running() {
-    return [...this.#running.values()];
+  constructor(store, catalog) {
+    super(store, catalog, () => 40);
   }
 
   faultOf(node) {
-    return this.#running.get(node)?.fault;
+    return this.find(node)?.fault;
   }
 
-  /** Returns the claim's new status, if the cloud answers. */
   launch(claim, request) {
     const fault = this.faultFor(claim) ?? /fault: (\w+)/.exec(request.template.userData)?.[1];
     if (fault === 'Unanswered') return undefined;
@@ -47,29 +39,21 @@ export class Machines {
     const soldOut = tried.length > 0 ? tried : undefined;
     if (!offering) return { soldOut, failure: { reason: 'SoldOut', message: 'no capacity' } };
 
-    const { name } = claim.metadata;
-    const { pool, reason, revision, replaces = [] } = claim.spec;
-    const node = name.replace(/-claim$/, '');
-    const machine = { node, claim: name, pool, reason, revision, replaces, offering, request, fault };
-    Object.assign(machine, { at: this.store.now, providerID: `world://${node}` });
-    machine.joinsAt = machine.at + this.bootSeconds(machine) * second;
-    this.launched.push(machine);
-    this.#running.set(node, machine);
-    return { ...offering, soldOut, providerID: machine.providerID };
-  }
-
-  terminate(claim) {
-    const machine = this.running.find((each) => each.claim === claim);
-    if (machine) this.#running.delete(machine.node);
+    const status = super.launch(claim, { ...request, offerings: [offering] });
+    const { reason, revision, replaces = [] } = claim.spec;
+    const machine = this.find(claim.metadata.name);
+    this.launched.push(Object.assign(machine, { reason, revision, replaces, request, fault }));
+    return { ...status, soldOut };
   }
 
   /** Without a fault, heals the machine. */
   setFault(node, fault) {
-    this.#running.get(node).fault = fault;
+    this.find(node).fault = fault;
   }
 
+  /** Its nodes come up step by step, and any step can fail. */
   act() {
-    for (const machine of this.#running.values()) {
+    for (const machine of this.running) {
       if (machine.fault === 'NeverJoins' || !this.store.reached(machine.joinsAt)) continue;
       if (!machine.hasJoined) this.#join(machine);
       this.#report(machine);
@@ -77,23 +61,15 @@ export class Machines {
   }
 
   #join(machine) {
-    const { node: name, offering, request, fault, providerID } = machine;
-    const type = this.catalog.instanceTypes.find((each) => each.name === offering.instanceType);
-    const { capacity, allocatable } = machineShape(type, request.template);
-    const actual = { ...allocatable };
-    if (fault === 'HalfMemory') actual.memory = Math.floor(actual.memory / 2);
-    if (fault === 'NoGpu') delete actual['nvidia.com/gpu'];
-    machine.hasJoined = true;
-    this.store.create({
-      apiVersion: 'v1',
-      kind: 'Node',
-      metadata: {
-        name,
-        labels: { ...offeringLabels(type, offering), ...request.labels, [labels.hostname]: name },
-      },
-      spec: { providerID, taints: [...request.taints, { key: notReady, effect: 'NoSchedule' }] },
-      status: { capacity: formatAmounts(capacity), allocatable: formatAmounts(actual) },
+    const node = this.nodeOf(machine, (allocatable) => {
+      const actual = { ...allocatable };
+      if (machine.fault === 'HalfMemory') actual.memory = Math.floor(actual.memory / 2);
+      if (machine.fault === 'NoGpu') delete actual['nvidia.com/gpu'];
+      return actual;
     });
+    machine.hasJoined = true;
+    const taints = [...node.spec.taints, { key: notReady, effect: 'NoSchedule' }];
+    this.store.create({ ...node, spec: { ...node.spec, taints } });
   }
 
   #fillDisk(name) {
@@ -107,7 +83,7 @@ export class Machines {
     });
   }
 
-  #report({ node: name, fault, joinsAt, request }) {
+  #report({ node: name, fault, joinsAt, revision }) {
     const { store } = this;
     const record = store.cluster.nodes.get(name);
     if (!record) return;
@@ -128,8 +104,9 @@ export class Machines {
     const drivers = Object.entries(this.drivers).map(([name, count]) => ({ name, allocatable: { count } }));
     if (drivers.length > 0 && fault !== 'NoDriver' && store.reached(joinsAt + 15 * second))
       store.put({ apiVersion: 'storage.k8s.io/v1', kind: 'CSINode', metadata: { name }, spec: { drivers } });
-    if (request.startupTaints.length > 0 && fault !== 'TaintStays' && store.reached(joinsAt + 20 * second)) {
-      const lasts = (taint) => !request.startupTaints.some(({ key }) => key === taint.key);
+    const { startupTaints = [] } = store.cluster.revisions.get(revision)?.blueprint ?? {};
+    if (startupTaints.length > 0 && fault !== 'TaintStays' && store.reached(joinsAt + 20 * second)) {
+      const lasts = (taint) => !startupTaints.some(({ key }) => key === taint.key);
       store.patch(node, { spec: { taints: store.get('Node', name).spec.taints.filter(lasts) } });
     }
   }

@@ -1,4 +1,6 @@
-// Knows resources, node selectors, taints, hard spreads, anti-affinity and nominations, and prefers emptier nodes.
+// The tests' own scheduler. The replay's uses the planner's filters, and so could never expose a fault in them.
+// This one knows resources, node selectors, taints, hard spreads, anti-affinity and nominations, and prefers
+// emptier nodes.
 import { barringTaint, matches, matchesAny, tolerates } from '../../../operator/snapshot/selectors.js';
 import { timestamp } from './store.js';
 import { binding, shortName } from './workloads.js';

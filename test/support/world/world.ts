@@ -2,22 +2,16 @@ import assert from 'node:assert/strict';
 import { isDeepStrictEqual } from 'node:util';
 import { annotations, parseDuration, recordNames } from '../../../crds/index.js';
 import { localCatalog } from '../../../operator/cloud/local/catalog.js';
-import { plan } from '../../../operator/planner/index.js';
+import { Controllers, record } from '../../../operator/replay/model/controllers.js';
+import { Loop } from '../../../operator/replay/model/loop.js';
 import { Cluster } from '../../../operator/snapshot/cluster.js';
-import { Controllers, record } from './controllers.js';
 import { Differences } from './differences.js';
 import { Machines } from './machines.js';
 import { Scheduler } from './scheduler.js';
 import { Store, timestamp } from './store.js';
 import { isReady, Workloads } from './workloads.js';
 
-/** More rounds than this at one instant mean that two parts are undoing each other's work. */
-const mostRounds = 100;
-
-/**
- * A cluster in virtual time. The planner is asked only after a change and at its own `lookAgainAt`,
- * so a wake-up that it forgets is a roll that hangs.
- */
+/** A cluster in virtual time: the model of `poolwright replay`, with faults, and with what people do to it. */
 export class World {
   /** Every step, with its time as `at`. */
   steps = [];
@@ -25,18 +19,22 @@ export class World {
   timeline = [];
   /** Called with each step before it is carried out. */
   onStep = () => {};
-  #plannedVersion = -1;
-  #lookAgainAt = 0;
+  #loop;
 
   constructor({ catalog = localCatalog, start = '2026-01-05T12:00:00Z' } = {}) {
     this.catalog = catalog;
     this.store = new Store(Date.parse(start));
-    this.watchedSince = this.now;
     this.cloud = new Machines(this.store, catalog);
     this.differences = new Differences(this.store, this.cloud);
     this.workloads = new Workloads(this.store, this.cloud);
     this.scheduler = new Scheduler(this.store);
     this.controllers = new Controllers(this.store, this.cloud, this.workloads);
+    this.#loop = new Loop({
+      ...{ store: this.store, catalog, gatherMs: 0 },
+      actors: [this.cloud, this.differences, this.controllers, this.workloads, this.scheduler],
+      carryOut: (step) => this.#carryOut(step),
+      onInstant: () => this.#noteInstant(),
+    });
   }
 
   // What people do.
@@ -121,8 +119,7 @@ export class World {
   /** The operator loses all that it did not write down. */
   restart() {
     this.store.cluster = Cluster.of(this.store.all());
-    this.watchedSince = this.now;
-    this.#lookAgainAt = 0;
+    this.#loop.restart();
     return this;
   }
 
@@ -130,46 +127,26 @@ export class World {
 
   /** Takes a duration such as `10m`. */
   run(duration) {
-    this.#runTo(this.now + parseDuration(duration), () => false);
+    this.#loop.runTo(this.now + parseDuration(duration));
     return this;
   }
 
   /** Stops at the first instant after which the condition holds, and fails if none comes in time. */
   runUntil(condition, within = '3h') {
-    const reached = this.#runTo(this.now + parseDuration(within), condition);
+    const reached = this.#loop.runTo(this.now + parseDuration(within), () => condition(this));
     assert.ok(reached, `not within ${within}: ${condition}\n${this.story()}`);
     return this;
   }
 
-  #runTo(end, condition) {
-    for (;;) {
-      this.#settleInstant();
-      if (condition(this)) return true;
-      const next = Math.min(this.store.wakeAt, this.#lookAgainAt);
-      this.store.now = Math.min(next, end);
-      if (next > end) return false;
-    }
+  #carryOut(planned) {
+    const step = { ...planned, at: this.now };
+    this.steps.push(step);
+    this.onStep(step);
+    this.controllers.carryOut(step);
   }
 
-  #settleInstant() {
+  #noteInstant() {
     const { store } = this;
-    for (let round = 0; ; round++) {
-      if (round > mostRounds) assert.fail(`the world never comes to rest\n${this.story()}`);
-      const { version } = store;
-      store.wakeAt = Infinity;
-      for (const part of [this.cloud, this.differences, this.controllers, this.workloads, this.scheduler])
-        part.act();
-      if (store.version !== version) continue;
-      if (version === this.#plannedVersion && this.now < this.#lookAgainAt) break;
-      const step = { ...plan(this.snapshot, 'operate'), at: this.now };
-      assert.ok(step.lookAgainAt > this.now, 'the planner asks to be woken in the past');
-      this.steps.push(step);
-      this.onStep(step);
-      this.#plannedVersion = version;
-      this.#lookAgainAt = step.lookAgainAt;
-      this.controllers.carryOut(step);
-      if (store.version === version) break;
-    }
     const ready = {};
     for (const { labels } of this.pods().filter(isReady)) ready[labels.app] = (ready[labels.app] ?? 0) + 1;
     const draining = this.nodes().flatMap((node) => (node.draining && node.openedAt ? [node.name] : []));
@@ -183,8 +160,8 @@ export class World {
   }
 
   get snapshot() {
-    const { catalog, now, watchedSince } = this;
-    return { cluster: this.store.cluster, catalog, now, watchedSince };
+    const { catalog, now } = this;
+    return { cluster: this.store.cluster, catalog, now, watchedSince: this.#loop.watchedSince };
   }
 
   get step() {

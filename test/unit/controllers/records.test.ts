@@ -1,6 +1,6 @@
 import assert from 'node:assert/strict';
 import { labels, NodeTemplate, taints } from '../../../crds/index.js';
-import { launchRequest } from '../../../operator/controllers/nodeclaim/launch.js';
+import { launchRequest } from '../../../operator/controllers/nodeclaim/launch-request.js';
 import { findStrays } from '../../../operator/controllers/nodeclaim/sweep.js';
 import { Launcher } from '../../../operator/controllers/planning/launcher.js';
 import { EventRecorder } from '../../../operator/controllers/planning/events.js';

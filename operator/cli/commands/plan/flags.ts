@@ -1,12 +1,6 @@
 import { InvalidArgumentError, type Command } from 'commander';
 import { gateNames, parseGate, type Gate } from '../../../report/plan-gates.js';
-import {
-  argumentAfterSnapshots,
-  examples,
-  patchesHelp,
-  pathHelp,
-  readsSnapshot,
-} from '../../flags/common.js';
+import { argumentAfterSnapshots, examples, pathHelp, readsSnapshot, takesBase } from '../../flags/common.js';
 import type { PlanOptions } from './action.js';
 
 function addGates(list: string, earlier: Gate[] = []): Gate[] {
@@ -24,17 +18,10 @@ export function declarePlan(program: Command): void {
   const plan = readsSnapshot(program.command('plan'), ['text', 'markdown', 'json']);
   let lastList = '';
   for (const flag of ['add', 'snapshot']) plan.on(`option:${flag}`, () => (lastList = flag));
-  plan
+  takesBase(plan)
     .description('Show what applying templates and pools would do to the nodes')
     .usage('<path> [options]')
     .argument('[path]', pathHelp)
-    .option('--base <ref>', 'the Git commit that holds the templates and pools before the change')
-    .option('--base-path <path>', 'the templates and pools before the change; with --base, their path then')
-    .option('--patches <file>', patchesHelp)
-    .option(
-      '--base-patches <file>',
-      'that GitSource before the change; default: as --base has it, or the same',
-    )
     .option('--add <file...>', 'workloads that do not exist yet')
     .option('--detailed-exitcode', 'exit with 2 if something changes')
     .option(

@@ -1,0 +1,77 @@
+import { kubeletProblems } from '../../../../gitops/load/index.js';
+import { refuse } from '../../../../gitops/load/problem.js';
+import { localCatalog } from '../../../cloud/local/catalog.js';
+import { defaultCatalogWarning } from '../../../input/index.js';
+import type { Warning } from '../../../planner/types.js';
+import { replay as run } from '../../../replay/index.js';
+import { replayHtml } from '../../../report/replay/html.js';
+import { replayMarkdown } from '../../../report/replay/markdown.js';
+import { replayLines } from '../../../report/replay/text.js';
+import { print, printJson } from '../../output.js';
+import { progressBar } from '../../progress-bar.js';
+import { baseOf, type BaseOptions } from '../../read/base-options.js';
+import { readCatalog } from '../../read/catalog.js';
+import { readPatched, readPatches } from '../../read/patches.js';
+import { checkStandardInput, sourceName } from '../../read/paths.js';
+import { readTrace } from '../../read/trace.js';
+
+export interface ReplayOptions extends BaseOptions {
+  readonly trace: string;
+  readonly catalog?: string;
+  readonly boot: number;
+  readonly podStart: number;
+  readonly interruptions: number;
+  readonly seed: number;
+  readonly output: 'text' | 'markdown' | 'json' | 'html';
+}
+
+export async function replay(path: string, options: ReplayOptions): Promise<void> {
+  checkStandardInput(
+    path,
+    options.trace,
+    options.basePath,
+    options.patches,
+    options.basePatches,
+    options.catalog,
+  );
+  const patch = options.patches === undefined ? undefined : await readPatches(options.patches);
+  const proposal = await readPatched(path, patch, { check: kubeletProblems });
+  if (proposal.pools.length === 0)
+    refuse({ file: sourceName(path) }, 'holds no NodePool of poolwright.dev/v1', 'check the path');
+  const { base, warning, broken } = await baseOf(path, options, patch);
+  if (base?.pools.length === 0 && options.base === undefined)
+    refuse(
+      { file: sourceName(options.basePath ?? '') },
+      'holds no NodePool of poolwright.dev/v1',
+      'check the path',
+    );
+  const catalog = options.catalog === undefined ? undefined : await readCatalog(options.catalog);
+  const trace = await readTrace(options.trace);
+
+  // The commit that adds the first pool, or repairs a broken one, has nothing to be compared with.
+  const hasBase = Boolean(base?.pools.length);
+  const warnings: Warning[] = [...trace.warnings, ...(catalog ? [] : [defaultCatalogWarning])];
+  if (options.base !== undefined && !hasBase) {
+    const why = broken
+      ? `It is not valid (${broken.message.split('\n')[0] ?? ''})`
+      : 'It has no pool at that path';
+    const message = `${why}, so only the change is replayed.`;
+    warnings.push({ object: `Base ${options.base}`, reason: warning?.reason ?? 'BasePathMissing', message });
+  }
+
+  const { boot: bootSeconds, podStart: podStartSeconds, interruptions: interruptionRate, seed } = options;
+  const bar = progressBar('Replaying');
+  let result;
+  try {
+    result = run({
+      ...{ trace, proposal, base: hasBase ? base : undefined, catalog: catalog ?? localCatalog, warnings },
+      whatIfs: { bootSeconds, podStartSeconds, interruptionRate, seed },
+      onProgress: bar.update,
+    });
+  } finally {
+    bar.end();
+  }
+  if (options.output === 'text') print(replayLines(result));
+  else if (options.output === 'json') printJson(result);
+  else process.stdout.write(options.output === 'html' ? await replayHtml(result) : replayMarkdown(result));
+}

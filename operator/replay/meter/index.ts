@@ -1,0 +1,149 @@
+// Measures a replay from the outside, by what happens to pods and machines. It changes nothing.
+import type { Catalog } from '../../../crds/index.js';
+import { offerOf, type Offer, type Step } from '../../planner/index.js';
+import { sum } from '../../snapshot/collections.js';
+import { addAmounts } from '../../snapshot/pod-requests.js';
+import { isPending, type PodRecord } from '../../snapshot/pod.js';
+import type { Machine, Machines } from '../model/machines.js';
+import { controllerOf, type Pod } from '../model/objects.js';
+import type { Store } from '../model/store.js';
+import type { Pods } from '../model/workloads/pods.js';
+import type { ReplaySide, WorkloadTotals } from '../types.js';
+import { Disturbances } from './disturbances.js';
+import { Exposure } from './exposure.js';
+import { rounded, Series } from './series.js';
+
+export interface Measured {
+  readonly store: Store;
+  readonly catalog: Catalog;
+  readonly machines: Machines;
+  readonly pods: Pods;
+}
+
+export class Meter {
+  readonly #start: number;
+  readonly #series: Series;
+  readonly #disturbances = new Disturbances();
+  readonly #exposure = new Exposure();
+  /** Workload pods by uid: those that wait for a node, and those that have one and are not on their way out. */
+  readonly #pending = new Map<string, { readonly pod: Pod; readonly since: number }>();
+  readonly #placed = new Map<string, PodRecord>();
+  readonly #requests: Record<string, number> = {};
+  /** Absent once a DaemonSet has changed what is left of a node. */
+  #offer: Offer | undefined;
+  #hasDemandChanged = false;
+  #launches = 0;
+  /** What has held since the last instant. */
+  #held = { since: 0, pods: 0, pending: 0, lowerBound: 0, exposed: undefined as number | undefined };
+  readonly #integrals = { pods: 0, exposed: 0, replicatedMs: 0 };
+
+  constructor(
+    private readonly measured: Measured,
+    private readonly lengthMs: number,
+  ) {
+    const { store, machines, pods } = measured;
+    this.#start = store.now;
+    this.#series = new Series(lengthMs);
+    store.watch('Pod', (pod, { isGone }) => this.#follow(pod, isGone));
+    store.watch('DaemonSet', () => (this.#offer = undefined));
+    machines.onLaunch = () => this.#launches++;
+    machines.onEnd = (machine) => this.#bill(machine);
+    pods.onDisrupted = (pod) => {
+      if (!this.#placed.has(pod.metadata.uid!)) return;
+      this.#disturbances.evicted(pod, this.#now);
+      this.#series.countEviction(this.#now);
+    };
+  }
+
+  /** Call it once all that happens at an instant has happened. */
+  read(): void {
+    const { store, catalog } = this.measured;
+    const { since, pods, exposed } = this.#held;
+    const ms = this.#now - since;
+    this.#series.hold(this.#held, since, this.#now);
+    this.#integrals.pods += pods * ms;
+    this.#integrals.exposed += (exposed ?? 0) * ms;
+    if (exposed !== undefined) this.#integrals.replicatedMs += ms;
+
+    const isStale = this.#hasDemandChanged || !this.#offer;
+    const offer = (this.#offer ??= offerOf({ cluster: store.cluster, catalog, now: store.now }));
+    this.#hasDemandChanged = false;
+    this.#held = {
+      since: this.#now,
+      pods: this.#placed.size,
+      pending: this.#pending.size,
+      lowerBound: isStale ? offer.lowerBound(this.#requests) : this.#held.lowerBound,
+      exposed: this.#exposure.share((pool) => offer.zonesOf(pool)),
+    };
+  }
+
+  noteUnschedulable({ unschedulable }: Step): void {
+    const { store } = this.measured;
+    for (const { pod, message } of unschedulable) {
+      const record = store.cluster.pods.get(pod);
+      if (record && !record.node) this.#disturbances.refused(store.objectOf(record), message);
+    }
+  }
+
+  /** Call it once, at the end of the trace. */
+  result(): Omit<ReplaySide, 'interruptions'> {
+    this.read();
+    for (const machine of this.measured.machines.running) this.#bill(machine);
+    for (const { pod, since } of this.#pending.values()) this.#disturbances.waited(pod, this.#now - since);
+    const { pods, exposed, replicatedMs } = this.#integrals;
+    const workloads = this.#disturbances.totals();
+    const total = (field: Exclude<keyof WorkloadTotals, 'kind' | 'name'>): number =>
+      rounded(
+        sum(workloads, (it) => it[field]),
+        3,
+      );
+    return {
+      cost: this.#series.total('cost'),
+      lowerBound: this.#series.total('lowerBound'),
+      launches: this.#launches,
+      evictions: total('evictions'),
+      repeatedEvictions: total('repeatedEvictions'),
+      jobsKilled: total('jobsKilled'),
+      meanPods: rounded(pods / (this.lengthMs || 1), 3),
+      pendingPodSeconds: total('pendingPodSeconds'),
+      exposedShare: rounded(exposed / (replicatedMs || 1), 4),
+      series: this.#series.samples(),
+      workloads,
+      unschedulable: this.#disturbances.unschedulable(),
+    };
+  }
+
+  get #now(): number {
+    return this.measured.store.now - this.#start;
+  }
+
+  #bill(machine: Machine): void {
+    this.#series.bill(machine, machine.at - this.#start, this.#now);
+  }
+
+  #follow(pod: Pod, isGone: boolean): void {
+    const { store } = this.measured;
+    const uid = pod.metadata.uid!;
+    const record = isGone ? undefined : store.recordOf(pod);
+
+    const waiting = this.#pending.get(uid);
+    const waits = record !== undefined && isPending(record);
+    if (waits && !waiting) this.#pending.set(uid, { pod, since: this.#now });
+    if (waiting && !waits) {
+      this.#pending.delete(uid);
+      this.#disturbances.waited(pod, this.#now - waiting.since);
+    }
+
+    const was = this.#placed.get(uid);
+    const is = record?.role === 'workload' && record.node && !record.terminating ? record : undefined;
+    const changed = is ?? was;
+    if (!changed || (is && was)) return;
+    if (is) this.#placed.set(uid, is);
+    else this.#placed.delete(uid);
+    if (!is) this.#disturbances.left(pod);
+    addAmounts(this.#requests, changed.requests, is ? 1 : -1);
+    this.#hasDemandChanged = true;
+    if (controllerOf(pod) && !changed.runsToCompletion)
+      this.#exposure.set(pod.workload!, uid, is && store.cluster.nodes.get(is.node!));
+  }
+}

@@ -1,0 +1,65 @@
+// A cluster in virtual time, with the real planner in it. The planner's own tests run on the same parts, and add faults.
+import type { Catalog } from '../../../crds/index.js';
+import type { Manifests } from '../../../gitops/load/index.js';
+import type { Step } from '../../planner/index.js';
+import type { Trace } from '../trace/index.js';
+import type { WhatIfs } from '../types.js';
+import { Controllers } from './controllers.js';
+import { Interruptions } from './interruptions.js';
+import { Loop } from './loop.js';
+import { Machines } from './machines.js';
+import type { Stored } from './objects.js';
+import { Player } from './player.js';
+import { Scheduler } from './scheduler/index.js';
+import { Store } from './store.js';
+import { Volumes } from './volumes.js';
+import { Workloads } from './workloads/index.js';
+
+/** The operator too waits about this long for further changes before it plans. */
+const gatherMs = 1000;
+
+export interface ModelOptions {
+  readonly trace: Trace;
+  readonly manifests: Manifests;
+  readonly catalog: Catalog;
+  readonly whatIfs: WhatIfs;
+}
+
+/** It begins with the pools, and with no node. */
+export class Model {
+  readonly store: Store;
+  readonly machines: Machines;
+  readonly interruptions: Interruptions;
+  readonly workloads: Workloads;
+  readonly loop: Loop;
+  onStep: (step: Step) => void = () => undefined;
+  onInstant: () => void = () => undefined;
+
+  constructor({ trace, manifests, catalog, whatIfs }: ModelOptions) {
+    const store = (this.store = new Store(trace.start));
+    const machines = (this.machines = new Machines(store, catalog, () => whatIfs.bootSeconds));
+    const workloads = (this.workloads = new Workloads(store, whatIfs.podStartSeconds * 1000));
+    this.interruptions = new Interruptions(store, machines, whatIfs);
+    const controllers = new Controllers(store, machines, workloads);
+    const volumes = new Volumes(store);
+    const player = new Player(store, workloads, trace);
+    this.loop = new Loop({
+      ...{ store, catalog, gatherMs },
+      actors: [
+        player,
+        machines,
+        this.interruptions,
+        controllers,
+        workloads,
+        volumes,
+        new Scheduler(store, volumes),
+      ],
+      carryOut: (step) => {
+        this.onStep(step);
+        controllers.carryOut(step);
+      },
+      onInstant: () => this.onInstant(),
+    });
+    for (const { object } of [...manifests.templates, ...manifests.pools]) store.create(object as Stored);
+  }
+}

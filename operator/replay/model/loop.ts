@@ -1,0 +1,73 @@
+import type { Catalog } from '../../../crds/index.js';
+import { plan, type Step } from '../../planner/index.js';
+import type { Actor } from './reconciler.js';
+import type { Store } from './store.js';
+
+/** More passes than this at one instant mean that the planner and an actor are undoing each other's work. */
+const mostPasses = 100;
+
+export interface LoopOptions {
+  readonly store: Store;
+  readonly catalog: Catalog;
+  /** They act in this order, until none has anything left to do. */
+  readonly actors: readonly Actor[];
+  /** How long after a change the planner is asked. */
+  readonly gatherMs: number;
+  readonly carryOut: (step: Step) => void;
+  /** Called once all that happens at an instant has happened. */
+  readonly onInstant: () => void;
+}
+
+/**
+ * Virtual time. It jumps from one deadline to the next, so an hour in which nothing happens costs nothing. The planner
+ * is asked only after a change and at its own `lookAgainAt`, so a wake-up that it forgets is a roll that hangs.
+ */
+export class Loop {
+  watchedSince: number;
+  #plannedVersion = -1;
+  #passAt = 0;
+
+  constructor(private readonly options: LoopOptions) {
+    this.watchedSince = options.store.now;
+  }
+
+  /** As when the operator starts again. */
+  restart(): void {
+    this.watchedSince = this.options.store.now;
+    this.#passAt = 0;
+  }
+
+  /** Stops after the first instant at which the condition holds, and returns whether one came. */
+  runTo(end: number, condition: () => boolean = () => false): boolean {
+    const { store, onInstant } = this.options;
+    for (;;) {
+      this.#settle();
+      onInstant();
+      if (condition()) return true;
+      const next = Math.min(store.wakeAt, this.#passAt);
+      store.now = Math.min(next, end);
+      if (next > end) return false;
+    }
+  }
+
+  #settle(): void {
+    const { store, catalog, actors, gatherMs, carryOut } = this.options;
+    const { now } = store;
+    for (let passes = 0; passes < mostPasses;) {
+      const { version } = store;
+      store.wakeAt = Infinity;
+      for (const actor of actors) actor.act();
+      if (store.version !== version) continue;
+      if (version !== this.#plannedVersion) this.#passAt = Math.min(this.#passAt, now + gatherMs);
+      if (now < this.#passAt) return;
+      const step = plan({ cluster: store.cluster, catalog, now, watchedSince: this.watchedSince }, 'operate');
+      if (step.lookAgainAt <= now) throw new Error('The planner asks to be woken in the past.');
+      passes++;
+      this.#plannedVersion = version;
+      this.#passAt = step.lookAgainAt;
+      carryOut(step);
+      if (store.version === version) return;
+    }
+    throw new Error('The planner never comes to rest.');
+  }
+}

@@ -1,0 +1,101 @@
+// kube-scheduler with its default profile. The filters are the planner's own, and the scores are in scores.ts.
+import { feasible, stateOfNodes, type NodeInfo, type PodInfo } from '../../../planner/index.js';
+import type { PodRecord } from '../../../snapshot/pod.js';
+import { timestamp } from '../objects.js';
+import type { Actor } from '../reconciler.js';
+import type { Store } from '../store.js';
+import type { Volumes } from '../volumes.js';
+import { binding } from '../workloads/pods.js';
+import { Scores } from './scores.js';
+
+/** A change of one of these may let a pod be placed. */
+const watchedKinds = [
+  'Pod',
+  'Node',
+  'CSINode',
+  'PersistentVolumeClaim',
+  'PersistentVolume',
+  'StorageClass',
+  'Namespace',
+];
+
+/** In a large cluster the scheduler stops looking once it has found this many nodes for a pod. */
+const nodesToFind = (nodes: number): number =>
+  Math.max(100, Math.floor((nodes * Math.max(5, 50 - Math.floor(nodes / 125))) / 100));
+
+/** A pod that was steered to a node has that room reserved, which comes to the same as going first. */
+const queueOrder = (a: PodRecord, b: PodRecord): number =>
+  b.priority - a.priority ||
+  Number(!a.nominatedNode) - Number(!b.nominatedNode) ||
+  Number(a.uid) - Number(b.uid);
+
+export class Scheduler implements Actor {
+  #hasNews = false;
+  /** Each search begins where the last one stopped. */
+  #nextNode = 0;
+
+  constructor(
+    private readonly store: Store,
+    private readonly volumes: Volumes,
+  ) {
+    for (const kind of watchedKinds) store.watch(kind, () => (this.#hasNews = true));
+  }
+
+  act(): void {
+    const { store } = this;
+    if (!this.#hasNews) return;
+    this.#hasNews = false;
+    const waiting = [...store.cluster.pods.unbound()].filter(({ gated }) => !gated).sort(queueOrder);
+    if (waiting.length === 0) return;
+
+    // The state reads the cluster as it goes, so nothing is written until every pod has had its turn.
+    const state = stateOfNodes(store.cluster);
+    const nodeInfos = [...state.nodeInfos];
+    const scores = new Scores(state, (pod) => store.objectOf(pod).spec);
+    const refused: PodRecord[] = [];
+    let lastRefused: PodInfo | undefined;
+    for (const pod of waiting) {
+      const podInfo = state.podInfos.of(pod);
+      const fits = (nodeInfo: NodeInfo): boolean => feasible(state, podInfo, nodeInfo);
+      const isLikeLast = podInfo.class === lastRefused?.class && podInfo.size === lastRefused.size;
+      const nominated = state.nodeInfo(pod.nominatedNode ?? '');
+      const found =
+        isLikeLast || podInfo.volumes.problem
+          ? []
+          : nominated && fits(nominated)
+            ? [nominated]
+            : this.#find(nodeInfos, fits);
+      if (found.length === 0) refused.push(pod);
+      else scores.place(podInfo, scores.best(podInfo, found)[0]!);
+      if (!podInfo.volumes.problem) lastRefused = found.length === 0 ? podInfo : undefined;
+    }
+
+    for (const { podInfo, nodeInfo, volumes } of state.placements) {
+      const pod = store.objectOf(podInfo.pod);
+      const { spec, status } = binding(nodeInfo.name, store.now);
+      this.volumes.bind(pod, nodeInfo.name, volumes);
+      store.patch(pod, { spec, status: { ...status, nominatedNodeName: null } });
+    }
+    for (const pod of refused) if (pod.refusedSince === undefined || pod.nominatedNode) this.#refuse(pod);
+  }
+
+  #find(nodeInfos: readonly NodeInfo[], fits: (nodeInfo: NodeInfo) => boolean): NodeInfo[] {
+    const found: NodeInfo[] = [];
+    const enough = nodesToFind(nodeInfos.length);
+    for (let seen = 0; seen < nodeInfos.length && found.length < enough; seen++) {
+      this.#nextNode = (this.#nextNode + 1) % nodeInfos.length;
+      const nodeInfo = nodeInfos[this.#nextNode]!;
+      if (fits(nodeInfo)) found.push(nodeInfo);
+    }
+    return found;
+  }
+
+  #refuse(pod: PodRecord): void {
+    const { store } = this;
+    const lastTransitionTime = timestamp(pod.refusedSince ?? store.now);
+    const conditions = [
+      { type: 'PodScheduled', status: 'False', reason: 'Unschedulable', lastTransitionTime },
+    ];
+    store.patch(store.objectOf(pod), { status: { phase: 'Pending', conditions, nominatedNodeName: null } });
+  }
+}
