@@ -28,7 +28,9 @@ export function resume(file: string, content: Buffer): Resumed | undefined {
   // Lines after the header's end count too, as a host that crashes may have stored them and not the header.
   const lines = text.slice(first.length + 1, text.lastIndexOf('\n') + 1);
   const { state, lastAt } = RecordedState.parse(file, headerLine(header.start, traceLimits.seconds) + lines);
-  return { state, seconds: Math.max(header.seconds, lastAt), bytes: content.lastIndexOf('\n') + 1 };
+  // More digits, as in a line that was edited, might not fit the header.
+  const seconds = Math.ceil(Math.max(header.seconds, lastAt) * 10) / 10;
+  return { state, seconds, bytes: content.lastIndexOf('\n') + 1 };
 }
 
 /** A header with a mistake, such as a newer version, keeps the reader's message. */

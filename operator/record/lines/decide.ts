@@ -35,9 +35,10 @@ export function linesFor(seen: Observation, around: Surroundings): Change[] {
   if (!isSameObject(recorded.object, object))
     return [...deletion(recorded.object, around), ...firstLines(seen, object, around)];
   if (recorded.hasFinished) return [];
-  if (!run) return difference(recorded.object, asRecorded(seen, object, recorded.object, around));
-  const runsFor = runTime(seen, recorded.object, run, recorded.since, around);
-  return runsFor === undefined ? deletion(recorded.object, around) : [{ apply: recorded.object, runsFor }];
+  const present = asRecorded(seen, object, recorded.object, around);
+  if (!run) return difference(recorded.object, present);
+  const runsFor = runTime(seen, present, run, recorded.since, around);
+  return runsFor === undefined ? deletion(present, around) : [{ apply: present, runsFor }];
 }
 
 /** What has finished is not deleted, as it may start later in a replay and must not be cut short. */

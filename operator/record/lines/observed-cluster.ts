@@ -32,6 +32,8 @@ export class ObservedCluster {
     if (!known) return;
     this.#unlink(known);
     if (known.object) this.#changed.set(uid, { ...known, isDeleted: true });
+    const { owner = '' } = known;
+    if (!this.#byUid.has(owner) && !this.#changed.has(owner)) this.#runs.delete(owner);
   }
 
   get hasChanges(): boolean {

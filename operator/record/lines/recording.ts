@@ -15,8 +15,8 @@ const isVolume = (reference: string): boolean => kindOf(reference) === 'Persiste
 export class Recording {
   readonly #cluster = new ObservedCluster();
   readonly #onLeftOut: (reference: string, cause: string) => void;
-  /** The uids of Jobs and pods that had ended, unrecorded, when this recorder started. */
-  readonly #endedBefore = new Set<string>();
+  /** The uids of Jobs and pods that get no more lines: their end is recorded, or came before this recorder started. */
+  readonly #ended = new Set<string>();
   readonly #leftOut = new Set<string>();
   #hasCaughtUp = false;
 
@@ -69,8 +69,10 @@ export class Recording {
   #linesFor(seen: Observation, around: Surroundings): Change[] {
     const recorded = around.recorded.get(seen.reference);
     const isRecorded = recorded !== undefined && isSameObject(recorded.object, seen.object);
-    if (!this.#hasCaughtUp && seen.run && !isRecorded) this.#endedBefore.add(seen.uid);
-    if (!this.#endedBefore.has(seen.uid)) return linesFor(seen, around);
+    const isOver = this.#ended.has(seen.uid) || (!this.#hasCaughtUp && seen.run && !isRecorded);
+    if (seen.run && this.#cluster.get(seen.reference)?.uid === seen.uid) this.#ended.add(seen.uid);
+    else this.#ended.delete(seen.uid);
+    if (!isOver) return linesFor(seen, around);
     return recorded ? linesForGone(recorded, around) : [];
   }
 }
