@@ -92,7 +92,9 @@ export class ObservedCluster {
 function settled(known: Observation | undefined, seen: Observation, now: number): Observation {
   if (known?.object && known.isDeleted && !known.run) return { ...seen, isDeleted: true, run: undefined };
   const run = known?.run ?? (seen.run && { ...seen.run, endedAt: seen.run.endedAt ?? now });
-  return run ? { ...seen, run } : seen;
+  if (!run) return seen;
+  // A Job that is deleted may orphan its finished pods, whose work the trace has already.
+  return known && !known.object ? { ...seen, run, object: undefined } : { ...seen, run };
 }
 
 function inner<T>(maps: Map<string, Map<string, T>>, key: string): Map<string, T> {
