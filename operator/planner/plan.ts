@@ -140,6 +140,7 @@ export function decide(
     memory: withinLimit(decisions.memory),
     // Last, as every question above may have named a deadline.
     lookAgainAt: clock.nextPassAt,
+    rotation: clock.rotation,
   };
   return { step, view };
 }

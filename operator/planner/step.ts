@@ -94,4 +94,9 @@ export interface Step {
   readonly memory: Memory;
   /** When time alone could change the answer. */
   readonly lookAgainAt: number;
+  /**
+   * Set where the search for savings takes a pool's nodes in turns, which `lookAgainAt` includes. Once nothing has
+   * changed for `lastsMs`, it has tried them all, and no pass before `otherwiseAt` can find anything new.
+   */
+  readonly rotation?: { readonly lastsMs: number; readonly otherwiseAt: number };
 }

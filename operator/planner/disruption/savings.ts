@@ -84,7 +84,8 @@ function groupsToTry(
   const others = ranked.slice(mostSingles);
   const turn = Math.floor(clock.now / rotationMs);
   const from = (turn * mostSingles) % Math.max(1, others.length);
-  if (others.length > mostSingles) clock.wakeAt((turn + 1) * rotationMs);
+  if (others.length > mostSingles)
+    clock.wakeForTurn((turn + 1) * rotationMs, Math.ceil(others.length / mostSingles) * rotationMs);
   const inTurn = [...others.slice(from), ...others.slice(0, from)].slice(0, mostSingles);
   return [...groups, ...[...ranked.slice(0, mostSingles), ...inTurn].map((managed) => [managed])];
 }

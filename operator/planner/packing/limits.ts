@@ -14,6 +14,11 @@ export class Limits {
     return new Limits(this.#left);
   }
 
+  /** Equal for equal limits. */
+  get id(): string {
+    return JSON.stringify([...this.#left]);
+  }
+
   /** The resources that some pool limits, besides the number of nodes. */
   get resources(): string[] {
     return [...new Set([...this.#left.values()].flatMap((left) => Object.keys(left)))]

@@ -17,6 +17,7 @@ import type { DaemonLoad } from '../scheduling/launch-option.js';
 import { mergeTail } from './merge.js';
 import type { OptionSet } from '../options/option-set.js';
 import { Packer } from './packer.js';
+import { packOnce } from './recent.js';
 import { refine } from './lp/index.js';
 import { PackingContext, type Goal } from './context.js';
 
@@ -41,7 +42,7 @@ export function pack(
   allowed: ReadonlyMap<PodInfo, OptionSet>,
   settings: PackingSettings,
 ): Bin[] {
-  const { launchOptions, limits } = settings;
+  const { launchOptions } = settings;
   const dimensions = new Dimensions(allowed.keys());
   const loads = launchOptions.cached('daemon loads', () => [
     ...new Set(launchOptions.all.map((option) => option.daemons)),
@@ -58,7 +59,7 @@ export function pack(
   );
 
   const sizes = new Map<string, Float64Array>();
-  let waiting = [...allowed].map(([podInfo, set]): Item => {
+  const items = [...allowed].map(([podInfo, set]): Item => {
     const size = memo(sizes, podInfo.volumes.shared.length > 0 ? podInfo.pod.name : podInfo.size, () =>
       dimensions.sizeOf(podInfo),
     );
@@ -70,7 +71,19 @@ export function pack(
       podGroup: undefined,
     };
   });
+  const packAll = (): Bin[] => packTiers(items, dimensions, daemons, settings);
+  const isPlain = [...colocations.values()].every((rules) => rules === noColocationRules);
+  return isPlain ? packOnce(items, dimensions, settings, packAll) : packAll();
+}
 
+function packTiers(
+  all: readonly Item[],
+  dimensions: Dimensions,
+  daemons: ReadonlyMap<DaemonLoad, readonly ColocationRules[]>,
+  settings: PackingSettings,
+): Bin[] {
+  const { launchOptions, limits } = settings;
+  let waiting = all;
   const bins: Bin[] = [];
   const started = new Set<ColocationRules['countedBy'][number]>();
   for (const tier of settings.tiers) {

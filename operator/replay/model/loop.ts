@@ -26,6 +26,8 @@ export class Loop {
   watchedSince: number;
   #plannedVersion = -1;
   #passAt = 0;
+  /** The last pass that had news, which is a change or a deadline, and the next deadline. */
+  #news = { at: 0, next: 0 };
 
   constructor(private readonly options: LoopOptions) {
     this.watchedSince = options.store.now;
@@ -63,11 +65,19 @@ export class Loop {
       const step = plan({ cluster: store.cluster, catalog, now, watchedSince: this.watchedSince }, 'operate');
       if (step.lookAgainAt <= now) throw new Error('The planner asks to be woken in the past.');
       passes++;
-      this.#plannedVersion = version;
-      this.#passAt = step.lookAgainAt;
+      this.#scheduleAfter(step, version);
       carryOut(step);
       if (store.version === version) return;
     }
     throw new Error('The planner never comes to rest.');
+  }
+
+  /** The search for savings would go round the same nodes for ever. Once round is enough. */
+  #scheduleAfter({ lookAgainAt, rotation }: Step, version: number): void {
+    const { now } = this.options.store;
+    const hadNews = version !== this.#plannedVersion || now >= this.#news.next;
+    this.#news = { at: hadNews ? now : this.#news.at, next: rotation?.otherwiseAt ?? lookAgainAt };
+    this.#plannedVersion = version;
+    this.#passAt = rotation && now < this.#news.at + rotation.lastsMs ? lookAgainAt : this.#news.next;
   }
 }

@@ -36,7 +36,7 @@ export function declareReplay(program: Command): void {
   takesBase(replay)
     .option('--catalog <file>', 'instance types and prices, or a snapshot file that holds them')
     .addOption(whatIf('--boot <duration>', 'from a launch until its node is Ready', seconds, '60s'))
-    .addOption(whatIf('--pod-start <duration>', 'how long a pod takes to start, and to stop', seconds, '2s'))
+    .addOption(whatIf('--pod-start <duration>', 'how long a pod takes to start, and to stop', seconds, '0s'))
     .addOption(whatIf('--interruptions <percent>', 'spot machines taken back in a day', rate, '0%'))
     .addOption(whatIf('--seed <number>', 'picks the machines that are taken back', wholeNumber, '1'))
     .addOption(output(['text', 'markdown', 'json', 'html']))
