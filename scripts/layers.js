@@ -24,6 +24,7 @@ const allowed = {
   'operator/cli/': [
     'operator/record/',
     'operator/replay/index.js',
+    'operator/replay/types.js',
     trace,
     preview,
     rollout,

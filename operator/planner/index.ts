@@ -29,6 +29,6 @@ export { feasible } from './scheduling/filters/index.js';
 export type { SchedulingState } from './scheduling/index.js';
 export type { NodeInfo } from './scheduling/node-info.js';
 export { stateOfNodes } from './scheduling/node-infos.js';
-export { needsSuccessor, type PodInfo } from './scheduling/pod-info.js';
+export { hasProblem, needsSuccessor, type PodInfo } from './scheduling/pod-info.js';
 export type * from './step.js';
 export type * from './types.js';

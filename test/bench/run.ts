@@ -1,4 +1,4 @@
-// npm run bench -- [CATALOG.json] [--karpenter OUTPUT] [--chart FILE.svg] [--only NAME,NAME]
+// npm run bench -- [CATALOG.json] [--karpenter OUTPUT] [--chart FILE.svg] [--only NAME,NAME] [--trace FILE]...
 //                  [--scale FRACTION] [--peers NAME,NAME] [--nodes COUNT] [--churn MINUTES] [--node-flags=FLAGS]
 import { readFileSync } from 'node:fs';
 import { cpus } from 'node:os';
@@ -8,6 +8,7 @@ import { consolidation, packing } from './cost.js';
 import { incremental, roll, tenfold } from './growth.js';
 import { loading } from './loading.js';
 import { catalogSchema } from './product.js';
+import { replay } from './replay.js';
 import { contestants } from './sdk/contestants.js';
 import { converge } from './sdk/converge.js';
 import { memory } from './sdk/memory.js';
@@ -26,6 +27,7 @@ const benchmarks = {
   roll,
   loading,
   steering,
+  replay,
   ...sdk,
 };
 /** These take half an hour, and run only when they are named. */
@@ -37,6 +39,7 @@ const { values, positionals } = parseArgs({
     karpenter: { type: 'string' },
     chart: { type: 'string' },
     only: { type: 'string' },
+    trace: { type: 'string', multiple: true },
     scale: { type: 'string', default: '1' },
     peers: { type: 'string' },
     nodes: { type: 'string', default: '500' },
@@ -57,7 +60,11 @@ function choose(what, given, known) {
 }
 
 const only = values.only?.split(',').flatMap((name) => (name === 'sdk' ? Object.keys(sdk) : name));
-const names = choose('benchmark', only ?? Object.keys(benchmarks), Object.keys(all));
+const names = choose(
+  'benchmark',
+  only ?? (values.trace ? ['replay'] : Object.keys(benchmarks)),
+  Object.keys(all),
+);
 const [ours, ...allPeers] = contestants;
 const peers = choose(
   'peer',

@@ -1,6 +1,6 @@
 // A cluster in virtual time, with the real planner in it. The planner's own tests run on the same parts, and add faults.
 import type { Catalog } from '../../../crds/index.js';
-import type { Manifests } from '../../../gitops/load/index.js';
+import type { DeepReadonly, KubeObject } from '../../../crds/kubernetes.js';
 import type { Step } from '../../planner/index.js';
 import type { Trace } from '../trace/index.js';
 import type { WhatIfs } from '../types.js';
@@ -20,7 +20,8 @@ const gatherMs = 1000;
 
 export interface ModelOptions {
   readonly trace: Trace;
-  readonly manifests: Manifests;
+  /** The NodeTemplates and NodePools. */
+  readonly objects: readonly DeepReadonly<KubeObject>[];
   readonly catalog: Catalog;
   readonly whatIfs: WhatIfs;
 }
@@ -35,14 +36,14 @@ export class Model {
   onStep: (step: Step) => void = () => undefined;
   onInstant: () => void = () => undefined;
 
-  constructor({ trace, manifests, catalog, whatIfs }: ModelOptions) {
+  constructor({ trace, objects, catalog, whatIfs }: ModelOptions) {
     const store = (this.store = new Store(trace.start));
     const machines = (this.machines = new Machines(store, catalog, () => whatIfs.bootSeconds));
     const workloads = (this.workloads = new Workloads(store, whatIfs.podStartSeconds * 1000));
     this.interruptions = new Interruptions(store, machines, whatIfs);
     const controllers = new Controllers(store, machines, workloads);
     const volumes = new Volumes(store);
-    const player = new Player(store, workloads, trace);
+    const player = new Player(store, workloads, volumes, trace);
     this.loop = new Loop({
       ...{ store, catalog, gatherMs },
       actors: [
@@ -60,6 +61,6 @@ export class Model {
       },
       onInstant: () => this.onInstant(),
     });
-    for (const { object } of [...manifests.templates, ...manifests.pools]) store.create(object as Stored);
+    for (const object of objects) store.create(object as Stored);
   }
 }

@@ -19,7 +19,8 @@ export function merged(base: unknown, patch: unknown): unknown {
 /** Gets the object as it is, or as it last was. It may note what to do, and must not write. */
 type Watcher<T> = (object: T, change: { readonly before: T | undefined; readonly isGone: boolean }) => void;
 
-export const shortName = ({ name, namespace }: PodRecord): string => name.slice(namespace.length + 1);
+export const shortName = ({ name, namespace }: Pick<PodRecord, 'name' | 'namespace'>): string =>
+  name.slice(namespace.length + 1);
 
 /** The API server and the clock: objects by kind and name, mirrored into the planner's Cluster. */
 export class Store {

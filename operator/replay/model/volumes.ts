@@ -1,7 +1,8 @@
 import { labels } from '../../../crds/index.js';
-import { namespaceOf } from '../../snapshot/metadata.js';
+import { namespacedName, namespaceOf } from '../../snapshot/metadata.js';
 import type { StorageClassRecord } from '../../snapshot/storage.js';
-import { controllerOf, controllerReference, type Objects, type Pod } from './objects.js';
+import { referenceTo } from '../trace/index.js';
+import { controllerOf, controllerReference, type Objects, type Pod, type Stored } from './objects.js';
 import { Reconciler } from './reconciler.js';
 import type { Store } from './store.js';
 
@@ -9,12 +10,13 @@ type Claim = Objects['PersistentVolumeClaim'];
 
 /**
  * The claims of pods, and a provisioner for every class. A class that waits for a pod makes its volume in that pod's
- * zone, for good. Any other claim gets a volume at once, which every node can mount.
+ * zone, for good. Any other claim gets its volume at once. Every node can mount that, and any that is ReadWriteMany.
  */
 export class Volumes extends Reconciler<'PersistentVolumeClaim'> {
   readonly #changes: { readonly pod: Pod; readonly isGone: boolean }[] = [];
   /** Claims that name a volume which the trace has yet to apply. */
   readonly #waitingForVolume: Claim[] = [];
+  readonly #deleted = new Map<string, Stored>();
   #serial = 0;
 
   constructor(store: Store) {
@@ -34,7 +36,29 @@ export class Volumes extends Reconciler<'PersistentVolumeClaim'> {
       if (isGone) this.#deleteEphemeral(pod);
       else this.#createClaims(pod);
     }
+    for (const [reference, object] of this.#deleted) {
+      if (this.#isInUse(object)) continue;
+      this.#deleted.delete(reference);
+      this.store.delete(object);
+    }
     super.act();
+  }
+
+  /** For a claim or a volume of the trace. One that exists stays as it is, and so stays bound. */
+  apply(object: Stored): void {
+    this.#deleted.delete(referenceTo(object));
+    if (!this.store.current(object)) this.store.create(object);
+  }
+
+  /** It goes once nothing uses it. A Job may run later here than when it was recorded, and must still find its claim. */
+  delete(object: Stored): void {
+    this.#deleted.set(referenceTo(object), object);
+  }
+
+  #isInUse({ kind, metadata }: Stored): boolean {
+    const { pods, volumes, volumeClaims } = this.store.cluster;
+    if (kind === 'PersistentVolumeClaim') return pods.using(namespacedName(metadata)).size > 0;
+    return volumeClaims.get(volumes.get(metadata.name)?.volumeClaim ?? '')?.volumeName === metadata.name;
   }
 
   /** Call it as the pod is bound. `chosen` has the free volumes that its claims take, by claim. */
@@ -96,6 +120,7 @@ export class Volumes extends Reconciler<'PersistentVolumeClaim'> {
   #provision(claim: Claim, zone?: string): string {
     const name = `provisioned-${++this.#serial}`;
     const { name: storageClassName, driver } = this.#classOf(claim) ?? {};
+    const isZonal = zone !== undefined && !claim.spec?.accessModes?.includes('ReadWriteMany');
     const inZone = { matchExpressions: [{ key: labels.zone, operator: 'In', values: [zone] }] };
     this.store.create({
       ...{ apiVersion: 'v1', kind: 'PersistentVolume', metadata: { name } },
@@ -104,7 +129,7 @@ export class Volumes extends Reconciler<'PersistentVolumeClaim'> {
         accessModes: claim.spec?.accessModes,
         capacity: claim.spec?.resources?.requests,
         csi: driver && { driver, volumeHandle: name },
-        nodeAffinity: zone && { required: { nodeSelectorTerms: [inZone] } },
+        nodeAffinity: isZonal ? { required: { nodeSelectorTerms: [inZone] } } : undefined,
       },
     });
     return name;

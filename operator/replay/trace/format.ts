@@ -1,7 +1,13 @@
 // What a trace holds. `poolwright record` writes it, and `poolwright replay` reads it; docs/traces.md describes it.
 import type { DeepReadonly, KubeObject } from '../../../crds/kubernetes.js';
 import { snapshotKindOf } from '../../snapshot/kinds/index.js';
-import { all, pickFields, podSpec, volumeClaimSpec, type KeptFields } from '../../snapshot/kinds/trim.js';
+import {
+  all,
+  pickFields,
+  podSpec as podSpecInSnapshot,
+  volumeClaimSpec,
+  type KeptFields,
+} from '../../snapshot/kinds/trim.js';
 import { namespacedName } from '../../snapshot/metadata.js';
 
 export const traceVersion = 1;
@@ -18,6 +24,8 @@ export const traceLimits = {
   seconds: 366 * 86_400,
   /** That the workloads may ask for at any one time. */
   pods: 50_000,
+  /** Of all its Jobs together. */
+  completions: 1_000_000,
 } as const;
 
 export type TraceEvent = { readonly at: number } & (
@@ -41,6 +49,8 @@ interface TraceKind {
   readonly kept?: KeptFields;
 }
 
+/** The nodes of the recorded cluster are not those of a replay, so no pod keeps its `nodeName`. */
+const podSpec: KeptFields = { ...(podSpecInSnapshot as KeptFields), nodeName: () => undefined };
 const template: KeptFields = {
   metadata: (metadata: object) => {
     const { labels, annotations } = (pickFields({ metadata }, {}) as KubeObject).metadata;

@@ -13,15 +13,20 @@ export class TooManyPods extends Malformed {}
 
 interface Traced {
   pods: number;
+  completions: number;
   /** Its `apply` events that do not say how long its pods run. */
   readonly withoutRunTime: { runsFor?: number }[];
   runsFor?: number;
+  readonly since: number;
 }
 
 /** The objects that exist as a trace is read. Each method checks one event against them, and returns it. */
 export class TracedObjects {
   readonly #objects = new Map<string, Traced>();
+  /** Those whose pods end by themselves, and when they would if they never waited. */
+  readonly #endsAt = new Map<Traced, number>();
   #pods = 0;
+  #completions = 0;
 
   apply(at: number, given: unknown, runsFor: number | undefined): TraceEvent {
     const object = checkObject(given);
@@ -29,7 +34,7 @@ export class TracedObjects {
     if (runsFor !== undefined && !isFinite)
       throw new Malformed(`a ${object.kind} has no runsFor`, 'remove it, or apply a Job or a Pod');
     const reference = referenceTo(object);
-    const traced = this.#objects.get(reference) ?? { pods: 0, withoutRunTime: [] };
+    const traced = this.#objects.get(reference) ?? { pods: 0, completions: 0, since: at, withoutRunTime: [] };
     this.#objects.set(reference, traced);
     const event = { at, apply: object, runsFor: runsFor ?? traced.runsFor };
     if (runsFor === undefined && isFinite) traced.withoutRunTime.push(event);
@@ -38,9 +43,12 @@ export class TracedObjects {
       for (const earlier of traced.withoutRunTime.splice(0)) earlier.runsFor ??= runsFor;
     traced.runsFor = event.runsFor;
     const pods = workloadKinds.has(object.kind) ? replicasOf(object as Workload) : 0;
-    this.#resize(traced, pods);
-    // Its pods end by themselves, so they do not add up over a trace.
-    if (event.runsFor !== undefined) this.#resize(traced, 0);
+    this.#resize(at, traced, pods);
+    if (!isFinite) return event;
+    const completions = (object as Workload).spec.completions ?? pods;
+    this.#complete(traced, completions);
+    if (event.runsFor !== undefined)
+      this.#endsAt.set(traced, traced.since + event.runsFor * Math.ceil(completions / (pods || 1)));
     return event;
   }
 
@@ -53,13 +61,13 @@ export class TracedObjects {
         `replicas is ${replicas === undefined ? 'missing' : quote(replicas)}`,
         'give a whole number, 0 or more',
       );
-    this.#resize(traced, replicas as number);
+    this.#resize(at, traced, replicas as number);
     return { at, scale: reference, replicas: replicas as number };
   }
 
   delete(at: number, given: unknown): TraceEvent {
     const [reference, traced] = this.#find('delete', given);
-    this.#resize(traced, 0);
+    this.#resize(at, traced, 0);
     this.#objects.delete(reference);
     return { at, delete: reference };
   }
@@ -76,8 +84,26 @@ export class TracedObjects {
     );
   }
 
-  #resize(traced: Traced, pods: number): void {
-    if (this.#pods + pods - traced.pods > traceLimits.pods)
+  #complete(traced: Traced, completions: number): void {
+    const more = Math.max(0, completions - traced.completions);
+    if (this.#completions + more > traceLimits.completions)
+      throw new TooManyPods(
+        `the Jobs now have more than the limit of ${traceLimits.completions} completions`,
+        'replay a shorter time',
+      );
+    this.#completions += more;
+    traced.completions += more;
+  }
+
+  #resize(at: number, traced: Traced, pods: number): void {
+    const isOver = (): boolean => this.#pods + pods - traced.pods > traceLimits.pods;
+    for (const [other, endsAt] of isOver() ? this.#endsAt : []) {
+      if (endsAt > at) continue;
+      this.#endsAt.delete(other);
+      this.#pods -= other.pods;
+      other.pods = 0;
+    }
+    if (isOver())
       throw new TooManyPods(
         `the workloads now ask for more than the limit of ${traceLimits.pods} pods`,
         'replay a part of the cluster',

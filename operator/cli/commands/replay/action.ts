@@ -1,9 +1,9 @@
-import { kubeletProblems } from '../../../../gitops/load/index.js';
+import { kubeletProblems, type Manifests } from '../../../../gitops/load/index.js';
 import { refuse } from '../../../../gitops/load/problem.js';
 import { localCatalog } from '../../../cloud/local/catalog.js';
 import { defaultCatalogWarning } from '../../../input/index.js';
 import type { Warning } from '../../../planner/types.js';
-import { replay as run } from '../../../replay/index.js';
+import { replayOf, type SideInput } from '../../../replay/index.js';
 import { replayHtml } from '../../../report/replay/html.js';
 import { replayMarkdown } from '../../../report/replay/markdown.js';
 import { replayLines } from '../../../report/replay/text.js';
@@ -14,6 +14,7 @@ import { readCatalog } from '../../read/catalog.js';
 import { readPatched, readPatches } from '../../read/patches.js';
 import { checkStandardInput, sourceName } from '../../read/paths.js';
 import { readTrace } from '../../read/trace.js';
+import { replaySides } from './threads.js';
 
 export interface ReplayOptions extends BaseOptions {
   readonly trace: string;
@@ -60,17 +61,18 @@ export async function replay(path: string, options: ReplayOptions): Promise<void
   }
 
   const { boot: bootSeconds, podStart: podStartSeconds, interruptions: interruptionRate, seed } = options;
+  const whatIfs = { bootSeconds, podStartSeconds, interruptionRate, seed };
+  const sideOf = ({ templates, pools }: Manifests): SideInput => ({
+    ...{ trace, whatIfs, catalog: catalog ?? localCatalog },
+    objects: [...templates, ...pools].map(({ object }) => object),
+  });
   const bar = progressBar('Replaying');
-  let result;
-  try {
-    result = run({
-      ...{ trace, proposal, base: hasBase ? base : undefined, catalog: catalog ?? localCatalog, warnings },
-      whatIfs: { bootSeconds, podStartSeconds, interruptionRate, seed },
-      onProgress: bar.update,
-    });
-  } finally {
-    bar.end();
-  }
+  const sides = await replaySides(
+    sideOf(proposal),
+    base && hasBase ? sideOf(base) : undefined,
+    bar.update,
+  ).finally(bar.end);
+  const result = replayOf({ trace, whatIfs }, sides, warnings);
   if (options.output === 'text') print(replayLines(result));
   else if (options.output === 'json') printJson(result);
   else process.stdout.write(options.output === 'html' ? await replayHtml(result) : replayMarkdown(result));

@@ -73,10 +73,9 @@ export class PricingProblem {
       let best = { count: 0, rate: Infinity };
       for (const { room, option } of this.#binTypes) {
         if (!allowed.has(option.index)) continue;
-        const count = size.reduce(
-          (most, amount, d) => (amount > 0 ? Math.min(most, Math.floor(room[d]! / amount)) : most),
-          wanted[kind]!,
-        );
+        let count = wanted[kind]!;
+        for (let d = 0; d < size.length; d++)
+          if (size[d]! > 0) count = Math.min(count, Math.floor(room[d]! / size[d]!));
         if (option.price / count < best.rate) best = { count, rate: option.price / count };
       }
       return this.of(new Int32Array(wanted.length).fill(best.count, kind, kind + 1)) ?? [];

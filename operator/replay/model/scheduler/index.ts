@@ -1,5 +1,12 @@
 // kube-scheduler with its default profile. The filters are the planner's own, and the scores are in scores.ts.
-import { feasible, stateOfNodes, type NodeInfo, type PodInfo } from '../../../planner/index.js';
+import {
+  feasible,
+  hasProblem,
+  stateOfNodes,
+  type NodeInfo,
+  type PodInfo,
+  type SchedulingState,
+} from '../../../planner/index.js';
 import type { PodRecord } from '../../../snapshot/pod.js';
 import { timestamp } from '../objects.js';
 import type { Actor } from '../reconciler.js';
@@ -56,18 +63,11 @@ export class Scheduler implements Actor {
     let lastRefused: PodInfo | undefined;
     for (const pod of waiting) {
       const podInfo = state.podInfos.of(pod);
-      const fits = (nodeInfo: NodeInfo): boolean => feasible(state, podInfo, nodeInfo);
       const isLikeLast = podInfo.class === lastRefused?.class && podInfo.size === lastRefused.size;
-      const nominated = state.nodeInfo(pod.nominatedNode ?? '');
-      const found =
-        isLikeLast || podInfo.volumes.problem
-          ? []
-          : nominated && fits(nominated)
-            ? [nominated]
-            : this.#find(nodeInfos, fits);
+      const found = isLikeLast || hasProblem(podInfo) ? [] : this.#find(state, podInfo, nodeInfos);
       if (found.length === 0) refused.push(pod);
       else scores.place(podInfo, scores.best(podInfo, found)[0]!);
-      if (!podInfo.volumes.problem) lastRefused = found.length === 0 ? podInfo : undefined;
+      if (!hasProblem(podInfo)) lastRefused = found.length === 0 ? podInfo : undefined;
     }
 
     for (const { podInfo, nodeInfo, volumes } of state.placements) {
@@ -79,13 +79,15 @@ export class Scheduler implements Actor {
     for (const pod of refused) if (pod.refusedSince === undefined || pod.nominatedNode) this.#refuse(pod);
   }
 
-  #find(nodeInfos: readonly NodeInfo[], fits: (nodeInfo: NodeInfo) => boolean): NodeInfo[] {
+  #find(state: SchedulingState, podInfo: PodInfo, nodeInfos: readonly NodeInfo[]): NodeInfo[] {
+    const nominated = state.nodeInfo(podInfo.pod.nominatedNode ?? '');
+    if (nominated && feasible(state, podInfo, nominated)) return [nominated];
     const found: NodeInfo[] = [];
     const enough = nodesToFind(nodeInfos.length);
     for (let seen = 0; seen < nodeInfos.length && found.length < enough; seen++) {
       this.#nextNode = (this.#nextNode + 1) % nodeInfos.length;
       const nodeInfo = nodeInfos[this.#nextNode]!;
-      if (fits(nodeInfo)) found.push(nodeInfo);
+      if (feasible(state, podInfo, nodeInfo)) found.push(nodeInfo);
     }
     return found;
   }

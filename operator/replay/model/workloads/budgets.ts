@@ -5,9 +5,17 @@ import type { PodBudgetRecord } from '../../../snapshot/pod-budget.js';
 import type { PodRecord } from '../../../snapshot/pod.js';
 import { matches, type Labels } from '../../../snapshot/selectors.js';
 import { scalableKinds } from '../../trace/index.js';
-import { replicasOf, resolve, type AnyPodOwner, type Objects, type Pod } from '../objects.js';
+import {
+  controllerOf,
+  replicasOf,
+  resolve,
+  type AnyPodOwner,
+  type Objects,
+  type Pod,
+  type Stored,
+} from '../objects.js';
 import { Reconciler } from '../reconciler.js';
-import type { Store } from '../store.js';
+import { shortName, type Store } from '../store.js';
 import { isReady, type Pods } from './pods.js';
 
 export class Budgets extends Reconciler<'PodDisruptionBudget'> {
@@ -65,16 +73,23 @@ export class Budgets extends Reconciler<'PodDisruptionBudget'> {
 
   /** What the pods' workloads ask for. A controller that the model lacks is taken to want the pods that it has. */
   #scaleOf(pods: readonly PodRecord[]): number {
-    const scales = new Map<string, number>();
+    const scales = new Map<string | undefined, number>();
     for (const pod of pods) {
-      const { workload = '' } = this.store.objectOf(pod);
-      const [kind = '', namespace, name = ''] = workload.split('/');
-      const owner =
-        scalableKinds.includes(kind) && (this.store.get(kind, name, namespace) as AnyPodOwner | undefined);
+      const object = this.store.objectOf(pod);
+      const set = this.#scalableOwnerOf(object);
+      const owner = set && (this.#scalableOwnerOf(set) ?? set);
+      const { workload } = object;
       if (owner) scales.set(workload, replicasOf(owner));
       else if (pod.owner && !pod.terminating) scales.set(workload, (scales.get(workload) ?? 0) + 1);
     }
     return sum(scales.values(), (scale) => scale);
+  }
+
+  #scalableOwnerOf(object: Stored): AnyPodOwner | undefined {
+    const { kind = '', name = '' } = controllerOf(object) ?? {};
+    return scalableKinds.includes(kind)
+      ? this.store.get(kind as 'ReplicaSet', name, object.metadata.namespace)
+      : undefined;
   }
 
   #budgetsOf(namespace: string | undefined, labels: Labels = {}): PodBudgetRecord[] {
@@ -91,7 +106,6 @@ export class Budgets extends Reconciler<'PodDisruptionBudget'> {
   }
 
   #enqueueFor(namespace: string | undefined, labels: Labels | undefined): void {
-    for (const { name } of this.#budgetsOf(namespace, labels))
-      this.enqueue(name.slice(name.indexOf('/') + 1), namespace);
+    for (const budget of this.#budgetsOf(namespace, labels)) this.enqueue(shortName(budget), namespace);
   }
 }

@@ -2,7 +2,7 @@ import type { NodeRecord } from '../../../snapshot/node.js';
 import type { PodRecord } from '../../../snapshot/pod.js';
 import { timestamp, type Pod } from '../objects.js';
 import { Reconciler } from '../reconciler.js';
-import type { Store } from '../store.js';
+import { shortName, type Store } from '../store.js';
 import type { Pods } from './pods.js';
 
 /** The life of a pod on its node. It starts, is Ready at once, and stays so until it succeeds or is deleted. */
@@ -16,8 +16,7 @@ export class Kubelets extends Reconciler<'Pod'> {
     super(store, 'Pod');
     store.watch('Node', ({ metadata }, { isGone }) => {
       if (!isGone) return;
-      for (const pod of store.cluster.pods.on(metadata.name))
-        this.enqueue(store.objectOf(pod).metadata.name, pod.namespace);
+      for (const pod of store.cluster.pods.on(metadata.name)) this.enqueue(shortName(pod), pod.namespace);
     });
   }
 

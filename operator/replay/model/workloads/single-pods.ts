@@ -21,7 +21,10 @@ export class SinglePods implements Actor {
       const { metadata, status, replica = '' } = pod;
       const isLost = (isGone || metadata.deletionTimestamp) && status?.phase !== 'Succeeded';
       const isCurrent = this.#pods.get(replica)?.current.metadata.uid === metadata.uid;
-      if (isLost && isCurrent && controllerOf(pod)) this.#lost.add(replica);
+      const owner = controllerOf(pod);
+      // A controller that the trace has applied too makes its own pods.
+      if (isLost && isCurrent && owner && !store.get(owner.kind, owner.name, metadata.namespace))
+        this.#lost.add(replica);
     });
   }
 
