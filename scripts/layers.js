@@ -12,6 +12,8 @@ const trace = 'operator/replay/trace/index.js';
 /** The controllers' pure parts. */
 const controllersDecisions = [
   'drain/drain-plan',
+  'drain/hand-over/detach',
+  'drain/hand-over/progress',
   'nodeclaim/launch-request',
   'nodepool/revisions',
   'planning/actions',

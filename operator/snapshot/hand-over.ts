@@ -1,6 +1,7 @@
 // Which pods get a Ready successor before they are evicted. The planner and the drain both ask here.
 import { annotations, labels } from '../../crds/index.js';
 import type { DeepReadonly, Deployment, Service } from '../../crds/kubernetes.js';
+import type { Cluster } from './cluster.js';
 import type { PodTerm } from './constraints.js';
 import { byName, namespacedName, namespaceOf } from './metadata.js';
 import type { PodBudgetRecord } from './pod-budget.js';
@@ -64,6 +65,13 @@ export interface HandOverLookups {
   hashSelectingServices(): readonly HashSelectingService[];
   budgets(namespace: string): readonly PodBudgetRecord[];
 }
+
+export const handOverLookups = (cluster: Cluster, budgets: HandOverLookups['budgets']): HandOverLookups => ({
+  deployment: (name) => cluster.deployments.get(name),
+  accessModes: (name) => cluster.volumeClaims.get(name)?.accessModes,
+  hashSelectingServices: () => [...cluster.hashSelectingServices.values()],
+  budgets,
+});
 
 export type HandOver =
   | { readonly type: 'possible' }

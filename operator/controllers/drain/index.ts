@@ -16,7 +16,8 @@ import { causeOn } from '../shared/causes.js';
 import { isDraining, noteReturns, readinessOf, syncDrainingTaints } from '../shared/node-changes.js';
 import { changeNode } from '../shared/retry.js';
 import { planDrain } from './drain-plan.js';
-import { changePod, detach } from './hand-over/detach.js';
+import { changePod } from './hand-over/change-pod.js';
+import { detach } from './hand-over/detach.js';
 import { progressOf } from './hand-over/progress.js';
 
 export interface DrainOptions {

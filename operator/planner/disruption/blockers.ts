@@ -1,7 +1,12 @@
 // Finds what would stop a node's drain, before the node is cordoned for it.
 import { parseDuration } from '../../../crds/index.js';
 import { groupBy } from '../../snapshot/collections.js';
-import { declinedReason, handOverOf, type HandOverLookups } from '../../snapshot/hand-over.js';
+import {
+  declinedReason,
+  handOverLookups,
+  handOverOf,
+  type HandOverLookups,
+} from '../../snapshot/hand-over.js';
 import { byName } from '../../snapshot/metadata.js';
 import type { PodBudgetRecord } from '../../snapshot/pod-budget.js';
 import type { PodRecord } from '../../snapshot/pod.js';
@@ -46,12 +51,7 @@ export class Blockers {
       for (const [owner, ready] of Object.entries(owners))
         this.#replicas.set(owner, Math.max(ready, this.#replicas.get(owner) ?? 0));
     this.#budgets = groupBy([...cluster.podBudgets.values()].sort(byName), ({ namespace }) => namespace);
-    this.#around = {
-      deployment: (name) => cluster.deployments.get(name),
-      accessModes: (name) => cluster.volumeClaims.get(name)?.accessModes,
-      hashSelectingServices: () => [...cluster.hashSelectingServices.values()],
-      budgets: (namespace) => this.#budgets.get(namespace) ?? [],
-    };
+    this.#around = handOverLookups(cluster, (namespace) => this.#budgets.get(namespace) ?? []);
   }
 
   of(managed: ManagedNode, pool: Pool, policy: Policy): DrainBlocker[] {

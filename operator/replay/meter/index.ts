@@ -5,7 +5,7 @@ import { sum } from '../../snapshot/collections.js';
 import { addAmounts } from '../../snapshot/pod-requests.js';
 import { isPending, type PodRecord } from '../../snapshot/pod.js';
 import type { Machine, Machines } from '../model/machines.js';
-import { controllerOf, type Pod } from '../model/objects.js';
+import type { Pod } from '../model/objects.js';
 import type { Store } from '../model/store.js';
 import type { Pods } from '../model/workloads/pods.js';
 import type { ReplaySide, WorkloadTotals } from '../types.js';
@@ -135,7 +135,8 @@ export class Meter {
     }
 
     const was = this.#placed.get(uid);
-    const is = record?.role === 'workload' && record.node && !record.terminating ? record : undefined;
+    const is =
+      record?.role === 'workload' && record.node && !pod.metadata.deletionTimestamp ? record : undefined;
     const changed = is ?? was;
     if (!changed || (is && was)) return;
     if (is) this.#placed.set(uid, is);
@@ -143,7 +144,7 @@ export class Meter {
     if (!is) this.#disturbances.left(pod);
     addAmounts(this.#requests, changed.requests, is ? 1 : -1);
     this.#hasDemandChanged = true;
-    if (controllerOf(pod) && !changed.runsToCompletion)
+    if (changed.owner && !changed.runsToCompletion)
       this.#exposure.set(pod.workload!, uid, is && store.cluster.nodes.get(is.node!));
   }
 }

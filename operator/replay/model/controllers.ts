@@ -4,32 +4,23 @@ import {
   apiVersion,
   defaultNamespace,
   labels,
-  parseDuration,
   recordNames,
   type ClaimSpec,
 } from '../../../crds/index.js';
 import type { DeepReadonly } from '../../../crds/kubernetes.js';
-import { planDrain } from '../../controllers/drain/drain-plan.js';
 import { launchRequest } from '../../controllers/nodeclaim/launch-request.js';
 import { chooseRevision, newestRevisionNumber, revisionName } from '../../controllers/nodepool/revisions.js';
 import { type Action, clusterActions, recordActions } from '../../controllers/planning/actions.js';
 import * as change from '../../controllers/shared/node-changes.js';
 import { replacerOf, type Step } from '../../planner/index.js';
-import { jobsWaitUntil, mustFinish } from '../../snapshot/completion.js';
 import { committedRevision, type PoolRecord } from '../../snapshot/pool.js';
+import { Drains, type PodRemover } from './drains.js';
 import type { Machines } from './machines.js';
-import { timestamp, type Objects, type Pod, type Stored } from './objects.js';
+import { timestamp, type Objects, type Stored } from './objects.js';
 import type { Actor } from './reconciler.js';
 import type { Store } from './store.js';
 
 type NodeClaim = Objects['NodeClaim'];
-
-/** The two ways in which a drain takes a pod off its node. */
-export interface PodRemover {
-  /** Returns whether the budgets allowed it. */
-  evict(pod: Pod): boolean;
-  disrupt(pod: Pod): void;
-}
 
 /** From when a node is empty until its machine has ended. */
 const terminationMs = 5000;
@@ -42,14 +33,17 @@ export const record = (name: string, value: unknown): Stored & { data: object } 
 });
 
 export class Controllers implements Actor {
+  readonly #drains: Drains;
   #serial = 0;
   #reports: Step['pools'] = [];
 
   constructor(
     private readonly store: Store,
     private readonly machines: Machines,
-    private readonly pods: PodRemover,
-  ) {}
+    pods: PodRemover,
+  ) {
+    this.#drains = new Drains(store, pods);
+  }
 
   /** No write fails here, so nothing is ever held back for want of a record. */
   carryOut(step: Step): void {
@@ -113,10 +107,12 @@ export class Controllers implements Actor {
       if (pool.deleting) this.#release(pool);
       else this.#recordRevision(pool);
     }
+    this.#drains.callOffHandOvers();
     for (const claim of this.store.list('NodeClaim')) this.#reconcile(claim);
     for (const { name, labels, draining } of cluster.nodes.values()) {
       const pool = draining && replacerOf(cluster.pools.values(), labels);
-      if (pool) this.#change(name, this.#drain(name, pool) ? change.markVacated : change.unmarkVacated);
+      if (pool)
+        this.#change(name, this.#drains.advance(name, pool) ? change.markVacated : change.unmarkVacated);
     }
   }
 
@@ -212,40 +208,10 @@ export class Controllers implements Actor {
       this.#change(nodeName, change.register(facts));
       store.patch(claim, { status: { nodeName } });
     }
-    if (!store.cluster.nodes.get(nodeName)!.draining || !this.#drain(nodeName, pool, claim)) return;
+    if (!store.cluster.nodes.get(nodeName)!.draining || !this.#drains.advance(nodeName, pool, claim)) return;
     store.markDeleted(claim);
     if (deletionTimestamp && store.reached(Date.parse(deletionTimestamp) + terminationMs))
       this.#end(claim, node);
-  }
-
-  /** Returns whether the node is empty. */
-  #drain(name: string, pool: PoolRecord | undefined, claim?: NodeClaim): boolean {
-    const { store, pods } = this;
-    const node = store.cluster.nodes.get(name)!;
-    const { ready, returns } = node;
-    const { reason, since } = node.draining!;
-    const plan = planDrain({
-      pods: [...store.cluster.pods.on(name)].map((pod) => store.objectOf(pod)),
-      now: store.now,
-      deadline: since + parseDuration(pool?.spec.disruption.drainTimeout ?? 'Never'),
-      since,
-      returns,
-      nodeReady: ready,
-      kubeletDead: !ready,
-      interrupted: claim?.status?.interrupted === true,
-      isVoluntary:
-        reason === 'Deleted' ? pool && ready : !claim?.metadata.deletionTimestamp && reason !== 'Unhealthy',
-      jobs: {
-        until: jobsWaitUntil(node, pool?.spec.disruption),
-        mustFinish: (pod) => mustFinish(pod, node, (job) => store.cluster.retriedJobs.has(job)),
-      },
-    });
-    if (plan.returns) this.#change(name, change.noteReturns(plan.returns));
-    plan.evictOneOf.some((pod) => pods.evict(pod as Pod));
-    for (const pod of plan.evict) pods.evict(pod as Pod);
-    for (const { pod } of plan.remove) pods.disrupt(pod as Pod);
-    store.reached(plan.lookAgainAt);
-    return plan.done;
   }
 
   #end(claim: NodeClaim, node?: Objects['Node']): void {

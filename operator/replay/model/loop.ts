@@ -25,7 +25,7 @@ export interface LoopOptions {
 export class Loop {
   watchedSince: number;
   #plannedVersion = -1;
-  #passAt = 0;
+  #passAt = Infinity;
   /** The last pass that had news, which is a change or a deadline, and the next deadline. */
   #news = { at: 0, next: 0 };
 

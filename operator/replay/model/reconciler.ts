@@ -28,10 +28,10 @@ export abstract class Reconciler<Kind extends KindName> implements Actor {
     this.#queue.add(this.store.keyOf(name, namespace));
   }
 
-  /** Has a change of a pod enqueue its controller. */
+  /** Has a change of a pod enqueue its controller, or the one that it has just left. */
   protected ownsPods(): void {
-    this.store.watch('Pod', (pod) => {
-      const owner = controllerOf(pod);
+    this.store.watch('Pod', (pod, { before = pod }) => {
+      const owner = controllerOf(pod) ?? controllerOf(before);
       if (owner?.kind === this.kind) this.enqueue(owner.name, pod.metadata.namespace);
     });
   }

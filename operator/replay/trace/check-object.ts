@@ -22,7 +22,8 @@ import type { Workload } from '../../snapshot/workloads.js';
 import { releaseAnnotation, traceKinds, trimForTrace } from './format.js';
 
 const whole = z.int().min(0, 'give 0 or more');
-const wholeOrShare = z.union([whole, text.regex(/^\d+%$/)], 'give a whole number or a percentage');
+const notWholeOrShare = 'give a whole number or a percentage';
+const wholeOrShare = z.union([whole, text.regex(/^\d+%$/, notWholeOrShare)], notWholeOrShare);
 const rollingUpdate = some({ maxSurge: wholeOrShare, maxUnavailable: wholeOrShare, partition: whole });
 
 const workloadTypes = z.object({

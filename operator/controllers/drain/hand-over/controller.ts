@@ -5,7 +5,8 @@ import { detachmentOf } from '../../../snapshot/pod.js';
 import { trim } from '../../../snapshot/kinds/index.js';
 import type { Caches, CachedPod } from '../../shared/caches.js';
 import { isDraining } from '../../shared/node-changes.js';
-import { changePod, reattach } from './detach.js';
+import { changePod } from './change-pod.js';
+import { reattach } from './detach.js';
 
 /**
  * ReplicaSets are too many to watch. A change to one nearly always shows in its Deployment, and this covers the rest.

@@ -1,11 +1,10 @@
-// The two writes of a hand-over. Each is one locked patch, so a pod is never half detached.
+// The two writes of a hand-over. Each is one locked patch, so a pod is never half detached. Pure.
 import { annotations, labels } from '../../../../crds/index.js';
-import { type Client, type Patch, Pod } from '../../../sdk/index.js';
+import type { Patch, Pod } from '../../../sdk/index.js';
 import { detachmentOf } from '../../../snapshot/pod.js';
 import type { CachedPod } from '../../shared/caches.js';
-import { retryOnConflict } from '../../shared/retry.js';
 
-type PodChange = (pod: CachedPod) => Patch<Pod> | undefined;
+export type PodChange = (pod: CachedPod) => Patch<Pod> | undefined;
 
 /**
  * Without the hash its ReplicaSet no longer counts the pod, and makes another. The ReplicaSet stays an owner, so the
@@ -42,17 +41,3 @@ export const reattach: PodChange = ({ metadata }) => {
     },
   };
 };
-
-/** Reads the pod afresh: a patch replaces the whole list of owners, and the cache holds them trimmed. */
-export async function changePod(
-  client: Client,
-  { metadata }: CachedPod,
-  change: PodChange,
-): Promise<boolean> {
-  const whole = await client.get(Pod, metadata.name, metadata.namespace);
-  if (!whole || whole.metadata.uid !== metadata.uid) return false;
-  return retryOnConflict(client, Pod, whole, (current, lock) => {
-    const patch = change(current);
-    return patch && client.patch(Pod, current, patch, lock);
-  });
-}

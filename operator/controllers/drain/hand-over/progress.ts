@@ -49,6 +49,14 @@ export function progressOf(
     const node = ctx.get(caches.nodes, name);
     return readySince === undefined || terminating || !node || isDraining(node) ? [] : [readySince];
   });
+  return withSuccessors(handOver, readyTimes);
+}
+
+/** `readyTimes` says since when each successor has been Ready on a node that does not drain. */
+export function withSuccessors(
+  handOver: HandOver & { type: 'underway' },
+  readyTimes: readonly number[],
+): Progress {
   if (readyTimes.length === 0) return handOver;
   const { minReady } = handOver.deployment;
   // With nothing to wait out, a node's clock that runs ahead must not make a wait.

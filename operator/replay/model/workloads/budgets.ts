@@ -16,7 +16,11 @@ import {
 } from '../objects.js';
 import { Reconciler } from '../reconciler.js';
 import { shortName, type Store } from '../store.js';
-import { isReady, type Pods } from './pods.js';
+import type { Pods } from './pods.js';
+
+/** A pod that was detached for a hand-over still serves. */
+const isHealthy = (pod: PodRecord): boolean =>
+  pod.readySince !== undefined && (!pod.terminating || pod.detachedAt !== undefined);
 
 export class Budgets extends Reconciler<'PodDisruptionBudget'> {
   /** By a pod's labels, which its later versions share, the budgets that cover it. */
@@ -44,7 +48,7 @@ export class Budgets extends Reconciler<'PodDisruptionBudget'> {
     const [budget, other] = this.#budgetsOf(pod.namespace, object.metadata.labels);
     if (pod.running && budget) {
       const { allowed, healthy, desired, alwaysEvictsUnready } = budget;
-      const isSpare = !isReady(pod) && (alwaysEvictsUnready || (desired > 0 && healthy >= desired));
+      const isSpare = !isHealthy(pod) && (alwaysEvictsUnready || (desired > 0 && healthy >= desired));
       if (other || (allowed === 0 && !isSpare)) return false;
     }
     this.pods.disrupt(store.current(object)!);
@@ -66,7 +70,7 @@ export class Budgets extends Reconciler<'PodDisruptionBudget'> {
       maxUnavailable === undefined
         ? resolve(minAvailable, expectedPods, Math.ceil)
         : Math.max(0, expectedPods - resolve(maxUnavailable, expectedPods, Math.ceil));
-    const currentHealthy = pods.filter(isReady).length;
+    const currentHealthy = pods.filter(isHealthy).length;
     const disruptionsAllowed = expectedPods > 0 ? Math.max(0, currentHealthy - desiredHealthy) : 0;
     store.patch(budget, { status: { expectedPods, desiredHealthy, currentHealthy, disruptionsAllowed } });
   }

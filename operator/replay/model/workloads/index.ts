@@ -1,5 +1,5 @@
 // Kubernetes' own controllers, as far as they decide which pods exist and when they are Ready.
-import type { PodRemover } from '../controllers.js';
+import type { PodRemover } from '../drains.js';
 import type { Objects, Pod, Stored } from '../objects.js';
 import type { Actor } from '../reconciler.js';
 import type { Store } from '../store.js';
