@@ -89,8 +89,9 @@ export function traceSentence({ trace: { start, seconds, events } }: Replay): st
 
 export function assumptions({ whatIfs }: Replay): string[] {
   const { bootSeconds, podStartSeconds, interruptionRate, seed } = whatIfs;
+  const within = (seconds: number): string => (seconds === 0 ? 'at once' : `in ${period(seconds)}`);
   return [
-    `A machine boots in ${period(bootSeconds)}, and a pod starts in ${period(podStartSeconds)}.`,
+    `A machine boots ${within(bootSeconds)}, and a pod starts ${within(podStartSeconds)}.`,
     interruptionRate > 0
       ? `The cloud takes back ${percent(interruptionRate)} of spot machines a day, picked by the seed ${seed}.`
       : 'The cloud takes back no spot machine.',

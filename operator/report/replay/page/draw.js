@@ -30,6 +30,7 @@ const clockOf = (seconds) => new Date(1000 * seconds).toISOString().slice(11, se
 
 /** @param {number} value @param {Chart['unit']} unit */
 function written(value, unit) {
+  if (unit === 'count' && value > 0 && value < 0.005) return '<0.01';
   return unit === 'dollars'
     ? value.toLocaleString('en-US', {
         style: 'currency',
