@@ -5,6 +5,7 @@ import { chmodSync, existsSync, readdirSync, readFileSync } from 'node:fs';
 import { devNull } from 'node:os';
 import { delimiter, join, resolve } from 'node:path';
 import { promisify } from 'node:util';
+import { parse } from 'yaml';
 import { bin, useFolders } from '../../support/cli.js';
 import { createRepo, writeFiles, type Repo } from '../../support/git.js';
 
@@ -35,16 +36,29 @@ describe('the CI script, on a pull request that deletes a pool', function () {
     origin.git('branch', `snapshots/${name}`);
   }
   /** `before` is shell code that runs ahead of each call of poolwright. */
-  function script(variables: object = {}, before = '') {
+  function environment(before = '') {
     const tools = folder({ poolwright: `#!/bin/sh\n${before}\nexec '${process.execPath}' '${bin}' "$@"\n` });
     chmodSync(join(tools, 'poolwright'), 0o755);
-    const env = {
+    return {
       PATH: tools + delimiter + process.env.PATH,
       KUBECONFIG: join(tools, 'none'),
       GIT_CONFIG_GLOBAL: devNull,
-      ...variables,
     };
+  }
+  function script(variables: object = {}, before = '') {
+    const env = { ...environment(before), ...variables };
     return promisify(execFile)('sh', [join(example, 'ci/plan.sh'), 'main'], { cwd: checkout.dir, env });
+  }
+  /** What the step of comment.yaml makes of the files that the script left. */
+  async function workflowComment() {
+    const { steps } = parse(read(example, '.github/workflows/comment.yaml')).jobs.comment;
+    const { run } = steps.find((step) => step.run?.includes('merge-plans'));
+    const cwd = folder();
+    await promisify(execFile)('bash', ['-ec', run], {
+      cwd,
+      env: { ...environment(), RUNNER_TEMP: checkout.dir },
+    });
+    return read(cwd, 'plan.md');
   }
   const comment = () => read(checkout.dir, 'plan.md');
   const plans = () => readdirSync(join(checkout.dir, 'plans')).sort();
@@ -123,5 +137,55 @@ describe('the CI script, on a pull request that deletes a pool', function () {
     assert.match(comment(), /### Plan: 1 pool would be deleted, 0 pools would roll/);
     await failsCheck(script({ FAIL_ON: 'blocked,pool-removed' }));
     assert.deepEqual(plans(), ['pools.json']);
+  });
+
+  describe('with a trace', () => {
+    const trace = [
+      {
+        apiVersion: 'poolwright.dev/v1',
+        kind: 'Trace',
+        version: 1,
+        start: '2026-12-01T00:00:00Z',
+        seconds: 3600,
+      },
+      {
+        at: 0,
+        apply: {
+          apiVersion: 'v1',
+          kind: 'Pod',
+          metadata: { name: 'web', namespace: 'shop' },
+          spec: { containers: [{ name: 'web', resources: { requests: { cpu: '1' } } }] },
+        },
+      },
+    ];
+    function record(name: string, text = trace.map((line) => `${JSON.stringify(line)}\n`).join('')) {
+      origin.commit({ 'trace.jsonl': text });
+      origin.git('branch', `traces/${name}`);
+    }
+
+    it("adds that cluster's replay to the comment, and the comment's workflow makes the same from the JSON", async () => {
+      publish('eu/prod', snapshot('europe'));
+      publish('staging');
+      record('eu/prod');
+      await failsCheck(script());
+      assert.match(
+        comment(),
+        /### Plan: [^]*\*\*Replay for\*\* `europe`\n\n### Over these 60 minutes the change would have cost [^]*! Pod shop\/web \(only after/,
+      );
+      assert.deepEqual(readdirSync(join(checkout.dir, 'plans/replays')), ['eu~prod.json']);
+      assert.equal(await workflowComment(), comment());
+    });
+
+    it('keeps the plan, and fails, when a trace is broken or has no snapshot', async () => {
+      publish('a');
+      record('a', 'not a trace\n');
+      record('b');
+      await assert.rejects(script(), {
+        code: 1,
+        stderr: /Cannot replay .* traces\/a\.\n.*traces\/b has no branch snapshots\/b/,
+      });
+      assert.deepEqual(plans(), ['a.json']);
+      assert.equal(await workflowComment(), comment());
+    });
   });
 });

@@ -1,4 +1,4 @@
-# Runs the default branch's code only. Of the pull request it takes just the JSON plans, and renders them itself.
+# Runs the default branch's code only. Of the pull request it takes just the JSON, and renders that itself.
 name: comment
 on:
   workflow_run:
@@ -31,7 +31,9 @@ jobs:
           path: ${{ runner.temp }}/plans
           run-id: ${{ github.event.workflow_run.id }}
           github-token: ${{ github.token }}
-      - run: poolwright merge-plans "$RUNNER_TEMP"/plans/*.json > plan.md
+      - run: |
+          shopt -s nullglob
+          poolwright merge-plans "$RUNNER_TEMP"/plans/*.json "$RUNNER_TEMP"/plans/replays/*.json > plan.md
         continue-on-error: true
       - run: node ci/comment.js
         env:

@@ -10,7 +10,8 @@ concurrency:
 jobs:
   plan:
     runs-on: ubuntu-latest
-    timeout-minutes: 15
+    # A replay of a week can take minutes for each side.
+    timeout-minutes: 30
     steps:
       - uses: actions/checkout@v4
         with:
