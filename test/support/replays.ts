@@ -1,7 +1,7 @@
 // Replays with invented figures, for the tests of reports.
 import type { Replay, ReplaySide, Sample, WorkloadTotals } from '../../operator/replay/types.js';
 
-export const week = 7 * 86_400;
+const week = 7 * 86_400;
 
 export const side = (fields: Partial<ReplaySide> = {}): ReplaySide => ({
   cost: 0,
