@@ -6,7 +6,7 @@ import { LoadedSnapshot } from '../operator/input/loaded-snapshot.js';
 import { preview } from '../operator/preview/preview.js';
 import { planMarkdown } from '../operator/report/plan-markdown.js';
 
-const at = (path: string): string => fileURLToPath(new URL(`../${path}`, import.meta.url));
+export const at = (path: string): string => fileURLToPath(new URL(`../${path}`, import.meta.url));
 
 function pools(edit: (text: string) => string): Manifests {
   const folder = at('examples/pools-repo/pools');
@@ -30,7 +30,7 @@ async function commentOn(edit: (text: string) => string): Promise<string> {
   return planMarkdown(plan);
 }
 
-function pageWith(page: string, comment: string): string {
+export function pageWith(page: string, comment: string): string {
   return readFileSync(at(page), 'utf8').replace(
     /(?<=<!-- prettier-ignore-start -->\n)[^]*?(?=<!-- prettier-ignore-end -->)/,
     () => `${comment}\n`,

@@ -10,6 +10,7 @@ import { crdYaml } from '../operator/cli/crd-yaml.js';
 import { readApi } from './api/exports.js';
 import { apiFiles } from './api/files.js';
 import { pagesWithComments } from './example-comment.js';
+import { exampleReplay } from './example-replay.js';
 import { schemaFiles } from './schemas.js';
 import { deployFiles } from './generate-deploy.js';
 
@@ -94,6 +95,7 @@ export async function generatedFiles(): Promise<Record<string, string>> {
     'docs/fields.md': await format(page, { parser: 'markdown' }),
     ...(await schemaFiles()),
     ...(await pagesWithComments()),
+    ...(await exampleReplay()),
   };
 }
 

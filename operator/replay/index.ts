@@ -4,8 +4,9 @@
 //   trace/   the format, and its reader
 //   model/   all that surrounds the planner: the API server, the scheduler, the workload controllers and the cloud
 //   meter/   cost, evictions, waits and exposure, from what happens in the model
-import { apiVersion } from '../../crds/index.js';
+import { apiVersion, parseDuration } from '../../crds/index.js';
 import type { Warning } from '../planner/index.js';
+import { Cluster } from '../snapshot/cluster.js';
 import { Meter } from './meter/index.js';
 import { Model, type ModelOptions } from './model/index.js';
 import type { Replay, ReplaySide } from './types.js';
@@ -28,6 +29,15 @@ export function replaySide(input: SideInput, onProgress?: (share: number) => voi
   model.loop.runTo(trace.start + lengthMs);
   const { series, workloads: disturbed, unschedulable, ...totals } = meter.result();
   return { ...totals, interruptions: interruptions.count, series, workloads: disturbed, unschedulable };
+}
+
+/** A pool that would give up every machine before it has booted buys them over and over, and runs no pod. */
+export function bootWarnings({ objects, whatIfs: { bootSeconds } }: SideInput): Warning[] {
+  return [...Cluster.of(objects).pools.values()].flatMap(({ name, spec: { startup } }) => {
+    if (parseDuration(startup.timeout) > bootSeconds * 1000) return [];
+    const message = `Its startup.timeout is ${startup.timeout}, and machines take ${bootSeconds}s to boot, so none of its nodes opens. Raise the timeout, or give a shorter --boot.`;
+    return { object: `NodePool ${name}`, reason: 'BootOverTimeout', message };
+  });
 }
 
 export function replayOf(

@@ -3,7 +3,7 @@ import { refuse } from '../../../../gitops/load/problem.js';
 import { localCatalog } from '../../../cloud/local/catalog.js';
 import { defaultCatalogWarning } from '../../../input/index.js';
 import type { Warning } from '../../../planner/types.js';
-import { replayOf, type SideInput } from '../../../replay/index.js';
+import { bootWarnings, replayOf, type SideInput } from '../../../replay/index.js';
 import { replayHtml } from '../../../report/replay/html.js';
 import { replayMarkdown } from '../../../report/replay/markdown.js';
 import { replayLines } from '../../../report/replay/text.js';
@@ -66,14 +66,15 @@ export async function replay(path: string, options: ReplayOptions): Promise<void
     ...{ trace, whatIfs, catalog: catalog ?? localCatalog },
     objects: [...templates, ...pools].map(({ object }) => object),
   });
+  const [after, before] = [sideOf(proposal), base && hasBase ? sideOf(base) : undefined];
+  warnings.push(...bootWarnings(after));
+  for (const each of before ? bootWarnings(before) : [])
+    warnings.push({ ...each, object: `${each.object} of the base` });
+
   const bar = progressBar('Replaying');
-  const sides = await replaySides(
-    sideOf(proposal),
-    base && hasBase ? sideOf(base) : undefined,
-    bar.update,
-  ).finally(bar.end);
-  const result = replayOf({ trace, whatIfs }, sides, warnings);
+  const sides = await replaySides(after, before, bar.update).finally(bar.end);
+  const result = replayOf(after, sides, warnings);
   if (options.output === 'text') print(replayLines(result));
   else if (options.output === 'json') printJson(result);
-  else process.stdout.write(options.output === 'html' ? await replayHtml(result) : replayMarkdown(result));
+  else process.stdout.write(options.output === 'html' ? replayHtml(result) : replayMarkdown(result));
 }
