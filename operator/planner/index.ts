@@ -22,7 +22,7 @@ export { managedNodesOf, roundCost, typeNamed, type ManagedNode } from './fleet/
 export { zoneKeysOf } from './fleet/observed-capacity.js';
 export { isHalted, overridesOf, poolsOf, type Pool } from './fleet/pools.js';
 export { forecast, type Proposal } from './forecast/index.js';
-export { offerOf, type Offer } from './offer.js';
+export { Offer } from './offer.js';
 export type { Mode } from './pass/mode.js';
 export { explainNode, explainPod, explainPool, plan } from './plan.js';
 export { feasible } from './scheduling/filters/index.js';

@@ -6,10 +6,7 @@ import type { NodeRecord } from '../../snapshot/node.js';
  * Whether the loss of one node or one zone would take too much of a workload: one node holds over half of its replicas,
  * rounded up, or one zone holds all of them and their pools offer more.
  */
-export function isExposed(
-  homes: readonly NodeRecord[],
-  zonesOf: (pool: string) => readonly string[],
-): boolean {
+function isExposed(homes: readonly NodeRecord[], zonesOf: (pool: string) => readonly string[]): boolean {
   const half = Math.ceil(homes.length / 2);
   const byNode = groupBy(homes, ({ name }) => name);
   if ([...byNode.values()].some((replicas) => replicas.length > half)) return true;

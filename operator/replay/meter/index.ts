@@ -1,7 +1,8 @@
 // Measures a replay from the outside, by what happens to pods and machines. It changes nothing.
 import type { Catalog } from '../../../crds/index.js';
-import { offerOf, type Offer, type Step } from '../../planner/index.js';
-import { sum } from '../../snapshot/collections.js';
+import { Offer, type Step } from '../../planner/index.js';
+import { memo, sum } from '../../snapshot/collections.js';
+import type { Constraints } from '../../snapshot/constraints.js';
 import { addAmounts } from '../../snapshot/pod-requests.js';
 import { isPending, type PodRecord } from '../../snapshot/pod.js';
 import type { Machine, Machines } from '../model/machines.js';
@@ -28,7 +29,8 @@ export class Meter {
   /** Workload pods by uid: those that wait for a node, and those that have one and are not on their way out. */
   readonly #pending = new Map<string, { readonly pod: Pod; readonly since: number }>();
   readonly #placed = new Map<string, PodRecord>();
-  readonly #requests: Record<string, number> = {};
+  /** What the placed pods ask for, by the id of their constraints. */
+  readonly #demands = new Map<string, { constraints: Constraints; requests: Record<string, number> }>();
   /** Absent once a DaemonSet has changed what is left of a node. */
   #offer: Offer | undefined;
   #hasDemandChanged = false;
@@ -66,13 +68,13 @@ export class Meter {
     if (exposed !== undefined) this.#integrals.replicatedMs += ms;
 
     const isStale = this.#hasDemandChanged || !this.#offer;
-    const offer = (this.#offer ??= offerOf({ cluster: store.cluster, catalog, now: store.now }));
+    const offer = (this.#offer ??= new Offer({ cluster: store.cluster, catalog, now: store.now }));
     this.#hasDemandChanged = false;
     this.#held = {
       since: this.#now,
       pods: this.#placed.size,
       pending: this.#pending.size,
-      lowerBound: isStale ? offer.lowerBound(this.#requests) : this.#held.lowerBound,
+      lowerBound: isStale ? offer.lowerBound(this.#demands.values()) : this.#held.lowerBound,
       exposed: this.#exposure.share((pool) => offer.zonesOf(pool)),
     };
   }
@@ -142,7 +144,13 @@ export class Meter {
     if (is) this.#placed.set(uid, is);
     else this.#placed.delete(uid);
     if (!is) this.#disturbances.left(pod);
-    addAmounts(this.#requests, changed.requests, is ? 1 : -1);
+    const { constraints } = changed;
+    const { requests } = memo(this.#demands, constraints.id, () => ({
+      constraints,
+      requests: {} as Record<string, number>,
+    }));
+    addAmounts(requests, changed.requests, is ? 1 : -1);
+    if (requests.pods === 0) this.#demands.delete(constraints.id);
     this.#hasDemandChanged = true;
     if (changed.owner && !changed.runsToCompletion)
       this.#exposure.set(pod.workload!, uid, is && store.cluster.nodes.get(is.node!));

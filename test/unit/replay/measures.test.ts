@@ -72,6 +72,26 @@ describe('the lower bound of a replay', () => {
     close(replayed(hour, [web(1)], small({}, spotToo)).lowerBound, 0.024 * (1000 / 1930) * running);
   });
 
+  it('prices each pod on the pools that would take it', () => {
+    const taints = [{ key: 'batch', effect: 'NoSchedule' }];
+    const requirements = [only(labels.instanceType, 'compute.small'), only(labels.capacityType, 'spot')];
+    const pools = [...small().pools, pool('batch', { taints, requirements })];
+    const tolerant = {
+      at: 0,
+      apply: service('batch', 1, { tolerations: [{ key: 'batch', operator: 'Exists' }] }),
+    };
+    close(replayed(hour, [web(1)], { pools }).lowerBound, 0.08 * (1000 / 1930) * running);
+    close(replayed(hour, [web(1), tolerant], { pools }).lowerBound, (0.08 + 0.024) * (1000 / 1930) * running);
+  });
+
+  it('stays below a fleet in which pods of different rules share nodes', () => {
+    const inZone = { nodeSelector: { [labels.zone]: 'local-a' } };
+    const hungry = { at: 0, apply: service('cache', 1, { cpu: '30m', memory: '3000Mi', ...inZone }) };
+    const side = replayed(hour, [web(1, { cpu: '1900m' }), hungry], small());
+    assert.equal(side.launches, 1);
+    close(side.lowerBound, 0.08 * running);
+  });
+
   it('leaves out pods that never run, and names their workload', () => {
     const side = replayed(hour, [web(2, { cpu: '100' })], small());
     assert.deepEqual([side.lowerBound, side.cost, side.pendingPodSeconds], [0, 0, 2 * hour]);
