@@ -27,8 +27,8 @@ export function replaySide(input: SideInput, onProgress?: (share: number) => voi
     onProgress?.((store.now - trace.start) / (lengthMs || 1));
   };
   model.loop.runTo(trace.start + lengthMs);
-  const { series, workloads: disturbed, unschedulable, ...totals } = meter.result();
-  return { ...totals, interruptions: interruptions.count, series, workloads: disturbed, unschedulable };
+  const { series, workloads: disturbed, unschedulable, lost, ...totals } = meter.result();
+  return { ...totals, interruptions: interruptions.count, series, workloads: disturbed, unschedulable, lost };
 }
 
 /** A pool that would give up every machine before it has booted buys them over and over, and runs no pod. */

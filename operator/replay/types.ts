@@ -43,12 +43,12 @@ export interface WorkloadTotals {
   readonly pendingPodSeconds: number;
 }
 
-/** A workload with pods that no pool could take. Nothing was bought for them, so they make a side look cheaper. */
-export interface UnschedulableWorkload {
+/** A workload of which some work never ran. Nothing was bought for that, so it makes a side look cheaper. */
+export interface UndoneWork {
   readonly kind: string;
   /** As namespace/name. */
   readonly name: string;
-  /** The planner's latest reason. */
+  /** Why. */
   readonly message: string;
 }
 
@@ -74,7 +74,10 @@ export interface ReplaySide {
   readonly series: readonly Sample[];
   /** Those that were evicted or waited. The most evicted come first, and then those that waited longest. */
   readonly workloads: readonly WorkloadTotals[];
-  readonly unschedulable: readonly UnschedulableWorkload[];
+  /** Those with a pod that no pool could take, up to its deletion or the end of the trace. */
+  readonly unschedulable: readonly UndoneWork[];
+  /** Bare pods that were evicted or lost their machine, and Jobs that failed for the pods that they lost. */
+  readonly lost: readonly UndoneWork[];
 }
 
 export interface Replay {

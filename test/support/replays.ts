@@ -17,6 +17,7 @@ export const side = (fields: Partial<ReplaySide> = {}): ReplaySide => ({
   series: [],
   workloads: [],
   unschedulable: [],
+  lost: [],
   ...fields,
 });
 
@@ -83,6 +84,7 @@ function busySide(scale: number, names: readonly string[]): ReplaySide {
       }),
     ),
     unschedulable: names.map((name) => ({ kind: name, name, message: name })),
+    lost: names.map((name) => ({ kind: name, name, message: name })),
   });
 }
 

@@ -21,13 +21,10 @@ function workloadOf(object: KubeObject): { kind: string; uid: string } | undefin
   return owner && workloads.includes(owner.apiVersion.replace(/[^/]*$/, owner.kind)) ? owner : undefined;
 }
 
-/** As `parseTrace` gives it back, so that the two compare equal: with no nulls, and with no name of a node. */
+/** As `parseTrace` gives it back, so that the two compare equal: with no nulls. */
 function trim(object: KubeObject): TracedObject {
   const text = JSON.stringify(trimForTrace(object), (_, value: unknown) => value ?? undefined);
-  const trimmed = JSON.parse(text) as TracedObject;
-  delete trimmed.spec?.template?.spec.nodeName;
-  if (trimmed.kind === 'Pod') delete (trimmed.spec as PodSpec).nodeName;
-  return trimmed;
+  return JSON.parse(text) as TracedObject;
 }
 
 function identified(object: KubeObject): TracedObject {
@@ -100,9 +97,10 @@ function observePod(pod: Pod): Particulars {
   }
   if (belongsToNode(pod)) return {};
   const object = identified(pod);
-  if (!run) return { object };
-  const wasStopped = !run.hasSucceeded && pod.metadata.deletionTimestamp !== undefined;
-  return runsToCompletion(pod.spec ?? {}) && !wasStopped ? { object, run } : { object, isDeleted: true };
+  if (!runsToCompletion(pod.spec ?? {})) return run ? { object, isDeleted: true } : { object };
+  // A CI runner deletes a pod whose work is done. With a `delete`, a replay's wait for a node would shorten that work.
+  const isStopped = pod.metadata.deletionTimestamp !== undefined && pod.status?.phase === 'Running';
+  return { object, run: isStopped ? { startedAt: timeOf(pod.status?.startTime), hasSucceeded: false } : run };
 }
 
 function particularsOf(real: TracedObject): Particulars {

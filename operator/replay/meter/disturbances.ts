@@ -2,7 +2,7 @@ import { memo } from '../../snapshot/collections.js';
 import { compareText } from '../../snapshot/metadata.js';
 import { runsToCompletion } from '../../snapshot/pod.js';
 import type { Pod } from '../model/objects.js';
-import type { UnschedulableWorkload, WorkloadTotals } from '../types.js';
+import type { UndoneWork, WorkloadTotals } from '../types.js';
 import { hourMs, rounded } from './series.js';
 
 type Totals = { -readonly [Field in keyof WorkloadTotals]: WorkloadTotals[Field] };
@@ -12,6 +12,9 @@ function named(workload: string): { kind: string; name: string } {
   return { kind: workload.slice(0, at), name: workload.slice(at + 1) };
 }
 
+export const listed = (reasons: ReadonlyMap<string, string>): UndoneWork[] =>
+  [...reasons.keys()].sort().map((workload) => ({ ...named(workload), message: reasons.get(workload)! }));
+
 const replicaOf = ({ workload = '', replica = '' }: Pod): string => `${workload} ${replica}`;
 
 /** What each workload went through. */
@@ -19,7 +22,9 @@ export class Disturbances {
   readonly #totals = new Map<string, Totals>();
   /** By replica, its latest eviction and the pod that had it. */
   readonly #evicted = new Map<string, { readonly at: number; readonly uid?: string }>();
-  readonly #unschedulable = new Map<string, string>();
+  /** By workload, why its work never ran. */
+  readonly unschedulable = new Map<string, string>();
+  readonly lost = new Map<string, string>();
 
   evicted(pod: Pod, at: number): void {
     const totals = this.#of(pod);
@@ -39,10 +44,6 @@ export class Disturbances {
     if (ms > 0) this.#of(pod).pendingPodSeconds += ms / 1000;
   }
 
-  refused({ workload = '' }: Pod, message: string): void {
-    this.#unschedulable.set(workload, message);
-  }
-
   totals(): WorkloadTotals[] {
     return [...this.#totals.values()]
       .map((it) => ({ ...it, pendingPodSeconds: rounded(it.pendingPodSeconds, 3) }))
@@ -52,12 +53,6 @@ export class Disturbances {
           b.pendingPodSeconds - a.pendingPodSeconds ||
           compareText(`${a.name} ${a.kind}`, `${b.name} ${b.kind}`),
       );
-  }
-
-  unschedulable(): UnschedulableWorkload[] {
-    return [...this.#unschedulable.keys()]
-      .sort()
-      .map((workload) => ({ ...named(workload), message: this.#unschedulable.get(workload)! }));
   }
 
   #of({ workload = '' }: Pod): Totals {

@@ -6,11 +6,11 @@ import type { Constraints } from '../../snapshot/constraints.js';
 import { addAmounts } from '../../snapshot/pod-requests.js';
 import { isPending, type PodRecord } from '../../snapshot/pod.js';
 import type { Machine, Machines } from '../model/machines.js';
-import type { Pod } from '../model/objects.js';
+import { controllerOf, type Pod } from '../model/objects.js';
 import type { Store } from '../model/store.js';
 import type { Pods } from '../model/workloads/pods.js';
 import type { ReplaySide, WorkloadTotals } from '../types.js';
-import { Disturbances } from './disturbances.js';
+import { Disturbances, listed } from './disturbances.js';
 import { Exposure } from './exposure.js';
 import { rounded, Series } from './series.js';
 
@@ -33,6 +33,8 @@ export class Meter {
   readonly #demands = new Map<string, { constraints: Constraints; requests: Record<string, number> }>();
   /** Absent once a DaemonSet has changed what is left of a node. */
   #offer: Offer | undefined;
+  /** By the pod's uid, why the latest step found no place for it. */
+  #refusals = new Map<string | undefined, string>();
   #hasDemandChanged = false;
   #launches = 0;
   /** What has held since the last instant. */
@@ -50,8 +52,15 @@ export class Meter {
     store.watch('DaemonSet', () => (this.#offer = undefined));
     machines.onLaunch = () => this.#launches++;
     machines.onEnd = (machine) => this.#bill(machine);
+    pods.onLost = (workload, message) => this.#disturbances.lost.set(workload, message);
     pods.onDisrupted = (pod) => {
-      if (!this.#placed.has(pod.metadata.uid!)) return;
+      const placed = this.#placed.get(pod.metadata.uid!);
+      if (!placed) return;
+      if (!placed.owner)
+        pods.onLost(
+          pod.workload!,
+          'It was evicted or lost its machine, and has no controller to replace it.',
+        );
       this.#disturbances.evicted(pod, this.#now);
       this.#series.countEviction(this.#now);
     };
@@ -80,18 +89,15 @@ export class Meter {
   }
 
   noteUnschedulable({ unschedulable }: Step): void {
-    const { store } = this.measured;
-    for (const { pod, message } of unschedulable) {
-      const record = store.cluster.pods.get(pod);
-      if (record && !record.node) this.#disturbances.refused(store.objectOf(record), message);
-    }
+    const { pods } = this.measured.store.cluster;
+    this.#refusals = new Map(unschedulable.map(({ pod, message }) => [pods.get(pod)?.uid, message]));
   }
 
   /** Call it once, at the end of the trace. */
   result(): Omit<ReplaySide, 'interruptions'> {
     this.read();
     for (const machine of this.measured.machines.running) this.#bill(machine);
-    for (const { pod, since } of this.#pending.values()) this.#disturbances.waited(pod, this.#now - since);
+    for (const { pod, since } of this.#pending.values()) this.#endWait(pod, since);
     const { pods, exposed, replicatedMs } = this.#integrals;
     const workloads = this.#disturbances.totals();
     const total = (field: Exclude<keyof WorkloadTotals, 'kind' | 'name'>): number =>
@@ -111,7 +117,8 @@ export class Meter {
       exposedShare: rounded(exposed / (replicatedMs || 1), 4),
       series: this.#series.samples(),
       workloads,
-      unschedulable: this.#disturbances.unschedulable(),
+      unschedulable: listed(this.#disturbances.unschedulable),
+      lost: listed(this.#disturbances.lost),
     };
   }
 
@@ -123,17 +130,26 @@ export class Meter {
     this.#series.bill(machine, machine.at - this.#start, this.#now);
   }
 
+  #endWait(pod: Pod, since: number): void {
+    this.#disturbances.waited(pod, this.#now - since);
+    const refusal = pod.spec.nodeName ? undefined : this.#refusals.get(pod.metadata.uid);
+    if (refusal !== undefined) this.#disturbances.unschedulable.set(pod.workload!, refusal);
+  }
+
   #follow(pod: Pod, isGone: boolean): void {
     const { store } = this.measured;
     const uid = pod.metadata.uid!;
     const record = isGone ? undefined : store.recordOf(pod);
+    // A daemon counts as large as its pods are, until those of its last release have gone.
+    if (isGone && controllerOf(pod)?.kind === 'DaemonSet' && store.cluster.nodes.has(pod.spec.nodeName ?? ''))
+      this.#offer = undefined;
 
     const waiting = this.#pending.get(uid);
     const waits = record !== undefined && isPending(record);
     if (waits && !waiting) this.#pending.set(uid, { pod, since: this.#now });
     if (waiting && !waits) {
       this.#pending.delete(uid);
-      this.#disturbances.waited(pod, this.#now - waiting.since);
+      this.#endWait(pod, waiting.since);
     }
 
     const was = this.#placed.get(uid);

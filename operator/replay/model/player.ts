@@ -7,7 +7,7 @@ import type { Volumes } from './volumes.js';
 import type { Workloads } from './workloads/index.js';
 
 const isStorage = ({ kind }: Stored): boolean =>
-  kind === 'PersistentVolume' || kind === 'PersistentVolumeClaim';
+  ['PersistentVolume', 'PersistentVolumeClaim', 'StorageClass'].includes(kind);
 
 /** Does what the trace says, each at its time. */
 export class Player implements Actor {

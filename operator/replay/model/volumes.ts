@@ -44,10 +44,14 @@ export class Volumes extends Reconciler<'PersistentVolumeClaim'> {
     super.act();
   }
 
-  /** For a claim or a volume of the trace. One that exists stays as it is, and so stays bound. */
-  apply(object: Stored): void {
+  /** For a claim, a volume or a class of the trace. A claim or a volume that exists stays as it is, and so stays bound. */
+  apply(object: Stored & { readonly provisioner?: string }): void {
+    const { store } = this;
     this.#deleted.delete(referenceTo(object));
-    if (!this.store.current(object)) this.store.create(object);
+    // Volumes that were made by hand on the recorded nodes are not in the trace, so their class has to make them.
+    if (object.provisioner === 'kubernetes.io/no-provisioner')
+      store.create({ ...object, provisioner: 'model' });
+    else if (object.kind === 'StorageClass' || !store.current(object)) store.create(object);
   }
 
   /** It goes once nothing uses it. A Job may run later here than when it was recorded, and must still find its claim. */
@@ -58,7 +62,10 @@ export class Volumes extends Reconciler<'PersistentVolumeClaim'> {
   #isInUse({ kind, metadata }: Stored): boolean {
     const { pods, volumes, volumeClaims } = this.store.cluster;
     if (kind === 'PersistentVolumeClaim') return pods.using(namespacedName(metadata)).size > 0;
-    return volumeClaims.get(volumes.get(metadata.name)?.volumeClaim ?? '')?.volumeName === metadata.name;
+    return (
+      kind === 'PersistentVolume' &&
+      volumeClaims.get(volumes.get(metadata.name)?.volumeClaim ?? '')?.volumeName === metadata.name
+    );
   }
 
   /** Call it as the pod is bound. `chosen` has the free volumes that its claims take, by claim. */

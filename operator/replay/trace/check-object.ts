@@ -16,7 +16,7 @@ import {
   textMap,
   volumeClaimSpecTypes,
 } from '../../snapshot/kinds/check.js';
-import { readPod } from '../../snapshot/pod.js';
+import { readPod, runsToCompletion } from '../../snapshot/pod.js';
 import { readVolumeClaimRequest } from '../../snapshot/storage.js';
 import type { Workload } from '../../snapshot/workloads.js';
 import { releaseAnnotation, traceKinds, trimForTrace } from './format.js';
@@ -24,6 +24,10 @@ import { releaseAnnotation, traceKinds, trimForTrace } from './format.js';
 const whole = z.int().min(0, 'give 0 or more');
 const notWholeOrShare = 'give a whole number or a percentage';
 const wholeOrShare = z.union([whole, text.regex(/^\d+%$/, notWholeOrShare)], notWholeOrShare);
+const atMostAll = wholeOrShare.refine(
+  (it) => typeof it === 'number' || !(parseInt(it) > 100),
+  'give at most 100%',
+);
 const rollingUpdate = some({ maxSurge: wholeOrShare, maxUnavailable: wholeOrShare, partition: whole });
 
 const workloadTypes = z.object({
@@ -52,7 +56,7 @@ const types: Readonly<Record<string, z.ZodType>> = {
   ...Object.fromEntries(
     ['Deployment', 'ReplicaSet', 'StatefulSet', 'DaemonSet', 'Job'].map((kind) => [kind, workloadTypes]),
   ),
-  PodDisruptionBudget: z.object({ spec: some({ minAvailable: wholeOrShare, maxUnavailable: wholeOrShare }) }),
+  PodDisruptionBudget: z.object({ spec: some({ minAvailable: atMostAll, maxUnavailable: atMostAll }) }),
   PriorityClass: z.object({ value: z.int(), globalDefault: z.boolean().optional() }),
 };
 
@@ -62,11 +66,28 @@ function check(object: Fields): void {
   readInto(new Cluster(), object);
   if (own === workloadTypes) {
     const { metadata, spec } = object as unknown as Workload;
+    checkPods(object.kind, spec.template.spec);
     // Reading a pod finds a bad quantity.
     readPod({ metadata, spec: spec.template.spec });
     for (const claim of spec.volumeClaimTemplates ?? []) readVolumeClaimRequest(claim.spec);
   }
+  if (object.kind === 'Pod') checkPods(object.kind, object.spec as PodSpec);
+  const { minAvailable, maxUnavailable } =
+    object.kind === 'PodDisruptionBudget' ? (object.spec as Fields) : ({} as Fields);
+  if (minAvailable !== undefined && maxUnavailable !== undefined)
+    throw new Malformed('it has both minAvailable and maxUnavailable', 'keep one');
   trimForTrace(object as unknown as KubeObject);
+}
+
+type PodSpec = Workload['spec']['template']['spec'];
+
+function checkPods(kind: unknown, spec: PodSpec): void {
+  if (spec.containers.length === 0) throw new Malformed('it has no container', 'give one, with its requests');
+  if (kind !== 'Job' && kind !== 'Pod' && runsToCompletion(spec))
+    throw new Malformed(
+      `its pods have the restartPolicy ${quote(spec.restartPolicy)}`,
+      'remove that, or apply a Job',
+    );
 }
 
 function checkKind({ kind, apiVersion }: Fields): void {
@@ -115,6 +136,7 @@ export function checkObject(given: unknown): KubeObject & { readonly kind: strin
       ...template.metadata?.annotations,
     };
     template.metadata = { ...template.metadata, annotations };
+    if (object.kind === 'Job') template.spec.restartPolicy ??= 'Never';
   }
   return trimForTrace(object as unknown as KubeObject & { kind: string });
 }

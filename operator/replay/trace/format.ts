@@ -56,7 +56,8 @@ const template: KeptFields = {
     const { labels, annotations } = (pickFields({ metadata }, {}) as KubeObject).metadata;
     return { labels, annotations };
   },
-  spec: podSpec,
+  // Nothing shows when the gates of each pod were lifted, so they count as lifted at once.
+  spec: { ...podSpec, schedulingGates: () => undefined },
 };
 const workload = (apiVersion: string, spec: KeptFields): TraceKind => ({
   apiVersion,

@@ -7,7 +7,7 @@ import { plainLines } from '../../../gitops/load/text.js';
 import { isFields, type Fields } from '../../../gitops/load/values.js';
 import { Malformed } from '../../input/index.js';
 import type { Warning } from '../../planner/index.js';
-import { count } from '../../report/words.js';
+import { count, some } from '../../report/words.js';
 import { traceLimits, traceVersion, type Trace, type TraceEvent } from './format.js';
 import { TracedObjects } from './traced-objects.js';
 
@@ -109,6 +109,11 @@ export function parseTrace(file: string, text: string, objects = new TracedObjec
   if (problems.length > 0) throw new InputError(problems);
   if (!header) refuse({ file }, 'the file is empty', `begin it with ${exampleHeader}`);
 
+  if (objects.appliedAgain.size > 0)
+    warn(
+      'AppliedAgain',
+      `Applying what has finished does not run it again: ${some([...objects.appliedAgain])}. Put a delete before it.`,
+    );
   const { seconds } = header;
   const played = events.filter(({ at }) => at <= seconds);
   if (played.length < events.length)

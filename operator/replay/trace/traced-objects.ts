@@ -3,6 +3,7 @@ import { nearest } from '../../../gitops/load/index.js';
 import { Malformed } from '../../input/index.js';
 import { replicasOf, workloadKinds, type Workload } from '../../snapshot/workloads.js';
 import { checkObject } from './check-object.js';
+import { Corrections } from './corrections.js';
 import { referenceTo, scalableKinds, traceLimits, type TraceEvent } from './format.js';
 
 /** Comparing a wrong name with more than these would hold up the error. */
@@ -16,12 +17,15 @@ interface Traced {
   completions: number;
   /** Its `apply` events that do not say how long its pods run. */
   readonly withoutRunTime: { runsFor?: number }[];
+  readonly corrections: Corrections;
   runsFor?: number;
   readonly since: number;
 }
 
 /** The objects that exist as a trace is read. Each method checks one event against them, and returns it. */
 export class TracedObjects {
+  /** The Jobs and pods that were given a run time again, after it had passed. That starts nothing. */
+  readonly appliedAgain = new Set<string>();
   readonly #objects = new Map<string, Traced>();
   /** Those whose pods end by themselves, and when they would if they never waited. */
   readonly #endsAt = new Map<Traced, number>();
@@ -34,14 +38,23 @@ export class TracedObjects {
     if (runsFor !== undefined && !isFinite)
       throw new Malformed(`a ${object.kind} has no runsFor`, 'remove it, or apply a Job or a Pod');
     const reference = referenceTo(object);
-    const traced = this.#objects.get(reference) ?? { pods: 0, completions: 0, since: at, withoutRunTime: [] };
+    const traced = this.#objects.get(reference) ?? {
+      pods: 0,
+      completions: 0,
+      since: at,
+      corrections: new Corrections(),
+      withoutRunTime: [],
+    };
     this.#objects.set(reference, traced);
     const event = { at, apply: object, runsFor: runsFor ?? traced.runsFor };
     if (runsFor === undefined && isFinite) traced.withoutRunTime.push(event);
     // A recorder learns the run time only at the end, and then applies the object again.
     if (runsFor !== undefined)
       for (const earlier of traced.withoutRunTime.splice(0)) earlier.runsFor ??= runsFor;
+    if (runsFor !== undefined && traced.runsFor !== undefined && at >= traced.since + traced.runsFor)
+      this.appliedAgain.add(reference);
     traced.runsFor = event.runsFor;
+    if ((object as Partial<Workload>).spec?.template) traced.corrections.applied(event, object as Workload);
     const pods = workloadKinds.has(object.kind) ? replicasOf(object as Workload) : 0;
     this.#resize(at, traced, pods);
     if (!isFinite) return event;
@@ -62,7 +75,9 @@ export class TracedObjects {
         'give a whole number, 0 or more',
       );
     this.#resize(at, traced, replicas as number);
-    return { at, scale: reference, replicas: replicas as number };
+    const event = { at, scale: reference, replicas: replicas as number };
+    traced.corrections.scaled(event, event.replicas);
+    return event;
   }
 
   delete(at: number, given: unknown): TraceEvent {

@@ -4,7 +4,7 @@ import { inert } from '../inert.js';
 import { dim, red, type Line } from '../lines.js';
 import { firstOf, warningLines } from '../sections.js';
 import { count, groupBy, some } from '../words.js';
-import { cell, killedColumn, killedJobs, sideNotes, unschedulableWorkloads } from './workloads.js';
+import { cell, killedColumn, killedJobs, sideNotes, undoneWork, type UndoneList } from './workloads.js';
 
 export interface List {
   readonly title: string;
@@ -14,11 +14,10 @@ export interface List {
 const list = (title: string, lines: readonly Line[]): List[] =>
   lines.length > 0 ? [{ title, lines: lines.map(inert) }] : [];
 
-/** The workloads behind the alerts. */
-export function alertLists(replay: Replay): List[] {
-  const unschedulable = unschedulableWorkloads(replay);
+function undoneList(replay: Replay, which: UndoneList, title: string): List[] {
+  const undone = undoneWork(replay, which);
   const reasons = firstOf(
-    groupBy(unschedulable, ({ when, message }) => `${when} ${message}`),
+    groupBy(undone, ({ when, message }) => `${when} ${message}`),
     'workload',
     (shown) =>
       shown.flatMap((group) => [
@@ -30,13 +29,19 @@ export function alertLists(replay: Replay): List[] {
         ['    ', group[0].message],
       ]),
   );
+  return list(`${title}: ${count(undone.length, 'workload')}`, reasons);
+}
+
+/** The workloads behind the alerts. */
+export function alertLists(replay: Replay): List[] {
   const killed = firstOf(
     killedJobs(replay).map((each) => [each] as const),
     'workload',
     (shown) => shown.map(([each]) => [red('! '), each.workload, `: ${cell(each, killedColumn)}`]),
   );
   return [
-    ...list(`Unschedulable: ${count(unschedulable.length, 'workload')}`, reasons),
+    ...undoneList(replay, 'unschedulable', 'Unschedulable'),
+    ...undoneList(replay, 'lost', 'Lost'),
     ...list('Job pods killed', killed),
   ];
 }

@@ -12,7 +12,8 @@ import {
   killedColumn,
   killedJobs,
   sideNotes,
-  unschedulableWorkloads,
+  undoneWork,
+  type UndoneList,
   workloadColumns,
   type Column,
   type Disturbed,
@@ -78,14 +79,15 @@ function namedList(entries: readonly { names: string; note?: string; message?: s
 }
 
 function alertBox(replay: Replay): Markup[] {
+  const undone = (list: UndoneList) =>
+    groupBy(undoneWork(replay, list), ({ when, message }) => `${when} ${message}`).map((group) => ({
+      names: some(group.map(({ workload }) => workload)),
+      note: replay.before && sideNotes[group[0].when],
+      message: group[0].message,
+    }));
   const lists = {
-    unschedulable: groupBy(unschedulableWorkloads(replay), ({ when, message }) => `${when} ${message}`).map(
-      (group) => ({
-        names: some(group.map(({ workload }) => workload)),
-        note: replay.before && sideNotes[group[0].when],
-        message: group[0].message,
-      }),
-    ),
+    unschedulable: undone('unschedulable'),
+    lost: undone('lost'),
     jobsKilled: killedJobs(replay).map((each) => ({
       names: each.workload,
       note: `${cell(each, killedColumn)} killed`,

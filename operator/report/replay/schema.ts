@@ -12,6 +12,8 @@ const disturbance = {
   pendingPodSeconds: amount,
 };
 
+const undone = z.array(z.object({ ...named, message: z.string() }));
+
 const sample = z.object({
   at: amount,
   hourlyCost: amount,
@@ -33,7 +35,8 @@ const side = z.object({
   exposedShare: amount,
   series: z.array(sample),
   workloads: z.array(z.object({ ...named, ...disturbance })),
-  unschedulable: z.array(z.object({ ...named, message: z.string() })),
+  unschedulable: undone,
+  lost: undone,
 });
 
 export const replaySchema = z.object({

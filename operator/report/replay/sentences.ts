@@ -3,7 +3,7 @@ import type { Replay, ReplaySide } from '../../replay/types.js';
 import { count } from '../words.js';
 import { dollarsLike, percent, period, tenths, utcMinute, whole } from './figures.js';
 import { totals } from './totals.js';
-import { unschedulableWorkloads } from './workloads.js';
+import { undoneWork, type UndoneList } from './workloads.js';
 
 /** The one sentence for a reviewer. It never reports a saving without the workloads that were lost for it. */
 export function headline(replay: Replay): string {
@@ -28,11 +28,13 @@ export function headline(replay: Replay): string {
 }
 
 function workloadChange(replay: Replay): string {
-  const only = (side: 'before' | 'after'): number =>
-    unschedulableWorkloads(replay).filter(({ when }) => when === side).length;
-  const [lost, gained] = [only('after'), only('before')];
-  if (lost > 0)
-    return `, but left ${count(lost, replay.before?.unschedulable.length ? 'other workload' : 'workload')} unschedulable`;
+  const only = (list: UndoneList, side: 'before' | 'after'): number =>
+    undoneWork(replay, list).filter(({ when }) => when === side).length;
+  const caused = (list: UndoneList): string =>
+    count(only(list, 'after'), replay.before?.[list].length ? 'other workload' : 'workload');
+  if (only('unschedulable', 'after') > 0) return `, but left ${caused('unschedulable')} unschedulable`;
+  if (only('lost', 'after') > 0) return `, but lost ${caused('lost')} for good`;
+  const gained = only('unschedulable', 'before');
   return gained > 0
     ? `, and run ${count(gained, 'workload')} that ${gained === 1 ? 'was' : 'were'} unschedulable`
     : '';
@@ -51,7 +53,7 @@ function evictionChange(before: number, after: number): string {
 }
 
 export interface Alert {
-  readonly about: 'unschedulable' | 'jobsKilled';
+  readonly about: UndoneList | 'jobsKilled';
   readonly fact: string;
   readonly meaning: string;
 }
@@ -72,6 +74,11 @@ export function alerts({ before, after }: Replay): Alert[] {
       about: 'unschedulable',
       fact: fact((side) => side.unschedulable.length, 'workload', 'had pods that no pool could take'),
       meaning: 'Pods that never run cost nothing, so they make pools look cheaper than they are.',
+    },
+    {
+      about: 'lost',
+      fact: fact((side) => side.lost.length, 'workload', 'would have stopped for good'),
+      meaning: 'The work that was left cost nothing, which makes pools look cheaper than they are.',
     },
     {
       about: 'jobsKilled',

@@ -1,5 +1,5 @@
 // The workloads of both sides, matched by kind and name.
-import type { Replay, UnschedulableWorkload, WorkloadTotals } from '../../replay/types.js';
+import type { Replay, UndoneWork, WorkloadTotals } from '../../replay/types.js';
 import { waited, whole } from './figures.js';
 
 type Counts = Omit<WorkloadTotals, 'kind' | 'name'>;
@@ -12,7 +12,10 @@ export interface Disturbed {
   readonly after: Counts;
 }
 
-export interface Unschedulable {
+/** The lists of a side that name work which never ran. */
+export type UndoneList = 'unschedulable' | 'lost';
+
+export interface Undone {
   readonly workload: string;
   readonly message: string;
   /** On which side. With no base, that is `after`. */
@@ -36,7 +39,7 @@ export const workloadColumns: readonly Column[] = [
 
 const undisturbed: Counts = { evictions: 0, repeatedEvictions: 0, jobsKilled: 0, pendingPodSeconds: 0 };
 
-const byName = <T extends WorkloadTotals | UnschedulableWorkload>(list: readonly T[] = []): Map<string, T> =>
+const byName = <T extends WorkloadTotals | UndoneWork>(list: readonly T[] = []): Map<string, T> =>
   new Map(list.map((each) => [`${each.kind} ${each.name}`, each]));
 
 /** The most evicted on either side come first, and then those that waited longest. */
@@ -64,10 +67,10 @@ export function killedJobs(replay: Replay): Disturbed[] {
     .sort((a, b) => b.after.jobsKilled - a.after.jobsKilled);
 }
 
-/** Those that the change makes unschedulable come first, as lists are cut. */
-export function unschedulableWorkloads({ before, after }: Replay): Unschedulable[] {
-  const [was, is] = [byName(before?.unschedulable), byName(after.unschedulable)];
-  const all = [...new Map([...was, ...is])].map(([workload, { message }]): Unschedulable => ({
+/** Those that are listed only after the change come first, as lists are cut. */
+export function undoneWork({ before, after }: Replay, list: UndoneList): Undone[] {
+  const [was, is] = [byName(before?.[list]), byName(after[list])];
+  const all = [...new Map([...was, ...is])].map(([workload, { message }]): Undone => ({
     workload,
     message,
     when: !was.has(workload) ? 'after' : is.has(workload) ? 'both' : 'before',

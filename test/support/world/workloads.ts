@@ -52,6 +52,13 @@ class IndependentJobs extends Jobs {
   stop() {}
 }
 
+/** A test that wants a daemon left pending makes that pod itself. */
+class DaemonsAlwaysFit extends DaemonSets {
+  hasRoom() {
+    return true;
+  }
+}
+
 export class Workloads {
   /** Each as `{at, pod, replica, node}`. A pod and its successors share a `replica`. */
   evictions = [];
@@ -67,7 +74,9 @@ export class Workloads {
     this.#budgets = new Budgets(store, pods);
     this.#controllers = [
       new FaultyKubelets(store, pods, machines),
-      ...[HighestGoFirst, StatefulSets, IndependentJobs, DaemonSets].map((Each) => new Each(store, pods)),
+      ...[HighestGoFirst, StatefulSets, IndependentJobs, DaemonsAlwaysFit].map(
+        (Each) => new Each(store, pods),
+      ),
       this.#budgets,
     ];
   }

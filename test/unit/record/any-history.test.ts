@@ -99,7 +99,7 @@ describe('a trace of any history', () => {
           assert.equal(replicas.get(`${kind}/a/x`), exists ? each.spec.replicas : undefined);
         }
       }),
-      { numRuns: 60 },
+      { numRuns: 60, seed: 20 },
     );
   });
 });

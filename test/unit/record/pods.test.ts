@@ -83,7 +83,23 @@ describe('the lines for pods', () => {
     assert.deepEqual([...rig.take(), ...rig.put(deleting(done)).take(), ...rig.remove(done).take()], []);
   });
 
-  it('delete one that was stopped, even if it then exits cleanly', () => {
+  it('give the run time of one that its runner deletes while it runs', () => {
+    const running = patched(task, {
+      status: { phase: 'Running', startTime: ran(task, 10, 0).status.startTime },
+    });
+    const rig = recording(running);
+    rig.take(50);
+    assert.deepEqual(rig.put(deleting(running)).take(50), ['apply Pod/a/task for 40']);
+    assert.deepEqual(
+      rig
+        .put(ran(deleting(task), 10, 55, 'Failed'))
+        .remove(task)
+        .take(55),
+      [],
+    );
+  });
+
+  it('delete one that was stopped before it ran, even if it then exits cleanly', () => {
     const rig = recording(task);
     assert.deepEqual(rig.put(deleting(task)).take(20), ['delete Pod/a/task']);
     assert.deepEqual(rig.put(ran(deleting(task), 0, 25)).take(25), []);

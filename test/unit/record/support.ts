@@ -120,7 +120,15 @@ export function workload(kind: string, name: string, patch = {}) {
 }
 
 export const job = (name: string, spec = {}) =>
-  workload('Job', name, { spec: { replicas: undefined, parallelism: 1, completions: 1, ...spec } });
+  workload('Job', name, {
+    spec: {
+      replicas: undefined,
+      parallelism: 1,
+      completions: 1,
+      template: { spec: { restartPolicy: 'Never' } },
+      ...spec,
+    },
+  });
 
 export const pod = (name: string, patch = {}) =>
   patched(object('Pod', name, { spec: { containers: [container()], nodeName: 'node-1' } }), patch);

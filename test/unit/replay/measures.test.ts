@@ -68,6 +68,23 @@ describe('the lower bound of a replay', () => {
     close(replayed(hour, [web(1), agent], small()).lowerBound, expected);
   });
 
+  it('follows a daemon that shrinks, however long its old pods take to stop', () => {
+    const agent = (at, cpu) => ({ at, apply: daemonSet('agent', { cpu }) });
+    const side = replayed(hour, [web(1), agent(0, '900m'), agent(300, '30m')], {
+      ...small(),
+      podStartSeconds: 30,
+    });
+    close(side.series.at(-1).hourlyLowerBound, 0.08 * (1000 / 1900));
+  });
+
+  it('stays below the cost when a daemon comes to full nodes, which are then replaced', () => {
+    const pools = [pool('general', { requirements: [only('poolwright.dev/instance-family', 'compute')] })];
+    const events = [web(1, { cpu: '1900m' }), { at: 600, apply: daemonSet('agent', { cpu: '1' }) }];
+    const side = replayed(4 * hour, events, { pools });
+    assert.deepEqual([side.evictions, side.series.at(-1).nodesByType], [1, { 'compute.medium': 1 }]);
+    assert.ok(side.lowerBound < side.cost);
+  });
+
   it('takes the cheapest offering that the pools allow', () => {
     close(replayed(hour, [web(1)], small({}, spotToo)).lowerBound, 0.024 * (1000 / 1930) * running);
   });
@@ -100,6 +117,36 @@ describe('the lower bound of a replay', () => {
       [['Deployment', 'default/web']],
     );
     assert.match(side.unschedulable[0].message, /cpu/i);
+  });
+});
+
+describe('work that a replay never runs', () => {
+  const names = (list) => list.map(({ kind, name }) => `${kind} ${name}`);
+
+  it('is not that of a pod which is refused for a while and then runs', () => {
+    const jobs = ['a', 'b'].map((name) => ({ at: 0, apply: workload('Job', name), runsFor: 600 }));
+    const limited = small({ limits: { nodes: 1 } });
+    assert.deepEqual(replayed(hour, jobs, limited).unschedulable, []);
+    assert.deepEqual(names(replayed(300, jobs, limited).unschedulable), ['Job default/b']);
+    assert.deepEqual(names(replayed(hour, [web(2), scale(600, 1)], limited).unschedulable), [
+      'Deployment default/web',
+    ]);
+  });
+
+  it('is named if a bare pod is lost, or a Job gives up', () => {
+    const job = (name, backoffLimit) => workload('Job', name, { spec: { completions: 9, backoffLimit } });
+    const events = [
+      web(1),
+      { at: 0, apply: pod('bare') },
+      ...[job('frail', 0), job('sturdy', 9)].map((apply) => ({ at: 0, apply, runsFor: 1000 })),
+    ];
+    const { lost } = replayed(
+      1.5 * hour,
+      events,
+      small({ expireAfter: '40m', disruption: { drainTimeout: '1m', budgets: [{ nodes: '100%' }] } }),
+    );
+    assert.deepEqual(names(lost), ['Job default/frail', 'Pod default/bare']);
+    assert.match(lost[0].message, /with 7 pods still to run/);
   });
 });
 

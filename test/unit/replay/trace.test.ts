@@ -52,6 +52,19 @@ describe('reading a trace', () => {
       at: 5,
       apply: pdb('web', { maxUnavailable: 'half' }),
     },
+    'spec.minAvailable is not valid; give at most 100%': {
+      at: 5,
+      apply: pdb('web', { minAvailable: '150%' }),
+    },
+    'it has both minAvailable and maxUnavailable; keep one': {
+      at: 5,
+      apply: pdb('web', { minAvailable: 1, maxUnavailable: 1 }),
+    },
+    'it has no container': { at: 5, apply: workload('Deployment', 'api', { containers: [] }) },
+    'its pods have the restartPolicy "Never"; remove that, or apply a Job': {
+      at: 5,
+      apply: service('api', 1, { restartPolicy: 'Never' }),
+    },
     'a second trace begins here': header(60),
     'more than the limit of 50000 pods': scale({ replicas: 1e9 }),
     'more than the limit of 1000000 completions': {
@@ -119,6 +132,14 @@ describe('reading a trace', () => {
       () => parse(textOf(header(60), '{"env": hunter2}', web)),
       ({ message }) => !message.includes('hunter2'),
     );
+  });
+
+  it('warns of a Job that is applied again once it has finished, as that starts nothing', () => {
+    const run = (at) => ({ at, apply: job('nightly'), runsFor: 10 });
+    const reasons = (...lines) => parse(textOf(header(60), ...lines)).warnings.map(({ reason }) => reason);
+    assert.deepEqual(reasons(run(0), run(30), run(50)), ['AppliedAgain']);
+    assert.deepEqual(reasons(run(0), { at: 30, delete: 'Job/default/nightly' }, run(30)), []);
+    assert.deepEqual(reasons({ at: 0, apply: job('nightly') }, run(30)), []);
   });
 
   it('leaves out what comes after the end, and says so', () => {

@@ -135,6 +135,36 @@ describe('a Deployment in a replay', () => {
     assert.equal(range(modelOf(events(optIn), options), 600, hour, serving)[0], 1);
   });
 
+  it('makes its pods with the sizes that a recorder saw just after, and not with those of a later day', () => {
+    const web = (at, replicas, cpu) =>
+      apply(at, service('web', replicas, { cpu, annotations: { 'poolwright.dev/release': 'a' } }));
+    const sizes = (...events) =>
+      modelOf(events)
+        .at(2 * hour)
+        .pods()
+        .map(({ requests }) => requests.cpu);
+    assert.deepEqual(sizes(web(0, 2, '100m'), web(0.5, 2, '3')), [3000, 3000]);
+    assert.deepEqual(
+      sizes(
+        web(0, 0, '100m'),
+        { at: hour, scale: 'Deployment/default/web', replicas: 1 },
+        web(hour + 1, 1, '3'),
+      ),
+      [3000],
+    );
+    assert.deepEqual(sizes(web(0, 1, '100m'), web(hour, 1, '3')), [100]);
+  });
+
+  it('takes the gates in its template as lifted at once', () => {
+    const gated = service('web', 2, { schedulingGates: [{ name: 'queue' }] });
+    assert.equal(
+      modelOf([apply(0, gated)])
+        .at(100)
+        .ready().length,
+      2,
+    );
+  });
+
   it('runs although its template names a node of the recorded cluster', () => {
     assert.equal(
       modelOf([apply(0, service('web', 2, { nodeName: 'ip-10-0-0-1' }))])
@@ -207,6 +237,26 @@ describe('a StatefulSet in a replay', () => {
     assert.equal(model.store.list('PersistentVolume').length, 3);
   });
 
+  it('labels each pod with its name and ordinal', () => {
+    const [{ labels: own }] = modelOf([apply(0, db(1))])
+      .at(0)
+      .pods();
+    assert.deepEqual(
+      [own['statefulset.kubernetes.io/pod-name'], own['apps.kubernetes.io/pod-index']],
+      ['db-0', '0'],
+    );
+  });
+
+  it('gets volumes of a class whose local volumes were made by hand', () => {
+    const local = { ...disks, provisioner: 'kubernetes.io/no-provisioner' };
+    assert.equal(
+      modelOf([apply(0, local), apply(0, db(2, { volumeClaimTemplates }))])
+        .at(600)
+        .ready().length,
+      2,
+    );
+  });
+
   it('puts no more volumes on a node than it can attach', () => {
     const spec = { volumeClaimTemplates, podManagementPolicy: 'Parallel' };
     const model = modelOf([apply(0, disks), apply(0, db(28, spec, { cpu: '10m', memory: '10Mi' }))]).at(600);
@@ -272,6 +322,11 @@ describe('a Job in a replay', () => {
     assert.equal(podSeconds([apply(0, job({}), 300), apply(1000, job({}), 300)]), 300);
     assert.equal(podSeconds([apply(0, job({}), 300), gone, apply(1000, job({}), 200)]), 500);
     assert.equal(podSeconds([apply(0, job({ suspend: true }), 300), apply(3438, job({}))]), 100);
+  });
+
+  it('is waited for even if its template names no restartPolicy', () => {
+    const events = [apply(0, workload('Job', 'report', { restartPolicy: undefined }), hour)];
+    assert.equal(replayed(2 * hour, events, expiring()).evictions, 0);
   });
 
   it('is never given up if its policy ignores disruptions', () => {

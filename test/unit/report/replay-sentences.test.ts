@@ -89,6 +89,15 @@ describe("a replay's headline", () => {
 });
 
 describe("a replay's alerts", () => {
+  it('tell of a saving that comes from a lost workload, as the headline does', () => {
+    const replay = of({ cost: 20 }, { cost: 1, lost: [{ kind: 'Pod', name: 'a/bare', message: '' }] });
+    assert.match(headline(replay), /cost \$1.00 and not \$20.00, .*, but lost 1 workload for good\.$/);
+    assert.deepEqual(
+      alerts(replay).map(({ fact }) => fact),
+      ['After the change, 1 workload would have stopped for good, against none before.'],
+    );
+  });
+
   it('tell of unschedulable workloads and killed Jobs on either side', () => {
     const facts = (...sides: Parameters<typeof of>) => alerts(of(...sides)).map(({ fact }) => fact);
     assert.deepEqual(facts({}, {}), []);

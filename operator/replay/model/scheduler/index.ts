@@ -8,11 +8,10 @@ import {
   type SchedulingState,
 } from '../../../planner/index.js';
 import type { PodRecord } from '../../../snapshot/pod.js';
-import { timestamp } from '../objects.js';
 import type { Actor } from '../reconciler.js';
 import type { Store } from '../store.js';
 import type { Volumes } from '../volumes.js';
-import { binding } from '../workloads/pods.js';
+import { binding, refusal } from '../workloads/pods.js';
 import { Scores } from './scores.js';
 
 /** A change of one of these may let a pod be placed. */
@@ -52,7 +51,9 @@ export class Scheduler implements Actor {
     const { store } = this;
     if (!this.#hasNews) return;
     this.#hasNews = false;
-    const waiting = [...store.cluster.pods.unbound()].filter(({ gated }) => !gated).sort(queueOrder);
+    const waiting = [...store.cluster.pods.unbound()]
+      .filter(({ gated, awaitedNode }) => !gated && !awaitedNode)
+      .sort(queueOrder);
     if (waiting.length === 0) return;
 
     // The state reads the cluster as it goes, so nothing is written until every pod has had its turn.
@@ -94,10 +95,8 @@ export class Scheduler implements Actor {
 
   #refuse(pod: PodRecord): void {
     const { store } = this;
-    const lastTransitionTime = timestamp(pod.refusedSince ?? store.now);
-    const conditions = [
-      { type: 'PodScheduled', status: 'False', reason: 'Unschedulable', lastTransitionTime },
-    ];
-    store.patch(store.objectOf(pod), { status: { phase: 'Pending', conditions, nominatedNodeName: null } });
+    store.patch(store.objectOf(pod), {
+      status: { ...refusal(pod.refusedSince ?? store.now), nominatedNodeName: null },
+    });
   }
 }

@@ -1,10 +1,11 @@
+import { count } from '../../../report/words.js';
 import { memo } from '../../../snapshot/collections.js';
 import { namespacedName } from '../../../snapshot/metadata.js';
 import type { PodRecord } from '../../../snapshot/pod.js';
 import { controllerOf, type Objects, type Pod } from '../objects.js';
 import { Reconciler } from '../reconciler.js';
 import type { Store } from '../store.js';
-import type { Pods } from './pods.js';
+import { workloadOf, type Pods } from './pods.js';
 
 type Job = Objects['Job'];
 
@@ -12,6 +13,7 @@ interface Progress {
   created: number;
   succeeded: number;
   failed: number;
+  hasFailed: boolean;
   /** The uids of its pods that run or wait. One that ends after it has left this set counts for nothing. */
   readonly active: Set<string | undefined>;
   /** Of the pods that were lost, and that have no successor yet. */
@@ -54,7 +56,7 @@ export class Jobs extends Reconciler<'Job'> {
     const { name } = job.metadata;
     const { parallelism = 1, completions, backoffLimit = defaultBackoffLimit, suspend } = job.spec;
     const progress = memo(this.#progress, namespacedName(job.metadata), () => ({
-      ...{ created: 0, succeeded: 0, failed: 0 },
+      ...{ created: 0, succeeded: 0, failed: 0, hasFailed: false },
       active: new Set<string | undefined>(),
       lostReplicas: [],
     }));
@@ -63,6 +65,14 @@ export class Jobs extends Reconciler<'Job'> {
     const left =
       completions === undefined ? (succeeded > 0 ? active.size : Infinity) : completions - succeeded;
     const wanted = suspend || failed > backoffLimit ? 0 : Math.max(0, Math.min(parallelism, left));
+    if (failed > backoffLimit && !progress.hasFailed) {
+      progress.hasFailed = true;
+      const rest = count(completions === undefined ? active.size + lostReplicas.length : left, 'pod');
+      this.pods.onLost(
+        workloadOf(job),
+        `It lost more pods than its backoffLimit of ${backoffLimit} allows, and failed with ${rest} still to run.`,
+      );
+    }
     if (active.size > wanted)
       for (const pod of this.pods
         .of(job)

@@ -41,6 +41,13 @@ export const binding = (
   },
 });
 
+export const refusal = (since: number): Pod['status'] => ({
+  phase: 'Pending',
+  conditions: [
+    { type: 'PodScheduled', status: 'False', reason: 'Unschedulable', lastTransitionTime: timestamp(since) },
+  ],
+});
+
 /** What a controller adds to its template for one pod. */
 interface Particulars {
   readonly replica: string;
@@ -53,6 +60,8 @@ interface Particulars {
 export class Pods {
   /** Called as a pod is made to leave by anything but its own controller. */
   onDisrupted: (pod: Pod) => void = () => undefined;
+  /** Called as a workload stops for good with work undone. */
+  onLost: (workload: string, message: string) => void = () => undefined;
   #created = 0;
 
   /** `stopMs` is how long a pod takes to shut down. */

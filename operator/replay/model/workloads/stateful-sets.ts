@@ -63,7 +63,11 @@ export class StatefulSets extends Reconciler<'StatefulSet'> {
     return this.pods.createFor(set, replica, {
       replica,
       spec: volumeClaimTemplates && { volumes: [...claims, ...(others ?? [])] },
-      labels: { 'controller-revision-hash': `${name}-${releaseOf(template) ?? ''}` },
+      labels: {
+        'controller-revision-hash': `${name}-${releaseOf(template) ?? ''}`,
+        'statefulset.kubernetes.io/pod-name': replica,
+        'apps.kubernetes.io/pod-index': String(ordinal),
+      },
     });
   }
 }
