@@ -57,7 +57,9 @@ export class Comparison {
   /** `workload` is as `kindOfWork` gives it. */
   of(workload: string): Standing {
     return memo(this.#standings, workload, () => {
-      const pods = this.#podsOf(workload).filter((pod) => !pod.terminating && this.isComparable(pod.node));
+      const all = this.#podsOf(workload).filter((pod) => !pod.terminating && this.isComparable(pod.node));
+      const settled = all.filter((pod) => !this.#awaitsProof(pod.node!));
+      const pods = settled.length > 0 ? settled : all;
       const finished = this.#finishedOf(workload);
       const lately = finished.filter(({ at }) => at > this.#view.clock.now - latelyMs);
       const troubled =
@@ -114,6 +116,14 @@ export class Comparison {
         fleet.cluster.memory.trials[trialId(pool, managed.architecture)]?.hasCanary === true;
       return !(isCanary && isOfTarget(managed, pool));
     });
+  }
+
+  /** It may be of the same bad template, so it speaks only for a workload that runs on no other kind of node. */
+  #awaitsProof(name: string): boolean {
+    const { fleet } = this.#view;
+    const managed = fleet.node(name);
+    const pool = managed && !managed.isForeign ? fleet.pools.get(managed.pool) : undefined;
+    return pool !== undefined && !conclusionOn(pool, revisionOf(managed!, pool), managed!.architecture);
   }
 
   #podsOf(workload: string): PodRecord[] {

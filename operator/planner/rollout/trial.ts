@@ -73,14 +73,15 @@ function weighing(
   return (finding) => {
     const { workload } = finding;
     if (kind === 'canary') return [finding];
+    const heldUp = clock.reached(finding.endsAt ?? Infinity) ? [] : [{ ...finding, failsAt: Infinity }];
+    if (kind === 'first' && finding.reason === 'DaemonsFail') return heldUp;
     if (workload === undefined || (kind === 'laterWaves' && !(workload in record.before))) return [];
     // A failure now would roll back many nodes, so it takes old ones of the pool on which the workload is healthy at this moment.
     const isSure =
       kind === 'laterWaves'
         ? isRolling(fleet, pool) && comparison.of(workload).isHealthy
         : !open.some((it) => workloadsOn(fleet, it).some((pod) => isReady(pod) && !pod.restarts));
-    if (isSure && !skipsCanary(pool)) return [finding];
-    return clock.reached(finding.endsAt ?? Infinity) ? [] : [{ ...finding, failsAt: Infinity }];
+    return isSure && !skipsCanary(pool) ? [finding] : heldUp;
   };
 }
 
