@@ -4,6 +4,7 @@
 // of its pods on, and not only for those that the planner would.
 import { addAmounts } from '../../snapshot/pod-requests.js';
 import type { Revision } from '../../snapshot/pool.js';
+import { ignoresDrain } from '../../snapshot/returns.js';
 import { architectureOf, type ManagedNode } from '../fleet/nodes.js';
 import { isReady, movablePodsOn, workloadsOn } from '../fleet/pods.js';
 import { poolRevisionId, skipsCanary, type Pool } from '../fleet/pools.js';
@@ -73,6 +74,30 @@ export function provedTiers(view: DisruptionView, tiers: readonly OptionSet[], p
   return tiers.map((tier) => launchOptions.both(tier, proved)).filter(({ share }) => share > 0);
 }
 
+/**
+ * Only a target has trials. So an earlier revision that was never proved can have no canary, and takes running pods only
+ * on the architecture that they run on.
+ */
+export function tiersForPodsOf(
+  { fleet, launchOptions }: DisruptionView,
+  sources: readonly ManagedNode[],
+  tiers: readonly OptionSet[],
+): readonly OptionSet[] {
+  const untried = [...fleet.pools.values()].flatMap((pool) =>
+    pool.launchable
+      .filter((it) => it !== pool.target && !isProved(it) && !skipsCanary(pool))
+      .map(poolRevisionId),
+  );
+  if (untried.length === 0) return tiers;
+  const running = [...new Set(sources.map(({ architecture }) => architecture))];
+  const safe = launchOptions.where(
+    `for pods on ${running.join()} without ${untried.join()}`,
+    ({ poolRevision, labels }) =>
+      !untried.includes(poolRevision.id) || running.every((it) => it === architectureOf(labels)),
+  );
+  return tiers.map((tier) => launchOptions.both(tier, safe)).filter(({ share }) => share > 0);
+}
+
 /** Whether the scheduler might put the pod there. What this pass has only planned for the node takes none of its room. */
 function mayLand({ state }: DisruptionView, podInfos: readonly PodInfo[], managed: ManagedNode): boolean {
   const nodeInfo = state.nodeInfo(managed.name);
@@ -81,6 +106,19 @@ function mayLand({ state }: DisruptionView, podInfos: readonly PodInfo[], manage
   return podInfos.some(
     (podInfo) =>
       !filterByLabels(podInfo.class, nodeInfo) && shortage(podInfo.pod.requests, free) === undefined,
+  );
+}
+
+/** A node's drain makes room, and does not keep off a pod that tolerates its taints. */
+function mayLandInDrain(
+  { state }: DisruptionView,
+  podInfos: readonly PodInfo[],
+  { name }: ManagedNode,
+): boolean {
+  const nodeInfo = state.nodeInfo(name);
+  return (
+    nodeInfo !== undefined &&
+    podInfos.some((podInfo) => ignoresDrain(podInfo.pod) && !filterByLabels(podInfo.class, nodeInfo))
   );
 }
 
@@ -161,12 +199,17 @@ function badNodeInReach(view: DisruptionView, sources: readonly ManagedNode[]): 
       isOvertaken(managed, fleet.pools.get(managed.pool)!) &&
       !isRolling(managed.pool) &&
       !workloadsOn(fleet, managed).some(isReady);
-    return (policy.isRollback || isDoubtful) && !sources.includes(managed) ? managed : [];
+    return policy.isRollback || isDoubtful ? managed : [];
   });
   if (bad.length === 0) return undefined;
-  const pods = sources.flatMap((source) => movablePodsOn(view, source)).filter(({ crashing }) => !crashing);
+  // Pods that are on such a node already have nothing to lose, and two of those must not wait for each other.
+  const pods = sources
+    .flatMap((source) => (bad.includes(source) ? [] : movablePodsOn(view, source)))
+    .filter(({ crashing }) => !crashing);
   const podInfos = pods.map((pod) => view.state.podInfos.of(pod));
-  return bad.find((managed) => mayLand(view, podInfos, managed));
+  return bad.find(
+    (it) => !sources.includes(it) && (mayLand(view, podInfos, it) || mayLandInDrain(view, podInfos, it)),
+  );
 }
 
 /** Ask it while the move stands on the scheduling state. */

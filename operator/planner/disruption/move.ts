@@ -17,7 +17,7 @@ import { rememberMove } from '../rollout/moved-pods.js';
 import type { NodeInfo } from '../scheduling/node-info.js';
 import { hasProblem, needsSuccessor, type PodInfo } from '../scheduling/pod-info.js';
 import type { Removal, RemovalReason } from '../types.js';
-import { proofFor, type Proof } from './canary-moves.js';
+import { proofFor, tiersForPodsOf, type Proof } from './canary-moves.js';
 import type { DisruptionView } from './index.js';
 import { lastReplicasWait } from './last-replicas.js';
 import type { Policy } from './policy.js';
@@ -116,7 +116,7 @@ function moveOut(
   const nodeInfos = options.nodeInfos.filter((nodeInfo) => !leaving.includes(nodeInfo));
   const task = taskOf(view, stuck.length > 0 ? [] : podInfos, {
     nodeInfos: options.newNodesOnly ? [] : nodeInfos,
-    tiers: options.tiers,
+    tiers: options.policy.isUrgent ? options.tiers : tiersForPodsOf(view, nodes, options.tiers),
     limits: limitsWithout(view, nodes),
     effort: savesMoney ? 0.2 : 0.5,
   });

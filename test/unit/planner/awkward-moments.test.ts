@@ -59,6 +59,20 @@ describe('while pods are being moved', () => {
       assert.deepEqual([emptied(world, before), world.ready('web')], [1, 8], told(world));
     });
 
+  it('a last good revision that was never proved takes no running pods on another architecture', () => {
+    const world = new w.World();
+    world.cloud.images = { amd64: 'image-1', arm64: 'image-1' };
+    world.apply(w.template(), archPool(['amd64'], anyBudget), w.web(8, { behaviour: { amd64Only: true } }));
+    world.run('2m').apply(faultyTemplate('default', 'Rejected')).runUntil(halted);
+    world.apply(archPool(['amd64', 'arm64'], anyBudget));
+    world.forget().delete('Node', 'general-001').run('2h');
+    assert.deepEqual(
+      [world.ready('web'), w.names(world.nodes()).includes('general-001')],
+      [8, false],
+      told(world),
+    );
+  });
+
   it(`a second commit does not make an unproved revision a safe place`, () => {
     const fault = 'CrashLoop';
     const world = serving(6, {}, { budget: null });
@@ -240,6 +254,24 @@ describe('while pods are being moved', () => {
     assert.match(JSON.stringify(world.step.blocked), /could land on general-003/);
   });
 
+  for (const state of ['full', 'draining'])
+    it(`such a pod also waits for a failed node that is ${state}, as a drain makes room for it`, () => {
+      const world = serving(2, {}, { budget: null }).apply(faultyTemplate('default', 'PodsFail'));
+      world.runUntil(hasEvicted).annotate('Node', 'general-003', annotations.doNotDisrupt, 'true');
+      world.runUntil(halted);
+      world.apply(w.deployment('agent', 1, { cpu: '800m', tolerations: [{ operator: 'Exists' }] })).run('5m');
+      const [{ node }] = world.pods('agent');
+      if (state === 'draining') {
+        const evict = world.workloads.evict.bind(world.workloads);
+        world.workloads.evict = (name) => !name.startsWith('web') && evict(name);
+        world.annotate('Node', 'general-003', annotations.doNotDisrupt, null);
+        world.runUntil(() => world.nodes().some(({ name, draining }) => name === 'general-003' && draining));
+      }
+      world.forget().delete('Node', node).run('10m');
+      assert.deepEqual(world.evictions, []);
+      assert.match(JSON.stringify(world.step.blocked), /could land on general-003/);
+    });
+
   it('pods are not moved onto the empty canary of a renamed pool that a later commit overtook', () => {
     const world = serving(3, {}, { budget: null });
     const renamed = smallPool('renamed', { templateRef: { name: 'next' } });
@@ -279,6 +311,28 @@ describe('while pods are being moved', () => {
       if (node === 'general-002') world.delete('Pod', name.split('/')[1]);
     assert.equal(world.run('10m').ready('web'), 2);
     assert.equal(world.apply(disk('30Gi')).run('30m').ready('web'), 4, told(world));
+  });
+
+  describe('a daemon that crashes in a new pool', () => {
+    const withNewPool = () =>
+      serving(3, {}, { budget: null })
+        .apply(w.daemonSet('agent'))
+        .run('30m')
+        .apply(faultyTemplate('next', 'DaemonsCrash'), smallPool('new', { templateRef: { name: 'next' } }))
+        .apply(w.deployment('api', 4, { cpu: '800m', nodeSelector: { [labels.pool]: 'new' } }));
+
+    it('keeps that pool unproved', () => {
+      const world = withNewPool().run('1h');
+      assert.deepEqual(
+        [verdictOf(world, 'new').reason, world.report('new').status.proved],
+        ['Opened', undefined],
+      );
+    });
+
+    it('is no excuse for the canary of another pool', () => {
+      const world = withNewPool().run('1m').apply(faultyTemplate('default', 'DaemonsCrash')).run('1h');
+      assert.equal(verdictOf(world)?.reason, 'DaemonsFail', told(world));
+    });
   });
 
   it('pods leave a failed node though the pool has nothing left to keep its minNodes with', () => {
