@@ -16,6 +16,8 @@ export class Verdicts {
   #everHealthy = new Set();
   /** By workload, then machine: when a bug of the workload's first showed there. */
   #bugs = new Map();
+  /** The machines whose revision has failed on them. */
+  #failed = new Set();
 
   constructor(private simulation) {}
 
@@ -45,6 +47,7 @@ export class Verdicts {
     const machines = simulation.cloud.machines.filter(isTried);
     const architectures = arch ? [arch] : ['amd64', ...machines.map(({ offering }) => archOf(offering))];
     simulation.count('failed trials');
+    for (const machine of machines) this.#failed.add(machine);
     if (architectures.some((it) => faultOf(data.blueprint.template, it))) return;
     // Nothing tells a machine that dies by chance from one that its template kills.
     const hasDied = machines.some(({ mishaps }) => mishaps.some((it) => it !== 'is interrupted'));
@@ -56,14 +59,16 @@ export class Verdicts {
   }
 
   /** Its own template may be what a workload fails on. */
-  #isUnjudgedCanary({ isReplacement, revision, offering }) {
+  #isSuspect(machine) {
+    const { isReplacement, revision, offering } = machine;
+    if (this.#failed.has(machine)) return true;
     if (!isReplacement) return false;
     const record = this.simulation.store.get('ControllerRevision', revision);
     const { architectures = {} } = JSON.parse(noteOn(record, 'verdict') ?? '{}');
     return architectures[archOf(offering)]?.result !== 'Good';
   }
 
-  /** Whether a workload that used to be healthy fails on the nodes on trial, and has been seen to on no other but canaries. */
+  /** Whether a workload that used to be healthy fails on the nodes on trial, and has been seen to on no other but suspects. */
   #hidesBug(isTried) {
     const { horizon } = this.simulation.faults;
     return [...this.#bugs].some(
@@ -71,7 +76,7 @@ export class Verdicts {
         this.#everHealthy.has(app) &&
         [...places.keys()].some(isTried) &&
         ![...places].some(
-          ([machine, since]) => !isTried(machine) && !this.#isUnjudgedCanary(machine) && since < horizon,
+          ([machine, since]) => !isTried(machine) && !this.#isSuspect(machine) && since < horizon,
         ),
     );
   }
