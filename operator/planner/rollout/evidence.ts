@@ -156,8 +156,14 @@ function updated(
   if (fleet.mode === 'forecast' || tooManyDown(fleet, pool)) return record;
   const comparison = new Comparison(view, (it) => isUnderTrial(it, pool, architecture));
   const incidents = incidentsOf(view, { pool, record, nodes, comparison });
+  // Trouble elsewhere is noted too, as the pods that show it may go before the verdict.
+  const baselines = Object.entries(record.before).map(([workload, baseline]): [string, Baseline] => {
+    const { pods, isUnsteady } = comparison.of(workload);
+    return [workload, isUnsteady && pods.length > 0 ? { ...baseline, isUnsteady } : baseline];
+  });
   return {
     ...record,
+    before: Object.fromEntries(baselines),
     incidents: incidents.filter((it) => !isLaterWave || (!isOfNode(it) && it.subject in record.before)),
   };
 }

@@ -313,6 +313,19 @@ describe('while pods are being moved', () => {
     assert.equal(world.apply(disk('30Gi')).run('30m').ready('web'), 4, told(world));
   });
 
+  it("a workload's own crashes on other nodes still excuse the canary once those pods have gone", () => {
+    const world = serving(2, { rollout: { soak: '10m' } }, { budget: null }).apply(disk('30Gi'));
+    world.runUntil(() => hasEvicted(world) && world.ready('web') === 4);
+    const behaviour = { exits: { after: 15, from: world.now } };
+    const others = world.pods('web').filter(({ node }) => node !== 'general-003');
+    for (const { name } of world.pods('web')) world.patch('Pod', name.split('/')[1], { behaviour });
+    world.run('2m').scale('web', 2).run('1s');
+    assert.ok(
+      others.every(({ name }) => world.pods('web').every((it) => it.name !== name || it.terminating)),
+    );
+    assert.notEqual(verdictOf(world.run('5m'))?.result, 'Failed', told(world));
+  });
+
   describe('a daemon that crashes in a new pool', () => {
     const withNewPool = () =>
       serving(3, {}, { budget: null })
