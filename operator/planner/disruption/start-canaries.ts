@@ -75,7 +75,7 @@ export function startCanaries(
     if (started < budgetLeft && start(managed)) started++;
   // If no such node can go, failing pods may be using up the PodDisruptionBudget. Those of one node then get a canary,
   // on which they may recover.
-  if (budgetLeft > 0 && started + canaries.length + underway.length === 0)
+  if (budgetLeft > 0 && started + underway.length === 0 && canaries.every((it) => isEmpty(fleet, it)))
     nodes.filter((it) => !healthy.includes(it) && hasFailingPods(pass, pool, it)).some(start);
   // Moves in other pools wait until an overtaken canary has gone, and this trial may be waiting for those.
   const overtaken = nodes.filter((it) => !healthy.includes(it) && isOvertaken(it, pool));
