@@ -48,11 +48,13 @@ function isUnprovedOption({ pools }: Fleet, { poolRevision, labels }: LaunchOpti
   );
 }
 
-/** What another pool may launch for running pods. A fallback that has only opened has no trial, so the target is tried. */
+/**
+ * What another pool may launch for running pods, best first. The target is tried for pods that nothing proved can serve.
+ * A fallback that has only opened has no trial, and is left out.
+ */
 export function revisionsForMoves(pool: Pool): readonly Revision[] {
   if (pool.deleting) return [];
-  const usable = pool.fallbacks.filter((it) => it === pool.target || isProved(it) || skipsCanary(pool));
-  return usable.length > 0 ? usable : pool.launchable.filter((it) => it === pool.target);
+  return pool.launchable.filter((it) => it === pool.target || isProved(it) || skipsCanary(pool));
 }
 
 /** The same tiers without the options that need a canary. Those that the nodes are built from need none. */

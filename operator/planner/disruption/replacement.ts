@@ -21,7 +21,7 @@ export function replacementOptions(view: DisruptionView, pool: Pool, policy: Pol
   const tiers = tiersOf(view, (each) => {
     if (policy.isUrgent) return each.launchable;
     if (each !== pool || pool.deleting) return revisionsForMoves(each);
-    return revision === pool.serving ? pool.fallbacks : [revision];
+    return revision === pool.serving ? pool.launchable : [revision];
   });
   // To get off a broken node, moving twice is the lesser harm.
   const waitingCandidates = (policy.isUrgent ? view.nodeInfos : []).filter(({ name }) => {

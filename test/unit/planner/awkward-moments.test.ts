@@ -313,6 +313,40 @@ describe('while pods are being moved', () => {
     assert.equal(world.apply(disk('30Gi')).run('30m').ready('web'), 4, told(world));
   });
 
+  it('failing pods that use up their budget get a canary that stands empty', () => {
+    const world = serving(2, {}, { budget: { maxUnavailable: 2 } })
+      .apply(disk('30Gi'))
+      .runUntil(w.hasLaunched);
+    world.cloud.setFault('general-002', 'PodsFail');
+    for (const { name, node } of world.pods('web'))
+      if (node === 'general-002') world.delete('Pod', name.split('/')[1]);
+    // This calls off the replacement, whose node stays.
+    world.annotate('Node', 'general-001', annotations.doNotDisrupt, 'true').run('2m');
+    assert.equal(world.ready('web'), 2);
+    world.annotate('Node', 'general-001', annotations.doNotDisrupt, null);
+    assert.equal(world.run('30m').ready('web'), 4, told(world));
+  });
+
+  for (const [what, remove] of [
+    ['their pool', (world) => world.delete('NodePool', 'old')],
+    ['their node', (world) => world.delete('Node', world.nodes()[0].name)],
+  ])
+    it(`pods that only the new revision can serve become its canary when ${what} is deleted`, () => {
+      const world = new w.World();
+      world.cloud.images = { amd64: 'image-1', arm64: 'image-1' };
+      world.apply(w.template(), archPool(['amd64']), w.web(1)).run('1h');
+      if (what === 'their pool')
+        world
+          .scale('web', 0)
+          .run('1h')
+          .apply(smallPool('old', { weight: 9 }))
+          .scale('web', 1)
+          .run('1h');
+      const [{ name }] = world.nodes();
+      remove(world.apply(disk('30Gi'), archPool(['arm64']))).run('1h');
+      assert.deepEqual([world.ready('web'), w.names(world.nodes()).includes(name)], [1, false], told(world));
+    });
+
   it("a workload's own crashes on other nodes still excuse the canary once those pods have gone", () => {
     const world = serving(2, { rollout: { soak: '10m' } }, { budget: null }).apply(disk('30Gi'));
     world.runUntil(() => hasEvicted(world) && world.ready('web') === 4);
