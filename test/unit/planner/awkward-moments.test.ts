@@ -263,7 +263,7 @@ describe('while pods are being moved', () => {
       const [{ node }] = world.pods('agent');
       if (state === 'draining') {
         const evict = world.workloads.evict.bind(world.workloads);
-        world.workloads.evict = (name) => !name.startsWith('web') && evict(name);
+        world.workloads.evict = (pod) => pod.metadata.labels.app !== 'web' && evict(pod);
         world.annotate('Node', 'general-003', annotations.doNotDisrupt, null);
         world.runUntil(() => world.nodes().some(({ name, draining }) => name === 'general-003' && draining));
       }
