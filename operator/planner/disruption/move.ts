@@ -10,6 +10,7 @@ import type { OptionSet } from '../options/option-set.js';
 import type { Outcome } from '../packing/attempt.js';
 import type { Goal } from '../packing/context.js';
 import { schedule } from '../packing/index.js';
+import { mustCostMore } from '../packing/least-cost.js';
 import type { Deciding } from '../pass/index.js';
 import { planEmptyNodes, shortOfMinimum } from '../provisioning/headroom.js';
 import { taskOf } from '../provisioning/view.js';
@@ -40,6 +41,8 @@ export interface MoveOptions {
   readonly goal?: Goal;
   /** The share of each new node to keep free. */
   readonly slack?: number;
+  /** Where new nodes must cost more than this, none is planned, which saves the time of packing. */
+  readonly mostPrice?: number;
   /** Plan all of the pods onto new nodes, though existing ones have room for some. */
   readonly newNodesOnly?: boolean;
   /** Launch a node of the pool even if no pod needs one. */
@@ -120,9 +123,11 @@ function moveOut(
     limits: limitsWithout(view, nodes),
     effort: savesMoney ? 0.2 : 0.5,
   });
-  const outcome = schedule(state, task, {
+  const slack = options.slack ?? defaultSlack;
+  const isTooDear = options.mostPrice !== undefined && mustCostMore(state, task, slack, options.mostPrice);
+  const outcome = schedule(state, isTooDear ? { ...task, tiers: [], nodeInfos: [] } : task, {
     goal: options.goal ?? 'cheapest',
-    slack: options.slack ?? defaultSlack,
+    slack,
     mayCrowd: !savesMoney,
   });
   setPurposes(view, outcome, nodes, sources, options.policy);

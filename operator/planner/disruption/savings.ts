@@ -47,10 +47,11 @@ export function bestSaving(
   for (const nodes of groupsToTry(view, byWaste(view, pool, eligible), budgetLeft)) {
     const price = priceOf(nodes);
     if (best && price <= best.saving) continue;
+    const mostPrice = price - Math.max(leastShare * price, best?.saving ?? 0);
     for (const way of ways) {
       // A group is more than a canary takes, so it counts only on what is proved.
       const options = nodes.length > 1 ? { ...way, tiers: proved } : way;
-      const move = tryMove(view, nodes, options);
+      const move = tryMove(view, nodes, { ...options, mostPrice });
       const saving = savingOf(move);
       const isBetter = saving > (best?.saving ?? 0);
       const isSafe = isBetter && move.survivesScheduler();
