@@ -137,6 +137,7 @@ export function decide(
     unschedulable,
     warnings: decisions.warnings,
     pools: pools.map((pool) => reportOn(view, pool)),
+    searchedInVain: decisions.searchedInVain,
     memory: withinLimit(decisions.memory),
     // Last, as every question above may have named a deadline.
     lookAgainAt: clock.nextPassAt,

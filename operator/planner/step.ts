@@ -90,6 +90,8 @@ export interface Step {
   readonly unschedulable: readonly Unschedulable[];
   readonly warnings: readonly Warning[];
   readonly pools: readonly PoolReport[];
+  /** The pools whose search for savings found none. */
+  readonly searchedInVain: readonly string[];
   /** What the next pass must be told, as the cluster does not show it. The operator stores it before it acts. */
   readonly memory: Memory;
   /** When time alone could change the answer. */

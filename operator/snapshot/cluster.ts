@@ -33,6 +33,8 @@ export interface Snapshot {
   readonly now: number;
   /** Since when an operator has watched the cluster. It cannot know what left a node before then. */
   readonly watchedSince?: number;
+  /** By pool, the time until which its search for savings is put off. A replay saves its own time with this. */
+  readonly searchesFrom?: ReadonlyMap<string, number>;
 }
 
 /** A cluster as the planner reads it, kept up to date one object at a time. */

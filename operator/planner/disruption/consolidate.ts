@@ -117,8 +117,9 @@ function removeUnderutilized(
   pool: Pool,
   nodes: readonly ManagedNode[],
 ): void {
+  if (!pass.clock.reached(pass.fleet.searchesFrom?.get(pool.name) ?? 0)) return;
   const best = bestSaving(pass, pool, nodes);
-  if (!best) return;
+  if (!best) return void pass.decisions.searchedInVain.push(pool.name);
   const { purposes } = pass;
   const { price, saving } = best;
   const move = tryMove(pass, best.nodes, best.options);

@@ -20,6 +20,7 @@ export interface Fleet extends Surroundings {
   readonly catalog: Catalog;
   /** Since when the cluster has been watched, or zero. Nothing is known of the pods that left a node before. */
   readonly watchedSince: number;
+  readonly searchesFrom: Snapshot['searchesFrom'];
   /** By name, and in order of name. */
   readonly pools: ReadonlyMap<string, Pool>;
   /** Our own, in order of name. */
@@ -43,7 +44,7 @@ export interface FleetView {
 }
 
 export function readFleet(snapshot: Snapshot, mode: Mode): Fleet {
-  const { cluster, catalog, watchedSince = 0 } = snapshot;
+  const { cluster, catalog, watchedSince = 0, searchesFrom } = snapshot;
   const pools = poolsOf(cluster, mode);
   const nodes = managedNodesOf(snapshot);
   const foreign = foreignNodesOf(cluster, pools);
@@ -64,6 +65,7 @@ export function readFleet(snapshot: Snapshot, mode: Mode): Fleet {
     mode,
     catalog,
     watchedSince,
+    searchesFrom,
     pools,
     nodes,
     foreign,

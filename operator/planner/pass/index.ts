@@ -35,6 +35,8 @@ export type Deciding<View> = { readonly decisions: Decisions } & Omit<View, 'dec
 export class Decisions implements DecisionsSoFar {
   readonly memory: Memory;
   readonly backoffs: Backoffs;
+  /** By name, the pools whose search for savings found none. */
+  readonly searchedInVain: string[] = [];
   readonly #started = new Set<string>();
   readonly #cancelled = new Map<string, CancelledDrain>();
   readonly #replaced: Removal[] = [];

@@ -1,5 +1,5 @@
 // A cluster in virtual time, with the real planner in it. The planner's own tests run on the same parts, and add faults.
-import type { Catalog } from '../../../crds/index.js';
+import { parseDuration, type Catalog, type PoolSpec } from '../../../crds/index.js';
 import type { DeepReadonly, KubeObject } from '../../../crds/kubernetes.js';
 import type { Step } from '../../planner/index.js';
 import type { Trace } from '../trace/index.js';
@@ -17,6 +17,13 @@ import { Workloads } from './workloads/index.js';
 
 /** The operator too waits about this long for further changes before it plans. */
 const gatherMs = 1000;
+
+/**
+ * The operator searches for savings in every pass, and nearly always finds none. That would be most of a replay's time,
+ * so here it searches five times in each `consolidation.after`, and at least once in each turn of its rotation.
+ */
+const searchEveryMs = ({ consolidation }: PoolSpec): number =>
+  Math.min(60_000, Math.floor(parseDuration(consolidation.after) / 5));
 
 export interface ModelOptions {
   readonly trace: Trace;
@@ -55,6 +62,7 @@ export class Model {
         volumes,
         new Scheduler(store, volumes),
       ],
+      searchEveryMs: (pool) => searchEveryMs(store.cluster.pools.get(pool)!.spec),
       carryOut: (step) => {
         this.onStep(step);
         controllers.carryOut(step);

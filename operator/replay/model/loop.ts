@@ -13,6 +13,8 @@ export interface LoopOptions {
   readonly actors: readonly Actor[];
   /** How long after a change the planner is asked. */
   readonly gatherMs: number;
+  /** After a search for savings that found none, the pool's next waits for the next multiple of this. Default: no wait. */
+  readonly searchEveryMs?: (pool: string) => number;
   readonly carryOut: (step: Step) => void;
   /** Called once all that happens at an instant has happened. */
   readonly onInstant: () => void;
@@ -24,6 +26,7 @@ export interface LoopOptions {
  */
 export class Loop {
   watchedSince: number;
+  readonly #searchesFrom = new Map<string, number>();
   #plannedVersion = -1;
   #passAt = Infinity;
   /** The last pass that had news, which is a change or a deadline, and the next deadline. */
@@ -62,14 +65,32 @@ export class Loop {
       if (store.version !== version) continue;
       if (version !== this.#plannedVersion) this.#passAt = Math.min(this.#passAt, now + gatherMs);
       if (now < this.#passAt) return;
-      const step = plan({ cluster: store.cluster, catalog, now, watchedSince: this.watchedSince }, 'operate');
+      const step = plan(
+        {
+          cluster: store.cluster,
+          catalog,
+          now,
+          watchedSince: this.watchedSince,
+          searchesFrom: this.#searchesFrom,
+        },
+        'operate',
+      );
       if (step.lookAgainAt <= now) throw new Error('The planner asks to be woken in the past.');
       passes++;
+      this.#putOffSearches(step);
       this.#scheduleAfter(step, version);
       carryOut(step);
       if (store.version === version) return;
     }
     throw new Error('The planner never comes to rest.');
+  }
+
+  #putOffSearches({ searchedInVain }: Step): void {
+    const { store, searchEveryMs } = this.options;
+    for (const pool of searchedInVain) {
+      const every = searchEveryMs?.(pool);
+      if (every) this.#searchesFrom.set(pool, (Math.floor(store.now / every) + 1) * every);
+    }
   }
 
   /** The search for savings would go round the same nodes for ever. Once round is enough. */

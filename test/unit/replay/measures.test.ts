@@ -279,6 +279,17 @@ describe('the time that a replay takes', () => {
     assert.equal(passes, inFirstHour);
   });
 
+  it('is saved by one search for savings a minute, however busy the trace, until one finds something', () => {
+    const busy = Array.from({ length: 60 }, (_, index) => scale(1200 + 10 * index, 1 + (index % 2), 'api'));
+    const inZone = (zone) => ({ nodeSelector: { [labels.zone]: zone } });
+    const api = { at: 0, apply: service('api', 1, { cpu: '100m', ...inZone('local-b') }) };
+    const model = modelOf([web(1, inZone('local-a')), api, ...busy], small());
+    const searches = [];
+    model.at(1200).onStep = ({ searchedInVain }) => searches.push(...searchedInVain);
+    model.at(1799);
+    assert.equal(searches.length, 10);
+  });
+
   it('is saved only where the search has been round every node', () => {
     const model = modelOf([web(81, { cpu: '1800m' })], small());
     const turns = new Set();
