@@ -2,6 +2,7 @@
 // and `step.ts`, which is what a pass gives. Each folder imports only those below it:
 //
 //   forecast/      steps until the cluster settles, added up as a Plan
+//   offer.ts       the least that some pods can cost, which a replay is measured against
 //   status/        pool status, warnings and explanations
 //   disruption/    which nodes go, and how their pods move
 //   provisioning/  a place for each pod that has none

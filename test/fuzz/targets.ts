@@ -17,7 +17,9 @@ import { selects } from '../../operator/sdk/selector.js';
 import { Store } from '../../operator/sdk/store.js';
 import { ApiError } from '../../operator/sdk/transport.js';
 import { generate } from '../support/generate/index.js';
+import { replayText } from '../support/replay.js';
 import { asJson, asYaml, editedText, editedValues, rawBytes } from './mutation.js';
+import { traceSamples, traceStart } from './trace-samples.js';
 
 export interface Target {
   inputs: fc.Arbitrary<unknown>;
@@ -204,6 +206,17 @@ export const targets: Record<string, () => Target> = {
   }),
 
   snapshots: () => ({ inputs: files(snapshotSamples(), []), run: readSnapshot, refuses: isPlaced }),
+
+  // Whatever the reader lets through must also replay.
+  traces: () => ({
+    inputs: editedValues(traceSamples()).map(asJson),
+    run(text) {
+      const { series, ...totals } = replayText(traceStart + text);
+      assert.ok(totals.cost > 0 && series.length > 0);
+      assert.doesNotMatch(JSON.stringify([series, totals.lowerBound, totals.meanPods]), /null/);
+    },
+    refuses: isPlaced,
+  }),
 
   // A fault that a loader lets through surfaces here. It is the slowest by far, so only values are edited.
   plans: () => ({

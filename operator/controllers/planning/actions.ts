@@ -1,4 +1,4 @@
-// The order in which a Step is carried out. The tests' in-memory controllers follow it too.
+// The order in which a Step is carried out. A replay follows it too.
 import type { Step } from '../../planner/index.js';
 
 /** These come first, as what follows must not happen unrecorded: see `withoutDisruption`. */

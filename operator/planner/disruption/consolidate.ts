@@ -35,6 +35,7 @@ export function consolidate(pass: Deciding<DisruptionView>, pool: Pool, mayMoveP
   if (!mayMovePods || policy !== 'WhenEmptyOrUnderutilized' || nodes.some((it) => candidates.isMoving(it)))
     return;
   if (decisions.backoffs.active('consolidate', pool.name) || awaitedPod(pass, pool, 'Underutilized')) return;
+  if (!clock.reached(fleet.searchesFrom?.get(pool.name) ?? 0)) return;
   const busy = nodes.filter((managed) => !isEmpty(fleet, managed) && mayGo(managed));
   if (busy.length > 0 && !budgets.suspension(pool, policies.Underutilized))
     removeUnderutilized(pass, pool, busy);
@@ -117,7 +118,6 @@ function removeUnderutilized(
   pool: Pool,
   nodes: readonly ManagedNode[],
 ): void {
-  if (!pass.clock.reached(pass.fleet.searchesFrom?.get(pool.name) ?? 0)) return;
   const best = bestSaving(pass, pool, nodes);
   if (!best) return void pass.decisions.searchedInVain.push(pool.name);
   const { purposes } = pass;

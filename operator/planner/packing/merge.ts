@@ -29,8 +29,10 @@ export function mergeTail(context: PackingContext, packed: readonly Bin[]): Bin[
 const priceOf = (bin: Bin): number => bin.binType.option.price;
 
 function merged(context: PackingContext, a: Bin, b: Bin): Bin | undefined {
-  const fits = (room: Float64Array): boolean =>
-    a.load.every((amount, d) => amount + b.load[d]! <= a.usable(room, d, 2));
+  const fits = (room: Float64Array): boolean => {
+    for (let d = 0; d < room.length; d++) if (a.load[d]! + b.load[d]! > a.usable(room, d, 2)) return false;
+    return true;
+  };
   for (const bin of [a, b]) context.limits.take(bin.binType.option, -1);
   const binType = context.cheapestFor(
     [...a.allowed, ...b.allowed],

@@ -1,9 +1,7 @@
 import assert from 'node:assert/strict';
-import fc from 'fast-check';
 import { InputError } from '../../../gitops/load/index.js';
 import { parseTrace } from '../../../operator/replay/trace/index.js';
-import { daemonSet, pdb, pod } from '../../support/objects/index.js';
-import { replayLines } from '../../support/replay.js';
+import { pdb } from '../../support/objects/index.js';
 import { header, service, traceText, workload } from '../../support/workloads/traces.js';
 
 const web = { at: 0, apply: service('web', 2) };
@@ -145,76 +143,5 @@ describe('reading a trace', () => {
   it('leaves out what comes after the end, and says so', () => {
     const { events, warnings } = parse(textOf(header(4), web, scale()));
     assert.deepEqual([events.length, warnings[0].reason], [1, 'EventsAfterEnd']);
-  });
-
-  it('either refuses a damaged object with its line, or can replay it', function () {
-    this.timeout(60_000);
-    const rolling = { strategy: { rollingUpdate: { maxSurge: 1 } }, minReadySeconds: 1 };
-    const request = { accessModes: ['ReadWriteOnce'], resources: { requests: { storage: '1Gi' } } };
-    const preferred = (term) => ({
-      preferredDuringSchedulingIgnoredDuringExecution: [{ weight: 1, ...term }],
-    });
-    const affinity = {
-      nodeAffinity: preferred({ preference: { matchExpressions: [{ key: 'a', operator: 'Exists' }] } }),
-      podAntiAffinity: preferred({
-        podAffinityTerm: { topologyKey: 'a', labelSelector: { matchLabels: { app: 'web' } } },
-      }),
-    };
-    const objects = [
-      service('web', 3, { spec: rolling, affinity, cpu: '1500m', spreadOver: 'topology.kubernetes.io/zone' }),
-      workload('StatefulSet', 'db', {
-        spec: { volumeClaimTemplates: [{ metadata: { name: 'data' }, spec: request }] },
-      }),
-      job('report', {
-        completions: 2,
-        podFailurePolicy: { rules: [{ action: 'Ignore', onPodConditions: [{ type: 'A' }] }] },
-      }),
-      pod('bare', {
-        metadata: { ownerReferences: [{ kind: 'A', name: 'a', controller: true }] },
-        tolerations: [{ key: 'a' }],
-      }),
-      daemonSet('agent'),
-      pdb('web'),
-    ];
-    const pathsOf = (value) =>
-      typeof value === 'object'
-        ? Object.keys(value).flatMap((key) => [[key], ...pathsOf(value[key]).map((path) => [key, ...path])])
-        : [];
-    const damage = fc.constantFrom(
-      undefined,
-      null,
-      '',
-      'x/y',
-      '__proto__',
-      -1,
-      0.5,
-      true,
-      [],
-      [null],
-      [1],
-      {},
-      { a: {} },
-    );
-    const outcomes = new Set();
-    fc.assert(
-      fc.property(
-        fc.constantFrom(...pathsOf(objects).filter((path) => path.length > 1)),
-        damage,
-        (path, value) => {
-          const damaged = structuredClone(objects);
-          path.slice(0, -1).reduce((parent, key) => parent[key], damaged)[path.at(-1)] = value;
-          try {
-            const side = replayLines([header(200), web, { at: 100, apply: damaged[path[0]] }]);
-            assert.ok(side.cost > 0 && side.lowerBound > 0 && side.meanPods > 0);
-            outcomes.add('replayed');
-          } catch (error) {
-            if (!(error instanceof InputError) || !error.message.startsWith('trace.jsonl:3: ')) throw error;
-            outcomes.add('refused');
-          }
-        },
-      ),
-      { seed: 20, numRuns: Number(process.env.RUNS ?? 150) },
-    );
-    assert.equal(outcomes.size, 2);
   });
 });
