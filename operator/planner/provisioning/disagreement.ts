@@ -5,6 +5,7 @@ import { podsChangedAt, type FleetView } from '../fleet/index.js';
 import type { Outcome } from '../packing/attempt.js';
 import type { Deciding } from '../pass/index.js';
 import { isWatching } from '../pass/mode.js';
+import { isSuccessor } from '../rollout/moved-pods.js';
 import type { Placed } from '../scheduling/index.js';
 import type { NodeInfo } from '../scheduling/node-info.js';
 import type { PodInfo } from '../scheduling/pod-info.js';
@@ -63,7 +64,7 @@ export function reviewDisagreements(
   return chosen;
 }
 
-/** A pod that needs a launch now may have lost its node to consolidation. That would repeat for ever, so it backs off. */
+/** If a moved pod's successor needs a launch, the move bought back what it saved. That would repeat for ever, so it backs off. */
 export function backOffFromStrandedPods(
   { fleet, decisions: { backoffs, memory } }: Deciding<SchedulingView>,
   outcomes: readonly Outcome[],
@@ -72,9 +73,9 @@ export function backOffFromStrandedPods(
     .flatMap(({ launches }) => [...launches.keys()].flatMap(({ placed }) => placed))
     .filter((pod) => !pod.node);
   if (pods.length === 0 || fleet.mode === 'forecast') return;
-  for (const { reason, owners, pool, node, at } of memory.moves) {
-    const pod =
-      reason === 'Underutilized' && pods.find(({ owner }) => owner !== undefined && owner in owners);
+  for (const move of memory.moves) {
+    const { reason, pool, node, at } = move;
+    const pod = reason === 'Underutilized' && pods.find((each) => isSuccessor(fleet.cluster, move, each));
     if (pod) backoffs.fail('consolidate', pool, at, `emptying ${node} left ${pod.name} without a node`);
   }
 }

@@ -50,16 +50,23 @@ export function rememberMove(
   });
 }
 
+/** Creation times are whole seconds, and from another clock. */
+const cameAfter = (move: MoveRecord, pod: PodRecord): boolean =>
+  !pod.terminating && pod.createdAt >= move.at - 5000;
+
+/** Whether the pod surely takes the place of a moved one. In a workload that has grown since, it may just be new. */
+export function isSuccessor({ pods }: Cluster, move: MoveRecord, pod: PodRecord): boolean {
+  const before = move.owners[pod.owner ?? ''];
+  if (before === undefined || !cameAfter(move, pod)) return false;
+  return sum(pods.ownedBy(pod.owner!), (it) => Number(isReady(it) || cameAfter(move, it))) <= before;
+}
+
 /** Successors of the move's pods that are not Ready, where their workload has fewer Ready pods than before. */
 function unreadySuccessors(cluster: Cluster, move: MoveRecord): PodRecord[] {
-  // Creation times are whole seconds, and from another clock.
-  const since = move.at - 5000;
   return Object.entries(move.owners).flatMap(([owner, before]) =>
     readyCount(cluster, owner) >= before
       ? []
-      : [...cluster.pods.ownedBy(owner)].filter(
-          (pod) => pod.createdAt >= since && !pod.terminating && !isReady(pod),
-        ),
+      : [...cluster.pods.ownedBy(owner)].filter((pod) => cameAfter(move, pod) && !isReady(pod)),
   );
 }
 

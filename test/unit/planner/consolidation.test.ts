@@ -243,3 +243,29 @@ describe('consolidation over time', () => {
     assert.ok(movesSeen > 25, `${movesSeen} moves`);
   });
 });
+
+describe('a pod that needs a launch just after a move', () => {
+  /** Two nodes with one pod of `web` each, which fit on one. It runs until the first eviction. */
+  function moving(change = () => {}) {
+    const apart = (name) => w.deployment(name, 1, { cpu: '1100m' });
+    const world = new w.World().apply(
+      ...[w.template(), w.smallPool('general', { consolidation: { after: '1m' } })],
+      ...[w.web(2), apart('a'), apart('b')],
+    );
+    world.run('2m').scale('a', 0).scale('b', 0);
+    change(world);
+    return world.runUntil(w.hasEvicted);
+  }
+  const holdsOf = (world) => (world.run('1m').report().status.holds ?? []).map(({ reason }) => reason);
+
+  it('holds consolidation back if it is the successor of a moved pod', () => {
+    const larger = (world) => world.apply(w.web(2, { cpu: '1500m' }));
+    assert.deepEqual(holdsOf(moving(larger)), ['ConsolidationBackingOff']);
+  });
+
+  for (const delay of ['0s', '3s', '8s'])
+    it(`holds nothing back if its workload was scaled up ${delay} after the eviction`, () => {
+      const world = moving().run(delay).forget().scale('web', 6);
+      assert.deepEqual([holdsOf(world), world.launched.length], [[], 2]);
+    });
+});
