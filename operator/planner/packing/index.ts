@@ -55,7 +55,15 @@ export function schedule(state: SchedulingState, task: SchedulingTask, style: St
     preferences: 'none',
     anticipated: [],
   };
-  let best = runWithNewDomains(approach);
+  const hasSizes = task.podInfos.some(({ size }) => size !== task.podInfos[0]!.size);
+  // Pods of several sizes that are split between old and new nodes get their slack in any case. Most moves that save
+  // money are such, so trying that first spares them a packing without it.
+  const mayBeSplit = style.slack > 0 && !style.mayCrowd && hasSizes && task.nodeInfos.length > 0;
+  const withSlack = mayBeSplit ? runWithNewDomains({ ...approach, slack: style.slack }) : undefined;
+  const isSplit =
+    withSlack?.left.length === 0 && withSlack.placements.some(({ nodeInfo }) => !nodeInfo.option);
+  if (isSplit) approach = { ...approach, slack: style.slack };
+  let best = isSplit ? withSlack : runWithNewDomains(approach);
   /** Tries again with one change, and keeps the result if it is better, or costs at most `premium` times as much. */
   const consider = (change: Partial<Approach>, premium = 1): Outcome => {
     const outcome = runWithNewDomains({ ...approach, ...change });
@@ -74,10 +82,9 @@ export function schedule(state: SchedulingState, task: SchedulingTask, style: St
     if (tried !== best) consider({ goal: 'fewest', mostAlikePerNode: mostAlike(tried) });
   }
   // With one destination, or with pods of one size, the scheduler cannot undo the packing.
-  const isFragile =
-    new Set(best.placements.map(({ nodeInfo }) => nodeInfo)).size > 1 &&
-    new Set(task.podInfos.map(({ size }) => size)).size > 1;
-  if (style.slack > 0 && best.launches.size > 0 && isFragile) consider({ slack: style.slack }, Infinity);
+  const isFragile = hasSizes && new Set(best.placements.map(({ nodeInfo }) => nodeInfo)).size > 1;
+  if (style.slack > approach.slack && best.launches.size > 0 && isFragile)
+    consider({ slack: style.slack }, Infinity);
   if (best.launches.size > 0) {
     for (const preferences of preferencesOf(task, best))
       if (consider({ preferences }, preferencePremium) === best) break;
