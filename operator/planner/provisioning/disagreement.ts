@@ -5,7 +5,7 @@ import { podsChangedAt, type FleetView } from '../fleet/index.js';
 import type { Outcome } from '../packing/attempt.js';
 import type { Deciding } from '../pass/index.js';
 import { isWatching } from '../pass/mode.js';
-import { isSuccessor } from '../rollout/moved-pods.js';
+import { hasGrownSince, isSuccessor } from '../rollout/moved-pods.js';
 import type { Placed } from '../scheduling/index.js';
 import type { NodeInfo } from '../scheduling/node-info.js';
 import type { PodInfo } from '../scheduling/pod-info.js';
@@ -76,6 +76,7 @@ export function backOffFromStrandedPods(
   for (const move of memory.moves) {
     const { reason, pool, node, at } = move;
     const pod = reason === 'Underutilized' && pods.find((each) => isSuccessor(fleet.cluster, move, each));
-    if (pod) backoffs.fail('consolidate', pool, at, `emptying ${node} left ${pod.name} without a node`);
+    if (pod && !hasGrownSince(fleet.cluster, move, memory.moves))
+      backoffs.fail('consolidate', pool, at, `emptying ${node} left ${pod.name} without a node`);
   }
 }

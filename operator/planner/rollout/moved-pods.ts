@@ -61,6 +61,19 @@ export function isSuccessor({ pods }: Cluster, move: MoveRecord, pod: PodRecord)
   return sum(pods.ownedBy(pod.owner!), (it) => Number(isReady(it) || cameAfter(move, it))) <= before;
 }
 
+/** Whether new pods have needed new nodes since the move began. Others like them may then have taken its room. */
+export function hasGrownSince(cluster: Cluster, move: MoveRecord, moves: readonly MoveRecord[]): boolean {
+  const needsNewNode = ({ node }: PodRecord): boolean =>
+    node === undefined || (cluster.nodes.get(node)?.createdAt ?? 0) > move.at;
+  return [...cluster.pods.all()].some(
+    (pod) =>
+      pod.role === 'workload' &&
+      cameAfter(move, pod) &&
+      needsNewNode(pod) &&
+      !moves.some((each) => isSuccessor(cluster, each, pod)),
+  );
+}
+
 /** Successors of the move's pods that are not Ready, where their workload has fewer Ready pods than before. */
 function unreadySuccessors(cluster: Cluster, move: MoveRecord): PodRecord[] {
   return Object.entries(move.owners).flatMap(([owner, before]) =>

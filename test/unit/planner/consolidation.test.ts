@@ -250,7 +250,7 @@ describe('a pod that needs a launch just after a move', () => {
     const apart = (name) => w.deployment(name, 1, { cpu: '1100m' });
     const world = new w.World().apply(
       ...[w.template(), w.smallPool('general', { consolidation: { after: '1m' } })],
-      ...[w.web(2), apart('a'), apart('b')],
+      ...[apart('a'), apart('b'), w.web(2)],
     );
     world.run('2m').scale('a', 0).scale('b', 0);
     change(world);
@@ -261,6 +261,18 @@ describe('a pod that needs a launch just after a move', () => {
   it('holds consolidation back if it is the successor of a moved pod', () => {
     const larger = (world) => world.apply(w.web(2, { cpu: '1500m' }));
     assert.deepEqual(holdsOf(moving(larger)), ['ConsolidationBackingOff']);
+  });
+
+  it('holds nothing back if other pods came meanwhile, and needed new nodes too', () => {
+    const world = moving((it) => {
+      it.onStep = ({ drain }) => drain.length > 0 && it.scale('a', 2);
+    });
+    assert.deepEqual(holdsOf(world), []);
+    assert.ok(
+      world
+        .all('launch')
+        .some(({ at, pods }) => at >= world.evictions[0].at && pods.some((pod) => pod.includes('web'))),
+    );
   });
 
   for (const delay of ['0s', '3s', '8s'])
