@@ -163,7 +163,7 @@ export class Meter {
     const { constraints } = changed;
     const { requests } = memo(this.#demands, constraints.id, () => ({
       constraints,
-      requests: {} as Record<string, number>,
+      requests: {},
     }));
     addAmounts(requests, changed.requests, is ? 1 : -1);
     if (requests.pods === 0) this.#demands.delete(constraints.id);

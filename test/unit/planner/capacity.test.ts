@@ -11,9 +11,13 @@ describe('a settled cluster', () => {
     const spec = { minNodes: 2, headroom: [{ requests: { cpu: 1 } }], consolidation: {} };
     const world = serving(4, spec).apply(w.daemonSet('agent'), w.disk('30Gi')).run('3h');
     const { version, cluster } = world.store;
-    const { pools, memory, lookAgainAt, ...actions } = plan(world.run('168h').snapshot, 'operate');
+    const { pools, memory, lookAgainAt, rotation, searchedInVain, ...actions } = plan(
+      world.run('168h').snapshot,
+      'operate',
+    );
     assert.deepEqual(Object.values(actions).flatMap(Object.values), []);
     assert.deepEqual([memory, lookAgainAt, pools[0].rolledOut.done], [cluster.memory, Infinity, true]);
+    assert.deepEqual([rotation, searchedInVain], [undefined, ['general']]);
     assert.equal(world.store.version, version);
   });
 });

@@ -47,7 +47,10 @@ export class Jobs extends Reconciler<'Job'> {
     const hasEnded = hasSucceeded || status?.phase === 'Failed' || isGone || metadata.deletionTimestamp;
     const progress = this.#progress.get(job);
     if (!hasEnded || !progress?.active.delete(metadata.uid)) return;
-    if (hasSucceeded) return void progress.succeeded++;
+    if (hasSucceeded) {
+      progress.succeeded++;
+      return;
+    }
     progress.lostReplicas.push(replica);
     if (status?.phase === 'Failed' || !this.store.cluster.retriedJobs.has(job)) progress.failed++;
   }
