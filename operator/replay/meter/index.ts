@@ -21,6 +21,11 @@ export interface Measured {
   readonly pods: Pods;
 }
 
+interface Demand {
+  readonly constraints: Constraints;
+  readonly requests: Record<string, number>;
+}
+
 export class Meter {
   readonly #start: number;
   readonly #series: Series;
@@ -30,7 +35,7 @@ export class Meter {
   readonly #pending = new Map<string, { readonly pod: Pod; readonly since: number }>();
   readonly #placed = new Map<string, PodRecord>();
   /** What the placed pods ask for, by the id of their constraints. */
-  readonly #demands = new Map<string, { constraints: Constraints; requests: Record<string, number> }>();
+  readonly #demands = new Map<string, Demand>();
   /** Absent once a DaemonSet has changed what is left of a node. */
   #offer: Offer | undefined;
   /** By the pod's uid, why the latest step found no place for it. */
@@ -161,7 +166,7 @@ export class Meter {
     else this.#placed.delete(uid);
     if (!is) this.#disturbances.left(pod);
     const { constraints } = changed;
-    const { requests } = memo(this.#demands, constraints.id, () => ({
+    const { requests } = memo(this.#demands, constraints.id, (): Demand => ({
       constraints,
       requests: {},
     }));
