@@ -175,6 +175,9 @@ describe('the workload controllers of a replay and the real ones', function () {
       await start(app, replicas);
       await client.patch(Deployment, release('500'), { spec: release('500').spec });
       await eventually(async () => {
+        // A budget counts a pod until its kubelet has stopped it.
+        for (const it of await client.list(Pod, { namespace: 'default', labelSelector: `app=${app}` }))
+          if (it.metadata.deletionTimestamp) await client.delete(Pod, it, { gracePeriodSeconds: 0 });
         const sets = await client.list(ReplicaSet, { namespace: 'default', labelSelector: `app=${app}` });
         const { status } = await client.get(PodDisruptionBudget, app, 'default');
         const { expectedPods, desiredHealthy, currentHealthy, disruptionsAllowed } = status;

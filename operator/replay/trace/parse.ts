@@ -36,7 +36,9 @@ function readHeader(fields: Fields): Pick<Trace, 'start' | 'seconds'> {
           'upgrade poolwright',
         )
       : new Malformed(`version is ${quote(fields.version)}`, `give ${traceVersion}`);
-  const start = z.iso.datetime({ offset: true }).safeParse(fields.start).data;
+  const start = z.iso
+    .datetime({ offset: true })
+    .safeParse(typeof fields.start === 'string' && fields.start.replace(' ', 'T')).data;
   if (start === undefined || Date.parse(start) < 0)
     throw new Malformed(
       `start is ${quote(fields.start)}`,

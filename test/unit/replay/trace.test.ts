@@ -95,6 +95,10 @@ describe('reading a trace', () => {
       });
     });
 
+  it('takes a space between the date and the time of its start', () => {
+    assert.equal(parse(textOf(header(60, '2026-12-01 01:00:00+01:00'))).start, Date.UTC(2026, 11, 1));
+  });
+
   it('refuses an empty file, lines out of order, and a scale after a delete', () => {
     assert.throws(() => parse('\n'), /the file is empty/);
     assert.throws(
