@@ -63,39 +63,39 @@ function growthRow(dir, name, [small, large], target, requirements) {
   };
 }
 
-export function replay({ catalog, trace: given }) {
+export function replay({ catalog, trace: given, scale }) {
   const dir = mkdtempSync(join(tmpdir(), 'poolwright-bench-'));
   writeFileSync(join(dir, 'catalog.json'), JSON.stringify(catalog));
   try {
     const traces = given?.map((file) => [basename(file), file]) ?? [
-      ['a day of 120 services', servicesTrace()],
-      ['a week of 1,500 Jobs', jobsTrace()],
+      ['a day of 120 services', servicesTrace({ hours: 24 * scale })],
+      ['a week of 1,500 Jobs', jobsTrace({ jobs: 1500 * scale })],
     ];
     const rows = traces.map(([name, trace]) => speedRow(name, run(dir, trace)));
     printTable('Replaying a trace with one default pool', rows);
     if (given) return;
 
     const inStep = (events) => 1.2 * events;
-    const [, ...busyHour] = servicesTrace({ hours: 1 });
+    const [, ...busyHour] = servicesTrace({ hours: scale });
     // Small nodes make a pool so large that the search for savings takes it in turns.
     const small = [only('poolwright.dev/instance-cpu', '4')];
     printTable('What the time of a replay grows with', [
       growthRow(
         dir,
         'the days',
-        [24, 240].map((hours) => servicesTrace({ services: 24, hours })),
+        [6, 60].map((hours) => servicesTrace({ services: 24, hours: hours * scale })),
         inStep,
       ),
       growthRow(
         dir,
         'the Jobs in a week',
-        [500, 5000].map((jobs) => jobsTrace({ jobs })),
+        [500, 5000].map((jobs) => jobsTrace({ jobs: jobs * scale })),
         inStep,
       ),
       growthRow(
         dir,
         'the services',
-        [24, 240].map((services) => servicesTrace({ services, hours: 8 })),
+        [12, 120].map((services) => servicesTrace({ services, hours: 4 * scale })),
         inStep,
       ),
       growthRow(

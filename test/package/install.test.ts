@@ -113,7 +113,7 @@ describe('the installed package', function () {
     const isNeeded = (path: string) =>
       path.startsWith('dist/')
         ? isBuilt(path) && !/^dist\/(gitops|operator\/(cli|cloud|controllers))\/.*\.d\.ts$/.test(path)
-        : /^(package\.json|README\.md|deploy\/.*|operator\/sandbox\/real\/scripts\/.*\.sh|operator\/report\/replay\/page\/.*\.(css|js)|examples\/.*\.(yaml|json))$/.test(
+        : /^(package\.json|README\.md|deploy\/.*|operator\/sandbox\/real\/scripts\/.*\.sh|operator\/report\/replay\/page\/.*\.(css|js)|examples\/.*\.(yaml|jsonl?))$/.test(
             path,
           );
     assert.ok(paths.includes('deploy/chart/Chart.yaml'));
