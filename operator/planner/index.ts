@@ -21,6 +21,7 @@ export { ownersTaints, replacerOf } from './fleet/foreign-nodes.js';
 export { requirementsOf } from './fleet/node-labels.js';
 export { managedNodesOf, roundCost, typeNamed, type ManagedNode } from './fleet/nodes.js';
 export { zoneKeysOf } from './fleet/observed-capacity.js';
+export { isReady } from './fleet/pods.js';
 export { isHalted, overridesOf, poolsOf, type Pool } from './fleet/pools.js';
 export { forecast, type Proposal } from './forecast/index.js';
 export { Offer } from './offer.js';

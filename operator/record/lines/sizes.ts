@@ -1,9 +1,7 @@
 // The containers of a workload's pods as they really are, which its template may not show.
 import { isDeepStrictEqual } from 'node:util';
-import { releaseAnnotation } from '../../replay/trace/index.js';
+import { releaseIn } from '../../replay/trace/index.js';
 import type { PodSpec, Sizes, TracedObject } from './types.js';
-
-const releaseIn = (object: TracedObject) => object.spec?.template?.metadata?.annotations?.[releaseAnnotation];
 
 export const sizesIn = ({ containers, initContainers, resources }: PodSpec): Sizes => ({
   containers,
@@ -22,7 +20,8 @@ export function withRealSizes(
 ): TracedObject {
   const template = workload.spec?.template;
   if (!template) return workload;
-  const earlierSpec = earlier && releaseIn(earlier) === releaseIn(workload) && earlier.spec?.template?.spec;
+  const earlierSpec =
+    earlier && releaseIn(earlier.spec?.template) === releaseIn(template) && earlier.spec?.template?.spec;
   const known = earlierSpec ? sizesIn(earlierSpec) : undefined;
   const sizes = real.find((each) => isDeepStrictEqual(each, known)) ?? real[0] ?? known;
   return {

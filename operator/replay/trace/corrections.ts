@@ -1,12 +1,9 @@
 import { isDeepStrictEqual } from 'node:util';
 import type { Workload } from '../../snapshot/workloads.js';
-import { releaseAnnotation, type TraceEvent } from './format.js';
+import { releaseIn, type TraceEvent } from './format.js';
 
 /** A workload's first pod, which shows what webhooks add to it, comes within this many seconds of its line. */
 const reachSeconds = 300;
-
-const releaseOf = ({ spec }: Workload): string | undefined =>
-  spec.template.metadata?.annotations?.[releaseAnnotation];
 
 /**
  * One workload's recent events. A template that changes within a release corrects those too, or the pods that they
@@ -20,7 +17,7 @@ export class Corrections {
     const { template } = workload.spec;
     this.#forgetBefore(event.at - reachSeconds);
     const known = this.#state;
-    const isSameRelease = known !== undefined && releaseOf(known) === releaseOf(workload);
+    const isSameRelease = known !== undefined && releaseIn(known.spec.template) === releaseIn(template);
     if (!isSameRelease) this.#recent = [];
     if (isSameRelease && !isDeepStrictEqual(known.spec.template, template))
       for (const { event: earlier, state } of this.#recent.splice(0)) {

@@ -18,6 +18,11 @@ export const traceVersion = 1;
  */
 export const releaseAnnotation = 'poolwright.dev/release';
 
+/** Of a pod template, or of a pod that was made from one. */
+export const releaseIn = (
+  template: { readonly metadata?: DeepReadonly<Partial<KubeObject['metadata']>> } | undefined,
+): string | undefined => template?.metadata?.annotations?.[releaseAnnotation];
+
 /** The limits that docs/traces.md states. */
 export const traceLimits = {
   bytes: 64 * 2 ** 20,

@@ -10,7 +10,8 @@ import { StatefulSets } from '../../../operator/replay/model/workloads/stateful-
 import { podStatus } from './pod-status.js';
 
 export { shortName };
-export { binding, isReady } from '../../../operator/replay/model/workloads/pods.js';
+export { isReady } from '../../../operator/planner/index.js';
+export { binding } from '../../../operator/replay/model/workloads/pods.js';
 
 const shutdown = 5000;
 /** How long a pod tolerates a node that is not Ready, by default. */

@@ -2,10 +2,11 @@ import { daemonsOf } from '../../../snapshot/daemon.js';
 import type { NodeRecord } from '../../../snapshot/node.js';
 import type { PodRecord } from '../../../snapshot/pod.js';
 import { barringTaint, matchesAny } from '../../../snapshot/selectors.js';
+import { releaseIn } from '../../trace/index.js';
 import { controllerOf, type AnyPodOwner } from '../objects.js';
 import type { Actor } from '../reconciler.js';
 import { shortName, type Store } from '../store.js';
-import { binding, refusal, releaseOf, type Pods } from './pods.js';
+import { binding, refusal, type Pods } from './pods.js';
 
 function tiedTo(node: string): object {
   const nodeSelectorTerms = [{ matchFields: [{ key: 'metadata.name', operator: 'In', values: [node] }] }];
@@ -59,7 +60,7 @@ export class DaemonSets implements Actor {
         const { name, labels, taints } = node;
         const present =
           [...cluster.pods.on(name)].find(({ owner }) => owner === daemon.owner) ?? awaiting.get(name);
-        const isOld = present && releaseOf(store.objectOf(present)) !== releaseOf(set.spec.template);
+        const isOld = present && releaseIn(store.objectOf(present)) !== releaseIn(set.spec.template);
         if (isOld) pods.remove(store.objectOf(present));
         if (present?.node) continue;
         if (present && !isOld) this.#bind(present, node);

@@ -1,9 +1,11 @@
 import { digest, labels } from '../../../../crds/index.js';
 import { memo, sum } from '../../../snapshot/collections.js';
+import { isReady } from '../../../planner/index.js';
+import { releaseIn } from '../../trace/index.js';
 import { controllerOf, controllerReference, replicasOf, resolve, type Objects } from '../objects.js';
 import { Reconciler } from '../reconciler.js';
 import type { Store } from '../store.js';
-import { isReady, releaseOf, workloadOf, type Pods } from './pods.js';
+import { workloadOf, type Pods } from './pods.js';
 
 type Deployment = Objects['Deployment'];
 type ReplicaSet = Objects['ReplicaSet'];
@@ -51,7 +53,7 @@ export class Deployments extends Reconciler<'Deployment'> {
 
   #currentSet(deployment: Deployment): ReplicaSet {
     const { metadata, spec } = deployment;
-    const hash = digest(releaseOf(spec.template), 10);
+    const hash = digest(releaseIn(spec.template), 10);
     const name = `${metadata.name}-${hash}`;
     const own = {
       ...spec.template.metadata,

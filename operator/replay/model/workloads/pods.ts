@@ -1,7 +1,6 @@
 import { admit } from '../../../snapshot/admission.js';
 import { namespaceOf } from '../../../snapshot/metadata.js';
 import type { PodRecord } from '../../../snapshot/pod.js';
-import { releaseAnnotation } from '../../trace/index.js';
 import {
   controllerOf,
   controllerReference,
@@ -9,7 +8,6 @@ import {
   type AnyPodOwner,
   type Pod,
   type PodSpec,
-  type PodTemplate,
   type Stored,
 } from '../objects.js';
 import type { Store } from '../store.js';
@@ -18,11 +16,6 @@ const builtInPriorities = new Map([
   ['system-cluster-critical', 2_000_000_000],
   ['system-node-critical', 2_000_001_000],
 ]);
-
-export const isReady = (pod: PodRecord): boolean => pod.readySince !== undefined && !pod.terminating;
-
-export const releaseOf = ({ metadata }: Pick<PodTemplate, 'metadata'>): string | undefined =>
-  metadata?.annotations?.[releaseAnnotation];
 
 /** As Kind/namespace/name: its controller, or else itself. */
 export function workloadOf(object: Stored): string {

@@ -2,10 +2,11 @@ import { digest } from '../../../../crds/index.js';
 import { groupBy } from '../../../snapshot/collections.js';
 import { compareText } from '../../../snapshot/metadata.js';
 import type { PodRecord } from '../../../snapshot/pod.js';
+import { isReady } from '../../../planner/index.js';
 import { replicasOf, type Objects } from '../objects.js';
 import { Reconciler } from '../reconciler.js';
 import type { Store } from '../store.js';
-import { isReady, type Pods } from './pods.js';
+import { type Pods } from './pods.js';
 
 export class ReplicaSets extends Reconciler<'ReplicaSet'> {
   #serial = 0;

@@ -1,7 +1,9 @@
+import { isReady } from '../../../planner/index.js';
+import { releaseIn } from '../../trace/index.js';
 import { replicasOf, type Objects, type Pod } from '../objects.js';
 import { Reconciler } from '../reconciler.js';
 import type { Store } from '../store.js';
-import { isReady, releaseOf, type Pods } from './pods.js';
+import { type Pods } from './pods.js';
 
 type StatefulSet = Objects['StatefulSet'];
 
@@ -41,7 +43,7 @@ export class StatefulSets extends Reconciler<'StatefulSet'> {
     if (updateStrategy?.type === 'OnDelete') return;
     for (const ordinal of wanted.slice(updateStrategy?.rollingUpdate?.partition ?? 0).reverse()) {
       const pod = present.get(nameOf(ordinal));
-      if (pod && releaseOf(store.objectOf(pod)) !== releaseOf(template))
+      if (pod && releaseIn(store.objectOf(pod)) !== releaseIn(template))
         return pods.remove(store.objectOf(pod));
       if (!isAvailable(ordinal)) return;
     }
@@ -64,7 +66,7 @@ export class StatefulSets extends Reconciler<'StatefulSet'> {
       replica,
       spec: volumeClaimTemplates && { volumes: [...claims, ...(others ?? [])] },
       labels: {
-        'controller-revision-hash': `${name}-${releaseOf(template) ?? ''}`,
+        'controller-revision-hash': `${name}-${releaseIn(template) ?? ''}`,
         'statefulset.kubernetes.io/pod-name': replica,
         'apps.kubernetes.io/pod-index': String(ordinal),
       },
