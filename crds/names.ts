@@ -6,6 +6,12 @@ export const labels = {
   pool: 'poolwright.dev/pool',
   templateHash: 'poolwright.dev/template-hash',
   capacityType: 'poolwright.dev/capacity-type',
+  category: 'poolwright.dev/instance-category',
+  family: 'poolwright.dev/instance-family',
+  hypervisor: 'poolwright.dev/instance-hypervisor',
+  size: 'poolwright.dev/instance-size',
+  /** In MiB. */
+  memory: 'poolwright.dev/instance-memory',
   /** In GB. */
   localNvme: 'poolwright.dev/instance-local-nvme',
   /** On the ConfigMaps in which the operator keeps its records. */

@@ -145,6 +145,16 @@ const consolidation = z.strictObject({
     ),
 });
 
+const availability = z.strictObject({
+  maxPremium: z
+    .string({ error: 'expected a percentage such as 5%' })
+    .regex(/^(100|[0-9]{1,2}(\.[0-9]{1,2})?)%$/, 'expected a percentage from 0% to 100%, such as 5%')
+    .default('5%')
+    .describe(
+      "The most, as a share of the pool's cost, to pay so that no workload has over half of its replicas on one node, or all in one zone.",
+    ),
+});
+
 const unhashed = (description: string): { hashed: false; description: string } => ({
   hashed: false,
   description,
@@ -214,6 +224,7 @@ const spec = z.strictObject({
     .prefault({})
     .meta(unhashed('When a new node opens to pods.')),
   consolidation: consolidation.prefault({}).meta(unhashed('When nodes go to save money.')),
+  availability: availability.prefault({}).meta(unhashed('How far replicas are kept apart.')),
   rollout: rollout.prefault({}).meta(unhashed('How outdated nodes are replaced.')),
   disruption: disruption.prefault({}).meta(unhashed('How many nodes may go at once, and when.')),
   deletionPolicy: z

@@ -180,6 +180,14 @@ const spec = z.strictObject({
         .describe(
           'Labels that every node gains after it boots, so that pods can select them while the pool has no node. poolwright does not set them.',
         ),
+      hourlyOverhead: z
+        .number()
+        .min(0, 'a cost cannot be below zero')
+        .max(10_000)
+        .optional()
+        .describe(
+          'What each node costs for an hour besides its machine and its disks, as for a licence. It favours fewer, larger nodes.',
+        ),
     })
     .prefault({})
     .meta({ hashed: false, description: 'Facts about the nodes that the catalog lacks.' }),

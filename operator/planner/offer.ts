@@ -114,7 +114,7 @@ export class Offer {
       .flatMap((alike) => [...groupBy(alike, ({ index }) => admitting(index).join()).values()])
       .map(([option]) => ({
         room: vectorOf(option!.room),
-        price: option!.price,
+        price: option!.offering.price,
         admits: admitting(option!.index),
       }))
       .filter(({ admits }) => admits.length > 0);

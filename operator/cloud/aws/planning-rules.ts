@@ -1,5 +1,6 @@
 import { labels } from '../../../crds/index.js';
 import type { PlanningRules } from '../planning/rules.js';
+import { burstSurcharge, diskCost, isBurstable } from './extra-costs.js';
 
 export const awsPlanningRules: PlanningRules = {
   zoneLabels: [labels.ebsZone],
@@ -11,6 +12,16 @@ export const awsPlanningRules: PlanningRules = {
   ephemeralStorage(type, { aws }) {
     const gigabytes = aws?.instanceStore === 'RAID0' ? Number(type.labels[labels.localNvme] ?? 0) : 0;
     return gigabytes > 0 ? gigabytes * 1e9 : undefined;
+  },
+  diskCost: ({ aws, disks }) => aws && disks.reduce((total, disk) => total + diskCost(disk), 0),
+  surcharge: (type) => (isBurstable(type) ? burstSurcharge(type) : undefined),
+  optInLabels(type) {
+    // A pool that asks for Nitro means to rule out Xen, and not to have burstable types.
+    const keys = [
+      ...(isBurstable(type) ? [labels.category] : []),
+      ...(type.labels[labels.hypervisor] === 'xen' ? [labels.hypervisor] : []),
+    ];
+    return keys.length > 0 ? keys : undefined;
   },
   // `us-east-1a` and `us-east-1-bos-1a` lie in `us-east-1`.
   regionOf: (zone) => /^[a-z]+(-[a-z]+)+-[0-9]+/.exec(zone)?.[0],

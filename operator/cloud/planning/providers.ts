@@ -25,6 +25,14 @@ export const zoneSelectorOf = (template: TemplateSpec | undefined): string =>
 export const ephemeralStorageOf = (type: InstanceType, template: TemplateSpec): number | undefined =>
   firstAnswer((rules) => rules.ephemeralStorage(type, template));
 
+export const diskCostOf = (template: TemplateSpec): number =>
+  firstAnswer((rules) => rules.diskCost(template)) ?? 0;
+
+export const surchargeOf = (type: InstanceType): number => firstAnswer((rules) => rules.surcharge(type)) ?? 0;
+
+export const optInLabelsOf = (type: InstanceType): readonly string[] | undefined =>
+  firstAnswer((rules) => rules.optInLabels(type));
+
 /** By default a zone is its region and a letter, so `local-a` lies in `local`. */
 export const regionOf = (zone: string): string =>
   firstAnswer((rules) => rules.regionOf(zone)) ?? (zone.replace(/-?[a-z]$/, '') || zone);

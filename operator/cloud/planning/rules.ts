@@ -14,5 +14,11 @@ export interface PlanningRules {
   zoneSelector(template: TemplateSpec): unknown;
   /** A machine's ephemeral storage in bytes, where that is not the template's disk. */
   ephemeralStorage(type: InstanceType, template: TemplateSpec): number | undefined;
+  /** What the template's disks cost for an hour. */
+  diskCost(template: TemplateSpec): number | undefined;
+  /** What a type is charged for an hour beyond its price, once its CPUs are busy. */
+  surcharge(type: InstanceType): number | undefined;
+  /** For a type that makes a poor node: the labels by which a requirement asks for it, besides its name and family. */
+  optInLabels(type: InstanceType): readonly string[] | undefined;
   regionOf(zone: string): string | undefined;
 }

@@ -1,6 +1,6 @@
 import { isDeepStrictEqual } from 'node:util';
 import { labels, offeringKey, type Catalog, type Fact, type InstanceType } from '../../../crds/index.js';
-import type { MachineShape } from '../../cloud/planning/index.js';
+import { surchargeOf, type MachineShape } from '../../cloud/planning/index.js';
 import { daemonsFor } from '../../snapshot/daemon.js';
 import { compareText } from '../../snapshot/metadata.js';
 import { addAmounts, raiseAmounts } from '../../snapshot/pod-requests.js';
@@ -12,9 +12,11 @@ import { poolRevisionId, zonesOf, type Pool } from '../fleet/pools.js';
 import { architectureOf } from '../fleet/nodes.js';
 import { predict } from '../fleet/prediction.js';
 import { mayLaunchOn } from '../fleet/proof.js';
+import { overheadOf } from '../fleet/true-cost.js';
 import { memo } from '../../snapshot/collections.js';
 import type { DaemonLoad, LaunchOption, PoolRevision } from '../scheduling/launch-option.js';
 import { LaunchOptions } from './index.js';
+import { isLastResort } from './last-resort.js';
 
 const cache = new WeakMap<Catalog, { basis: string; launchOptions: LaunchOptions }>();
 
@@ -143,6 +145,8 @@ function optionsOf(
     if (!shape) return [];
     const { capacity, allocatable, volumeLimits } = shape;
     const counted = { ...capacity, nodes: 1 };
+    const extraCost = overheadOf(pool, revision) + surchargeOf(type);
+    const isPoor = isLastResort(type, requirements);
     const rooms = new Map<DaemonLoad, Record<string, number>>();
     return type.offerings.flatMap(({ zone, capacityType, price }) => {
       if (zones && !zones.includes(zone)) return [];
@@ -172,7 +176,8 @@ function optionsOf(
           index: 0,
           poolRevision,
           offering,
-          price,
+          price: price + extraCost,
+          isLastResort: isPoor,
           labels: nodeLabels,
           taints,
           missingFeatures,

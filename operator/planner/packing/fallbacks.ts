@@ -44,6 +44,7 @@ function canSubstitute(
   if (
     other.poolRevision !== option.poolRevision ||
     other.daemons !== option.daemons ||
+    (other.isLastResort && !option.isLastResort) ||
     !offered.has(other.index)
   )
     return false;

@@ -42,7 +42,7 @@ function hasStandIn(launchOptions: LaunchOptions, pool: string, instanceType: st
 /**
  * Heavier pools come first, and each pool's first revision comes before any pool's second. Deleted pools come last.
  * Among equal pools, offerings whose type and zone are not in doubt for a failed launch come first. Sold-out offerings, and
- * offerings and pools that back off, are left out.
+ * offerings and pools that back off, are left out. Types that are a last resort follow all others of their pools.
  */
 export function tiersOf(
   { fleet, clock, launchOptions, decisions: { backoffs, memory } }: SchedulingView,
@@ -62,12 +62,14 @@ export function tiersOf(
   return [...groupBy(ranked, ({ rank }) => rank)]
     .sort(([a], [b]) => a - b)
     .map(([, alike]) => alike.map(({ id }) => id))
-    .flatMap((ids) => {
+    .flatMap((ids) => [false, true].map((isLastResort) => ({ ids, isLastResort })))
+    .flatMap(({ ids, isLastResort }) => {
       const tier = launchOptions.where(
-        `tier ${ids.join()} ${soldOut.join()}`,
-        ({ poolRevision, offering }) =>
-          ids.includes(poolRevision.id) &&
-          (soldOut.length === 0 || !(offeringKey(offering) in memory.soldOut)),
+        `tier ${ids.join()} ${isLastResort} ${soldOut.join()}`,
+        (option) =>
+          ids.includes(option.poolRevision.id) &&
+          option.isLastResort === isLastResort &&
+          (soldOut.length === 0 || !(offeringKey(option.offering) in memory.soldOut)),
       );
       const own = ids.flatMap((id) => failed.get(id) ?? []);
       if (own.length === 0) return tier;

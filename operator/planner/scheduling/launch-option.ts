@@ -27,7 +27,10 @@ export interface LaunchOption {
   readonly index: number;
   readonly poolRevision: PoolRevision;
   readonly offering: Offering;
+  /** Its true cost for an hour. The offering has the list price. */
   readonly price: number;
+  /** Of a type that makes a poor node, and that its pool does not ask for. */
+  readonly isLastResort: boolean;
   readonly labels: Labels;
   readonly taints: readonly Taint[];
   readonly missingFeatures?: readonly string[];

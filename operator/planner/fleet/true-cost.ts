@@ -1,0 +1,25 @@
+// The true cost ranks offerings and judges savings. It is the price, and what a node costs besides. What we publish
+// stays the list price.
+import { diskCostOf } from '../../cloud/planning/index.js';
+import { sum } from '../../snapshot/collections.js';
+import type { Revision } from '../../snapshot/pool.js';
+import type { Fleet } from './index.js';
+import type { ManagedNode } from './nodes.js';
+import type { Pool } from './pools.js';
+import { revisionOf } from './roles.js';
+
+/** What each node of the revision costs for an hour, whatever its type. */
+export const overheadOf = (pool: Pool, revision: Revision | undefined): number =>
+  (pool.planning.hourlyOverhead ?? 0) + (revision ? diskCostOf(revision.blueprint.template) : 0);
+
+/**
+ * For an hour. A burstable node's surcharge is only a guess, so it is left out: no running node is replaced for it.
+ * A node whose price is unknown costs nothing, so none is replaced for that either.
+ */
+export function trueCostOf(fleet: Fleet, nodes: readonly ManagedNode[]): number {
+  return sum(nodes, (managed) => {
+    const { price } = managed.offering;
+    const pool = fleet.pools.get(managed.pool);
+    return pool && price > 0 ? price + overheadOf(pool, revisionOf(managed, pool) ?? pool.serving) : price;
+  });
+}
