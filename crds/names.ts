@@ -93,6 +93,8 @@ export const restoreRecordName = (kind: string, name: string): string =>
 export const taints = {
   unregistered: 'poolwright.dev/unregistered',
   outdated: 'poolwright.dev/outdated',
+  /** On a node that its pool could do without. */
+  surplus: 'poolwright.dev/surplus',
   draining: 'poolwright.dev/draining',
   cordon: 'node.kubernetes.io/unschedulable',
 } as const;

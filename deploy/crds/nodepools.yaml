@@ -276,6 +276,14 @@ spec:
                       type: string
                       maxLength: 80
                       pattern: ^(0|([0-9]{1,9}(\.[0-9]{1,3})?(ms|s|m|h|d)){1,5})$
+                availability:
+                  description: How far replicas are kept apart.
+                  type: object
+                  properties:
+                    maxPremium:
+                      description: The most, as a share of the pool's cost, to pay so that no workload has over half of its replicas on one node, or all in one zone.
+                      type: string
+                      pattern: ^(100|[0-9]{1,2}(\.[0-9]{1,2})?)%$
                 rollout:
                   description: How outdated nodes are replaced.
                   type: object

@@ -24,6 +24,7 @@ export { zoneKeysOf } from './fleet/observed-capacity.js';
 export { isReady } from './fleet/pods.js';
 export { isHalted, overridesOf, poolsOf, type Pool } from './fleet/pools.js';
 export { forecast, type Proposal } from './forecast/index.js';
+export { mostOnOneNode } from './scheduling/replicas.js';
 export { Offer } from './offer.js';
 export type { Mode } from './pass/mode.js';
 export { explainNode, explainPod, explainPool, plan } from './plan.js';

@@ -9,10 +9,12 @@ import { continueReplacements, reviewDrains } from './disruption/in-progress.js'
 import { disruptionView, type DisruptionView } from './disruption/index.js';
 import { outdatedTaintChanges } from './disruption/outdated-taints.js';
 import { startReplacements } from './disruption/replace.js';
+import { surplusTaintChanges } from './disruption/surplus.js';
 import { readFleet, withVerdicts, type FleetView } from './fleet/index.js';
-import { gatesOf, nodesToOpen, waitsOf } from './lifecycle/gate.js';
+import { gatesOf, waitsOf } from './lifecycle/gate.js';
 import { nodesToAbandon } from './lifecycle/index.js';
 import { reviewLaunches } from './lifecycle/launch-failures.js';
+import { nodesToOpen } from './lifecycle/opening.js';
 import { Clock } from './pass/clock.js';
 import { Decisions, type Deciding } from './pass/index.js';
 import { withinLimit } from './pass/memory-limit.js';
@@ -129,6 +131,7 @@ export function decide(
     gates: waitsOf(booting, opening),
     abandon: [...abandoned.values()],
     outdatedTaints: outdatedTaintChanges(view),
+    surplusTaints: surplusTaintChanges(view),
     verdicts: [...decisions.verdicts].flatMap(([pool, verdict]) => {
       const revision = view.fleet.pools.get(pool)!.target!.name;
       return revision === undefined ? [] : [{ revision, verdict }];

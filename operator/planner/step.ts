@@ -83,6 +83,8 @@ export interface Step {
     readonly node: string;
     readonly effect?: 'PreferNoSchedule' | 'NoSchedule';
   }[];
+  /** Nodes that must get the `surplus` taint, or lose it. */
+  readonly surplusTaints: readonly { readonly node: string; readonly isSurplus: boolean }[];
   /** Revisions whose canary has just passed or failed. */
   readonly verdicts: readonly { readonly revision: string; readonly verdict: Verdict }[];
   /** PersistentVolumeClaims that wait for a pod which bypassed the scheduler, and the node that could provision them. */

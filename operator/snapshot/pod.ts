@@ -34,6 +34,8 @@ export interface PodRecord {
   readonly gated: boolean;
   /** On its way out, and no longer counted by its controller: it is deleted, or detached for a hand-over. */
   readonly terminating: boolean;
+  /** Once it is deleted, when its grace period ends. */
+  readonly endsAt?: number;
   /** Set while it is detached and not yet deleted. */
   readonly detachedAt?: number;
   readonly asksHandOver?: boolean;
@@ -124,6 +126,7 @@ export function readPod({ metadata, spec, status }: DeepReadonly<Pod>): PodRecor
     awaitedNode: role === 'daemon' && !node ? nodeNamedBy(spec) : undefined,
     gated: Boolean(spec.schedulingGates?.length),
     terminating: Boolean(metadata.deletionTimestamp ?? detachment?.replicaSet),
+    endsAt: timeOf(metadata.deletionTimestamp),
     detachedAt: detachment?.replicaSet && !metadata.deletionTimestamp ? detachment.at : undefined,
     asksHandOver: metadata.annotations?.[annotations.handOver] === 'true',
     protection: podProtection(metadata.annotations, timeOf(status?.startTime)),

@@ -30,7 +30,13 @@ export function diskCost({ type, size, iops = 0, throughput = 0 }: Disk): number
 export const isBurstable = (type: InstanceType): boolean => type.labels[labels.category] === 't';
 
 /** The share of each vCPU that the price of a burstable size covers. Larger sizes have 40%. */
-const baselines: Readonly<Record<string, number>> = { nano: 0.05, micro: 0.1, small: 0.2, medium: 0.2, large: 0.3 };
+const baselines: Readonly<Record<string, number>> = {
+  nano: 0.05,
+  micro: 0.1,
+  small: 0.2,
+  medium: 0.2,
+  large: 0.3,
+};
 
 /** What unlimited mode charges for an hour in which every vCPU is busy, as the scheduler may fill the node. */
 export function burstSurcharge(type: InstanceType): number {

@@ -7,6 +7,7 @@ export const recordActions = ['verdicts', 'memory'] as const;
 /** Room is made before any is taken away. Pods are steered just before their node opens, or others could take it. */
 export const clusterActions = [
   'outdatedTaints',
+  'surplusTaints',
   'cancelDrain',
   'steer',
   'open',

@@ -70,6 +70,10 @@ export async function carryOut(ctx: Context, planned: Step, executor: Executor):
     verdicts: ({ verdicts }) => each('verdict', verdicts, (it) => recordVerdict(ctx, deps, it)),
     memory: ({ memory }) => each('memory', [memory], (it) => remember(ctx, deps, it)),
     outdatedTaints: ({ outdatedTaints }) => each('mark', outdatedTaints, (it) => markOutdated(ctx, deps, it)),
+    surplusTaints: ({ surplusTaints }) =>
+      each('mark', surplusTaints, (it) =>
+        changeIfManaged(ctx, deps, it.node, change.markSurplus(it.isSurplus)),
+      ),
     cancelDrain: (step) => each('spare', step.cancelDrain, (it) => cancelDrain(ctx, deps, it)),
     steer(step) {
       const hints = step.open.flatMap(({ node, steer }) => steer.map((pod) => ({ pod, node })));

@@ -65,6 +65,7 @@ const whileReleasing = (step: Step): Step => ({
   repairs: [],
   verdicts: [],
   outdatedTaints: step.outdatedTaints.filter(({ effect }) => !effect),
+  surplusTaints: step.surplusTaints.filter(({ isSurplus }) => !isSurplus),
 });
 
 /** No node of a pool that is being restored is given up or moved, unless the cloud takes it back. */

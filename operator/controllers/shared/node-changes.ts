@@ -178,14 +178,19 @@ export const cancelDrain: NodeChange = (node) => {
 };
 
 /** No effect means no taint. */
-export const markOutdated =
-  (effect: string | undefined): NodeChange =>
+const setTaint =
+  (key: string, effect: string | undefined): NodeChange =>
   (node) => {
-    const marks = (node.spec?.taints ?? []).filter(({ key }) => key === taints.outdated);
+    const marks = (node.spec?.taints ?? []).filter((taint) => taint.key === key);
     if (marks.length <= 1 && marks[0]?.effect === effect) return undefined;
-    const others = without(node.spec?.taints, taints.outdated);
-    return { spec: { taints: effect ? [...others, { key: taints.outdated, effect }] : others } };
+    const others = without(node.spec?.taints, key);
+    return { spec: { taints: effect ? [...others, { key, effect }] : others } };
   };
+
+export const markOutdated = (effect: string | undefined): NodeChange => setTaint(taints.outdated, effect);
+
+export const markSurplus = (isSurplus: boolean): NodeChange =>
+  setTaint(taints.surplus, isSurplus ? 'PreferNoSchedule' : undefined);
 
 /** For a foreign node that no pool replaces any more. */
 export const forgetReturns: NodeChange = (node) =>
@@ -240,6 +245,9 @@ export const disown: NodeChange = (node) => {
       annotations: Object.fromEntries(ownNotes.map((key) => [key, null])),
       finalizers: othersFinalizers(node),
     },
-    spec: cordon(undone.cordoned, without(node.spec?.taints, taints.outdated, taints.draining)),
+    spec: cordon(
+      undone.cordoned,
+      without(node.spec?.taints, taints.outdated, taints.surplus, taints.draining),
+    ),
   };
 };

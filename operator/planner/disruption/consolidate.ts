@@ -11,6 +11,7 @@ import type { DisruptionView } from './index.js';
 import { destinations, removalOf, startMove, tryMove } from './move.js';
 import { policies } from './policy.js';
 import { bestSaving } from './savings.js';
+import { isMarked, surplusOf } from './surplus.js';
 
 /** Removes empty nodes; and, if `mayMovePods`, makes the one move that saves the most. */
 export function consolidate(pass: Deciding<DisruptionView>, pool: Pool, mayMovePods: boolean): void {
@@ -28,18 +29,25 @@ export function consolidate(pass: Deciding<DisruptionView>, pool: Pool, mayMoveP
     nodes.filter((managed) => isEmpty(fleet, managed) && mayGo(managed)),
   );
   // A backoff is forgotten once twice its pause has passed without another failure.
-  decisions.backoffs.keep(
-    'consolidate',
-    (name, { until, at }) => fleet.pools.has(name) && clock.now < until + 2 * (until - at),
-  );
-  if (!mayMovePods || policy !== 'WhenEmptyOrUnderutilized' || nodes.some((it) => candidates.isMoving(it)))
+  decisions.backoffs.keep('consolidate', (_, { until, at }) => clock.now < until + 2 * (until - at));
+  const maySearch = mayMovePods && clock.reached(fleet.searchesFrom?.get(pool.name) ?? 0);
+  if (mayMark(pass, pool))
+    for (const { name } of maySearch ? surplusOf(pass, pool) : nodes.filter(isMarked))
+      decisions.surplus.add(name);
+  if (!maySearch || policy !== 'WhenEmptyOrUnderutilized' || nodes.some((it) => candidates.isMoving(it)))
     return;
-  if (decisions.backoffs.active('consolidate', pool.name) || awaitedPod(pass, pool, 'Underutilized')) return;
-  if (!clock.reached(fleet.searchesFrom?.get(pool.name) ?? 0)) return;
+  if (awaitedPod(pass, pool, 'Underutilized')) return;
   const busy = nodes.filter((managed) => !isEmpty(fleet, managed) && mayGo(managed));
   if (busy.length > 0 && !budgets.suspension(pool, policies.Underutilized))
     removeUnderutilized(pass, pool, busy);
 }
+
+/** A mark would keep pods off a canary, or send them back to the nodes that a roll has marked. */
+const mayMark = ({ fleet, candidates, budgets, rollouts }: DisruptionView, pool: Pool): boolean =>
+  fleet.mode !== 'forecast' &&
+  !budgets.suspension(pool, policies.Empty) &&
+  !rollouts.get(pool.name)!.trials.some(({ kind }) => kind === 'canary') &&
+  !fleet.disruptableOf(pool).some((managed) => candidates.isCandidate(managed));
 
 /** Nodes that have to go come first, unless their removal is suspended. */
 function isBusyReplacing(view: DisruptionView, pool: Pool): boolean {
@@ -92,6 +100,15 @@ export function ineligibleBecause(
   const minAge = minNodeAge === undefined ? 3 * quiet : parseDuration(minNodeAge);
   if (!empty && !clock.reached(managed.createdAt + minAge))
     return 'it is younger than consolidation.minNodeAge';
+  for (const pod of fleet.cluster.pods.on(name)) {
+    if (pod.role !== 'workload') continue;
+    // Its machine would be paid for beside the replacement.
+    if (pod.endsAt !== undefined && !clock.reached(pod.endsAt))
+      return `${pod.name} is shutting down, and may take until ${new Date(pod.endsAt).toISOString()}`;
+    const backoff = decisions.backoffs.active('consolidate', `${pool.name} ${pod.owner ?? ''}`);
+    if (backoff)
+      return `${pod.name} is not moved before ${new Date(backoff.until).toISOString()}, as ${backoff.message}`;
+  }
   return decisions.backoffs.active('drain', name)?.message;
 }
 
@@ -121,10 +138,10 @@ function removeUnderutilized(
   const best = bestSaving(pass, pool, nodes);
   if (!best) return void pass.decisions.searchedInVain.push(pool.name);
   const { purposes } = pass;
-  const { price, saving } = best;
+  const { cost, saving } = best;
   const move = tryMove(pass, best.nodes, best.options);
   // A fallback may cost half of the saving, so the move pays off whichever offering is launched.
-  const premium = 1 + saving / 2 / (price - saving);
+  const premium = 1 + saving / 2 / (cost - saving);
   for (const nodeInfo of move.launches) purposes.set(nodeInfo, { ...purposes.get(nodeInfo)!, premium });
   const message = `moving ${move.pods} ${move.pods === 1 ? 'pod' : 'pods'} saves ${Number(saving.toFixed(4))} an hour`;
   startMove(pass, move, (managed) => removalOf(managed, best.options.policy.reason, message));

@@ -228,7 +228,7 @@ function finishReplacements(
       if (!savesMoney) decisions.block({ ...removalFor(pass, some[0]!), blockedBy });
       return true;
     }
-    const isPossible = move.isPossible && (!savesMoney || move.survivesScheduler());
+    const isPossible = move.isPossible && (!savesMoney || move.rehearse() !== undefined);
     if (isPossible) startMove(pass, move, (managed) => removalFor(pass, managed));
     else move.undo();
     return isPossible;

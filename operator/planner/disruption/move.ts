@@ -6,6 +6,7 @@ import { isUnhealthy } from '../fleet/health.js';
 import type { ManagedNode } from '../fleet/nodes.js';
 import { jobsOn } from '../fleet/pods.js';
 import type { Pool } from '../fleet/pools.js';
+import { trueCostOf } from '../fleet/true-cost.js';
 import type { OptionSet } from '../options/option-set.js';
 import type { Outcome } from '../packing/attempt.js';
 import type { Goal } from '../packing/context.js';
@@ -13,6 +14,7 @@ import { schedule } from '../packing/index.js';
 import { mustCostMore } from '../packing/least-cost.js';
 import type { Deciding } from '../pass/index.js';
 import { planEmptyNodes, shortOfMinimum } from '../provisioning/headroom.js';
+import { premiumsFor } from '../provisioning/premiums.js';
 import { taskOf } from '../provisioning/view.js';
 import { rememberMove } from '../rollout/moved-pods.js';
 import type { NodeInfo } from '../scheduling/node-info.js';
@@ -22,7 +24,7 @@ import { proofFor, tiersForPodsOf, type Proof } from './canary-moves.js';
 import type { DisruptionView } from './index.js';
 import { lastReplicasWait } from './last-replicas.js';
 import type { Policy } from './policy.js';
-import { simulateScheduler } from './simulate-scheduler.js';
+import { rehearse, type Standing } from '../scheduling/rehearsal.js';
 import { shrinkDeletedPool } from './deleted-pools.js';
 import { limitsWithout, surgeObjection } from './surge.js';
 
@@ -45,6 +47,8 @@ export interface MoveOptions {
   readonly mostPrice?: number;
   /** Plan all of the pods onto new nodes, though existing ones have room for some. */
   readonly newNodesOnly?: boolean;
+  /** Whether new nodes may cost more so that replicas stay apart. By default they may. */
+  readonly keepsApart?: boolean;
   /** Launch a node of the pool even if no pod needs one. */
   readonly needsNode?: boolean;
   /** Make room for the like of the pods that are let finish, so that the next ones can be a canary's evidence. */
@@ -62,8 +66,8 @@ export interface Move {
   readonly objection?: string;
   readonly proof: Proof;
   readonly isPossible: boolean;
-  /** Whether its pods would find places whichever nodes the scheduler picks for them. */
-  survivesScheduler(): boolean;
+  /** How its pods would stand at worst, whichever nodes the scheduler picks. Nothing, if one could be left without. */
+  rehearse(): Standing | undefined;
   undo(): void;
 }
 
@@ -121,6 +125,11 @@ function moveOut(
     nodeInfos: options.newNodesOnly ? [] : nodeInfos,
     tiers: options.policy.isUrgent ? options.tiers : tiersForPodsOf(view, nodes, options.tiers),
     limits: limitsWithout(view, nodes),
+    // Slack already allows for pods that cannot be steered, and a move is no growth.
+    premiumsFor:
+      options.keepsApart === false
+        ? undefined
+        : (it) => ({ ...premiumsFor(view, it), growth: 0, unsteered: 0 }),
     effort: savesMoney ? 0.2 : 0.5,
   });
   const slack = options.slack ?? defaultSlack;
@@ -129,6 +138,7 @@ function moveOut(
     goal: options.goal ?? 'cheapest',
     slack,
     mayCrowd: !savesMoney,
+    replaces: savesMoney ? undefined : { nodes: nodes.length, cost: trueCostOf(view.fleet, nodes) },
   });
   setPurposes(view, outcome, nodes, sources, options.policy);
 
@@ -156,7 +166,7 @@ function moveOut(
     objection,
     proof,
     isPossible: fits && proof.wait === undefined,
-    survivesScheduler: () => simulateScheduler(state, podInfos, [...nodeInfos, ...launches]),
+    rehearse: () => rehearse(state, podInfos, [...nodeInfos, ...launches]),
     undo: () => state.undo(mark),
   };
 }

@@ -1,7 +1,6 @@
 // The gate keeps a new node cordoned until it can take its pods: it is Ready, and has its daemons, devices and CSI
 // drivers. Were it open sooner, the scheduler would fill it before its attach limit and its daemons' room are known.
 import { parseDuration, taints } from '../../../crds/index.js';
-import { termId } from '../../snapshot/constraints.js';
 import { daemonsFor } from '../../snapshot/daemon.js';
 import { labelOf } from '../../snapshot/selectors.js';
 import { expectedShape, lastingTaintsOn, predictionFor, startupTaintsOn } from '../fleet/expected.js';
@@ -142,32 +141,9 @@ function labelsAwaited(fleet: Fleet, { node, nodeClaim }: ManagedNode, predictio
 }
 
 /** No later than halfway to the node's deadline, so that an optional wait never fails a launch. */
-function optionalWaitEnds(managed: ManagedNode, pool: Pool): number {
+export function optionalWaitEnds(managed: ManagedNode, pool: Pool, waitMs = optionalWaitMs): number {
   const readyAt = managed.node!.readyChangedAt;
-  return Math.min(readyAt + optionalWaitMs, (readyAt + deadlineOf(managed, pool)) / 2);
-}
-
-/**
- * Of the nodes that lack nothing, those to open now. Nodes planned for one hard spread wait for each
- * other, for a while, as the first to open would otherwise take all of the pods.
- */
-export function nodesToOpen({ fleet, clock }: FleetView, gates: Gates): ManagedNode[] {
-  const ready = [...gates].filter(([, missing]) => missing.length === 0).map(([managed]) => managed);
-  if (ready.length === 0 || ready.length === gates.size) return ready;
-  const spreadsOf = ({ nodeClaim }: ManagedNode): string[] => {
-    const constraints = new Set(
-      (nodeClaim?.spec.pods ?? []).map((name) => fleet.cluster.pods.get(name)?.constraints),
-    );
-    return [...constraints].flatMap((each) => each?.spreads.map((spread) => termId(spread)) ?? []);
-  };
-  const awaited = new Set(
-    [...gates].flatMap(([managed, missing]) => (missing.length > 0 ? spreadsOf(managed) : [])),
-  );
-  return ready.filter(
-    (managed) =>
-      !spreadsOf(managed).some((id) => awaited.has(id)) ||
-      clock.reached(optionalWaitEnds(managed, fleet.pools.get(managed.pool)!)),
-  );
+  return Math.min(readyAt + waitMs, (readyAt + deadlineOf(managed, pool)) / 2);
 }
 
 /** By NodeClaim, what each node that stays closed is waiting for. */

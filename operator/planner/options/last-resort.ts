@@ -20,7 +20,9 @@ export function isLastResort(type: InstanceType, requirements: Selector): boolea
   const names = (key: string, value: string | undefined): boolean =>
     requirements.some(
       (it) =>
-        it.operator === 'In' && [key, karpenterTwinOf(key)].includes(it.key) && it.values.some((v) => v === value),
+        it.operator === 'In' &&
+        [key, karpenterTwinOf(key)].includes(it.key) &&
+        it.values.some((v) => v === value),
     );
   return (
     ![labels.instanceType, 'beta.kubernetes.io/instance-type'].some((key) => names(key, type.name)) &&

@@ -10,6 +10,7 @@ import type { Limits } from './limits.js';
 import type { LaunchOptions } from '../options/index.js';
 import type { LaunchOption } from '../scheduling/launch-option.js';
 import type { OptionSet } from '../options/option-set.js';
+import { dealOverZones, staysApart } from './apart.js';
 import { pack } from './pack.js';
 import { assignDomains } from './assign-domains.js';
 import { preferredOptions } from './preferred.js';
@@ -27,8 +28,17 @@ export interface SchedulingTask {
   readonly limits: Limits;
   /** How many nodes stand in each `pool zone`. */
   nodesPerZone(): Map<string, number>;
+  /** Given the cheapest outcome. Without it, nothing else is tried. */
+  readonly premiumsFor?: (outcome: Outcome) => Premiums;
   /** Scales the search. Moves use less than 1, as a pass may try many. */
   readonly effort: number;
+}
+
+/** What new nodes may cost for an hour beyond the cheapest, for each good in `premiums.ts`. */
+export interface Premiums {
+  readonly apart: number;
+  readonly growth: number;
+  readonly unsteered: number;
 }
 
 /** One way to go about a task. */
@@ -40,6 +50,10 @@ export interface Approach {
   readonly preferences: 'none' | 'nodes' | 'zones' | 'all';
   /** Set to let a hostname spread put up to this many pods on a new node, where the other nodes hold as many. */
   readonly mostAlikePerNode?: number;
+  /** Set to keep replicas apart: on different nodes, and in up to this many zones. */
+  readonly apartZones?: number;
+  /** Set to leave each new node in the zone that the packer chose, as one in a further zone can break a spread. */
+  readonly keepsZones?: boolean;
   /** Nodes that an earlier try added. Their domains count from the start. */
   readonly anticipated: readonly LaunchOption[];
 }
@@ -75,7 +89,8 @@ export function attempt(state: SchedulingState, task: SchedulingTask, approach: 
   );
   for (const anticipatedNode of anticipatedNodes)
     state.add(Object.assign(anticipatedNode, { presence: 'full' }));
-  const unfitted = firstFit(state, task.podInfos, task.nodeInfos, task.plannedFor);
+  const prefers = approach.apartZones === undefined ? undefined : staysApart(state, approach.apartZones);
+  const unfitted = firstFit(state, task.podInfos, task.nodeInfos, task.plannedFor, prefers);
   for (const anticipatedNode of anticipatedNodes) state.retire(anticipatedNode, 'zonal');
 
   let left: PodInfo[] = [];
@@ -174,21 +189,25 @@ function propose(
       return Math.max(cap, maxSkew);
     });
   };
-  const bins = pack(state, assigned, {
+  const dealt =
+    approach.apartZones === undefined ? undefined : dealOverZones(state, task, assigned, approach.apartZones);
+  const bins = pack(state, dealt?.allowed ?? assigned, {
     ...task,
     ...approach,
+    mostPerNode: dealt?.mostPerNode,
     spreadCap,
     honoursPreferences: preferences === 'all',
   });
 
-  const options = evenOutZones(state, launchOptions, bins, launchOptions.union(tiers), () =>
-    task.nodesPerZone(),
-  );
+  const options = approach.keepsZones
+    ? bins.map(({ binType }) => binType.option)
+    : evenOutZones(launchOptions, bins, launchOptions.union(tiers), () => task.nodesPerZone());
   const nodeInfos = new Map<NodeInfo, ReadonlySet<OptionSet>>();
   const nodeInfoOf = new Map<PodInfo, NodeInfo>();
   bins.forEach((bin, index) => {
     const nodeInfo = plannedNodeInfo(options[index]!, state.freshName());
-    nodeInfos.set(nodeInfo, bin.allowed);
+    // A zone that a pod was only dealt is no rule, so a fallback may lie in another.
+    nodeInfos.set(nodeInfo, new Set(bin.items.map(({ podInfo }) => assigned.get(podInfo)!)));
     for (const { podInfo } of bin.items) nodeInfoOf.set(podInfo, nodeInfo);
   });
   const placements: Placed[] = [];

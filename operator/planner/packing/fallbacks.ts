@@ -16,17 +16,12 @@ const premium = { onDemand: 1.3, spot: 2 };
 /** Spot is taken back a type at a time, so no type may fill the list. */
 const mostPerSpotType = 2;
 
-/** The topology keys whose values a fallback must share with the planned option. */
-function keysInPlay(state: SchedulingState): string[] {
-  return [...new Set([...state.topology.domains.values()].map(({ key }) => key))].filter(
-    (key) => key !== labels.hostname,
-  );
-}
-
+/** The topology keys whose values a fallback must share with the planned option, for the sake of one of its pods. */
 function keysOf({ topology, podInfos }: SchedulingState, pod: PodRecord): string[] {
   const podClass = podInfos.of(pod).class;
-  const { affinities, avoids, repelledBy } = topology.rules(podClass);
+  const { spreads, affinities, avoids, repelledBy } = topology.rules(podClass);
   const counters = [
+    ...spreads.map(({ counter }) => counter),
     ...affinities.flatMap((affinity) => affinity.counters),
     ...avoids,
     ...repelledBy,
@@ -54,13 +49,12 @@ function canSubstitute(
 
 /** Of equal options that differ only in their zone, takes the one where the pool has the fewest nodes. */
 export function evenOutZones(
-  state: SchedulingState,
   launchOptions: LaunchOptions,
   bins: readonly Bin[],
   offered: OptionSet,
   countNodesPerZone: () => Map<string, number>,
 ): LaunchOption[] {
-  if (bins.length === 0 || keysInPlay(state).length > 0) return bins.map(({ binType }) => binType.option);
+  if (bins.length === 0) return [];
   const nodesPerZone = countNodesPerZone();
   const keyBesidesZone = ({ poolRevision, offering, price }: LaunchOption): string =>
     `${poolRevision.id} ${offering.instanceType} ${offering.capacityType} ${price}`;
@@ -106,7 +100,7 @@ export function fallbacksOf(
     .map((name) => [name, option.room[name]! - nodeInfo.free[name]!] as const)
     .filter(([, amount]) => amount > 0);
   const attached = [...state.attached(nodeInfo)];
-  const keys = [...new Set([...keysInPlay(state), ...pods.flatMap((pod) => keysOf(state, pod))])];
+  const keys = [...new Set(pods.flatMap((pod) => keysOf(state, pod)))];
   const domains = [...state.topology.domains.values()];
   const ranked = [option];
   const options = rules.launchOptions.all;
@@ -127,9 +121,9 @@ export function fallbacksOf(
       !rules.limits.isNoLarger(other, option)
     )
       continue;
-    if (
-      domains.some((each) => each.includes(nodeInfo) !== each.includes({ ...nodeInfo, labels: other.labels }))
-    )
+    // An empty domain more, or one fewer, could break the spread of a pod on another node.
+    const standIn = { ...nodeInfo, labels: other.labels };
+    if (domains.some((each) => each.includes(nodeInfo) !== each.includes(standIn) || each.wouldGain(standIn)))
       continue;
     if (
       isSpot &&

@@ -4,14 +4,16 @@
 // `schedule()` makes a few attempts, and keeps the best. Each attempt (`attempt.ts`) first fills the nodes that exist.
 // It gives each remaining pod a zone (`assign-domains.ts`), and packs the pods greedily into bins, one for each new
 // node (`pack.ts`). Where that is far from the lower bound, linear programming improves it (`lp/`).
+
 import { labels } from '../../../crds/index.js';
 import type { SchedulingState } from '../scheduling/index.js';
-import { groupBy, sum } from '../../snapshot/collections.js';
-import { attempt, type Approach, type SchedulingTask, type Outcome } from './attempt.js';
-import type { LaunchOption } from '../scheduling/launch-option.js';
+import { groupBy } from '../../snapshot/collections.js';
+import type { Approach, SchedulingTask, Outcome } from './attempt.js';
+import { Attempts } from './attempts.js';
 import { preferencePremium } from './preferred.js';
 import type { Goal } from './context.js';
 import { scheduleLeftovers } from './leftovers.js';
+import { keepApart, keepCount, leaveRoomForGrowth, leaveRoomForUnsteered } from './premiums.js';
 
 export interface Style {
   readonly goal: Goal;
@@ -19,6 +21,8 @@ export interface Style {
   readonly slack: number;
   /** Whether a hostname spread may put several pods on a new node. */
   readonly mayCrowd: boolean;
+  /** Set where the new nodes replace others: how many those are, and what they cost. */
+  readonly replaces?: { readonly nodes: number; readonly cost: number };
 }
 
 /** For pods that can be steered, and so packed to the brim. */
@@ -26,90 +30,65 @@ export const cheapest: Style = { goal: 'cheapest', slack: 0, mayCrowd: true };
 
 /** Places the pods on existing and new nodes, and leaves the best outcome on the state. A further approach is tried only where it could gain something. */
 export function schedule(state: SchedulingState, task: SchedulingTask, style: Style): Outcome {
-  const mark = state.mark();
-  let current: Outcome | undefined;
-  const run = (approach: Approach): Outcome => {
-    state.undo(mark);
-    return (current = attempt(state, task, approach));
-  };
-  /** A new node is an empty spread domain, which can break an earlier placement. If so, tries again with it there from the start. */
-  const runWithNewDomains = (approach: Approach): Outcome => {
-    let best = run(approach);
-    let anticipated: LaunchOption[] = [];
-    for (let latest = best, tries = 0; latest.brokeSpread && tries < 2; tries++) {
-      const more = new Set([
-        ...anticipated,
-        ...[...latest.launches.keys()].map((nodeInfo) => nodeInfo.option!),
-      ]);
-      if (more.size === anticipated.length) break;
-      latest = run({ ...approach, anticipated: (anticipated = [...more]) });
-      if (isBetter(latest, best)) best = latest;
-    }
-    return best;
-  };
+  const hasSizes = task.podInfos.some(({ size }) => size !== task.podInfos[0]!.size);
+  const attempts = firstAttempts(state, task, style, hasSizes);
 
-  let approach: Approach = {
+  if (attempts.best.left.length > 0 && attempts.best.launches.size > 0) {
+    if (state.topology.domains.size > 0) attempts.consider({ keepsZones: true });
+    const isLimited = task.launchOptions.all.some((option) => task.limits.shareOf(option) > 0);
+    if (isLimited) attempts.consider({ goal: 'withinLimits' });
+    if (
+      attempts.best.left.length > 0 &&
+      task.podInfos[0]!.pod.priority !== task.podInfos.at(-1)!.pod.priority
+    )
+      attempts.consider({ byPriority: true });
+  }
+  if (style.mayCrowd && attempts.best.couldCrowd) {
+    const tried = attempts.consider({ goal: 'fewest', mostAlikePerNode: Infinity });
+    if (tried !== attempts.best) attempts.consider({ goal: 'fewest', mostAlikePerNode: mostAlike(tried) });
+  }
+  // With one destination, or with pods of one size, the scheduler cannot undo the packing.
+  const isFragile = hasSizes && new Set(attempts.best.placements.map(({ nodeInfo }) => nodeInfo)).size > 1;
+  if (style.slack > attempts.approach.slack && attempts.best.launches.size > 0 && isFragile)
+    attempts.consider({ slack: style.slack }, Infinity);
+  if (attempts.best.launches.size > 0) {
+    const cost = attempts.best.cost * preferencePremium;
+    for (const preferences of preferencesOf(task, attempts.best))
+      if (attempts.consider({ preferences }, cost) === attempts.best) break;
+  }
+
+  if (style.replaces) keepCount(attempts, style.replaces);
+  const premiums = task.premiumsFor?.(attempts.best);
+  if (premiums && task.tiers.length > 0) {
+    leaveRoomForGrowth(attempts, premiums.growth);
+    keepApart(state, attempts, premiums.apart);
+    leaveRoomForUnsteered(state, task, attempts, premiums.unsteered);
+  }
+  return scheduleLeftovers(state, task, attempts.approach, attempts.best, attempts.mark);
+}
+
+function firstAttempts(
+  state: SchedulingState,
+  task: SchedulingTask,
+  style: Style,
+  hasSizes: boolean,
+): Attempts {
+  const plain: Approach = {
     goal: style.goal,
     slack: 0,
     byPriority: false,
     preferences: 'none',
     anticipated: [],
   };
-  const hasSizes = task.podInfos.some(({ size }) => size !== task.podInfos[0]!.size);
   // Pods of several sizes that are split between old and new nodes get their slack in any case. Most moves that save
   // money are such, so trying that first spares them a packing without it.
-  const mayBeSplit = style.slack > 0 && !style.mayCrowd && hasSizes && task.nodeInfos.length > 0;
-  const withSlack = mayBeSplit ? runWithNewDomains({ ...approach, slack: style.slack }) : undefined;
-  const isSplit =
-    withSlack?.left.length === 0 && withSlack.placements.some(({ nodeInfo }) => !nodeInfo.option);
-  if (isSplit) approach = { ...approach, slack: style.slack };
-  let best = isSplit ? withSlack : runWithNewDomains(approach);
-  /** Tries again with one change, and keeps the result if it is better, or costs at most `premium` times as much. */
-  const consider = (change: Partial<Approach>, premium = 1): Outcome => {
-    const outcome = runWithNewDomains({ ...approach, ...change });
-    if (isBetter(outcome, best, premium)) [best, approach] = [outcome, { ...approach, ...change }];
-    return outcome;
-  };
-
-  if (best.left.length > 0 && best.launches.size > 0) {
-    const isLimited = task.launchOptions.all.some((option) => task.limits.shareOf(option) > 0);
-    if (isLimited) consider({ goal: 'withinLimits' });
-    if (best.left.length > 0 && task.podInfos[0]!.pod.priority !== task.podInfos.at(-1)!.pod.priority)
-      consider({ byPriority: true });
+  if (style.slack > 0 && !style.mayCrowd && hasSizes && task.nodeInfos.length > 0) {
+    const attempts = new Attempts(state, task, { ...plain, slack: style.slack });
+    const { left, placements } = attempts.best;
+    if (left.length === 0 && placements.some(({ nodeInfo }) => !nodeInfo.option)) return attempts;
+    state.undo(attempts.mark);
   }
-  if (style.mayCrowd && best.couldCrowd) {
-    const tried = consider({ goal: 'fewest', mostAlikePerNode: Infinity });
-    if (tried !== best) consider({ goal: 'fewest', mostAlikePerNode: mostAlike(tried) });
-  }
-  // With one destination, or with pods of one size, the scheduler cannot undo the packing.
-  const isFragile = hasSizes && new Set(best.placements.map(({ nodeInfo }) => nodeInfo)).size > 1;
-  if (style.slack > approach.slack && best.launches.size > 0 && isFragile)
-    consider({ slack: style.slack }, Infinity);
-  if (best.launches.size > 0) {
-    for (const preferences of preferencesOf(task, best))
-      if (consider({ preferences }, preferencePremium) === best) break;
-  }
-
-  if (current !== best) {
-    state.undo(mark);
-    for (const nodeInfo of best.launches.keys()) state.add(nodeInfo);
-    for (const { podInfo, nodeInfo } of best.placements) state.place(podInfo, nodeInfo);
-  }
-  return scheduleLeftovers(state, task, approach, best, mark);
-}
-
-/** Fewer pods left at the highest priority where the two differ; then cheaper, allowing for the premium. */
-function isBetter(outcome: Outcome, other: Outcome, premium = 1): boolean {
-  const priorities = [...new Set([...outcome.left, ...other.left].map(({ pod }) => pod.priority))].sort(
-    (a, b) => b - a,
-  );
-  for (const priority of priorities) {
-    const [mine, theirs] = [outcome, other].map(({ left }) =>
-      sum(left, ({ pod }) => Number(pod.priority === priority)),
-    ) as [number, number];
-    if (mine !== theirs) return mine < theirs;
-  }
-  return outcome.cost < other.cost * premium - 1e-9;
+  return new Attempts(state, task, plain);
 }
 
 /** The most pods of one class that any new node got. */

@@ -17,7 +17,7 @@ const pauses = {
   headroom: [5 * minute, 4 * 60 * minute],
   /** Pauses nothing. The entry only records that the revision's latest launch failed. */
   revision: [0, 0],
-  /** A pool's consolidation, after a move left a pod without a node. */
+  /** Moves of a workload's pods in a pool to save money, after one left a pod without a node. */
   consolidate: [15 * minute, 24 * 60 * minute],
   /** A node's drain, after it or its replacement was cancelled. */
   drain: [minute, 60 * minute],
@@ -41,6 +41,14 @@ export class Backoffs {
 
   get(kind: Kind, subject: string): Backoff | undefined {
     return this.memory.backoff[`${kind}/${subject}`];
+  }
+
+  /** The subjects of this kind that have a backoff, in order. */
+  subjects(kind: Kind): string[] {
+    const prefix = `${kind}/`;
+    return Object.keys(this.memory.backoff)
+      .flatMap((key) => (key.startsWith(prefix) ? key.slice(prefix.length) : []))
+      .sort();
   }
 
   /** The backoff, while its pause lasts. */

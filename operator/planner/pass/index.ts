@@ -16,9 +16,10 @@ import type { Clock } from './clock.js';
 export interface DecisionsSoFar {
   /** What the next pass will be told. Read this, and not the snapshot's memory, unless you mean the last pass's. */
   readonly memory: { readonly [Key in keyof Memory]: Readonly<Memory[Key]> };
-  readonly backoffs: Pick<Backoffs, 'get' | 'active'>;
+  readonly backoffs: Pick<Backoffs, 'get' | 'active' | 'subjects'>;
   readonly blocked: readonly Removal[];
   readonly drained: readonly Removal[];
+  readonly surplus: ReadonlySet<string>;
   /** Whether this pass has started to replace or drain the node. */
   hasStarted(node: string): boolean;
   /** Whether this pass puts the draining node back into service. */
@@ -37,6 +38,8 @@ export class Decisions implements DecisionsSoFar {
   readonly backoffs: Backoffs;
   /** By name, the pools whose search for savings found none. */
   readonly searchedInVain: string[] = [];
+  /** By name, the nodes that should empty as their pods come and go. */
+  readonly surplus = new Set<string>();
   readonly #started = new Set<string>();
   readonly #cancelled = new Map<string, CancelledDrain>();
   readonly #replaced: Removal[] = [];

@@ -64,7 +64,7 @@ export function reviewDisagreements(
   return chosen;
 }
 
-/** If a moved pod's successor needs a launch, the move bought back what it saved. That would repeat for ever, so it backs off. */
+/** If a moved pod's successor needs a launch, the move bought back what it saved. That would repeat for ever, so its workload is left where it is for a while. */
 export function backOffFromStrandedPods(
   { fleet, decisions: { backoffs, memory } }: Deciding<SchedulingView>,
   outcomes: readonly Outcome[],
@@ -77,6 +77,11 @@ export function backOffFromStrandedPods(
     const { reason, pool, node, at } = move;
     const pod = reason === 'Underutilized' && pods.find((each) => isSuccessor(fleet.cluster, move, each));
     if (pod && !hasGrownSince(fleet.cluster, move, memory.moves))
-      backoffs.fail('consolidate', pool, at, `emptying ${node} left ${pod.name} without a node`);
+      backoffs.fail(
+        'consolidate',
+        `${pool} ${pod.owner!}`,
+        at,
+        `emptying ${node} left ${pod.name} without a node`,
+      );
   }
 }

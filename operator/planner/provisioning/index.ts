@@ -18,6 +18,7 @@ import { backOffFromStrandedPods, reviewDisagreements } from './disagreement.js'
 import { keepHeadroom, keepMinNodes } from './headroom.js';
 import { limitsWithSurge } from './limits.js';
 import { keepNominations } from './nominations.js';
+import { premiumsFor } from './premiums.js';
 import { launchProbes } from './probes.js';
 import { leastTriedFirst, tiersOf } from './tiers.js';
 import { taskOf, type SchedulingView } from './view.js';
@@ -80,7 +81,16 @@ function placeOrLaunch(
   const { state, launchOptions } = pass;
   const usual = tiersOf(pass, (pool) => pool.launchable);
   const scheduleOn = (some: readonly PodInfo[], on: readonly NodeInfo[], tiers = usual): Outcome =>
-    schedule(state, taskOf(pass, some, { nodeInfos: on, tiers, limits: limitsWithSurge(pass) }), cheapest);
+    schedule(
+      state,
+      taskOf(pass, some, {
+        nodeInfos: on,
+        tiers,
+        limits: limitsWithSurge(pass),
+        premiumsFor: (it) => premiumsFor(pass, it),
+      }),
+      cheapest,
+    );
   const mark = state.mark();
   const outcome = scheduleOn(podInfos, nodeInfos);
   const disputed = reviewDisagreements(pass, outcome);

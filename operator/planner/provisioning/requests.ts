@@ -6,6 +6,7 @@ import { withoutLocalStorage } from '../fleet/local-storage.js';
 import { fallbacksOf } from '../packing/fallbacks.js';
 import type { LaunchOption } from '../scheduling/launch-option.js';
 import type { NodeInfo } from '../scheduling/node-info.js';
+import { isSteerable } from '../scheduling/pod-info.js';
 import type { NodeClaimRequest, Placement } from '../step.js';
 import { limitsOf } from './limits.js';
 import { tiersOf } from './tiers.js';
@@ -85,10 +86,10 @@ export function placementsOf(
     }));
 }
 
-/** The pending pods to nominate for the node. None has a hard spread, as a nomination would count it in two places at once. */
+/** The pending pods to nominate for the node. */
 export function podsToSteer({ state }: SchedulingView, node: string): string[] {
   return (state.nodeInfo(node)?.placed ?? [])
     .filter((pod) => pod.role === 'workload' && !pod.node && !pod.nominatedNode)
-    .filter(({ constraints }) => constraints.spreads.length === 0)
+    .filter(isSteerable)
     .map((pod) => pod.name);
 }

@@ -126,7 +126,9 @@ function inFillOrder({ fleet }: FleetView, turnover: Turnover, nodeInfos: readon
 export function taskOf(
   view: SchedulingView,
   podInfos: readonly PodInfo[],
-  where: Pick<SchedulingTask, 'nodeInfos' | 'tiers' | 'limits'> & { readonly effort?: number },
+  where: Pick<SchedulingTask, 'nodeInfos' | 'tiers' | 'limits' | 'premiumsFor'> & {
+    readonly effort?: number;
+  },
 ): SchedulingTask {
   return {
     launchOptions: view.launchOptions,

@@ -78,12 +78,16 @@ class RoomIndex {
   }
 }
 
-/** Puts each pod on the node that it was planned for, or else on the first that takes it. Returns the rest. */
+/**
+ * Puts each pod on the node that it was planned for, or else on the first that takes it. Returns the rest.
+ * `prefers` rules out further nodes, alike for the pods of one owner, and for good.
+ */
 export function firstFit(
   state: SchedulingState,
   podInfos: readonly PodInfo[],
   nodeInfos: readonly NodeInfo[],
   plannedFor?: ReadonlyMap<string, NodeInfo>,
+  prefers?: (podInfo: PodInfo, nodeInfo: NodeInfo) => boolean,
 ): PodInfo[] {
   if (nodeInfos.length === 0 || podInfos.length === 0) return [...podInfos];
   const mayRetry = (podInfo: PodInfo): boolean => dependsOnOthers(state, podInfo);
@@ -103,7 +107,7 @@ export function firstFit(
   const findsPlace = (podInfo: PodInfo): boolean => {
     const search = memo(
       memo(searches, podInfo.class, () => new Map()),
-      podInfo.size,
+      prefers ? `${podInfo.size} ${podInfo.pod.owner ?? ''}` : podInfo.size,
       () => ({ from: 0, failedAt: -1 }),
     ) as { from: number; failedAt: number };
     if (search.failedAt === state.placements.length) return false;
@@ -114,6 +118,7 @@ export function firstFit(
       index >= 0;
       index = room.next(index + 1, cpu, memory)
     ) {
+      if (prefers && !prefers(podInfo, nodeInfos[index]!)) continue;
       const reason = filter(state, podInfo, nodeInfos[index]!);
       if (reason === undefined) {
         state.place(podInfo, nodeInfos[index]!);

@@ -111,3 +111,6 @@ export const hasProblem = ({ volumes, class: { constraints } }: PodInfo): boolea
 export const needsSuccessor = (pod: PodRecord): boolean =>
   pod.role === 'headroom' ||
   (pod.role === 'workload' && (!pod.terminating || pod.owner?.startsWith('StatefulSet/') === true));
+
+/** A pod with a hard spread is never nominated for a node, as that would count it in two places at once. */
+export const isSteerable = ({ constraints }: PodRecord): boolean => constraints.spreads.length === 0;

@@ -15,6 +15,12 @@ export class TopologyDomains {
     return this.#nodes.size;
   }
 
+  /** Whether the node would be the first of its domain. */
+  wouldGain(nodeInfo: NodeInfo): boolean {
+    const domain = domainOf(nodeInfo, this.key);
+    return domain !== undefined && !this.#nodes.has(domain) && this.includes(nodeInfo);
+  }
+
   count(nodeInfo: NodeInfo, change: number): void {
     const domain = domainOf(nodeInfo, this.key);
     if (domain === undefined || !this.includes(nodeInfo)) return;

@@ -16,10 +16,12 @@ import type { ManagedNode } from '../fleet/nodes.js';
 import { jobsOn } from '../fleet/pods.js';
 import type { Pool } from '../fleet/pools.js';
 import { isOnTrial, revisionOf } from '../fleet/roles.js';
+import { podsHaveSettled } from '../provisioning/disagreement.js';
 import { isUnderTrial } from '../rollout/evidence.js';
 import { awaitedPod } from '../rollout/moved-pods.js';
 import type { Step } from '../step.js';
 import type { Explanation } from '../types.js';
+import { describeSaving } from './explain-saving.js';
 import { trialStatusOf } from './pool-status.js';
 
 interface Decided {
@@ -193,7 +195,7 @@ function fate(managed: ManagedNode, step: Step, view: DisruptionView): Detail[] 
     ? [{ topic: 'outdated', message: `the roll is halted, as ${pool.failure.message}` }]
     : [];
   if (managed.isForeign) return halt;
-  return [...halt, { topic: 'stays', message: whyItStays(view, pool, managed) }];
+  return [...halt, ...whyItStays(view, pool, managed)];
 }
 
 function awaitedMove(view: DisruptionView, pool: Pool): string | undefined {
@@ -201,13 +203,31 @@ function awaitedMove(view: DisruptionView, pool: Pool): string | undefined {
   return awaited && `the moved pod ${awaited.pod.name} is not Ready yet`;
 }
 
-function whyItStays(view: DisruptionView, pool: Pool, managed: ManagedNode): string {
-  const empty = isEmpty(view.fleet, managed);
-  return (
+function whyItStays(view: DisruptionView, pool: Pool, managed: ManagedNode): Detail[] {
+  const { fleet, budgets, decisions } = view;
+  const empty = isEmpty(fleet, managed);
+  const movesPods = !empty && pool.spec.consolidation.policy === 'WhenEmptyOrUnderutilized';
+  const saving = movesPods && !pool.problem ? describeSaving(view, pool, managed) : undefined;
+  const message =
     ineligibleBecause(view, pool, managed) ??
     view.blockers.of(managed, pool, policies.Underutilized)[0]?.message ??
+    pool.problem?.message ??
     (empty ? undefined : awaitedMove(view, pool)) ??
-    view.budgets.suspension(pool, empty ? policies.Empty : policies.Underutilized)?.message ??
-    (empty ? 'minNodes, headroom or the budget keeps it' : 'no move of its pods was found that saves enough')
-  );
+    budgets.suspension(pool, empty ? policies.Empty : policies.Underutilized)?.message ??
+    (empty ? 'minNodes, headroom or the budget keeps it' : (saving?.objection ?? awaitedTurn(view, pool)));
+  const marked = 'the pool could do without it, so new pods are asked to go elsewhere';
+  return [
+    ...(saving ? [{ topic: 'saving', message: saving.figures }] : []),
+    ...(decisions.surplus.has(managed.name) ? [{ topic: 'empties', message: marked }] : []),
+    { topic: 'stays', message },
+  ];
+}
+
+/** For a node whose move is worth making. */
+function awaitedTurn(view: DisruptionView, pool: Pool): string {
+  const { fleet, candidates, budgets } = view;
+  const moving = fleet.disruptableOf(pool).find((it) => candidates.isMoving(it));
+  if (moving) return `the pool makes one move at a time, and ${moving.name} goes first`;
+  if (budgets.allowed(pool, policies.Underutilized, candidates) === 0) return 'the budget is used up';
+  return podsHaveSettled(view) ? 'its move waits for its turn' : 'pending pods are served first';
 }

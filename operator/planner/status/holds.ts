@@ -52,7 +52,12 @@ export function holdsOf(view: SchedulingView, pool: Pool): Hold[] {
       hold('LaunchFailed', until, `${instanceType} in ${zone} is avoided, as ${message}`),
     ),
     ...ofKind('headroom', pool.name, 'HeadroomBackingOff', 'no node is launched for headroom'),
-    ...ofKind('consolidate', pool.name, 'ConsolidationBackingOff', 'no pod is moved to save money'),
+    ...backoffs.subjects('consolidate').flatMap((subject) => {
+      const [name, workload] = subject.split(' ');
+      if (name !== pool.name || !workload) return [];
+      const effect = `no pod of ${describeWorkload(workload)} is moved to save money`;
+      return ofKind('consolidate', subject, 'ConsolidationBackingOff', effect);
+    }),
     ...fleet
       .disruptableOf(pool)
       .flatMap(({ name }) => ofKind('drain', name, 'DrainBackingOff', `${name} is left alone`)),

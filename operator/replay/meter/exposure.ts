@@ -1,4 +1,5 @@
 import { labels } from '../../../crds/index.js';
+import { mostOnOneNode } from '../../planner/index.js';
 import { groupBy, memo } from '../../snapshot/collections.js';
 import type { NodeRecord } from '../../snapshot/node.js';
 
@@ -7,7 +8,7 @@ import type { NodeRecord } from '../../snapshot/node.js';
  * rounded up, or one zone holds all of them and their pools offer more.
  */
 function isExposed(homes: readonly NodeRecord[], zonesOf: (pool: string) => readonly string[]): boolean {
-  const half = Math.ceil(homes.length / 2);
+  const half = mostOnOneNode(homes.length);
   const byNode = groupBy(homes, ({ name }) => name);
   if ([...byNode.values()].some((replicas) => replicas.length > half)) return true;
   const zone = homes[0]?.labels[labels.zone];

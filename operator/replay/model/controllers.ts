@@ -59,6 +59,10 @@ export class Controllers implements Actor {
       memory: () => store.put(record(recordNames.memory, step.memory)),
       outdatedTaints: () =>
         step.outdatedTaints.forEach(({ node, effect }) => this.#change(node, change.markOutdated(effect))),
+      surplusTaints: () =>
+        step.surplusTaints.forEach(({ node, isSurplus }) =>
+          this.#change(node, change.markSurplus(isSurplus)),
+        ),
       cancelDrain: () => step.cancelDrain.forEach(({ node }) => this.#change(node, change.cancelDrain)),
       steer() {
         for (const { node, steer } of step.open)

@@ -75,8 +75,7 @@ describe('consolidation', () => {
     const nodes = ['a', 'b', 'c'].map((name) =>
       holding(name, 'compute.medium', [pendingPod(`web${name}`, { cpu: '2500m' })]),
     );
-    assert.deepEqual(moves({}, ...nodes), nothing);
-    assert.deepEqual(moves({ disruption: { budgets: [{ nodes: 3 }] } }, ...nodes), {
+    assert.deepEqual(moves({}, ...nodes), {
       removes: ['a', 'b', 'c'],
       launches: ['compute.large'],
     });

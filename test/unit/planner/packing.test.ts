@@ -98,7 +98,7 @@ describe('packing', () => {
       costOf(
         planned(
           [pool(), ...pods],
-          catalogOf(['bargain', 2, 1, 0.1], ['plain', 4, 24, 1], ['huge', 32, 100, 7]),
+          catalogOf(['bargain', 2, 2, 0.1], ['plain', 4, 24, 1], ['huge', 32, 100, 7]),
         ),
       ),
       9,

@@ -1,6 +1,6 @@
 import assert from 'node:assert/strict';
 import fc from 'fast-check';
-import { countOf, labels } from '../../../crds/index.js';
+import { countOf, labels, taints as ours } from '../../../crds/index.js';
 import * as w from '../../support/world/index.js';
 
 const scenario = fc.record({
@@ -116,7 +116,11 @@ describe('whatever is committed and whatever fails', () => {
         assert.deepEqual([world.ready('web'), world.ready('db')], [replicas, 2]);
         assert.deepEqual([world.report().status.phase, world.report().health], ['Current', 'ready']);
         assert.ok(world.nodes().length <= limit && world.nodes().length >= minNodes);
-        assert.ok(world.nodes().every(({ cordoned, taints }) => !cordoned && taints.length === 0));
+        assert.ok(
+          world
+            .nodes()
+            .every(({ cordoned, taints }) => !cordoned && taints.every(({ key }) => key === ours.surplus)),
+        );
         const { version } = world.store;
         assert.equal(world.run('20m').store.version, version, 'it has not settled');
       } catch (error) {

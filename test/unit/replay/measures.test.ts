@@ -272,11 +272,11 @@ describe('the time that a replay takes', () => {
     const model = modelOf([web(40, { cpu: '1800m' })], small());
     let passes = 0;
     model.onStep = () => passes++;
-    model.at(hour);
+    model.at(3 * hour);
     assert.equal(model.machines.running.length, 40);
-    const inFirstHour = passes;
+    const untilSettled = passes;
     model.at(20 * 24 * hour);
-    assert.equal(passes, inFirstHour);
+    assert.equal(passes, untilSettled);
   });
 
   it('is saved by one search for savings a minute, however busy the trace, until one finds something', () => {

@@ -314,6 +314,11 @@ spec:
                         type: string
                         maxLength: 63
                         pattern: ^([A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)?$
+                    hourlyOverhead:
+                      description: What each node costs for an hour besides its machine and its disks, as for a licence. It favours fewer, larger nodes.
+                      type: number
+                      minimum: 0
+                      maximum: 10000
             status:
               description: What the controller last observed.
               type: object
