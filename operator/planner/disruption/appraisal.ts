@@ -5,6 +5,7 @@ import type { ManagedNode } from '../fleet/nodes.js';
 import { workloadsOn } from '../fleet/pods.js';
 import type { Pool } from '../fleet/pools.js';
 import { trueCostOf } from '../fleet/true-cost.js';
+import { isLastResort } from '../options/last-resort.js';
 import type { OptionSet } from '../options/option-set.js';
 import { preferencePremium } from '../packing/preferred.js';
 import { shortOfMinimum } from '../provisioning/headroom.js';
@@ -76,7 +77,10 @@ export class Appraiser {
     const podInfos = (): PodInfo[] =>
       nodes.flatMap((managed) => workloadsOn(fleet, managed)).map((pod) => state.podInfos.of(pod));
     let first: Appraisal | undefined;
-    for (const offered of this.#offers) {
+    // A stockout of better types is no saving.
+    const isPoor = nodes.every(({ type }) => type && isLastResort(type, pool.spec.requirements));
+    for (const all of this.#offers) {
+      const offered = all.filter((tier) => isPoor || !view.launchOptions.list(tier)[0]!.isLastResort);
       // A group is more than a canary takes, so it counts only on what is proved.
       const tiers = nodes.length > 1 ? provedTiers(view, offered, pool) : offered;
       for (const way of ways) {

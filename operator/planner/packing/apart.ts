@@ -1,11 +1,11 @@
 // Keeps replicas apart while pods are packed. Each workload is dealt over some zones, which also puts it on several
-// nodes, and leaves the packer its plain and fast case. Where there is only one zone, each node takes at most half.
-import { labels } from '../../../crds/index.js';
+// nodes, and leaves the packer its plain and fast case. Where there is only one zone, it is packed in two halves.
 import { groupBy, memo } from '../../snapshot/collections.js';
 import type { LaunchOptions } from '../options/index.js';
 import type { OptionSet } from '../options/option-set.js';
 import { hasRoomFor } from '../scheduling/filters/index.js';
 import type { SchedulingState } from '../scheduling/index.js';
+import type { LaunchOption } from '../scheduling/launch-option.js';
 import type { NodeInfo } from '../scheduling/node-info.js';
 import type { PodInfo } from '../scheduling/pod-info.js';
 import { isReplica, mostOnOneNode, ReplicaCounts, zoneOf } from '../scheduling/replicas.js';
@@ -33,27 +33,23 @@ export function staysApart(
   };
 }
 
-export interface Dealt {
-  /** The launch options of each pod, narrowed to a zone for those that were dealt. */
-  readonly allowed: Map<PodInfo, OptionSet>;
-  /** For the workloads that could not be dealt, how many replicas a new node may take. */
-  readonly mostPerNode: Map<string, number>;
-}
-
 interface Zone {
   readonly name: string;
   readonly set: OptionSet;
 }
 
-/** Deals each workload that could end up exposed over at most so many zones: those where its pools have the fewest nodes. */
+/**
+ * Deals each workload that could end up exposed over at most so many zones: those where its pools have the fewest nodes.
+ * Returns two sets of pods that must not share a node, each pod with the launch options that it has left.
+ */
 export function dealOverZones(
   state: SchedulingState,
   task: SchedulingTask,
   assigned: ReadonlyMap<PodInfo, OptionSet>,
   mostZones: number,
-): Dealt {
+): Map<PodInfo, OptionSet>[] {
   const counts = new ReplicaCounts(state);
-  const dealt: Dealt = { allowed: new Map(assigned), mostPerNode: new Map() };
+  const [most, rest] = [new Map(assigned), new Map<PodInfo, OptionSet>()];
   const nodes = new Map<string, number>();
   for (const [place, count] of task.nodesPerZone()) {
     const zone = place.slice(place.indexOf(' ') + 1);
@@ -84,11 +80,13 @@ export function dealOverZones(
       const [zone] = inTurn.sort((a, b) => crowd(a) - crowd(b));
       if (!zone) continue;
       added.set(zone.name, (added.get(zone.name) ?? 0) + 1);
-      if (mostZones > 1) dealt.allowed.set(podInfo, zone.set);
+      if (mostZones > 1) most.set(podInfo, zone.set);
+      if (added.get(zone.name)! <= half) continue;
+      rest.set(podInfo, most.get(podInfo)!);
+      most.delete(podInfo);
     }
-    if (Math.max(...added.values()) > half) dealt.mostPerNode.set(owner, half);
   }
-  return dealt;
+  return [most, rest].filter(({ size }) => size > 0);
 }
 
 /** The zones in which the first tier that can take the pod does so. */
@@ -114,5 +112,5 @@ function zonesFor(
   return [];
 }
 
-const byZone = (launchOptions: LaunchOptions, set: OptionSet) =>
-  launchOptions.cached(`by ${labels.zone} ${set.id}`, () => groupBy(launchOptions.list(set), zoneOf));
+const byZone = (launchOptions: LaunchOptions, set: OptionSet): Map<string, LaunchOption[]> =>
+  launchOptions.cached(`by zone ${set.id}`, () => groupBy(launchOptions.list(set), zoneOf));

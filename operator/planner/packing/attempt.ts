@@ -1,4 +1,4 @@
-import type { PodInfo } from '../scheduling/pod-info.js';
+import { isSteerable, type PodInfo } from '../scheduling/pod-info.js';
 import { feasible } from '../scheduling/filters/index.js';
 import { dependsOnOthers, firstFit, inRounds } from '../scheduling/first-fit.js';
 import { plannedNodeInfo, type NodeInfo } from '../scheduling/node-info.js';
@@ -52,6 +52,8 @@ export interface Approach {
   readonly mostAlikePerNode?: number;
   /** Set to keep replicas apart: on different nodes, and in up to this many zones. */
   readonly apartZones?: number;
+  /** Set to give the pods that cannot be steered new nodes of their own, packed in this way. */
+  readonly unsteered?: Pick<Approach, 'goal' | 'slack'>;
   /** Set to leave each new node in the zone that the packer chose, as one in a further zone can break a spread. */
   readonly keepsZones?: boolean;
   /** Nodes that an earlier try added. Their domains count from the start. */
@@ -189,15 +191,14 @@ function propose(
       return Math.max(cap, maxSkew);
     });
   };
-  const dealt =
-    approach.apartZones === undefined ? undefined : dealOverZones(state, task, assigned, approach.apartZones);
-  const bins = pack(state, dealt?.allowed ?? assigned, {
-    ...task,
-    ...approach,
-    mostPerNode: dealt?.mostPerNode,
-    spreadCap,
-    honoursPreferences: preferences === 'all',
-  });
+  const { apartZones } = approach;
+  const parts = apartZones === undefined ? [assigned] : dealOverZones(state, task, assigned, apartZones);
+  const settings = { ...task, ...approach, spreadCap, honoursPreferences: preferences === 'all' };
+  const bins = parts.flatMap((part) =>
+    [...groupBy(part, ([{ pod }]) => (isSteerable(pod) ? undefined : approach.unsteered))].flatMap(
+      ([way, pods]) => pack(state, new Map(pods), { ...settings, ...way }),
+    ),
+  );
 
   const options = approach.keepsZones
     ? bins.map(({ binType }) => binType.option)

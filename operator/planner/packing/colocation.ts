@@ -1,7 +1,6 @@
 import { labels } from '../../../crds/index.js';
 import type { HostPort } from '../../snapshot/constraints.js';
-import { memo } from '../../snapshot/collections.js';
-import { TopologyCounter } from '../scheduling/topology-counter.js';
+import type { TopologyCounter } from '../scheduling/topology-counter.js';
 import type { PodClass } from '../scheduling/pod-info.js';
 import type { SchedulingState } from '../scheduling/index.js';
 import type { RequiredAffinity, SpreadRule } from '../scheduling/topology.js';
@@ -39,26 +38,6 @@ export interface ColocationPolicy {
 }
 
 export const isPerNode = (counter: TopologyCounter): boolean => counter.key === labels.hostname;
-
-/** Gives a function that adds its owner's cap, if it has one, to a pod's rules. Pods that shared their rules still do. */
-export function withCap(
-  mostPerNode: ReadonlyMap<string, number> | undefined,
-): (rules: ColocationRules, owner?: string) => ColocationRules {
-  const made = new Map<string, { counter: TopologyCounter; rules: Map<ColocationRules, ColocationRules> }>();
-  return (rules, owner = '') => {
-    const cap = mostPerNode?.get(owner);
-    if (cap === undefined) return rules;
-    const { counter, rules: known } = memo(made, owner, () => ({
-      counter: new TopologyCounter(labels.hostname, (pod) => pod.owner === owner),
-      rules: new Map<ColocationRules, ColocationRules>(),
-    }));
-    return memo(known, rules, () => ({
-      ...rules,
-      countedBy: [...rules.countedBy, counter],
-      caps: [...rules.caps, [counter, cap] as const],
-    }));
-  };
-}
 
 /** It reads every class's rules first, as one class's rule may count the pods of another. */
 export function colocationRulesOf(

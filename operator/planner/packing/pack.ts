@@ -7,7 +7,6 @@ import type { Bin, Item } from './bin.js';
 import {
   noColocationRules,
   colocationRulesOf,
-  withCap,
   type ColocationRules,
   type ColocationPolicy,
 } from './colocation.js';
@@ -30,8 +29,6 @@ export interface PackingSettings extends ColocationPolicy {
   readonly limits: Limits;
   readonly goal: Goal;
   readonly slack: number;
-  /** By owner, how many of its pods a node may take. */
-  readonly mostPerNode?: ReadonlyMap<string, number>;
   /** Scales the search. */
   readonly effort: number;
 }
@@ -62,7 +59,6 @@ export function pack(
   );
 
   const sizes = new Map<string, Float64Array>();
-  const capped = withCap(settings.mostPerNode);
   const items = [...allowed].map(([podInfo, set]): Item => {
     const size = memo(sizes, podInfo.volumes.shared.length > 0 ? podInfo.pod.name : podInfo.size, () =>
       dimensions.sizeOf(podInfo),
@@ -71,13 +67,12 @@ export function pack(
       podInfo,
       size,
       allowed: withDevices(launchOptions, set, podInfo),
-      colocation: capped(colocations.get(podInfo.class)!, podInfo.pod.owner),
+      colocation: colocations.get(podInfo.class)!,
       podGroup: undefined,
     };
   });
   const packAll = (): Bin[] => packTiers(items, dimensions, daemons, settings);
-  const isPlain =
-    !settings.mostPerNode?.size && [...colocations.values()].every((rules) => rules === noColocationRules);
+  const isPlain = [...colocations.values()].every((rules) => rules === noColocationRules);
   return isPlain ? packOnce(items, dimensions, settings, packAll) : packAll();
 }
 

@@ -62,14 +62,13 @@ export function keepApart(state: SchedulingState, attempts: Attempts, premium: n
   if (attempts.best === cheapest) tryIn(1);
 }
 
-/** From the cheapest to the one that leaves the scheduler the least choice. */
-const saferWays: readonly Partial<Approach>[] = [
-  { slack: 0.05 },
-  { goal: 'fewest' },
-  { goal: 'fewest', slack: 0.15 },
+/** With one node in each zone, the scheduler can only choose which zones get a workload's odd replicas. */
+const saferWays: readonly Approach['unsteered'][] = [
+  { goal: 'cheapest', slack: 0.1 },
+  ...[0.05, 0.15, 0.3].map((slack) => ({ goal: 'fewest' as const, slack })),
 ];
-/** A rehearsal takes a step for each pod and node. A launch beyond this is so large that a second round is a small part. */
-const mostRehearsed = 100_000;
+/** With more such pods, a second launch for the few that are left costs less than the room that would spare it. */
+const mostUnsteered = 100;
 
 /** Pods that cannot be steered take each other's room. One that is then left without would wait for a second launch. */
 export function leaveRoomForUnsteered(
@@ -82,14 +81,14 @@ export function leaveRoomForUnsteered(
     const loose = placements.flatMap(({ podInfo }) => (isSteerable(podInfo.pod) ? [] : podInfo));
     return (
       new Set(loose.map(({ size }) => size)).size < 2 ||
-      loose.length * (task.nodeInfos.length + launches.size) > mostRehearsed ||
+      loose.length > mostUnsteered ||
       rehearse(state, loose, [...task.nodeInfos, ...launches.keys()]) !== undefined
     );
   };
-  const { best, approach } = attempts;
+  const { best } = attempts;
   if (premium === 0 || best.launches.size === 0 || isSafe(best)) return;
-  for (const way of saferWays) {
-    const change = { ...way, slack: Math.max(way.slack ?? 0, approach.slack) };
-    if (attempts.consider(change, atMost(best.cost + premium), isSafe) === attempts.best) return;
+  for (const unsteered of saferWays) {
+    const most = attempts.best === best ? atMost(best.cost + premium) : attempts.best.cost;
+    attempts.consider({ unsteered }, most, isSafe);
   }
 }

@@ -1,4 +1,4 @@
-// What a pool may pay beyond the cheapest packing. Each premium is a share of what the whole pool costs.
+// What a pool may pay beyond the cheapest packing.
 import { parseDuration } from '../../../crds/index.js';
 import { groupBy, sum } from '../../snapshot/collections.js';
 import type { FleetView } from '../fleet/index.js';
@@ -9,8 +9,8 @@ import type { Outcome, Premiums } from '../packing/attempt.js';
 
 /** For spare room in a pool that is growing. It also at most doubles the launch. */
 const growthShare = 0.3;
-/** For room that spares pods which cannot be steered a second launch. */
-const unsteeredShare = 0.03;
+/** For room that spares pods which cannot be steered a second launch, which tends to cost as much. */
+const unsteeredShare = { ofPool: 0.03, ofLaunch: 0.2 };
 
 export const maxPremiumOf = ({ spec }: Pool): number => parseFloat(spec.availability.maxPremium) / 100;
 
@@ -48,6 +48,9 @@ export function premiumsFor(view: FleetView, { placements }: Outcome): Premiums 
     growth: sum(pools, ({ pool, standing, added }) =>
       isGrowing(view, pool) && !hasJobs ? Math.min(added, growthShare * standing) : 0,
     ),
-    unsteered: sum(pools, ({ standing, added }) => unsteeredShare * (standing + added)),
+    unsteered: sum(
+      pools,
+      ({ standing, added }) => unsteeredShare.ofPool * standing + unsteeredShare.ofLaunch * added,
+    ),
   };
 }

@@ -11,8 +11,17 @@ import { byUrgency, type PodInfo } from './pod-info.js';
 import { hasPreferences, unmetPreferences } from './preferences.js';
 import { exposureOf, isReplica, ownersOf, ReplicaCounts, zoneOf } from './replicas.js';
 
-/** The scheduler's other scores can tip its choice either way, so "emptiest" is tried by CPU, by memory and by both. */
-const cpuWeights = [0.5, 1, 0];
+interface Scoring {
+  /** How far "emptiest" goes by CPU, and not by memory. */
+  readonly cpuWeight: number;
+  readonly spreads: boolean;
+}
+
+/** The first is the scheduler's own. Its other scores can tip a choice either way, so the rest must strand no pod either. */
+const scorings: readonly Scoring[] = [
+  { cpuWeight: 0.5, spreads: true },
+  ...[0.5, 1, 0].map((cpuWeight) => ({ cpuWeight, spreads: false })),
+];
 
 /**
  * The weights of the scheduler's scores, where an empty node beats a full one by 1. It spreads the replicas of a workload
@@ -61,11 +70,11 @@ export function rehearse(
         nodeInfo.option?.allocatable ?? state.cluster.nodes.get(nodeInfo.name)?.allocatable ?? nodeInfo.free,
     }));
 
-  const schedules = (podInfo: PodInfo, cpuWeight: number, counts: ReplicaCounts): boolean => {
+  const schedules = (podInfo: PodInfo, { cpuWeight, spreads }: Scoring, counts: ReplicaCounts): boolean => {
     const { requests, constraints, owner } = podInfo.pod;
     const isSpread =
       isReplica(podInfo.pod) && constraints.spreads.length + constraints.preferredSpreads.length === 0;
-    const replicas = isSpread ? counts.of(owner!) : undefined;
+    const replicas = spreads && isSpread ? counts.of(owner!) : undefined;
     const prefers = hasPreferences(podInfo);
     let best: NodeInfo | undefined;
     let bestScore = -Infinity;
@@ -88,15 +97,16 @@ export function rehearse(
   const lifted = state.mark();
   const standings: Standing[] = [];
   const survives = orders.every((order) =>
-    cpuWeights.every((weight) => {
+    scorings.every((scoring) => {
       state.undo(lifted);
       const counts = new ReplicaCounts(state);
       const stranded = inRounds(
         order,
-        (podInfo) => schedules(podInfo, weight, counts),
+        (podInfo) => schedules(podInfo, scoring, counts),
         (podInfo) => dependsOnOthers(state, podInfo),
       );
-      return stranded.length === 0 && standings.push(standingOf(state, podInfos)) > 0;
+      if (stranded.length === 0 && scoring.spreads) standings.push(standingOf(state, podInfos));
+      return stranded.length === 0;
     }),
   );
   state.undo(mark);

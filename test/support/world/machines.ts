@@ -20,8 +20,8 @@ export class Machines extends SoundMachines {
   /** A fault that does not come from the template. Gets the claim. */
   faultFor = () => undefined;
 
-  constructor(store, catalog) {
-    super(store, catalog, () => 40);
+  constructor(store, catalog, bootSeconds = () => 40) {
+    super(store, catalog, bootSeconds);
   }
 
   faultOf(node) {

@@ -21,10 +21,10 @@ export class World {
   onStep = () => {};
   #loop;
 
-  constructor({ catalog = localCatalog, start = '2026-01-05T12:00:00Z' } = {}) {
+  constructor({ catalog = localCatalog, start = '2026-01-05T12:00:00Z', bootSeconds } = {}) {
     this.catalog = catalog;
     this.store = new Store(Date.parse(start));
-    this.cloud = new Machines(this.store, catalog);
+    this.cloud = new Machines(this.store, catalog, bootSeconds);
     this.differences = new Differences(this.store, this.cloud);
     this.workloads = new Workloads(this.store, this.cloud);
     this.scheduler = new Scheduler(this.store);

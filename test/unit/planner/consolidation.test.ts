@@ -1,11 +1,9 @@
 import assert from 'node:assert/strict';
 import { localCatalog } from '../../../operator/cloud/local/catalog.js';
-import { forecast, plan } from '../../../operator/planner/index.js';
-import { Cluster } from '../../../operator/snapshot/cluster.js';
+import { forecast } from '../../../operator/planner/index.js';
+import { holding, snapshotOf } from '../../support/objects/holding.js';
 import {
   afterPlan,
-  bound,
-  nodeOf,
   now,
   only,
   pendingPod,
@@ -16,27 +14,6 @@ import {
 } from '../../support/objects/index.js';
 import { random } from '../../support/workloads/random.js';
 import * as w from '../../support/world/index.js';
-
-const snapshotOf = (objects) => ({ cluster: Cluster.of(objects), catalog: localCatalog, now });
-
-/** A long-open node of the type, with its pods. */
-function holding(name, type, pods, zone = 'local-a') {
-  const requirements = [
-    only('node.kubernetes.io/instance-type', type),
-    only('topology.kubernetes.io/zone', zone),
-  ];
-  const [launch] = plan(
-    snapshotOf([
-      template(),
-      pool('general', { requirements }),
-      pendingPod('sample', { cpu: '1m', memory: '1Mi' }),
-    ]),
-  ).launch;
-  return [
-    nodeOf({ ...launch, name, labels: { ...launch.labels, 'kubernetes.io/hostname': name } }),
-    ...pods.map((each) => bound(each, name)),
-  ];
-}
 
 function moves(spec, ...nodes) {
   const { remove, launch } = forecast(snapshotOf([template(), pool('general', spec), ...nodes.flat()]));
@@ -79,6 +56,25 @@ describe('consolidation', () => {
       removes: ['a', 'b', 'c'],
       launches: ['compute.large'],
     });
+  });
+
+  it('shrinks a node of a lighter pool, though a heavier and dearer one has room', () => {
+    const heavier = pool('prepaid', {
+      weight: 50,
+      requirements: [only('node.kubernetes.io/instance-type', 'memory.large')],
+    });
+    const half = holding('a', 'general.large', [pendingPod('web', { cpu: '3' })]);
+    assert.deepEqual(moves({}, [heavier], half), { removes: ['a'], launches: ['compute.medium'] });
+  });
+
+  it('moves no pod off a node while another there has yet to shut down', () => {
+    const ending = (hours) => {
+      const [node, first, second] = oversized();
+      const deletionTimestamp = new Date(now + hours * 3_600_000).toISOString();
+      return moves({}, [node, first, { ...second, metadata: { ...second.metadata, deletionTimestamp } }])
+        .removes;
+    };
+    assert.deepEqual([ending(3), ending(-1)], [[], ['big']]);
   });
 
   it('makes no move that saves too little for the pods that it moves', () => {
@@ -172,6 +168,30 @@ describe('consolidation over time', () => {
     return world.forget();
   }
 
+  it('merges small, full nodes, and drains them one at a time under the default budget', () => {
+    const small = w.smallPool('general');
+    const world = new w.World().apply(w.template(), small, w.daemonSet('agent', { cpu: '900m' }));
+    world
+      .apply(...['a', 'b', 'c', 'd'].map((app) => w.deployment(app, 1, { cpu: '700m' })))
+      .run('3h')
+      .forget();
+    world.apply(w.pool('general')).run('1h');
+    assert.deepEqual(
+      [world.launched.length, world.nodes().length, world.evictions.length, world.mostDraining()],
+      [1, 1, 4, 1],
+    );
+  });
+
+  it('removes the empty nodes after a scale-down, and leaves the last replica alone', () => {
+    const pool = w.smallPool('general', { consolidation: { after: '5m' } });
+    const world = new w.World()
+      .apply(w.template(), pool, w.web(3, { cpu: '1500m' }))
+      .run('3h')
+      .forget();
+    world.scale('web', 1).run('1h');
+    assert.deepEqual([world.evictions.length, world.nodes().length], [0, 1]);
+  });
+
   it('opens the replacement before it drains', () => {
     const world = shrunk().run('1h');
     const [[opened], [drained]] = [world.all('open'), world.all('drain')];
@@ -224,7 +244,7 @@ describe('consolidation over time', () => {
         world.step.replace.length + world.step.drain.length + world.step.launch.length > 0 ||
         world.report().status.nodes !== world.report().status.desiredNodes ||
         world.report().status.updatedNodes !== world.nodes().length;
-      for (let minute = 0; minute < 90; minute++)
+      for (let minute = 0; minute < 150; minute++)
         if (!isMoving(world.run('1m')) && cents() !== costs.at(-1)) costs.push(cents());
       assert.ok(
         world.launched.every(({ reason }) => reason === 'Underutilized'),
@@ -260,6 +280,27 @@ describe('a pod that needs a launch just after a move', () => {
   it('holds consolidation back if it is the successor of a moved pod', () => {
     const larger = (world) => world.apply(w.web(2, { cpu: '1500m' }));
     assert.deepEqual(holdsOf(moving(larger)), ['ConsolidationBackingOff']);
+  });
+
+  it('names that workload, and goes on moving the pods of others', () => {
+    const world = moving((it) => it.apply(w.web(2, { cpu: '1500m' }))).run('1m');
+    assert.match(world.report().status.holds[0].message, /^no pod of .*default\/web is moved to save money/);
+    const others = ['c', 'd'].flatMap((name) => [
+      w.deployment(name, 1, { cpu: '1100m' }),
+      w.deployment(`${name}2`, 1, { cpu: '600m' }),
+    ]);
+    world
+      .apply(...others)
+      .run('2m')
+      .scale('c', 0)
+      .scale('d', 0)
+      .forget()
+      .run('10m');
+    assert.deepEqual(
+      [holdsOf(world), world.evictions.length],
+      [['ConsolidationBackingOff'], 1],
+      world.story(),
+    );
   });
 
   it('holds nothing back if other pods came meanwhile, and needed new nodes too', () => {
