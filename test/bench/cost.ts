@@ -1,6 +1,7 @@
 import { writeFileSync } from 'node:fs';
 import { daemonSets, servicesAndBatch } from '../support/workloads/mixes.js';
 import { afterPlan, now, only, pool, spotToo, template } from '../support/objects/index.js';
+import { exposedShareOf } from '../support/workloads/exposure.js';
 import { random } from '../support/workloads/random.js';
 import { firstFitDecreasing, lowerBound, usableTypes } from './baselines.js';
 import { costChart } from './chart.js';
@@ -8,8 +9,12 @@ import { mean, printTable, verdict } from './measure.js';
 import { Cluster, forecast } from './product.js';
 
 const category = 'poolwright.dev/instance-category';
-const isAmd = (type) => type.labels['kubernetes.io/arch'] === 'amd64';
+const isAmd = (type) => type.labels['kubernetes.io/arch'] === 'amd64' && isSound(type);
 const isPlain = (type) => isAmd(type) && ['c', 'm', 'r'].includes(type.labels[category]);
+const isSound = ({ labels }) =>
+  labels[category] !== 't' &&
+  labels['poolwright.dev/instance-hypervisor'] !== 'xen' &&
+  !(labels['poolwright.dev/instance-memory'] < 2048);
 const plainTypes = only(category, 'c', 'm', 'r');
 
 const pools = {
@@ -38,14 +43,18 @@ export async function packing({ catalog, chart }) {
   for (const [name, { requirements, allows }] of Object.entries(pools)) {
     const types = usableTypes(catalog, daemonSets, allows);
     for (const count of [30, 500, 2000, 5000]) {
-      const [ours, firstFit] = [[], []];
+      const [ours, firstFit, exposed] = [[], [], []];
       for (const seed of seeds) {
         const pods = servicesAndBatch(count, seed, 0.05 * seed);
         const bound = await lowerBound(types, pods, [1, 2, 3, 4, 5, 6]);
-        ours.push(
-          planned(catalog, [template(), pool('general', { requirements }), ...daemonSets, ...pods]).cost
-            .after / bound,
-        );
+        const { cost, launch } = planned(catalog, [
+          template(),
+          pool('general', { requirements }),
+          ...daemonSets,
+          ...pods,
+        ]);
+        ours.push(cost.after / bound);
+        exposed.push(exposedShareOf(launch));
         firstFit.push(firstFitDecreasing(types, pods) / bound);
       }
       const target = count < 500 ? 1.2 : 1.03;
@@ -54,7 +63,8 @@ export async function packing({ catalog, chart }) {
         pods: count,
         poolwright: summary(ours),
         'first fit': summary(firstFit),
-        target: `${target} ${verdict(Math.max(...ours) <= target)}`,
+        exposed: `${Math.round(100 * mean(exposed))}%`,
+        target: `${target} ${verdict(Math.max(...ours) <= target)}${count < 500 ? '' : `, 2% ${verdict(Math.max(...exposed) <= 0.02)}`}`,
       });
     }
   }

@@ -20,7 +20,7 @@ const anchorsOf = (page) =>
 describe('the README and the docs', () => {
   const pages = [...pagesIn('.'), ...pagesIn('docs')];
 
-  for (const page of ['README.md', 'docs/concepts.md'])
+  for (const page of ['README.md', 'docs/concepts.md', 'docs/cost.md'])
     it(`show a pool and a template that load, in ${page}`, () => {
       const yaml = [...read(page).matchAll(/```yaml\n([^]*?)```/g)].map(([, block]) => block).join('---\n');
       const { pools, templates } = parseManifests([{ path: 'pool.yaml', bytes: Buffer.from(yaml) }]);

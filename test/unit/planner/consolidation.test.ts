@@ -285,17 +285,15 @@ describe('a pod that needs a launch just after a move', () => {
   it('names that workload, and goes on moving the pods of others', () => {
     const world = moving((it) => it.apply(w.web(2, { cpu: '1500m' }))).run('1m');
     assert.match(world.report().status.holds[0].message, /^no pod of .*default\/web is moved to save money/);
-    const others = ['c', 'd'].flatMap((name) => [
-      w.deployment(name, 1, { cpu: '1100m' }),
-      w.deployment(`${name}2`, 1, { cpu: '600m' }),
-    ]);
-    world
-      .apply(...others)
-      .run('2m')
-      .scale('c', 0)
-      .scale('d', 0)
-      .forget()
-      .run('10m');
+    const apart = w.avoids('web', 'kubernetes.io/hostname');
+    for (const name of ['c', 'd'])
+      world
+        .apply(
+          w.deployment(name, 1, { cpu: '1100m', ...apart }),
+          w.deployment(`${name}2`, 1, { cpu: '800m', ...apart }),
+        )
+        .run('1m');
+    world.scale('c', 0).scale('d', 0).forget().run('8m');
     assert.deepEqual(
       [holdsOf(world), world.evictions.length],
       [['ConsolidationBackingOff'], 1],
