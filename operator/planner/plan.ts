@@ -10,6 +10,7 @@ import { disruptionView, type DisruptionView } from './disruption/index.js';
 import { outdatedTaintChanges } from './disruption/outdated-taints.js';
 import { startReplacements } from './disruption/replace.js';
 import { surplusTaintChanges } from './disruption/surplus.js';
+import { growthOf } from './fleet/growth.js';
 import { readFleet, withVerdicts, type FleetView } from './fleet/index.js';
 import { gatesOf, waitsOf } from './lifecycle/gate.js';
 import { nodesToAbandon } from './lifecycle/index.js';
@@ -66,7 +67,10 @@ export function decide(
   const fleet = readFleet(snapshot, mode);
   const { shapes, zoneKeys } = fleet.observedCapacity;
   const learned = { shapes, zoneKeys: [...zoneKeys], learned: fleet.learned.stored };
-  const decisions = new Decisions({ ...snapshot.cluster.memory, ...learned }, clock);
+  const decisions = new Decisions(
+    { ...snapshot.cluster.memory, ...learned, grownAt: growthOf(fleet) },
+    clock,
+  );
   clock.wakeAt(fleet.learned.reviewAt);
   /** A verdict takes effect at once, so the pools are read again after each stage that can reach one. */
   const afterVerdicts = (): Deciding<FleetView> => ({

@@ -4,22 +4,22 @@ import { isEmpty } from '../fleet/index.js';
 import type { ManagedNode } from '../fleet/nodes.js';
 import { workloadsOn } from '../fleet/pods.js';
 import type { Pool } from '../fleet/pools.js';
-import { trueCostOf } from '../fleet/true-cost.js';
+import { surchargeOn, trueCostOf } from '../fleet/true-cost.js';
 import { isLastResort } from '../options/last-resort.js';
 import type { OptionSet } from '../options/option-set.js';
 import { preferencePremium } from '../packing/preferred.js';
-import { shortOfMinimum } from '../provisioning/headroom.js';
+import { beyondMinimum } from '../provisioning/headroom.js';
 import { maxPremiumOf } from '../provisioning/premiums.js';
 import { tiersOf } from '../provisioning/tiers.js';
 import type { NodeInfo } from '../scheduling/node-info.js';
 import type { PodInfo } from '../scheduling/pod-info.js';
 import { hasPreferences } from '../scheduling/preferences.js';
+import { standingOf, type Standing } from '../scheduling/rehearsal.js';
 import { provedTiers, revisionsForMoves } from './canary-moves.js';
 import type { DisruptionView } from './index.js';
-import { destinations, tryMove, type Move, type MoveOptions } from './move.js';
+import { destinations, tryMove, type MoveOptions } from './move.js';
 import { Payback } from './payback.js';
 import { policies } from './policy.js';
-import { standingOf } from '../scheduling/rehearsal.js';
 
 /** Costs are true costs, for an hour. */
 export interface Appraisal {
@@ -31,8 +31,15 @@ export interface Appraisal {
   readonly leastSaving: number;
   /** What is left of the saving once its evictions and its harm are paid for. */
   readonly gain: number;
-  /** Why the move is not made. */
-  readonly objection?: 'evictions' | 'budget' | 'strands' | 'exposes' | 'preferences';
+  /** Why the move is not made. `rules` are the pool's own, and `refusal` then says which. */
+  readonly objection?: 'rules' | 'evictions' | 'budget' | 'strands' | 'exposes' | 'preferences';
+  readonly refusal?: string;
+}
+
+/** What the search asks of a move, so that no time is spent on one that cannot be the best. */
+interface Bounds {
+  readonly toBeat: number;
+  readonly budgetLeft: number;
 }
 
 /** From the tightest packing to the one that the scheduler can least disturb. */
@@ -63,60 +70,73 @@ export class Appraiser {
     this.#offers = [upTo(Infinity), ...(hasHeavier ? [upTo(pool.spec.weight)] : [])];
   }
 
-  /**
-   * The first way to empty the nodes that has no objection, or else the first that saves anything. With `toBeat`, ways
-   * that cannot gain so much are not worked out.
-   */
-  of(nodes: readonly ManagedNode[], bounds?: { toBeat: number; budgetLeft: number }): Appraisal | undefined {
+  /** The first way to empty the nodes that has no objection, or else the first that saves anything. */
+  of(nodes: readonly ManagedNode[], bounds?: Bounds): Appraisal | undefined {
     const view = this.#view;
-    const { fleet, state } = view;
     const pool = this.#pool;
-    const cost = trueCostOf(fleet, nodes);
-    const leastSaving = this.payback.leastSavingOf(nodes);
-    const toBeat = bounds?.toBeat ?? 0;
-    const podInfos = (): PodInfo[] =>
-      nodes.flatMap((managed) => workloadsOn(fleet, managed)).map((pod) => state.podInfos.of(pod));
-    let first: Appraisal | undefined;
     // A stockout of better types is no saving.
     const isPoor = nodes.every(({ type }) => type && isLastResort(type, pool.spec.requirements));
+    let first: Appraisal | undefined;
     for (const all of this.#offers) {
       const offered = all.filter((tier) => isPoor || !view.launchOptions.list(tier)[0]!.isLastResort);
       // A group is more than a canary takes, so it counts only on what is proved.
       const tiers = nodes.length > 1 ? provedTiers(view, offered, pool) : offered;
       for (const way of ways) {
         const options = { pool, policy: policies.Underutilized, nodeInfos: this.#nodeInfos, tiers, ...way };
-        const move = tryMove(view, nodes, { ...options, mostPrice: bounds && cost - leastSaving - toBeat });
-        const saving = move.isPossible ? cost - sum(move.launches, ({ option }) => option!.price) : 0;
-        let gain = saving - leastSaving;
-        let objection: Appraisal['objection'] =
-          gain < toBeat || saving <= 0
-            ? 'evictions'
-            : isOverBudget(move, bounds?.budgetLeft)
-              ? 'budget'
-              : undefined;
-        const after = objection ? undefined : move.rehearse();
-        move.undo();
-        if (after) {
-          const before = standingOf(state, podInfos());
-          if (
-            after.exposure > before.exposure &&
-            (gain -= maxPremiumOf(pool) * trueCostOf(fleet, fleet.nodesOf(pool))) < toBeat
-          )
-            objection = 'exposes';
-          else if (
-            after.unmetPreferences > before.unmetPreferences &&
-            (gain -= this.#worthOfPreferences(podInfos())) < toBeat
-          )
-            objection = 'preferences';
-        } else objection ??= 'strands';
-        const appraisal = { nodes, options, cost, saving, leastSaving, gain, objection };
-        if (!objection) return appraisal;
-        if (saving > 0) first ??= appraisal;
-        // The later ways cost more.
-        if (objection === 'evictions' || objection === 'budget') break;
+        const appraisal = this.#appraise(nodes, options, bounds);
+        if (appraisal && !appraisal.objection) return appraisal;
+        first ??= appraisal;
+        // The later ways cost more, and only leave the scheduler less choice.
+        if (!appraisal || ['rules', 'evictions', 'budget'].includes(appraisal.objection!)) break;
       }
     }
     return first;
+  }
+
+  /** Nothing, if the pods find no cheaper place. */
+  #appraise(nodes: readonly ManagedNode[], options: MoveOptions, bounds?: Bounds): Appraisal | undefined {
+    const view = this.#view;
+    const { fleet } = view;
+    const cost = trueCostOf(fleet, nodes);
+    const leastSaving = this.payback.leastSavingOf(nodes);
+    const toBeat = bounds?.toBeat ?? 0;
+    const surcharge = surchargeOn(fleet, nodes);
+    const move = tryMove(view, nodes, {
+      ...options,
+      mostPrice: bounds && cost + surcharge - leastSaving - toBeat,
+    });
+    const launched = move.launches.map(({ option }) => option!);
+    // From one burstable node to another, the surcharge is paid either way.
+    const saving =
+      cost - sum(launched, ({ price }) => price) + Math.min(surcharge, surchargeOn(fleet, launched));
+    const figures = { nodes, options, cost, saving, leastSaving, gain: saving - leastSaving };
+    const isOverBudget = launched.length === 0 && nodes.length > (bounds?.budgetLeft ?? 1);
+    const isWorthIt = move.isPossible && saving > 0 && figures.gain >= toBeat && !isOverBudget;
+    const after = isWorthIt ? move.rehearse() : undefined;
+    move.undo();
+
+    if (move.left.length > 0 || saving <= 0) return undefined;
+    if (!move.isPossible)
+      return { ...figures, objection: 'rules', refusal: move.objection ?? move.proof.wait };
+    // Nodes with replacements are drained in turn, but those without would all be drained at once.
+    if (!isWorthIt) return { ...figures, objection: isOverBudget ? 'budget' : 'evictions' };
+    if (!after) return { ...figures, objection: 'strands' };
+    const harm = this.#harmOf(nodes, after);
+    const gain = figures.gain - harm.exposes - harm.preferences;
+    if (gain >= toBeat) return { ...figures, gain };
+    return { ...figures, gain, objection: harm.exposes > harm.preferences ? 'exposes' : 'preferences' };
+  }
+
+  /** What the pool would pay, for an hour, for the nodes' pods not to end up standing so. */
+  #harmOf(nodes: readonly ManagedNode[], after: Standing): { exposes: number; preferences: number } {
+    const { fleet, state } = this.#view;
+    const podInfos = nodes.flatMap((it) => workloadsOn(fleet, it)).map((pod) => state.podInfos.of(pod));
+    const before = standingOf(state, podInfos);
+    const premium = (): number => maxPremiumOf(this.#pool) * trueCostOf(fleet, fleet.nodesOf(this.#pool));
+    return {
+      exposes: after.exposure > before.exposure ? premium() : 0,
+      preferences: after.unmetPreferences > before.unmetPreferences ? this.#worthOfPreferences(podInfos) : 0,
+    };
   }
 
   /** As at a launch, the nodes of workloads with preferences may cost so much more for meeting them. */
@@ -132,10 +152,6 @@ export class Appraiser {
   }
 }
 
-/** Nodes with replacements are drained in turn, but those without are drained at once. */
-const isOverBudget = ({ nodes, launches }: Move, budgetLeft = 1): boolean =>
-  launches.length === 0 && nodes.length > budgetLeft;
-
 /**
  * The fullest nodes are filled first, so that the others stay easy to empty. An empty node that is free to go is left
  * out: it is about to be saved with no eviction.
@@ -145,11 +161,19 @@ function fullestFirst(view: DisruptionView): NodeInfo[] {
   const { pods, nodes } = fleet.cluster;
   const fullness = ({ name }: NodeInfo): number =>
     (pods.load(name).requests.cpu ?? 0) / (nodes.get(name)!.allocatable.cpu ?? 1);
+  const shrinking = new Set(
+    [...fleet.pools.values()].filter(
+      (pool) =>
+        pool.spec.consolidation.policy !== 'Never' &&
+        !view.budgets.suspension(pool, policies.Empty) &&
+        beyondMinimum(view, pool) > 0,
+    ),
+  );
   const isAboutToGo = ({ name, placed }: NodeInfo): boolean => {
     const managed = fleet.node(name);
     const pool = managed && fleet.pools.get(managed.pool);
-    if (!pool || !isEmpty(fleet, managed) || placed.length > 0) return false;
-    return pool.spec.consolidation.policy !== 'Never' && shortOfMinimum(view, pool, [managed]) <= 0;
+    if (!pool || !shrinking.has(pool) || !isEmpty(fleet, managed) || placed.length > 0) return false;
+    return view.blockers.of(managed, pool, policies.Empty).length === 0;
   };
   return destinations(view)
     .filter((nodeInfo) => !isAboutToGo(nodeInfo))

@@ -44,18 +44,22 @@ export class DisruptionBudgets {
 
   /** How many more of the pool's nodes may start to be replaced or drained under the policy. */
   allowed(pool: Pool, policy: Policy, turnover: Turnover): number {
-    return this.#left(pool, policy, turnover, (managed) => turnover.isLeaving(managed));
+    // A move to save money can have many budgets of nodes waiting, and those give way to any that must go.
+    const givesWay = (it: ManagedNode): boolean =>
+      !policy.savesMoney &&
+      turnover.hasReplacement(it) &&
+      !turnover.isCandidate(it) &&
+      !this.#isDrained(turnover, it);
+    return this.#left(pool, policy, turnover, (managed) => turnover.isLeaving(managed) && !givesWay(managed));
   }
 
   /** How many nodes that already have replacements may be drained now. The budget may have shrunk since those were launched. */
   drainsAllowed(pool: Pool, policy: Policy, turnover: Turnover): number {
-    const { decisions } = this.#view;
-    return this.#left(
-      pool,
-      policy,
-      turnover,
-      (it) => turnover.isDraining(it) || decisions.hasStarted(it.name),
-    );
+    return this.#left(pool, policy, turnover, (managed) => this.#isDrained(turnover, managed));
+  }
+
+  #isDrained(turnover: Turnover, managed: ManagedNode): boolean {
+    return turnover.isDraining(managed) || this.#view.decisions.hasStarted(managed.name);
   }
 
   #left(pool: Pool, policy: Policy, turnover: Turnover, isGoing: (managed: ManagedNode) => boolean): number {

@@ -177,6 +177,15 @@ function hasDrawnEnough({ candidates, decisions }: DisruptionView, managed: Mana
   );
 }
 
+/** Both it and its replacements are paid for, so a move to save money that nothing advances is given up. */
+function isStuck({ fleet, clock, candidates }: DisruptionView, pool: Pool, managed: ManagedNode): boolean {
+  const openedAt = Math.max(...candidates.replacements.get(managed)!.map((it) => it.openedAt!));
+  return (
+    clock.reached(openedAt + stuckDrainMs) &&
+    !fleet.nodesOf(pool).some((it) => candidates.isDraining(it) && candidates.isMoving(it))
+  );
+}
+
 function finishReplacements(
   pass: Deciding<DisruptionView>,
   pool: Pool,
@@ -188,17 +197,22 @@ function finishReplacements(
   const suspension = budgets.suspension(pool, policy);
   let budgetLeft = budgets.drainsAllowed(pool, policy, candidates);
   const awaited = policy.isUrgent ? undefined : awaitedPod(pass, pool, policy.reason);
-  // The rest of a wave does not wait for pods that merely start.
   const failing = awaited?.isOverdue || awaited?.pod.crashing ? awaited.pod : undefined;
+  // The rest of a wave does not wait for pods that merely start. A move to save money can be many waves, so it does.
+  const holding = savesMoney ? awaited?.pod : failing;
   const free: ManagedNode[] = [];
   const delayed: ManagedNode[] = [];
-  for (const managed of nodes) {
+  for (const managed of savesMoney ? nodes.toSorted(byName) : nodes) {
     const blockers = reviewBlockers(pass, managed, pool, policy);
     const lasting = blockers.find(({ isTransient }) => !isTransient) ?? (savesMoney ? suspension : undefined);
+    const mayDrain = !suspension && blockers.length === 0 && !(holding && !isWayOut(managed, holding));
     if (lasting) backOff(pass, managed, lasting.message);
-    else if (suspension || blockers.length > 0 || (failing && !isWayOut(managed, failing)))
-      delayed.push(managed);
-    else (!usesBudget(managed, policy) || budgetLeft-- > 0 ? free : delayed).push(managed);
+    else if (savesMoney && failing)
+      backOff(pass, managed, `the moved pod ${failing.name} does not become Ready`);
+    else if (mayDrain && (!usesBudget(managed, policy) || budgetLeft-- > 0)) free.push(managed);
+    else if (savesMoney && !awaited && free.length === 0 && isStuck(pass, pool, managed))
+      backOff(pass, managed, blockers[0]?.message ?? 'the budget let no node go for too long');
+    else delayed.push(managed);
     const blockedBy = published(suspension ? [{ ...suspension, name: pool.name }] : blockers);
     if (blockedBy.length > 0 && !savesMoney) decisions.block({ ...removalFor(pass, managed), blockedBy });
   }

@@ -146,7 +146,9 @@ function moveOut(
   const isShort = left.length === 0 && !planMissingNodes(view, nodes, options, outcome);
   const launches = state.planned.slice(plannedBefore);
   const objection = isShort
-    ? 'no node can be launched to take its place'
+    ? savesMoney
+      ? "the pool's minNodes keeps it"
+      : 'no node can be launched to take its place'
     : left.length === 0
       ? surgeObjection(view, launches)
       : undefined;

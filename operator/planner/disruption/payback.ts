@@ -4,7 +4,8 @@ import { parseDuration } from '../../../crds/index.js';
 import { sum } from '../../snapshot/collections.js';
 import type { PodRecord } from '../../snapshot/pod.js';
 import type { FleetView } from '../fleet/index.js';
-import { lastGrowthOf, type ManagedNode } from '../fleet/nodes.js';
+import { grownAt } from '../fleet/growth.js';
+import type { ManagedNode } from '../fleet/nodes.js';
 import { workloadsOn } from '../fleet/pods.js';
 import type { Pool } from '../fleet/pools.js';
 import { trueCostOf } from '../fleet/true-cost.js';
@@ -38,11 +39,11 @@ export class Payback {
     const pods = sum(nodes, ({ name }) => fleet.cluster.pods.load(name).workloads);
     this.#view = view;
     this.#periodMs = Math.max(1, parseDuration(pool.spec.consolidation.after));
-    const grownAt = lastGrowthOf(nodes);
-    const calm = Math.max(0, Math.floor((clock.now - grownAt) / this.#periodMs));
+    const since = grownAt(view, pool);
+    const calm = Math.max(0, Math.floor((clock.now - since) / this.#periodMs));
     const isSettled = calm >= settled.after;
     this.lastsMs = (isSettled ? settled.lasts : calm + leastPeriods) * this.#periodMs;
-    this.nextReviewAt = isSettled ? Infinity : grownAt + (calm + 1) * this.#periodMs;
+    this.nextReviewAt = isSettled ? Infinity : since + (calm + 1) * this.#periodMs;
     const meanPod = trueCostOf(fleet, nodes) / Math.max(1, pods);
     this.#perEviction = (meanPod * evictionPeriods * this.#periodMs) / this.lastsMs;
   }

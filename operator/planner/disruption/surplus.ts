@@ -2,11 +2,14 @@
 // elsewhere. Releases, scale-downs and Jobs that finish then empty them with no eviction.
 import { taints } from '../../../crds/index.js';
 import { groupBy } from '../../snapshot/collections.js';
-import { isEmpty } from '../fleet/index.js';
+import type { PodRecord } from '../../snapshot/pod.js';
 import type { ManagedNode } from '../fleet/nodes.js';
 import type { Pool } from '../fleet/pools.js';
-import { shortOfMinimum } from '../provisioning/headroom.js';
+import { beyondMinimum } from '../provisioning/headroom.js';
 import { firstFit } from '../scheduling/first-fit.js';
+import type { SchedulingState } from '../scheduling/index.js';
+import type { NodeInfo } from '../scheduling/node-info.js';
+import { rehearse, standingOf } from '../scheduling/rehearsal.js';
 import { byUrgency, needsSuccessor } from '../scheduling/pod-info.js';
 import { isReplica } from '../scheduling/replicas.js';
 import type { Step } from '../step.js';
@@ -28,56 +31,80 @@ export const surplusTaintChanges = ({ fleet, decisions }: DisruptionView): Step[
     return isSettled ? [] : { node: managed.name, isSurplus };
   });
 
-/** The emptiest nodes whose pods would all fit on the others. */
+/** The emptiest nodes whose pods would all fit on the others, and stand no worse there. */
 export function surplusOf(view: DisruptionView, pool: Pool): ManagedNode[] {
-  const { fleet, state } = view;
-  const { pods } = fleet.cluster;
-  let staying = destinations(view);
-  const inService = staying
-    .flatMap(({ name }) => fleet.node(name) ?? [])
-    .filter((it) => it.pool === pool.name);
+  const { fleet, state, decisions } = view;
+  const isOpenToPods = ({ name }: NodeInfo): boolean => {
+    const managed = fleet.node(name);
+    return !managed || managed.pool === pool.name || !(isMarked(managed) || decisions.surplus.has(name));
+  };
+  const staying = new Set(destinations(view).filter(isOpenToPods));
+  const inService = fleet.nodesOf(pool).filter(({ name }) => staying.has(state.nodeInfo(name)!));
   const unmarkedIn = new Map(
     [...groupBy(inService, (it) => it.offering.zone)].map(([zone, all]) => [zone, all.length]),
   );
-  const fullness = ({ name, node }: ManagedNode): number =>
-    Math.max(
-      ...Object.entries(pods.load(name).requests).map(
-        ([it, amount]) => amount / (node!.allocatable[it] ?? Infinity) || 0,
-      ),
-    );
-  const ranked = inService
-    .filter((it) => !it.node!.protection && !it.node!.cordoned && !view.candidates.isReplacement(it))
-    .filter((it) => !state.nodeInfo(it.name)!.placed.some(({ role }) => role === 'workload'))
-    .map((managed) => ({ managed, rank: fullness(managed) - markedLead * Number(isMarked(managed)) }))
-    .sort((a, b) => a.rank - b.rank);
+  const most = beyondMinimum(view, pool);
   const start = state.mark();
   const surplus: ManagedNode[] = [];
   let tried = 0;
-  for (const { managed } of ranked) {
+  for (const managed of emptiestFirst(view, inService)) {
     const { zone } = managed.offering;
-    if (
-      (tried += Number(!isEmpty(fleet, managed))) > mostTried ||
-      shortOfMinimum(view, pool, [...surplus, managed]) > 0
-    )
-      break;
-    // The mark outweighs the scheduler's spreading, so each zone keeps a node without.
-    if (unmarkedIn.get(zone) === 1 && [...pods.on(managed.name)].some(isReplica)) continue;
     const nodeInfo = state.nodeInfo(managed.name)!;
-    const podInfos = state
-      .podsOn(nodeInfo)
-      .filter(needsSuccessor)
-      .map((pod) => state.podInfos.of(pod));
-    const others = staying.filter((it) => it !== nodeInfo);
-    const mark = state.mark();
-    state.retire(nodeInfo, 'full');
-    if (firstFit(state, podInfos.sort(byUrgency), others).length > 0) {
-      state.undo(mark);
+    const pods = state.podsOn(nodeInfo).filter(needsSuccessor);
+    if (surplus.length >= most || (tried += Number(pods.length > 0)) > mostTried) break;
+    // The mark outweighs the scheduler's spreading, so each zone keeps a node without.
+    if (unmarkedIn.get(zone) === 1 && pods.some(isReplica)) continue;
+    if (
+      pods.length > 0 &&
+      !vacate(
+        state,
+        nodeInfo,
+        pods,
+        [...staying].filter((it) => it !== nodeInfo),
+      )
+    )
       continue;
-    }
     surplus.push(managed);
-    staying = others;
+    staying.delete(nodeInfo);
     unmarkedIn.set(zone, unmarkedIn.get(zone)! - 1);
   }
   state.undo(start);
   return surplus;
+}
+
+/** Of the nodes, those that could ever go and that expect no pod. */
+function emptiestFirst(
+  { fleet, state, candidates }: DisruptionView,
+  nodes: readonly ManagedNode[],
+): ManagedNode[] {
+  const fullness = ({ name, node }: ManagedNode): number =>
+    Math.max(
+      ...Object.entries(fleet.cluster.pods.load(name).requests).map(
+        ([it, amount]) => amount / (node!.allocatable[it] ?? Infinity) || 0,
+      ),
+    );
+  return nodes
+    .filter((it) => !it.node!.protection && !it.node!.cordoned && !candidates.isReplacement(it))
+    .filter((it) => !state.nodeInfo(it.name)!.placed.some(({ role }) => role === 'workload'))
+    .map((managed) => ({ managed, rank: fullness(managed) - markedLead * Number(isMarked(managed)) }))
+    .sort((a, b) => a.rank - b.rank)
+    .map(({ managed }) => managed);
+}
+
+/** Puts the node's pods on the others, unless one does not fit or their successors would stand worse. */
+function vacate(
+  state: SchedulingState,
+  nodeInfo: NodeInfo,
+  pods: readonly PodRecord[],
+  others: readonly NodeInfo[],
+): boolean {
+  const podInfos = pods.map((pod) => state.podInfos.of(pod)).sort(byUrgency);
+  const mark = state.mark();
+  const before = standingOf(state, podInfos);
+  state.retire(nodeInfo, 'full');
+  const after = firstFit(state, podInfos, others).length === 0 && rehearse(state, podInfos, others, 'once');
+  const isNoWorse =
+    after && after.exposure <= before.exposure && after.unmetPreferences <= before.unmetPreferences;
+  if (!isNoWorse) state.undo(mark);
+  return isNoWorse === true;
 }

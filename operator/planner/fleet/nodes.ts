@@ -133,11 +133,3 @@ function isBooting({ cluster, now }: Snapshot, pool: string, node: NodeRecord): 
 
 /** Prices are added as floating-point numbers, so a sum is rounded before anyone sees it. */
 export const roundCost = (cost: number): number => Number(cost.toFixed(6));
-
-/** When the newest of these nodes that was launched for pending pods was claimed. */
-export const lastGrowthOf = (nodes: readonly ManagedNode[]): number =>
-  nodes.reduce(
-    (last, { nodeClaim, createdAt }) =>
-      nodeClaim?.spec.reason === 'PendingPods' ? Math.max(last, createdAt) : last,
-    -Infinity,
-  );

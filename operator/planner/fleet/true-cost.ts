@@ -1,10 +1,10 @@
 // The true cost ranks offerings and judges savings. It is the price, and what a node costs besides. What we publish
 // stays the list price.
-import { diskCostOf } from '../../cloud/planning/index.js';
+import { diskCostOf, surchargeOf } from '../../cloud/planning/index.js';
 import { sum } from '../../snapshot/collections.js';
 import type { Revision } from '../../snapshot/pool.js';
 import type { Fleet } from './index.js';
-import type { ManagedNode } from './nodes.js';
+import { typeNamed, type ManagedNode } from './nodes.js';
 import type { Pool } from './pools.js';
 import { revisionOf } from './roles.js';
 
@@ -23,3 +23,10 @@ export function trueCostOf(fleet: Fleet, nodes: readonly ManagedNode[]): number 
     return pool && price > 0 ? price + overheadOf(pool, revisionOf(managed, pool) ?? pool.serving) : price;
   });
 }
+
+/** What the burstable ones among these nodes, or launch options, are charged for an hour of busy CPUs. */
+export const surchargeOn = ({ catalog }: Fleet, nodes: readonly Pick<ManagedNode, 'offering'>[]): number =>
+  sum(nodes, ({ offering }) => {
+    const type = typeNamed(catalog, offering.instanceType);
+    return type ? surchargeOf(type) : 0;
+  });

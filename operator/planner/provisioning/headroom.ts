@@ -120,6 +120,10 @@ export function shortOfMinimum(
   return pool.spec.minNodes - staying.length - planned.length;
 }
 
+/** How many of the pool's nodes minNodes lets go. */
+export const beyondMinimum = (view: SchedulingView, pool: Pool): number =>
+  pool.spec.minNodes === 0 ? Infinity : -shortOfMinimum(view, pool);
+
 interface EmptyNodes {
   readonly count: number;
   readonly purpose: Omit<Purpose, 'allowed'>;

@@ -2,7 +2,7 @@
 import { parseDuration } from '../../../crds/index.js';
 import { groupBy, sum } from '../../snapshot/collections.js';
 import type { FleetView } from '../fleet/index.js';
-import { lastGrowthOf } from '../fleet/nodes.js';
+import { grownAt } from '../fleet/growth.js';
 import type { Pool } from '../fleet/pools.js';
 import { trueCostOf } from '../fleet/true-cost.js';
 import type { Outcome, Premiums } from '../packing/attempt.js';
@@ -18,9 +18,9 @@ export const maxPremiumOf = ({ spec }: Pool): number => parseFloat(spec.availabi
 const growthPeriods = 3;
 
 /** Only a pool that consolidates can give spare room back. */
-function isGrowing({ fleet, clock }: FleetView, pool: Pool): boolean {
+function isGrowing(view: FleetView, pool: Pool): boolean {
   const { policy, after } = pool.spec.consolidation;
-  const since = clock.now - lastGrowthOf(fleet.nodesOf(pool));
+  const since = view.clock.now - grownAt(view, pool);
   return policy === 'WhenEmptyOrUnderutilized' && since < growthPeriods * parseDuration(after);
 }
 

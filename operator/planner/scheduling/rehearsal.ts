@@ -2,7 +2,7 @@
 // them as the scheduler would, in several orders, and reports the worst that happens.
 import { taints } from '../../../crds/index.js';
 import { sum } from '../../snapshot/collections.js';
-import { byName } from '../../snapshot/metadata.js';
+import { byName, compareText } from '../../snapshot/metadata.js';
 import { feasible } from './filters/index.js';
 import { dependsOnOthers, inRounds } from './first-fit.js';
 import type { SchedulingState } from './index.js';
@@ -51,10 +51,14 @@ export function rehearse(
   state: SchedulingState,
   podInfos: readonly PodInfo[],
   nodeInfos: readonly NodeInfo[],
+  effort: 'thorough' | 'once' = 'thorough',
 ): Standing | undefined {
   const largestFirst = podInfos.toSorted(byUrgency);
   const least = (resource: string): number => Math.min(...podInfos.map(({ pod }) => pod.requests[resource]!));
-  const orders = [largestFirst.toReversed(), largestFirst, podInfos.toSorted((a, b) => byName(a.pod, b.pod))];
+  const nodeByNode = podInfos.toSorted(
+    ({ pod: a }, { pod: b }) => compareText(a.node ?? '', b.node ?? '') || byName(a, b),
+  );
+  const orders = effort === 'once' ? [largestFirst] : [nodeByNode, largestFirst.toReversed(), largestFirst];
   const mark = state.mark();
   for (const { pod } of podInfos) state.lift(pod);
   const [cpu, memory] = [least('cpu'), least('memory')];
@@ -97,7 +101,7 @@ export function rehearse(
   const lifted = state.mark();
   const standings: Standing[] = [];
   const survives = orders.every((order) =>
-    scorings.every((scoring) => {
+    (effort === 'once' ? scorings.slice(0, 1) : scorings).every((scoring) => {
       state.undo(lifted);
       const counts = new ReplicaCounts(state);
       const stranded = inRounds(

@@ -26,6 +26,7 @@ export function describeSaving(view: DisruptionView, pool: Pool, managed: Manage
       objection: 'no cheaper place was found that its pods may move to',
     };
   const objections: Record<NonNullable<Appraisal['objection']>, string> = {
+    rules: appraisal.refusal!,
     evictions: 'the saving would not pay for the evictions',
     budget: 'the budget allows no further node to go',
     strands: 'the scheduler could leave one of its pods without a node',

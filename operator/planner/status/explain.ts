@@ -10,7 +10,7 @@ import type { Cluster } from '../../snapshot/cluster.js';
 import { isPending, type PodRecord } from '../../snapshot/pod.js';
 import { ineligibleBecause } from '../disruption/consolidate.js';
 import type { DisruptionView } from '../disruption/index.js';
-import { isRoll, policies } from '../disruption/policy.js';
+import { isRoll, policies, type Policy } from '../disruption/policy.js';
 import { isEmpty } from '../fleet/index.js';
 import type { ManagedNode } from '../fleet/nodes.js';
 import { jobsOn } from '../fleet/pods.js';
@@ -150,12 +150,21 @@ function describeEvidence({ nodes, workloads, seen }: Omit<Evidence, 'since'>): 
 }
 
 /** What a candidate that is not blocked waits for. */
-function awaitedBy(view: DisruptionView, pool: Pool, managed: ManagedNode): string {
-  const { policy } = view.candidates.get(managed)!;
+function awaitedBy(view: DisruptionView, pool: Pool, policy: Policy): string {
   const awaited = policy.isUrgent ? undefined : awaitedPod(view, pool, policy.reason);
   if (awaited) return `for the moved pod ${awaited.pod.name} to be Ready`;
   if (isRoll(policy) && isOnTrial(view.fleet, pool)) return 'for the canary to pass';
   return 'for its turn under the budget';
+}
+
+/** What a node that has replacements waits for. */
+function awaitedBeforeDrain(view: DisruptionView, pool: Pool | undefined, managed: ManagedNode): string {
+  const replacements = view.candidates.replacements.get(managed)!;
+  if (!pool || replacements.some(({ phase }) => phase !== 'open'))
+    return `for its replacement ${replacements.map(({ name }) => name).join(', ')} to open`;
+  const policy = view.candidates.get(managed)?.policy ?? policies.Underutilized;
+  const [blocker] = view.blockers.of(managed, pool, policy);
+  return blocker ? `as ${blocker.message}` : awaitedBy(view, pool, policy);
 }
 
 function fate(managed: ManagedNode, step: Step, view: DisruptionView): Detail[] {
@@ -180,17 +189,10 @@ function fate(managed: ManagedNode, step: Step, view: DisruptionView): Detail[] 
         .map(({ name }) => ({ topic: 'waits', message: `for ${name} to finish` })),
     ];
   if (own?.blockedBy) return [...goes, ...blocked];
-  const replacements = candidates.replacements.get(managed);
-  if (replacements && !own)
-    return [
-      ...goes,
-      {
-        topic: 'waits',
-        message: `for its replacement ${replacements.map(({ name }) => name).join(', ')} to open`,
-      },
-    ];
+  if (candidates.hasReplacement(managed) && !own)
+    return [...goes, { topic: 'waits', message: awaitedBeforeDrain(view, pool, managed) }];
   if (own || !pool) return goes;
-  if (cause) return [...goes, { topic: 'waits', message: awaitedBy(view, pool, managed) }];
+  if (cause) return [...goes, { topic: 'waits', message: awaitedBy(view, pool, candidate!.policy) }];
   const halt = pool.failure
     ? [{ topic: 'outdated', message: `the roll is halted, as ${pool.failure.message}` }]
     : [];

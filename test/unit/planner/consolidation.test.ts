@@ -1,6 +1,6 @@
 import assert from 'node:assert/strict';
 import { localCatalog } from '../../../operator/cloud/local/catalog.js';
-import { forecast } from '../../../operator/planner/index.js';
+import { explainNode, forecast } from '../../../operator/planner/index.js';
 import { holding, snapshotOf } from '../../support/objects/holding.js';
 import {
   afterPlan,
@@ -65,6 +65,31 @@ describe('consolidation', () => {
     });
     const half = holding('a', 'general.large', [pendingPod('web', { cpu: '3' })]);
     assert.deepEqual(moves({}, [heavier], half), { removes: ['a'], launches: ['compute.medium'] });
+  });
+
+  it('moves pods onto an empty node that has to stay', () => {
+    const [spare] = holding('spare', 'compute.small', []);
+    const kept = {
+      ...spare,
+      metadata: { ...spare.metadata, annotations: { 'poolwright.dev/do-not-disrupt': 'true' } },
+    };
+    const busy = holding('busy', 'compute.small', [pendingPod('web')]);
+    const noEmpty = { disruption: { budgets: [{ nodes: 0, reasons: ['Empty'] }] } };
+    assert.deepEqual(
+      [moves({}, [kept], busy).removes, moves(noEmpty, [spare], busy).removes],
+      [['busy'], ['busy']],
+    );
+  });
+
+  it('names minNodes where that keeps a node', () => {
+    const nodes = ['a', 'b'].flatMap((name) =>
+      holding(name, 'compute.small', [pendingPod(name, { cpu: '100m' })]),
+    );
+    const { details } = explainNode(
+      snapshotOf([template(), pool('general', { minNodes: 2 }), ...nodes]),
+      'a',
+    );
+    assert.match(details.map(({ message }) => message).join('; '), /would save 0.08 an hour.*minNodes/);
   });
 
   it('moves no pod off a node while another there has yet to shut down', () => {

@@ -80,6 +80,16 @@ describe('types that make poor nodes', () => {
     assert.deepEqual(forecast(snapshotOf([template(), pool(), ...running], catalog)).remove, []);
   });
 
+  it('shrink in a pool that asks for them', () => {
+    const running = holding('old', 't3.large', [pendingPod('web', { cpu: '100m' })], 'local-a', { catalog });
+    const burstable = pool('general', { requirements: [only(fact('category'), 't')] });
+    const { launch } = forecast(snapshotOf([template(), burstable, ...running], catalog));
+    assert.deepEqual(
+      launch.map((it) => it.instanceType),
+      ['t3.nano'],
+    );
+  });
+
   it('are not bought to save money, though the better types are sold out', () => {
     const pods = [pendingPod('web', { cpu: '100m', memory: '3Gi' })];
     const running = holding('old', 'm5.large', pods, 'local-a', { catalog });

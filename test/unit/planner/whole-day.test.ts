@@ -43,6 +43,16 @@ describe('the payback of a move', () => {
     );
   });
 
+  it('counts from the last growth, though the node of that has gone', () => {
+    const world = slightlyDear()
+      .run('1h')
+      .apply(w.deployment('brief', 1, { cpu: '1900m' }))
+      .run('2m')
+      .scale('brief', 0)
+      .run('1h');
+    assert.deepEqual([world.nodes().length, world.evictions.length], [1, 0]);
+  });
+
   it('is harder for pods that have just started', () => {
     const world = slightlyDear().run('1h');
     const needed = () => Number(/need ([\d.]+)/.exec(said(world, world.nodes()[0].name).saving)[1]);
@@ -104,6 +114,15 @@ describe('a node that its pool could do without', () => {
   }))
     it(`is not marked ${title}`, () =>
       assert.deepEqual(marked(halfEmpty().apply(poolWith(spec)).run('1m')), []));
+
+  it('is not one whose replica could only go beside the other', () => {
+    const pool = w.smallPool('general', { consolidation: {} });
+    const world = new w.World()
+      .apply(w.template(), pool, w.deployment('full', 30, { cpu: '1800m' }))
+      .run('1h');
+    world.apply(w.web(2, { cpu: '300m' })).run('3h');
+    assert.deepEqual([new Set(world.pods('web').map(({ node }) => node)).size, marked(world)], [2, []]);
+  });
 
   it('loses its mark in a freeze, and in a roll', () => {
     assert.deepEqual(marked(halfEmpty().freeze().run('1s')), []);
