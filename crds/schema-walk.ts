@@ -52,3 +52,14 @@ export function elementOf(schema: z.ZodType): z.ZodType | undefined {
   if (schema instanceof z.ZodArray) return schema.element as z.ZodType;
   return schema instanceof z.ZodRecord ? (schema.valueType as z.ZodType) : undefined;
 }
+
+/** The schema of the field at the path, without its wrappers. Nothing, if there is no such field. */
+export function schemaAt(root: z.ZodType, path: readonly PropertyKey[]): z.ZodType | undefined {
+  let schema: z.ZodType | undefined = root;
+  for (const step of path) {
+    const outer: z.ZodType | undefined =
+      schema && (elementOf(schema) ?? membersOf(schema).find(([name]) => name === step)?.[1]);
+    schema = outer && fieldOf(outer).schema;
+  }
+  return schema;
+}

@@ -10,6 +10,7 @@ import {
   NodeTemplate,
   poolOverrides,
 } from '../../crds/index.js';
+import { schemaAt } from '../../crds/schema-walk.js';
 import { explainIssues, pathText, type Finding } from './issues.js';
 import { quote } from './problem.js';
 import { nearest } from './suggest.js';
@@ -157,9 +158,11 @@ export function checkObject(
     if (typeof leaf === 'string' && leaf.includes('\uFFFD')) {
       findings.push({ path, cause: `${pathText(path)} is not valid UTF-8`, fix: 'save the file as UTF-8' });
     }
-    // A fraction can only be a quantity, which the API server takes as a whole number or as text.
+    // The API server takes a quantity as a whole number or as text. Only a field for numbers takes a fraction.
     const fraction = typeof leaf === 'number' && !Number.isSafeInteger(leaf);
-    return fraction && !mistyped.has(pathText(path)) ? String(leaf) : leaf;
+    return fraction && !(schemaAt(schema, path) instanceof z.ZodNumber) && !mistyped.has(pathText(path))
+      ? String(leaf)
+      : leaf;
   }) as Fields;
   findings.push(...explainIssues(schema.safeParse(object).error?.issues ?? [], schema, object, spellingOf));
   return { object, findings };

@@ -47,7 +47,7 @@ function add(document: object, path: string, value: unknown): void {
   jsonPatch.apply(document, [{ op: 'add', path, value: structuredClone(value) }]);
 }
 
-/** A manifest's fractions are text by now, as the API server takes a quantity in no other form. */
+/** A manifest's fractional quantities are text by now, as the API server takes them in no other form. */
 const asLoaded = (value: unknown): unknown =>
   JSON.parse(JSON.stringify(value), (_key, leaf: unknown) =>
     typeof leaf === 'number' && !Number.isSafeInteger(leaf) ? String(leaf) : leaf,

@@ -145,7 +145,12 @@ const specimens = {
     },
     userData: 'bootSeconds: 3',
     tags: { team: 'a' },
-    planning: { volumeLimits: { ebs: 5 }, resources: { 'hugepages-2Mi': '1Gi' }, labels: { net: 'ready' } },
+    planning: {
+      volumeLimits: { ebs: 5 },
+      resources: { 'hugepages-2Mi': '1Gi' },
+      labels: { net: 'ready' },
+      hourlyOverhead: 0.03,
+    },
   },
   NodePool: {
     templateRef: { name: 't' },
@@ -161,6 +166,7 @@ const specimens = {
     expireAfter: '30d',
     startup: { timeout: '5m', waitFor: ['kube-system/cni'] },
     consolidation: { policy: 'Never', after: '1m', minNodeAge: '1h' },
+    availability: { maxPremium: '7%' },
     rollout: {
       settle: '1s',
       canary: 2,
