@@ -22,10 +22,11 @@ export class Replacements {
 
   evicted({ metadata, spec: { nodeName } }) {
     const { simulation } = this;
-    const isDraining =
-      noteOn(simulation.store.get('Node', nodeName), 'draining') || this.#spared.has(nodeName);
+    const node = simulation.store.get('Node', nodeName);
+    const isDraining = noteOn(node, 'draining') || this.#spared.has(nodeName);
+    // A node that never opened is emptied of its tolerant pods even when its Node cannot be marked.
     simulation.require(
-      isDraining,
+      isDraining || noteOn(node, 'gated'),
       promise,
       `${metadata.name} is evicted from ${nodeName}, which is in service`,
     );

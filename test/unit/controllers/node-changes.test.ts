@@ -95,6 +95,15 @@ describe('a change to a node', () => {
     assert.deepEqual(after(markUnselected, change.markOutdated(undefined)), opened);
   });
 
+  it('keeps the surplus taint apart from the outdated one', () => {
+    const both = after(opened, change.markSurplus(true), change.markOutdated('NoSchedule'));
+    assert.equal(change.markSurplus(true)(both), undefined);
+    assert.deepEqual(
+      after(both, change.markSurplus(false)),
+      after(opened, change.markOutdated('NoSchedule')),
+    );
+  });
+
   it("follows a pool's annotations, which cannot set the node's state", () => {
     const copy = change.copyAnnotations({ team: 'a', [annotations.draining]: 'Drifted' });
     const noted = after(opened, copy);
@@ -106,7 +115,13 @@ describe('a change to a node', () => {
   });
 
   it('leaves an orphan serving, with nothing of ours', () => {
-    const { metadata, spec } = after(opened, change.markOutdated('NoSchedule'), drain, change.disown);
+    const { metadata, spec } = after(
+      opened,
+      change.markOutdated('NoSchedule'),
+      change.markSurplus(true),
+      drain,
+      change.disown,
+    );
     assert.deepEqual(
       [metadata.labels, metadata.annotations, metadata.finalizers, spec],
       [{ zone: 'a' }, {}, ['other'], opened.spec],
