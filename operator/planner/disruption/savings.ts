@@ -12,10 +12,12 @@ import { Waste } from './wasted-room.js';
 const mostSingles = 16;
 const rotationMs = 60_000;
 /**
- * A group is replaced as one, and drained at the pace of the budget. It holds that budget meanwhile, so it is at most
- * so many budgets. Packing its pods is most of the search's time.
+ * A group is replaced as one, and drained at the pace of the budget. Old and new nodes are both paid for meanwhile,
+ * so it is at most so many budgets. Packing its pods is most of the search's time, so those are capped too.
  */
 const largestGroup = { nodes: 64, budgets: 8, pods: 400 };
+/** Each group that is tried has this share of the nodes of the last. */
+const nextGroupShare = 0.65;
 
 export function bestSaving(
   view: DisruptionView,
@@ -51,7 +53,7 @@ function groupsToTry(
   const podsOf = (nodes: readonly ManagedNode[]): number =>
     sum(nodes, ({ name }) => fleet.cluster.pods.load(name).workloads);
   const largest = Math.min(largestGroup.nodes, largestGroup.budgets * budgetLeft, ranked.length);
-  for (let size = largest; size > 1; size = Math.min(size - 1, Math.round(size * 0.65))) {
+  for (let size = largest; size > 1; size = Math.min(size - 1, Math.round(size * nextGroupShare))) {
     const group = ranked.slice(0, size);
     if (size <= budgetLeft || podsOf(group) <= largestGroup.pods) groups.push(group);
   }

@@ -4,7 +4,7 @@
 // `schedule()` makes a few attempts, and keeps the best. Each attempt (`attempt.ts`) first fills the nodes that exist.
 // It gives each remaining pod a zone (`assign-domains.ts`), and packs the pods greedily into bins, one for each new
 // node (`pack.ts`). Where that is far from the lower bound, linear programming improves it (`lp/`).
-
+// Last, `premiums.ts` tries what is worth more than the cheapest nodes: replicas kept apart, and spare room.
 import { labels } from '../../../crds/index.js';
 import type { SchedulingState } from '../scheduling/index.js';
 import { groupBy } from '../../snapshot/collections.js';
