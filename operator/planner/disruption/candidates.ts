@@ -2,13 +2,13 @@
 import { memo } from '../../snapshot/collections.js';
 import type { FleetView } from '../fleet/index.js';
 import type { ManagedNode } from '../fleet/nodes.js';
-import { waitsForJobs } from '../fleet/pods.js';
+import { hasFailingPods, waitsForJobs } from '../fleet/pods.js';
 import type { Pool } from '../fleet/pools.js';
 import { isOvertaken } from '../fleet/roles.js';
 import type { Deciding } from '../pass/index.js';
 import type { Turnover } from '../provisioning/view.js';
 import type { DisruptionBudgets } from './budgets.js';
-import { findCandidatesIn, hasFailingPods, type Candidate } from './causes.js';
+import { findCandidatesIn, type Candidate } from './causes.js';
 import { isRoll, policyOfReason } from './policy.js';
 import { reviewUnfitDaemons } from './unfit-daemons.js';
 

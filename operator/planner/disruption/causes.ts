@@ -5,6 +5,7 @@ import { ailmentOf, describeUnhealthy, isDown, tooManyUnhealthy } from '../fleet
 import type { FleetView } from '../fleet/index.js';
 import { plannedLabels, requirementsOf } from '../fleet/node-labels.js';
 import { isDeleted, type ManagedNode } from '../fleet/nodes.js';
+import { hasFailingPods } from '../fleet/pods.js';
 import { isHalted, type Pool } from '../fleet/pools.js';
 import { isUnproven, revisionRole } from '../fleet/roles.js';
 import type { Deciding } from '../pass/index.js';
@@ -110,13 +111,4 @@ function olderRevision(pool: Pool, { hash }: ManagedNode): Candidate | undefined
   if (!target || isHalted(pool)) return undefined;
   const change = hash === target.hash ? 'a newer image' : `the template hash ${target.hash}`;
   return because('Outdated', `it is built from ${hash || 'an unknown template'}, and the pool has ${change}`);
-}
-
-/** A workload pod on it has gone a whole soak without being Ready. */
-export function hasFailingPods({ fleet, clock }: FleetView, pool: Pool, { name }: ManagedNode): boolean {
-  const soak = parseDuration(pool.spec.rollout.soak);
-  return [...fleet.cluster.pods.on(name)].some(
-    ({ role, readySince, boundAt }) =>
-      role === 'workload' && readySince === undefined && clock.reached(boundAt + soak),
-  );
 }

@@ -209,7 +209,7 @@ function finishReplacements(
     if (lasting) backOff(pass, managed, lasting.message);
     else if (savesMoney && failing)
       backOff(pass, managed, `the moved pod ${failing.name} does not become Ready`);
-    else if (mayDrain && (!usesBudget(managed, policy) || budgetLeft-- > 0)) free.push(managed);
+    else if (mayDrain && (!usesBudget(pass, managed, policy) || budgetLeft-- > 0)) free.push(managed);
     else if (savesMoney && !awaited && free.length === 0 && isStuck(pass, pool, managed))
       backOff(pass, managed, blockers[0]?.message ?? 'the budget let no node go for too long');
     else delayed.push(managed);

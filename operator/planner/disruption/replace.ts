@@ -9,7 +9,7 @@ import type { Deciding } from '../pass/index.js';
 import { isTroubled } from '../rollout/comparison.js';
 import { awaitedPod, isWayOut } from '../rollout/moved-pods.js';
 import { reviewBlockers, type DrainBlocker } from './blockers.js';
-import { usesBudget } from './budgets.js';
+import { holdsUpDeletion, usesBudget } from './budgets.js';
 import { byCanaryWorth } from './canary-moves.js';
 import { startCanaries } from './start-canaries.js';
 import type { DisruptionView } from './index.js';
@@ -60,6 +60,7 @@ function startWave(
   // Empty nodes go first, before pods can land on them. Then the oldest.
   free.sort((a, b) => Number(isEmpty(fleet, b)) - Number(isEmpty(fleet, a)) || a.createdAt - b.createdAt);
   const options = replacementOptions(pass, pool, policy);
+  free = free.filter((managed) => !(holdsUpDeletion(pass, managed) && replaceOne(pass, managed, [options])));
   if (isRoll(policy) && isOnTrial(fleet, pool)) startCanaries(pass, options, free);
   else if (isRoll(policy) && pool.spec.rollout.byZone) replaceByZone(pass, options, free, delayed);
   else replaceSome(pass, options, free, budgets.allowed(pool, policy, candidates));
@@ -128,7 +129,7 @@ function replaceSome(
   nodes: readonly ManagedNode[],
   budgetLeft: number,
 ): number {
-  const isBudgeted = (managed: ManagedNode): boolean => usesBudget(managed, options.policy);
+  const isBudgeted = (managed: ManagedNode): boolean => usesBudget(pass, managed, options.policy);
   const wave = [
     ...nodes.filter((managed) => !isBudgeted(managed)),
     ...nodes.filter(isBudgeted).slice(0, budgetLeft),

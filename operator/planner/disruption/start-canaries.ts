@@ -2,14 +2,13 @@
 import { compareText } from '../../snapshot/metadata.js';
 import { isEmpty } from '../fleet/index.js';
 import type { ManagedNode } from '../fleet/nodes.js';
-import { holdsOnlyJobs, movablePodsOn } from '../fleet/pods.js';
+import { hasFailingPods, holdsOnlyJobs, movablePodsOn } from '../fleet/pods.js';
 import type { Pool } from '../fleet/pools.js';
 import { isOfTarget, isOvertaken } from '../fleet/roles.js';
 import type { Deciding } from '../pass/index.js';
 import { tiersOf } from '../provisioning/tiers.js';
 import { firstCanariesOf, holdsReadyPods } from '../rollout/first-canaries.js';
 import { byCanaryWorth } from './canary-moves.js';
-import { hasFailingPods } from './causes.js';
 import type { DisruptionView } from './index.js';
 import type { MoveOptions } from './move.js';
 import { replaceOne } from './replacement.js';

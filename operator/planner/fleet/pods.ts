@@ -1,9 +1,11 @@
 // The pods of a node, as a drain and a trial tell them apart.
+import { parseDuration } from '../../../crds/index.js';
 import { jobsWaitUntil, mustFinish } from '../../snapshot/completion.js';
 import { byName } from '../../snapshot/metadata.js';
 import type { PodRecord } from '../../snapshot/pod.js';
 import type { Fleet, FleetView } from './index.js';
 import type { ManagedNode } from './nodes.js';
+import type { Pool } from './pools.js';
 
 export const isReady = (pod: PodRecord): boolean => pod.readySince !== undefined && !pod.terminating;
 
@@ -35,3 +37,12 @@ export function holdsOnlyJobs(view: FleetView, managed: ManagedNode): boolean {
 /** Its drain has nothing left to do but wait. It then holds no budget, and holds up no other node. */
 export const waitsForJobs = (view: FleetView, managed: ManagedNode): boolean =>
   managed.phase === 'draining' && holdsOnlyJobs(view, managed);
+
+/** A workload pod on it has gone a whole soak without being Ready. */
+export function hasFailingPods({ fleet, clock }: FleetView, pool: Pool, { name }: ManagedNode): boolean {
+  const soak = parseDuration(pool.spec.rollout.soak);
+  return [...fleet.cluster.pods.on(name)].some(
+    ({ role, readySince, boundAt }) =>
+      role === 'workload' && readySince === undefined && clock.reached(boundAt + soak),
+  );
+}

@@ -1,5 +1,5 @@
 // No more sound nodes drain at once than the budget allows.
-import { isNews, noteOn, poolOf, runsToCompletion, workloadsOn } from '../objects.js';
+import { holds, isNews, noteOn, poolOf, runsToCompletion, workloadsOn } from '../objects.js';
 import { isDeletedByHand, isSound } from './soundness.js';
 
 const promise = 'no budget is broken';
@@ -43,7 +43,13 @@ export class Budgets {
       return typeof nodes === 'number' ? nodes : Math.ceil((parseInt(nodes) * this.#mostOpened[pool]) / 100);
     });
     const cap = Math.max(...caps, Number(isDeleted));
-    const others = this.#opened(pool).filter((it) => it.metadata.name !== name && this.#usesBudget(it));
+    // A node that serves no pod need not wait for one that was deleted by hand, whose drain may be waiting for it.
+    const isIdle = workloadsOn(simulation.store, name).every((pod) => !holds(pod, 'Ready'));
+    const isPassed = (it) =>
+      isIdle && isDeletedByHand(simulation, simulation.cloud.machineOf(it.metadata.name));
+    const others = this.#opened(pool).filter(
+      (it) => it.metadata.name !== name && this.#usesBudget(it) && !isPassed(it),
+    );
     simulation.require(
       others.length < cap,
       promise,

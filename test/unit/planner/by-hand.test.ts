@@ -22,6 +22,15 @@ describe('nodes that are deleted by hand', () => {
       assert.deepEqual([...new Set(world.all('drain').map(({ reason }) => reason))], ['Deleted']);
     });
 
+  it('lend their budget to an overtaken canary whose failing pod holds up their drain', () => {
+    const world = serving(3).apply(w.faultyTemplate('default', 'PodsFail')).runUntil(w.hasEvicted).run('1m');
+    world.delete('Node', world.evictions[0].node).apply(w.disk('30Gi')).run('3h');
+    assert.deepEqual(
+      [world.ready('web'), world.report().status.phase, world.fewestReady('web')],
+      [6, 'Current', 5],
+    );
+  });
+
   it('keep a pod that nothing would recreate, and let the other nodes go meanwhile', () => {
     const world = serving(2, {}, { budget: null });
     world.scheduler.refuses = ({ name: pod }, { name }) => pod.endsWith('bare') && name !== 'general-001';
