@@ -1,15 +1,15 @@
 // How many of a pool's nodes may go at once, and what keeps all of them from going.
 import { amountsOf, parseDuration } from '../../../crds/index.js';
 import { memo, sum } from '../../snapshot/collections.js';
-import type { PodRecord } from '../../snapshot/pod.js';
 import { capacityOf } from '../fleet/expected.js';
 import type { FleetView } from '../fleet/index.js';
 import { isDeleted, type ManagedNode } from '../fleet/nodes.js';
-import { hasFailingPods, isReady, waitsForJobs, workloadsOn } from '../fleet/pods.js';
+import { waitsForJobs } from '../fleet/pods.js';
 import type { Pool } from '../fleet/pools.js';
 import type { Turnover } from '../provisioning/view.js';
 import type { Suspension } from '../rollout/index.js';
 import { allowanceOf, type Allowance } from './allowance.js';
+import { holdsUpDeletion } from './failing-pods.js';
 import { isRoll, type Policy } from './policy.js';
 
 const at = (time: number): string =>
@@ -33,25 +33,6 @@ const frozen: Suspension = {
  */
 export const usesBudget = (view: FleetView, managed: ManagedNode, { reason }: Policy): boolean =>
   managed.node!.ready && reason !== 'Unhealthy' && !holdsUpDeletion(view, managed);
-
-/**
- * Its pods all fail, and so use up the PodDisruptionBudget that a deleted node's drain waits for. That drain cannot be
- * called off to free the pool's budget, so each would wait for the other. No pod that serves is moved.
- */
-export function holdsUpDeletion(view: FleetView, managed: ManagedNode): boolean {
-  const { fleet } = view;
-  const pool = fleet.pools.get(managed.pool);
-  if (!pool || !hasFailingPods(view, pool, managed)) return false;
-  const pods = workloadsOn(fleet, managed);
-  const isOnDeletedNode = ({ node = '' }: PodRecord): boolean => {
-    const host = fleet.node(node);
-    return host?.pool === pool.name && host.phase === 'draining' && isDeleted(host);
-  };
-  return (
-    !pods.some(isReady) &&
-    pods.some(({ owner = '' }) => [...fleet.cluster.pods.ownedBy(owner)].some(isOnDeletedNode))
-  );
-}
 
 export class DisruptionBudgets {
   readonly #view: FleetView;

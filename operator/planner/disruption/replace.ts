@@ -9,8 +9,9 @@ import type { Deciding } from '../pass/index.js';
 import { isTroubled } from '../rollout/comparison.js';
 import { awaitedPod, isWayOut } from '../rollout/moved-pods.js';
 import { reviewBlockers, type DrainBlocker } from './blockers.js';
-import { holdsUpDeletion, usesBudget } from './budgets.js';
+import { usesBudget } from './budgets.js';
 import { byCanaryWorth } from './canary-moves.js';
+import { holdsUpDeletion, holdsUpReplacements } from './failing-pods.js';
 import { startCanaries } from './start-canaries.js';
 import type { DisruptionView } from './index.js';
 import { tryMove, type MoveOptions } from './move.js';
@@ -60,7 +61,10 @@ function startWave(
   // Empty nodes go first, before pods can land on them. Then the oldest.
   free.sort((a, b) => Number(isEmpty(fleet, b)) - Number(isEmpty(fleet, a)) || a.createdAt - b.createdAt);
   const options = replacementOptions(pass, pool, policy);
-  free = free.filter((managed) => !(holdsUpDeletion(pass, managed) && replaceOne(pass, managed, [options])));
+  const isInTheWay = (managed: ManagedNode): boolean =>
+    holdsUpDeletion(pass, managed) ||
+    (holdsUpReplacements(pass, managed) && budgets.drainsAllowed(pool, policy, candidates) > 0);
+  free = free.filter((managed) => !(isInTheWay(managed) && replaceOne(pass, managed, [options])));
   if (isRoll(policy) && isOnTrial(fleet, pool)) startCanaries(pass, options, free);
   else if (isRoll(policy) && pool.spec.rollout.byZone) replaceByZone(pass, options, free, delayed);
   else replaceSome(pass, options, free, budgets.allowed(pool, policy, candidates));

@@ -48,6 +48,26 @@ describe('nodes that are deleted by hand', () => {
   });
 });
 
+describe('a node whose replacement is open, and that waits for a failing pod elsewhere', () => {
+  it("lends its budget to that pod's node", () => {
+    const world = serving(
+      3,
+      {},
+      { budget: { maxUnavailable: 1, unhealthyPodEvictionPolicy: 'AlwaysAllow' } },
+    ).apply(w.disk('30Gi'));
+    world.runUntil(() => world.launched.length === 2);
+    const [waiting] = world.launched[1].replaces;
+    const other = world.pods('web').find(({ node }) => node !== waiting && node !== world.launched[0].node);
+    world.cloud.setFault(other.node, 'PodsFail');
+    world.delete('Pod', other.name.split('/')[1]).run('3h');
+    assert.deepEqual(
+      [world.ready('web'), world.report().status.phase, world.mostDraining()],
+      [6, 'Current', 1],
+      world.story(),
+    );
+  });
+});
+
 describe('a request to replace', () => {
   it('one node replaces that node, also while the roll is paused', () => {
     const world = serving(3).pause();

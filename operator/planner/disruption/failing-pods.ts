@@ -1,0 +1,45 @@
+// A pod that fails uses up its PodDisruptionBudget. If a node that holds the pool's budget waits for that, and the pod's
+// own node waits for the pool's budget, neither ever goes. A drain that can be called off is, in `in-progress.ts`.
+// These are the two other cases.
+import type { FleetView } from '../fleet/index.js';
+import { isDeleted, type ManagedNode } from '../fleet/nodes.js';
+import { hasFailingPods, isReady, workloadsOn } from '../fleet/pods.js';
+import type { DisruptionView } from './index.js';
+
+/** Whether the node has a failing pod, whose workload also runs on such a node of the pool. */
+function failsBeside(
+  view: FleetView,
+  managed: ManagedNode,
+  isWaiting: (host: ManagedNode) => boolean,
+): boolean {
+  const { fleet } = view;
+  const pool = fleet.pools.get(managed.pool);
+  if (!pool || !hasFailingPods(view, pool, managed)) return false;
+  const owners = new Set(
+    workloadsOn(fleet, managed).flatMap((pod) => (isReady(pod) ? [] : (pod.owner ?? []))),
+  );
+  return [...owners].some((owner) =>
+    [...fleet.cluster.pods.ownedBy(owner)].some(({ node = '' }) => {
+      const host = fleet.node(node);
+      return host?.pool === pool.name && isWaiting(host);
+    }),
+  );
+}
+
+/** A deleted node's drain cannot be called off. This node may then be drained beside it, as none of its pods serves. */
+export const holdsUpDeletion = (view: FleetView, managed: ManagedNode): boolean =>
+  failsBeside(view, managed, (host) => host.phase === 'draining' && isDeleted(host)) &&
+  !workloadsOn(view.fleet, managed).some(isReady);
+
+/** Every node that holds budget has its replacement and is blocked. None drains, so this one may go first. */
+export function holdsUpReplacements(view: DisruptionView, managed: ManagedNode): boolean {
+  const { fleet, candidates, decisions } = view;
+  const isBlocked = (host: ManagedNode): boolean =>
+    host.phase === 'open' && decisions.blocked.some(({ node }) => node === host.name);
+  return (
+    failsBeside(view, managed, (host) => candidates.hasReplacement(host) && isBlocked(host)) &&
+    fleet
+      .disruptableOf(fleet.pools.get(managed.pool)!)
+      .every((it) => !candidates.isMoving(it) || isBlocked(it))
+  );
+}
