@@ -29,7 +29,8 @@ function machineComplaint({ store, scenario }, machine) {
   const [node, claim] = [store.get('Node', name), store.get('NodeClaim', claimName)];
   if (state !== 'running') return `${name} is ${state}`;
   if (claim?.status.nodeName !== name) return `${name} has no claim`;
-  if (!node || node.spec.taints.length > 0 || !holds(node, 'Ready')) return `${name} is not in service`;
+  const isKeptOff = node?.spec.taints.some(({ key }) => key !== 'poolwright.dev/surplus');
+  if (!node || isKeptOff || !holds(node, 'Ready')) return `${name} is not in service`;
   if (node.metadata.deletionTimestamp || claim.metadata.deletionTimestamp)
     return `${name} is deleted, and stays`;
   const restartedAt = Date.parse(noteOn(store.get('NodePool', pool), 'replaceBefore'));
