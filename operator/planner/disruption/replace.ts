@@ -14,10 +14,11 @@ import { byCanaryWorth } from './canary-moves.js';
 import { holdsUpDeletion, holdsUpReplacements } from './failing-pods.js';
 import { startCanaries } from './start-canaries.js';
 import type { DisruptionView } from './index.js';
-import { tryMove, type MoveOptions } from './move.js';
+import type { MoveOptions } from './move.js';
 import { isRoll, type Policy } from './policy.js';
 import { block, replacementOptions, replaceOne, startReplacement } from './replacement.js';
 import { needsEmptyNode, ontoEmptyNodes } from './returning-pods.js';
+import { tryWave } from './waves.js';
 
 /** Starts to replace as many of the pool's candidates as its rules allow. */
 export function startReplacements(pass: Deciding<DisruptionView>, pool: Pool): void {
@@ -142,7 +143,7 @@ function replaceSome(
   const mayGoAsOne =
     wave.length > 1 && !wave.some((managed) => needsEmptyNode(pass, managed, options.policy));
   if (wave.length > 0 && nodes.length > 1) {
-    const move = tryMove(pass, wave, options);
+    const move = tryWave(pass, wave, options);
     isCanary = move.proof.trials.size > 0;
     if (move.isPossible && mayGoAsOne && !isCanary) {
       startReplacement(pass, move);

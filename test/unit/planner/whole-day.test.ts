@@ -185,4 +185,23 @@ describe('launches', () => {
     world.apply(w.disk('30Gi')).run('1m').runUntil(w.rolledOut);
     assert.ok(before >= 12 && world.launched.length <= before + 2, `${world.launched.length} for ${before}`);
   });
+
+  it('are at most 30% more in a roll where the pods differ in shape, and the scheduler mixes them', () => {
+    const requirements = [{ key: 'poolwright.dev/instance-cpu', operator: 'Lte', values: ['16'] }];
+    const pool = w.pool('general', { requirements, consolidation: { policy: 'Never' } });
+    let [nodes, launches] = [0, 0];
+    for (let seed = 1; seed <= 4; seed++) {
+      const model = modelOf(
+        servicesOf(seed, 36, () => false).map((apply) => ({ at: 0, apply })),
+        { catalog, pools: [pool] },
+      );
+      nodes += model.at(600).store.cluster.nodes.size;
+      model.onStep = ({ launch }) => (launches += launch.length);
+      model.store.patch(model.store.get('NodePool', 'general'), { spec: { labels: { revision: '2' } } });
+      assert.ok(
+        [...model.at(2 * hour).store.cluster.nodes.values()].every((node) => node.labels.revision === '2'),
+      );
+    }
+    assert.ok(launches <= 1.3 * nodes, `${launches} for ${nodes}`);
+  });
 });
