@@ -2,9 +2,11 @@
 //
 // We do not choose where evicted pods land. So a move counts for each unproved node that the scheduler could put one
 // of its pods on, and not only for those that the planner would.
+import { taints } from '../../../crds/index.js';
 import { addAmounts } from '../../snapshot/pod-requests.js';
 import type { Revision } from '../../snapshot/pool.js';
 import { ignoresDrain } from '../../snapshot/returns.js';
+import { tolerates } from '../../snapshot/selectors.js';
 import { architectureOf, type ManagedNode } from '../fleet/nodes.js';
 import { isReady, movablePodsOn, workloadsOn } from '../fleet/pods.js';
 import { poolRevisionId, skipsCanary, type Pool } from '../fleet/pools.js';
@@ -214,6 +216,28 @@ function badNodeInReach(view: DisruptionView, sources: readonly ManagedNode[]): 
   );
 }
 
+/**
+ * An overtaken canary, however it fares, that a pod which tolerates our taint could land on. It is to be replaced first.
+ * A node that has its replacement already does not wait, as it holds the budget which that one needs.
+ */
+function unrepellingNodeInReach(
+  view: DisruptionView,
+  sources: readonly ManagedNode[],
+): ManagedNode | undefined {
+  const { fleet, candidates, state } = view;
+  const isDoubtful = (it: ManagedNode): boolean => isOvertaken(it, fleet.pools.get(it.pool)!);
+  const podInfos = sources
+    .flatMap((it) => (candidates.hasReplacement(it) || isDoubtful(it) ? [] : movablePodsOn(view, it)))
+    .filter(({ crashing, constraints }) => !crashing && tolerates(constraints.tolerations, outdatedTaint))
+    .map((pod) => state.podInfos.of(pod));
+  if (podInfos.length === 0) return undefined;
+  return [...candidates.all.keys()].find(
+    (it) => !sources.includes(it) && isDoubtful(it) && mayLand(view, podInfos, it),
+  );
+}
+
+const outdatedTaint = { key: taints.outdated, effect: 'PreferNoSchedule' } as const;
+
 /** Ask it while the move stands on the scheduling state. */
 export function proofFor(
   view: DisruptionView,
@@ -221,7 +245,7 @@ export function proofFor(
   launches: readonly NodeInfo[],
 ): Proof {
   const trials = new Map<string, string[]>();
-  const bad = badNodeInReach(view, nodes);
+  const bad = badNodeInReach(view, nodes) ?? unrepellingNodeInReach(view, nodes);
   if (bad)
     return {
       trials,

@@ -226,6 +226,25 @@ describe('a roll', () => {
     assert.equal(world.evictions[0].node, 'general-003');
   });
 
+  it('replaces an overtaken canary before a node whose pods its taint would not repel', () => {
+    const world = new w.World()
+      .apply(w.template(), smallPool(), w.deployment('big', 1, { cpu: '1500m' }))
+      .run('10m');
+    world
+      .apply(w.deployment('pair', 2, { cpu: '500m' }))
+      .run('10m')
+      .forget();
+    world.apply(disk('30Gi')).runUntil(w.hasEvicted).run('1m');
+    const [{ node: overtaken }] = world.launched;
+    world
+      .apply(w.deployment('tolerant', 1, { cpu: '100m', tolerations: [{ operator: 'Exists' }] }))
+      .run('10s');
+    assert.notEqual(world.pods('tolerant')[0].node, overtaken);
+    world.forget().apply(disk('40Gi')).runUntil(w.hasEvicted);
+    assert.equal(world.evictions[0].node, overtaken);
+    assert.equal(world.runUntil(rolledOut).run('1m').ready('tolerant'), 1);
+  });
+
   it("gives the budget to an overtaken canary whose pod holds up its source's drain", () => {
     const world = serving(3).apply(faultyTemplate('default', 'PodsFail')).runUntil(w.hasEvicted).run('1m');
     world.apply(
