@@ -194,6 +194,8 @@ export const memorySchema = z.object({
   learned: z.record(z.string(), z.array(fact)).default({}),
   /** By workload. */
   wasted: z.record(z.string(), waste).default({}),
+  /** By workload, when it was last moved while its pods were failing. Kept for a few minutes. */
+  unsteadyAt: amounts.optional(),
   /** By pool, when it last claimed a node for pending pods. */
   grownAt: amounts.optional(),
   /** Labels under which CSI drivers repeat a node's zone. */

@@ -15,6 +15,8 @@ import { Comparison } from './comparison.js';
 
 /** How long moved pods hold up moves for other reasons than their own. For their own, they do so until someone acts. */
 const otherReasonsWaitMs = 600_000;
+/** A failing pod's successor looks healthy at first. A move within this time does not take that for a recovery. */
+const relapseMs = 300_000;
 /** Their pods had to leave, so that they are not Ready says nothing against a later move. */
 const forcedReasons: readonly string[] = ['Interrupted', 'Unhealthy'];
 
@@ -36,7 +38,14 @@ export function rememberMove(
   const restarts = owners
     .map((owner) => [owner, comparison.of(owner).restarts] as const)
     .filter(([, count]) => count > 0);
-  const unsteady = owners.filter((owner) => comparison.of(owner).isUnsteady);
+  const { memory } = decisions;
+  const failing = owners.filter((owner) => comparison.of(owner).isUnsteady);
+  if (failing.length > 0)
+    memory.unsteadyAt = {
+      ...memory.unsteadyAt,
+      ...Object.fromEntries(failing.map((owner) => [owner, clock.now])),
+    };
+  const unsteady = owners.filter((owner) => memory.unsteadyAt?.[owner] !== undefined);
   decisions.memory.moves = decisions.memory.moves.filter((move) => move.node !== node);
   decisions.memory.moves.push({
     pool,
@@ -86,6 +95,11 @@ function unreadySuccessors(cluster: Cluster, move: MoveRecord): PodRecord[] {
 /** Forgets the moves that are over, and those that a retry or a new revision has set aside. */
 export function forgetMoves(pass: Deciding<FleetView>): void {
   const { fleet, clock, decisions } = pass;
+  const { unsteadyAt } = decisions.memory;
+  if (unsteadyAt)
+    decisions.memory.unsteadyAt = Object.fromEntries(
+      Object.entries(unsteadyAt).filter(([, at]) => !clock.reached(at + relapseMs)),
+    );
   decisions.memory.moves = decisions.memory.moves.filter((move) => {
     const pool = fleet.pools.get(move.pool);
     const managed = fleet.node(move.node);

@@ -360,6 +360,22 @@ describe('while pods are being moved', () => {
     assert.notEqual(verdictOf(world.run('5m'))?.result, 'Failed', told(world));
   });
 
+  it("a lone pod's own crashes still excuse the canary when it has just been moved once before", () => {
+    const world = serving(1, {}, { budget: null }).scale('web', 1).run('1m');
+    const behaviour = { exits: { after: 100, from: world.now } };
+    world.patch('ReplicaSet', 'web', { spec: { template: { behaviour } } });
+    world.patch('Pod', world.pods('web')[0].name.split('/')[1], { behaviour }).run('6m');
+    world
+      .delete('Node', 'general-001')
+      .runUntil(() => world.pods('web').some(({ node, readySince }) => node === 'general-002' && readySince));
+    world.apply(disk('30Gi')).run('20m');
+    assert.deepEqual(
+      [world.evictions.length, verdictOf(world)?.result === 'Failed'],
+      [2, false],
+      told(world),
+    );
+  });
+
   describe('a daemon that crashes in a new pool', () => {
     const withNewPool = () =>
       serving(3, {}, { budget: null })
