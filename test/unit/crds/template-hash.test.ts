@@ -219,7 +219,7 @@ function withValue(object: unknown, [key, ...rest]: string[], value: unknown): u
 }
 
 describe('each leaf of the schemas', () => {
-  const others = [true, false, 7, 'other', '7h', '7 7 * * *', 'Europe/Berlin', 'other/other'];
+  const others = [true, false, 7, 'other', '7h', '9%', '7 7 * * *', 'Europe/Berlin', 'other/other'];
   const before = blueprint(specimens.NodeTemplate, specimens.NodePool);
 
   for (const resource of [NodeTemplate, NodePool]) {
