@@ -48,14 +48,17 @@ describe('the operator on AWS, with a real control plane', function () {
       await rig.client.create(Deployment, workload('web', { replicas: 2, cpu: '1500m' }));
       await rig.running('web', 2);
       const nodes = await rig.nodes('web');
+      const instances = await runningInstances(cluster);
       assert.deepEqual(
         nodes.map(({ spec }) => spec.providerID).sort(),
-        (await ids()).map((id) => `aws:///us-east-1b/${id}`),
+        instances
+          .map(({ InstanceId, Placement }) => `aws:///${Placement.AvailabilityZone}/${InstanceId}`)
+          .sort(),
       );
-      assert.deepEqual(
-        nodes.map(({ metadata }) => metadata.labels[labels.zone]),
-        ['us-east-1b', 'us-east-1b'],
-      );
+      assert.deepEqual(nodes.map(({ metadata }) => metadata.labels[labels.zone]).sort(), [
+        'us-east-1b',
+        'us-east-1c',
+      ]);
       const planned = (await rig.claims('web')).flatMap(({ spec }) => spec.offerings.map(({ zone }) => zone));
       assert.ok(!planned.includes('us-east-1a'));
     });
@@ -80,7 +83,9 @@ describe('the operator on AWS, with a real control plane', function () {
     });
 
     it('replaces an instance in another zone on a notice from the queue', async () => {
-      const [id] = await ids();
+      const { InstanceId: id } = (await runningInstances(cluster)).find(
+        ({ Placement }) => Placement.AvailabilityZone === 'us-east-1b',
+      );
       const detail = { 'instance-id': id };
       await (
         await moto()
@@ -88,7 +93,7 @@ describe('the operator on AWS, with a real control plane', function () {
       await until(async () => (rig.tick('machines'), !(await ids()).includes(id)));
       await rig.running('web', 2);
       const zones = (await runningInstances(cluster)).map(({ Placement }) => Placement!.AvailabilityZone);
-      assert.deepEqual(zones.sort(), ['us-east-1b', 'us-east-1c']);
+      assert.deepEqual(zones, ['us-east-1c', 'us-east-1c']);
     });
 
     it('leaves nothing behind', async () => {
