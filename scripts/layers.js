@@ -15,7 +15,6 @@ const controllersDecisions = [
   'drain/hand-over/detach',
   'drain/hand-over/progress',
   'nodeclaim/launch-request',
-  'nodepool/revisions',
   'planning/actions',
   'shared/node-changes',
 ].map((it) => `operator/controllers/${it}.js`);
@@ -34,6 +33,7 @@ const allowed = {
     'operator/report/',
     'operator/karpenter/index.js',
     'operator/sandbox/index.js',
+    'operator/sandbox/programs/find.js',
     'operator/controllers/',
     'gitops/',
     'operator/cloud/',

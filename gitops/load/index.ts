@@ -1,11 +1,13 @@
 // The one reader of users' files. It loads neither Git nor a cluster client, so offline commands start fast.
 export { syncAnnotations } from './check.js';
 export { isHidden, isManifestName, type Folder } from './files.js';
+export { kindsOf, refuseOtherKinds } from './other-kinds.js';
 export { kubeletProblems } from './kubelet.js';
 export { checkFolderSize, limits } from './limits.js';
 export {
   missingTemplates,
   parseManifests,
+  parseRendered,
   readManifests,
   type Authored,
   type Loaded,

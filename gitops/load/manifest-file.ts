@@ -8,6 +8,7 @@ import { pathText } from './issues.js';
 import { limits, refuseSize } from './limits.js';
 import type { Authored, Manifest } from './manifests.js';
 import { parseValues } from './objects.js';
+import { kindsOf } from './other-kinds.js';
 import { InputError, type Place, type Problem } from './problem.js';
 import { judgeValue, withoutDocuments, type Skipped } from './skipped.js';
 import { eachObject, isFields, type Fields, type Path } from './values.js';
@@ -16,6 +17,7 @@ export interface FileContent {
   manifests: Manifest[];
   problems: Problem[];
   skipped: Skipped[];
+  otherKinds: string[];
   /** The value of the first document. */
   first: unknown;
 }
@@ -65,13 +67,23 @@ function joinedObjects(document: Document, root: Path): Problem | undefined {
   };
 }
 
-export function parseFile(file: Required<InputFile>, text: string): FileContent {
+export function parseFile(
+  file: Required<InputFile>,
+  text: string,
+  amend = (object: Fields): Fields => object,
+): FileContent {
   const documents = documentsOf(file, text);
   const mayBeOurs = mentionsUs.test(text);
   const conflict = mayBeOurs && conflictIn(file.path, text);
   if (conflict) throw new InputError([conflict]);
 
-  const content: FileContent = { manifests: [], problems: [], skipped: [], first: documents[0]?.value };
+  const content: FileContent = {
+    manifests: [],
+    problems: [],
+    skipped: [],
+    otherKinds: [],
+    first: documents[0]?.value,
+  };
   const { manifests, problems, skipped } = content;
   const empty = documents.every(({ value }) => value === null) && withoutDocuments(text);
   if (empty) skipped.push({ file: file.path, name: file.name, ...empty });
@@ -93,6 +105,7 @@ export function parseFile(file: Required<InputFile>, text: string): FileContent 
         return;
       }
       if (!isOurs(value)) {
+        content.otherKinds.push(...kindsOf([value]));
         const finding = judgeValue(value, root.length === 0);
         if (finding) skipped.push({ ...placeOf([]), name: file.name, ...finding });
         return;
@@ -101,7 +114,9 @@ export function parseFile(file: Required<InputFile>, text: string): FileContent 
         const cause = `${pathText(path.slice(root.length))} is already set on line ${first.line}`;
         problems.push({ ...second, cause, fix: 'keep one of the two' });
       }
-      const { object, findings } = checkObject(value, (path) => document.spellingOf([...root, ...path]));
+      const { object, findings } = checkObject(amend(value), (path) =>
+        document.spellingOf([...root, ...path]),
+      );
       for (const { path, cause, fix } of findings) problems.push({ ...placeOf(path), cause, fix });
       // A faulty object still counts by its name, so that its pools are not reported as well.
       if (

@@ -15,7 +15,7 @@ import {
   isChart,
   isKustomization,
   isWithin,
-  kustomizationProblem,
+  kustomizationProblems,
   unreadResources,
 } from './unrendered.js';
 import { type Fields, type Path } from './values.js';
@@ -46,6 +46,8 @@ export interface Manifests {
 /** The objects of an input, and the parts of it that may hide more. */
 export interface Loaded extends Manifests {
   skipped: Skipped[];
+  /** Of the objects that are not ours, as `GROUP/VERSION KIND`. */
+  otherKinds?: string[];
 }
 
 export interface ManifestOptions {
@@ -53,6 +55,8 @@ export interface ManifestOptions {
   hasTemplate?: (name: string) => boolean;
   /** Further problems, to report along with the rest. The objects that it sees may be faulty. */
   check?: (manifests: Manifests) => Problem[];
+  /** Changes each of our objects before it is checked. */
+  amend?: (object: Fields) => Fields;
   /** Given to the loads of several commits, it spares parsing again the files that they share. */
   parsed?: Map<string, FileContent>;
 }
@@ -96,6 +100,7 @@ function load({ files, ...input }: Folder, options: ManifestOptions, folder: boo
   const ourCharts = new Set<string>();
   const kustomizations = new Map<string, unknown>();
   const read = withFolders(files.map(({ path, name = path }) => name));
+  const otherKinds = new Set<string>();
   let complete = true;
 
   for (const { path, name = path, bytes } of files.toSorted((a, b) => (a.path < b.path ? -1 : 1))) {
@@ -119,7 +124,7 @@ function load({ files, ...input }: Folder, options: ManifestOptions, folder: boo
         continue;
       }
       const key = options.parsed ? `${objectId('blob', bytes)} ${name}` : '';
-      const content = options.parsed?.get(key) ?? parseFile({ path, name, bytes }, text);
+      const content = options.parsed?.get(key) ?? parseFile({ path, name, bytes }, text, options.amend);
       options.parsed?.set(key, content);
       if (isKustomization(path)) {
         kustomizations.set(path, content.first);
@@ -128,6 +133,7 @@ function load({ files, ...input }: Folder, options: ManifestOptions, folder: boo
       }
       for (const manifest of content.manifests) manifests.push(manifest);
       for (const problem of content.problems) problems.push(problem);
+      for (const kind of content.otherKinds) otherKinds.add(kind);
       for (const part of content.skipped) skipped.push(part);
     } catch (error) {
       if (!(error instanceof InputError)) throw error;
@@ -143,10 +149,7 @@ function load({ files, ...input }: Folder, options: ManifestOptions, folder: boo
   }
 
   const ours = [...new Set(manifests.map(({ file }) => file))];
-  const unrendered = [
-    ...[...ourCharts].map(chartProblem),
-    ...[...kustomizations].flatMap(([file, value]) => kustomizationProblem(file, value, ours) ?? []),
-  ];
+  const unrendered = [...[...ourCharts].map(chartProblem), ...kustomizationProblems(kustomizations, ours)];
   // Other problems would be artefacts of reading patches and templates as whole objects.
   if (unrendered.length > 0) throw new InputError(unrendered);
 
@@ -159,6 +162,7 @@ function load({ files, ...input }: Folder, options: ManifestOptions, folder: boo
     pools: ofKind(NodePool.kind),
     sources: ofKind(GitSource.kind),
     skipped,
+    ...(otherKinds.size > 0 && { otherKinds: [...otherKinds] }),
   };
   const missing = complete ? missingTemplates(result, options) : [];
   const all = problems.concat(
@@ -175,6 +179,11 @@ function load({ files, ...input }: Folder, options: ManifestOptions, folder: boo
 /** Checks the files of a folder or a commit as one whole. Throws one InputError with every problem. */
 export function parseManifests(input: Folder | InputFile[], options: ManifestOptions = {}): Loaded {
   return load(Array.isArray(input) ? { files: input, skipped: [] } : input, options, true);
+}
+
+/** As `parseManifests`, for what a tool has printed. */
+export function parseRendered(output: InputFile, options: ManifestOptions = {}): Loaded {
+  return load({ files: [{ ...output, name: '.' }], skipped: [] }, options, false);
 }
 
 /** As `parseManifests`, from a file, a folder, or `-` for standard input. */

@@ -5,7 +5,7 @@ import { readInput, type InputFile } from './files.js';
 import { limits, refuseAliases, refuseDepth, refuseSize } from './limits.js';
 import { InputError, quote, refuse } from './problem.js';
 import { decode, plainLines } from './text.js';
-import { chartProblem, isChart, isKustomization, kustomizationProblem } from './unrendered.js';
+import { chartProblem, isChart, isKustomization, kustomizationProblems } from './unrendered.js';
 import { eachObject, isFields, jsonStream, plainScalar, type Fields } from './values.js';
 
 const tag = (name: string): string => `tag:yaml.org,2002:${name}`;
@@ -123,10 +123,13 @@ export async function readObjects(path: string): Promise<Fields[]> {
   const texts = files.splice(0).map((file) => [file.path, decode(file.path, file.bytes)] as const);
   const plain = texts.filter(([file]) => !isKustomization(file));
   const names = plain.map(([file]) => file);
-  const unrendered = texts.flatMap(([file, text]) => {
-    if (isChart(file)) return chartProblem(file);
-    return (isKustomization(file) && kustomizationProblem(file, parseValues(file, text)[0], names)) || [];
-  });
+  const kustomizations = texts.flatMap(([file, text]) =>
+    isKustomization(file) ? [[file, parseValues(file, text)[0]] as const] : [],
+  );
+  const unrendered = [
+    ...names.filter(isChart).map(chartProblem),
+    ...kustomizationProblems(new Map(kustomizations), names),
+  ];
   if (unrendered.length > 0) throw new InputError(unrendered);
   return plain.flatMap(([file, text]) => objectsOf(file, text));
 }

@@ -1,5 +1,5 @@
 // Reading the raw files of a kustomization or a chart would give other objects than its tool does.
-import { basename, dirname, isAbsolute, join, posix, relative } from 'node:path';
+import { basename, dirname, isAbsolute, join, posix, relative, resolve } from 'node:path';
 import { quote, type Problem } from './problem.js';
 import type { Finding } from './skipped.js';
 import { isFields } from './values.js';
@@ -22,26 +22,50 @@ export function chartProblem(file: string): Problem {
   };
 }
 
+const listedIn = (value: unknown): string[] =>
+  isFields(value)
+    ? [value.resources, value.bases, value.components].flat().filter((it) => typeof it === 'string')
+    : [];
+
 /**
- * A kustomization that only lists the files beside it changes nothing, and one that has none of our
- * objects under it is another tool's. `ours` are the files of the whole input that hold our objects.
+ * A kustomization that only lists all of our files changes nothing, and one that neither holds nor reaches any of them is
+ * another tool's. `kustomizations` are the values of those files, by path. `ours` are the files that hold our objects.
  */
-export function kustomizationProblem(file: string, value: unknown, ours: string[]): Problem | undefined {
-  const folder = dirname(file);
-  const own = ours.filter((path) => isWithin(folder, path));
-  if (!isFields(value) || (own.length === 0 && ours.length > 0)) return undefined;
-  const resources = [value.resources ?? []].flat().map(String);
-  const harmless = ['apiVersion', 'kind', 'metadata', 'namespace', 'resources'];
-  const onlyLists =
-    Object.keys(value).every((key) => harmless.includes(key) || value[key] === null) &&
-    resources.every((path) => !isAbsolute(path) && !isRemote(path) && isWithin('.', path)) &&
-    own.every((path) => resources.some((resource) => isWithin(join(folder, resource), path)));
-  if (onlyLists) return undefined;
-  return {
-    file,
-    cause: 'this kustomization does more than list the files beside it, so it must be rendered first',
-    fix: `pass or commit the output of: kubectl kustomize ${folder}`,
+export function kustomizationProblems(
+  kustomizations: ReadonlyMap<string, unknown>,
+  ours: readonly string[],
+): Problem[] {
+  const byFolder = new Map([...kustomizations].map(([file, value]) => [resolve(dirname(file)), value]));
+  const reachedFrom = (start: string): string[] => {
+    const paths = new Set([resolve(start)]);
+    for (const path of paths)
+      for (const resource of listedIn(byFolder.get(path))) paths.add(resolve(path, resource));
+    const ends = [...paths].filter((path) => !byFolder.has(path));
+    return ours.filter((file) => ends.some((path) => isWithin(path, file)));
   };
+  return [...kustomizations].flatMap(([file, value]): Problem[] => {
+    const folder = dirname(file);
+    const own = ours.filter((path) => isWithin(folder, path));
+    const reached = reachedFrom(folder);
+    if (!isFields(value) || (own.length + reached.length === 0 && ours.length > 0)) return [];
+    const harmless = ['apiVersion', 'kind', 'metadata', 'namespace', 'resources'];
+    const resources = listedIn(value);
+    const isBeside = (path: string): boolean => !isAbsolute(path) && !isRemote(path) && isWithin('.', path);
+    const listsAll =
+      own.length > 0 || ours.length === 0
+        ? resources.every(isBeside) &&
+          own.every((path) => resources.some((resource) => isWithin(join(folder, resource), path)))
+        : reached.length === ours.length;
+    if (listsAll && Object.keys(value).every((key) => harmless.includes(key) || value[key] === null))
+      return [];
+    return [
+      {
+        file,
+        cause: 'this kustomization does more than list the files beside it, so it must be rendered first',
+        fix: `run poolwright plan -k ${folder} or poolwright validate -k ${folder}; elsewhere, pass or commit the output of: kubectl kustomize ${folder}`,
+      },
+    ];
+  });
 }
 
 /**
@@ -53,11 +77,8 @@ export function unreadResources(
   value: unknown,
   isRead: (name: string) => boolean,
 ): (Finding & { name: string })[] {
-  if (!isFields(value)) return [];
   const folder = posix.dirname(name);
-  const listed = [value.resources, value.bases, value.components].flat();
-  return listed.flatMap((resource) => {
-    if (typeof resource !== 'string') return [];
+  return listedIn(value).flatMap((resource) => {
     const path = posix.join(folder, resource, '.');
     const isElsewhere = isAbsolute(resource) || isRemote(resource) || !isWithin('.', path);
     if (!isElsewhere && isRead(path)) return [];

@@ -11,7 +11,7 @@ import { InputError, nearest, type Problem } from '../../gitops/load/index.js';
 import { pathText } from '../../gitops/load/issues.js';
 import { quote, refuse } from '../../gitops/load/problem.js';
 import { isFields, type Fields } from '../../gitops/load/values.js';
-import type { Warning } from '../planner/types.js';
+import type { PlanWarning } from '../planner/types.js';
 import { Cluster } from '../snapshot/cluster.js';
 import { snapshotFileSchema, snapshotVersion } from '../snapshot/file.js';
 import { snapshotKinds } from '../snapshot/kinds/index.js';
@@ -44,7 +44,7 @@ const extraChecks = new Map<string, (object: never) => unknown>(
 /** A cluster as loaded from files or an API server, with what is known of its source. Of two objects with one name, the later counts. */
 export class LoadedSnapshot {
   readonly cluster = new Cluster();
-  readonly warnings: Warning[] = [];
+  readonly warnings: PlanWarning[] = [];
   departures: readonly Departure[] = [];
   /** Whether an object that is not here is known not to exist. A dump may just leave its kind out. */
   isComplete = false;

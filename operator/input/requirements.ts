@@ -128,11 +128,20 @@ function describeUnmet({ requirement, index, isAlone, offered }: Unmet): [cause:
       `add a requirement on ${requirement.key}, which can be ${choices}`,
     ];
   const cause = `no instance type meets ${text}${isAlone ? '' : ' and the requirements above it'}`;
-  if (offered.length === 0)
-    return [cause, 'none has that label; to put it on the nodes, write it under spec.labels'];
+  if (offered.length === 0) return [cause, fixForMissingLabel(requirement.key, isAlone)];
   const meant =
     isAlone && requirement.operator === 'In'
       ? requirement.values.map((value) => nearest(value, offered)).find(Boolean)
       : undefined;
   return [cause, meant ? `did you mean ${quote(meant)}?` : `the catalog offers ${choices}`];
+}
+
+/** A label under spec.labels is only a name. For a fact of the hardware, it would be refused, or be a lie. */
+function fixForMissingLabel(key: string, isAlone: boolean): string {
+  if (!isAlone) return 'none of the types that those allow has that label; widen them, or remove this one';
+  const isOfHardware =
+    /^(poolwright\.dev|karpenter\.k8s\.aws|nvidia\.com)\/|(^|\/)instance-|^node\.kubernetes\.io\//.test(key);
+  return isOfHardware
+    ? `the catalog does not say that of any type; remove this, or choose the types by ${labels.family}`
+    : 'none has that label; to put it on the nodes, write it under spec.labels';
 }

@@ -1,12 +1,12 @@
 import type { Catalog } from '../../crds/index.js';
 import type { Manifests } from '../../gitops/load/index.js';
 import { localCatalog } from '../cloud/local/catalog.js';
-import type { Warning } from '../planner/index.js';
+import { applyTemplate, type PlanWarning } from '../planner/index.js';
 import type { Cluster, Snapshot } from '../snapshot/cluster.js';
 import { readPool } from '../snapshot/pool.js';
 import type { LoadedSnapshot } from './loaded-snapshot.js';
 
-export const defaultCatalogWarning: Warning = {
+export const defaultCatalogWarning: PlanWarning = {
   object: 'Catalog',
   reason: 'DefaultCatalog',
   message:
@@ -22,7 +22,7 @@ export function snapshotOf(loaded: LoadedSnapshot, now: number, given?: Catalog)
 
 /** Puts manifests into a cluster. A pool keeps what Git does not own, such as a pause. */
 export function applyManifests(cluster: Cluster, { templates, pools }: Manifests): void {
-  for (const { object } of templates) cluster.set(object);
+  for (const { object } of templates) applyTemplate(cluster, object);
   for (const { object } of pools) {
     const pool = readPool(object);
     cluster.pools.set(pool.name, {

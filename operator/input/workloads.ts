@@ -1,6 +1,5 @@
 import type { KubeObject } from '../../crds/kubernetes.js';
-import { InputError, limits, type Problem } from '../../gitops/load/index.js';
-import { refuse } from '../../gitops/load/problem.js';
+import { InputError, kindsOf, limits, refuseOtherKinds, type Problem } from '../../gitops/load/index.js';
 import { isFields, type Fields } from '../../gitops/load/values.js';
 import { count } from '../report/words.js';
 import { Cluster } from '../snapshot/cluster.js';
@@ -34,17 +33,18 @@ function isWorkload({ kind, apiVersion }: Fields): boolean {
   return workloadKinds.has(kind) && workloadKinds.get(kind) === group;
 }
 
-/** Throws if no file holds anything that makes pods, which suggests a wrong path. */
+/** Throws if no file holds anything that makes pods, as the plan would then leave them out in silence. */
 export function requireWorkloads(files: readonly WorkloadFile[]): void {
   const [first] = files;
   if (
     first &&
     !files.some(({ objects }) => objects.some((each) => isWorkload(each) || each.kind === 'DaemonSet'))
   )
-    refuse(
-      { file: first.file },
-      `holds no ${[...workloadKinds.keys()].join(', ')} or DaemonSet`,
-      'check the path',
+    refuseOtherKinds(
+      first.file,
+      `no ${[...workloadKinds.keys()].join(', ')} or DaemonSet`,
+      kindsOf(files.flatMap(({ objects }) => objects)),
+      'the pods of other kinds are not known, so write them as a Deployment or a Job',
     );
 }
 

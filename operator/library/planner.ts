@@ -22,5 +22,7 @@ export type {
   RemovalReason,
   Unschedulable,
   Warning,
+  Workload,
+  WorkloadNote,
 } from '../planner/types.js';
 export type { FieldChange, Offering, Taint } from '../../crds/index.js';

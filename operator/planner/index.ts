@@ -23,8 +23,9 @@ export { managedNodesOf, roundCost, typeNamed, type ManagedNode } from './fleet/
 export { zoneKeysOf } from './fleet/observed-capacity.js';
 export { isReady } from './fleet/pods.js';
 export { isHalted, overridesOf, poolsOf, type Pool } from './fleet/pools.js';
-export { forecast, type Proposal } from './forecast/index.js';
-export { mostOnOneNode } from './scheduling/replicas.js';
+export { forecast } from './forecast/index.js';
+export { applyTemplate, type Proposal } from './forecast/merge.js';
+export { isExposed } from './scheduling/replicas.js';
 export { Offer } from './offer.js';
 export type { Mode } from './pass/mode.js';
 export { explainNode, explainPod, explainPool, plan } from './plan.js';

@@ -38,10 +38,7 @@ export class Offer {
   }
 
   zonesOf(pool: string): readonly string[] {
-    const launchOptions = this.#launchOptions;
-    return launchOptions.cached(`zones of ${pool}`, () => [
-      ...new Set(launchOptions.list(launchOptions.ofPool(pool)).map(({ offering }) => offering.zone)),
-    ]);
+    return this.#launchOptions.zonesOf(pool);
   }
 
   /**

@@ -36,6 +36,8 @@ export interface Blocker {
   readonly kind: string;
   readonly name: string;
   readonly message: string;
+  /** For a pod that would fit nowhere, its workload, as `Kind namespace/name`. The message begins with it. */
+  readonly workload?: string;
 }
 
 /** A node that is due to go. */
@@ -47,6 +49,8 @@ export interface Removal {
   /** Absent for a blocked node. */
   readonly wave?: number;
   readonly blockedBy?: readonly Blocker[];
+  /** In a Plan, the pods that its drain evicts, daemons aside. */
+  readonly pods?: readonly string[];
   /** Set when `pool` only replaces the node: it is drained, and its machine is left to its owner. */
   readonly foreign?: true;
   /** What a foreign node costs for an hour, where the catalog says. A Plan's `cost` leaves it out. */
@@ -73,19 +77,102 @@ export interface PoolRefusal {
 }
 
 /** Something to look at, which does not stop the plan. */
-export interface Warning {
+export interface Warning<Reason extends string = string> {
   /** As `Kind name` or `Kind namespace/name`. */
   readonly object: string;
-  readonly reason: string;
+  readonly reason: Reason;
   readonly message: string;
+  readonly anyway?: true;
+}
+
+/** Every reason that a Plan's warnings can have, so that `plan --fail-on` can refuse a misspelt one. */
+export const warningReasons = [
+  // What the plan takes to be over.
+  'WaitsForWindow',
+  'WaitsForOverride',
+  'WaitsForConsolidation',
+  'WaitsForImage',
+  'WaitsForPool',
+  'WaitsForJobs',
+  // What the pools would be.
+  'UndoLifted',
+  'FailedChangeReturns',
+  'LimitBelowUse',
+  'NewerImage',
+  'DeletionPolicyDiffers',
+  'DeletionPolicyUnconfirmed',
+  'DaemonSetMissing',
+  'HeadroomUnmet',
+  // The state of the cluster.
+  'CapacityShort',
+  'DaemonDoesNotFit',
+  'DrainBlocked',
+  'HandOverDeclined',
+  'LabelsChanged',
+  'PinnedPodWaitsForVolume',
+  'PoolMissing',
+  'RecordUnreadable',
+  'SchedulerDisagrees',
+  'SelectsKarpenterPool',
+  'TooManyUnhealthy',
+  'UnknownFields',
+  // What the inputs lack.
+  'AlreadyRuns',
+  'BaseInvalid',
+  'BasePathMissing',
+  'DefaultCatalog',
+  'EmptyCluster',
+  'KindMissing',
+  'NoClusterRead',
+  'NodesNotPriced',
+  'NotInstalled',
+  'OldSnapshot',
+  'PriceUnknown',
+  'SkewUnchecked',
+  'TemplateIncomplete',
+  'Unsettled',
+] as const;
+export type PlanWarning = Warning<(typeof warningReasons)[number]>;
+
+export const workloadNotes = [
+  'SingleReplica',
+  'NotRecreated',
+  'JobEvicted',
+  'ToSpot',
+  'ToArm64',
+  'ToAmd64',
+  'Exposed',
+] as const;
+/** A risk to a workload that is restarted. Later releases may add notes. */
+export type WorkloadNote = (typeof workloadNotes)[number];
+
+/** A controller whose pods are evicted, or a pod that has none. */
+export interface Workload {
+  readonly kind: string;
+  /** As namespace/name. */
+  readonly name: string;
+  /** How many pods it has. */
+  readonly replicas: number;
+  /** How many of them the change evicts, or with `anyway`, how many are evicted all the same. */
+  readonly restarted: number;
+  /** Those pods. */
+  readonly pods: readonly string[];
+  readonly notes: readonly WorkloadNote[];
+  readonly anyway?: true;
 }
 
 /** A pool as it is after the change. */
 export interface PlannedPool {
   readonly name: string;
   readonly templateHash: string;
-  /** The hashed fields that differ from the pool as it was, where that is known. */
+  /** The hashed fields and the images that differ from what the pool was to run, where that is known. */
   readonly changes?: readonly FieldChange[];
+  /** Set when running pods move onto something unproved, so that a canary goes first. */
+  readonly trial?: {
+    readonly architectures: readonly string[];
+    readonly canary: number;
+    readonly soak: string;
+  };
   /** Set when the pool is new or is deleted. */
   readonly change?: 'Added' | 'Removed';
   /** Pauses, undos and freezes that are in force. */
@@ -142,6 +229,7 @@ export interface Plan {
   readonly apiVersion: 'poolwright.dev/v1';
   readonly kind: 'Plan';
   readonly pools: readonly PlannedPool[];
+  readonly workloads: readonly Workload[];
   readonly launch: readonly Launch[];
   readonly fits: readonly Fit[];
   readonly remove: readonly Removal[];
@@ -155,7 +243,7 @@ export interface Plan {
   };
   /** Absent when the templates and pools before the change are not known. */
   readonly edits?: readonly Edit[];
-  /** Absent when no node comes or goes. */
+  /** For the change's own waves, or for all if it has none. Absent when no node comes or goes. */
   readonly estimate?: { readonly waves: number; readonly seconds: number };
   /** Set when the cluster has priced nodes that Karpenter runs or that a pool replaces. */
   readonly comparison?: Comparison;

@@ -6,7 +6,7 @@ import {
   labels,
   type Catalog,
 } from '../../crds/index.js';
-import { capacityTypeLabels } from '../cloud/planning/index.js';
+import { capacityTypeLabels, capacityTypeOf } from '../cloud/planning/index.js';
 import {
   blockersToSaving,
   forecast,
@@ -23,7 +23,7 @@ import {
   type ManagedNode,
   type Plan,
   type Proposal,
-  type Warning,
+  type PlanWarning,
 } from '../planner/index.js';
 import type { Cluster, Snapshot } from '../snapshot/cluster.js';
 import { daemonsFor, daemonsOf } from '../snapshot/daemon.js';
@@ -55,7 +55,7 @@ const launchedWithin = 600_000;
 export function compare(
   snapshot: Snapshot,
   proposal: Proposal,
-): { comparison?: Comparison; warnings: Warning[] } {
+): { comparison?: Comparison; warnings: PlanWarning[] } {
   const { cluster, catalog } = snapshot;
   const theirs = comparedNodes(cluster, proposal);
   if (theirs.length === 0 || proposal.pools.length === 0) return { warnings: [] };
@@ -120,13 +120,7 @@ const architectureOf = (nodeLabels: Labels): string => nodeLabels[labels.arch] ?
 /** Or why it has no price. A guess of on-demand would overstate what a spot node costs. */
 function machineOf({ labels: nodeLabels }: NodeRecord, catalog: Catalog): Machine | string {
   const { [labels.instanceType]: instanceType, [labels.zone]: zone } = nodeLabels;
-  const capacityType =
-    nodeLabels[labels.capacityType] ??
-    nodeLabels[karpenterCapacityType] ??
-    capacityTypeLabels
-      .flatMap((key) => nodeLabels[key] ?? [])[0]
-      ?.toLowerCase()
-      .replaceAll('_', '-');
+  const capacityType = capacityTypeOf(nodeLabels);
   if (instanceType === undefined) return `the label ${labels.instanceType} is missing`;
   const type = typeNamed(catalog, instanceType);
   if (!type) return `the catalog has no instance type ${instanceType}`;
@@ -150,7 +144,7 @@ function isInPassing(
   return cluster.pods.load(node.name).workloads === 0 && now - node.createdAt < launchedWithin;
 }
 
-function nothingPriced(nodes: number, cause: string): Warning {
+function nothingPriced(nodes: number, cause: string): PlanWarning {
   return {
     object: 'Catalog',
     reason: 'NodesNotPriced',

@@ -2,14 +2,14 @@
 import type { PoolSpec } from '../../crds/index.js';
 import type { Cluster } from '../snapshot/cluster.js';
 import { readPool } from '../snapshot/pool.js';
-import type { Proposal, Warning } from '../planner/index.js';
+import type { Proposal, PlanWarning } from '../planner/index.js';
 
 type Policy = PoolSpec['deletionPolicy'];
 
 export interface RemovalPolicies {
   /** The live policy of each removed pool whose base has the other one. */
   readonly live: ReadonlyMap<string, Policy>;
-  readonly warnings: readonly Warning[];
+  readonly warnings: readonly PlanWarning[];
 }
 
 const fates: Record<Policy, string> = {
@@ -33,7 +33,7 @@ export function removalPolicies(
 ): RemovalPolicies {
   const kept = new Set(proposal.pools.map(({ metadata }) => metadata.name));
   const live = new Map<string, Policy>();
-  const warnings: Warning[] = [];
+  const warnings: PlanWarning[] = [];
   for (const { name, spec } of base.pools.filter(({ metadata }) => !kept.has(metadata.name)).map(readPool)) {
     const object = `NodePool ${name}`;
     const policy = pools.get(name)?.spec.deletionPolicy;

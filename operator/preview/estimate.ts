@@ -1,4 +1,5 @@
 import { NodePool, parseDuration } from '../../crds/index.js';
+import { caused } from '../report/summary.js';
 import type { Cluster } from '../snapshot/cluster.js';
 import type { Proposal, Plan } from '../planner/index.js';
 
@@ -6,14 +7,15 @@ const usualBoot = 120_000;
 const usualDrain = 60_000;
 
 /**
- * How long the waves take: each boots its nodes, as fast as the cluster's own did, and then drains. A roll
- * also settles and soaks once. The wait for a window, a pause or a PodDisruptionBudget is not counted.
+ * How long the change's waves take, or all waves if it has none. Each boots its nodes, as fast as the cluster's own did, and
+ * then drains. A roll also settles, and a canary soaks. What the plan warns that it waits for is not counted, and neither is
+ * a PodDisruptionBudget.
  */
-export function estimateOf(
-  { launch, remove }: Plan,
-  cluster: Cluster,
-  { pools }: Proposal,
-): Plan['estimate'] {
+export function estimateOf(whole: Plan, cluster: Cluster, proposal: Proposal): Plan['estimate'] {
+  return timeOf(caused(whole), cluster, proposal) ?? timeOf(whole, cluster, proposal);
+}
+
+function timeOf({ launch, remove, pools }: Plan, cluster: Cluster, proposal: Proposal): Plan['estimate'] {
   const going = remove.filter(({ blockedBy }) => !blockedBy?.length);
   const booting = new Set(launch.map(({ wave }) => wave));
   const draining = new Set(going.map(({ wave }) => wave));
@@ -21,10 +23,15 @@ export function estimateOf(
   if (waves === 0) return undefined;
 
   const rolling = new Set(going.filter(({ reason }) => reason === 'Drifted').map(({ pool }) => pool));
-  const waits = pools
-    .filter(({ metadata }) => rolling.has(metadata.name))
-    .map(({ spec }) => NodePool.spec.parse(spec).rollout)
-    .map(({ settle, canary, soak }) => parseDuration(settle) + (canary > 0 ? parseDuration(soak) : 0));
+  const waits = proposal.pools.map(({ metadata: { name }, spec }) => {
+    const { settle } = NodePool.spec.parse(spec).rollout;
+    const { trial, changes } = pools.find((pool) => pool.name === name) ?? {};
+    const isTried = trial && launch.some(({ pool }) => pool === name);
+    return (
+      (rolling.has(name) && changes?.length ? parseDuration(settle) : 0) +
+      (isTried ? parseDuration(trial.soak) : 0)
+    );
+  });
   const time = booting.size * medianBoot(cluster) + draining.size * usualDrain + Math.max(0, ...waits);
   return { waves, seconds: Math.round(time / 1000) };
 }

@@ -1,9 +1,9 @@
 import type { LoadedSnapshot } from '../input/index.js';
-import type { Plan, Warning } from '../planner/types.js';
+import type { Plan, PlanWarning } from '../planner/types.js';
 import type { PodRecord } from '../snapshot/pod.js';
 
 /** Warns of each kind that a dump lacks, where its other objects or the plan suggest that the kind matters. */
-export function missingKinds({ cluster, kinds, isComplete }: LoadedSnapshot, plan: Plan): Warning[] {
+export function missingKinds({ cluster, kinds, isComplete }: LoadedSnapshot, plan: Plan): PlanWarning[] {
   if (isComplete) return [];
   const anyPod = (test: (pod: PodRecord) => boolean): boolean => {
     for (const pod of cluster.pods.all()) if (test(pod)) return true;

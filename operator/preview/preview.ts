@@ -7,7 +7,7 @@ import {
   addWorkloads,
   type WorkloadFile,
 } from '../input/index.js';
-import { forecast, type Plan, type Proposal, type Warning } from '../planner/index.js';
+import { forecast, type Plan, type Proposal, type PlanWarning } from '../planner/index.js';
 import { noClusterReason } from '../report/summary.js';
 import type { Cluster, Snapshot } from '../snapshot/cluster.js';
 import { allAnyway, attribute } from './attribution.js';
@@ -69,12 +69,11 @@ export function preview(change: Change): Plan {
       warnings: [...policyWarnings, noCluster(knowsPools)],
     };
 
-  // A second forecast, without the change, shows what would happen anyway. It is costly, so it is made only if it can differ.
-  const isQuiet = whole.launch.length + whole.remove.length + whole.unschedulable.length === 0;
+  // A second forecast, without the change, shows what would happen anyway. That includes a saving which the change forgoes.
   const isEdited = Boolean(edits?.length) || pools.some((pool) => pool.change === 'Removed');
   let plan = whole;
-  if (!isQuiet && (isEdited ? knowsPools : workloads.length > 0))
-    plan = attribute(whole, settle(untouched, isEdited ? undefined : proposal));
+  if (isEdited ? knowsPools : workloads.length > 0)
+    plan = attribute(whole, settle(withoutEndingPods(untouched, whole), isEdited ? undefined : proposal));
   else if (knowsPools && !isEdited) plan = allAnyway(whole);
 
   const settled = others?.keep(proposal) ?? proposal;
@@ -96,8 +95,17 @@ export function preview(change: Change): Plan {
   };
 }
 
+/** The plan lets Jobs and terminating pods end on the nodes that go. Were they to run on without the change, it would be credited with their end. */
+function withoutEndingPods(snapshot: Snapshot, { remove }: Plan): Snapshot {
+  const cluster = snapshot.cluster.clone();
+  for (const { node, pods: evicted } of remove)
+    for (const { name, role } of snapshot.cluster.pods.on(node))
+      if (role === 'workload' && evicted && !evicted.includes(name)) cluster.setPod(name, undefined);
+  return { ...snapshot, cluster };
+}
+
 /** Puts the base into the cluster, but for the deletionPolicy of the live pools that the proposal removes. */
-function applyBase(cluster: Cluster, base: Manifests, proposal: Proposal): readonly Warning[] {
+function applyBase(cluster: Cluster, base: Manifests, proposal: Proposal): readonly PlanWarning[] {
   const { live, warnings } = removalPolicies(cluster.pools, proposal, objectsOf(base));
   applyManifests(cluster, base);
   for (const [name, pool] of cluster.pools) {
@@ -107,13 +115,13 @@ function applyBase(cluster: Cluster, base: Manifests, proposal: Proposal): reado
   return warnings;
 }
 
-function noCluster(knowsPools: boolean): Warning {
+function noCluster(knowsPools: boolean): PlanWarning {
   const compare = knowsPools ? '' : ' Give --base or --base-path to see which pools would roll.';
   const message = `None is configured. Give --snapshot or --kubeconfig to see nodes and cost.${compare}`;
   return { object: 'Cluster', reason: noClusterReason, message };
 }
 
-const emptyCluster: Warning = {
+const emptyCluster: PlanWarning = {
   object: 'Cluster',
   reason: 'EmptyCluster',
   message:

@@ -1,6 +1,6 @@
 import type { FieldChange } from '../../crds/index.js';
 import { bold, cyan, dim, green, indent, paragraphs, red, yellow, type Line } from './lines.js';
-import { changeLine } from './plan-text.js';
+import { changeLine } from './plan-edits.js';
 import { trialLines, type TrialSummary } from './trial-text.js';
 
 export interface HistoryEntry {

@@ -1,5 +1,5 @@
 // Reports are built as lines of spans. Only `render` makes text of them, so no name or message reaches a
-// terminal unescaped.
+// terminal or a CI log unescaped.
 import picocolors from 'picocolors';
 
 type Tone = 'bold' | 'dim' | 'green' | 'yellow' | 'red' | 'cyan';
@@ -19,9 +19,10 @@ export const cyan = toned('cyan');
 export const spelledOut = (character: string): string =>
   `\\u${character.charCodeAt(0).toString(16).padStart(4, '0')}`;
 
+/** A CI runner obeys `::command::` at the start of a line, after any spaces, and `##[command]` anywhere in it. */
 function textOf(span: Span): string {
   return (typeof span === 'string' ? span : span.text).replace(
-    /[\p{Cc}\p{Zl}\p{Zp}\p{Bidi_Control}]/gu,
+    /[\p{Cc}\p{Zl}\p{Zp}\p{Bidi_Control}]|#(?=#\[)|:(?=:)(?<=^\s*:)/gu,
     spelledOut,
   );
 }

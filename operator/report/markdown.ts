@@ -1,6 +1,5 @@
 // The parts of a comment on a pull request. Users' text stands only in code fences and spans, where Markdown,
 // HTML and mentions mean nothing.
-import { inert } from './inert.js';
 import { plain, spelledOut, type Line } from './lines.js';
 import { count } from './words.js';
 
@@ -14,7 +13,7 @@ export const size = (text: string): number => Buffer.byteLength(text);
 const cut = (text: string, most: number): string =>
   text.length > most ? `${text.slice(0, most).replace(/[\ud800-\udbff]$/, '')}…` : text;
 export const codeSpan = (text: string): string =>
-  `\`${plain(inert([cut(text, 100).replace(/[`|\\<]/g, spelledOut)])) || ' '}\``;
+  `\`${plain([cut(text, 100).replace(/[`|\\<]/g, spelledOut)]) || ' '}\``;
 export const joined = (blocks: readonly string[]): string => blocks.filter(Boolean).join('\n\n');
 
 export function firstThatFit(lines: readonly string[], room: number): string[] {
@@ -22,9 +21,9 @@ export function firstThatFit(lines: readonly string[], room: number): string[] {
   return lines.filter((line) => (used += size(line) + 1) <= room);
 }
 
-/** A titled code block of at most `room` bytes, which says how many lines it left out. */
+/** A code block of at most `room` bytes, which says how many lines it left out. */
 export function fenced(
-  { title, lines }: { title: string; lines: readonly Line[] },
+  { title, lines }: { title?: string; lines: readonly Line[] },
   room: number,
   { folded = false } = {},
 ): string {
@@ -32,6 +31,7 @@ export function fenced(
   const texts = lines.map((line) => cut(plain(line), longestLine).replace(/`(?=``)/g, spelledOut));
   const wrap = (body: readonly string[]): string => {
     const fence = ['```diff', ...body, '```'].join('\n');
+    if (title === undefined) return fence;
     return folded
       ? `<details><summary>${title}</summary>\n\n${fence}\n\n</details>`
       : `**${title}**\n\n${fence}`;

@@ -1,7 +1,7 @@
 // The published schema of a Plan. It admits further fields, as later releases may add some.
 import { z } from 'zod';
 import { apiVersion, type Taint } from '../../crds/index.js';
-import type { LaunchReason, Plan, RemovalReason } from '../planner/types.js';
+import type { LaunchReason, Plan, RemovalReason, WorkloadNote } from '../planner/types.js';
 
 const text = (description: string): z.ZodString => z.string().describe(description);
 const price = (description: string): z.ZodNumber => z.number().min(0).describe(description);
@@ -20,9 +20,30 @@ const fieldChange = z.object({
 const pool = z.object({
   name: z.string(),
   templateHash: text('The hash after the change.'),
-  changes: z.array(fieldChange).optional().describe('The hashed fields that differ, and so force a roll.'),
+  changes: z
+    .array(fieldChange)
+    .optional()
+    .describe('The hashed fields and the images that differ, and so force a roll.'),
+  trial: z
+    .object({ architectures: z.array(z.string()), canary: z.int().min(0), soak: z.string() })
+    .optional()
+    .describe('Set when running pods move onto something unproved, so that a canary goes first.'),
   change: z.enum(['Added', 'Removed']).optional(),
   overrides: z.array(z.string()).optional().describe('Pauses, undos and freezes that are in force.'),
+});
+
+const workload = z.object({
+  kind: z.string(),
+  name: text('As namespace/name.'),
+  replicas: z.int().min(0).describe('How many pods it has.'),
+  restarted: z.int().min(0).describe('How many of them are evicted.'),
+  pods: z.array(pod).describe('Those pods.'),
+  notes: z.array(
+    text(
+      'A risk, as one CamelCase word. Later releases may add notes.',
+    ) as z.ZodType as z.ZodType<WorkloadNote>,
+  ),
+  anyway,
 });
 
 const launch = z.object({
@@ -48,7 +69,12 @@ const launch = z.object({
   anyway,
 });
 
-const blocker = z.object({ kind: z.string(), name: z.string(), message });
+const blocker = z.object({
+  kind: z.string(),
+  name: z.string(),
+  message,
+  workload: text('The workload of a pod that would fit nowhere.').optional(),
+});
 
 const removal = z.object({
   node: z.string(),
@@ -57,6 +83,7 @@ const removal = z.object({
   message,
   wave: wave.optional(),
   blockedBy: z.array(blocker).optional().describe('What keeps the node from going.'),
+  pods: z.array(pod).optional().describe('The pods that its drain evicts.'),
   foreign: z
     .literal(true)
     .optional()
@@ -121,11 +148,12 @@ export const planSchema = z
     apiVersion: z.literal(apiVersion),
     kind: z.literal('Plan'),
     pools: z.array(pool),
+    workloads: z.array(workload).default([]).describe('The workloads whose pods are evicted.'),
     launch: z.array(launch).describe('New nodes.'),
     fits: z.array(z.object({ pod, node: z.string() })).describe('Pods that go to nodes that exist.'),
     remove: z.array(removal).describe('Nodes that are due to go.'),
     unschedulable: z.array(z.object({ pod, reason, message, pools: z.array(refusal), anyway })),
-    warnings: z.array(z.object({ object: z.string(), reason, message })),
+    warnings: z.array(z.object({ object: z.string(), reason, message, anyway })),
     cost: z.object({
       before: price("The price of the pools' nodes now, for an hour."),
       after: price('The same, once the cluster has settled.'),

@@ -2,6 +2,11 @@ import type { Warning } from '../planner/types.js';
 import { bold, dim, indent, yellow, type Line } from './lines.js';
 import { count, groupBy, some } from './words.js';
 
+export interface Section {
+  readonly title: string;
+  readonly lines: readonly Line[];
+}
+
 /** The most entries of one list. With grouping, it keeps the report of any cluster to a few screens. */
 export const longestList = 10;
 

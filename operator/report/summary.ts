@@ -1,6 +1,6 @@
 import type { Plan } from '../planner/types.js';
 
-/** A plan in numbers of nodes. Each launch and each removal is counted once. */
+/** A plan in numbers of nodes. Each is counted once, and one that comes and goes again is not counted. */
 export interface Summary {
   readonly replaced: number;
   /** The launches that take the place of those. */
@@ -12,10 +12,23 @@ export interface Summary {
   readonly blocked: number;
 }
 
-export function summarise({ launch, remove }: Plan): Summary {
+/** Without the nodes that one wave launches and a later one removes. */
+export function lasting({ launch, remove }: Plan): Pick<Plan, 'launch' | 'remove'> {
+  const launched = new Set(launch.map(({ name }) => name));
+  const removed = new Set(remove.flatMap(({ node, blockedBy }) => (blockedBy?.length ? [] : node)));
+  return {
+    launch: launch.filter(({ name }) => !removed.has(name)),
+    remove: remove.filter(({ node }) => !launched.has(node)),
+  };
+}
+
+export function summarise(plan: Plan): Summary {
+  const { launch, remove } = lasting(plan);
   const going = remove.filter(({ blockedBy }) => !blockedBy?.length);
   const foreign = new Set(going.filter((each) => each.foreign).map(({ node }) => node));
-  const succeeded = new Set(launch.flatMap(({ replaces }) => replaces).filter((node) => !foreign.has(node)));
+  const succeeded = new Set(
+    plan.launch.flatMap(({ replaces }) => replaces).filter((node) => !foreign.has(node)),
+  );
   const replaced = going.filter(({ node }) => succeeded.has(node)).length;
   const replacements = launch.filter(({ replaces }) => replaces.some((node) => succeeded.has(node))).length;
   return {
@@ -48,17 +61,26 @@ export function changesSomething({ launch, remove, pools, edits = [] }: Plan): b
   );
 }
 
-/** The plan without what would happen anyway. */
-export function caused(plan: Plan): Plan {
-  const own = <T extends { anyway?: true }>(items: readonly T[]): T[] =>
-    items.filter(({ anyway }) => !anyway);
+function partOf(plan: Plan, isAnyway: boolean): Plan {
+  const part = <T extends { anyway?: true }>(items: readonly T[]): T[] =>
+    items.filter(({ anyway = false }) => anyway === isAnyway);
+  const { before, after, withoutChange = before } = plan.cost;
   return {
     ...plan,
-    launch: own(plan.launch),
-    remove: own(plan.remove),
-    unschedulable: own(plan.unschedulable),
+    workloads: part(plan.workloads),
+    launch: part(plan.launch),
+    remove: part(plan.remove),
+    unschedulable: part(plan.unschedulable),
+    warnings: part(plan.warnings),
+    cost: isAnyway ? { before, after: withoutChange } : { before: withoutChange, after },
   };
 }
+
+/** What the change does. Its cost starts from where the cluster would have settled. */
+export const caused = (plan: Plan): Plan => partOf(plan, false);
+
+/** What would happen without the change too. */
+export const uncaused = (plan: Plan): Plan => partOf(plan, true);
 
 /** The warning of a plan that knows only the pools, and no nodes or pods. */
 export const noClusterReason = 'NoClusterRead';

@@ -1,7 +1,7 @@
-import { annotations, blueprintChanges, byKey, type FieldChange, type Verdict } from '../../crds/index.js';
+import { annotations, byKey, type Verdict } from '../../crds/index.js';
 import type { History } from '../report/history-text.js';
 import type { TrialSummary } from '../report/trial-text.js';
-import type { Revision } from '../snapshot/pool.js';
+import { changesBetween } from '../snapshot/revisions.js';
 import type { Rollout } from './rollout.js';
 
 /** Newest first. Each diff is against the revision that it took over from, while that one is kept. */
@@ -67,11 +67,4 @@ export function endedTrials(verdict: Verdict | undefined): TrialSummary[] {
           }
         : [],
     );
-}
-
-function changesBetween(before: Revision, after: Revision): FieldChange[] {
-  const images = Object.keys({ ...before.images, ...after.images })
-    .map((arch) => ({ field: `images.${arch}`, before: before.images[arch], after: after.images[arch] }))
-    .filter((change) => change.before !== change.after);
-  return [...blueprintChanges(before.blueprint, after.blueprint), ...images];
 }

@@ -35,6 +35,8 @@ export interface Snapshot {
   readonly watchedSince?: number;
   /** By pool, the time until which its search for savings is put off. A replay saves its own time with this. */
   readonly searchesFrom?: ReadonlyMap<string, number>;
+  /** The nodes that a forecast has given pending pods. It shows where those start, and does not move them on. */
+  readonly newlyUsed?: ReadonlySet<string>;
 }
 
 /** A cluster as the planner reads it, kept up to date one object at a time. */

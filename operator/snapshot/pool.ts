@@ -37,6 +37,8 @@ export interface PoolRecord {
   readonly undo?: Undo;
   /** Why the undo annotation cannot be read. */
   readonly undoFault?: string;
+  /** Its status says that its template now resolves to other images than it keeps. */
+  readonly hasNewerImage?: boolean;
 }
 
 export interface TemplateRecord {
@@ -45,6 +47,8 @@ export interface TemplateRecord {
   readonly spec?: TemplateSpec;
   /** Those of its subnets. Absent where the cloud sets no such bound, or has not said. */
   readonly zones?: readonly string[];
+  /** What its image resolves to today, where the operator has said. */
+  readonly images?: Readonly<Record<string, string>>;
   readonly invalid?: string;
   readonly commit?: string;
 }
@@ -91,7 +95,7 @@ const describeIssues = (error: z.ZodError | undefined): string | undefined =>
     .map((issue) => `${['spec', ...issue.path.map(String)].join('.')}: ${issue.message}`)
     .join('; ');
 
-export function readPool({ metadata, spec }: DeepReadonly<NodePool>): PoolRecord {
+export function readPool({ metadata, spec, status }: DeepReadonly<NodePool>): PoolRecord {
   const parsed = NodePool.spec.safeParse(spec);
   const notes = metadata.annotations ?? {};
   const undo = readStoredJson(undoSchema, notes[annotations.undo]);
@@ -108,6 +112,7 @@ export function readPool({ metadata, spec }: DeepReadonly<NodePool>): PoolRecord
     replaceBefore: timeOf(notes[annotations.replaceBefore]),
     undo: undo.value,
     ...(undo.fault && { undoFault: undo.fault }),
+    ...(status?.conditions?.some(({ reason }) => reason === 'NewerImage') && { hasNewerImage: true }),
   };
 }
 
@@ -122,6 +127,7 @@ export function readTemplate({
     generation: metadata.generation ?? 0,
     spec: parsed.data,
     ...(status?.zones && { zones: status.zones }),
+    ...(status?.images && { images: status.images }),
     invalid: describeIssues(parsed.error),
     commit: metadata.annotations?.[annotations.commit],
   };

@@ -40,14 +40,6 @@ export const sources = {
       return { url, checksumUrl: `${url}.sha256sum`, member: `${os}-${arch}/helm` };
     },
   },
-  kustomize: {
-    conda: 'kustomize',
-    release(os, arch) {
-      const base = 'https://github.com/kubernetes-sigs/kustomize/releases/download/kustomize%2Fv5.7.1';
-      const url = `${base}/kustomize_v5.7.1_${os}_${arch}.tar.gz`;
-      return { url, checksumUrl: `${base}/checksums.txt`, member: 'kustomize' };
-    },
-  },
   actionlint: {
     conda: 'actionlint',
     release(os, arch) {

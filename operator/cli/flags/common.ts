@@ -42,6 +42,18 @@ export const machines = (): Option =>
 export const pathHelp = 'a file, a folder, or - for standard input';
 export const patchesHelp = 'a GitSource whose patches are applied first';
 
+export const takesOverlay = (command: Command): Command =>
+  command
+    .argument('[path]', pathHelp)
+    .option('-k, --kustomize <dir>', 'an overlay to render with kustomize, in place of the path');
+
+/** The path or the overlay. `otherwise` may find the path among the values of a flag that takes several. */
+export function pathOrOverlay(command: Command, path: string | undefined, otherwise?: () => string): string {
+  const { kustomize } = command.opts<{ kustomize?: string }>();
+  if (path !== undefined && kustomize !== undefined) command.error('error: give a path or -k, and not both');
+  return path ?? kustomize ?? otherwise?.() ?? command.error("error: missing required argument 'path'");
+}
+
 export function takesBase(command: Command): Command {
   return command
     .option('--base <ref>', 'the Git commit that holds the templates and pools before the change')
@@ -65,9 +77,9 @@ export function readsSnapshot(command: Command, formats?: string[]): Command {
 }
 
 /** `--snapshot` takes every word after it, so in `--snapshot cluster.json pools/` its last is the argument. */
-export function argumentAfterSnapshots(command: Command): string {
-  const files = command.opts<{ snapshot?: string[] }>().snapshot ?? [];
-  const last = files.length > 1 ? files.pop() : undefined;
+export function argumentAfterList(command: Command, option = 'snapshot'): string {
+  const lists = [option, 'snapshot'].map((name) => command.getOptionValue(name) as string[] | undefined);
+  const last = lists.find((files) => files !== undefined && files.length > 1)?.pop();
   return (
     last ??
     command.error(`error: missing required argument '${command.registeredArguments[0]?.name() ?? ''}'`)

@@ -1,17 +1,26 @@
-// The old templates and pools, from the Git repository that holds the new ones. Nothing is checked out.
-import { statSync } from 'node:fs';
-import { dirname, posix, relative, resolve, sep } from 'node:path';
+// The old templates and pools, from the Git repository that holds the new ones. The work tree and the index stay as they are.
+import { existsSync, statSync } from 'node:fs';
+import { mkdtemp, realpath, rm } from 'node:fs/promises';
+import { tmpdir } from 'node:os';
+import { dirname, join, posix, relative, resolve, sep } from 'node:path';
 import type { Run } from '../../../gitops/git/objects.js';
 import { runGit } from '../../../gitops/git/run.js';
 import { readTree } from '../../../gitops/git/tree.js';
-import { InputError, parseManifests, type Folder, type Loaded } from '../../../gitops/load/index.js';
+import {
+  InputError,
+  parseManifests,
+  type Folder,
+  type Loaded,
+  type ManifestOptions,
+} from '../../../gitops/load/index.js';
 import { quote } from '../../../gitops/load/problem.js';
+import { isOverlay, readOverlay } from './overlay.js';
 
 /** Unlike the sync's, this git has the user's settings, so that a partial clone can fetch what it lacks. */
-function gitIn(baseDir: string): Run {
+function gitIn(baseDir: string, more: NodeJS.ProcessEnv = {}): Run {
   // CI systems and Git's own hooks pass settings in GIT_CONFIG_* variables, which simple-git refuses by default.
   const options = { baseDir, allowConfig: ['*'], unsafe: { allowUnsafeConfigEnvCount: true } };
-  const env = { ...process.env, GIT_TERMINAL_PROMPT: '0', GIT_NO_REPLACE_OBJECTS: '1' };
+  const env = { ...process.env, GIT_TERMINAL_PROMPT: '0', GIT_NO_REPLACE_OBJECTS: '1', ...more };
   return (args, input) =>
     runGit(args, options, env, input).catch((cause: unknown) => {
       const message = (cause as Error).message.trim().replace(/^fatal: /, '');
@@ -52,10 +61,34 @@ export class Checkout {
   read(commit: string, name = '.'): Promise<Folder | undefined> {
     return readTree(this.git, commit, posix.join(this.#inside, name));
   }
+
+  /** The path as an overlay in that commit. It may name any file of the repository, so all are copied to a temporary folder. */
+  async render(commit: string, options: ManifestOptions): Promise<Loaded | undefined> {
+    const top = String(await this.git(['rev-parse', '--show-toplevel'])).replace(/\n$/, '');
+    const scratch = await realpath(await mkdtemp(join(tmpdir(), 'poolwright-base-')));
+    try {
+      const git = gitIn(top, { GIT_INDEX_FILE: join(scratch, 'index') });
+      const root = join(scratch, 'tree');
+      await git(['read-tree', commit]);
+      await git(['checkout-index', '--all', `--prefix=${root}/`]);
+      const folder = join(root, this.#inside);
+      if (!existsSync(folder)) return undefined;
+      // The change may be the one that makes an overlay of a plain folder.
+      return await (isOverlay(folder)
+        ? readOverlay(folder, options, { name: this.#inside, root })
+        : this.read(commit).then((files) => files && parseManifests(files, options)));
+    } finally {
+      await rm(scratch, { recursive: true, force: true });
+    }
+  }
 }
 
 /** Nothing, if the commit has no such path. */
-export async function readBase(ref: string, path: string): Promise<Loaded | undefined> {
+export async function readBase(
+  ref: string,
+  path: string,
+  { kustomize = false, ...options }: ManifestOptions & { kustomize?: boolean } = {},
+): Promise<Loaded | undefined> {
   const checkout = await Checkout.open(path).catch((error: unknown) => {
     throw new Error(
       `--base cannot read the repository of ${path}: ${(error as Error).message}; give --base-path instead`,
@@ -67,8 +100,9 @@ export async function readBase(ref: string, path: string): Promise<Loaded | unde
       `--base ${quote(ref)} names no commit here; check the name, or fetch it if this clone is shallow`,
     );
   try {
+    if (kustomize) return await checkout.render(commit, options);
     const folder = await checkout.read(commit);
-    return folder && parseManifests(folder);
+    return folder && parseManifests(folder, options);
   } catch (error) {
     if (!(error instanceof InputError)) throw error;
     throw new InputError(error.problems.map((problem) => ({ ...problem, file: `${ref}:${problem.file}` })));

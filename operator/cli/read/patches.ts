@@ -31,10 +31,11 @@ export async function readPatches(path: string): Promise<Patcher> {
 export async function readPatched(
   path: string,
   patch: Patcher | undefined,
-  { check }: Pick<ManifestOptions, 'check'> = {},
+  { check, amend, kustomize }: Pick<ManifestOptions, 'check' | 'amend'> & { kustomize?: boolean } = {},
 ): Promise<Loaded> {
-  if (!patch) return readManifests(path, { check });
-  const manifests = patch(await readManifests(path, { hasTemplate: () => true }));
+  const read = kustomize ? (await import('./overlay.js')).readOverlay : readManifests;
+  if (!patch) return read(path, { check, amend });
+  const manifests = patch(await read(path, { hasTemplate: () => true, amend }));
   const problems = [...missingTemplates(manifests, {}), ...(check?.(manifests) ?? [])];
   if (problems.length > 0) throw new InputError(problems);
   return manifests;

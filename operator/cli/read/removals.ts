@@ -124,7 +124,7 @@ async function heldBefore(checkout: Checkout, { name }: Skipped): Promise<Declar
     : [];
 }
 
-/** With neither a base nor a history, any unreadable file may have held a pool, and is refused. */
+/** Give `-` as the path of what a tool has rendered. With neither a base nor a history, any unreadable file may have held a pool, and is refused. */
 export async function checkRemovals(
   path: string,
   proposal: Loaded,

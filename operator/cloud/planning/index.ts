@@ -3,6 +3,7 @@
 export { machineShape, offeringLabels, type MachineShape } from './machine-shape.js';
 export {
   capacityTypeLabels,
+  capacityTypeOf,
   diskCostOf,
   optInLabelsOf,
   surchargeOf,

@@ -1,5 +1,5 @@
 // The rules of all providers, asked as one.
-import type { InstanceType, TemplateSpec } from '../../../crds/index.js';
+import { karpenterCapacityType, labels, type InstanceType, type TemplateSpec } from '../../../crds/index.js';
 import { awsPlanningRules } from '../aws/planning-rules.js';
 import type { PlanningRules } from './rules.js';
 
@@ -17,6 +17,15 @@ function firstAnswer<T>(ask: (rules: PlanningRules) => T | undefined): T | undef
 export const zoneLabels: readonly string[] = all.flatMap((rules) => rules.zoneLabels);
 
 export const capacityTypeLabels: readonly string[] = all.flatMap((rules) => rules.capacityTypeLabels);
+
+/** Of any owner's node. Nothing, if no label says. */
+export const capacityTypeOf = (nodeLabels: Readonly<Record<string, string>>): string | undefined =>
+  nodeLabels[labels.capacityType] ??
+  nodeLabels[karpenterCapacityType] ??
+  capacityTypeLabels
+    .flatMap((key) => nodeLabels[key] ?? [])[0]
+    ?.toLowerCase()
+    .replaceAll('_', '-');
 
 /** Equal for templates that reach the same zones. Only the cloud can say which those are. */
 export const zoneSelectorOf = (template: TemplateSpec | undefined): string =>

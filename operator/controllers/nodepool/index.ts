@@ -1,5 +1,5 @@
 // The NodePool controller, where a commit enters. It records the pool's spec and template as a revision (record.ts,
-// which asks revisions.ts whether to keep, reactivate or create one). The planner sees that revision and rolls to it;
+// which asks snapshot/revisions.ts whether to keep, reactivate or create one). The planner sees that revision and rolls to it;
 // no roll is driven from here. The controller then shows the planner's report as the pool's status, and keeps a
 // deleted pool until its nodes are gone.
 import { finalizer, NodePool, restoreRecordName } from '../../../crds/index.js';
@@ -23,7 +23,7 @@ import { committedRevision, readPool, readTemplate } from '../../snapshot/pool.j
 import type { ImageResolver } from '../nodetemplate/images.js';
 import type { Dependencies } from '../shared/index.js';
 import { pruneRevisions, recordRevision } from './record.js';
-import { sameImages, newestRevisionNumber } from './revisions.js';
+import { sameImages, newestRevisionNumber } from '../../snapshot/revisions.js';
 
 type CachedPool = DeepReadonly<NodePool>;
 type PoolContext = ReconcileContext<NodePool>;

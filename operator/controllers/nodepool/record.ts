@@ -17,7 +17,7 @@ import {
   newestFirst,
   revisionName,
   newestRevisionNumber,
-} from './revisions.js';
+} from '../../snapshot/revisions.js';
 
 export interface Committed {
   readonly pool: PoolRecord;

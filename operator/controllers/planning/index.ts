@@ -25,7 +25,7 @@ import {
   PersistentVolumeClaim,
   Pod,
 } from '../../sdk/index.js';
-import { newestRevisionNumber } from '../nodepool/revisions.js';
+import { newestRevisionNumber } from '../../snapshot/revisions.js';
 import type { Caches } from '../shared/caches.js';
 import { readsDefinitions } from '../shared/definitions.js';
 import type { Dependencies } from '../shared/index.js';

@@ -14,10 +14,10 @@ import { safeToEvict } from '../../snapshot/protection.js';
 import { matches } from '../../snapshot/selectors.js';
 import type { FleetView } from '../fleet/index.js';
 import type { ManagedNode } from '../fleet/nodes.js';
-import { jobsOn, movablePodsOn, workloadsOn } from '../fleet/pods.js';
+import { isReady, jobsOn, movablePodsOn, workloadsOn } from '../fleet/pods.js';
 import type { Pool } from '../fleet/pools.js';
 import type { Deciding } from '../pass/index.js';
-import type { Blocker, Warning } from '../types.js';
+import type { Blocker, PlanWarning } from '../types.js';
 import { overdueHandOvers } from './hand-overs.js';
 import type { DisruptionView } from './index.js';
 import { LocalVolumes } from './local-volumes.js';
@@ -34,7 +34,12 @@ const recreatedWithinMs = 600_000;
 
 /** As a Step and a Plan list them. */
 export const published = (blockers: readonly Blocker[]): Blocker[] =>
-  blockers.map(({ kind, name, message }) => ({ kind, name, message }));
+  blockers.map(({ kind, name, message, workload }) => ({
+    kind,
+    name,
+    message,
+    ...(workload && { workload }),
+  }));
 
 export class Blockers {
   readonly #view: FleetView;
@@ -89,6 +94,12 @@ export class Blockers {
     );
   }
 
+  /** Whether their budgets let all of the pods be evicted before any is Ready again. */
+  letAllGoAtOnce(pods: readonly PodRecord[]): boolean {
+    const budgets = pods.filter(isReady).flatMap((pod) => this.#budgetsOver(pod));
+    return [...groupBy(budgets, (budget) => budget)].every(([{ allowed }, { length }]) => length <= allowed);
+  }
+
   /** The PodDisruptionBudgets that keep pods on a node which is drained whatever they say. */
   budgetsHolding(managed: ManagedNode): DrainBlocker[] {
     const found = workloadsOn(this.#view.fleet, managed).flatMap((pod) =>
@@ -98,7 +109,7 @@ export class Blockers {
   }
 
   /** The node's pods that ask to be handed over and cannot be. They block nothing, and are evicted. */
-  declinedHandOvers({ name }: ManagedNode): Warning[] {
+  declinedHandOvers({ name }: ManagedNode): PlanWarning[] {
     const { pods, deployments } = this.#view.fleet.cluster;
     return [...pods.on(name)].flatMap((pod) => {
       if (pod.terminating || (deployments.size === 0 && !pod.asksHandOver)) return [];

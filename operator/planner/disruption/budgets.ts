@@ -8,6 +8,7 @@ import { waitsForJobs } from '../fleet/pods.js';
 import type { Pool } from '../fleet/pools.js';
 import type { Turnover } from '../provisioning/view.js';
 import type { Suspension } from '../rollout/index.js';
+import type { PlanWarning } from '../types.js';
 import { allowanceOf, type Allowance } from './allowance.js';
 import { holdsUpDeletion } from './failing-pods.js';
 import { isRoll, type Policy } from './policy.js';
@@ -76,7 +77,7 @@ export class DisruptionBudgets {
     };
     const { cap, eventualCap } = this.#allowance(pool, policy, turnover.sizeOf(pool));
     const disrupted = this.#view.fleet.disruptableOf(pool).filter(isDisrupted).length;
-    const left = Math.max(0, (this.#assumesWaitsPass(policy) ? eventualCap : cap) - disrupted);
+    const left = Math.max(0, (this.#assumesWaitsPass ? eventualCap : cap) - disrupted);
     if (policy.reason !== 'Deleted' || left > 0) return left;
     // A deletion cannot be refused, so one such node may go whatever the budget.
     const isDeletedAndGoing = (it: ManagedNode): boolean => isDeleted(it) && isGoing(it) && isDisrupted(it);
@@ -97,7 +98,8 @@ export class DisruptionBudgets {
 
   /** What keeps any node of the pool from going under the policy. */
   suspension(pool: Pool, policy: Policy): Suspension | undefined {
-    return this.#override(pool, policy) ?? this.#schedule(pool, policy);
+    const override = this.#assumesWaitsPass ? undefined : this.#override(pool, policy);
+    return override ?? this.#hold(pool, policy) ?? this.#schedule(pool, policy);
   }
 
   /** Suspended for longer than a new revision takes to settle. */
@@ -105,19 +107,29 @@ export class DisruptionBudgets {
     return (this.suspension(pool, policy)?.shownAs ?? 'Settling') !== 'Settling';
   }
 
-  /** In a forecast, the wait for a window or a scheduled budget that it takes to be over. */
-  assumedWait(pool: Pool, policy: Policy): string | undefined {
-    if (!policy.suspendedBy.includes('budget') || !this.#assumesWaitsPass(policy)) return undefined;
-    if (this.#override(pool, policy)) return undefined;
-    const { cap, eventualCap, changesAt } = this.#allowance(pool, policy);
+  /** In a forecast, the waits that it takes to be over: for a freeze, a pause, a window or a scheduled budget. */
+  assumedWaits(pool: Pool, policy: Policy): Omit<PlanWarning, 'object'>[] {
+    if (!this.#assumesWaitsPass || this.suspension(pool, policy)) return [];
+    const override = this.#override(pool, policy);
+    const { cap, changesAt } = this.#allowance(pool, policy);
     const until = this.#closedUntil(pool, policy) ?? (cap === 0 ? changesAt : undefined);
-    return until === undefined || eventualCap === 0
-      ? undefined
-      : `no node goes as ${policy.reason} before ${at(until)}`;
+    const none = `no node goes as ${policy.reason}`;
+    const waits: Omit<PlanWarning, 'object'>[] = [];
+    if (override) waits.push({ reason: 'WaitsForOverride', message: `${none} while ${override.message}` });
+    if (until !== undefined && policy.suspendedBy.includes('budget'))
+      waits.push({ reason: 'WaitsForWindow', message: `${none} before ${at(until)}` });
+    return waits;
   }
 
-  #override(pool: Pool, { suspendedBy }: Policy): Suspension | undefined {
+  /** What a person has put in force, and is expected to lift. */
+  #override({ name, pausedByHand }: Pool, { suspendedBy }: Policy): Suspension | undefined {
     if (suspendedBy.includes('freeze') && this.#view.fleet.cluster.freeze) return frozen;
+    return suspendedBy.includes('pause') && pausedByHand
+      ? suspended('Paused', `the roll is paused; go on with \`poolwright rollout resume ${name}\``)
+      : undefined;
+  }
+
+  #hold(pool: Pool, { suspendedBy }: Policy): Suspension | undefined {
     const paused = suspendedBy.includes('pause') ? pauseOf(pool) : undefined;
     if (paused !== undefined) return suspended('Paused', paused);
     if (suspendedBy.includes('recording') && !pool.isRecorded)
@@ -130,7 +142,7 @@ export class DisruptionBudgets {
     const { reason, suspendedBy } = policy;
     if (!suspendedBy.includes('budget')) return undefined;
     const { cap, eventualCap, changesAt } = this.#allowance(pool, policy);
-    const waitsPass = this.#assumesWaitsPass(policy);
+    const waitsPass = this.#assumesWaitsPass;
     clock.wakeAt(changesAt);
     if ((waitsPass ? eventualCap : cap) === 0) {
       const until = changesAt < Infinity ? ` before ${at(changesAt)}` : '';
@@ -152,9 +164,8 @@ export class DisruptionBudgets {
     return skipsWindows ? undefined : this.#allowance(pool, policy).opensAt;
   }
 
-  /** A forecast shows a roll to its end, but only the savings that can be made now. */
-  #assumesWaitsPass({ savesMoney }: Policy): boolean {
-    return this.#view.fleet.mode === 'forecast' && !savesMoney;
+  get #assumesWaitsPass(): boolean {
+    return this.#view.fleet.mode === 'forecast';
   }
 
   /** Percentages round up, so whether a cap is zero does not depend on the number of nodes. */
@@ -165,8 +176,7 @@ export class DisruptionBudgets {
   }
 }
 
-function pauseOf({ name, pausedByHand, isUndoUnreadable, spec }: Pool): string | undefined {
-  if (pausedByHand) return `the roll is paused; go on with \`poolwright rollout resume ${name}\``;
+function pauseOf({ name, isUndoUnreadable, spec }: Pool): string | undefined {
   if (isUndoUnreadable)
     return `an undo, or the revision that it names, cannot be read; choose a revision with \`poolwright rollout undo ${name} --to\``;
   return spec.rollout.paused ? 'the roll is paused by spec.rollout.paused' : undefined;

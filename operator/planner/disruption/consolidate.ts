@@ -75,11 +75,10 @@ export function ineligibleBecause(
   pool: Pool,
   managed: ManagedNode,
 ): string | undefined {
-  const { fleet, clock, candidates, state, decisions } = view;
+  const { fleet, clock, candidates, state } = view;
   const { name, node } = managed;
-  const { policy, after, minNodeAge } = pool.spec.consolidation;
+  const { policy } = pool.spec.consolidation;
   const empty = isEmpty(fleet, managed);
-  const quiet = parseDuration(after);
   if (policy === 'Never' || (policy === 'WhenEmpty' && !empty))
     return `the pool's consolidation policy is ${policy}`;
   const goesAnyway = candidates.isCandidate(managed) && !(empty && isSuspendedCandidate(view, pool, managed));
@@ -95,16 +94,32 @@ export function ineligibleBecause(
   if (node!.cordoned) return 'someone has cordoned it';
   if (state.nodeInfo(name)!.placed.some(({ role }) => role === 'workload'))
     return 'pods are on their way to it';
-  if (!clock.reached(Math.max(managed.openedAt!, podsChangedAt(fleet, name)) + quiet))
+  // Its machine would be paid for beside the replacement.
+  for (const { name: pod, role, endsAt } of fleet.cluster.pods.on(name))
+    if (role === 'workload' && endsAt !== undefined && !clock.reached(endsAt))
+      return `${pod} is shutting down, and may take until ${new Date(endsAt).toISOString()}`;
+  return fleet.mode === 'forecast' && !fleet.newlyUsed?.has(name) ? undefined : waitOf(view, pool, managed);
+}
+
+export const minNodeAgeOf = ({ spec: { consolidation } }: Pool): number =>
+  consolidation.minNodeAge === undefined
+    ? 3 * parseDuration(consolidation.after)
+    : parseDuration(consolidation.minNodeAge);
+
+/** What keeps the node from being removed to save money, and ends by itself. */
+export function waitOf(
+  { fleet, clock, decisions }: DisruptionView,
+  pool: Pool,
+  managed: ManagedNode,
+): string | undefined {
+  const { name } = managed;
+  const { after } = pool.spec.consolidation;
+  if (!clock.reached(Math.max(managed.openedAt!, podsChangedAt(fleet, name)) + parseDuration(after)))
     return `it opened, or gained or lost a pod, less than ${after} ago`;
-  const minAge = minNodeAge === undefined ? 3 * quiet : parseDuration(minNodeAge);
-  if (!empty && !clock.reached(managed.createdAt + minAge))
+  if (!isEmpty(fleet, managed) && !clock.reached(managed.createdAt + minNodeAgeOf(pool)))
     return 'it is younger than consolidation.minNodeAge';
   for (const pod of fleet.cluster.pods.on(name)) {
     if (pod.role !== 'workload') continue;
-    // Its machine would be paid for beside the replacement.
-    if (pod.endsAt !== undefined && !clock.reached(pod.endsAt))
-      return `${pod.name} is shutting down, and may take until ${new Date(pod.endsAt).toISOString()}`;
     const backoff = decisions.backoffs.active('consolidate', `${pool.name} ${pod.owner ?? ''}`);
     if (backoff)
       return `${pod.name} is not moved before ${new Date(backoff.until).toISOString()}, as ${backoff.message}`;

@@ -4,7 +4,7 @@ import type { PodRecord } from '../../snapshot/pod.js';
 import type { Revision } from '../../snapshot/pool.js';
 import { isUnhealthy } from '../fleet/health.js';
 import type { ManagedNode } from '../fleet/nodes.js';
-import { jobsOn } from '../fleet/pods.js';
+import { jobsOn, movablePodsOn } from '../fleet/pods.js';
 import type { Pool } from '../fleet/pools.js';
 import { trueCostOf } from '../fleet/true-cost.js';
 import type { OptionSet } from '../options/option-set.js';
@@ -92,6 +92,10 @@ export function tryMove(view: DisruptionView, nodes: readonly ManagedNode[], opt
   // A draining node is still its zone's domain. Only where that leaves no way at all may a roll count on its being gone.
   const move = moveOut(view, nodes, options, 'zonal');
   if (move.left.every(({ class: { constraints } }) => constraints.spreads.length === 0)) return move;
+  // Such pods wait until the zone's last node has gone, so no budget may wait for them meanwhile.
+  const waiting = new Set(move.left.map(({ pod }) => pod.owner));
+  const pods = nodes.flatMap((it) => movablePodsOn(view, it)).filter(({ owner }) => waiting.has(owner));
+  if (options.policy.blockedByPods !== 'never' && !view.blockers.letAllGoAtOnce(pods)) return move;
   move.undo();
   return moveOut(view, nodes, options, 'none');
 }

@@ -22,6 +22,10 @@ const newPod = { extra: 2, periods: 12 };
 const leastShare = 0.04;
 const leastPerPod = 0.0002;
 
+/** How long a pool must go without growing for its smallest savings to be made. */
+export const settlesInMs = ({ spec }: Pool): number =>
+  settled.after * parseDuration(spec.consolidation.after);
+
 export class Payback {
   /** How long a saving is likely to last. Spare room is used when the pool next grows, and then it saves nothing. */
   readonly lastsMs: number;
@@ -41,7 +45,7 @@ export class Payback {
     this.#periodMs = Math.max(1, parseDuration(pool.spec.consolidation.after));
     const since = grownAt(view, pool);
     const calm = Math.max(0, Math.floor((clock.now - since) / this.#periodMs));
-    const isSettled = calm >= settled.after;
+    const isSettled = calm >= settled.after || fleet.mode === 'forecast';
     this.lastsMs = (isSettled ? settled.lasts : calm + leastPeriods) * this.#periodMs;
     this.nextReviewAt = isSettled ? Infinity : since + (calm + 1) * this.#periodMs;
     const meanPod = trueCostOf(fleet, nodes) / Math.max(1, pods);
@@ -69,6 +73,7 @@ export class Payback {
   }
 
   #weightOf({ boundAt }: PodRecord): number {
+    if (this.#view.fleet.mode === 'forecast') return 1;
     const age = (this.#view.clock.now - boundAt) / this.#periodMs;
     return 1 + newPod.extra * Math.min(1, Math.max(0, 1 - age / newPod.periods));
   }

@@ -1,4 +1,6 @@
 // The replacement of one candidate: where its pods may go, and what is reported if they cannot.
+import { groupBy } from '../../snapshot/collections.js';
+import { workloadTitleOf } from '../../snapshot/owner.js';
 import { isUnhealthy } from '../fleet/health.js';
 import { isMigrating } from '../fleet/index.js';
 import type { ManagedNode } from '../fleet/nodes.js';
@@ -57,12 +59,7 @@ export function replaceOne(
       startReplacement(pass, move);
       return true;
     }
-    const diagnosis = new Diagnosis(pass, limitsWithout(pass, [managed]));
-    blockers = move.left.slice(0, 5).map((podInfo) => ({
-      kind: 'Pod',
-      name: podInfo.pod.name,
-      message: `${podInfo.pod.name} would fit nowhere: ${diagnosis.of(podInfo).message}`,
-    }));
+    blockers = homelessOf(pass, move, options);
     if (move.objection) blockers.push({ kind: 'NodePool', name: managed.pool, message: move.objection });
     const { wait } = move.proof;
     if (wait) blockers.push({ kind: 'NodePool', name: managed.pool, message: wait, isTransient: true });
@@ -73,6 +70,22 @@ export function replaceOne(
   }
   block(pass, managed, blockers);
   return false;
+}
+
+/** A status shows only the first of a node's blockers, and each takes time to find. A plan lists all. */
+const mostHomeless = 5;
+
+/** One blocker for each workload that has a pod with no place. */
+function homelessOf(view: DisruptionView, { nodes, left }: Move, { tiers }: MoveOptions): DrainBlocker[] {
+  const diagnosis = new Diagnosis(view, limitsWithout(view, nodes), tiers);
+  return [...groupBy(left, ({ pod }) => workloadTitleOf(pod))]
+    .slice(0, view.fleet.mode === 'forecast' ? Infinity : mostHomeless)
+    .map(([workload, [podInfo]]) => ({
+      kind: 'Pod',
+      name: podInfo!.pod.name,
+      workload,
+      message: `${workload} would fit nowhere: ${diagnosis.of(podInfo!).message}`,
+    }));
 }
 
 function removalOfCandidate({ candidates }: DisruptionView, managed: ManagedNode): Removal {

@@ -11,6 +11,8 @@ import { Waste } from './wasted-room.js';
 /** How many single nodes a pass tries: the most wasteful, and as many others in rotation. */
 const mostSingles = 16;
 const rotationMs = 60_000;
+/** A forecast's clock stands still, so no other turn comes. Before it ends, it tries up to so many. */
+const mostSinglesInForecast = 256;
 /**
  * A group is replaced as one, and drained at the pace of the budget. Old and new nodes are both paid for meanwhile,
  * so it is at most so many budgets. Packing its pods is most of the search's time, so those are capped too.
@@ -34,12 +36,16 @@ export function bestSaving(
     .sort((a, b) => b.rank - a.rank)
     .map(({ managed }) => managed);
   let best: Appraisal | undefined;
-  for (const nodes of groupsToTry(view, ranked, budgetLeft)) {
+  const improves = (nodes: readonly ManagedNode[]): boolean => {
     const toBeat = best ? best.gain + 1e-9 : 0;
-    if (trueCostOf(view.fleet, nodes) - payback.leastSavingOf(nodes) < toBeat) continue;
+    if (trueCostOf(view.fleet, nodes) - payback.leastSavingOf(nodes) < toBeat) return false;
     const appraisal = appraiser.of(nodes, { toBeat, budgetLeft });
     if (appraisal && !appraisal.objection) best = appraisal;
-  }
+    return appraisal !== undefined && best === appraisal;
+  };
+  groupsToTry(view, ranked, budgetLeft).forEach(improves);
+  if (!best && view.fleet.mode === 'forecast')
+    ranked.slice(mostSingles, mostSinglesInForecast).some((managed) => improves([managed]));
   if (!best) view.clock.wakeAt(payback.nextReviewAt);
   return best;
 }

@@ -21,6 +21,7 @@ export interface Fleet extends Surroundings {
   /** Since when the cluster has been watched, or zero. Nothing is known of the pods that left a node before. */
   readonly watchedSince: number;
   readonly searchesFrom: Snapshot['searchesFrom'];
+  readonly newlyUsed: Snapshot['newlyUsed'];
   /** By name, and in order of name. */
   readonly pools: ReadonlyMap<string, Pool>;
   /** Our own, in order of name. */
@@ -44,7 +45,7 @@ export interface FleetView {
 }
 
 export function readFleet(snapshot: Snapshot, mode: Mode): Fleet {
-  const { cluster, catalog, watchedSince = 0, searchesFrom } = snapshot;
+  const { cluster, catalog, watchedSince = 0, searchesFrom, newlyUsed } = snapshot;
   const pools = poolsOf(cluster, mode);
   const nodes = managedNodesOf(snapshot);
   const foreign = foreignNodesOf(cluster, pools);
@@ -66,6 +67,7 @@ export function readFleet(snapshot: Snapshot, mode: Mode): Fleet {
     catalog,
     watchedSince,
     searchesFrom,
+    newlyUsed,
     pools,
     nodes,
     foreign,

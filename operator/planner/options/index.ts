@@ -32,6 +32,12 @@ export class LaunchOptions {
     return this.where(`of ${pool}`, ({ poolRevision }) => poolRevision.pool === pool);
   }
 
+  zonesOf(pool: string): readonly string[] {
+    return this.cached(`zones of ${pool}`, () => [
+      ...new Set(this.list(this.ofPool(pool)).map(({ offering }) => offering.zone)),
+    ]);
+  }
+
   /** Caches a value across passes. It must depend on nothing but the options and `key`. */
   cached<T>(key: string, make: () => T): T {
     return memo(this.#cache, key, make) as T;

@@ -8,7 +8,7 @@ import type { Memory, Verdict } from '../../../crds/index.js';
 import { memo } from '../../snapshot/collections.js';
 import { compareText } from '../../snapshot/metadata.js';
 import type { CancelledDrain } from '../step.js';
-import type { Removal, Warning } from '../types.js';
+import type { PlanWarning, Removal, Warning } from '../types.js';
 import { Backoffs } from './backoffs.js';
 import type { Clock } from './clock.js';
 
@@ -135,7 +135,7 @@ export class Decisions implements DecisionsSoFar {
     this.#verdicts.set(pool, verdict);
   }
 
-  warn(object: string, reason: string, message: string): void {
+  warn(object: string, reason: PlanWarning['reason'], message: string): void {
     this.#warnings.push({ object, reason, message });
   }
 }

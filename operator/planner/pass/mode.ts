@@ -5,8 +5,8 @@
  * - `observe`: an operator that only watches. Nobody records revisions, so each pool's spec counts as recorded.
  * - `preview`: one step, for a command such as `status` or `explain`. Specs count as recorded, and every pending pod counts as
  *   refused by the scheduler.
- * - `forecast`: one of the steps of `poolwright plan`. It is a preview in which a roll's waits pass at once:
- *   settling, soaking, closed windows and moved pods hold nothing up.
+ * - `forecast`: one of the steps of `poolwright plan`. It is a preview in which waits pass at once: settling,
+ *   soaking, closed windows, young nodes, moved pods, a freeze and a pause by hand hold nothing up.
  */
 export type Mode = 'operate' | 'observe' | 'preview' | 'forecast';
 

@@ -4,6 +4,7 @@ import { offeringKey } from '../../../crds/index.js';
 import { groupBy, memo } from '../../snapshot/collections.js';
 import type { Pool } from '../fleet/pools.js';
 import { barredUntil, failedOfferings } from '../fleet/suspects.js';
+import type { OptionSet } from '../options/option-set.js';
 import type { Limits } from '../packing/limits.js';
 import { narrowing, type Narrowing, type Refusal } from '../scheduling/filters/refusal.js';
 import { explainOnNode, narrowingsOf } from '../scheduling/filters/index.js';
@@ -43,6 +44,8 @@ export class Diagnosis {
   constructor(
     private readonly view: SchedulingView,
     private readonly limits: Limits,
+    /** For a move, which may not use every revision that a pending pod may. */
+    private readonly tiers?: readonly OptionSet[],
   ) {}
 
   of(podInfo: PodInfo): Unschedulable {
@@ -113,12 +116,28 @@ export class Diagnosis {
         message: 'no offering meets its requirements and holds its DaemonSets',
         fix: 'widen its requirements',
       };
+    if (this.tiers) options = this.#ofOfferedRevisions(options, this.tiers);
     for (const narrow of [...narrowingsOf(podInfo), ...this.#supplyOf(pool)]) {
       const result = narrow(options);
       if ('reason' in result) return result;
       options = result;
     }
     return this.#amongPods(options, podInfo);
+  }
+
+  /** A pool that is sold out or backs off is in no tier. All of its options then stay, so that this is the reason given. */
+  #ofOfferedRevisions(
+    options: readonly LaunchOption[],
+    tiers: readonly OptionSet[],
+  ): readonly LaunchOption[] {
+    const { launchOptions } = this.view;
+    const offered = launchOptions.union(tiers);
+    const revisions = launchOptions.cached(
+      `revisions of ${offered.id}`,
+      () => new Set(launchOptions.list(offered).map(({ poolRevision }) => poolRevision.id)),
+    );
+    const kept = options.filter(({ poolRevision }) => revisions.has(poolRevision.id));
+    return kept.length > 0 ? kept : options;
   }
 
   #supplyOf(pool: Pool): Narrowing[] {

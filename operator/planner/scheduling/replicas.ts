@@ -1,12 +1,31 @@
 // Where a workload's replicas stand. It is exposed if the loss of one node, or of one zone, would take too much of it.
 import { labels } from '../../../crds/index.js';
-import { memo } from '../../snapshot/collections.js';
+import { groupBy, memo } from '../../snapshot/collections.js';
+import type { NodeRecord } from '../../snapshot/node.js';
 import type { PodRecord } from '../../snapshot/pod.js';
 import type { SchedulingState } from './index.js';
 import type { NodeInfo } from './node-info.js';
 
 /** A workload with more of its replicas than this on one node is exposed. */
 export const mostOnOneNode = (replicas: number): number => Math.ceil(replicas / 2);
+
+/**
+ * Whether the loss of one node or one zone would take too much of a workload: one node holds over half of its replicas,
+ * rounded up, or one zone holds all of them and their pools offer more.
+ */
+export function isExposed(
+  homes: readonly NodeRecord[],
+  zonesOf: (pool: string) => readonly string[],
+): boolean {
+  const half = mostOnOneNode(homes.length);
+  const byNode = groupBy(homes, ({ name }) => name);
+  if ([...byNode.values()].some((replicas) => replicas.length > half)) return true;
+  const zone = homes[0]?.labels[labels.zone];
+  return (
+    homes.every((node) => node.labels[labels.zone] === zone) &&
+    homes.some(({ pool = '' }) => zonesOf(pool).some((offered) => offered !== zone))
+  );
+}
 
 /** Pods that run to completion are no replicas: none stands in for another. */
 export const isReplica = (pod: PodRecord): boolean =>

@@ -1,13 +1,10 @@
 // Status tells people what a pass found, and changes nothing in the cluster. `pool-status.ts` reports on each pool,
 // `explain.ts` answers for one pod or node, and this file gathers the warnings that belong to no decision.
 import { safeToEvict } from '../../snapshot/protection.js';
-import { rolloutPolicyOf, type DisruptionView } from '../disruption/index.js';
-import type { Policy } from '../disruption/policy.js';
+import type { DisruptionView } from '../disruption/index.js';
 import type { FleetView } from '../fleet/index.js';
 import { jobsOn } from '../fleet/pods.js';
-import type { Pool } from '../fleet/pools.js';
 import type { Deciding } from '../pass/index.js';
-import { isUnderway } from '../rollout/index.js';
 import { warnOfKarpenterSelectors } from './karpenter-selectors.js';
 import { warnOfStoredRecords } from './stored-records.js';
 import { warnOfUnprovisionedVolumes, type Unprovisioned } from './unprovisioned-volumes.js';
@@ -15,7 +12,6 @@ import { warnOfUnprovisionedVolumes, type Unprovisioned } from './unprovisioned-
 export function addWarnings(pass: Deciding<DisruptionView>, unprovisioned: readonly Unprovisioned[]): void {
   warnOfMissingDaemonSets(pass);
   warnOfStrayNodes(pass);
-  warnOfAssumedWaits(pass);
   warnOfLongJobs(pass);
   warnOfUnprovisionedVolumes(pass, unprovisioned);
   warnOfStoredRecords(pass);
@@ -66,22 +62,4 @@ function warnOfLongJobs(pass: Deciding<DisruptionView>): void {
       `${name} ${isForecast ? 'goes only once' : 'has been cordoned for over a day, until'} ${job.name} has finished; to evict the pod, annotate it ${safeToEvict}=true`,
     );
   }
-}
-
-/** A forecast shows nodes going that in truth wait for a window, so it says until when. */
-function warnOfAssumedWaits({
-  fleet,
-  candidates,
-  budgets,
-  rollouts,
-  decisions,
-}: Deciding<DisruptionView>): void {
-  const warn = (pool: Pool, policy: Policy): void => {
-    const wait = budgets.assumedWait(pool, policy);
-    if (wait !== undefined) decisions.warn(`NodePool ${pool.name}`, 'WaitsForWindow', wait);
-  };
-  for (const pool of fleet.pools.values())
-    if (isUnderway(rollouts.get(pool.name)!.phase)) warn(pool, rolloutPolicyOf(pool));
-  for (const [managed, { policy }] of candidates.all)
-    if (managed.phase === 'open') warn(fleet.pools.get(managed.pool)!, policy);
 }

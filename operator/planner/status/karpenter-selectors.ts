@@ -9,6 +9,7 @@ import {
 import type { Cluster } from '../../snapshot/cluster.js';
 import type { Constraints } from '../../snapshot/constraints.js';
 import type { Load } from '../../snapshot/pod-index.js';
+import { workloadTitleOf } from '../../snapshot/owner.js';
 import type { PodRecord } from '../../snapshot/pod.js';
 import { describeRequirement, meets } from '../../snapshot/selectors.js';
 import { memo } from '../../snapshot/collections.js';
@@ -61,7 +62,7 @@ class AffectedPods {
   #note(pods: Iterable<PodRecord>): PodRecord[] {
     const found = [...pods].filter((pod) => pod.role === 'workload' && !pod.terminating && this.faultOf(pod));
     for (const pod of found) {
-      const workload = workloadOf(pod);
+      const workload = workloadTitleOf(pod);
       memo(this.#byWorkload, workload, () => new Set()).add(pod);
       if (pod.name < (this.#firsts.get(workload)?.name ?? '')) this.#firsts.set(workload, pod);
     }
@@ -70,7 +71,7 @@ class AffectedPods {
 
   #forget(pods: readonly PodRecord[]): void {
     for (const pod of pods) {
-      const workload = workloadOf(pod);
+      const workload = workloadTitleOf(pod);
       const alike = this.#byWorkload.get(workload)!;
       alike.delete(pod);
       if (alike.size === 0) this.#byWorkload.delete(workload);
@@ -103,15 +104,6 @@ function affectedPodsFor(catalog: Catalog, poolKeys: readonly string[]): Affecte
   const affected = new AffectedPods(poolKeys.join(), new Set([karpenterCapacityType, ...twins, ...poolKeys]));
   cache.set(catalog, affected);
   return affected;
-}
-
-/** As `Kind namespace/name`. A Deployment names each ReplicaSet after itself and the hash that the pods carry. */
-function workloadOf({ name, owner, labels: podLabels }: PodRecord): string {
-  if (owner === undefined) return `Pod ${name}`;
-  const suffix = `-${podLabels['pod-template-hash'] ?? ''}`;
-  return owner.startsWith('ReplicaSet/') && owner.endsWith(suffix)
-    ? `Deployment ${owner.slice('ReplicaSet/'.length, -suffix.length)}`
-    : owner.replace('/', ' ');
 }
 
 function faultIn(constraints: Constraints, carried: ReadonlySet<string>): string {

@@ -1,22 +1,6 @@
-import { labels } from '../../../crds/index.js';
-import { mostOnOneNode } from '../../planner/index.js';
-import { groupBy, memo } from '../../snapshot/collections.js';
+import { isExposed } from '../../planner/index.js';
+import { memo } from '../../snapshot/collections.js';
 import type { NodeRecord } from '../../snapshot/node.js';
-
-/**
- * Whether the loss of one node or one zone would take too much of a workload: one node holds over half of its replicas,
- * rounded up, or one zone holds all of them and their pools offer more.
- */
-function isExposed(homes: readonly NodeRecord[], zonesOf: (pool: string) => readonly string[]): boolean {
-  const half = mostOnOneNode(homes.length);
-  const byNode = groupBy(homes, ({ name }) => name);
-  if ([...byNode.values()].some((replicas) => replicas.length > half)) return true;
-  const zone = homes[0]?.labels[labels.zone];
-  return (
-    homes.every((node) => node.labels[labels.zone] === zone) &&
-    homes.some(({ pool = '' }) => zonesOf(pool).some((offered) => offered !== zone))
-  );
-}
 
 /** Which workloads are exposed, kept up to date as their replicas come and go. */
 export class Exposure {

@@ -9,7 +9,7 @@ import {
 } from '../../../crds/index.js';
 import type { DeepReadonly } from '../../../crds/kubernetes.js';
 import { launchRequest } from '../../controllers/nodeclaim/launch-request.js';
-import { chooseRevision, newestRevisionNumber, revisionName } from '../../controllers/nodepool/revisions.js';
+import { chooseRevision, newestRevisionNumber, revisionName } from '../../snapshot/revisions.js';
 import { type Action, clusterActions, recordActions } from '../../controllers/planning/actions.js';
 import * as change from '../../controllers/shared/node-changes.js';
 import { replacerOf, type Step } from '../../planner/index.js';

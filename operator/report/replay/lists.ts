@@ -1,6 +1,5 @@
 // The lists of names and messages that text and Markdown both show as lines.
 import type { Replay } from '../../replay/types.js';
-import { inert } from '../inert.js';
 import { dim, red, type Line } from '../lines.js';
 import { firstOf, warningLines } from '../sections.js';
 import { count, groupBy, some } from '../words.js';
@@ -11,8 +10,7 @@ export interface List {
   readonly lines: readonly Line[];
 }
 
-const list = (title: string, lines: readonly Line[]): List[] =>
-  lines.length > 0 ? [{ title, lines: lines.map(inert) }] : [];
+const list = (title: string, lines: readonly Line[]): List[] => (lines.length > 0 ? [{ title, lines }] : []);
 
 function undoneList(replay: Replay, which: UndoneList, title: string): List[] {
   const undone = undoneWork(replay, which);

@@ -1,5 +1,4 @@
 import type { Replay } from '../../replay/types.js';
-import { inert } from '../inert.js';
 import { bold, dim, green, paragraphs, red, table, type Line } from '../lines.js';
 import { firstOf, section } from '../sections.js';
 import { alertLists, warningLists, type List } from './lists.js';
@@ -41,9 +40,7 @@ function workloadLines(replay: Replay): Line[] {
   return firstOf(workloads, 'workload', (shown) =>
     table([
       [...workloadColumns.map(({ label }) => label), 'Workload'].map(dim),
-      ...shown.map(([each]) =>
-        inert([...workloadColumns.map((column) => cell(each, column)), each.workload]),
-      ),
+      ...shown.map(([each]) => [...workloadColumns.map((column) => cell(each, column)), each.workload]),
     ]),
   );
 }

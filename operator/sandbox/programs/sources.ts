@@ -54,7 +54,7 @@ const debianOnly = (name: string, file: string, more?: Partial<DebianSource>): S
 });
 const cni = (plugin: string): Source => debianOnly('containernetworking-plugins', `lib/cni/${plugin}`);
 
-/** The programs that the sandbox runs. */
+/** The programs that the sandbox runs, and kustomize for `-k`. */
 export const sources = {
   etcd: {
     conda: 'etcd',
@@ -85,6 +85,14 @@ export const sources = {
     env: { XTABLES_LIBDIR: 'xtables' },
   }),
   openssl: condaOnly('openssl'),
+  kustomize: {
+    conda: 'kustomize',
+    release(os, arch) {
+      const base = 'https://github.com/kubernetes-sigs/kustomize/releases/download/kustomize%2Fv5.7.1';
+      const url = `${base}/kustomize_v5.7.1_${os}_${arch}.tar.gz`;
+      return { url, checksumUrl: `${base}/checksums.txt`, member: 'kustomize' };
+    },
+  },
 } satisfies Record<string, Source>;
 
 export interface Program extends Source {

@@ -16,7 +16,7 @@ import { claimStatusSchema } from '../../../crds/node-claim.js';
 import { namespaceOf } from '../metadata.js';
 import { readNode, readNodeClaim } from '../node.js';
 import { readPool, readRevision, readTemplate, unreadableRevision } from '../pool.js';
-import { list, number, some, taintFields, text, texts } from './check.js';
+import { list, number, some, taintFields, text, textMap, texts } from './check.js';
 import { put, snapshotKind, storeByName } from './descriptor.js';
 import { putNode } from './devices.js';
 import { all, conditionFields } from './trim.js';
@@ -61,7 +61,8 @@ const withoutUserData = (template: { userData?: string }): unknown =>
 
 export const nodeTemplate = snapshotKind<NodeTemplate>({
   kind: NodeTemplate,
-  trim: { spec: withoutUserData, status: all('zones') },
+  trim: { spec: withoutUserData, status: all('zones', 'images') },
+  check: some({ status: some({ zones: texts, images: textMap }) }),
   read: storeByName((cluster) => cluster.templates, readTemplate),
 });
 

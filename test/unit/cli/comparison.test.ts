@@ -101,6 +101,7 @@ describe('the plan of a cluster that Karpenter runs', function () {
           zone: 'a',
           capacityType: 'spot',
           price: 0.1,
+          labels: {},
           pods: [],
         } as never,
       ],

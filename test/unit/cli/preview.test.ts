@@ -7,7 +7,7 @@ import { localCatalog } from '../../../operator/cloud/local/index.js';
 import type { Plan } from '../../../operator/planner/types.js';
 import { parseGate, violations } from '../../../operator/report/plan-gates.js';
 import { planSchema } from '../../../operator/report/plan-schema.js';
-import { remarks } from '../../../operator/report/plan-text.js';
+import { remarks } from '../../../operator/report/plan-headline.js';
 import { changesSomething } from '../../../operator/report/summary.js';
 import { SnapshotWriter } from '../../../operator/snapshot/file.js';
 import { afterPlan, now, only, pendingPod, pool, template } from '../../support/objects/index.js';
@@ -58,7 +58,10 @@ describe('the plan of a change', () => {
     ]);
     assert.deepEqual([result.remove[0]!.anyway, result.unschedulable[0]!.anyway], [undefined, true]);
     assert.deepEqual(result.cost, { before: 0.1, after: 0.2, withoutChange: 0.2 });
-    assert.equal(remarks(result)[1], 'Even without this change: 1 added, $146.00 a month.');
+    assert.equal(
+      remarks(result)[1],
+      "Even without this change: 1 node added, 1 pod unschedulable, today's cost of $73.00 a month becomes $146.00.",
+    );
     assert.deepEqual(failed(result, 'unschedulable', 'cost-increase', 'blocked', 'pool-removed'), []);
     assert.deepEqual(planSchema.parse(result), result);
   });

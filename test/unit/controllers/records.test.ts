@@ -4,7 +4,7 @@ import { launchRequest } from '../../../operator/controllers/nodeclaim/launch-re
 import { findStrays } from '../../../operator/controllers/nodeclaim/sweep.js';
 import { Launcher } from '../../../operator/controllers/planning/launcher.js';
 import { EventRecorder } from '../../../operator/controllers/planning/events.js';
-import { chooseRevision, expiredRevisions } from '../../../operator/controllers/nodepool/revisions.js';
+import { chooseRevision, expiredRevisions } from '../../../operator/snapshot/revisions.js';
 import { withDeparture } from '../../../operator/controllers/shared/records.js';
 import { ApiError, Pod } from '../../../operator/sdk/index.js';
 

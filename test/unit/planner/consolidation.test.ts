@@ -1,6 +1,6 @@
 import assert from 'node:assert/strict';
 import { localCatalog } from '../../../operator/cloud/local/catalog.js';
-import { explainNode, forecast } from '../../../operator/planner/index.js';
+import { explainNode, forecast, plan } from '../../../operator/planner/index.js';
 import { holding, snapshotOf } from '../../support/objects/holding.js';
 import {
   afterPlan,
@@ -128,13 +128,35 @@ describe('consolidation', () => {
 
   for (const [title, spec] of Object.entries({
     'under the policy WhenEmpty': { consolidation: { policy: 'WhenEmpty' } },
-    'before the node has the minimum age': { consolidation: { minNodeAge: '40d' } },
-    'while its pods have lately changed': { consolidation: { after: '40d', minNodeAge: '1s' } },
     'under a budget of none': { disruption: { budgets: [{ nodes: 0, reasons: ['Underutilized'] }] } },
-    'outside its window': { disruption: { windows: [{ schedule: '0 3 * * *', duration: '1h' }] } },
   })) {
     it(`leaves a node alone ${title}`, () => assert.deepEqual(moves(spec, oversized()), nothing));
   }
+
+  for (const [title, spec, wait] of [
+    [
+      'before the node has the minimum age',
+      { consolidation: { minNodeAge: '40d' } },
+      'WaitsForConsolidation',
+    ],
+    [
+      'while its pods have lately changed',
+      { consolidation: { after: '40d', minNodeAge: '1s' } },
+      'WaitsForConsolidation',
+    ],
+    [
+      'outside its window',
+      { disruption: { windows: [{ schedule: '0 3 * * *', duration: '1h' }] } },
+      'WaitsForWindow',
+    ],
+  ])
+    it(`leaves a node alone ${title}, while a forecast shows the move and its wait`, () => {
+      const snapshot = snapshotOf([template(), pool('general', spec), ...oversized()]);
+      const { launch, replace, drain } = plan(snapshot);
+      assert.deepEqual([...launch, ...replace, ...drain], []);
+      const { remove, warnings } = forecast(snapshot);
+      assert.deepEqual([remove[0].node, warnings.map(({ reason }) => reason)], ['big', [wait]]);
+    });
 
   it('leaves a pod that no controller would recreate', () => {
     const [node, first, second] = oversized();

@@ -62,6 +62,23 @@ describe('the forecast', () => {
     assert.equal(assertComesTrue(world, disk('30Gi'), smallPool('general', spec)).launch.length, 6);
   });
 
+  for (const [title, budget, blocked] of [
+    ['is blocked if a budget would keep the zone from emptying', { maxUnavailable: 1 }, 1],
+    ['goes ahead if all of its pods may go at once', { maxUnavailable: 2 }, 0],
+  ])
+    it(`comes true for dropping a zone of a hard spread, which ${title}`, () => {
+      const world = serving(3, {}, { spreadOver: labels.zone, budget });
+      const requirements = [
+        w.only(labels.instanceType, 'compute.small'),
+        w.only(labels.zone, 'local-a', 'local-b'),
+      ];
+      const plan = assertComesTrue(world, template(), smallPool('general', { requirements }));
+      assert.deepEqual(
+        [plan.remove.filter(({ blockedBy }) => blockedBy).length, world.ready('web')],
+        [blocked, 6],
+      );
+    });
+
   it('comes true for a change of instance type', () => {
     const pool = smallPool('general', { requirements: [w.only(labels.instanceType, 'general.medium')] });
     assert.equal(assertComesTrue(serving(4), template(), pool).launch.length, 2);
@@ -80,9 +97,29 @@ describe('the forecast', () => {
     assert.equal(assertComesTrue(serving(1), template(), pool).launch.length, 2);
   });
 
-  it('comes true under a pause, which it shows', () => {
-    const plan = assertComesTrue(serving(2).pause(), disk('30Gi'), smallPool());
-    assert.deepEqual([plan.launch, plan.pools[0].overrides], [[], ['the roll is paused by hand']]);
+  for (const [title, hold, lift, says] of [
+    ['a pause by hand', (world) => world.pause(), (world) => world.pause(false), /rollout resume general/],
+    ['a freeze', (world) => world.freeze(), (world) => world.freeze(false), /rollout unfreeze/],
+  ])
+    it(`looks past ${title}, and says what lifts it`, () => {
+      const world = hold(serving(2));
+      const held = foresee(world, [disk('30Gi'), smallPool()]);
+      assert.equal(held.pools[0].overrides.length, 1);
+      assert.deepEqual(
+        held.warnings.map(({ reason }) => reason),
+        ['WaitsForOverride'],
+      );
+      assert.match(held.warnings[0].message, says);
+      assert.deepEqual(held.launch, assertComesTrue(lift(world), disk('30Gi'), smallPool()).launch);
+    });
+
+  it('comes true under a pause that is committed', () => {
+    const plan = assertComesTrue(
+      serving(2),
+      disk('30Gi'),
+      smallPool('general', { rollout: { paused: true } }),
+    );
+    assert.deepEqual([plan.launch, plan.remove.length], [[], 2]);
   });
 
   it('looks past a closed window, and says when it opens', () => {

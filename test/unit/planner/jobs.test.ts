@@ -135,6 +135,9 @@ describe('a roll of a pool that runs only Jobs', () => {
 
   it('is planned to its end', () => {
     const plan = forecast(onlyJobs(hour).snapshot, { templates: [disk('30Gi')], pools: [smallPool()] });
-    assert.deepEqual([plan.launch.length, plan.remove.filter(({ wave }) => wave).length], [1, 3]);
+    assert.deepEqual(
+      [plan.launch.length, plan.remove.filter(({ wave, reason }) => wave && reason === 'Drifted').length],
+      [1, 3],
+    );
   });
 });

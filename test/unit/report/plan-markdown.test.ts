@@ -51,13 +51,27 @@ describe('a plan as a comment', () => {
   it('stays within the limit, keeping the summary, every section and closed fences', () => {
     const huge = saying('語'.repeat(500), 60);
     const single = planMarkdown(huge);
-    assert.match(single, /### Plan: [^]*Pools[^]*more lines[^]*Unschedulable[^]*Warnings[^]*<\/details>\n$/);
+    assert.match(single, /### Plan: [^]*Unschedulable[^]*Warnings[^]*Pools[^]*more lines[^]*<\/details>\n$/);
     const many = (length: number, each) =>
       mergedMarkdown(Array.from({ length }, (_, n) => ({ name: `c${n}`, plan: each })));
     for (const comment of [single, many(40, huge), many(2200, saying('x'))]) {
       assert.ok(Buffer.byteLength(comment) <= commentLimit);
       assert.doesNotMatch(outsideCode(comment), /語|`/);
     }
+  });
+
+  it('is no longer than a screen before its details, which hold what was cut', () => {
+    const crowded = saying('a rather long name '.repeat(8), 60);
+    const workloads = Array.from({ length: 200 }, (_, n) => ({
+      ...{ kind: 'Deployment', name: `shop/app-${n}`, replicas: 1, restarted: 1 },
+      ...{ pods: [], notes: ['SingleReplica', 'ToSpot'] },
+    }));
+    const comment = planMarkdown({ ...crowded, workloads });
+    const screen = comment.slice(0, comment.indexOf('<details>')).trimEnd().split('\n');
+    assert.ok(screen.length <= 40, `${screen.length} lines`);
+    assert.ok(screen.slice(screen.indexOf('```diff')).every((line) => line.length <= 110));
+    assert.match(screen.join('\n'), /200 workloads restarted[^]*SingleReplica: all of them[^]*ToSpot/);
+    assert.match(comment, /<summary>Workloads restarted<[^]*shop\/app-199/);
   });
 
   it('counts deleted pools in every headline, with or without a cluster', () => {
@@ -91,7 +105,7 @@ describe('a plan as a comment', () => {
     );
     assert.ok(
       comment.includes(
-        '| `production` | 0 | 0 | 0 | $730.00 → $1,460.00 (+$730.00) |  | 1 deleted pool |\n| `staging` |',
+        '| `production` | 0 | 0 | 0 | 0 | $730.00 → $1,460.00 (+$730.00) |  | 1 deleted pool |\n| `staging` |',
       ),
     );
     assert.deepEqual(comment.match(/^#### .*/gm), ['#### `production`']);

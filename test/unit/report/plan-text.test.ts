@@ -33,7 +33,7 @@ const removal = (node: string, parts: Partial<Removal> = {}): Removal => ({
 const text = (parts: Partial<Plan>, colour = false) => render(planLines(plan(parts)), { colour });
 
 describe('a plan as text', () => {
-  it('leads with the sum, then gives causes, waves and what stands in the way', () => {
+  it('leads with the sum, then gives workloads, risks, causes and waves, and last what would happen anyway', () => {
     const report = text({
       pools: [
         { name: 'batch', templateHash: 'b', change: 'Removed' },
@@ -41,6 +41,7 @@ describe('a plan as text', () => {
         {
           name: 'general',
           templateHash: 'g',
+          trial: { architectures: ['amd64'], canary: 1, soak: '5m' },
           changes: [
             { field: 'template.disks[0].size', before: '20Gi', after: '30Gi' },
             { field: 'template.userData', before: '', after: 'redacted:abc' },
@@ -48,8 +49,19 @@ describe('a plan as text', () => {
           ],
         },
       ],
+      workloads: [
+        {
+          kind: 'Deployment',
+          name: 'default/web',
+          replicas: 1,
+          restarted: 1,
+          pods: ['default/web'],
+          notes: ['SingleReplica'],
+        },
+      ],
       launch: [launch({ wave: 2, replaces: ['n1', 'n2'] }), launch({ reason: 'MinNodes', pods: [] })],
       remove: [
+        removal('c1', { pool: 'calm', reason: 'Empty', anyway: true }),
         removal('n1', { wave: 2 }),
         removal('n2', { wave: 2 }),
         removal('b1', { pool: 'batch', reason: 'PoolRemoved', message: 'its pool is deleted' }),
@@ -64,22 +76,15 @@ describe('a plan as text', () => {
     });
     assert.equal(
       report,
-      `Plan: 1 pool deleted. 2 nodes replaced by 1, 1 added, 1 removed, 1 blocked. Cost a month: $1,460.00 → $1,095.00 (-$365.00).
+      `Plan: 1 pool deleted. 1 workload restarted, 2 nodes replaced by 1, 1 added, 1 removed, 1 blocked. Cost a month: $1,460.00 → $1,095.00 (-$365.00).
+A blocked node keeps running with its pods, and its pool cannot finish the change.
+Even without this change: 1 node removed.
 
-Pools
-  - batch is deleted
-  ~ general rolls, because of
-      template.disks[0].size: 20Gi → 30Gi
-      template.userData: changed (not shown, as it may hold secrets)
-      pool.taints: (none) → team=a:NoSchedule
+Workloads restarted
+  ~ Deployment default/web  1 of 1 pod  SingleReplica
 
-Wave 1
-  + 1 × large  a  spot  $0.10/h  pool general, MinNodes
-  - b1  pool batch, PoolRemoved: its pool is deleted
-
-Wave 2
-  + 1 × large  a  spot  $0.10/h  pool general, for 1 pod
-  - n1, n2  pool general, Drifted
+Risks
+  ! SingleReplica: Deployment default/web (down until its only pod is Ready again)
 
 Blocked: 1 node
   ! n3 (Drifted)
@@ -92,6 +97,31 @@ Unschedulable: 1 pod
 Warnings
   ! Pod default/pinned (Pinned)
       its claim waits
+
+Pools
+  - batch is deleted
+  ~ general rolls, because of
+      template.disks[0].size: 20Gi → 30Gi
+      template.userData: changed (not shown, as it may hold secrets)
+      pool.taints: (none) → team=a:NoSchedule
+      A canary goes first: 1 new node must hold healthy pods for 5m on amd64, or no more pods move.
+
+Nodes
+  + 2 spot amd64 nodes in pool general: large; in a
+  - 2 nodes of pool general, Drifted
+  - 1 node of pool batch, PoolRemoved: its pool is deleted
+
+Wave 1
+  + 1 × large  a  spot  $0.10/h  pool general, MinNodes
+  - b1  pool batch, PoolRemoved: its pool is deleted
+
+Wave 2
+  + 1 × large  a  spot  $0.10/h  pool general, for 1 pod
+  - n1, n2  pool general, Drifted
+
+Even without this change
+  Wave 1
+    - c1  pool calm, Empty
 `,
     );
   });
@@ -127,7 +157,7 @@ Warnings
   });
 
   it('lets no name or message steer a terminal or start a line', () => {
-    const evil = 'x\u001b[2J\u009b\r\n::error::\u202e';
+    const evil = '##[error]x\u001b[2J\u009b\r\n::error::\u202e';
     const parts = {
       pools: [
         {
@@ -152,7 +182,7 @@ Warnings
     });
     for (const report of [text(parts), render(explanation, { colour: false })]) {
       assert.doesNotMatch(report.replaceAll('\n', ''), /[\p{Cc}\p{Bidi_Control}]/u);
-      assert.doesNotMatch(report, /^\s*::/m);
+      assert.doesNotMatch(report, /^\s*::|##\[/m);
       assert.ok(report.includes('x\\u001b[2J'));
     }
     assert.ok(!text(parts, true).includes('\u001b[2J'));

@@ -5,6 +5,7 @@ export const plan = (parts: Partial<Plan> = {}): Plan => ({
   apiVersion: 'poolwright.dev/v1',
   kind: 'Plan',
   pools: [],
+  workloads: [],
   launch: [],
   fits: [],
   remove: [],

@@ -53,9 +53,11 @@ export async function explain(subject: string, options: ExplainOptions): Promise
     throw new Error(`The ${options.snapshot ? 'snapshot' : 'cluster'} has ${missing}; ${next}`);
   }
 
-  if (options.snapshot && cluster.pools.size === 0)
-    warnings.push({ object: 'Pools', reason: 'NoPools', message: 'The snapshot holds none. Give --pools.' });
-  for (const { object, message } of warnings)
+  const noPools = { object: 'Pools', message: 'The snapshot holds none. Give --pools.' };
+  for (const { object, message } of [
+    ...warnings,
+    ...(options.snapshot && cluster.pools.size === 0 ? [noPools] : []),
+  ])
     print([[yellow('warning: '), `${object}: ${message}`]], process.stderr);
   if (options.output === 'json') printJson(explanation);
   else print(explanationLines(explanation));

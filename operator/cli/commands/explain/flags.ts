@@ -1,5 +1,5 @@
 import type { Command } from 'commander';
-import { argumentAfterSnapshots, examples, readsSnapshot } from '../../flags/common.js';
+import { argumentAfterList, examples, readsSnapshot } from '../../flags/common.js';
 import type { ExplainOptions } from './action.js';
 
 export function declareExplain(program: Command): void {
@@ -19,7 +19,7 @@ export function declareExplain(program: Command): void {
       ),
     )
     .action(async (given: string | undefined, options: ExplainOptions, command: Command) => {
-      const subject = given ?? argumentAfterSnapshots(command);
+      const subject = given ?? argumentAfterList(command);
       await (await import('./action.js')).explain(subject, options);
     });
 }

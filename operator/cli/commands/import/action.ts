@@ -1,7 +1,7 @@
 import { z } from 'zod';
-import { InputError, printable } from '../../../../gitops/load/index.js';
+import { InputError, kindsOf, printable, refuseOtherKinds } from '../../../../gitops/load/index.js';
 import { explainIssues, pathText, valueAt } from '../../../../gitops/load/issues.js';
-import { formatPlace, refuse } from '../../../../gitops/load/problem.js';
+import { formatPlace } from '../../../../gitops/load/problem.js';
 import type { Provider } from '../../../cloud/provider.js';
 import { convert, isConvertible, type Note } from '../../../karpenter/index.js';
 import { count } from '../../../report/words.js';
@@ -24,10 +24,11 @@ export async function importKarpenter(
   const found = await readAll(paths);
   const inputs = found.filter(({ object }) => isConvertible(object));
   if (inputs.length === 0)
-    refuse(
-      { file: paths.map(sourceName).join(', ') },
-      "holds none of Karpenter's NodePool, EC2NodeClass, Provisioner or AWSNodeTemplate",
-      'check the path',
+    refuseOtherKinds(
+      paths.map(sourceName).join(', '),
+      "none of Karpenter's NodePool, EC2NodeClass, Provisioner or AWSNodeTemplate",
+      kindsOf(found.map(({ object }) => object)),
+      'no other kind is converted, so give the files that hold those',
     );
   const { manifests, notes, faults } = convert(inputs, options);
   const problems = inputs.flatMap((input) => {

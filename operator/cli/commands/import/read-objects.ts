@@ -9,7 +9,7 @@ import {
   chartProblem,
   isChart,
   isKustomization,
-  kustomizationProblem,
+  kustomizationProblems,
 } from '../../../../gitops/load/unrendered.js';
 import { eachObject, isFields, type Fields, type Path } from '../../../../gitops/load/values.js';
 import { convertibleKinds, isConvertible } from '../../../karpenter/index.js';
@@ -42,8 +42,10 @@ export async function readAll(paths: readonly string[]): Promise<Found[]> {
     }
   });
   const theirs = found.filter(({ object }) => isConvertible(object)).map(({ file }) => file);
-  for (const { file, object } of found.filter(({ file }) => isKustomization(file)))
-    problems.push(...[kustomizationProblem(file, object, theirs) ?? []].flat());
+  const kustomizations = found.flatMap(({ file, object }) =>
+    isKustomization(file) ? [[file, object] as const] : [],
+  );
+  problems.push(...kustomizationProblems(new Map(kustomizations), theirs));
   if (problems.length > 0) throw new InputError(problems);
   return found;
 }

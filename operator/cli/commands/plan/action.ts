@@ -1,18 +1,20 @@
 import { kubeletProblems } from '../../../../gitops/load/index.js';
-import { refuse } from '../../../../gitops/load/problem.js';
+import type { PlanWarning } from '../../../planner/types.js';
 import { preview } from '../../../preview/index.js';
 import { red } from '../../../report/lines.js';
-import { needsCluster, violations, type Gate } from '../../../report/plan-gates.js';
+import { needOf, violations, type Gate } from '../../../report/plan-gates.js';
 import { planMarkdown } from '../../../report/plan-markdown.js';
 import { planLines } from '../../../report/plan-text.js';
 import { changesSomething } from '../../../report/summary.js';
 import { print, printJson } from '../../output.js';
 import { baseOf, type BaseOptions } from '../../read/base-options.js';
 import { readCatalog } from '../../read/catalog.js';
+import { refuseNoPools } from '../../read/no-pools.js';
 import { readPatched, readPatches } from '../../read/patches.js';
 import { checkStandardInput } from '../../read/paths.js';
 import { checkRemovals } from '../../read/removals.js';
 import { readSource, readNow, type SnapshotOptions } from '../../read/snapshot.js';
+import { withAwsStandIns } from '../../read/stand-ins.js';
 import { readWorkloads } from '../../read/workloads.js';
 
 export interface PlanOptions extends Omit<SnapshotOptions, 'output'>, BaseOptions {
@@ -36,9 +38,20 @@ export async function plan(path: string, options: PlanOptions): Promise<void> {
   // The small inputs come first, so that a typo is reported before a large cluster is read.
   const now = readNow(options.now);
   const patch = options.patches === undefined ? undefined : await readPatches(options.patches);
-  const proposal = await readPatched(path, patch, { check: kubeletProblems });
+  const kustomize = options.kustomize !== undefined;
+  const warnings: PlanWarning[] = [];
+  const proposal = await readPatched(path, patch, {
+    check: kubeletProblems,
+    amend: withAwsStandIns(warnings),
+    kustomize,
+  });
   const { base, warning, broken } = await baseOf(path, options, patch);
-  await checkRemovals(path, proposal, base && { manifests: base, isCommit: options.base !== undefined });
+  if (warning) warnings.push(warning);
+  await checkRemovals(
+    kustomize ? '-' : path,
+    proposal,
+    base && { manifests: base, isCommit: options.base !== undefined },
+  );
   const workloads = await readWorkloads(add);
   const catalog = options.catalog === undefined ? undefined : await readCatalog(options.catalog);
   const loaded = await readSource(options);
@@ -48,13 +61,15 @@ export async function plan(path: string, options: PlanOptions): Promise<void> {
   // Where there are pools, an empty folder is a change that deletes them. Elsewhere it is a wrong path.
   const known = proposal.pools.length + proposal.templates.length + (base?.pools.length ?? 0);
   if (known === 0 && (base || !loaded?.cluster.pools.size))
-    refuse({ file: path }, 'holds no NodePool or NodeTemplate of poolwright.dev/v1', 'check the path');
-  const blind = failOn.find((gate) => !loaded && (needsCluster(gate) ? add.length === 0 : !base));
+    refuseNoPools(path, 'NodePool or NodeTemplate', proposal);
+  const blind = failOn.find(
+    (gate) => !loaded && (needOf(gate) === 'cluster' ? add.length === 0 : needOf(gate) && !base),
+  );
   if (blind)
     throw new Error(`--fail-on ${blind.name} has no cluster to judge; give --snapshot or --kubeconfig`);
 
   const forecast = preview({ proposal, base, workloads, loaded, catalog, now });
-  const result = warning ? { ...forecast, warnings: [warning, ...forecast.warnings] } : forecast;
+  const result = { ...forecast, warnings: [...warnings, ...forecast.warnings] };
   const failures = violations(result, failOn);
   if (failures.length > 0) process.exitCode = 3;
   else if (options.detailedExitcode && changesSomething(result)) process.exitCode = 2;

@@ -1,14 +1,25 @@
 import { InvalidArgumentError, type Command } from 'commander';
-import { gateNames, parseGate, type Gate } from '../../../report/plan-gates.js';
-import { argumentAfterSnapshots, examples, pathHelp, readsSnapshot, takesBase } from '../../flags/common.js';
+import { nearest } from '../../../../gitops/load/suggest.js';
+import { allGateNames, gateNames, parseGate, type Gate } from '../../../report/plan-gates.js';
+import {
+  argumentAfterList,
+  examples,
+  pathOrOverlay,
+  readsSnapshot,
+  takesBase,
+  takesOverlay,
+} from '../../flags/common.js';
 import type { PlanOptions } from './action.js';
 
 function addGates(list: string, earlier: Gate[] = []): Gate[] {
   const gates = list.split(',').map((text) => {
     const gate = parseGate(text.trim());
     if (gate) return gate;
+    const meant = nearest(text.trim(), allGateNames);
     throw new InvalidArgumentError(
-      `Give ${gateNames.join(', ')}, cost-increase=DOLLARS or cost-increase=PERCENT%.`,
+      meant
+        ? `Did you mean ${meant}?`
+        : `Give ${gateNames.join(', ')}, cost-increase=DOLLARS, cost-increase=PERCENT%, or one note or warning, such as SingleReplica.`,
     );
   });
   return [...earlier, ...gates];
@@ -16,17 +27,16 @@ function addGates(list: string, earlier: Gate[] = []): Gate[] {
 
 export function declarePlan(program: Command): void {
   const plan = readsSnapshot(program.command('plan'), ['text', 'markdown', 'json']);
-  let lastList = '';
+  let lastList = 'snapshot';
   for (const flag of ['add', 'snapshot']) plan.on(`option:${flag}`, () => (lastList = flag));
-  takesBase(plan)
+  takesBase(takesOverlay(plan))
     .description('Show what applying templates and pools would do to the nodes')
-    .usage('<path> [options]')
-    .argument('[path]', pathHelp)
+    .usage('<path> | -k <dir> [options]')
     .option('--add <file...>', 'workloads that do not exist yet')
     .option('--detailed-exitcode', 'exit with 2 if something changes')
     .option(
       '--fail-on <list>',
-      `exit with 3 if the change causes any of ${gateNames.join(', ')}[=N[%]]`,
+      `exit with 3 if the change causes any of ${gateNames.join(', ')}, or the note or warning that is named; cost-increase takes =N or =N%`,
       addGates,
     )
     .addHelpText(
@@ -34,15 +44,12 @@ export function declarePlan(program: Command): void {
       examples(
         'plan pools/',
         'plan pools/ --base origin/main --snapshot cluster.json -o markdown',
+        'plan -k overlays/production --base origin/main --snapshot cluster.json',
         'plan pools/ --add release.yaml --fail-on unschedulable,cost-increase=10%',
       ),
     )
-    .action(
-      async (given: string | undefined, options: PlanOptions & { add?: string[] }, command: Command) => {
-        // Like --snapshot, --add takes every word after it.
-        const afterAdd = !given && lastList === 'add' && options.add?.[1] ? options.add.pop() : undefined;
-        const path = given ?? afterAdd ?? argumentAfterSnapshots(command);
-        await (await import('./action.js')).plan(path, options);
-      },
-    );
+    .action(async (given: string | undefined, options: PlanOptions, command: Command) => {
+      const path = pathOrOverlay(command, given, () => argumentAfterList(command, lastList));
+      await (await import('./action.js')).plan(path, options);
+    });
 }

@@ -1,8 +1,7 @@
 import { kubeletProblems, type Manifests } from '../../../../gitops/load/index.js';
-import { refuse } from '../../../../gitops/load/problem.js';
 import { localCatalog } from '../../../cloud/local/catalog.js';
 import { defaultCatalogWarning } from '../../../input/index.js';
-import type { Warning } from '../../../planner/types.js';
+import type { PlanWarning, Warning } from '../../../planner/types.js';
 import { bootWarnings, replayOf, type SideInput } from '../../../replay/index.js';
 import { replayHtml } from '../../../report/replay/html.js';
 import { replayMarkdown } from '../../../report/replay/markdown.js';
@@ -11,8 +10,10 @@ import { print, printJson } from '../../output.js';
 import { progressBar } from '../../progress-bar.js';
 import { baseOf, type BaseOptions } from '../../read/base-options.js';
 import { readCatalog } from '../../read/catalog.js';
+import { refuseNoPools } from '../../read/no-pools.js';
 import { readPatched, readPatches } from '../../read/patches.js';
-import { checkStandardInput, sourceName } from '../../read/paths.js';
+import { checkStandardInput } from '../../read/paths.js';
+import { withAwsStandIns } from '../../read/stand-ins.js';
 import { readTrace } from '../../read/trace.js';
 import { replaySides } from './threads.js';
 
@@ -36,22 +37,22 @@ export async function replay(path: string, options: ReplayOptions): Promise<void
     options.catalog,
   );
   const patch = options.patches === undefined ? undefined : await readPatches(options.patches);
-  const proposal = await readPatched(path, patch, { check: kubeletProblems });
-  if (proposal.pools.length === 0)
-    refuse({ file: sourceName(path) }, 'holds no NodePool of poolwright.dev/v1', 'check the path');
+  const incomplete: PlanWarning[] = [];
+  const proposal = await readPatched(path, patch, {
+    check: kubeletProblems,
+    amend: withAwsStandIns(incomplete),
+    kustomize: options.kustomize !== undefined,
+  });
+  if (proposal.pools.length === 0) refuseNoPools(path, 'NodePool', proposal);
   const { base, warning, broken } = await baseOf(path, options, patch);
   if (base?.pools.length === 0 && options.base === undefined)
-    refuse(
-      { file: sourceName(options.basePath ?? '') },
-      'holds no NodePool of poolwright.dev/v1',
-      'check the path',
-    );
+    refuseNoPools(options.basePath ?? '', 'NodePool', base);
   const catalog = options.catalog === undefined ? undefined : await readCatalog(options.catalog);
   const trace = await readTrace(options.trace);
 
   // The commit that adds the first pool, or repairs a broken one, has nothing to be compared with.
   const hasBase = Boolean(base?.pools.length);
-  const warnings: Warning[] = [...trace.warnings, ...(catalog ? [] : [defaultCatalogWarning])];
+  const warnings: Warning[] = [...incomplete, ...trace.warnings, ...(catalog ? [] : [defaultCatalogWarning])];
   if (options.base !== undefined && !hasBase) {
     const why = broken
       ? `It is not valid (${broken.message.split('\n')[0] ?? ''})`

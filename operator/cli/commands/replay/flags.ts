@@ -1,6 +1,6 @@
 import { InvalidArgumentError, Option, type Command } from 'commander';
 import { durationPattern, parseDuration } from '../../../../crds/duration.js';
-import { examples, output, pathHelp, takesBase } from '../../flags/common.js';
+import { examples, output, pathOrOverlay, takesBase, takesOverlay } from '../../flags/common.js';
 import type { ReplayOptions } from './action.js';
 
 const longestSeconds = 3600;
@@ -28,10 +28,9 @@ const whatIf = (flag: string, help: string, parse: (text: string) => number, byD
   new Option(flag, help).argParser(parse).default(parse(byDefault), byDefault);
 
 export function declareReplay(program: Command): void {
-  const replay = program
-    .command('replay')
+  const replay = takesOverlay(program.command('replay'))
     .description('Show what a recorded day or week would have cost with these templates and pools')
-    .argument('<path>', pathHelp)
+    .usage('<path> | -k <dir> [options]')
     .requiredOption('--trace <file>', 'the workloads over time, as `poolwright record` writes them');
   takesBase(replay)
     .option('--catalog <file>', 'instance types and prices, or a snapshot file that holds them')
@@ -47,7 +46,8 @@ export function declareReplay(program: Command): void {
         'replay pools/ --trace week.jsonl --catalog cluster.json --base origin/main -o html > replay.html',
       ),
     )
-    .action(async (path: string, options: ReplayOptions) =>
-      (await import('./action.js')).replay(path, options),
-    );
+    .action(async (given: string | undefined, options: ReplayOptions, command: Command) => {
+      const path = pathOrOverlay(command, given);
+      await (await import('./action.js')).replay(path, options);
+    });
 }

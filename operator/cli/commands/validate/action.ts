@@ -1,20 +1,23 @@
 import { relative, resolve } from 'node:path';
 import { InputError, type Problem } from '../../../../gitops/load/index.js';
-import { printable, refuse } from '../../../../gitops/load/problem.js';
+import { printable } from '../../../../gitops/load/problem.js';
 import type { Provider } from '../../../cloud/provider.js';
 import { requirementProblems, templateProblems } from '../../../input/index.js';
 import { dim, green } from '../../../report/lines.js';
 import { count } from '../../../report/words.js';
 import { print } from '../../output.js';
 import { readCatalog } from '../../read/catalog.js';
+import { refuseNoPools } from '../../read/no-pools.js';
 import { readPatched, readPatches } from '../../read/patches.js';
-import { checkStandardInput, sourceName } from '../../read/paths.js';
+import { checkStandardInput } from '../../read/paths.js';
 import { checkRemovals } from '../../read/removals.js';
 import { loadTemplateChecks } from '../../template-checks.js';
 
 export interface ValidateOptions {
   readonly catalog?: string;
   readonly patches?: string;
+  /** Set if the path is an overlay. */
+  readonly kustomize?: string;
 }
 
 export async function validate(
@@ -27,20 +30,18 @@ export async function validate(
     const catalog = options.catalog === undefined ? undefined : await readCatalog(options.catalog);
     const patch = options.patches === undefined ? undefined : await readPatches(options.patches);
     const checks = await loadTemplateChecks(providers);
+    const kustomize = options.kustomize !== undefined;
     const manifests = await readPatched(path, patch, {
+      kustomize,
       check: (manifests) => [
         ...requirementProblems(manifests, catalog),
         ...templateProblems(manifests, checks),
       ],
     });
-    await checkRemovals(path, manifests);
+    await checkRemovals(kustomize ? '-' : path, manifests);
     const { templates, pools, sources } = manifests;
     if (templates.length + pools.length + sources.length === 0)
-      refuse(
-        { file: sourceName(path) },
-        'holds no NodePool, NodeTemplate or GitSource of poolwright.dev/v1',
-        'check the path',
-      );
+      refuseNoPools(path, 'NodePool, NodeTemplate or GitSource', manifests);
     const found = [count(templates.length, 'template'), count(pools.length, 'pool')];
     if (sources.length > 0) found.push(count(sources.length, 'Git source'));
     const unchecked =
@@ -65,7 +66,7 @@ export function annotations(problems: readonly Problem[], workspace: string): st
     const path = data(relative(workspace, resolve(file)))
       .replaceAll(':', '%3A')
       .replaceAll(',', '%2C');
-    const place = file === '<stdin>' ? '' : ` file=${path}${line ? `,line=${line},col=${column ?? 1}` : ''}`;
+    const place = /^<.*>$/.test(file) ? '' : ` file=${path}${line ? `,line=${line},col=${column ?? 1}` : ''}`;
     return `::error${place}::${data(`${cause}; ${fix}`)}\n`;
   });
   const rest = problems.length - lines.length;

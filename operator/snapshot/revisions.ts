@@ -1,7 +1,8 @@
-// Which revision a pool's committed spec calls for, and which old ones can go. Pure.
-import { byKey, digest } from '../../../crds/index.js';
-import type { Images } from '../../cloud/cloud.js';
-import type { Revision } from '../../snapshot/pool.js';
+// Which revision a pool's committed spec calls for, and which old ones can go. The operator and a forecast both ask here.
+import { blueprintChanges, byKey, digest, type FieldChange } from '../../crds/index.js';
+import type { Revision } from './pool.js';
+
+type Images = Revision['images'];
 
 const revisionsKept = 10;
 
@@ -47,4 +48,13 @@ export function expiredRevisions(
   return all
     .slice(revisionsKept)
     .filter((it) => it !== lastGood && !inUse.has(it.name) && !inUse.has(it.storedHash));
+}
+
+/** The hashed fields that differ, and the images where both are known. */
+export function changesBetween(before: Revision, after: Revision): FieldChange[] {
+  const areKnown = [before, after].every(({ images }) => Object.keys(images).length > 0);
+  const images = Object.keys(areKnown ? { ...before.images, ...after.images } : {})
+    .map((arch) => ({ field: `images.${arch}`, before: before.images[arch], after: after.images[arch] }))
+    .filter((change) => change.before !== change.after);
+  return [...blueprintChanges(before.blueprint, after.blueprint), ...images];
 }

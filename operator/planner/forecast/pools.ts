@@ -1,0 +1,106 @@
+// What a merge makes of each pool, and what a reviewer could not tell from the diff in Git.
+import { amountsOf, describeAmount, type FieldChange } from '../../../crds/index.js';
+import type { Cluster } from '../../snapshot/cluster.js';
+import { sum } from '../../snapshot/collections.js';
+import type { Revision } from '../../snapshot/pool.js';
+import { changesBetween, sameImages } from '../../snapshot/revisions.js';
+import { capacityOf } from '../fleet/expected.js';
+import type { Fleet } from '../fleet/index.js';
+import { isHalted, overridesOf, poolsOf, type Pool } from '../fleet/pools.js';
+import type { PlannedPool, PlanWarning } from '../types.js';
+import { todaysImages } from './merge.js';
+
+/** What the pool's nodes run once nothing more is committed. After an undo or a halt, that is not what Git has. */
+const settledOn = (pool: Pool): Revision | undefined => (isHalted(pool) && pool.lastGood) || pool.target;
+
+/** A changed `image` says more than the ids that follow from it. */
+function changesOf(before: Revision, after: Revision): FieldChange[] {
+  const all = changesBetween(before, after);
+  const isNamed = all.some(({ field }) => field.startsWith('template.image.'));
+  return all.filter(({ field }) => !isNamed || !field.startsWith('images.'));
+}
+
+/** `before` is the cluster without the merge, and `fleet` the one with it, before any step. */
+export function describePools(
+  before: Cluster,
+  fleet: Fleet,
+): { pools: PlannedPool[]; warnings: PlanWarning[] } {
+  const old = poolsOf(before, 'preview');
+  const running = new Set([...before.nodes.values()].map(({ pool }) => pool));
+  const all = [...fleet.pools.values()];
+  const isAdded = ({ name }: Pool): boolean => !old.has(name) && !running.has(name);
+  const pools = all.map((pool): PlannedPool => {
+    const was = old.get(pool.name);
+    const [from, to] = [was && settledOn(was), pool.revisions[0]];
+    const isSame = was?.revisions[0]?.name === to?.name;
+    const overrides = overridesOf(pool, fleet.cluster);
+    return {
+      name: pool.name,
+      templateHash: pool.committed?.hash ?? '',
+      ...(from && to && !pool.deleting && { changes: isSame ? [] : changesOf(from, to) }),
+      ...(pool.deleting ? { change: 'Removed' } : isAdded(pool) && { change: 'Added' }),
+      ...(overrides.length > 0 && { overrides }),
+    };
+  });
+  const deleted = all.flatMap((pool) => (pool.deleting ? (old.get(pool.name) ?? []) : []));
+  const warnings = all.flatMap((pool) => {
+    if (pool.deleting) return [];
+    // A new pool may be a deleted one under another name.
+    const predecessors = isAdded(pool) ? deleted : [old.get(pool.name) ?? []].flat();
+    const found = [
+      ...predecessors.flatMap((was) => returningChanges(was, pool)),
+      ...newerImage(fleet, pool),
+      ...exceededLimits(fleet, pool),
+    ];
+    return found.map((warning) => ({ object: `NodePool ${pool.name}`, ...warning }));
+  });
+  return { pools, warnings };
+}
+
+type Finding = Omit<PlanWarning, 'object'>;
+
+/** Git still holds a change that was undone or has failed, so the next revision has it too, unless that is taken out. */
+function returningChanges(was: Pool, pool: Pool): Finding[] {
+  const [good, bad, next] = [settledOn(was), was.revisions[0], pool.revisions[0]];
+  if (!(was.undo ?? was.failure) || !good || !bad || !next || [good.name, bad.name].includes(next.name))
+    return [];
+  const changedAgain = changesBetween(bad, next).map(({ field }) => field);
+  const hasOtherImage = changedAgain.some((field) => field.startsWith('template.image.'));
+  const returning = changesOf(good, bad)
+    .map(({ field }) => field)
+    .filter((field) => !changedAgain.includes(field) && !(hasOtherImage && field.startsWith('images.')))
+    .join(', ');
+  if (!was.undo) {
+    const message = `this change tries ${returning} again, which halted the roll of ${was.name}, as ${was.failure!.message}; revert that, unless this is its cure`;
+    return returning ? [{ reason: 'FailedChangeReturns', message }] : [];
+  }
+  const lifts = `this change lifts the undo of ${was.name}`;
+  if (returning)
+    return [
+      {
+        reason: 'UndoLifted',
+        message: `${lifts}, so what was undone rolls out again: ${returning}; to keep it out, revert it in this change`,
+      },
+    ];
+  return was.name === pool.name
+    ? [{ reason: 'UndoLifted', message: `${lifts}; nothing that was undone comes back` }]
+    : [];
+}
+
+function newerImage({ cluster }: Fleet, pool: Pool): Finding[] {
+  const template = cluster.templates.get(pool.spec.templateRef.name);
+  const [newest] = pool.revisions;
+  const images = template?.spec && newest && todaysImages(pool, template, newest);
+  if (!images || sameImages(images, newest.images)) return [];
+  const message = `its template now resolves to a newer image, which the pool takes with its next roll, or at once with rollout.followImage`;
+  return [{ reason: 'NewerImage', message }];
+}
+
+function exceededLimits(fleet: Fleet, pool: Pool): Finding[] {
+  return Object.entries(amountsOf(pool.spec.limits)).flatMap(([resource, limit]): Finding[] => {
+    const used = sum(fleet.nodesOf(pool), (managed) => capacityOf(fleet, managed)[resource] ?? 0);
+    if (used <= limit) return [];
+    const message = `its limit of ${resource} is ${describeAmount(resource, limit)}, and it has ${describeAmount(resource, used)}; no node is removed for that, but pending pods get no new node from it until it has shrunk below the limit`;
+    return [{ reason: 'LimitBelowUse', message }];
+  });
+}
