@@ -49,11 +49,13 @@ export {
 } from './quantity.js';
 export * from './records.js';
 export * from './stored.js';
+export { cycleThrough } from './rollout-order.js';
 export { nextStart } from './schedule.js';
 export {
   blueprintChanges,
   blueprintOf,
   byKey,
+  changesAcrossClusters,
   digest,
   isOtherHashVersion,
   redact,
@@ -61,6 +63,7 @@ export {
   type Blueprint,
   type FieldChange,
 } from './template-hash.js';
+export { skewFault } from './version-skew.js';
 export { GitSource, NodeClaim, NodePool, NodeTemplate };
 
 /** Every resource that the operator defines. */

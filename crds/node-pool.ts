@@ -103,6 +103,23 @@ const poolLabels = z
   })
   .default({});
 
+const analysis = z
+  .strictObject({
+    name: labelValue.min(1).describe('What status and verdicts call it.'),
+    query: z
+      .string()
+      .min(1)
+      .max(4096)
+      .describe(
+        "PromQL. `$nodes` stands for a regular expression that matches the names of the trial's nodes.",
+      ),
+    min: z.number().optional().describe('The lowest value that passes.'),
+    max: z.number().optional().describe('The highest value that passes.'),
+  })
+  .refine(({ min, max }) => (min ?? max) !== undefined, 'nothing could fail it; give min, max or both')
+  .refine(({ min = -Infinity, max = Infinity }) => min <= max, 'nothing could pass it, as min is above max')
+  .meta(cel(['has(self.min) || has(self.max)', 'give min, max or both']));
+
 const rollout = z.strictObject({
   settle: duration
     .default('30s')
@@ -128,6 +145,19 @@ const rollout = z.strictObject({
     .default('1h')
     .describe('How long a roll that is free to run may make no progress before the pool is Stalled.'),
   paused: z.boolean().default(false).describe('Whether to start no further replacement of outdated nodes.'),
+  after: z
+    .array(objectName)
+    .max(20)
+    .optional()
+    .describe('Pools that must have proved the same template before this one takes it.'),
+  analysis: z
+    .array(analysis)
+    .max(10)
+    .refine((all) => new Set(all.map(({ name }) => name)).size === all.length, 'two share a name; rename one')
+    .optional()
+    .describe(
+      'Prometheus queries that must pass before a revision is proved. They need `run --prometheus-url`.',
+    ),
 });
 
 const consolidation = z.strictObject({

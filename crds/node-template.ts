@@ -1,6 +1,6 @@
 import { z } from 'zod';
 import { defineResource, type ObjectOf } from '../operator/sdk/resource.js';
-import { cel, labelKey, labelValue, quantity, resourceList } from './fields.js';
+import { cel, duration, labelKey, labelValue, quantity, resourceList } from './fields.js';
 import { group } from './names.js';
 import { quantityPattern } from './quantity.js';
 
@@ -13,10 +13,28 @@ const image = z.strictObject({
     .describe(
       'A release, or `latest`. A revision keeps the images that it first resolved to; see `rollout.followImage`.',
     ),
+  kubernetesVersion: z
+    .string()
+    .regex(/^1\.[1-9][0-9]{0,2}$/, 'expected a minor version such as "1.34"')
+    .optional()
+    .describe(
+      "The minor version of the kubelet, so that an upgrade of the nodes is a commit. The cluster's, if absent.",
+    ),
+  minAge: duration.optional().meta({
+    hashed: false,
+    description: 'How long ago the operator must have first seen a newer image, before a pool takes it.',
+  }),
   ids: z
     .strictObject({
       amd64: z.string().min(1).max(255).optional().describe('The image for amd64 machines.'),
       arm64: z.string().min(1).max(255).optional().describe('The image for arm64 machines.'),
+      'amd64-nvidia': z
+        .string()
+        .min(1)
+        .max(255)
+        .optional()
+        .describe('On AWS, takes the place of `amd64` on machines with an NVIDIA GPU.'),
+      'arm64-nvidia': z.string().min(1).max(255).optional().describe('The same, for `arm64`.'),
     })
     .optional()
     .describe('Exact images, in place of `version`. An architecture without one is not launched.'),
@@ -32,7 +50,12 @@ const disk = z.strictObject({
   iops: z.int().min(1).optional().describe('Provisioned operations a second.'),
   throughput: z.int().min(1).optional().describe('Provisioned MiB a second.'),
   encrypted: z.boolean().default(true).describe('Whether the disk is encrypted.'),
-  kmsKeyID: z.string().min(1).max(2048).optional().describe('The key to encrypt with.'),
+  kmsKeyID: z
+    .string()
+    .min(1)
+    .max(2048)
+    .optional()
+    .meta({ perCluster: true, description: 'The key to encrypt with.' }),
   ephemeral: z
     .boolean()
     .default(false)
@@ -75,7 +98,7 @@ const kubelet = z.strictObject({
     .array(z.string().min(1).max(45))
     .max(3)
     .default([])
-    .describe('DNS server addresses for pods.'),
+    .meta({ perCluster: true, description: 'DNS server addresses for pods.' }),
   kubeReserved: reservation
     .prefault({})
     .describe("Room for Kubernetes' own daemons, in place of the catalog's figures."),
@@ -107,9 +130,21 @@ const selectors = z
   .max(30);
 
 const aws = z.strictObject({
-  instanceProfile: z.string().min(1).max(128).describe("The name of the nodes' IAM instance profile."),
-  subnets: selectors.meta({ set: true, description: 'Where machines go. Only their zones are used.' }),
-  securityGroups: selectors.meta({ set: true, description: 'A machine joins every group that is selected.' }),
+  instanceProfile: z
+    .string()
+    .min(1)
+    .max(128)
+    .meta({ perCluster: true, description: "The name of the nodes' IAM instance profile." }),
+  subnets: selectors.meta({
+    set: true,
+    perCluster: true,
+    description: 'Where machines go. Only their zones are used.',
+  }),
+  securityGroups: selectors.meta({
+    set: true,
+    perCluster: true,
+    description: 'A machine joins every group that is selected.',
+  }),
   metadataOptions: z
     .strictObject({
       httpTokens: z.enum(['required', 'optional']).default('required').describe('`required` is IMDSv2 only.'),
@@ -210,6 +245,12 @@ export const NodeTemplate = defineResource({
       .record(z.string(), z.string())
       .optional()
       .describe('What the image resolves to today, by architecture and GPU variant.'),
+    imageHistory: z
+      .array(z.object({ source: z.string(), images: z.record(z.string(), z.string()), since: z.string() }))
+      .optional()
+      .describe(
+        'What it has resolved to lately, oldest first, and since when. `image.minAge` counts from that.',
+      ),
     subnets: z.array(z.string()).optional().describe('The subnets that are selected today.'),
     securityGroups: z.array(z.string()).optional().describe('The security groups that are selected today.'),
     zones: z.array(z.string()).optional().describe('The zones of those subnets. Pools launch in no other.'),

@@ -108,6 +108,19 @@ export type Incident = z.output<typeof incident>;
 const baseline = z.object({ ready: z.int(), restarts: z.int(), isUnsteady: z.boolean(), at: z.number() });
 export type Baseline = z.output<typeof baseline>;
 
+/** How one query of `rollout.analysis` has fared in a trial. */
+const analysisRecord = z.object({
+  /** Of the query and its bounds. */
+  digest: z.string(),
+  /** These three are of the latest answer. */
+  result: z.enum(['Passed', 'Breached', 'Inconclusive']),
+  message: z.string(),
+  at: z.number(),
+  /** How often it has gone out of bounds, and when the last time began and was last seen. */
+  breaches: z.object({ count: z.int(), since: z.number(), at: z.number() }).optional(),
+});
+export type AnalysisRecord = z.output<typeof analysisRecord>;
+
 const trial = evidence.omit({ seen: true }).extend({
   /** Running pods have been moved onto it, or a node was launched for that. */
   hasCanary: z.boolean(),
@@ -116,6 +129,8 @@ const trial = evidence.omit({ seen: true }).extend({
   /** By workload. */
   before: z.record(z.string(), baseline),
   incidents: z.array(incident),
+  /** By the name of the query. */
+  analysis: z.record(z.string(), analysisRecord).optional(),
 });
 export type TrialRecord = z.output<typeof trial>;
 

@@ -11,6 +11,7 @@ export interface Field {
   readonly quantity: boolean;
   readonly set: boolean;
   readonly secret: boolean;
+  readonly perCluster: boolean;
 }
 
 const fields = new WeakMap<z.ZodType, Field>();
@@ -38,6 +39,7 @@ export function fieldOf(outer: z.ZodType): Field {
     quantity: meta.quantity === true,
     set: meta.set === true,
     secret: meta.secret === true,
+    perCluster: meta.perCluster === true,
   };
   fields.set(outer, field);
   return field;

@@ -3,7 +3,7 @@ import type { z } from 'zod';
 import { NodePool, type PoolSpec } from './node-pool.js';
 import { NodeTemplate, type TemplateSpec } from './node-template.js';
 import { parseQuantity, type Quantity } from './quantity.js';
-import { elementOf, fieldOf, membersOf } from './schema-walk.js';
+import { elementOf, fieldOf, membersOf, type Field } from './schema-walk.js';
 
 /**
  * Leads every hash. A new field needs no new version, since a default is hashed as an absent value;
@@ -83,6 +83,10 @@ export interface FieldChange {
   readonly after?: unknown;
 }
 
+/** The hashed fields in which the templates of two clusters differ, besides those that always do. */
+export const changesAcrossClusters = (before: TemplateSpec, after: TemplateSpec): FieldChange[] =>
+  changes(NodeTemplate.spec, before, after, 'template', ({ perCluster }) => !perCluster);
+
 /** The hashed fields that differ: empty exactly when the hashes are equal. */
 export function blueprintChanges(before: Blueprint, after: Blueprint): FieldChange[] {
   return [
@@ -91,9 +95,16 @@ export function blueprintChanges(before: Blueprint, after: Blueprint): FieldChan
   ];
 }
 
-function changes(outer: z.ZodType, before: unknown, after: unknown, field: string): FieldChange[] {
+function changes(
+  outer: z.ZodType,
+  before: unknown,
+  after: unknown,
+  field: string,
+  counts: (field: Field) => boolean = () => true,
+): FieldChange[] {
   const { schema, hashed, set, secret } = fieldOf(outer);
-  if (!hashed || same(canonical(outer, before), canonical(outer, after))) return [];
+  if (!hashed || !counts(fieldOf(outer)) || same(canonical(outer, before), canonical(outer, after)))
+    return [];
   if (secret) return [{ field, before: redact(before as string), after: redact(after as string) }];
   if (set || typeof before !== 'object' || typeof after !== 'object') return [{ field, before, after }];
   const [old, next] = [before, after] as [Record<string, unknown>, Record<string, unknown>];
@@ -109,6 +120,7 @@ function changes(outer: z.ZodType, before: unknown, after: unknown, field: strin
       own(old, key),
       own(next, key),
       Array.isArray(before) ? `${field}[${key}]` : `${field}.${key}`,
+      counts,
     ),
   );
 }

@@ -9,6 +9,8 @@ clusterName: local
 observe: false
 # Launches only for pending pods with these labels, such as `team=web`. Default: all.
 podSelector: ''
+# Answers the queries of rollout.analysis, such as `http://prometheus.monitoring:9090`.
+prometheusUrl: ''
 
 image:
   repository: poolwright

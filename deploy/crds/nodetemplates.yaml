@@ -63,6 +63,15 @@ spec:
                       description: A release, or `latest`. A revision keeps the images that it first resolved to; see `rollout.followImage`.
                       type: string
                       pattern: ^[A-Za-z0-9][-A-Za-z0-9._]{0,62}$
+                    kubernetesVersion:
+                      description: The minor version of the kubelet, so that an upgrade of the nodes is a commit. The cluster's, if absent.
+                      type: string
+                      pattern: ^1\.[1-9][0-9]{0,2}$
+                    minAge:
+                      description: How long ago the operator must have first seen a newer image, before a pool takes it.
+                      type: string
+                      maxLength: 80
+                      pattern: ^(0|([0-9]{1,9}(\.[0-9]{1,3})?(ms|s|m|h|d)){1,5})$
                     ids:
                       description: Exact images, in place of `version`. An architecture without one is not launched.
                       type: object
@@ -74,6 +83,16 @@ spec:
                           maxLength: 255
                         arm64:
                           description: The image for arm64 machines.
+                          type: string
+                          minLength: 1
+                          maxLength: 255
+                        amd64-nvidia:
+                          description: On AWS, takes the place of `amd64` on machines with an NVIDIA GPU.
+                          type: string
+                          minLength: 1
+                          maxLength: 255
+                        arm64-nvidia:
+                          description: The same, for `arm64`.
                           type: string
                           minLength: 1
                           maxLength: 255
@@ -333,6 +352,24 @@ spec:
                   type: object
                   additionalProperties:
                     type: string
+                imageHistory:
+                  description: What it has resolved to lately, oldest first, and since when. `image.minAge` counts from that.
+                  type: array
+                  items:
+                    type: object
+                    required:
+                      - source
+                      - images
+                      - since
+                    properties:
+                      source:
+                        type: string
+                      images:
+                        type: object
+                        additionalProperties:
+                          type: string
+                      since:
+                        type: string
                 subnets:
                   description: The subnets that are selected today.
                   type: array

@@ -1,3 +1,4 @@
+import { isUtf8 } from 'node:buffer';
 import { refuse } from './problem.js';
 
 function encodingOf([a, b, c, d]: Uint8Array): string {
@@ -17,6 +18,14 @@ export function decode(file: string, bytes: Uint8Array): string {
   const text = encoding === 'binary' ? '\0' : new TextDecoder(encoding).decode(bytes);
   if (text.includes('\0')) refuse({ file }, 'not UTF-8 or UTF-16 text', 'save it as YAML or JSON in UTF-8');
   return text;
+}
+
+/** The file's text with nothing lost, and the way back to its bytes. Bytes that are not UTF-8 stand for themselves. */
+export function editable(bytes: Buffer): { text: string; encode: (text: string) => Buffer } {
+  const declared = encodingOf(bytes);
+  const encoding = declared === 'utf-8' ? (isUtf8(bytes) ? 'utf8' : 'latin1') : 'utf16le';
+  const inOrder = (some: Buffer): Buffer => (declared === 'utf-16be' ? Buffer.from(some).swap16() : some);
+  return { text: inOrder(bytes).toString(encoding), encode: (text) => inOrder(Buffer.from(text, encoding)) };
 }
 
 /** Makes every line end in LF, and drops the byte-order marks that joining files leaves at line starts. */

@@ -1,7 +1,13 @@
 import { addGitSync } from '../../gitops/index.js';
 import { localCatalog, LocalCloud } from '../cloud/local/index.js';
 import type { Connection } from '../cloud/provider.js';
-import { addControllers, addObserver, type ObserverOptions, type PodSelector } from '../controllers/index.js';
+import {
+  addControllers,
+  addObserver,
+  prometheusAt,
+  type ObserverOptions,
+  type PodSelector,
+} from '../controllers/index.js';
 import { Operator, type Client, type Logger, type OperatorOptions } from '../sdk/index.js';
 
 export interface OperatorSettings extends Pick<
@@ -23,6 +29,7 @@ export interface OperatorSettings extends Pick<
   readonly repairPinnedVolumes?: boolean;
   readonly handOver?: boolean;
   readonly podSelector?: PodSelector;
+  readonly prometheusUrl?: URL;
 }
 
 export type ObserverSettings = Omit<ObserverOptions, 'builtInCatalog'> &
@@ -60,6 +67,7 @@ export function createOperator(settings: OperatorSettings): Operator {
     repairPinnedVolumes,
     handOver: settings.handOver,
     podSelector: settings.podSelector,
+    prometheus: settings.prometheusUrl && prometheusAt(settings.prometheusUrl),
   });
   return operator;
 }

@@ -13,6 +13,7 @@ import { declareImport } from './commands/import/flags.js';
 import { declareMergePlans } from './commands/merge-plans/flags.js';
 import { declareNode } from './commands/node/flags.js';
 import { declarePlan } from './commands/plan/flags.js';
+import { declarePromote } from './commands/promote/flags.js';
 import { declareRecord } from './commands/record/flags.js';
 import { declareRelease } from './commands/release/flags.js';
 import { declareReplay } from './commands/replay/flags.js';
@@ -42,6 +43,7 @@ export function createProgram(providers: readonly Provider[] = builtIn): Command
   declareReplay(program);
   declareValidate(program, providers);
   declareSnapshot(program);
+  declarePromote(program);
   declareRecord(program);
   declareMergePlans(program);
   declareExplain(program);

@@ -30,6 +30,7 @@ import type { PodSelector } from './planning/batcher.js';
 import { refreshCatalog } from './planning/catalog.js';
 import { addPlanningController } from './planning/index.js';
 import { localPlanner } from './planning/planner.js';
+import type { Prometheus } from './planning/prometheus.js';
 import { threadPlanner } from './planning/thread.js';
 import { createDependencies } from './shared/index.js';
 import { addJob, cronSchedule, type Schedule } from './shared/jobs.js';
@@ -37,6 +38,7 @@ import { addJob, cronSchedule, type Schedule } from './shared/jobs.js';
 export type { JobName } from './shared/jobs.js';
 export { addObserver, type ObserverOptions } from './observe/index.js';
 export type { PodSelector } from './planning/batcher.js';
+export { prometheusAt } from './planning/prometheus.js';
 export { catalogKey, readCatalogRecord } from './planning/catalog.js';
 
 export interface ControllersOptions {
@@ -53,6 +55,8 @@ export interface ControllersOptions {
   readonly podSelector?: PodSelector;
   /** Whether to plan on this thread, where a long pass holds up all else. Default: false. */
   readonly planInProcess?: boolean;
+  /** Answers the queries of `rollout.analysis`. Without it, each is inconclusive. */
+  readonly prometheus?: Prometheus;
   /** What starts the periodic jobs. Default: node-cron. */
   readonly schedule?: Schedule;
 }
@@ -71,6 +75,7 @@ export function addControllers(operator: Operator, options: ControllersOptions):
     steer,
     repairPinnedVolumes,
     podSelector,
+    prometheus: options.prometheus,
     startPlanner: addMetrics(
       operator,
       deps,

@@ -63,6 +63,11 @@ export function addMetrics(
   poolGauge('desired_nodes', 'Nodes, without the extra ones of a roll.', (it) => it.desiredNodes);
   poolGauge('ready', '1 if the pool can launch nodes.', (it) => Number(!!holds(it, 'Ready')));
   poolGauge('rolled_out', '1 if every node is current.', (it) => Number(!!holds(it, 'RolledOut')));
+  poolGauge('image_current', '0 if the template resolves to a newer image than the pool has.', (it) =>
+    it.conditions?.some(({ type }) => type === 'ImageCurrent')
+      ? Number(!!holds(it, 'ImageCurrent'))
+      : undefined,
+  );
   gauge('pool_stalled', '1 if someone has to act.', ['pool', 'reason'], () =>
     eachPool((status) => {
       const stalled = holds(status, 'Stalled');

@@ -48,3 +48,9 @@ export function unpackCatalog(source: string, { metadata, binaryData }: ConfigMa
   }
   return onlyCatalog(path, parseObjects({ path, bytes }));
 }
+
+/** The API server's version, if a snapshot file is among the objects and says. */
+export const kubernetesVersionIn = (objects: readonly Record<string, unknown>[]): string | undefined =>
+  objects.flatMap(({ kind, kubernetesVersion }) =>
+    kind === 'Snapshot' && typeof kubernetesVersion === 'string' ? kubernetesVersion : [],
+  )[0];

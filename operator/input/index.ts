@@ -4,11 +4,12 @@
 // A `LoadedSnapshot` collects the objects, and refuses each malformed one with its source, its field and a fix.
 // `snapshotOf` adds a catalog and a time, which gives the planner's `Snapshot`. `requirementProblems` and
 // `templateProblems` find mistakes in pools and templates that their schemas allow.
-export { onlyCatalog, parseCatalog } from './catalog.js';
+export { kubernetesVersionIn, onlyCatalog, parseCatalog } from './catalog.js';
 export { checkFieldTypes } from './field-types.js';
 export { LoadedSnapshot, readInto, titleOf } from './loaded-snapshot.js';
 export { diagnose, Malformed, withoutNulls } from './malformed.js';
 export { requirementProblems } from './requirements.js';
+export { orderProblems } from './rollout-order.js';
 export { applyManifests, defaultCatalogWarning, snapshotOf } from './snapshot.js';
-export { templateProblems } from './templates.js';
+export { checkSkew, templateProblems } from './templates.js';
 export { addWorkloads, requireWorkloads, type WorkloadFile } from './workloads.js';

@@ -48,6 +48,8 @@ export class LoadedSnapshot {
   departures: readonly Departure[] = [];
   /** Whether an object that is not here is known not to exist. A dump may just leave its kind out. */
   isComplete = false;
+  /** The API server's, where that is known. */
+  kubernetesVersion: string | undefined;
   readonly kinds = new Set<unknown>();
   /** What a file of `poolwright snapshot` says of itself. */
   origin: { readonly file: string; readonly cluster?: string; readonly time: number } | undefined;
@@ -110,6 +112,7 @@ export class LoadedSnapshot {
       refuse({ file }, `this is a snapshot of another cluster than ${other.file}`, fix);
     }
     this.origin = { file, cluster, time: Date.parse(data.time) };
+    this.kubernetesVersion = data.kubernetesVersion ?? this.kubernetesVersion;
     this.isComplete ||= data.complete;
     if (data.catalog) this.#catalogObject = () => parseCatalog(file, data.catalog);
     this.add(file, data.objects ?? []);

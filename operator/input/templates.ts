@@ -1,8 +1,9 @@
 // Templates that the API server accepts, and that a kubelet or their cloud would refuse.
-import { NodePool, NodeTemplate } from '../../crds/index.js';
-import { kubeletProblems, type Manifests, type Problem } from '../../gitops/load/index.js';
+import { NodePool, NodeTemplate, skewFault } from '../../crds/index.js';
+import { InputError, kubeletProblems, type Manifests, type Problem } from '../../gitops/load/index.js';
 import { TemplateRejected } from '../cloud/cloud.js';
 import type { TemplateCheck } from '../cloud/provider.js';
+import type { PlanWarning } from '../planner/types.js';
 
 /** The first fault that each check finds in each template, alone or with the labels and taints of a pool that uses it. */
 export function templateProblems(manifests: Manifests, checks: readonly TemplateCheck[]): Problem[] {
@@ -24,4 +25,24 @@ export function templateProblems(manifests: Manifests, checks: readonly Template
     });
   });
   return [...kubeletProblems(manifests), ...ofClouds];
+}
+
+/** Refuses each template whose kubelet the API server would not support. Without its version, it can only warn. */
+export function checkSkew({ templates }: Manifests, server: string | undefined): PlanWarning[] {
+  const pinned = templates
+    .map((template) => ({ template, spec: NodeTemplate.spec.parse(template.object.spec) }))
+    .filter(({ spec }) => spec.image.kubernetesVersion !== undefined);
+  if (server === undefined)
+    return pinned.map(({ template }) => ({
+      object: `NodeTemplate ${template.object.metadata.name}`,
+      reason: 'SkewUnchecked',
+      message:
+        "The control plane's version is not known, so image.kubernetesVersion is not checked against it. Give a file of poolwright snapshot.",
+    }));
+  const problems = pinned.flatMap(({ template, spec }) => {
+    const fault = skewFault(spec, server);
+    return fault ? { ...template.placeOf(['spec', ...fault.path]), cause: fault.cause, fix: fault.fix } : [];
+  });
+  if (problems.length > 0) throw new InputError(problems);
+  return [];
 }

@@ -22,6 +22,7 @@ export { requirementsOf } from './fleet/node-labels.js';
 export { managedNodesOf, roundCost, typeNamed, type ManagedNode } from './fleet/nodes.js';
 export { zoneKeysOf } from './fleet/observed-capacity.js';
 export { isReady } from './fleet/pods.js';
+export { architecturesWith, isEvidence, wasUndone } from './fleet/proof.js';
 export { isHalted, overridesOf, poolsOf, type Pool } from './fleet/pools.js';
 export { forecast } from './forecast/index.js';
 export { applyTemplate, type Proposal } from './forecast/merge.js';

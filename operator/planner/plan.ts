@@ -26,6 +26,7 @@ import { provision } from './provisioning/index.js';
 import { limitsOf } from './provisioning/limits.js';
 import { placementsOf, podsToSteer, requestsOf } from './provisioning/requests.js';
 import { schedulingView } from './provisioning/view.js';
+import { queriesOf } from './rollout/analysis.js';
 import { gatherEvidence } from './rollout/evidence.js';
 import { trackProgress } from './rollout/index.js';
 import { forgetMoves } from './rollout/moved-pods.js';
@@ -140,6 +141,7 @@ export function decide(
       const revision = view.fleet.pools.get(pool)!.target!.name;
       return revision === undefined ? [] : [{ revision, verdict }];
     }),
+    queries: pools.flatMap((pool) => queriesOf(pool, view.rollouts.get(pool.name)!.trials)),
     repairs: repairsOf(unprovisioned),
     unschedulable,
     warnings: decisions.warnings,

@@ -35,6 +35,15 @@ export interface Abandonment {
   readonly message: string;
 }
 
+/** A query of `rollout.analysis`, for the nodes of one trial. */
+export interface Query {
+  /** Stays the same as nodes join the trial. */
+  readonly id: string;
+  /** PromQL. */
+  readonly text: string;
+  readonly everyMs: number;
+}
+
 export interface PoolReport {
   readonly name: string;
   /** The generation of the pool that this report describes. */
@@ -87,6 +96,8 @@ export interface Step {
   readonly surplusTaints: readonly { readonly node: string; readonly isSurplus: boolean }[];
   /** Revisions whose canary has just passed or failed. */
   readonly verdicts: readonly { readonly revision: string; readonly verdict: Verdict }[];
+  /** What to ask Prometheus. A later pass gets the answers as its cluster's `measurements`. */
+  readonly queries: readonly Query[];
   /** PersistentVolumeClaims that wait for a pod which bypassed the scheduler, and the node that could provision them. */
   readonly repairs: readonly { readonly volumeClaim: string; readonly node: string }[];
   readonly unschedulable: readonly Unschedulable[];

@@ -98,6 +98,7 @@ export const warningReasons = [
   'UndoLifted',
   'FailedChangeReturns',
   'LimitBelowUse',
+  'NotProved',
   'NewerImage',
   'DeletionPolicyDiffers',
   'DeletionPolicyUnconfirmed',
@@ -167,6 +168,8 @@ export interface PlannedPool {
   readonly templateHash: string;
   /** The hashed fields and the images that differ from what the pool was to run, where that is known. */
   readonly changes?: readonly FieldChange[];
+  /** What its template resolves to, by architecture and variant, where that is known. */
+  readonly images?: Readonly<Record<string, string>>;
   /** Set when running pods move onto something unproved, so that a canary goes first. */
   readonly trial?: {
     readonly architectures: readonly string[];

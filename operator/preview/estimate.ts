@@ -23,15 +23,25 @@ function timeOf({ launch, remove, pools }: Plan, cluster: Cluster, proposal: Pro
   if (waves === 0) return undefined;
 
   const rolling = new Set(going.filter(({ reason }) => reason === 'Drifted').map(({ pool }) => pool));
-  const waits = proposal.pools.map(({ metadata: { name }, spec }) => {
-    const { settle } = NodePool.spec.parse(spec).rollout;
-    const { trial, changes } = pools.find((pool) => pool.name === name) ?? {};
-    const isTried = trial && launch.some(({ pool }) => pool === name);
-    return (
-      (rolling.has(name) && changes?.length ? parseDuration(settle) : 0) +
-      (isTried ? parseDuration(trial.soak) : 0)
+  const rollouts = new Map(
+    proposal.pools.map(({ metadata, spec }) => [metadata.name, NodePool.spec.parse(spec).rollout]),
+  );
+  const known = new Map<string, number>();
+  /** Its own soak, after those of the pools that it waits for. */
+  const soaksOf = (name: string): number => {
+    const { trial } = pools.find((pool) => pool.name === name) ?? {};
+    if (known.has(name) || !trial || !launch.some(({ pool }) => pool === name)) return known.get(name) ?? 0;
+    known.set(name, 0);
+    known.set(
+      name,
+      parseDuration(trial.soak) + Math.max(0, ...(rollouts.get(name)?.after ?? []).map(soaksOf)),
     );
-  });
+    return known.get(name)!;
+  };
+  const settles = pools.flatMap(({ name, changes }) => (rolling.has(name) && changes?.length ? name : []));
+  const waits = [...rollouts].map(
+    ([name, { settle }]) => soaksOf(name) + (settles.includes(name) ? parseDuration(settle) : 0),
+  );
   const time = booting.size * medianBoot(cluster) + draining.size * usualDrain + Math.max(0, ...waits);
   return { waves, seconds: Math.round(time / 1000) };
 }

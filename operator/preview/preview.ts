@@ -3,6 +3,7 @@ import type { Manifests } from '../../gitops/load/index.js';
 import {
   LoadedSnapshot,
   applyManifests,
+  checkSkew,
   snapshotOf,
   addWorkloads,
   type WorkloadFile,
@@ -39,7 +40,10 @@ const objectsOf = ({ templates, pools }: Manifests): Proposal => ({
 export function preview(change: Change): Plan {
   const { workloads = [], loaded = new LoadedSnapshot() } = change;
   const [proposal, base] = [objectsOf(change.proposal), change.base && objectsOf(change.base)];
-  const policyWarnings = change.base ? applyBase(loaded.cluster, change.base, proposal) : [];
+  const fileWarnings = [
+    ...checkSkew(change.proposal, loaded.kubernetesVersion),
+    ...(change.base ? applyBase(loaded.cluster, change.base, proposal) : []),
+  ];
   const snapshot = snapshotOf(loaded, change.now, change.catalog);
   const { cluster } = snapshot;
   const knowsPools = base !== undefined || loaded.isComplete || cluster.pools.size > 0;
@@ -66,7 +70,7 @@ export function preview(change: Change): Plan {
       edits,
       launch: [],
       cost: { before: 0, after: 0 },
-      warnings: [...policyWarnings, noCluster(knowsPools)],
+      warnings: [...fileWarnings, noCluster(knowsPools)],
     };
 
   // A second forecast, without the change, shows what would happen anyway. That includes a saving which the change forgoes.
@@ -89,7 +93,7 @@ export function preview(change: Change): Plan {
     pools,
     edits,
     estimate: estimateOf(plan, withWorkloads.cluster, settled),
-    warnings: [...policyWarnings, ...loaded.warnings, ...gaps, ...warnings, ...plan.warnings],
+    warnings: [...fileWarnings, ...loaded.warnings, ...gaps, ...warnings, ...plan.warnings],
     cluster: origin?.cluster,
     snapshotTime: origin && new Date(origin.time).toISOString(),
   };

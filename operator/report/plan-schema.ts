@@ -24,6 +24,9 @@ const pool = z.object({
     .array(fieldChange)
     .optional()
     .describe('The hashed fields and the images that differ, and so force a roll.'),
+  images: strings
+    .optional()
+    .describe('What its template resolves to, by architecture and variant, where that is known.'),
   trial: z
     .object({ architectures: z.array(z.string()), canary: z.int().min(0), soak: z.string() })
     .optional()

@@ -115,8 +115,8 @@ function chosen(pool: Pool, to: string | undefined): Revision {
       throw new Error(
         `The last undo of ${pool.name}, or its revision, cannot be read. Give --to; ${history}.`,
       );
-    // Repeating an undo, perhaps with --now, must not swing back to what it undid.
-    const revision = pool.undo && !isHalted(pool) ? pool.target : pool.lastGood;
+    // Repeating an undo, perhaps with --now, must not swing back to what it undid. A pool that waits has not moved yet.
+    const revision = (pool.undo ?? pool.awaited) && !isHalted(pool) ? pool.target : pool.lastGood;
     if (!revision) throw new Error(`${pool.name} has no earlier good revision. Give --to; ${history}.`);
     return revision;
   }

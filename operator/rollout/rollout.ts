@@ -15,12 +15,16 @@ export interface Rollout {
 /** Only recorded revisions count, as for the operator. */
 export const poolsIn = (cluster: Cluster): Map<string, Pool> => poolsOf(cluster, 'operate');
 
+/** `stored` holds the revisions of every pool. `others` are the pools that this one may wait for. */
 export function rolloutOf(
   object: DeepReadonly<NodePool>,
   template: DeepReadonly<NodeTemplate> | undefined,
   stored: readonly DeepReadonly<ControllerRevision>[],
+  others: readonly DeepReadonly<NodePool>[] = [],
 ): Rollout {
-  const [pool] = poolsIn(Cluster.of([object, ...(template ? [template] : []), ...stored])).values();
+  const pool = poolsIn(Cluster.of([...others, object, ...(template ? [template] : []), ...stored])).get(
+    object.metadata.name,
+  );
   if (!pool) throw new Error(`${object.metadata.name} is not a NodePool.`);
   return { object, stored, pool };
 }
@@ -62,7 +66,7 @@ export function progressOf({ object: { status = {} }, pool }: Pick<Rollout, 'obj
   if (!rolledOut) return ready ? { state: 'underway', phase: ready.reason, message: ready.message } : unseen;
   if (rolledOut.status !== 'True')
     return { state: 'underway', phase: rolledOut.reason, message: rolledOut.message };
-  if (!pool.isRecorded || pool.deleting) return unseen;
+  if (!pool.isRecorded || pool.deleting || pool.awaited) return unseen;
   const nodes = `${status.updatedNodes ?? 0} of ${status.desiredNodes ?? 0} nodes`;
   return { state: 'done', phase: rolledOut.reason, message: `${nodes} are at ${status.revision ?? ''}` };
 }
@@ -70,7 +74,12 @@ export function progressOf({ object: { status = {} }, pool }: Pick<Rollout, 'obj
 /** As `progressOf`, but done once the target is proved on every architecture that it runs on, rolled out or not. */
 export function proofOf(rollout: Pick<Rollout, 'object' | 'pool'>): Progress {
   const progress = progressOf(rollout);
-  if (progress.state === 'stalled' || progress.phase === 'Pending' || !rollout.pool.isRecorded)
+  if (
+    progress.state === 'stalled' ||
+    progress.phase === 'Pending' ||
+    !rollout.pool.isRecorded ||
+    rollout.pool.awaited
+  )
     return progress;
   const { revision = '', proved = [], trials = [] } = rollout.object.status ?? {};
   if (proved.length > 0 && trials.length === 0)

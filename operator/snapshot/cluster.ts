@@ -18,6 +18,7 @@ import type { FinishedPod } from './completion.js';
 import type { DeviceClassRecord, DeviceSliceRecord } from './devices.js';
 import type { DeploymentRecord, HashSelectingService } from './hand-over.js';
 import { snapshotKindOf } from './kinds/index.js';
+import type { Measurement } from './measurement.js';
 import type { NodeClaimRecord, NodeRecord } from './node.js';
 import type { PodBudgetRecord } from './pod-budget.js';
 import { PodIndex, type ReadonlyPodIndex } from './pod-index.js';
@@ -84,6 +85,8 @@ export class Cluster {
   readonly finishedPods = new Map<string, readonly FinishedPod[]>();
   memory: Memory = memorySchema.parse({});
   freeze: Freeze | undefined;
+  /** The latest answer to each query that the last step asked for. Only the operator has any. */
+  measurements: readonly Measurement[] = [];
 
   static of(objects: Iterable<k8s.DeepReadonly<k8s.KubeObject>>): Cluster {
     const cluster = new Cluster();

@@ -21,6 +21,8 @@ export const snapshotFileSchema = z.object({
     .refine((text) => !Number.isNaN(Date.parse(text))),
   /** Whether every kind was listed, so that what is absent does not exist. */
   complete: z.boolean(),
+  /** The API server's. */
+  kubernetesVersion: z.string().nullish(),
   catalog: z.unknown().optional(),
   objects: z.custom<object[]>((value) => Array.isArray(value) && value.every(isObject)).nullable(),
 });
@@ -29,6 +31,7 @@ export interface SnapshotHeader {
   readonly cluster?: string;
   readonly time: number;
   readonly complete: boolean;
+  readonly kubernetesVersion?: string;
   readonly catalog?: Catalog;
 }
 
@@ -50,7 +53,7 @@ export class SnapshotWriter {
   }
 
   /** JSON with one object to a line, in a fixed order, so that Git stores a series of them well. */
-  *text({ cluster, time, complete, catalog }: SnapshotHeader): Generator<string> {
+  *text({ cluster, time, complete, kubernetesVersion, catalog }: SnapshotHeader): Generator<string> {
     const head = {
       apiVersion,
       kind: 'Snapshot',
@@ -58,6 +61,7 @@ export class SnapshotWriter {
       cluster,
       time: new Date(time).toISOString(),
       complete,
+      kubernetesVersion,
     };
     yield `${JSON.stringify(head).slice(0, -1)},\n`;
     if (catalog) yield `"catalog":${JSON.stringify(catalog)},\n`;

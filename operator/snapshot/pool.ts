@@ -18,6 +18,7 @@ import {
   type Verdict,
 } from '../../crds/index.js';
 import type { ControllerRevision, DeepReadonly } from '../../crds/kubernetes.js';
+import type { ImageHistory } from './images.js';
 import { timeOf } from './metadata.js';
 
 export interface PoolRecord {
@@ -49,6 +50,7 @@ export interface TemplateRecord {
   readonly zones?: readonly string[];
   /** What its image resolves to today, where the operator has said. */
   readonly images?: Readonly<Record<string, string>>;
+  readonly imageHistory?: ImageHistory;
   readonly invalid?: string;
   readonly commit?: string;
 }
@@ -127,7 +129,7 @@ export function readTemplate({
     generation: metadata.generation ?? 0,
     spec: parsed.data,
     ...(status?.zones && { zones: status.zones }),
-    ...(status?.images && { images: status.images }),
+    ...(status?.images && { images: status.images, imageHistory: status.imageHistory }),
     invalid: describeIssues(parsed.error),
     commit: metadata.annotations?.[annotations.commit],
   };

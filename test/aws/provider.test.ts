@@ -108,6 +108,26 @@ describe('the AWS provider, against a stub on loopback', () => {
       await assert.rejects(resolve({ ids: { arm64: 'ami-plain' } }), /TemplateRejected.*not for arm64/);
     });
 
+    it("looks up a release for the template's Kubernetes version, if it has one", async () => {
+      await cloud.resolve(awsTemplate({ image: { kubernetesVersion: '1.33' } }), signal);
+      assert.match(stub.sent('GetParameter')[0].input.Name, /optimized-ami\/1\.33\//);
+    });
+
+    it('gives a GPU machine the id that is pinned for it, and otherwise that of its architecture', async () => {
+      for (const ids of [{ amd64: 'ami-plain', 'amd64-nvidia': 'ami-gpu' }, { amd64: 'ami-plain' }]) {
+        const template = awsTemplate({ image: { ids } });
+        const images = await cloud.resolve(template, signal);
+        await launch(`x${stub.instances.length}`, [offering('g4dn.xlarge', 'us-east-1a')], {
+          template,
+          images,
+        });
+      }
+      assert.deepEqual(
+        stub.instances.map(({ data }) => data.ImageId),
+        ['ami-gpu', 'ami-plain'],
+      );
+    });
+
     it('reports what selectors match, and rejects one that matches nothing', async () => {
       assert.deepEqual(await cloud.network(awsTemplate(), signal), {
         subnets: ['subnet-a1', 'subnet-a2', 'subnet-b1'],

@@ -4,7 +4,7 @@ import { LoadedSnapshot } from '../../operator/input/index.js';
 import { preview } from '../../operator/preview/index.js';
 import { SnapshotWriter } from '../../operator/snapshot/file.js';
 
-export const manifestsOf = (objects) =>
+const manifestsOf = (objects) =>
   parseManifests([{ path: 'pools.json', bytes: Buffer.from(JSON.stringify(objects)) }]);
 
 export function snapshotText(world, header = {}) {

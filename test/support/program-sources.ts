@@ -30,6 +30,19 @@ async function keepPython(environment: string, home: string, name: string) {
   });
 }
 
+const ofPrometheus = (program: string): Source => ({
+  debian: { packages: [...new Set([program, 'prometheus'])], file: `bin/${program}` },
+  release(os, arch) {
+    const base = 'https://github.com/prometheus/prometheus/releases/download/v2.42.0';
+    const name = `prometheus-2.42.0.${os}-${arch}`;
+    return {
+      url: `${base}/${name}.tar.gz`,
+      checksumUrl: `${base}/sha256sums.txt`,
+      member: `${name}/${program}`,
+    };
+  },
+});
+
 export const sources = {
   ...sandboxSources,
   kubectl: kubernetes('kubectl', 'kubernetes-client', ['linux', 'darwin']),
@@ -60,18 +73,8 @@ export const sources = {
   'gpg-agent': withHelpers('gnupg'),
   'gpg-connect-agent': withHelpers('gnupg'),
   moto_server: { ...condaOnly('moto=5.1'), complete: keepPython, along: ['flask', 'flask-cors'] },
-  promtool: {
-    debian: { packages: ['promtool', 'prometheus'], file: 'bin/promtool' },
-    release(os, arch) {
-      const base = 'https://github.com/prometheus/prometheus/releases/download/v2.42.0';
-      const name = `prometheus-2.42.0.${os}-${arch}`;
-      return {
-        url: `${base}/${name}.tar.gz`,
-        checksumUrl: `${base}/sha256sums.txt`,
-        member: `${name}/promtool`,
-      };
-    },
-  },
+  promtool: ofPrometheus('promtool'),
+  prometheus: ofPrometheus('prometheus'),
 } satisfies Record<string, Source>;
 
 export type ProgramName = keyof typeof sources;

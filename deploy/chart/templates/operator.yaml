@@ -59,6 +59,9 @@ spec:
             {{- with $aws.interruptionQueue }}
             - --interruption-queue={{ . }}
             {{- end }}
+            {{- with .Values.prometheusUrl }}
+            - {{ printf "--prometheus-url=%s" . | quote }}
+            {{- end }}
             - --leader-elect=true
             - --steer={{ .Values.steer }}
             - --repair-pinned-volumes={{ .Values.repairPinnedVolumes }}

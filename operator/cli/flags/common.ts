@@ -39,7 +39,7 @@ export const machines = (): Option =>
     .choices(['simulated', 'real'])
     .default('simulated');
 
-export const pathHelp = 'a file, a folder, or - for standard input';
+const pathHelp = 'a file, a folder, or - for standard input';
 export const patchesHelp = 'a GitSource whose patches are applied first';
 
 export const takesOverlay = (command: Command): Command =>

@@ -66,6 +66,11 @@ export async function readCluster(
       throw new Error(`${error.message}. Ask for that permission, or give --snapshot.`, { cause: error });
     })
     .finally(() => finished.abort());
+  // Every user may read it by default. A plan that needs it says so if it is missing.
+  const version = await connection
+    .request<{ gitVersion?: string }>({ path: '/version' })
+    .catch(() => undefined);
+  loaded.kubernetesVersion = version?.gitVersion;
   if (forbidden.length > 0) {
     const message = `You may not list ${forbidden.sort().join(', ')}, so the cluster is taken to have none. Ask for that permission if it has any.`;
     loaded.warnings.push({ object: 'Cluster', reason: 'KindMissing', message });

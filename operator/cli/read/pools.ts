@@ -14,8 +14,7 @@ export function listPools(client: Client): Promise<NodePool[]> {
   });
 }
 
-async function findPool(client: Client, name: string): Promise<NodePool> {
-  const pools = await listPools(client);
+function findPool(pools: readonly NodePool[], name: string): NodePool {
   const pool = pools.find(({ metadata }) => metadata.name === name);
   if (pool) return pool;
   const meant = nearest(
@@ -27,14 +26,16 @@ async function findPool(client: Client, name: string): Promise<NodePool> {
 }
 
 export async function readRollout(client: Client, name: string, namespace: string): Promise<Rollout> {
-  const pool = await findPool(client, name);
+  const pools = await listPools(client);
+  const pool = findPool(pools, name);
   const [template, revisions] = await Promise.all([
     client.get(NodeTemplate, pool.spec.templateRef.name),
-    client.list(ControllerRevision, { namespace, labelSelector: `${labels.pool}=${name}` }),
+    client.list(ControllerRevision, { namespace, labelSelector: labels.pool }),
   ]);
-  if (revisions.length === 0 && pool.status?.revision !== undefined && !pool.metadata.deletionTimestamp)
+  const hasRevision = revisions.some(({ metadata }) => metadata.labels?.[labels.pool] === name);
+  if (!hasRevision && pool.status?.revision !== undefined && !pool.metadata.deletionTimestamp)
     throw new Error(
       `The namespace ${quote(namespace)} holds no revision of ${name}. Give the operator's --namespace.`,
     );
-  return rolloutOf(pool, template, revisions);
+  return rolloutOf(pool, template, revisions, pools);
 }

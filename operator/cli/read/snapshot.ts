@@ -1,8 +1,9 @@
 import { z } from 'zod';
 import { formatDuration } from '../../../crds/index.js';
 import { readObjects } from '../../../gitops/load/index.js';
-import { quote } from '../../../gitops/load/problem.js';
+import { quote, refuse } from '../../../gitops/load/problem.js';
 import { LoadedSnapshot } from '../../input/index.js';
+import type { Cluster } from '../../snapshot/cluster.js';
 import type { ClusterOptions } from './live-cluster.js';
 import { sourceName } from './paths.js';
 
@@ -36,4 +37,18 @@ export async function readSource(
     loaded.warnings.push({ object: `Snapshot ${loaded.origin.file}`, reason: 'OldSnapshot', message });
   }
   return loaded;
+}
+
+/** Another cluster, for the sake of what it has proved. */
+export async function readEvidence(path: string): Promise<{ name: string; cluster: Cluster }> {
+  const loaded = new LoadedSnapshot();
+  loaded.add(sourceName(path), await readObjects(path));
+  const { cluster, origin } = loaded;
+  if (!origin && cluster.revisions.size === 0)
+    refuse(
+      { file: sourceName(path) },
+      'holds no revision, so it cannot show what was proved',
+      'give a file that poolwright snapshot wrote',
+    );
+  return { name: origin?.cluster ?? sourceName(path), cluster };
 }

@@ -202,7 +202,10 @@ export class Launcher {
       if (!type || !subnet) soldOut.add(offering);
       if (!type || !subnet || soldOut.has(offering) || candidates.length === mostOverrides) continue;
       const arch = type.labels[labels.arch] ?? 'amd64';
-      const image = images[gpuResource in type.capacity && !template.image.ids ? `${arch}-nvidia` : arch];
+      const image =
+        gpuResource in type.capacity
+          ? (images[`${arch}-nvidia`] ?? (template.image.ids && images[arch]))
+          : images[arch];
       if (!image) continue;
       const key = JSON.stringify([image, type.capacity.pods, type.overhead]);
       let launchTemplate = built.get(key);

@@ -82,8 +82,11 @@ export class Lookup {
     return images;
   }
 
-  async #released({ image: { family, version } }: TemplateSpec, signal: AbortSignal): Promise<Images> {
-    const minor = (await this.cluster(signal)).version;
+  async #released(
+    { image: { family, version, kubernetesVersion } }: TemplateSpec,
+    signal: AbortSignal,
+  ): Promise<Images> {
+    const minor = kubernetesVersion ?? (await this.cluster(signal)).version;
     const pathOf = (arch: string, gpu: boolean): string => {
       if (family === 'bottlerocket')
         return `bottlerocket/aws-k8s-${minor}${gpu ? '-nvidia' : ''}/${arch}/${version.replace(/^v/, '')}`;

@@ -88,7 +88,8 @@ export class LocalCloud implements Cloud {
       });
     }
     const version = image.version === 'latest' ? (await this.#readConfig(signal)).latest : image.version;
-    return { amd64: `${image.family}-${version}-amd64`, arm64: `${image.family}-${version}-arm64` };
+    const release = [image.family, image.kubernetesVersion ?? [], version].flat().join('-');
+    return { amd64: `${release}-amd64`, arm64: `${release}-arm64` };
   }
 
   async launch(request: LaunchRequest, signal: AbortSignal): Promise<LaunchResult> {

@@ -19,6 +19,7 @@ import {
   stalled,
   type StatusOf,
 } from '../../sdk/index.js';
+import { untilAged, withImages } from '../../snapshot/images.js';
 import { committedRevision, readPool, readTemplate } from '../../snapshot/pool.js';
 import type { ImageResolver } from '../nodetemplate/images.js';
 import type { Dependencies } from '../shared/index.js';
@@ -88,11 +89,13 @@ async function reconcile(
     return refuse('InvalidTemplate', `NodeTemplate ${templateName}: ${template.invalid ?? ''}. Correct it.`);
 
   // A cloud that cannot answer holds up a new revision, and nothing else.
-  const resolution = await resolver.resolve(template.spec, ctx.signal).catch((error: unknown) => ({ error }));
+  const resolution = await resolver.resolve(template.spec, ctx).catch((error: unknown) => ({ error }));
   if ('rejected' in resolution)
     return refuse('TemplateRejected', `NodeTemplate ${templateName}: ${resolution.rejected}`);
   const images = 'images' in resolution ? resolution.images : undefined;
-  const committed = { pool, template: template.spec, templateCommit: template.commit, images };
+  const now = ctx.clock.now();
+  const imageHistory = images ? withImages(template.imageHistory, template.spec, images, now) : [];
+  const committed = { pool, template: template.spec, templateCommit: template.commit, imageHistory };
   const recorded = await recordRevision(ctx, deps, committed, stored);
   if (!recorded) {
     throw new Error(
@@ -117,8 +120,9 @@ async function reconcile(
     report.status.templateHash !== hash
   )
     return undefined;
-  const conditions = images ? [imageCondition(recorded.images, images)] : [];
-  return outcomeOf(withWriteError(report, deps.plannerStatus.unrecorded), conditions);
+  const after = untilAged(imageHistory, template.spec, now);
+  const conditions = images ? [imageCondition(recorded.images, images, after !== undefined)] : [];
+  return outcomeOf(withWriteError(report, deps.plannerStatus.unrecorded), conditions, after);
 }
 
 /** It is not Stalled, as a write may fail once and succeed at the next try. */
@@ -146,18 +150,18 @@ const rolledOut = ({ rolledOut: { done, reason, message } }: PoolReport): Condit
   message,
 });
 
-function outcomeOf(report: PoolReport, more: readonly ConditionUpdate[]): PoolOutcome {
+function outcomeOf(report: PoolReport, more: readonly ConditionUpdate[], after?: number): PoolOutcome {
   const { health, reason, message, status } = report;
-  const details = { status, conditions: [rolledOut(report), ...more] };
+  const details = { status, conditions: [rolledOut(report), ...more], after };
   if (health === 'ready') return ready({ ...details, reason, message });
   return (health === 'waiting' ? progressing : stalled)(reason, message, details);
 }
 
-function imageCondition(recorded: Images, today: Images): ConditionUpdate {
+function imageCondition(recorded: Images, today: Images, isYoung: boolean): ConditionUpdate {
   if (sameImages(recorded, today)) return { type: 'ImageCurrent', status: true, reason: 'ImageCurrent' };
   const message =
     `The template now names ${Object.values(today).join(', ')}, and the pool keeps ${Object.values(recorded).join(', ')}. ` +
-    'To roll, commit that version or set rollout.followImage.';
+    `To roll, commit that version or set rollout.followImage${isYoung ? ', which waits for image.minAge' : ''}.`;
   return { type: 'ImageCurrent', status: false, reason: 'NewerImage', message };
 }
 

@@ -2,6 +2,7 @@
 import { annotations, blueprintChanges, labels, type TemplateSpec } from '../../../crds/index.js';
 import type { Images } from '../../cloud/cloud.js';
 import { type Context, ControllerRevision, type DeepReadonly } from '../../sdk/index.js';
+import { type ImageHistory, imagesToTake } from '../../snapshot/images.js';
 import {
   committedRevision,
   type PoolRecord,
@@ -23,8 +24,8 @@ export interface Committed {
   readonly pool: PoolRecord;
   readonly template: TemplateSpec;
   readonly templateCommit?: string;
-  /** Absent while the cloud cannot say. */
-  readonly images?: Images;
+  /** Up to today's images. Empty while the cloud cannot say what those are. */
+  readonly imageHistory: ImageHistory;
 }
 
 type Stored = readonly DeepReadonly<ControllerRevision>[];
@@ -42,14 +43,15 @@ export async function recordRevision(
   committed: Committed,
   stored: Stored,
 ): Promise<{ readonly images: Images } | UnreadableRevision | undefined> {
-  const { pool, template, images } = committed;
+  const { pool, template, imageHistory } = committed;
   const { namespace } = deps;
   const revisions = readAll(stored);
   const { hash, blueprint } = committedRevision(pool, template);
+  const [previous] = newestFirst(revisions);
+  const images = imagesToTake(imageHistory, template, previous, ctx.clock.now());
   const choice = chooseRevision(revisions, hash, pool.spec.rollout.followImage ? images : undefined);
   if (choice.type === 'keep') return { images: choice.revision.images };
 
-  const [previous] = newestFirst(revisions);
   const changes = previous ? blueprintChanges(previous.blueprint, blueprint).map(({ field }) => field) : [];
   // The pool and the template each name the commit that last changed them. Take it from the one that changed the hash.
   const poolAlone = changes.length > 0 && changes.every((field) => field.startsWith('pool.'));

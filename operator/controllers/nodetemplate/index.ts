@@ -3,6 +3,7 @@
 // revision in nodepool/, once for each pool that uses it.
 import { finalizer, NodeTemplate } from '../../../crds/index.js';
 import { type ControllerHandle, type Operator, progressing, ready, stalled } from '../../sdk/index.js';
+import { withImages } from '../../snapshot/images.js';
 import { readTemplate } from '../../snapshot/pool.js';
 import type { Dependencies } from '../shared/index.js';
 import type { ImageResolver } from './images.js';
@@ -31,21 +32,24 @@ export function addNodeTemplateController(
         const pools = namesOf(ctx.byIndex(deps.caches.pools, 'template', metadata.name));
         if (pools.length === 0) return undefined;
         const message = `It is deleted once no pool uses it. Still in use by ${pools.join(', ')}.`;
-        const { images, subnets, securityGroups, zones } = status ?? {};
-        return progressing('InUse', message, { status: { pools, images, subnets, securityGroups, zones } });
+        const { images, imageHistory, subnets, securityGroups, zones } = status ?? {};
+        return progressing('InUse', message, {
+          status: { pools, images, imageHistory, subnets, securityGroups, zones },
+        });
       },
     },
     async reconcile(object, ctx) {
       const { name, generation, spec, invalid = '' } = readTemplate(object);
       const users = ctx.byIndex(deps.caches.pools, 'template', name);
       const pools = namesOf(users);
-      if (!spec)
-        return stalled('InvalidSpec', `${invalid}. Correct NodeTemplate ${name}.`, { status: { pools } });
-      const resolution = await resolver.resolve(spec, ctx.signal);
-      if ('rejected' in resolution)
-        return stalled('TemplateRejected', resolution.rejected, { status: { pools } });
+      // A slip in the spec must not make every image young again.
+      const kept = { pools, imageHistory: object.status?.imageHistory?.slice() };
+      if (!spec) return stalled('InvalidSpec', `${invalid}. Correct NodeTemplate ${name}.`, { status: kept });
+      const resolution = await resolver.resolve(spec, ctx);
+      if ('rejected' in resolution) return stalled('TemplateRejected', resolution.rejected, { status: kept });
 
-      const status = { pools, images: resolution.images, ...resolution.network };
+      const imageHistory = withImages(kept.imageHistory, spec, resolution.images, ctx.clock.now()).slice();
+      const status = { pools, images: resolution.images, imageHistory, ...resolution.network };
       const behind = users.filter(
         (pool) => !pool.metadata.deletionTimestamp && pool.status?.observedTemplateGeneration !== generation,
       );

@@ -14,7 +14,7 @@ export interface PlannerClientOptions {
   readonly given?: readonly CachedObject[];
   /** Revisions that are about to be put back. The planner is never told that they are gone. */
   readonly missingRevisions?: Pick<MissingRevisions, 'get' | 'list'>;
-  readonly plannerStatus: Pick<PlannerStatus, 'catalog'>;
+  readonly plannerStatus: Pick<PlannerStatus, 'catalog' | 'measurements'>;
   readonly startPlanner: () => Planner;
   readonly podSelector?: PodSelector;
 }
@@ -65,7 +65,14 @@ export class PlannerClient {
     const catalog = plannerStatus.catalog === current.catalog ? undefined : plannerStatus.catalog;
     current.catalog = plannerStatus.catalog;
     try {
-      const request = { deltas, catalog, now, watchedSince: current.since, mode };
+      const request = {
+        deltas,
+        catalog,
+        now,
+        watchedSince: current.since,
+        mode,
+        measurements: plannerStatus.measurements,
+      };
       const { step, unread } = await current.planner.plan(request, signal);
       for (const fields of unread) log.error(fields, 'The planner cannot read an object');
       this.#restUntil = 2 * clock.now() - now;

@@ -6,6 +6,7 @@
 //   planner.ts    applies them to its Cluster and calls `plan()`; thread.ts and worker.ts run it on another thread
 //   holds.ts      takes out of the Step what must wait for a restore, or not happen as a CRD is deleted
 //   carry-out.ts  makes the writes that the Step names, in the order of actions.ts
+//   analysis.ts   asks Prometheus the Step's queries, and keeps the answers for the next pass
 //   launcher.ts   creates NodeClaims, which nodeclaim/ turns into machines
 //
 // Three places take part in opening a node. The planner decides (planner/lifecycle/gate.ts), and `open` in
@@ -29,18 +30,21 @@ import { newestRevisionNumber } from '../../snapshot/revisions.js';
 import type { Caches } from '../shared/caches.js';
 import { readsDefinitions } from '../shared/definitions.js';
 import type { Dependencies } from '../shared/index.js';
+import { addAnalysis } from './analysis.js';
 import { carryOut, type ExecutorOptions } from './carry-out.js';
 import { PlannerClient, type PlannerClientOptions } from './client.js';
 import { EventRecorder } from './events.js';
 import { noteDeletions, withHolds } from './holds.js';
 import { Launcher } from './launcher.js';
 import { addPlanningLoop, longestRestMs, retryAfter } from './loop.js';
+import type { Prometheus } from './prometheus.js';
 
 export interface PlanningOptions
   extends ExecutorOptions, Pick<PlannerClientOptions, 'startPlanner' | 'podSelector'> {
   /** The controllers that show the planner's reports, to be woken when one changes. */
   readonly nodeClaims: ControllerHandle;
   readonly pools: ControllerHandle;
+  readonly prometheus?: Prometheus;
 }
 
 export function addPlanningController(
@@ -79,6 +83,7 @@ export function addPlanningController(
     }
 
     publish(step, targets);
+    askFor(step.queries);
     const { isComplete, unrecorded } = await carryOut(ctx, step, { ...options, deps, launcher });
     if (unrecorded !== plannerStatus.unrecorded) {
       plannerStatus.unrecorded = unrecorded;
@@ -112,6 +117,10 @@ export function addPlanningController(
 
   const writes = writesOf(deps.namespace, options);
   const loop = addPlanningLoop(operator, { planner, plannerStatus, pass, writes, onTrouble: wakePools });
+  const askFor = addAnalysis(operator, options.prometheus, (measurements) => {
+    plannerStatus.measurements = measurements;
+    loop.trigger();
+  });
   deps.definitions.onChange(() => loop.trigger());
   deps.restores.records.onChange(() => loop.trigger());
   return loop;

@@ -2,6 +2,7 @@ import type { Catalog } from '../../../crds/index.js';
 import type { DeepReadonly, KubeObject } from '../../../crds/kubernetes.js';
 import { plan, type Mode, type Step } from '../../planner/index.js';
 import { Cluster } from '../../snapshot/cluster.js';
+import type { Measurement } from '../../snapshot/measurement.js';
 import { UnselectedPods } from './unselected.js';
 
 /** One object that was added, changed or deleted. */
@@ -21,6 +22,7 @@ export interface PlanRequest {
   readonly now: number;
   readonly watchedSince: number;
   readonly mode: Mode;
+  readonly measurements?: readonly Measurement[];
 }
 
 export interface PlanResponse {
@@ -66,10 +68,18 @@ export class LocalPlanner implements Planner {
     }
   }
 
-  planSync({ deltas, catalog = this.#catalog, now, watchedSince, mode }: PlanRequest): PlanResponse {
+  planSync({
+    deltas,
+    catalog = this.#catalog,
+    now,
+    watchedSince,
+    mode,
+    measurements = [],
+  }: PlanRequest): PlanResponse {
     if (!catalog) throw new Error('The first question needs a catalog.');
     this.#catalog = catalog;
     this.apply(deltas);
+    this.#cluster.measurements = measurements;
     this.#unselected.admitSuccessors(now);
     const snapshot = { cluster: this.#cluster, catalog, now, watchedSince };
     return {

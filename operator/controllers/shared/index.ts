@@ -16,6 +16,7 @@ import type { Catalog } from '../../../crds/index.js';
 import type { Cloud } from '../../cloud/cloud.js';
 import type { PoolReport } from '../../planner/index.js';
 import type { Operator } from '../../sdk/index.js';
+import type { Measurement } from '../../snapshot/measurement.js';
 import { createCaches } from './caches.js';
 import type { Caches } from './caches.js';
 import { Definitions } from './definitions.js';
@@ -25,6 +26,8 @@ import { Restores } from './restores.js';
 /** Written by planning/, and shown by the other controllers in their objects' status. A restart works it out again. */
 export interface PlannerStatus {
   catalog?: Catalog;
+  /** What Prometheus last said, for the next pass. */
+  measurements?: readonly Measurement[];
   /** Why no pass can be made. */
   trouble?: string;
   /** Why the last pass could not write its records. */

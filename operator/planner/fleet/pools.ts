@@ -18,13 +18,15 @@ import {
 } from '../../snapshot/pool.js';
 import { groupBy } from '../../snapshot/collections.js';
 import { isWatching, type Mode } from '../pass/mode.js';
-import { architecturesWith, failureOf } from './proof.js';
+import { awaitedBy, type Awaited } from './awaited.js';
+import { architecturesWith, failureOf, wasUndone } from './proof.js';
 
 /**
  * A pool with its template, its revisions and its overrides resolved. It has up to four revisions in play:
  *
  * - `committed` is what its spec describes now.
- * - `target` is what it rolls to: `committed` once that is recorded, or the revision that an undo names.
+ * - `target` is what it rolls to: `committed` once that is recorded, or the revision that an undo names. While it
+ *   waits for another pool, that is its last good revision.
  * - `lastGood` is what it falls back on while the target is unproven or has failed.
  * - `serving` is the one of those two that new nodes for pending pods are built from.
  */
@@ -49,6 +51,8 @@ export interface Pool extends PoolRecord {
   readonly failure?: Conclusion;
   /** The newest good revision besides the target. */
   readonly lastGood?: Revision;
+  /** Set while `rollout.after` keeps it from its newest revision. */
+  readonly awaited?: Awaited;
   /** The undo, while it is in force. */
   readonly undo?: Undo;
   /** An undo may be in force, but it or its revision cannot be read. The roll is held, as it might redo what was undone. */
@@ -115,11 +119,11 @@ export function poolsOf(
   verdicts: ReadonlyMap<string, Verdict> = new Map(),
 ): Map<string, Pool> {
   const byPool = groupBy(revisionsOf(cluster, mode), ({ pool }) => pool);
+  const ofPool = (pool: string): Revision[] => (byPool.get(pool) ?? []).sort(newestFirst);
   return new Map(
-    [...cluster.pools.values()].sort(byName).map((record) => {
-      const revisions = (byPool.get(record.name) ?? []).sort(newestFirst);
-      return [record.name, resolve(cluster, mode, record, revisions, verdicts.get(record.name))];
-    }),
+    [...cluster.pools.values()]
+      .sort(byName)
+      .map((record) => [record.name, resolve(cluster, mode, record, ofPool, verdicts.get(record.name))]),
   );
 }
 
@@ -127,9 +131,10 @@ function resolve(
   cluster: Cluster,
   mode: Mode,
   record: PoolRecord,
-  revisions: readonly Revision[],
+  ofPool: (pool: string) => readonly Revision[],
   reached: Verdict | undefined,
 ): Pool {
+  const revisions = ofPool(record.name);
   const template = cluster.templates.get(record.spec.templateRef.name);
   const committed = committedOf(cluster, record);
   const unreadableRevisions = [...cluster.unreadableRevisions.values()]
@@ -143,8 +148,10 @@ function resolve(
     !isWatching(mode) && committed
       ? (revisions.find(({ hash }) => hash === committed.hash) ?? committed)
       : revisions[0];
-  const target = undoneTo ?? newest;
-  const roll = { ...record, revisions, target, undo };
+  const fallback = undoneTo ? undefined : lastGoodOf(record, revisions, newest);
+  const awaited = newest && fallback && awaitedBy(cluster, record, { newest, lastGood: fallback }, ofPool);
+  const target = undoneTo ?? (awaited ? fallback : newest);
+  const roll = { ...record, revisions, target, undo, awaited };
   const verdict = reached ?? storedVerdict(roll);
   const lastGood = lastGoodOf(record, revisions, target);
 
@@ -172,10 +179,11 @@ function storedVerdict({
   undo,
   retryAt,
   revisions,
-}: Pick<Pool, 'target' | 'undo' | 'retryAt' | 'revisions'>): Verdict | undefined {
+  awaited,
+}: Pick<Pool, 'target' | 'undo' | 'retryAt' | 'revisions' | 'awaited'>): Verdict | undefined {
   const stored = target?.verdict;
   const isSetAside = ({ result, at }: Conclusion): boolean =>
-    result === 'Failed' && (at < retryAt || (undo ? at < undo.at : target !== revisions[0]));
+    result === 'Failed' && (at < retryAt || (undo ? at < undo.at : !awaited && target !== revisions[0]));
   if (!stored || isSetAside(stored)) return undefined;
   if (stored.result === 'Failed' || !stored.architectures) return stored;
   // A Good verdict is kept when its revision is committed again, and so are the failures within it.
@@ -225,13 +233,6 @@ function undoInForce(
   const from = revisions.find(({ storedHash }) => storedHash === undo.from)?.hash ?? undo.from;
   if (from !== committed?.hash) return undefined;
   return revisions.some(({ hash, activatedAt }) => hash !== from && activatedAt > undo.at) ? undefined : undo;
-}
-
-/** Whether an undo left this revision. It is then nothing to fall back on, even if its canary passed. */
-function wasUndone({ name, hash, storedHash, activatedAt }: Revision, { undo }: PoolRecord): boolean {
-  return (
-    undo !== undefined && [hash, storedHash].includes(undo.from) && name !== undo.to && activatedAt <= undo.at
-  );
 }
 
 function problemOf(record: PoolRecord, template: TemplateRecord | undefined): Pool['problem'] {

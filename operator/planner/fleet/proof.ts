@@ -1,6 +1,6 @@
 // What a revision's verdict says of each architecture.
 import { labels, type Conclusion, type PoolSpec, type Verdict } from '../../../crds/index.js';
-import type { Revision } from '../../snapshot/pool.js';
+import type { PoolRecord, Revision } from '../../snapshot/pool.js';
 import { meets } from '../../snapshot/selectors.js';
 import { requirementsOf } from './node-labels.js';
 
@@ -48,6 +48,19 @@ export function failureOf(spec: PoolSpec, verdict: Verdict | undefined): Conclus
 /** Whether the revision is proved on any architecture. */
 export const isProved = ({ verdict }: Revision): boolean =>
   verdict?.result === 'Good' && (!verdict.architectures || architecturesWith(verdict, 'Good').length > 0);
+
+/** Whether an undo left this revision. It is then nothing to fall back on, even if its canary passed. */
+export function wasUndone({ name, hash, storedHash, activatedAt }: Revision, { undo }: PoolRecord): boolean {
+  return (
+    undo !== undefined && [hash, storedHash].includes(undo.from) && name !== undo.to && activatedAt <= undo.at
+  );
+}
+
+/** Whether others may rely on it: it is proved, has failed on no architecture, and no person has taken it back. */
+export const isEvidence = (revision: Revision, pool: PoolRecord): boolean =>
+  isProved(revision) &&
+  architecturesWith(revision.verdict, 'Failed').length === 0 &&
+  !wasUndone(revision, pool);
 
 /** Only the target has trials. So an earlier revision that is proved on some architecture is used on no other. */
 export function mayLaunchOn(pool: Judged, revision: Revision, architecture: string): boolean {

@@ -8,7 +8,6 @@ import type { DisruptionView } from '../disruption/index.js';
 import { removalOf } from '../disruption/move.js';
 import { readFleet } from '../fleet/index.js';
 import { roundCost } from '../fleet/nodes.js';
-import { isHalted } from '../fleet/pools.js';
 import { distinct } from '../pass/index.js';
 import { decide } from '../plan.js';
 import type { Step } from '../step.js';
@@ -31,7 +30,7 @@ export function forecast(before: Snapshot, proposal?: Proposal): Plan {
     newlyUsed: tally.newlyUsed,
   };
   const start = readFleet(snapshot, 'forecast');
-  const described = describePools(merged(before), start);
+  const described = describePools(before, start);
   const warnings: Warning[] = described.warnings;
   const cost = sum(start.nodes, ({ offering }) => offering.price);
   const withTrial = (pool: PlannedPool): PlannedPool => {
@@ -65,7 +64,7 @@ export function forecast(before: Snapshot, proposal?: Proposal): Plan {
       pools: described.pools.map(withTrial),
       workloads: workloadsOf(before, view, tally.removals),
       ...tally.outcome(),
-      remove: [...tally.removals, ...step.blocked, ...heldByHalt(view)],
+      remove: [...tally.removals, ...step.blocked, ...heldBack(view)],
       unschedulable: step.unschedulable,
       warnings: distinct(warnings),
       cost: { before: roundCost(cost), after: Math.abs(roundCost(cost + tally.costChange)) },
@@ -78,15 +77,18 @@ function isSettled(step: Step, { fleet }: DisruptionView): boolean {
   const changes = step.launch.length + step.drain.length + step.cancelDrain.length;
   return (
     changes === 0 &&
+    !(step.verdicts.length > 0 && [...fleet.pools.values()].some(({ awaited }) => awaited)) &&
     fleet.disruptable.every(({ phase }) => phase === 'open') &&
     step.placements.every(({ pod }) => pods.get(pod)!.node !== undefined)
   );
 }
 
-/** The nodes that a halted roll leaves where they are. */
-function heldByHalt({ fleet, candidates }: DisruptionView): Removal[] {
-  return [...fleet.pools.values()].filter(isHalted).flatMap((pool) =>
-    fleet
+/** The nodes that a halted roll, or one that waits for another pool, leaves where they are. */
+function heldBack({ fleet, candidates }: DisruptionView): Removal[] {
+  return [...fleet.pools.values()].flatMap((pool) => {
+    const message = pool.failure ? `the roll is halted, as ${pool.failure.message}` : pool.awaited?.message;
+    if (message === undefined) return [];
+    return fleet
       .disruptableOf(pool)
       .filter((managed) => !candidates.isCandidate(managed))
       .map((managed) => ({
@@ -95,9 +97,7 @@ function heldByHalt({ fleet, candidates }: DisruptionView): Removal[] {
           'Drifted',
           managed.isForeign ? 'it matches `replaces`' : 'it is not built from the committed template',
         ),
-        blockedBy: [
-          { kind: 'NodePool', name: pool.name, message: `the roll is halted, as ${pool.failure!.message}` },
-        ],
-      })),
-  );
+        blockedBy: [{ kind: 'NodePool', name: pool.name, message }],
+      }));
+  });
 }

@@ -3,7 +3,7 @@ import type { NodePool, NodeTemplate } from '../../../crds/index.js';
 import { zoneSelectorOf } from '../../cloud/planning/index.js';
 import type { Cluster, Snapshot } from '../../snapshot/cluster.js';
 import { groupBy } from '../../snapshot/collections.js';
-import { imageSourceOf } from '../../snapshot/images.js';
+import { imageSourceOf, imagesToTake, withImages } from '../../snapshot/images.js';
 import { committedRevision, readPool, readTemplate } from '../../snapshot/pool.js';
 import type { PoolRecord, Revision, TemplateRecord } from '../../snapshot/pool.js';
 import { chooseRevision, newestFirst, revisionName } from '../../snapshot/revisions.js';
@@ -25,7 +25,8 @@ export function merged({ cluster: before, now }: Snapshot, proposal?: Proposal):
   for (const pool of cluster.pools.values()) {
     const template = cluster.templates.get(pool.spec.templateRef.name);
     const known = newestFirst(byPool.get(pool.name) ?? []);
-    const revision = template && !pool.invalid && !pool.deleting && revisionToRecord(pool, template, known);
+    const revision =
+      template && !pool.invalid && !pool.deleting && revisionToRecord(pool, template, known, now);
     if (revision)
       cluster.revisions.set(revision.name!, {
         ...revision,
@@ -39,11 +40,13 @@ export function merged({ cluster: before, now }: Snapshot, proposal?: Proposal):
 /** What the cloud has said of the template is kept while it still holds. Only the cloud can answer for another spec. */
 export function applyTemplate({ templates }: Cluster, template: NodeTemplate): void {
   const record = readTemplate(template);
-  const { spec, zones, images } = templates.get(record.name) ?? {};
+  const { spec, zones, images, imageHistory } = templates.get(record.name) ?? {};
   templates.set(record.name, {
     ...record,
     ...(zoneSelectorOf(spec) === zoneSelectorOf(record.spec) && { zones }),
-    ...(spec && record.spec && imageSourceOf(spec) === imageSourceOf(record.spec) && { images }),
+    ...(spec &&
+      record.spec &&
+      imageSourceOf(spec) === imageSourceOf(record.spec) && { images, imageHistory }),
   });
 }
 
@@ -76,11 +79,16 @@ function revisionToRecord(
   pool: PoolRecord,
   template: TemplateRecord,
   known: readonly Revision[],
+  now: number,
 ): Revision | undefined {
   if (!template.spec) return undefined;
   const committed = committedRevision(pool, template.spec);
-  const images = todaysImages(pool, template, known[0]);
-  const choice = chooseRevision(known, committed.hash, pool.spec.rollout.followImage ? images : undefined);
+  const { followImage } = pool.spec.rollout;
+  const today = todaysImages(pool, template, known[0]);
+  // A pool that follows its image ends at today's, however young that is.
+  const history = today && !followImage && withImages(template.imageHistory, template.spec, today, now);
+  const images = history ? imagesToTake(history, template.spec, known[0], now) : today;
+  const choice = chooseRevision(known, committed.hash, followImage ? images : undefined);
   if (choice.type === 'create')
     return {
       ...committed,

@@ -1,14 +1,15 @@
 // What a merge makes of each pool, and what a reviewer could not tell from the diff in Git.
 import { amountsOf, describeAmount, type FieldChange } from '../../../crds/index.js';
-import type { Cluster } from '../../snapshot/cluster.js';
+import type { Snapshot } from '../../snapshot/cluster.js';
 import { sum } from '../../snapshot/collections.js';
+import { agedAt, withImages } from '../../snapshot/images.js';
 import type { Revision } from '../../snapshot/pool.js';
 import { changesBetween, sameImages } from '../../snapshot/revisions.js';
 import { capacityOf } from '../fleet/expected.js';
 import type { Fleet } from '../fleet/index.js';
 import { isHalted, overridesOf, poolsOf, type Pool } from '../fleet/pools.js';
 import type { PlannedPool, PlanWarning } from '../types.js';
-import { todaysImages } from './merge.js';
+import { merged, todaysImages } from './merge.js';
 
 /** What the pool's nodes run once nothing more is committed. After an undo or a halt, that is not what Git has. */
 const settledOn = (pool: Pool): Revision | undefined => (isHalted(pool) && pool.lastGood) || pool.target;
@@ -20,11 +21,12 @@ function changesOf(before: Revision, after: Revision): FieldChange[] {
   return all.filter(({ field }) => !isNamed || !field.startsWith('images.'));
 }
 
-/** `before` is the cluster without the merge, and `fleet` the one with it, before any step. */
+/** `fleet` is that of the snapshot with the merge, before any step. */
 export function describePools(
-  before: Cluster,
+  snapshot: Snapshot,
   fleet: Fleet,
 ): { pools: PlannedPool[]; warnings: PlanWarning[] } {
+  const before = merged(snapshot);
   const old = poolsOf(before, 'preview');
   const running = new Set([...before.nodes.values()].map(({ pool }) => pool));
   const all = [...fleet.pools.values()];
@@ -38,6 +40,7 @@ export function describePools(
       name: pool.name,
       templateHash: pool.committed?.hash ?? '',
       ...(from && to && !pool.deleting && { changes: isSame ? [] : changesOf(from, to) }),
+      ...(to && !pool.deleting && Object.keys(to.images).length > 0 && { images: to.images }),
       ...(pool.deleting ? { change: 'Removed' } : isAdded(pool) && { change: 'Added' }),
       ...(overrides.length > 0 && { overrides }),
     };
@@ -49,7 +52,7 @@ export function describePools(
     const predecessors = isAdded(pool) ? deleted : [old.get(pool.name) ?? []].flat();
     const found = [
       ...predecessors.flatMap((was) => returningChanges(was, pool)),
-      ...newerImage(fleet, pool),
+      ...newerImage(snapshot, fleet, pool),
       ...exceededLimits(fleet, pool),
     ];
     return found.map((warning) => ({ object: `NodePool ${pool.name}`, ...warning }));
@@ -87,13 +90,21 @@ function returningChanges(was: Pool, pool: Pool): Finding[] {
     : [];
 }
 
-function newerImage({ cluster }: Fleet, pool: Pool): Finding[] {
+function newerImage({ cluster: before, now }: Snapshot, { cluster }: Fleet, pool: Pool): Finding[] {
   const template = cluster.templates.get(pool.spec.templateRef.name);
   const [newest] = pool.revisions;
   const images = template?.spec && newest && todaysImages(pool, template, newest);
-  if (!images || sameImages(images, newest.images)) return [];
-  const message = `its template now resolves to a newer image, which the pool takes with its next roll, or at once with rollout.followImage`;
-  return [{ reason: 'NewerImage', message }];
+  if (!images) return [];
+  const until = agedAt(template.spec, withImages(template.imageHistory, template.spec, images, now).at(-1)!);
+  const aged = until > now ? ` before ${new Date(until).toISOString()}, because of image.minAge` : '';
+  if (!sameImages(images, newest.images)) {
+    const message = `its template now resolves to a newer image, which the pool takes with a later roll, or by itself with rollout.followImage${aged && `, but not${aged}`}`;
+    return [{ reason: 'NewerImage', message }];
+  }
+  const own = [...before.revisions.values()].filter((it) => it.pool === pool.name);
+  return aged && own.length > 0 && !own.some((it) => sameImages(it.images, images))
+    ? [{ reason: 'WaitsForImage', message: `it does not take the newer image${aged}` }]
+    : [];
 }
 
 function exceededLimits(fleet: Fleet, pool: Pool): Finding[] {

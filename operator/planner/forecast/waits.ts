@@ -29,6 +29,8 @@ export function assumedWaitsOf(step: Step, view: DisruptionView): PlanWarning[] 
         (hasGrown && reason !== policies.Empty.reason) || waitOf(view, pool, fleet.node(node)!) !== undefined,
     );
     if (isEarly) waits.push({ reason: 'WaitsForConsolidation', message: describeConsolidation(pool) });
+    if (pool.awaited && !pool.awaited.isStuck)
+      waits.push({ reason: 'WaitsForPool', message: pool.awaited.message });
     return waits.map((wait) => ({ object: `NodePool ${pool.name}`, ...wait }));
   });
 }

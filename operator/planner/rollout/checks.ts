@@ -6,6 +6,7 @@ import { ailmentOf, tooManyUnhealthy } from '../fleet/health.js';
 import type { FleetView } from '../fleet/index.js';
 import { isReady } from '../fleet/pods.js';
 import { restartedAt } from '../fleet/pools.js';
+import { analysisFindings } from './analysis.js';
 import { isCommon } from './comparison.js';
 import { describeIncident, isOfNode, podsByWorkload, type Observed } from './incidents.js';
 import { readyCount } from './moved-pods.js';
@@ -112,7 +113,9 @@ const noIncidents: Check = ({ clock }, { pool, record }) => {
     }));
 };
 
-const checks: readonly Check[] = [nodesAreReady, nodesAreWell, noIncidents, podsAreReady];
+const analysisPasses: Check = (_, { pool, record }) => analysisFindings(pool, record);
+
+const checks: readonly Check[] = [nodesAreReady, nodesAreWell, noIncidents, podsAreReady, analysisPasses];
 
 export const findingsOf = (view: FleetView, observed: Observed): Finding[] =>
   checks.flatMap((check) => check(view, observed));

@@ -9,6 +9,7 @@ import { restartedAt, type Pool } from '../fleet/pools.js';
 import { conclusionOn, trialId } from '../fleet/proof.js';
 import { isForRunningPods, isOfTarget } from '../fleet/roles.js';
 import type { Deciding } from '../pass/index.js';
+import { describeAnalysis, withAnswers } from './analysis.js';
 import { Comparison, latelyMs } from './comparison.js';
 import { describeIncident, incidentsOf, isOfNode, podsByWorkload } from './incidents.js';
 
@@ -36,11 +37,11 @@ export function lastRecordOf({ cluster }: Fleet, pool: Pool, architecture: strin
   return record && record.since >= restartedAt(pool) ? record : undefined;
 }
 
-export const evidenceOf = ({ since, nodes, workloads, incidents }: TrialRecord): Evidence => ({
-  since,
-  nodes,
-  workloads,
-  seen: incidents.slice(0, mostListed).map(describeIncident),
+export const evidenceOf = (record: TrialRecord): Evidence => ({
+  since: record.since,
+  nodes: record.nodes,
+  workloads: record.workloads,
+  seen: [...record.incidents.slice(0, mostListed).map(describeIncident), ...describeAnalysis(record)],
 });
 
 /** Call it before moves are forgotten, as they say how their workloads did before. */
@@ -67,9 +68,10 @@ export function gatherEvidence(pass: Deciding<FleetView>, pool: Pool): void {
       before: {},
       incidents: [],
     };
-    const record = updated(pass, pool, architecture, nodes, start, isLaterWave);
+    const id = trialId(pool, architecture);
+    const record = withAnswers(pass, pool, id, updated(pass, pool, architecture, nodes, start, isLaterWave));
     if (nodes.length + record.incidents.length + Object.keys(record.before).length > 0 || isLaterWave)
-      decisions.memory.trials[trialId(pool, architecture)] = record;
+      decisions.memory.trials[id] = record;
   }
 }
 

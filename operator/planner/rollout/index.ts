@@ -2,6 +2,7 @@
 // replaces the nodes. The phases are below.
 //
 //   evidence.ts, incidents.ts  what each trial has seen, added up from pass to pass
+//   analysis.ts                what Prometheus says of its nodes
 //   comparison.ts              how the same workloads do elsewhere
 //   checks.ts, trial.ts        what that comes to now
 //   verdict.ts                 passes or fails a target
@@ -28,7 +29,8 @@ export interface Suspension {
  *                                       (settling)      |
  *                                                       +--fails--> Halted --retry, undo or commit--> ...
  *
- * A pause, a freeze, a closed window or a budget of zero takes Canary and Rolling back to Suspended. A target that
+ * A pause, a freeze, a closed window or a budget of zero takes Canary and Rolling back to Suspended, where a pool
+ * also waits for those in its `rollout.after`. A target that
  * needs no canary goes straight to Rolling. Removing and Unusable can follow any phase.
  * A pool's `status.phase` shows Recording as Settling, Unusable as Waiting, and Suspended as its `shownAs`.
  *
@@ -71,6 +73,11 @@ export function phaseOf(
   const hasCanary = trials.some(
     ({ kind, open, holding }) => kind === 'canary' && (pool.verdict ? holding : open).length > 0,
   );
+  if (outdated === 0 && pool.awaited)
+    return {
+      name: 'Suspended',
+      suspension: { shownAs: 'Waiting', kind: 'NodePool', message: pool.awaited.message },
+    };
   if (outdated === 0) return { name: hasCanary ? 'Canary' : 'Current' };
   const suspended = suspension();
   if (suspended) return { name: 'Suspended', suspension: suspended };

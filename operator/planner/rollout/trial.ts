@@ -7,6 +7,7 @@ import { isReady, workloadsOn } from '../fleet/pods.js';
 import { skipsCanary, type Pool } from '../fleet/pools.js';
 import { architecturesWith, conclusionOn, trialId } from '../fleet/proof.js';
 import { isOnTrial } from '../fleet/roles.js';
+import { describeAnalysis, hasPassedSince } from './analysis.js';
 import { findingsOf, shouldBeReady, type Finding } from './checks.js';
 import { Comparison } from './comparison.js';
 import { architecturesOf, isRolling, isUnderTrial } from './evidence.js';
@@ -29,7 +30,7 @@ export interface Trial {
   readonly open: readonly ManagedNode[];
   /** Those that hold a pod which is healthy, was, or should be. Each takes up one of `rollout.canary`. */
   readonly holding: readonly ManagedNode[];
-  /** Those that have held healthy pods for the soak. */
+  /** Those that have held healthy pods for the soak, after which the pool's analysis has passed. */
   readonly soaked: readonly ManagedNode[];
   readonly findings: readonly Finding[];
 }
@@ -55,7 +56,9 @@ export function trialsOf(view: FleetView, pool: Pool): Trial[] {
     const hasFallback = pool.lastGood !== undefined || architecturesWith(pool.verdict, 'Good').length > 0;
     const isCanary = isOnTrial(fleet, pool) || record.hasCanary || (hasFallback && holding.length > 0);
     const kind = conclusion ? 'laterWaves' : isCanary && !skipsCanary(pool) ? 'canary' : 'first';
-    const soaked = holding.filter((it) => isForecast || view.clock.reached(soakedAt(view, observed, it)));
+    const hasSoaked = (at: number): boolean =>
+      view.clock.reached(at) && hasPassedSince(view, pool, record, at);
+    const soaked = holding.filter((it) => isForecast || hasSoaked(soakedAt(view, observed, it)));
     const findings = isForecast
       ? []
       : findingsOf(view, observed).flatMap(weighing(view, observed, kind, open));
@@ -118,9 +121,14 @@ function soakedAt(view: FleetView, { pool, comparison }: Observed, managed: Mana
 }
 
 /** What the trial waits for. */
-export function describeTrial({ clock }: FleetView, pool: Pool, { findings, open, holding }: Trial): string {
+export function describeTrial(
+  { clock }: FleetView,
+  pool: Pool,
+  { findings, open, holding, record }: Trial,
+): string {
   const trouble = findings.find(({ isStarting }) => !isStarting);
-  if (trouble) return trouble.message;
+  const message = trouble?.message ?? describeAnalysis(record)[0];
+  if (message !== undefined) return message;
   const soak = parseDuration(pool.spec.rollout.soak);
   const [first] = open;
   return first && holding.length === 0 && clock.reached(first.openedAt! + Math.max(soak, 60_000))

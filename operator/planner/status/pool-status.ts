@@ -23,7 +23,9 @@ export function reportOn(view: DisruptionView, pool: Pool): PoolReport {
   const { fleet, candidates, decisions, rollouts } = view;
   const { phase } = rollouts.get(pool.name)!;
   const nodes = fleet.nodesOf(pool);
-  const updated = nodes.filter((it) => it.phase === 'open' && isUpToDate(candidates, pool, it)).length;
+  const updated = pool.awaited
+    ? 0
+    : nodes.filter((it) => it.phase === 'open' && isUpToDate(candidates, pool, it)).length;
   const { name, message } = describePhase(view, pool, phase);
   const done = phase.name === 'Current';
   // A Node goes a moment before its claim, and its replacement counts from then on.
@@ -200,6 +202,12 @@ function healthOf(
       message: `${failure.reason}: ${failure.message}. The roll is halted and ${meanwhile}; ${next}`,
     };
   }
+  // The rest of the commit may yet bring the other pool's half.
+  if (
+    pool.awaited?.isStuck &&
+    clock.reached(pool.revisions[0]!.activatedAt + parseDuration(pool.spec.rollout.settle))
+  )
+    return { health: 'stalled', reason: 'NotProvedElsewhere', message: pool.awaited.message };
   if (launchOptions.ofPool(pool.name).share === 0)
     return {
       health: 'stalled',

@@ -1,5 +1,5 @@
 // A cluster in virtual time, with the real planner in it. The planner's own tests run on the same parts, and add faults.
-import { parseDuration, type Catalog, type PoolSpec } from '../../../crds/index.js';
+import { parseDuration, type NodePool, type Catalog, type PoolSpec } from '../../../crds/index.js';
 import type { DeepReadonly, KubeObject } from '../../../crds/kubernetes.js';
 import type { Step } from '../../planner/index.js';
 import type { Trace } from '../trace/index.js';
@@ -24,6 +24,14 @@ const gatherMs = 1000;
  */
 const searchEveryMs = ({ consolidation }: PoolSpec): number =>
   Math.min(60_000, Math.floor(parseDuration(consolidation.after) / 5));
+
+/** A trace holds no metrics, so a trial is judged by its pods alone. */
+function withoutAnalysis(object: DeepReadonly<KubeObject>): DeepReadonly<KubeObject> {
+  const { spec } = object as Partial<NodePool>;
+  return spec?.rollout?.analysis
+    ? ({ ...object, spec: { ...spec, rollout: { ...spec.rollout, analysis: [] } } } as KubeObject)
+    : object;
+}
 
 export interface ModelOptions {
   readonly trace: Trace;
@@ -69,6 +77,6 @@ export class Model {
       },
       onInstant: () => this.onInstant(),
     });
-    for (const object of objects) store.create(object as Stored);
+    for (const object of objects) store.create(withoutAnalysis(object) as Stored);
   }
 }

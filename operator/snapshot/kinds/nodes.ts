@@ -1,4 +1,5 @@
 // Nodes, what they are made from, and the operator's records of them.
+import { z } from 'zod';
 import {
   freezeSchema,
   historySchema,
@@ -61,8 +62,14 @@ const withoutUserData = (template: { userData?: string }): unknown =>
 
 export const nodeTemplate = snapshotKind<NodeTemplate>({
   kind: NodeTemplate,
-  trim: { spec: withoutUserData, status: all('zones', 'images') },
-  check: some({ status: some({ zones: texts, images: textMap }) }),
+  trim: { spec: withoutUserData, status: all('zones', 'images', 'imageHistory') },
+  check: some({
+    status: some({
+      zones: texts,
+      images: textMap,
+      imageHistory: list(z.object({ source: text, images: textMap, since: text })),
+    }),
+  }),
   read: storeByName((cluster) => cluster.templates, readTemplate),
 });
 

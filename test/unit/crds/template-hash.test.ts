@@ -116,7 +116,13 @@ const reserved = { cpu: '100m', memory: '1Gi', 'ephemeral-storage': '2Gi', pid: 
 const period = { schedule: '0 9 * * *', duration: '8h', timeZone: 'UTC', reasons: ['Drifted'] };
 const specimens = {
   NodeTemplate: {
-    image: { family: 'bottlerocket', version: 'v1', ids: { amd64: 'image-1', arm64: 'image-2' } },
+    image: {
+      family: 'bottlerocket',
+      version: 'v1',
+      kubernetesVersion: '1.34',
+      minAge: '7d',
+      ids: { amd64: 'image-1', arm64: 'image-2', 'amd64-nvidia': 'image-3', 'arm64-nvidia': 'image-4' },
+    },
     disks: [
       {
         device: '/dev/xvdb',
@@ -176,6 +182,8 @@ const specimens = {
       followImage: true,
       progressDeadline: '2h',
       paused: true,
+      after: ['staging'],
+      analysis: [{ name: 'errors', query: 'up', min: 0, max: 9 }],
     },
     disruption: {
       budgets: [{ nodes: 1, ...period }],
@@ -219,7 +227,7 @@ function withValue(object: unknown, [key, ...rest]: string[], value: unknown): u
 }
 
 describe('each leaf of the schemas', () => {
-  const others = [true, false, 7, 'other', '7h', '9%', '7 7 * * *', 'Europe/Berlin', 'other/other'];
+  const others = [true, false, 7, 'other', '7h', '9%', '1.33', '7 7 * * *', 'Europe/Berlin', 'other/other'];
   const before = blueprint(specimens.NodeTemplate, specimens.NodePool);
 
   for (const resource of [NodeTemplate, NodePool]) {
@@ -251,7 +259,7 @@ describe('each leaf of the schemas', () => {
     });
   }
 
-  it('is hashed in a template but for tags and planning, and in a pool only for labels and taints', () => {
+  it('is hashed in a template but for image.minAge, tags and planning, and in a pool only for labels and taints', () => {
     const roots = (schema: z.ZodType, hashed: boolean) => [
       ...new Set(
         leavesOf(schema, undefined)
@@ -259,7 +267,7 @@ describe('each leaf of the schemas', () => {
           .map(({ path }) => path[0]),
       ),
     ];
-    assert.deepEqual(roots(NodeTemplate.spec, false), ['tags', 'planning']);
+    assert.deepEqual(roots(NodeTemplate.spec, false), ['image', 'tags', 'planning']);
     assert.deepEqual(roots(NodePool.spec, true), ['labels', 'taints', 'startupTaints']);
   });
 });

@@ -2,7 +2,7 @@ import assert from 'node:assert/strict';
 import { existsSync, readFileSync } from 'node:fs';
 import { createProgram } from '../../../operator/cli/program.js';
 
-for (const page of ['install', 'argocd-flux', 'runbook', 'observe', 'sandbox', 'traces'].map(
+for (const page of ['install', 'argocd-flux', 'runbook', 'observe', 'sandbox', 'traces', 'promotion'].map(
   (name) => `docs/${name}.md`,
 )) {
   describe(page, () => {

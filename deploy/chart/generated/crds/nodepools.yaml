@@ -322,6 +322,44 @@ spec:
                     paused:
                       description: Whether to start no further replacement of outdated nodes.
                       type: boolean
+                    after:
+                      description: Pools that must have proved the same template before this one takes it.
+                      maxItems: 20
+                      type: array
+                      items:
+                        type: string
+                        maxLength: 253
+                        pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                    analysis:
+                      description: Prometheus queries that must pass before a revision is proved. They need `run --prometheus-url`.
+                      maxItems: 10
+                      type: array
+                      items:
+                        type: object
+                        required:
+                          - name
+                          - query
+                        x-kubernetes-validations:
+                          - rule: has(self.min) || has(self.max)
+                            message: give min, max or both
+                        properties:
+                          name:
+                            type: string
+                            minLength: 1
+                            maxLength: 63
+                            pattern: ^([A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)?$
+                            description: What status and verdicts call it.
+                          query:
+                            type: string
+                            minLength: 1
+                            maxLength: 4096
+                            description: PromQL. `$nodes` stands for a regular expression that matches the names of the trial's nodes.
+                          min:
+                            description: The lowest value that passes.
+                            type: number
+                          max:
+                            description: The highest value that passes.
+                            type: number
                 disruption:
                   description: How many nodes may go at once, and when.
                   type: object

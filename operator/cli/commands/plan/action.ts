@@ -6,6 +6,7 @@ import { needOf, violations, type Gate } from '../../../report/plan-gates.js';
 import { planMarkdown } from '../../../report/plan-markdown.js';
 import { planLines } from '../../../report/plan-text.js';
 import { changesSomething } from '../../../report/summary.js';
+import { unprovedTemplates } from '../../../rollout/index.js';
 import { print, printJson } from '../../output.js';
 import { baseOf, type BaseOptions } from '../../read/base-options.js';
 import { readCatalog } from '../../read/catalog.js';
@@ -13,19 +14,20 @@ import { refuseNoPools } from '../../read/no-pools.js';
 import { readPatched, readPatches } from '../../read/patches.js';
 import { checkStandardInput } from '../../read/paths.js';
 import { checkRemovals } from '../../read/removals.js';
-import { readSource, readNow, type SnapshotOptions } from '../../read/snapshot.js';
+import { readEvidence, readSource, readNow, type SnapshotOptions } from '../../read/snapshot.js';
 import { withAwsStandIns } from '../../read/stand-ins.js';
 import { readWorkloads } from '../../read/workloads.js';
 
 export interface PlanOptions extends Omit<SnapshotOptions, 'output'>, BaseOptions {
   readonly output: 'text' | 'markdown' | 'json';
   readonly add?: readonly string[];
+  readonly requireProved?: readonly string[];
   readonly failOn?: readonly Gate[];
   readonly detailedExitcode?: boolean;
 }
 
 export async function plan(path: string, options: PlanOptions): Promise<void> {
-  const { add = [], failOn = [] } = options;
+  const { add = [], failOn = [], requireProved = [] } = options;
   checkStandardInput(
     path,
     options.basePath,
@@ -34,6 +36,7 @@ export async function plan(path: string, options: PlanOptions): Promise<void> {
     options.catalog,
     ...(options.snapshot ?? []),
     ...add,
+    ...requireProved,
   );
   // The small inputs come first, so that a typo is reported before a large cluster is read.
   const now = readNow(options.now);
@@ -69,8 +72,15 @@ export async function plan(path: string, options: PlanOptions): Promise<void> {
     throw new Error(`--fail-on ${blind.name} has no cluster to judge; give --snapshot or --kubeconfig`);
 
   const forecast = preview({ proposal, base, workloads, loaded, catalog, now });
-  const result = { ...forecast, warnings: [...warnings, ...forecast.warnings] };
-  const failures = violations(result, failOn);
+  // One cluster at a time is in memory.
+  const unproved: PlanWarning[] = [];
+  for (const file of requireProved)
+    unproved.push(...unprovedTemplates(forecast, proposal, await readEvidence(file)));
+  const result = { ...forecast, warnings: [...unproved, ...warnings, ...forecast.warnings] };
+  const failures = [
+    ...unproved.map(({ object, message }) => `require-proved: ${object}: ${message}`),
+    ...violations(result, failOn),
+  ];
   if (failures.length > 0) process.exitCode = 3;
   else if (options.detailedExitcode && changesSomething(result)) process.exitCode = 2;
   if (options.output === 'text') print(planLines(result));

@@ -28,11 +28,20 @@ function addGates(list: string, earlier: Gate[] = []): Gate[] {
 export function declarePlan(program: Command): void {
   const plan = readsSnapshot(program.command('plan'), ['text', 'markdown', 'json']);
   let lastList = 'snapshot';
-  for (const flag of ['add', 'snapshot']) plan.on(`option:${flag}`, () => (lastList = flag));
+  for (const [flag, name] of Object.entries({
+    add: 'add',
+    snapshot: 'snapshot',
+    'require-proved': 'requireProved',
+  }))
+    plan.on(`option:${flag}`, () => (lastList = name));
   takesBase(takesOverlay(plan))
     .description('Show what applying templates and pools would do to the nodes')
     .usage('<path> | -k <dir> [options]')
     .option('--add <file...>', 'workloads that do not exist yet')
+    .option(
+      '--require-proved <snapshot...>',
+      'exit with 3 unless each of these clusters has proved each changed template',
+    )
     .option('--detailed-exitcode', 'exit with 2 if something changes')
     .option(
       '--fail-on <list>',

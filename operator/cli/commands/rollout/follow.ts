@@ -14,9 +14,9 @@ export async function follow(
   signal: AbortSignal,
 ): Promise<void> {
   const watcher = new Operator({ name: 'poolwright-cli', client });
-  const pools = watcher.cache(NodePool, { fieldSelector: `metadata.name=${name}` });
+  const pools = watcher.cache(NodePool);
   const templates = watcher.cache(NodeTemplate);
-  const revisions = watcher.cache(ControllerRevision, { namespace, labelSelector: `${labels.pool}=${name}` });
+  const revisions = watcher.cache(ControllerRevision, { namespace, labelSelector: labels.pool });
   const ended = new AbortController();
   const end = (): void => ended.abort();
 
@@ -25,7 +25,7 @@ export async function follow(
     const pool = pools.get(name);
     const template = pool && templates.get(pool.spec.templateRef.name);
     const progress: Progress = pool
-      ? progressOf(rolloutOf(pool, template, revisions.list()))
+      ? progressOf(rolloutOf(pool, template, revisions.list(), pools.list()))
       : { state: 'done', phase: 'Removed', message: 'the pool is gone' };
     tell(progress);
     if (progress.state !== 'underway') end();

@@ -18,6 +18,7 @@ export interface RunOptions extends ClusterOptions {
   readonly observe: boolean;
   readonly pools?: string;
   readonly podSelector?: string;
+  readonly prometheusUrl?: string;
   readonly catalog?: string;
   readonly clusterName: string;
   readonly allowLocalGit: boolean;
@@ -36,6 +37,7 @@ export interface RunOptions extends ClusterOptions {
 export async function run(chosen: ChosenCloud | undefined, options: RunOptions): Promise<void> {
   const { kubeconfig, context, namespace, clusterName } = options;
   const podSelector = readPodSelector(options.podSelector);
+  const prometheusUrl = readPrometheusUrl(options.prometheusUrl);
   if (!chosen) return observe({ ...options, podSelector });
   const { provider, flags } = chosen;
   const signal = stopSignal();
@@ -46,7 +48,15 @@ export async function run(chosen: ChosenCloud | undefined, options: RunOptions):
   const gitCacheDir = await createProcessDir(tmpdir());
   try {
     await checkInstalled(client.with({ signal }), namespace, provider);
-    const operator = createOperator({ ...options, client, log, connection, gitCacheDir, podSelector });
+    const operator = createOperator({
+      ...options,
+      client,
+      log,
+      connection,
+      gitCacheDir,
+      podSelector,
+      prometheusUrl,
+    });
     const fields = {
       server: client.server,
       cloud: provider.name,
@@ -61,6 +71,21 @@ export async function run(chosen: ChosenCloud | undefined, options: RunOptions):
     connection.close();
     await rm(gitCacheDir, { recursive: true, force: true });
   }
+}
+
+/** Its errors do not quote it, as it may hold a password. */
+function readPrometheusUrl(text: string | undefined): URL | undefined {
+  if (text === undefined) return undefined;
+  const url = URL.parse(text);
+  if (!url || !['http:', 'https:'].includes(url.protocol))
+    throw new Error(
+      '--prometheus-url is no HTTP address. Give one such as http://prometheus.monitoring:9090.',
+    );
+  if (url.username || url.password)
+    throw new Error(
+      '--prometheus-url holds credentials, which any user of the machine could read. Let a proxy add them.',
+    );
+  return url;
 }
 
 function readPodSelector(labelSelector: string | undefined): PodSelector | undefined {

@@ -18,6 +18,7 @@ export function declareRun(program: Command, providers: readonly Provider[]): vo
   run
     .addOption(toggle('--allow-local-git', 'let a GitSource name a repository on this machine', false))
     .option('--webhook-port <port>', "receive GitHub's and GitLab's webhooks; default: off", port)
+    .option('--prometheus-url <url>', 'the Prometheus that answers the queries of rollout.analysis')
     .addOption(toggle('--steer', 'point planned pods at their node as it opens', true))
     .addOption(
       toggle('--repair-pinned-volumes', 'start provisioning for pods that bypass the scheduler', false),

@@ -36,6 +36,12 @@ export async function snapshot(options: ExportOptions): Promise<void> {
   );
 
   const cluster = options.clusterName ?? loaded.origin?.cluster;
-  const text = writer.text({ cluster, time: loaded.replayAt ?? now, complete: loaded.isComplete, catalog });
+  const text = writer.text({
+    cluster,
+    time: loaded.replayAt ?? now,
+    complete: loaded.isComplete,
+    kubernetesVersion: loaded.kubernetesVersion,
+    catalog,
+  });
   await writeOutput(options.file, text);
 }

@@ -1,12 +1,18 @@
 import { relative, resolve } from 'node:path';
-import { InputError, type Problem } from '../../../../gitops/load/index.js';
+import { InputError, readObjects, type Problem } from '../../../../gitops/load/index.js';
 import { printable } from '../../../../gitops/load/problem.js';
 import type { Provider } from '../../../cloud/provider.js';
-import { requirementProblems, templateProblems } from '../../../input/index.js';
+import {
+  checkSkew,
+  kubernetesVersionIn,
+  onlyCatalog,
+  orderProblems,
+  requirementProblems,
+  templateProblems,
+} from '../../../input/index.js';
 import { dim, green } from '../../../report/lines.js';
 import { count } from '../../../report/words.js';
 import { print } from '../../output.js';
-import { readCatalog } from '../../read/catalog.js';
 import { refuseNoPools } from '../../read/no-pools.js';
 import { readPatched, readPatches } from '../../read/patches.js';
 import { checkStandardInput } from '../../read/paths.js';
@@ -27,7 +33,8 @@ export async function validate(
 ): Promise<void> {
   checkStandardInput(path, options.catalog, options.patches);
   try {
-    const catalog = options.catalog === undefined ? undefined : await readCatalog(options.catalog);
+    const beside = options.catalog === undefined ? [] : await readObjects(options.catalog);
+    const catalog = options.catalog === undefined ? undefined : onlyCatalog(options.catalog, beside);
     const patch = options.patches === undefined ? undefined : await readPatches(options.patches);
     const checks = await loadTemplateChecks(providers);
     const kustomize = options.kustomize !== undefined;
@@ -35,9 +42,11 @@ export async function validate(
       kustomize,
       check: (manifests) => [
         ...requirementProblems(manifests, catalog),
+        ...orderProblems(manifests),
         ...templateProblems(manifests, checks),
       ],
     });
+    checkSkew(manifests, kubernetesVersionIn(beside));
     await checkRemovals(kustomize ? '-' : path, manifests);
     const { templates, pools, sources } = manifests;
     if (templates.length + pools.length + sources.length === 0)

@@ -1,0 +1,65 @@
+import { NodeTemplate } from '../../../../crds/index.js';
+import { readManifests } from '../../../../gitops/load/index.js';
+import { refuse } from '../../../../gitops/load/problem.js';
+import { architecturesWith } from '../../../planner/index.js';
+import { dim, green, indent, yellow, type Line } from '../../../report/lines.js';
+import { changeLine } from '../../../report/plan-edits.js';
+import { pinsOf, provedRevisionOf } from '../../../rollout/index.js';
+import { print } from '../../output.js';
+import { refuseNoPools } from '../../read/no-pools.js';
+import { readEvidence } from '../../read/snapshot.js';
+import { rewrite, type Rewrite } from './rewrite.js';
+
+export interface PromoteOptions {
+  readonly from: string;
+}
+
+export async function promote(path: string, { from }: PromoteOptions): Promise<void> {
+  if (path === '-')
+    throw new Error('promote changes files, so it cannot take standard input. Give a file or a folder.');
+  const manifests = await readManifests(path, { hasTemplate: () => true });
+  if (manifests.templates.length === 0) refuseNoPools(path, 'NodeTemplate', manifests);
+  const source = await readEvidence(from);
+
+  const rewrites: Rewrite[] = [];
+  const lines = manifests.templates.flatMap((template): Line[] => {
+    const { name } = template.object.metadata;
+    const title = `NodeTemplate ${name}`;
+    const revision = provedRevisionOf(source.cluster, name);
+    if (!revision)
+      return [
+        [yellow('! '), `${title} stays as it is, as ${source.name} has proved no template of that name`],
+      ];
+    const spec = NodeTemplate.spec.parse(template.object.spec);
+    const { family } = revision.blueprint.template.image;
+    if (family !== spec.image.family)
+      refuse(
+        template.placeOf(['spec', 'image', 'family']),
+        `${title} has the family ${spec.image.family}, and ${source.name} has proved an image of ${family}`,
+        'change the family and its userData by hand, and promote again',
+      );
+    const pins = pinsOf(spec, revision);
+    rewrites.push({
+      template,
+      fields: pins.map((pin) => ({ path: ['spec', 'image', ...pin.path], value: pin.after })),
+    });
+    const on = architecturesWith(revision.verdict, 'Good').join(' and ');
+    const proof = dim(` (proved in ${source.name} by ${revision.name ?? ''}${on && ` on ${on}`})`);
+    if (pins.length === 0) return [['  ', `${title} has the proved image already`, proof]];
+    return [
+      [green('~ '), `${title} in ${template.file}`, proof],
+      ...indent(
+        pins.map((pin) => changeLine({ ...pin, field: ['image', ...pin.path].join('.') })),
+        4,
+      ),
+    ];
+  });
+  if (rewrites.length === 0)
+    refuse(
+      { file: from },
+      `${source.name} has proved none of the templates in ${path}`,
+      'wait there with poolwright rollout status --proved, and take a new snapshot; templates are matched by name',
+    );
+  await rewrite(rewrites);
+  print(lines);
+}

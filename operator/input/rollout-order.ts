@@ -1,0 +1,32 @@
+// A `rollout.after` that no roll could ever get past.
+import { cycleThrough } from '../../crds/index.js';
+import { nearest, type Manifests, type Problem } from '../../gitops/load/index.js';
+import { valueAt } from '../../gitops/load/issues.js';
+import { quote } from '../../gitops/load/problem.js';
+
+const path = ['spec', 'rollout', 'after'];
+
+/** Pools may be faulty otherwise; their faults are not repeated. */
+export function orderProblems({ pools }: Manifests): Problem[] {
+  const lists = new Map(pools.map(({ object }) => [object.metadata.name, valueAt(object, path)]));
+  const afterOf = (pool: string): string[] => {
+    const list = lists.get(pool);
+    return Array.isArray(list) ? list.map(String) : [];
+  };
+  return pools.flatMap((pool) => {
+    const { name } = pool.object.metadata;
+    const unknown = afterOf(name).flatMap((other, index) => {
+      if (lists.has(other)) return [];
+      const meant = nearest(other, lists.keys());
+      return {
+        ...pool.placeOf([...path, index]),
+        cause: `NodePool ${quote(name)} rolls after NodePool ${quote(other)}, which is missing`,
+        fix: meant ? `did you mean ${quote(meant)}?` : 'add the pool or correct the name',
+      };
+    });
+    const cycle = cycleThrough(name, afterOf);
+    if (!cycle) return unknown;
+    const cause = `rollout.after forms a cycle, so none of its pools could go first: ${cycle.join(' after ')}`;
+    return [...unknown, { ...pool.placeOf(path), cause, fix: 'remove one of those entries' }];
+  });
+}
