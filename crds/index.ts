@@ -63,7 +63,7 @@ export {
   type Blueprint,
   type FieldChange,
 } from './template-hash.js';
-export { skewFault } from './version-skew.js';
+export { minorVersionOf, skewFault } from './version-skew.js';
 export { GitSource, NodeClaim, NodePool, NodeTemplate };
 
 /** Every resource that the operator defines. */

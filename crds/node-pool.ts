@@ -110,6 +110,10 @@ const analysis = z
       .string()
       .min(1)
       .max(4096)
+      .refine(
+        (query) => !/\$(\{nodes?\b|node\b)/.test(query),
+        'this would match no node; write $nodes, with no braces',
+      )
       .describe(
         "PromQL. `$nodes` stands for a regular expression that matches the names of the trial's nodes.",
       ),

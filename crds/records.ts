@@ -46,6 +46,8 @@ export type Conclusion = z.output<typeof conclusion>;
 export const verdictSchema = conclusion.omit({ evidence: true }).extend({
   /** How each trial ended. A verdict that was stored without this holds for all architectures. */
   architectures: z.record(z.string(), conclusion).optional(),
+  /** When an undo left the revision. It then proves nothing, and needs a canary if it returns. */
+  undoneAt: z.number().optional(),
 });
 export type Verdict = z.output<typeof verdictSchema>;
 
@@ -116,6 +118,8 @@ const analysisRecord = z.object({
   result: z.enum(['Passed', 'Breached', 'Inconclusive']),
   message: z.string(),
   at: z.number(),
+  /** Since when every answer has passed. */
+  passingSince: z.number().optional(),
   /** How often it has gone out of bounds, and when the last time began and was last seen. */
   breaches: z.object({ count: z.int(), since: z.number(), at: z.number() }).optional(),
 });

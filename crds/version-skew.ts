@@ -5,6 +5,10 @@ const mostBehind = 3;
 
 const minorOf = (version: string): number => Number(/^v?1\.(\d+)/.exec(version)?.[1]);
 
+/** `1.34`, for `v1.34.3-eks-1`. */
+export const minorVersionOf = (version: string | undefined): string | undefined =>
+  version && /1\.\d+/.exec(version)?.[0];
+
 /** `server` is the API server's version, such as `v1.34.3-eks-1`. Nothing, if the policy allows the template's. */
 export function skewFault(
   { image: { kubernetesVersion } }: TemplateSpec,

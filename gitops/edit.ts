@@ -56,7 +56,8 @@ function set(
   if (!entry) {
     const last = map.items.at(-1);
     const added = spell([key, ...rest], value, style, map.flow === true);
-    if (!last) return splice(map.range[0], map.range[1], style.isJson ? `{${added}}` : `{ ${added} }`);
+    const inside = map.range[0] + 1;
+    if (!last) return splice(inside, inside, ` ${added}${text[inside] === '}' ? ' ' : ''}`);
     const end = map.flow ? endOf(last) : endOfLine(text, endOf(last));
     return splice(end, end, (map.flow ? `,${style.newLine || ' '}` : style.newLine) + added);
   }

@@ -13,10 +13,21 @@ export function orderProblems({ pools }: Manifests): Problem[] {
     const list = lists.get(pool);
     return Array.isArray(list) ? list.map(String) : [];
   };
+  const following = pools.filter(
+    ({ object }) => valueAt(object, ['spec', 'rollout', 'followImage']) === true,
+  );
+  const follows = (pool: string): boolean => following.some(({ object }) => object.metadata.name === pool);
   return pools.flatMap((pool) => {
     const { name } = pool.object.metadata;
-    const unknown = afterOf(name).flatMap((other, index) => {
-      if (lists.has(other)) return [];
+    const wrong = afterOf(name).flatMap((other, index) => {
+      if (lists.has(other))
+        return follows(name) && !follows(other)
+          ? {
+              ...pool.placeOf([...path, index]),
+              cause: `NodePool ${quote(name)} follows its image, and NodePool ${quote(other)} would never prove a newer one`,
+              fix: 'set rollout.followImage there too',
+            }
+          : [];
       const meant = nearest(other, lists.keys());
       return {
         ...pool.placeOf([...path, index]),
@@ -25,8 +36,8 @@ export function orderProblems({ pools }: Manifests): Problem[] {
       };
     });
     const cycle = cycleThrough(name, afterOf);
-    if (!cycle) return unknown;
+    if (!cycle) return wrong;
     const cause = `rollout.after forms a cycle, so none of its pools could go first: ${cycle.join(' after ')}`;
-    return [...unknown, { ...pool.placeOf(path), cause, fix: 'remove one of those entries' }];
+    return [...wrong, { ...pool.placeOf(path), cause, fix: 'remove one of those entries' }];
   });
 }

@@ -30,7 +30,7 @@ import { queriesOf } from './rollout/analysis.js';
 import { gatherEvidence } from './rollout/evidence.js';
 import { trackProgress } from './rollout/index.js';
 import { forgetMoves } from './rollout/moved-pods.js';
-import { judgeLaunches, judgeTarget } from './rollout/verdict.js';
+import { judgeLaunches, judgeTarget, verdictsToStore } from './rollout/verdict.js';
 import { describeNode, describePod } from './status/explain.js';
 import { describePool } from './status/explain-pool.js';
 import { addWarnings } from './status/index.js';
@@ -137,10 +137,7 @@ export function decide(
     abandon: [...abandoned.values()],
     outdatedTaints: outdatedTaintChanges(view),
     surplusTaints: surplusTaintChanges(view),
-    verdicts: [...decisions.verdicts].flatMap(([pool, verdict]) => {
-      const revision = view.fleet.pools.get(pool)!.target!.name;
-      return revision === undefined ? [] : [{ revision, verdict }];
-    }),
+    verdicts: verdictsToStore(pass),
     queries: pools.flatMap((pool) => queriesOf(pool, view.rollouts.get(pool.name)!.trials)),
     repairs: repairsOf(unprovisioned),
     unschedulable,

@@ -94,7 +94,7 @@ export interface Step {
   }[];
   /** Nodes that must get the `surplus` taint, or lose it. */
   readonly surplusTaints: readonly { readonly node: string; readonly isSurplus: boolean }[];
-  /** Revisions whose canary has just passed or failed. */
+  /** Revisions whose canary has just passed or failed, or that have just been undone. */
   readonly verdicts: readonly { readonly revision: string; readonly verdict: Verdict }[];
   /** What to ask Prometheus. A later pass gets the answers as its cluster's `measurements`. */
   readonly queries: readonly Query[];

@@ -168,6 +168,10 @@ export interface PlannedPool {
   readonly templateHash: string;
   /** The hashed fields and the images that differ from what the pool was to run, where that is known. */
   readonly changes?: readonly FieldChange[];
+  /** The name of its template. */
+  readonly template?: string;
+  /** With no `changes`, what earlier commits have changed and some of its nodes still lack. */
+  readonly pending?: readonly FieldChange[];
   /** What its template resolves to, by architecture and variant, where that is known. */
   readonly images?: Readonly<Record<string, string>>;
   /** Set when running pods move onto something unproved, so that a canary goes first. */

@@ -15,11 +15,11 @@ const fieldLines = (fields: readonly FieldChange[]): Line[] =>
 /** `plan` is what the change causes. */
 export function poolLines({ pools, launch }: Plan): Line[] {
   return pools.flatMap((pool) => {
-    const { name, change, changes = [], overrides = [] } = pool;
+    const { name, change, changes = [], pending = [], overrides = [] } = pool;
     const takesPods = launch.some((it) => it.pool === name && it.replaces.length > 0);
     const details = indent(
       [
-        ...fieldLines(changes),
+        ...fieldLines(takesPods && pending.length > 0 ? pending : changes),
         ...(takesPods ? [[dim(proofOf(pool))]] : []),
         ...overrides.map((override) => [yellow(override)]),
       ],

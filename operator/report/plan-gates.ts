@@ -35,7 +35,6 @@ const aboutFiles: readonly Gate['name'][] = [
   'BasePathMissing',
   'DeletionPolicyUnconfirmed',
   'NoClusterRead',
-  'NotProved',
   'SkewUnchecked',
   'TemplateIncomplete',
 ];

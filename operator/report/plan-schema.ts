@@ -24,6 +24,11 @@ const pool = z.object({
     .array(fieldChange)
     .optional()
     .describe('The hashed fields and the images that differ, and so force a roll.'),
+  template: text('The name of its template.').optional(),
+  pending: z
+    .array(fieldChange)
+    .optional()
+    .describe('With no `changes`, what earlier commits have changed and some of its nodes still lack.'),
   images: strings
     .optional()
     .describe('What its template resolves to, by architecture and variant, where that is known.'),

@@ -9,4 +9,4 @@ export * as overrides from './overrides.js';
 export type { Override, UndoRequest } from './overrides.js';
 export { overview } from './overview.js';
 export { progressOf, proofOf, rolloutOf, type Progress, type Rollout } from './rollout.js';
-export { pinsOf, provedRevisionOf, unprovedTemplates } from './promotion.js';
+export { pinsOf, provedRevisionOf, unprovedTemplates, type Evidence } from './promotion.js';

@@ -2,15 +2,22 @@
 import {
   changesAcrossClusters,
   labels,
-  NodePool,
   NodeTemplate,
+  type FieldChange,
   type TemplateSpec,
 } from '../../crds/index.js';
 import type { Manifests } from '../../gitops/load/index.js';
-import { architecturesWith, isEvidence, wasUndone, type Plan, type PlanWarning } from '../planner/index.js';
+import {
+  architecturesWith,
+  isEvidence,
+  wasUndone,
+  type Plan,
+  type PlannedPool,
+  type PlanWarning,
+} from '../planner/index.js';
 import type { Cluster } from '../snapshot/cluster.js';
+import { groupBy } from '../snapshot/collections.js';
 import type { PoolRecord, Revision } from '../snapshot/pool.js';
-import { sameImages } from '../snapshot/revisions.js';
 
 type Images = Revision['images'];
 
@@ -60,77 +67,116 @@ function differences(
   ];
 }
 
-/** Why the cluster has not proved the template on these architectures. Nothing, if it has. */
+/** What the revisions say of their template. Each pool has a say, by the latest that was proved, failed or was undone. */
+function standingOf(alike: readonly Tried[]): { fault?: string; proofs: Revision[] } {
+  const concluded = alike.filter((it) => isProof(it) || faultOf(it) !== undefined);
+  const latest = [...groupBy(concluded, ({ pool }) => pool).values()].flatMap((all) => all.slice(0, 1));
+  return {
+    fault: latest.map(faultOf).find(Boolean),
+    proofs: latest.filter(isProof).map(({ revision }) => revision),
+  };
+}
+
+/** Another cluster, for the sake of what it has proved. */
+export interface Evidence {
+  readonly name: string;
+  readonly cluster: Cluster;
+  /** Its control plane's, as `1.34`. */
+  readonly kubernetesVersion?: string;
+}
+
+interface Wanted {
+  readonly name: string;
+  readonly template: TemplateSpec;
+  readonly images?: Images;
+  readonly architectures: readonly string[];
+  /** The control plane's, as `1.34`. */
+  readonly kubernetesVersion?: string;
+}
+
+/** Why the cluster has not proved the template. Nothing, if it has. */
 function lackOfProof(
-  cluster: Cluster,
-  {
-    name,
-    template,
-    images,
-    architectures,
-  }: { name: string; template: TemplateSpec; images?: Images; architectures: readonly string[] },
+  other: Evidence,
+  { name, template, images, architectures, kubernetesVersion: ours }: Wanted,
 ): string | undefined {
-  const all = triedIn(cluster);
+  const all = triedIn(other.cluster);
   const same = all.filter(({ revision }) => differences(revision, template, images).length === 0);
   const [nearest] = all.filter(({ pool }) => pool.spec.templateRef.name === name);
   if (same.length === 0)
     return nearest
       ? `its own differs in ${differences(nearest.revision, template, images).join(', ')}`
       : 'no pool there has run it';
-  const fault = same.map(faultOf).find(Boolean);
+  // A template with no version of its own had images for that control plane.
+  const theirs = other.kubernetesVersion;
+  if (!template.image.kubernetesVersion && theirs && ours && theirs !== ours)
+    return `it runs Kubernetes ${theirs}, and this cluster ${ours}; set image.kubernetesVersion in both`;
+  const { fault, proofs } = standingOf(same);
   if (fault !== undefined) return fault;
-  const proofs = same.filter(isProof).map(({ revision }) => revision.verdict);
   if (proofs.length === 0)
     return `no node of the pool ${same[0]?.pool.name ?? ''} has held healthy pods on it for the soak yet`;
   // A verdict that names no architecture holds for all.
   const missing = architectures.filter(
-    (it) => !proofs.some((verdict) => !verdict?.architectures || it in verdict.architectures),
+    (it) => !proofs.some(({ verdict }) => !verdict?.architectures || it in verdict.architectures),
   );
   return missing.length > 0 ? `it is not proved on ${missing.join(' or ')}` : undefined;
 }
 
-/** A warning for each template that the plan gives a pool anew, and that the other cluster has not proved. */
-export function unprovedTemplates(
-  plan: Plan,
-  { templates, pools }: Manifests,
-  other: { readonly name: string; readonly cluster: Cluster },
-): PlanWarning[] {
-  const warnings = pools.flatMap(({ object }): PlanWarning[] => {
-    const { name } = NodePool.spec.parse(object.spec).templateRef;
-    const { changes = [], images } = plan.pools.find((it) => it.name === object.metadata.name) ?? {};
-    const edit = plan.edits?.find((it) => it.kind === NodeTemplate.kind && it.name === name);
-    const isNew =
-      edit?.change === 'Added' && !plan.pools.some((it) => it.name === object.metadata.name && it.changes);
-    const isChanged =
-      !plan.edits ||
-      isNew ||
-      edit?.fields.some(({ hashed }) => hashed) ||
-      changes.some(({ field }) => !field.startsWith('pool.'));
-    if (!isChanged) return [];
-    const template = NodeTemplate.spec.parse(
-      templates.find((it) => it.object.metadata.name === name)?.object.spec,
-    );
-    const launches = plan.launch.filter(({ pool }) => pool === object.metadata.name);
-    const architectures = [...new Set(launches.flatMap((it) => it.labels[labels.arch] ?? []))].sort();
-    const lack = lackOfProof(other.cluster, { name, template, images, architectures });
-    const message = `${other.name} has not proved it: ${lack ?? ''}`;
-    return lack === undefined ? [] : [{ object: `NodeTemplate ${name}`, reason: 'NotProved', message }];
-  });
-  return [...new Map(warnings.map((it) => [`${it.object} ${it.message}`, it])).values()];
+/** Whether the change brings the template, or brings it to nodes or an architecture that have not had it. */
+function isChanged(plan: Plan, name: string): boolean {
+  const users = plan.pools.filter(({ template }) => template === name);
+  const edit = plan.edits?.find((it) => it.kind === NodeTemplate.kind && it.name === name);
+  const isRenamed = users.length > 0 && users.every(({ changes }) => changes);
+  const isOfTemplate = ({ field }: FieldChange): boolean => !field.startsWith('pool.');
+  const isReached = ({ name: pool, changes, pending = [], trial }: PlannedPool): boolean => {
+    if (!changes) return false;
+    if (changes.length > 0) return changes.some(isOfTemplate);
+    const launches = plan.launch.some((it) => it.pool === pool && !it.anyway);
+    return launches && (pending.length > 0 ? pending.some(isOfTemplate) : trial !== undefined);
+  };
+  return (
+    !plan.edits ||
+    (edit?.change === 'Added' && !isRenamed) ||
+    (edit?.fields.some(({ hashed }) => hashed) ?? false) ||
+    users.some(isReached)
+  );
 }
 
-/** The newest proved revision of the template of that name, unless its images have failed or were undone in another pool. */
+/** A warning for each changed template that the other cluster has not proved. `kubernetesVersion` is this cluster's. */
+export function unprovedTemplates(
+  plan: Plan,
+  { templates }: Manifests,
+  other: Evidence,
+  kubernetesVersion?: string,
+): PlanWarning[] {
+  return templates.flatMap(
+    ({
+      object: {
+        metadata: { name },
+        spec,
+      },
+    }): PlanWarning[] => {
+      if (!isChanged(plan, name)) return [];
+      const template = NodeTemplate.spec.parse(spec);
+      const users = plan.pools.filter((pool) => pool.template === name);
+      const launches = plan.launch.filter(({ pool }) => users.some((it) => it.name === pool));
+      const architectures = [...new Set(launches.flatMap((it) => it.labels[labels.arch] ?? []))].sort();
+      const lack = (users.length > 0 ? users.map(({ images }) => images) : [undefined])
+        .map((images) => lackOfProof(other, { name, template, images, architectures, kubernetesVersion }))
+        .find(Boolean);
+      const message = `${other.name} has not proved it: ${lack ?? ''}`;
+      return lack === undefined ? [] : [{ object: `NodeTemplate ${name}`, reason: 'NotProved', message }];
+    },
+  );
+}
+
+/** The newest proved revision of the template of that name, against which no pool has a later word. */
 export function provedRevisionOf(cluster: Cluster, template: string): Revision | undefined {
-  const own = triedIn(cluster).filter(({ pool }) => pool.spec.templateRef.name === template);
-  const isDoubted = ({ pool, revision }: Tried): boolean =>
-    own.some(
-      (it) =>
-        it.pool !== pool &&
-        faultOf(it) !== undefined &&
-        differences(it.revision, revision.blueprint.template).length === 0 &&
-        sameImages(it.revision.images, revision.images),
-    );
-  return own.find((it) => isProof(it) && !isDoubted(it))?.revision;
+  const all = triedIn(cluster);
+  const stands = ({ blueprint, images }: Revision): boolean =>
+    standingOf(all.filter((it) => differences(it.revision, blueprint.template, images).length === 0))
+      .fault === undefined;
+  return all.find((it) => it.pool.spec.templateRef.name === template && isProof(it) && stands(it.revision))
+    ?.revision;
 }
 
 /** The fields under `image` that pin the template to the revision's images, and that it does not have yet. */

@@ -1,9 +1,9 @@
 import { z } from 'zod';
-import { formatDuration } from '../../../crds/index.js';
+import { formatDuration, minorVersionOf } from '../../../crds/index.js';
 import { readObjects } from '../../../gitops/load/index.js';
 import { quote, refuse } from '../../../gitops/load/problem.js';
 import { LoadedSnapshot } from '../../input/index.js';
-import type { Cluster } from '../../snapshot/cluster.js';
+import type { Evidence } from '../../rollout/index.js';
 import type { ClusterOptions } from './live-cluster.js';
 import { sourceName } from './paths.js';
 
@@ -39,8 +39,7 @@ export async function readSource(
   return loaded;
 }
 
-/** Another cluster, for the sake of what it has proved. */
-export async function readEvidence(path: string): Promise<{ name: string; cluster: Cluster }> {
+export async function readEvidence(path: string): Promise<Evidence> {
   const loaded = new LoadedSnapshot();
   loaded.add(sourceName(path), await readObjects(path));
   const { cluster, origin } = loaded;
@@ -50,5 +49,9 @@ export async function readEvidence(path: string): Promise<{ name: string; cluste
       'holds no revision, so it cannot show what was proved',
       'give a file that poolwright snapshot wrote',
     );
-  return { name: origin?.cluster ?? sourceName(path), cluster };
+  return {
+    name: origin?.cluster ?? sourceName(path),
+    cluster,
+    kubernetesVersion: minorVersionOf(loaded.kubernetesVersion),
+  };
 }

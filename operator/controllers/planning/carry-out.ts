@@ -157,7 +157,7 @@ async function recordVerdict(
   });
 
   const { result, reason, message, at } = latestConclusion(verdict);
-  // Naming the architectures of a verdict that had none is no news.
+  // Naming the architectures of a verdict that had none is no news, and neither is the note of an undo.
   if (
     stored.value &&
     at === latestConclusion(stored.value).at &&

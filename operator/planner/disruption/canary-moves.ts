@@ -259,8 +259,13 @@ export function proofFor(
       sources.set(id, { destination, nodes: [...(sources.get(id)?.nodes ?? []), source] });
     }
   for (const { destination, nodes } of sources.values()) {
-    if (nodes.length <= canariesLeft(view, destination, nodes)) continue;
     const { pool, architecture, trial } = destination;
+    if (pool.awaitedForMoves)
+      return {
+        trials,
+        wait: `its pods could land in the pool ${pool.name}, and ${pool.awaitedForMoves.message}`,
+      };
+    if (nodes.length <= canariesLeft(view, destination, nodes)) continue;
     const state = trial ? describeTrial(view, pool, trial) : 'its canary has yet to open';
     const wait = `its pods could land on ${architecture} nodes of the pool ${pool.name}, so it waits for the trial of ${pool.target!.name ?? pool.name}: ${state}`;
     return { trials, wait };

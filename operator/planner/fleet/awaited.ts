@@ -6,7 +6,7 @@ import { cycleThrough } from '../../../crds/index.js';
 import type { Cluster } from '../../snapshot/cluster.js';
 import type { PoolRecord, Revision } from '../../snapshot/pool.js';
 import { changesBetween } from '../../snapshot/revisions.js';
-import { failureOf, isEvidence, wasUndone } from './proof.js';
+import { failureOf, isEvidence, isLeftByUndo, wasUndone } from './proof.js';
 
 export interface Awaited {
   /** The first pool that has yet to prove it. */
@@ -20,25 +20,47 @@ export interface Awaited {
 const differences = (a: Revision, b: Revision): string[] =>
   changesBetween(a, b).flatMap(({ field }) => (field.startsWith('pool.') ? [] : field));
 
-/** What keeps the pool on `lastGood`, if anything does. `revisionsOf` gives a pool's revisions, newest first. */
-export function awaitedBy(
+type RevisionsOf = (pool: string) => readonly Revision[];
+
+/**
+ * What keeps the pool from its newest revision, if anything does, and which one it stays on. With no good one, that is the
+ * newest which need not wait, or else its first. `revisionsOf` gives a pool's revisions, newest first.
+ */
+export function holdOf(
+  cluster: Cluster,
+  pool: PoolRecord,
+  newest: Revision,
+  lastGood: Revision | undefined,
+  revisionsOf: RevisionsOf,
+): { awaited: Awaited; staysOn?: Revision } | undefined {
+  if (!pool.spec.rollout.after?.length || pool.deleting) return undefined;
+  const awaited = awaitedFor(cluster, pool, newest, revisionsOf);
+  if (!awaited) return undefined;
+  const earlier = revisionsOf(pool.name).filter((it) => it !== newest && !it.verdict && !wasUndone(it, pool));
+  const staysOn =
+    lastGood ?? earlier.find((it) => !awaitedFor(cluster, pool, it, revisionsOf)) ?? earlier.at(-1);
+  if (!staysOn) return isEvidence(newest, pool) ? undefined : { awaited };
+  const hasRun = newest.verdict !== undefined && !wasUndone(newest, pool);
+  return hasRun || differences(staysOn, newest).length === 0 ? undefined : { awaited, staysOn };
+}
+
+function awaitedFor(
   { pools }: Cluster,
   { name, spec }: PoolRecord,
-  { newest, lastGood }: { readonly newest: Revision; readonly lastGood: Revision },
-  revisionsOf: (pool: string) => readonly Revision[],
+  newest: Revision,
+  revisionsOf: RevisionsOf,
 ): Awaited | undefined {
   const { after = [] } = spec.rollout;
-  if (after.length === 0 || newest.verdict || differences(lastGood, newest).length === 0) return undefined;
-
   const obstacleIn = (other: PoolRecord | undefined, [latest]: readonly Revision[]): string | undefined => {
     const cycle = cycleThrough(name, (pool) => pools.get(pool)?.spec.rollout.after ?? []);
     if (cycle) return `rollout.after forms a cycle, ${cycle.join(' after ')}; remove one of those entries`;
     if (!other || other.deleting) return 'there is no such pool; correct rollout.after';
     if (!latest) return undefined;
     const differing = differences(latest, newest);
-    if (differing.length > 0)
-      return `its own differs in ${differing.join(', ')}; commit the same there, or take it out of rollout.after`;
-    if (wasUndone(latest, other)) return 'that was undone there; revert the commit';
+    if (differing.length > 0 && differing.every((field) => field.startsWith('images.')))
+      return 'it keeps other images; set rollout.followImage there, or name a release in image.version';
+    if (differing.length > 0) return `its own differs in ${differing.join(', ')}; commit the same there`;
+    if (isLeftByUndo(latest, other)) return 'that was undone there; revert the commit';
     const failure = failureOf(other.spec, latest.verdict);
     return failure && failure.at >= other.retryAt
       ? `it failed there, as ${failure.message}; revert the commit, or retry that pool`

@@ -18,7 +18,7 @@ import {
 } from '../../snapshot/pool.js';
 import { groupBy } from '../../snapshot/collections.js';
 import { isWatching, type Mode } from '../pass/mode.js';
-import { awaitedBy, type Awaited } from './awaited.js';
+import { holdOf, type Awaited } from './awaited.js';
 import { architecturesWith, failureOf, wasUndone } from './proof.js';
 
 /**
@@ -53,6 +53,8 @@ export interface Pool extends PoolRecord {
   readonly lastGood?: Revision;
   /** Set while `rollout.after` keeps it from its newest revision. */
   readonly awaited?: Awaited;
+  /** Set for a pool with no earlier revision to stay on. It serves pending pods, and takes no running ones meanwhile. */
+  readonly awaitedForMoves?: Awaited;
   /** The undo, while it is in force. */
   readonly undo?: Undo;
   /** An undo may be in force, but it or its revision cannot be read. The roll is held, as it might redo what was undone. */
@@ -148,10 +150,13 @@ function resolve(
     !isWatching(mode) && committed
       ? (revisions.find(({ hash }) => hash === committed.hash) ?? committed)
       : revisions[0];
-  const fallback = undoneTo ? undefined : lastGoodOf(record, revisions, newest);
-  const awaited = newest && fallback && awaitedBy(cluster, record, { newest, lastGood: fallback }, ofPool);
-  const target = undoneTo ?? (awaited ? fallback : newest);
-  const roll = { ...record, revisions, target, undo, awaited };
+  const hold =
+    undoneTo || !newest
+      ? undefined
+      : holdOf(cluster, record, newest, lastGoodOf(record, revisions, newest), ofPool);
+  const target = undoneTo ?? hold?.staysOn ?? newest;
+  const waits = hold?.staysOn ? { awaited: hold.awaited } : { awaitedForMoves: hold?.awaited };
+  const roll = { ...record, revisions, target, undo, ...waits };
   const verdict = reached ?? storedVerdict(roll);
   const lastGood = lastGoodOf(record, revisions, target);
 
@@ -173,7 +178,7 @@ function resolve(
   };
 }
 
-/** A failure no longer counts once someone has retried it, undone to it, or committed its spec again. */
+/** A failure no longer counts once someone has retried it, undone to it, or committed its spec again. A pass ends with an undo. */
 function storedVerdict({
   target,
   undo,
@@ -184,7 +189,7 @@ function storedVerdict({
   const stored = target?.verdict;
   const isSetAside = ({ result, at }: Conclusion): boolean =>
     result === 'Failed' && (at < retryAt || (undo ? at < undo.at : !awaited && target !== revisions[0]));
-  if (!stored || isSetAside(stored)) return undefined;
+  if (!stored || isSetAside(stored) || stored.undoneAt !== undefined) return undefined;
   if (stored.result === 'Failed' || !stored.architectures) return stored;
   // A Good verdict is kept when its revision is committed again, and so are the failures within it.
   const standing = Object.entries(stored.architectures).filter(

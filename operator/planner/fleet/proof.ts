@@ -49,12 +49,19 @@ export function failureOf(spec: PoolSpec, verdict: Verdict | undefined): Conclus
 export const isProved = ({ verdict }: Revision): boolean =>
   verdict?.result === 'Good' && (!verdict.architectures || architecturesWith(verdict, 'Good').length > 0);
 
-/** Whether an undo left this revision. It is then nothing to fall back on, even if its canary passed. */
-export function wasUndone({ name, hash, storedHash, activatedAt }: Revision, { undo }: PoolRecord): boolean {
+/** Whether the pool's latest undo left this revision, and it has not been committed again. */
+export function isLeftByUndo(
+  { name, hash, storedHash, activatedAt }: Revision,
+  { undo }: PoolRecord,
+): boolean {
   return (
     undo !== undefined && [hash, storedHash].includes(undo.from) && name !== undo.to && activatedAt <= undo.at
   );
 }
+
+/** Whether any undo left this revision. It is then nothing to fall back on, even if its canary passed. */
+export const wasUndone = (revision: Revision, pool: PoolRecord): boolean =>
+  revision.verdict?.undoneAt !== undefined || isLeftByUndo(revision, pool);
 
 /** Whether others may rely on it: it is proved, has failed on no architecture, and no person has taken it back. */
 export const isEvidence = (revision: Revision, pool: PoolRecord): boolean =>

@@ -77,7 +77,7 @@ function isSettled(step: Step, { fleet }: DisruptionView): boolean {
   const changes = step.launch.length + step.drain.length + step.cancelDrain.length;
   return (
     changes === 0 &&
-    !(step.verdicts.length > 0 && [...fleet.pools.values()].some(({ awaited }) => awaited)) &&
+    !(step.verdicts.length > 0 && [...fleet.pools.values()].some((it) => it.awaited ?? it.awaitedForMoves)) &&
     fleet.disruptable.every(({ phase }) => phase === 'open') &&
     step.placements.every(({ pod }) => pods.get(pod)!.node !== undefined)
   );

@@ -1,6 +1,6 @@
 // What a merge makes of each pool, and what a reviewer could not tell from the diff in Git.
 import { amountsOf, describeAmount, type FieldChange } from '../../../crds/index.js';
-import type { Snapshot } from '../../snapshot/cluster.js';
+import type { Cluster, Snapshot } from '../../snapshot/cluster.js';
 import { sum } from '../../snapshot/collections.js';
 import { agedAt, withImages } from '../../snapshot/images.js';
 import type { Revision } from '../../snapshot/pool.js';
@@ -8,6 +8,7 @@ import { changesBetween, sameImages } from '../../snapshot/revisions.js';
 import { capacityOf } from '../fleet/expected.js';
 import type { Fleet } from '../fleet/index.js';
 import { isHalted, overridesOf, poolsOf, type Pool } from '../fleet/pools.js';
+import { revisionOf } from '../fleet/roles.js';
 import type { PlannedPool, PlanWarning } from '../types.js';
 import { merged, todaysImages } from './merge.js';
 
@@ -36,10 +37,16 @@ export function describePools(
     const [from, to] = [was && settledOn(was), pool.revisions[0]];
     const isSame = was?.revisions[0]?.name === to?.name;
     const overrides = overridesOf(pool, fleet.cluster);
+    const older = fleet
+      .nodesOf(pool)
+      .map((managed) => revisionOf(managed, pool))
+      .find((it) => it && it !== to);
     return {
       name: pool.name,
       templateHash: pool.committed?.hash ?? '',
       ...(from && to && !pool.deleting && { changes: isSame ? [] : changesOf(from, to) }),
+      ...(!pool.deleting && { template: pool.spec.templateRef.name }),
+      ...(isSame && older && to && !pool.undo && !pool.deleting && { pending: changesOf(older, to) }),
       ...(to && !pool.deleting && Object.keys(to.images).length > 0 && { images: to.images }),
       ...(pool.deleting ? { change: 'Removed' } : isAdded(pool) && { change: 'Added' }),
       ...(overrides.length > 0 && { overrides }),
@@ -52,6 +59,8 @@ export function describePools(
     const predecessors = isAdded(pool) ? deleted : [old.get(pool.name) ?? []].flat();
     const found = [
       ...predecessors.flatMap((was) => returningChanges(was, pool)),
+      ...recommitted(before, old.get(pool.name), pool),
+      ...releasedEarly(old.get(pool.name), pool),
       ...newerImage(snapshot, fleet, pool),
       ...exceededLimits(fleet, pool),
     ];
@@ -88,6 +97,30 @@ function returningChanges(was: Pool, pool: Pool): Finding[] {
   return was.name === pool.name
     ? [{ reason: 'UndoLifted', message: `${lifts}; nothing that was undone comes back` }]
     : [];
+}
+
+function recommitted({ revisions }: Cluster, was: Pool | undefined, pool: Pool): Finding[] {
+  const { name, verdict } = revisions.get(pool.revisions[0]?.name ?? '') ?? {};
+  if (!verdict || name === was?.revisions[0]?.name) return [];
+  const fate =
+    verdict.result === 'Failed' ? `failed, as ${verdict.message}` : verdict.undoneAt && 'was undone';
+  return fate
+    ? [{ reason: 'FailedChangeReturns', message: `this change returns to ${name!}, which ${fate}` }]
+    : [];
+}
+
+function releasedEarly(was: Pool | undefined, pool: Pool): Finding[] {
+  const { awaited } = was ?? {};
+  if (
+    !awaited ||
+    pool.awaited ||
+    pool.spec.rollout.after?.includes(awaited.pool) ||
+    pool.target?.name === was!.target?.name
+  )
+    return [];
+  return [
+    { reason: 'NotProved', message: `this change ends a wait that has not been met: ${awaited.message}` },
+  ];
 }
 
 function newerImage({ cluster: before, now }: Snapshot, { cluster }: Fleet, pool: Pool): Finding[] {

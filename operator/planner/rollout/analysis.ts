@@ -76,7 +76,18 @@ export function withAnswers(
         last?.result === 'Breached'
           ? { ...breaches!, at }
           : { count: (breaches?.count ?? 0) + 1, since: at, at };
-    return [[check.name, { digest: digestOf(check), ...outcome, at, ...(breaches && { breaches }) }]];
+    return [
+      [
+        check.name,
+        {
+          digest: digestOf(check),
+          ...outcome,
+          at,
+          ...(outcome.result === 'Passed' && { passingSince: last?.passingSince ?? at }),
+          ...(breaches && { breaches }),
+        },
+      ],
+    ];
   });
   const next = { ...record, analysis: Object.fromEntries(entries) } as TrialRecord;
   if (entries.length === 0) delete next.analysis;
@@ -92,7 +103,7 @@ function recordOf({ analysis = {} }: TrialRecord, check: Check): AnalysisRecord 
 export function hasPassedSince({ clock }: FleetView, pool: Pool, trial: TrialRecord, time: number): boolean {
   return checksOf(pool).every((check) => {
     const record = recordOf(trial, check);
-    const recoveredAt = record?.breaches ? record.breaches.at + parseDuration(pool.spec.rollout.soak) : 0;
+    const recoveredAt = record?.breaches ? record.passingSince! + parseDuration(pool.spec.rollout.soak) : 0;
     return record?.result === 'Passed' && record.at >= Math.max(time, recoveredAt, clock.now - staleMs);
   });
 }

@@ -6,10 +6,11 @@ import type { FleetView } from '../fleet/index.js';
 import { architectureOf, type ManagedNode } from '../fleet/nodes.js';
 import { movablePodsOn } from '../fleet/pods.js';
 import { restartedAt, type Pool } from '../fleet/pools.js';
-import { allowsArchitecture, architecturesWith, trialId } from '../fleet/proof.js';
+import { allowsArchitecture, architecturesWith, isLeftByUndo, trialId } from '../fleet/proof.js';
 import { isOfTarget, isOnTrial } from '../fleet/roles.js';
 import type { LaunchFailure } from '../lifecycle/launch-failures.js';
 import type { Deciding } from '../pass/index.js';
+import type { Step } from '../step.js';
 import { evidenceOf, lastRecordOf } from './evidence.js';
 import { firstCanariesOf } from './first-canaries.js';
 import { trialsOf, type Trial } from './trial.js';
@@ -92,6 +93,25 @@ export function judgeTarget(pass: Deciding<FleetView>, pool: Pool): void {
     const message = `${names(soaked)} held Ready pods for ${formatDuration(soak)}`;
     conclude(pass, pool, architecture, { result: 'Good', reason: 'Soaked', message });
   }
+}
+
+/** Those that the pass has reached, and a note on each that an undo has ended, as the pool remembers only its latest undo. */
+export function verdictsToStore({ fleet, decisions }: Deciding<FleetView>): Step['verdicts'] {
+  return [...fleet.pools.values()].flatMap((pool) => {
+    const { target, undo, revisions } = pool;
+    const reached = decisions.verdicts.get(pool.name);
+    const undone = revisions.flatMap((revision) => {
+      const { name, verdict, number } = revision;
+      const isNews = verdict?.result === 'Good' && verdict.undoneAt === undefined;
+      return undo && isNews && number > target!.number && isLeftByUndo(revision, pool)
+        ? { revision: name!, verdict: { ...verdict, undoneAt: undo.at } }
+        : [];
+    });
+    return [
+      ...(reached && target!.name !== undefined ? [{ revision: target!.name, verdict: reached }] : []),
+      ...undone,
+    ];
+  });
 }
 
 function failureOf(view: FleetView, pool: Pool, trial: Trial): Omit<Outcome, 'result'> | undefined {

@@ -79,6 +79,75 @@ describe('promotion', () => {
       assert.match(await gate(image('v2')), /^it was undone/);
     });
 
+    it('remembers an undo after the next one', async () => {
+      const world = clusterWith(image('v1'), image('v2'));
+      const [first] = world.revisions();
+      world.undo(first.name).run('30m').apply(image('v3')).run('30m');
+      staging(world.undo(first.name).run('30m'));
+      assert.match(await gate(image('v2')), /^it was undone/);
+      writeFiles(dir, { 'pools.yaml': yaml(image('v1')) });
+      assert.match(
+        (await cli('promote', 'pools.yaml', '--from', 'staging.json')).stdout,
+        /has the proved image already/,
+      );
+    });
+
+    it('goes by the latest verdict of a pool on the template', async () => {
+      const world = clusterWith(image('v1'));
+      world.cloud.faultFor = () => 'PodsFail';
+      world.apply(image('v2')).runUntil(w.halted).run('10m');
+      world.cloud.faultFor = () => undefined;
+      staging(world.apply(smallPool('general', { labels: { try: 'two' } })).run('1h'));
+      assert.equal(await gate(image('v2')), '');
+    });
+
+    it('judges a template whose pools are elsewhere, or that no pool uses yet', async () => {
+      staging(clusterWith(image('v1')));
+      for (const after of [[image('v9')], [image('v1'), template('next', { image: { version: 'v9' } })]]) {
+        writeFiles(dir, { 'old.yaml': yaml(image('v1')), 'pools.yaml': yaml(...after) });
+        assert.equal(
+          (await cli('plan', 'pools.yaml', '--base-path', 'old.yaml', '--require-proved', 'staging.json'))
+            .code,
+          3,
+        );
+      }
+    });
+
+    it('judges an unchanged template on an architecture that is new for it', async () => {
+      staging(clusterWith(image('v1')));
+      const here = new World();
+      here.cloud.images = { amd64: 'a', arm64: 'b' };
+      here.apply(image('v1'), smallPool(), w.web(4)).run('10m');
+      const onArm = w.pool('general', { requirements: [w.only(labels.arch, 'arm64')] });
+      writeFiles(dir, { 'here.json': snapshotText(here), 'pools.yaml': yaml(image('v1'), onArm) });
+      const { stderr } = await cli(
+        'plan',
+        'pools.yaml',
+        '--snapshot',
+        'here.json',
+        '--require-proved',
+        'staging.json',
+      );
+      assert.match(stderr, /it is not proved on arm64/);
+    });
+
+    it('takes no images for a newer Kubernetes as proof', async () => {
+      staging(clusterWith(template()), { kubernetesVersion: 'v1.34.0' });
+      writeFiles(dir, {
+        'here.json': snapshotText(clusterWith(image('v1')), { kubernetesVersion: 'v1.33.0' }),
+      });
+      const pinned = template('default', { image: { ids: { amd64: 'ami-1' } } });
+      assert.match(
+        await gate(pinned, image('v1'), '--snapshot', 'here.json'),
+        /runs Kubernetes 1\.34, and this cluster 1\.33/,
+      );
+      writeFiles(dir, { 'pools.yaml': yaml(template('default', { image: { kubernetesVersion: '1.33' } })) });
+      assert.match(
+        (await cli('promote', 'pools.yaml', '--from', 'staging.json')).stderr,
+        /is for Kubernetes 1\.33, and staging runs 1\.34/,
+      );
+    });
+
     it('allows for what each cluster has its own of', async () => {
       const aws = (name) => ({
         aws: { instanceProfile: name, subnets: [{ id: name }], securityGroups: [{ id: name }] },
@@ -169,6 +238,12 @@ describe('promotion', () => {
         'spec:\n  image: # None.\n  tags: {}',
         'spec:\n  image: { version: v2 } # None.\n  tags: {}',
       ],
+      [
+        'only a comment in it',
+        released,
+        'spec:\n  image: {\n    # None.\n    }',
+        'spec:\n  image: { version: v2\n    # None.\n    }',
+      ],
       ['no spec', released, '', 'spec:\n  image:\n    version: v2\n'],
       ['an empty spec', following, 'spec: {}\n', `spec: { image: { ids: ${ids} } }\n`],
       [
@@ -211,7 +286,7 @@ describe('promotion', () => {
         (it) => Buffer.from(`\uFEFF${it}`, 'utf16le').swap16(),
       ]) {
         writeFiles(dir, { 'real.yaml': encode(text('')), 'pools.yaml': { link: 'real.yaml' } });
-        chmodSync(join(dir, 'real.yaml'), 0o600);
+        chmodSync(join(dir, 'real.yaml'), 0o666);
         assert.equal((await promote()).stderr, '');
         assert.deepEqual(readFileSync(join(dir, 'real.yaml')), encode(text('    version: v2\n')));
         assert.deepEqual(
@@ -219,7 +294,7 @@ describe('promotion', () => {
             lstatSync(join(dir, 'pools.yaml')).isSymbolicLink(),
             statSync(join(dir, 'real.yaml')).mode & 0o777,
           ],
-          [true, 0o600],
+          [true, 0o666],
         );
       }
       writeFileSync(
@@ -279,6 +354,11 @@ describe('promotion', () => {
         /which is missing; did you mean "stagin"/,
       );
       assert.equal(await errorOf([template(), w.pool('staging'), b]), '');
+      const following = rolling('general', { after: ['staging'], followImage: true });
+      assert.match(
+        await errorOf([template(), w.pool('staging'), following]),
+        /set rollout\.followImage there too/,
+      );
     });
 
     it('for an analysis that could never fail or never pass', async () => {
@@ -288,6 +368,8 @@ describe('promotion', () => {
       ];
       assert.match(await errorOf(analysed({})), /give min, max or both/);
       assert.match(await errorOf(analysed({ min: 2, max: 1 })), /min is above max/);
+      for (const query of ['up{node=~"${nodes}"}', 'up{node="$node"}'])
+        assert.match(await errorOf(analysed({ query, max: 1 })), /write \$nodes/);
       assert.equal(await errorOf(analysed({ max: 0.1 })), '');
     });
 

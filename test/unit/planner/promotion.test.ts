@@ -1,6 +1,8 @@
 // What besides its own canary a roll can wait for: another pool, and Prometheus.
 import assert from 'node:assert/strict';
 import { labels } from '../../../crds/index.js';
+import { render } from '../../../operator/report/lines.js';
+import { planLines } from '../../../operator/report/plan-text.js';
 import { merge, previewOf, warningsCausedBy } from '../../support/previews.js';
 import * as w from '../../support/world/index.js';
 import { disk, halted, names, serving, smallPool, template, World } from '../../support/world/index.js';
@@ -96,6 +98,60 @@ describe('rollout.after', () => {
       assert.deepEqual([world.report().health, launchesIn(world, 'general')], ['stalled', []]);
     });
 
+  it('holds a pool that has never had a node on its first revision', () => {
+    const world = new World().apply(template(), ...pools(), appIn('staging', 2)).run('10m');
+    world.apply(w.faultyTemplate('default', 'PodsFail')).run('1h').apply(appIn('general', 4)).run('10m');
+    assert.equal(world.ready('general'), 4);
+  });
+
+  it('moves no running pod to a new pool before the proof, and the plan says so', () => {
+    const anywhere = w.deployment('web', 4, { cpu: '800m', nodeSelector: { tier: 'web' } });
+    const named = (name) => smallPool(name, { labels: { tier: 'web' }, rollout: { after: ['staging'] } });
+    const world = new World().apply(
+      template(),
+      smallPool('staging'),
+      named('general'),
+      appIn('staging', 2),
+      anywhere,
+    );
+    const broken = w.faultyTemplate('default', 'PodsFail');
+    world.run('10m').apply(broken).run('1h');
+    const renamed = [broken, smallPool('staging'), named('next')];
+    const blocked = previewOf(world, renamed).remove.filter(({ pool }) => pool === 'general');
+    assert.match(blocked[0].blockedBy[0].message, /it failed there/);
+    assert.deepEqual(merge(world, renamed).run('1h').evictions, []);
+    assert.deepEqual(names(world.apply(template()).run('2h').nodes('general')), []);
+  });
+
+  it('is not taken out without a warning and the fields that then roll', () => {
+    const broken = w.faultyTemplate('default', 'PodsFail');
+    const plan = previewOf(running().apply(broken).run('1h'), [broken, smallPool('staging'), smallPool()]);
+    assert.deepEqual(warningsCausedBy(plan), ['NotProved']);
+    assert.match(
+      render(planLines(plan), { colour: false }),
+      /general gets new nodes.*\n +template\.userData: changed/,
+    );
+  });
+
+  it('takes a template that was undone for unproved when it is committed again', () => {
+    const world = running().pause().apply(disk('30Gi')).run('30m');
+    world.undo(world.revisions('staging')[0].name, { pool: 'staging' }).run('10m');
+    world.apply(template()).pause(false).run('10m');
+    assert.ok(warningsCausedBy(previewOf(world, [disk('30Gi'), ...pools()])).includes('FailedChangeReturns'));
+    world.forget().apply(disk('30Gi')).run('4m');
+    assert.deepEqual(
+      [world.report('staging').status.phase, world.report().health, launchesIn(world, 'general')],
+      ['Canary', 'ready', []],
+    );
+    world.runUntil(w.rolledOut);
+  });
+
+  it('says what to do if only the images differ', () => {
+    const world = running({ followImage: true });
+    world.cloud.images = { amd64: 'image-2' };
+    assert.match(world.run('5m').report().message, /it keeps other images; set rollout\.followImage there/);
+  });
+
   it('is planned to its end, one pool after the other', () => {
     const plan = previewOf(running(), [disk('30Gi'), ...pools()]);
     assert.deepEqual(
@@ -171,6 +227,13 @@ describe('rollout.analysis', () => {
       assert.match(world.report().message, says);
       assert.equal(answer(world, 15, () => good).report().status.phase, 'Current');
     });
+
+  it('does not count a time with no answer towards the soak after a breach', () => {
+    const world = answer(rolling(), 8, (seconds) =>
+      seconds === 0 ? bad : seconds < 420 ? { error: 'timeout' } : good,
+    );
+    assert.deepEqual(world.all('verdicts'), []);
+  });
 
   it('never passes on an answer from before the end of the soak', () => {
     const world = answer(rolling(), 4, () => good).run('1h');

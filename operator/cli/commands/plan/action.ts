@@ -1,3 +1,4 @@
+import { minorVersionOf } from '../../../../crds/index.js';
 import { kubeletProblems } from '../../../../gitops/load/index.js';
 import type { PlanWarning } from '../../../planner/types.js';
 import { preview } from '../../../preview/index.js';
@@ -75,7 +76,14 @@ export async function plan(path: string, options: PlanOptions): Promise<void> {
   // One cluster at a time is in memory.
   const unproved: PlanWarning[] = [];
   for (const file of requireProved)
-    unproved.push(...unprovedTemplates(forecast, proposal, await readEvidence(file)));
+    unproved.push(
+      ...unprovedTemplates(
+        forecast,
+        proposal,
+        await readEvidence(file),
+        minorVersionOf(loaded?.kubernetesVersion),
+      ),
+    );
   const result = { ...forecast, warnings: [...unproved, ...warnings, ...forecast.warnings] };
   const failures = [
     ...unproved.map(({ object, message }) => `require-proved: ${object}: ${message}`),

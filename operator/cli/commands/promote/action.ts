@@ -31,12 +31,19 @@ export async function promote(path: string, { from }: PromoteOptions): Promise<v
         [yellow('! '), `${title} stays as it is, as ${source.name} has proved no template of that name`],
       ];
     const spec = NodeTemplate.spec.parse(template.object.spec);
-    const { family } = revision.blueprint.template.image;
+    const { family, kubernetesVersion } = revision.blueprint.template.image;
     if (family !== spec.image.family)
       refuse(
         template.placeOf(['spec', 'image', 'family']),
         `${title} has the family ${spec.image.family}, and ${source.name} has proved an image of ${family}`,
         'change the family and its userData by hand, and promote again',
+      );
+    const [own, theirs] = [spec.image.kubernetesVersion, source.kubernetesVersion];
+    if (!kubernetesVersion && own && theirs && own !== theirs)
+      refuse(
+        template.placeOf(['spec', 'image', 'kubernetesVersion']),
+        `${title} is for Kubernetes ${own}, and ${source.name} runs ${theirs}`,
+        'set image.kubernetesVersion there too, and promote once that is proved',
       );
     const pins = pinsOf(spec, revision);
     rewrites.push({
@@ -45,13 +52,18 @@ export async function promote(path: string, { from }: PromoteOptions): Promise<v
     });
     const on = architecturesWith(revision.verdict, 'Good').join(' and ');
     const proof = dim(` (proved in ${source.name} by ${revision.name ?? ''}${on && ` on ${on}`})`);
-    if (pins.length === 0) return [['  ', `${title} has the proved image already`, proof]];
+    const unproved = Object.keys(spec.image.ids ?? {}).filter((variant) => !(variant in revision.images));
+    const left = unproved.map((it): Line => [
+      yellow(`    image.ids.${it} stays as it is, as nothing was proved for it`),
+    ]);
+    if (pins.length === 0) return [['  ', `${title} has the proved image already`, proof], ...left];
     return [
       [green('~ '), `${title} in ${template.file}`, proof],
       ...indent(
         pins.map((pin) => changeLine({ ...pin, field: ['image', ...pin.path].join('.') })),
         4,
       ),
+      ...left,
     ];
   });
   if (rewrites.length === 0)

@@ -1,5 +1,5 @@
 // Sets fields of templates in the files that hold them. No file is replaced until all have been made and read back.
-import { readFile, realpath, rename, rm, stat, writeFile } from 'node:fs/promises';
+import { chmod, readFile, realpath, rename, rm, stat, writeFile } from 'node:fs/promises';
 import { isDeepStrictEqual } from 'node:util';
 import { withField } from '../../../../gitops/edit.js';
 import { InputError, parseManifests, type Manifests } from '../../../../gitops/load/index.js';
@@ -55,8 +55,8 @@ function rewritten(file: string, bytes: Buffer, rewrites: readonly Rewrite[]): B
   const [{ template, fields }] = rewrites as [Rewrite];
   refuse(
     template.placeOf(fields[0]?.path ?? []),
-    'the image cannot be changed here and nowhere else, as when it comes from an anchor or a merge',
-    `give the template its own image, or write by hand ${fields.map(({ path, value }) => `${path.join('.')}: ${value}`).join(', ')}`,
+    'the image cannot be changed here and nowhere else, as when it comes from an anchor or a merge, or spans lines',
+    `give the template its own image on plain lines, or write by hand ${fields.map(({ path, value }) => `${path.join('.')}: ${value}`).join(', ')}`,
   );
 }
 
@@ -69,13 +69,14 @@ export async function rewrite(rewrites: readonly Rewrite[]): Promise<void> {
       const bytes = rewritten(file, await readFile(target), own);
       const draft = `${target}.${process.pid}.tmp`;
       drafts.push({ draft, target });
-      await writeFile(draft, bytes, { mode: (await stat(target)).mode }).catch((error: unknown) =>
+      await writeFile(draft, bytes, { mode: 0o600 }).catch((error: unknown) =>
         refuse(
           { file },
           `cannot be written (${(error as NodeJS.ErrnoException).code ?? ''})`,
           'make its folder writable',
         ),
       );
+      await chmod(draft, (await stat(target)).mode);
     }
     for (const { draft, target } of drafts) await rename(draft, target);
   } finally {
