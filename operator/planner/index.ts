@@ -26,6 +26,7 @@ export { architecturesWith, isEvidence, wasUndone } from './fleet/proof.js';
 export { isHalted, overridesOf, poolsOf, type Pool } from './fleet/pools.js';
 export { forecast } from './forecast/index.js';
 export { applyTemplate, type Proposal } from './forecast/merge.js';
+export { byConcern } from './forecast/workloads.js';
 export { isExposed } from './scheduling/replicas.js';
 export { Offer } from './offer.js';
 export type { Mode } from './pass/mode.js';

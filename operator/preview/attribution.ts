@@ -1,5 +1,12 @@
 // Tells what a change causes from what the cluster would have done anyway.
-import type { Launch, Plan, Removal, Warning, Workload } from '../planner/index.js';
+import {
+  byConcern,
+  type Launch,
+  type Plan,
+  type Removal,
+  type Warning,
+  type Workload,
+} from '../planner/index.js';
 import { groupBy } from '../snapshot/collections.js';
 
 const mark = <T>(item: T, isAnyway = true): T => (isAnyway ? { ...item, anyway: true } : item);
@@ -37,7 +44,7 @@ export function attribute(plan: Plan, baseline: Plan): Plan {
   const stuck = new Set(baseline.unschedulable.map(({ pod }) => pod));
   return {
     ...plan,
-    workloads: plan.workloads.map(ownShare).sort((a, b) => b.restarted - a.restarted),
+    workloads: plan.workloads.map(ownShare).sort(byConcern),
     launch,
     remove,
     unschedulable: plan.unschedulable.map((each) => mark(each, stuck.has(each.pod))),

@@ -44,6 +44,7 @@ export function headline(whole: Plan): Line {
     ...(monthly(before) === monthly(after) ? [] : [' (', difference, ')']),
     againstDrained(plan),
     '.',
+    ...(plan.warnings.length > 0 ? [' ', yellow(count(plan.warnings.length, 'warning')), '.'] : []),
   ];
 }
 
@@ -61,6 +62,7 @@ export function remarks(whole: Plan): string[] {
     ...(time && replaced + added + removed + drained > 0
       ? [pods > 0 ? `${count(pods, 'pod')} evicted in ${time}` : time]
       : []),
+    ...(replaced > 0 ? ['The cost is an estimate for machines alone, at list prices.'] : []),
     ...(drained > 0 ? [drainRemark(plan)] : []),
     ...(blocked > 0
       ? ['A blocked node keeps running with its pods, and its pool cannot finish the change.']

@@ -7,7 +7,6 @@ import { limits, parseRendered, type Loaded, type ManifestOptions } from '../../
 import { refuseSize } from '../../../gitops/load/limits.js';
 import { refuse } from '../../../gitops/load/problem.js';
 import { isKustomization } from '../../../gitops/load/unrendered.js';
-import { findPrograms } from '../../sandbox/programs/find.js';
 
 const timeoutMinutes = 5;
 const longestError = 500;
@@ -29,6 +28,8 @@ export async function readOverlay(
       'name one that is, or leave out -k',
     );
   const onProgress = (message: string): void => void process.stderr.write(`${message}\n`);
+  // It brings in the SDK, which a plan of plain files does not need.
+  const { findPrograms } = await import('../../sandbox/programs/find.js');
   const { kustomize } = await findPrograms(['kustomize'], { onProgress });
   // An absolute path is neither a flag nor a URL.
   const { stdout } = await promisify(execFile)(kustomize, ['build', resolve(folder)], {

@@ -17,7 +17,13 @@ const nodeOf = ({ pods, nodes }: Cluster, { name }: PodRecord): NodeRecord | und
 
 const isSpot = (node: NodeRecord): boolean => capacityTypeOf(node.labels) === 'spot';
 
-/** Those with the most pods evicted come first. `end` is the view of the settled cluster. */
+const holdsState = ({ kind }: Workload): number => Number(kind === 'StatefulSet');
+
+/** A comment shows only the first few workloads, so StatefulSets lead, and then those with the most pods evicted. */
+export const byConcern = (a: Workload, b: Workload): number =>
+  holdsState(b) - holdsState(a) || b.restarted - a.restarted;
+
+/** `end` is the view of the settled cluster. */
 export function workloadsOf(
   { cluster: before }: Snapshot,
   end: DisruptionView,
@@ -61,5 +67,5 @@ export function workloadsOf(
       const notes = notesOf(pods, restarted);
       return [{ kind, name, replicas: pods.length, restarted: names.length, pods: names, notes }];
     })
-    .sort((a, b) => b.restarted - a.restarted);
+    .sort(byConcern);
 }

@@ -108,7 +108,7 @@ describe('the command line', () => {
     assert.deepEqual([code, stderr], [2, '']);
     assert.match(
       stdout,
-      /^Plan: 1 node replaced, 0 added, 0 removed\. Cost a month: \$73\.00 → \$58\.40 \(-\$14\.60\)\.\n/,
+      /^Plan: 1 workload restarted, 1 node replaced, 0 added, 0 removed\. Cost a month: \$73\.00 → \$58\.40 \(-\$14\.60\)\. 1 warning\.\n/,
     );
     assert.match(stdout, /template\.disks\[0\]\.size: 20Gi → 30Gi/);
   });

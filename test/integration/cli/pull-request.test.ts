@@ -120,7 +120,7 @@ describe('a pull request to the example repository', function () {
     });
     assert.match(
       read(repo.dir, 'plan.md'),
-      /\| `production` \| 3 \|.*\n\| `staging` \| 3 \|[^]*- batch is deleted[^]*size: 20Gi → 50Gi/,
+      /\| `production` \| 2 \| 3 \|.*\n\| `staging` \| 2 \| 3 \|[^]*- batch is deleted[^]*size: 20Gi → 50Gi/,
     );
   });
 

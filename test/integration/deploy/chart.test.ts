@@ -54,6 +54,7 @@ describe('the Helm chart', () => {
       imagePullSecrets: [{ name: 'pull' }],
       replicas: 3,
       logLevel: 'debug',
+      prometheusUrl: 'http://prometheus:9090/prefix',
       steer: false,
       repairPinnedVolumes: true,
       handOver: true,
@@ -117,6 +118,7 @@ describe('the Helm chart', () => {
     for (const [key, value] of Object.entries(expected)) assert.equal(options[key], value, key);
     for (const key of ['cloud', 'clusterName', 'podSelector', 'logLevel', 'steer', 'repairPinnedVolumes'])
       assert.equal(options[key], values[key], key);
+    assert.equal(String(options.prometheusUrl), values.prometheusUrl);
     assert.equal(optionsOf(simulator.args).logLevel, 'debug');
     for (const key of ['imagePullSecrets', 'priorityClassName', 'dnsPolicy', 'tolerations'])
       assert.deepEqual(template.spec[key], values[key]);

@@ -211,9 +211,9 @@ describe("a plan's workloads", () => {
         notes,
       ]),
       [
+        ['StatefulSet', 'default/db', 1, 1, ['SingleReplica']],
         ['ReplicaSet', 'default/web', 6, 6, []],
         ['Deployment', 'default/admin', 1, 1, ['SingleReplica']],
-        ['StatefulSet', 'default/db', 1, 1, ['SingleReplica']],
       ],
     );
     assert.deepEqual(planSchema.parse(plan), plan);

@@ -7,7 +7,7 @@ import { createDependencies } from '../../../operator/controllers/shared/index.j
 import { refuse, setUp } from '../sdk/fake-server.js';
 
 const lists =
-  'launch placements replace drain cancelDrain blocked open abandon outdatedTaints surplusTaints verdicts repairs unschedulable warnings pools';
+  'launch placements replace drain cancelDrain blocked open abandon outdatedTaints surplusTaints verdicts queries repairs unschedulable warnings pools';
 const idle = {
   ...Object.fromEntries(lists.split(' ').map((key) => [key, []])),
   gates: {},

@@ -44,6 +44,7 @@ describe('kubelet settings that a kubelet refuses', () => {
   it('get the template rejected before its cloud is asked', async () => {
     const { rejected } = await new ImageResolver({}).resolve(
       specOf({ evictionHard: { 'nodefs.available': 0 } }),
+      {},
     );
     assert.match(rejected, /nodefs.available at zero. Write 0% to turn/);
   });

@@ -76,7 +76,8 @@ describe('a plan as text', () => {
     });
     assert.equal(
       report,
-      `Plan: 1 pool deleted. 1 workload restarted, 2 nodes replaced by 1, 1 added, 1 removed, 1 blocked. Cost a month: $1,460.00 → $1,095.00 (-$365.00).
+      `Plan: 1 pool deleted. 1 workload restarted, 2 nodes replaced by 1, 1 added, 1 removed, 1 blocked. Cost a month: $1,460.00 → $1,095.00 (-$365.00). 1 warning.
+The cost is an estimate for machines alone, at list prices.
 A blocked node keeps running with its pods, and its pool cannot finish the change.
 Even without this change: 1 node removed.
 
