@@ -81,7 +81,7 @@ describe('sandbox, run, plan and explain together', () => {
     assert.equal(code, 2);
     assert.match(
       stdout,
-      /^Plan: 1 node replaced, 0 added, 0 removed\. Cost a month: \$116\.80 → \$116\.80\.\n/,
+      /^Plan: 1 workload restarted, 1 node replaced, 0 added, 0 removed\. Cost a month: \$116\.80 → \$116\.80\.\n/,
     );
     assert.match(stdout, /template\.disks\[0\]\.size: 20Gi → 30Gi/);
     assert.doesNotMatch(stdout, /Warnings/);

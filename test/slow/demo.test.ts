@@ -43,7 +43,7 @@ describe('the demo', function () {
     assert.equal(new Set(before.map(({ zone }) => zone)).size, 3);
     for (const { disk, commit } of before) assert.deepEqual([disk, commit], ['20Gi', commitOf(git)]);
 
-    assert.match(plan, new RegExp(`Plan: ${before.length} nodes replaced`));
+    assert.match(plan, new RegExp(`Plan: 2 workloads restarted, ${before.length} nodes replaced`));
     assert.match(plan, /template\.disks\[0\]\.size: 20Gi → 30Gi/);
     assert.doesNotMatch(plan, /Blocked|Unschedulable|Warnings/);
 
