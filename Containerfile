@@ -15,8 +15,8 @@ RUN chmod +x dist/operator/cli/main.js
 RUN chmod -R a+rX package.json operator/report/replay/page
 
 FROM ${BASE}
-# SSH and GnuPG fetch and verify commits. tini reaps what a killed git leaves behind.
-RUN apk add --no-cache ca-certificates git gnupg openssh-client tini
+# SSH and GnuPG fetch and verify commits. kustomize renders overlays. tini reaps what a killed git leaves behind.
+RUN apk add --no-cache ca-certificates git gnupg kustomize openssh-client tini
 WORKDIR /opt/poolwright
 COPY --from=build /src/package.json ./
 COPY --from=build /src/node_modules node_modules

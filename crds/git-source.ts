@@ -16,8 +16,8 @@ const ref = z
     tag: refName.optional().describe('A tag to follow.'),
     commit: z
       .string()
-      .max(40)
-      .regex(/^[0-9a-f]{40}$/, 'expected all 40 digits of a commit id')
+      .max(64)
+      .regex(/^[0-9a-f]{40}([0-9a-f]{24})?$/, 'expected all 40 digits of a commit id, or 64 with SHA-256')
       .optional()
       .describe('A commit to stay at.'),
   })
@@ -74,6 +74,13 @@ const spec = z.strictObject({
     .max(1024)
     .default('.')
     .describe('The folder or file that holds the manifests, from the root of the repository.'),
+  kustomize: z
+    .strictObject({})
+    .optional()
+    .describe('Give {} to render the path as an overlay, from the files of the commit alone.'),
+  timeout: duration
+    .optional()
+    .describe('How long each fetch and each render may take: 1m unless set, and from 1s to 1h.'),
   interval: duration.default('1m').describe('How often to ask for a new commit. Less than 1s counts as 1s.'),
   secretRef: secretRef.optional().describe("Credentials and certificates for the URL, under Flux's keys."),
   verify: z
@@ -85,7 +92,7 @@ const spec = z.strictObject({
   webhook: z
     .strictObject({ secretRef: secretRef.describe('The shared secret, under the key token.') })
     .optional()
-    .describe('Lets GitHub or GitLab ask for a sync at /hook/NAME.'),
+    .describe('Lets GitHub, GitLab, Gitea or Bitbucket ask for a sync at /hook/NAME.'),
   patches: z
     .array(patch)
     .max(100)
@@ -115,6 +122,7 @@ const entry = z.object({
 const status = z.object({
   lastAppliedCommit: z.string().optional().describe('The last commit that was applied in full.'),
   lastAppliedPath: z.string().optional().describe('The path that it was read from.'),
+  lastAppliedKustomize: z.boolean().optional().describe('True if that path was rendered as an overlay.'),
   lastAppliedPatches: z.string().optional().describe('A digest of the patches that it was applied with.'),
   lastAppliedLocation: z
     .string()

@@ -27,6 +27,7 @@ export {
   finalizer,
   group,
   instanceFacts,
+  isPruneDisabled,
   labels,
   taints,
   poolOverrides,

@@ -37,6 +37,13 @@ export const instanceFacts: readonly string[] =
 
 export const annotations = {
   commit: 'poolwright.dev/commit',
+  // On templates and pools.
+  /** The GitSource that applied it. */
+  gitSource: 'poolwright.dev/git-source',
+  prune: 'poolwright.dev/prune',
+  /** On a pool: Argo CD is to wait for its rolls. */
+  waitForRollout: 'poolwright.dev/wait-for-rollout',
+  // On pods and nodes.
   doNotDisrupt: 'poolwright.dev/do-not-disrupt',
   /** On a Deployment or its pod template. */
   handOver: 'poolwright.dev/hand-over',
@@ -85,6 +92,10 @@ export const poolOverrides: readonly string[] = [
   annotations.undo,
   annotations.replaceBefore,
 ];
+
+/** Whether the Git sync must keep the object when it leaves Git. A misspelt value errs towards keeping it. */
+export const isPruneDisabled = (given: Readonly<Record<string, string>> | undefined): boolean =>
+  (given?.[annotations.prune] ?? 'enabled') !== 'enabled';
 
 /** The ControllerRevision that exists while the deletion of that template or pool is being taken back. */
 export const restoreRecordName = (kind: string, name: string): string =>

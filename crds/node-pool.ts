@@ -288,6 +288,11 @@ const status = z.object({
     .describe('The generation of the template that this status reflects.'),
   revision: z.string().optional().describe('The revision that the pool is rolling to, or is at.'),
   servingRevision: z.string().optional().describe('The revision that scale-up uses.'),
+  lastGoodRevision: z
+    .string()
+    .optional()
+    .describe('The revision that an undo would return to. Absent while there is nothing to undo.'),
+  undoneTo: z.string().optional().describe('The revision that an undo holds it at, against its spec.'),
   phase: z
     .string()
     .optional()

@@ -1,5 +1,8 @@
 # docs/install.md describes each value. One that values.schema.json does not know is an error.
 
+# For a parent chart's `condition`. This chart does not read it.
+enabled: true
+
 # Required, unless it only observes. Where machines come from. `local` also runs the machine simulator.
 cloud: ''
 # Marks this cluster's machines in the cloud. Never change it while machines run.
@@ -41,9 +44,15 @@ resources:
   limits: { memory: 2Gi }
 priorityClassName: system-cluster-critical
 dnsPolicy: ClusterFirst
+hostNetwork: false
 nodeSelector: {}
+# The operator still keeps off its own nodes.
+affinity: {}
 tolerations:
   - { key: CriticalAddonsOnly, operator: Exists }
+# Set over the defaults, which meet the `restricted` Pod Security Standard.
+podSecurityContext: {}
+securityContext: {}
 podAnnotations: {}
 podLabels: {}
 volumes: []

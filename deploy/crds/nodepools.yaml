@@ -525,6 +525,12 @@ spec:
                 servingRevision:
                   description: The revision that scale-up uses.
                   type: string
+                lastGoodRevision:
+                  description: The revision that an undo would return to. Absent while there is nothing to undo.
+                  type: string
+                undoneTo:
+                  description: The revision that an undo holds it at, against its spec.
+                  type: string
                 phase:
                   description: Current, Settling, Canary, Rolling, Waiting, Paused, Halted or Removing.
                   type: string

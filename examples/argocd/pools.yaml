@@ -23,5 +23,12 @@ spec:
     server: https://kubernetes.default.svc
   syncPolicy:
     automated: { prune: true, selfHeal: true }
-    # Argo CD before 3.4 ignores Delete=false here.
-    syncOptions: [Delete=false, ServerSideApply=true, SkipDryRunOnMissingResource=true]
+    # `refresh` has each retry take the newest commit, so that a revert does not wait behind a bad one. It needs Argo CD 3.2.
+    retry: { limit: 5, refresh: true }
+    syncOptions:
+      # Argo CD before 3.4 ignores this here.
+      - Delete=false
+      # An old pool can drain only once the new one exists, and an old template goes only once no pool uses it.
+      - PruneLast=true
+      - ServerSideApply=true
+      - SkipDryRunOnMissingResource=true

@@ -17,7 +17,8 @@ metadata:
 spec:
   sourceRef: { kind: GitRepository, name: pools }
   path: ./pools
-  interval: 10m
+  # Flux reads health only this often, so a failed canary shows within a minute.
+  interval: 1m
   retryInterval: 1m
   timeout: 2m
   wait: true

@@ -18,6 +18,7 @@ spec:
   healthCheckExprs:
     - apiVersion: poolwright.dev/v1
       kind: NodePool
-      failed: status.conditions.exists(c, c.type == 'Stalled' && c.status == 'True')
+      failed: >-
+        has(status.undoneTo) || status.conditions.exists(c, c.type == 'Stalled' && c.status == 'True')
       current: >-
         ['Ready', 'RolledOut'].all(t, status.conditions.exists(c, c.type == t && c.status == 'True'))

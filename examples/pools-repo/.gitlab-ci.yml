@@ -7,7 +7,8 @@ plan:
     GIT_DEPTH: '0'
   script:
     - npm install --global ./ci/poolwright.tgz
-    - sh ci/plan.sh "$CI_MERGE_REQUEST_DIFF_BASE_SHA"
+    # A merged-results pipeline holds the target branch's newer commits too. Only there is the first variable set.
+    - sh ci/plan.sh "${CI_MERGE_REQUEST_TARGET_BRANCH_SHA:-$CI_MERGE_REQUEST_DIFF_BASE_SHA}"
   after_script:
     - cat plan.md
   artifacts:

@@ -56,7 +56,7 @@ export function repositoryOf(text: string): string | undefined {
   }
 }
 
-export const isCommitId = (text: string): boolean => /^[\da-f]{40}$/.test(text);
+export const isCommitId = (text: string): boolean => /^([\da-f]{40}|[\da-f]{64})$/.test(text);
 
 /** The full name of a branch or tag, which cannot be read as an option, a pattern or a revision range. */
 export function refName(ref: Exclude<Ref, { commit: string }>): string {

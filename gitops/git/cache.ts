@@ -5,7 +5,11 @@ import { join, resolve } from 'node:path';
 import { InputError, printable } from '../load/index.js';
 import { isCommitId, parseAddress, refName } from './address.js';
 import { accessTo, type Access, type Store } from './credentials.js';
+import type { Repository } from './commit-tree.js';
+import { fetchCommit, fetchFiles, hasCommit, type Fetcher } from './fetch.js';
 import { GitError, type Git, type Remote } from './git.js';
+import { AppTokens } from './github-app.js';
+import { gatherOverlay } from './overlay.js';
 import { runLocal, runOnline } from './run.js';
 import { distrust, type Verifier } from './signature.js';
 import { readTree } from './tree.js';
@@ -14,14 +18,21 @@ export interface GitCacheOptions {
   cacheDir: string;
   /** Whether a URL may be a path on this machine. */
   allowLocalGit?: boolean;
-  /** The deadline of each call, in milliseconds. Default: one minute. */
+  /** The deadline of each call, in milliseconds, unless the remote has its own. Default: one minute. */
   timeout?: number;
+  /** Default: the system's time. */
+  now?: () => number;
 }
 
-interface Session extends Verifier {
-  online: (args: string[]) => Promise<Buffer>;
-  url: string;
-}
+type Session = Verifier & Omit<Fetcher, 'local'>;
+
+/** Each partial fetch adds a pack, and git cannot repack without the files that it left out. */
+const mostPacks = 200;
+
+const repositoryIn = (git: Session): Repository => ({
+  run: git.local,
+  fetchFiles: (ids) => fetchFiles(git, ids),
+});
 
 function gitWords(error: unknown, secrets: readonly string[]): string {
   let text = error instanceof Error ? error.message : String(error);
@@ -37,10 +48,15 @@ function gitWords(error: unknown, secrets: readonly string[]): string {
 const remove = (path: string): Promise<void> => rm(path, { recursive: true, force: true, maxRetries: 3 });
 const idOf = (key: string): string => createHash('sha256').update(key).digest('hex').slice(0, 24);
 
-export function createGitCache({ cacheDir, allowLocalGit = false, timeout = 60_000 }: GitCacheOptions): Git {
+export function createGitCache(options: GitCacheOptions): Git {
+  const { cacheDir, allowLocalGit = false, now = Date.now } = options;
+  const tokens = new AppTokens(now);
   const root = resolve(cacheDir);
   const dirOf = (key: string): string => join(root, `${idOf(key)}.git`);
   const forget = (key: string): Promise<void> => remove(dirOf(key));
+  const countPacks = async (key: string): Promise<number> =>
+    (await readdir(join(dirOf(key), 'objects/pack')).catch(() => [])).filter((it) => it.endsWith('.pack'))
+      .length;
 
   /** Runs `work` under one deadline, and turns its failures into a GitError that is safe to show. */
   async function bounded<T>(
@@ -49,6 +65,7 @@ export function createGitCache({ cacheDir, allowLocalGit = false, timeout = 60_0
     work: (git: Session) => Promise<T>,
   ): Promise<T> {
     const address = parseAddress(remote.url, allowLocalGit);
+    const timeout = remote.timeout ?? options.timeout ?? 60_000;
     const deadline = new AbortController();
     const abort = (): void => deadline.abort(new Error(`no answer within ${timeout / 1000}s`));
     const timer = setTimeout(abort, timeout);
@@ -69,10 +86,15 @@ export function createGitCache({ cacheDir, allowLocalGit = false, timeout = 60_0
       stop.throwIfAborted();
       await mkdir(root, { recursive: true, mode: 0o700 });
       await remove(keysDir);
-      const { config, env } = (access = await accessTo(address, remote.credentials, store));
       return await work({
         local: (args, input, settings) => runLocal(args, { dir, signal, input, ...settings }),
-        online: (args) => runOnline(args, { dir, signal, config, env, ...limits }),
+        // What is cached needs no credentials, and so no token from a forge that is down.
+        async online(args, input) {
+          access ??= await accessTo(address, remote.credentials, store, (app) =>
+            tokens.of(remote.key, app, signal),
+          );
+          return runOnline(args, { dir, signal, input, config: access.config, env: access.env, ...limits });
+        },
         url: address.url,
         store,
         signal,
@@ -80,10 +102,12 @@ export function createGitCache({ cacheDir, allowLocalGit = false, timeout = 60_0
     } catch (error) {
       stop.throwIfAborted();
       if (error instanceof GitError || error instanceof InputError) throw error;
+      // It may have been revoked.
+      tokens.forget(remote.key);
       const words = gitWords(signal.aborted ? signal.reason : error, access?.secrets ?? []);
       throw new GitError(
         'FetchFailed',
-        `Cannot read ${address.url}: ${words}; check the URL, the access and the server`,
+        `Cannot read ${address.url}: ${words}; check the URL, the access and the server${signal.aborted ? ', or raise spec.timeout' : ''}`,
       );
     } finally {
       clearTimeout(timer);
@@ -92,7 +116,10 @@ export function createGitCache({ cacheDir, allowLocalGit = false, timeout = 60_0
     }
   }
 
-  /** Runs `work` on a cache that has the commit. After a failure it tries once more, on a new cache. */
+  /**
+   * Runs `work` on a cache that has the commit. After a failure it tries again on a new cache, and last
+   * with the whole commit, as a server may refuse our filter, or a file by its id.
+   */
   function withCommit<T>(
     remote: Remote,
     commit: string,
@@ -101,23 +128,29 @@ export function createGitCache({ cacheDir, allowLocalGit = false, timeout = 60_0
   ): Promise<T> {
     return bounded(remote, stop, async (git) => {
       if (!isCommitId(commit)) {
-        throw new GitError('InvalidRef', `${JSON.stringify(commit)} is not a commit id; give all 40 digits`);
+        throw new GitError('InvalidRef', `${JSON.stringify(commit)} is not a commit id; give all its digits`);
       }
-      for (let fresh = false; ; fresh = true) {
+      for (let triesLeft = 2; ; triesLeft--) {
         try {
-          await fetchCommit(git, remote, commit);
+          if (!(await hasCommit(git, commit))) {
+            if ((await countPacks(remote.key)) > mostPacks) await forget(remote.key);
+            await fetchCommit(git, remote.ref, commit, triesLeft > 0);
+          }
           return await work(git);
         } catch (error) {
           if (error instanceof InputError || error instanceof GitError) throw error;
           await forget(remote.key);
-          if (fresh || git.signal.aborted) throw error;
+          if (triesLeft === 0 || git.signal.aborted) throw error;
         }
       }
     });
   }
 
   return {
-    forget,
+    forget(key) {
+      tokens.forget(key);
+      return forget(key);
+    },
 
     async keepOnly(keys) {
       await mkdir(root, { recursive: true, mode: 0o700 });
@@ -154,31 +187,14 @@ export function createGitCache({ cacheDir, allowLocalGit = false, timeout = 60_0
       }),
 
     read: (remote, commit, path, stop) =>
-      withCommit(remote, commit, stop, ({ local }) => readTree(local, commit, path)),
+      withCommit(remote, commit, stop, (git) => readTree(repositoryIn(git), commit, path)),
+
+    readOverlay: (remote, commit, path, stop) =>
+      withCommit(remote, commit, stop, (git) =>
+        gatherOverlay(repositoryIn(git), commit, path, { confined: true }),
+      ),
 
     distrust: (remote, commit, signers, stop) =>
       withCommit(remote, commit, stop, (git) => distrust(git, commit, signers)),
   };
-}
-
-async function fetchCommit(
-  { local, online, url, signal }: Session,
-  { ref }: Remote,
-  commit: string,
-): Promise<void> {
-  const cached = (): Promise<boolean> =>
-    local(['cat-file', '-e', `${commit}^{commit}`]).then(
-      () => true,
-      () => false,
-    );
-  const fetch = (source: string): Promise<Buffer> =>
-    online(['fetch', '--quiet', '--depth=1', '--no-tags', '--', url, `+${source}:refs/fetched/head`]);
-  if (await cached()) return;
-  await local(['init', '--quiet', '--bare']);
-  // Older servers hand out a commit only by the name of a ref.
-  await fetch(commit).catch(async (error: unknown) => {
-    if ('commit' in ref || signal.aborted) throw error;
-    await fetch(refName(ref));
-    if (!(await cached())) throw error;
-  });
 }

@@ -1,6 +1,7 @@
 // A Secret with Flux's keys, or a URL's login, as settings for git. No secret becomes an argument.
 import type { Address } from './address.js';
 import { invalidSecret, type Keys } from './git.js';
+import { appOf, type App } from './github-app.js';
 import type { Settings } from './run.js';
 
 export interface Access extends Settings {
@@ -10,6 +11,9 @@ export interface Access extends Settings {
 
 /** Writes a private file that lasts for one call, and gives its path. */
 export type Store = (name: string, content: string) => Promise<string>;
+
+/** Gives a token of the App's installation. */
+type TokenOf = (app: App) => Promise<string>;
 
 // Answers from the environment. Git asks it for one origin only.
 const credentialHelper = `!f() { printf 'username=%s\\npassword=%s\\n' "$POOLWRIGHT_GIT_USER" "$POOLWRIGHT_GIT_PASSWORD"; }; f`;
@@ -48,7 +52,7 @@ function lineOf(keys: Keys, key: string): string {
   return line;
 }
 
-async function https({ url, login }: Address, keys: Keys, store: Store): Promise<Access> {
+async function https({ url, login }: Address, keys: Keys, store: Store, tokenOf: TokenOf): Promise<Access> {
   const { origin } = new URL(url);
   const [username = '', password = '', token = ''] = ['username', 'password', 'bearerToken'].map((key) =>
     lineOf(keys, key),
@@ -63,12 +67,13 @@ async function https({ url, login }: Address, keys: Keys, store: Store): Promise
   const refuse = (problem: string): never => {
     throw invalidSecret(keys, problem);
   };
-  if (data.githubAppID) refuse('names a GitHub App, which is not supported; give a token or a deploy key');
+  const app = appOf(keys);
   if (!username !== !password) refuse('has only one of username and password; give both');
   if (!data['tls.crt'] !== !data['tls.key']) refuse('has only one of tls.crt and tls.key; give both');
-  if ([login, password, token].filter(Boolean).length > 1)
-    refuse('makes for two logins; keep one of password, bearerToken and a login in spec.url');
-  if (!password && !token && files.length === 0)
+  // Azure DevOps and Bitbucket put a name with no password into the URLs that they show.
+  if ([login?.password, password, token, app].filter(Boolean).length > 1)
+    refuse('makes for two logins; keep one of password, bearerToken, a GitHub App and a login in spec.url');
+  if (!password && !token && !app && files.length === 0)
     refuse('has nothing for HTTPS; give username and password, bearerToken, ca.crt, or tls.crt and tls.key');
 
   const env: Record<string, string> = {};
@@ -76,7 +81,11 @@ async function https({ url, login }: Address, keys: Keys, store: Store): Promise
     if (!data[key]?.includes('-----BEGIN ')) refuse(`has no PEM text in ${key}; correct it`);
     env[variable] = await store(key, data[key] ?? '');
   }
-  const user = password ? { origin, username, password } : login;
+  const user = app
+    ? { origin, username: 'x-access-token', password: await tokenOf(app) }
+    : password
+      ? { origin, username, password }
+      : login;
   const access = token ? bearer(origin, token) : user ? basic(user) : { secrets: [] };
   return { ...access, env: { ...access.env, ...env } };
 }
@@ -110,10 +119,15 @@ async function ssh(keys: Keys, store: Store): Promise<Access> {
   return { env, secrets: [password] };
 }
 
-export async function accessTo(address: Address, keys: Keys | undefined, store: Store): Promise<Access> {
+export async function accessTo(
+  address: Address,
+  keys: Keys | undefined,
+  store: Store,
+  tokenOf: TokenOf,
+): Promise<Access> {
   const { url, login } = address;
   if (!keys) return login ? basic(login) : { secrets: [] };
-  if (url.startsWith('https://')) return https(address, keys, store);
+  if (url.startsWith('https://')) return https(address, keys, store, tokenOf);
   if (url.startsWith('ssh://') || !(url.includes('://') || url.startsWith('/'))) return ssh(keys, store);
   throw invalidSecret(keys, 'is used over HTTPS and SSH only; change spec.url, or remove spec.secretRef');
 }

@@ -1,4 +1,4 @@
-import type { Folder } from '../load/index.js';
+import type { Folder, Overlay } from '../load/index.js';
 
 export type Ref = { branch: string } | { tag: string } | { commit: string };
 
@@ -14,6 +14,8 @@ export interface Remote {
   url: string;
   ref: Ref;
   credentials?: Keys;
+  /** The deadline of each call, in milliseconds. */
+  timeout?: number;
 }
 
 /** All that the sync needs of Git. Every call ends within a deadline, and fails with a GitError. */
@@ -22,9 +24,16 @@ export interface Git {
   resolve(remote: Remote, signal: AbortSignal): Promise<string>;
   /**
    * The YAML and JSON files at or under `path` in a commit, or undefined if it has no such path. Asks the
-   * remote only for a commit that is not cached. Never gives a part of the files: that would prune the rest.
+   * remote only for what is not cached. Never gives a part of the files: that would prune the rest.
    */
   read(remote: Remote, commit: string, path: string, signal: AbortSignal): Promise<Folder | undefined>;
+  /** As `read`, for the files that the kustomization at `path` names. Refuses one that needs more than the commit. */
+  readOverlay(
+    remote: Remote,
+    commit: string,
+    path: string,
+    signal: AbortSignal,
+  ): Promise<Overlay | undefined>;
   /** Why none of `signers` vouches for the commit, or undefined if one has signed it. */
   distrust(remote: Remote, commit: string, signers: Keys, signal: AbortSignal): Promise<string | undefined>;
   /** Drops a cache. */
@@ -39,7 +48,13 @@ export class GitError extends Error {
 
   constructor(
     readonly reason:
-      'InvalidURL' | 'InvalidRef' | 'RefNotFound' | 'FetchFailed' | 'SecretNotFound' | 'InvalidSecret',
+      | 'InvalidURL'
+      | 'InvalidRef'
+      | 'RefNotFound'
+      | 'FetchFailed'
+      | 'RenderFailed'
+      | 'SecretNotFound'
+      | 'InvalidSecret',
     message: string,
   ) {
     super(message);

@@ -78,8 +78,9 @@ export function runOnline(
     signal,
     allowLocal,
     stallSeconds,
+    input,
     ...settings
-  }: RunOptions & { allowLocal: boolean; stallSeconds: number },
+  }: RunOptions & { allowLocal: boolean; stallSeconds: number; input?: string },
 ): Promise<Buffer> {
   // The stall limits end a transport whose operator was killed before it could.
   const config = [
@@ -97,5 +98,5 @@ export function runOnline(
     GIT_SSH_COMMAND: `${ssh} -oConnectTimeout=${stallSeconds} -oServerAliveInterval=${stallSeconds}`,
   };
   const options = config.flatMap((setting) => ['-c', setting]);
-  return runGroup('git', [...options, ...args], { cwd: dirname(dir), env, signal });
+  return runGroup('git', [...options, ...args], { cwd: dirname(dir), env, signal, input });
 }

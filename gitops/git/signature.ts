@@ -70,10 +70,11 @@ export async function distrust(
 
   const revision = `${commit}^{commit}`;
   const [header = ''] = String(await local(['cat-file', 'commit', revision])).split('\n\n', 1);
+  const field = commit.length === 64 ? 'gpgsig-sha256 ' : 'gpgsig ';
   const format = header
     .split('\n')
-    .find((line) => line.startsWith('gpgsig '))
-    ?.slice('gpgsig '.length);
+    .find((line) => line.startsWith(field))
+    ?.slice(field.length);
   if (format === undefined) return `it is not signed; ${fix}`;
   let settings: Settings;
   if (format === '-----BEGIN SSH SIGNATURE-----') {

@@ -11,7 +11,7 @@ import {
   poolOverrides,
 } from '../../crds/index.js';
 import { schemaAt } from '../../crds/schema-walk.js';
-import { explainIssues, pathText, type Finding } from './issues.js';
+import { explainIssues, pathText, valueAt, type Finding } from './issues.js';
 import { quote } from './problem.js';
 import { nearest } from './suggest.js';
 import { isFields, type Fields, type Path } from './values.js';
@@ -71,7 +71,7 @@ const serverMetadata = new Set([
 
 /** The annotations that the Git sync writes on the objects that it applies. */
 export const syncAnnotations = {
-  source: `${group}/git-source`,
+  source: annotations.gitSource,
   commit: annotations.commit,
   digest: `${group}/content-digest`,
 } as const;
@@ -164,6 +164,12 @@ export function checkObject(
       ? String(leaf)
       : leaf;
   }) as Fields;
+  const guard = ['metadata', 'annotations', annotations.prune];
+  const prune = valueAt(object, guard);
+  if (typeof prune === 'string' && !['disabled', 'enabled'].includes(prune)) {
+    const cause = `${annotations.prune} is ${quote(prune)}`;
+    findings.push({ path: guard, cause, fix: 'expected disabled, or enabled' });
+  }
   findings.push(...explainIssues(schema.safeParse(object).error?.issues ?? [], schema, object, spellingOf));
   return { object, findings };
 }

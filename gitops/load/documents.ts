@@ -12,6 +12,8 @@ export interface Document {
   placeOf(path: Path): Required<Place>;
   /** The text of an unquoted value, such as `1.30` or `no`. */
   spellingOf(path: Path): string | undefined;
+  /** Where a field is given again with the same value, which kustomize refuses. */
+  restated: { path: Path; place: Required<Place> }[];
   /** Fields given twice with different values. As in kubectl the last one counts. */
   repeats: { path: Path; first: Required<Place>; second: Required<Place> }[];
 }
@@ -79,6 +81,7 @@ function toDocument(
   const anchors = new Map<string, ParsedNode>();
   const targets = new Map<ParsedNode, ParsedNode | undefined>();
   const repeats: Document['repeats'] = [];
+  const restated: Document['restated'] = [];
 
   const originOf = (name: ParsedNode, value: ParsedNode | null): Origin => ({
     offset: name.range[0],
@@ -135,7 +138,7 @@ function toDocument(
       const first = written.get(field);
       if (first && !via && JSON.stringify(first.value) !== JSON.stringify(value)) {
         repeats.push({ path: [...path, field], first: placeAt(first.offset), second: placeAt(key.range[0]) });
-      }
+      } else if (first && !via) restated.push({ path: [...path, field], place: placeAt(key.range[0]) });
       written.set(field, { offset: key.range[0], value });
       entries.set(field, value);
       own.set(field, originOf(key, child));
@@ -160,6 +163,7 @@ function toDocument(
   return {
     value,
     repeats,
+    restated,
     placeOf: (path) => placeAt(find(path).offset),
     spellingOf: (path) => find(path).spelling,
   };

@@ -26,5 +26,6 @@ export {
   unprovedRemovals,
   type Declaration,
 } from './removals.js';
+export { parseOverlay, type Overlay } from './rendered.js';
 export type { Skipped } from './skipped.js';
 export { nearest } from './suggest.js';

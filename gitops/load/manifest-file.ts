@@ -8,6 +8,7 @@ import { pathText } from './issues.js';
 import { limits, refuseSize } from './limits.js';
 import type { Authored, Manifest } from './manifests.js';
 import { parseValues } from './objects.js';
+import { unappliable } from './other-appliers.js';
 import { kindsOf } from './other-kinds.js';
 import { InputError, type Place, type Problem } from './problem.js';
 import { judgeValue, withoutDocuments, type Skipped } from './skipped.js';
@@ -16,6 +17,8 @@ import { eachObject, isFields, type Fields, type Path } from './values.js';
 export interface FileContent {
   manifests: Manifest[];
   problems: Problem[];
+  /** Problems only for kubectl, Flux and Argo CD. */
+  unappliable: Problem[];
   skipped: Skipped[];
   otherKinds: string[];
   /** The value of the first document. */
@@ -23,6 +26,10 @@ export interface FileContent {
 }
 
 export const mentionsUs = /poolwright|Node(Pool|Template)|GitSource/i;
+
+/** The next steps for a field that is given twice. */
+export const keepOne = 'keep one of the two';
+export const separate = 'put a line "---" between them';
 
 /** Below this size the careful parser is quick enough to try on any file. */
 const smallFile = 128 * 1024;
@@ -39,6 +46,7 @@ function documentsOf({ path, bytes }: InputFile, text: string): Document[] {
       return values.map((value) => ({
         value,
         repeats: [],
+        restated: [],
         placeOf: () => start,
         spellingOf: () => undefined,
       }));
@@ -49,8 +57,9 @@ function documentsOf({ path, bytes }: InputFile, text: string): Document[] {
   return parseDocuments(path, text);
 }
 
+const isUnder = (root: Path, path: Path): boolean => root.every((step, index) => path[index] === step);
 const repeatsUnder = ({ repeats }: Document, root: Path): Document['repeats'] =>
-  repeats.filter(({ path }) => root.every((step, index) => path[index] === step));
+  repeats.filter(({ path }) => isUnder(root, path));
 
 /** Without a `---` between two objects the second overwrites the first, which would then be pruned. */
 function joinedObjects(document: Document, root: Path): Problem | undefined {
@@ -63,7 +72,7 @@ function joinedObjects(document: Document, root: Path): Problem | undefined {
   return {
     ...repeats[0].second,
     cause: 'two objects share one document',
-    fix: 'put a line "---" between them',
+    fix: separate,
   };
 }
 
@@ -80,6 +89,7 @@ export function parseFile(
   const content: FileContent = {
     manifests: [],
     problems: [],
+    unappliable: [],
     skipped: [],
     otherKinds: [],
     first: documents[0]?.value,
@@ -112,12 +122,19 @@ export function parseFile(
       }
       for (const { path, first, second } of repeatsUnder(document, root)) {
         const cause = `${pathText(path.slice(root.length))} is already set on line ${first.line}`;
-        problems.push({ ...second, cause, fix: 'keep one of the two' });
+        problems.push({ ...second, cause, fix: keepOne });
       }
       const { object, findings } = checkObject(amend(value), (path) =>
         document.spellingOf([...root, ...path]),
       );
       for (const { path, cause, fix } of findings) problems.push({ ...placeOf(path), cause, fix });
+      if (findings.length === 0)
+        for (const { path, cause, fix } of unappliable(value, object))
+          content.unappliable.push({ ...placeOf(path), cause, fix });
+      for (const { path, place } of document.restated.filter((it) => isUnder(root, it.path))) {
+        const cause = `${pathText(path.slice(root.length))} is given twice, which kustomize refuses`;
+        content.unappliable.push({ ...place, cause, fix: keepOne });
+      }
       // A faulty object still counts by its name, so that its pools are not reported as well.
       if (
         typeof object.kind === 'string' &&

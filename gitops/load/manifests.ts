@@ -46,6 +46,8 @@ export interface Manifests {
 /** The objects of an input, and the parts of it that may hide more. */
 export interface Loaded extends Manifests {
   skipped: Skipped[];
+  /** What our own sync puts right, and kubectl, Flux or Argo CD would fail on. */
+  unappliable?: Problem[];
   /** Of the objects that are not ours, as `GROUP/VERSION KIND`. */
   otherKinds?: string[];
 }
@@ -94,6 +96,7 @@ export function missingTemplates(
 
 function load({ files, ...input }: Folder, options: ManifestOptions, folder: boolean): Loaded {
   const problems: Problem[] = [];
+  const unappliable: Problem[] = [];
   const manifests: Manifest[] = [];
   const skipped = [...input.skipped];
   const charts = files.map(({ path }) => path).filter(isChart);
@@ -133,6 +136,7 @@ function load({ files, ...input }: Folder, options: ManifestOptions, folder: boo
       }
       for (const manifest of content.manifests) manifests.push(manifest);
       for (const problem of content.problems) problems.push(problem);
+      for (const problem of content.unappliable) unappliable.push(problem);
       for (const kind of content.otherKinds) otherKinds.add(kind);
       for (const part of content.skipped) skipped.push(part);
     } catch (error) {
@@ -162,6 +166,7 @@ function load({ files, ...input }: Folder, options: ManifestOptions, folder: boo
     pools: ofKind(NodePool.kind),
     sources: ofKind(GitSource.kind),
     skipped,
+    ...(unappliable.length > 0 && { unappliable }),
     ...(otherKinds.size > 0 && { otherKinds: [...otherKinds] }),
   };
   const missing = complete ? missingTemplates(result, options) : [];

@@ -7,7 +7,7 @@ import { isFields } from './values.js';
 export const isChart = (file: string): boolean => basename(file) === 'Chart.yaml';
 export const isKustomization = (file: string): boolean => /^kustomization(\.ya?ml)?$/i.test(basename(file));
 
-const isRemote = (resource: string): boolean => /:|^github\.com/.test(resource);
+export const isRemote = (resource: string): boolean => /:|^github\.com/.test(resource);
 
 /** Whether `file` is `path` or lies under it. */
 export function isWithin(path: string, file: string): boolean {
@@ -62,7 +62,7 @@ export function kustomizationProblems(
       {
         file,
         cause: 'this kustomization does more than list the files beside it, so it must be rendered first',
-        fix: `run poolwright plan -k ${folder} or poolwright validate -k ${folder}; elsewhere, pass or commit the output of: kubectl kustomize ${folder}`,
+        fix: `run poolwright plan -k ${folder} or poolwright validate -k ${folder}; in a GitSource, set spec.kustomize; elsewhere, pass or commit the output of: kubectl kustomize ${folder}`,
       },
     ];
   });

@@ -1,5 +1,6 @@
 // Carries out a commit's changes through the API server.
 import { isDeepStrictEqual } from 'node:util';
+import { isPruneDisabled } from '../../crds/index.js';
 import { ApiError, type Client } from '../../operator/sdk/index.js';
 import { mergePatch } from '../../operator/sdk/merge-patch.js';
 import {
@@ -153,14 +154,14 @@ export async function putBack(
   return left;
 }
 
-/** Reads the object afresh, as the cache may not show a new owner yet. Returns whether it deleted it. */
+/** Reads the object afresh, as the cache may not show a new owner or guard yet. Returns whether it deleted it. */
 export async function prune(
   client: Client,
   entry: Entry,
   source: string,
 ): Promise<boolean | { refused: string }> {
   const object = await client.get(kindOf(entry), entry.name);
-  if (!object || !isOwn(object, source)) return false;
+  if (!object || !isOwn(object, source) || isPruneDisabled(object.metadata.annotations)) return false;
   try {
     return await client.delete(kindOf(entry), object, { propagationPolicy: 'Background' });
   } catch (error) {

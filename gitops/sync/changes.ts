@@ -1,6 +1,13 @@
 // Decides what one commit means for the cluster. Pure.
 import { isDeepStrictEqual } from 'node:util';
-import { byKey, digest, NodePool, NodeTemplate } from '../../crds/index.js';
+import {
+  annotations as ours,
+  byKey,
+  digest,
+  isPruneDisabled,
+  NodePool,
+  NodeTemplate,
+} from '../../crds/index.js';
 import {
   declarationsOf,
   formatProblem,
@@ -204,7 +211,7 @@ function refuseEmpty({ missingPath, allowEmpty }: Situation): Refusal | undefine
 
 /**
  * An object is deleted only if all of this holds: this source applied it, from this URL and path; the commit lacks
- * it; nothing that the commit skips may hold it; and no other source declares it, or may.
+ * it; nothing that the commit skips may hold it; no other source declares it, or may; and it has no prune guard.
  */
 export function decideChanges(situation: Situation): Changes | Refusal {
   const { source, manifests, location, others, prune } = situation;
@@ -217,7 +224,14 @@ export function decideChanges(situation: Situation): Changes | Refusal {
     const object = live.get(titleOf(entry));
     if (!object || wanted.has(titleOf(entry)) || !isOwn(object, source)) return [];
     const isGoing = object.metadata.deletionTimestamp !== undefined;
-    return { entry, isGoing, declaration: declarationAt(location, entry), taker: takerOf(entry, others) };
+    const isGuarded = isPruneDisabled(object.metadata.annotations);
+    return {
+      entry,
+      isGoing,
+      isGuarded,
+      declaration: declarationAt(location, entry),
+      taker: takerOf(entry, others),
+    };
   });
   const moved = absent.flatMap(({ entry, taker }) => (taker ? handedOver(entry) : []));
   const refuse = (refusal: Refusal): Refusal => ({ ...refusal, handedOver: moved });
@@ -236,7 +250,10 @@ export function decideChanges(situation: Situation): Changes | Refusal {
   if (unproved.length > 0) return { reason: 'InvalidManifests', message: new InputError(unproved).message };
   const empty = wanted.size === 0 && refuseEmpty(situation);
   if (empty) return refuse(empty);
-  const leaving = new Set(prune ? missing.map(titleOf) : []);
+  const guarded = new Set(
+    absent.flatMap(({ entry, isGuarded, isGoing }) => (isGuarded && !isGoing ? titleOf(entry) : [])),
+  );
+  const leaving = new Set(prune ? missing.map(titleOf).filter((title) => !guarded.has(title)) : []);
   const result = decideWrites(situation, (title) => leaving.has(title));
   if ('reason' in result) return refuse(result);
   const { writes, unrestorable } = result;
@@ -255,18 +272,26 @@ export function decideChanges(situation: Situation): Changes | Refusal {
       changes.waits.push(`${title} has moved to the GitSource ${taker.name}, which has yet to take it over`);
       continue;
     }
-    if (!declaration && !isGoing) {
+    if ((!declaration || guarded.has(title)) && !isGoing) {
       remaining.push({ kind, name, state: 'Kept' });
       const fix = `if it is to go, run: kubectl delete ${kind.toLowerCase()}s.${NodePool.group} ${name}`;
-      changes.notes.push(
-        `${title} is kept, as no commit shows that it was removed from this URL and path; ${fix}`,
-      );
+      const why = guarded.has(title)
+        ? `it has ${ours.prune}: disabled`
+        : 'no commit shows that it was removed from this URL and path';
+      changes.notes.push(`${title} is kept, as ${why}; ${fix}`);
       continue;
     }
     const doubt = isGoing ? undefined : waitForOthers(entry, others);
     remaining.push({ ...entry, state: doubt ? 'Moving' : 'Removed' });
-    const user = situation.live.find((pool) => usesTemplate(pool, entry));
-    const wait = doubt ?? (user && `is still used by ${titleOf(entryOf(user))}`);
+    const users = situation.live
+      .filter((pool) => usesTemplate(pool, entry))
+      .map((pool) => titleOf(entryOf(pool)));
+    const keeper = users.find((user) => guarded.has(user));
+    if (keeper && !isGoing) {
+      changes.notes.push(`${title} is kept, as ${keeper} uses it; it is deleted once that pool has gone`);
+      continue;
+    }
+    const wait = doubt ?? (users[0] && `is still used by ${users[0]}`);
     changes.waits.push(printable(`${title} ${wait ?? 'is being deleted'}`));
     if (!wait && !isGoing) changes.deletions.push({ kind, name });
   }

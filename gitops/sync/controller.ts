@@ -3,8 +3,10 @@ import { defaultNamespace, GitSource, NodePool, NodeTemplate } from '../../crds/
 import { again, messageOf, Secret, type Operator } from '../../operator/sdk/index.js';
 import { createGitCache, type GitCacheOptions } from '../git/cache.js';
 import type { Git } from '../git/git.js';
+import { Renderer } from '../kustomize/index.js';
 import { addRestoreController } from '../restore/controller.js';
 import { serveWebhook, type WebhookAddress } from '../webhook/server.js';
+import { longestTimeout } from './follower.js';
 import { Followers, keyOf, type Source } from './followers.js';
 import type { Live } from './ownership.js';
 import { SourceChanged, Sync, versionOf, type Cluster } from './reconcile.js';
@@ -14,13 +16,18 @@ export interface GitSyncOptions extends GitCacheOptions {
   git?: Git;
   /** The only namespace whose Secrets are read. Default: poolwright. */
   namespace?: string;
-  /** Where to receive GitHub's and GitLab's webhooks. Default: nowhere. */
+  /** Where to receive webhooks. Default: nowhere. */
   webhook?: WebhookAddress;
 }
 
 /** Keeps the cluster's templates and pools as each GitSource's repository has them. */
 export function addGitSync(operator: Operator, options: GitSyncOptions): void {
-  const { git = createGitCache(options), timeout = 60_000, namespace = defaultNamespace, webhook } = options;
+  const { clock } = operator;
+  const {
+    git = createGitCache({ now: () => clock.now(), ...options }),
+    namespace = defaultNamespace,
+    webhook,
+  } = options;
   const sources = operator.cache(GitSource);
   // The default transform would drop the field managers, which tell of Argo CD.
   const whole = { transform: (object: unknown) => object as Live };
@@ -29,9 +36,8 @@ export function addGitSync(operator: Operator, options: GitSyncOptions): void {
 
   addRestoreController(operator, namespace);
 
-  const followers = new Followers({ git, namespace, clock: operator.clock }, (name) =>
-    controller.trigger(name),
-  );
+  const renderer = new Renderer(options.cacheDir);
+  const followers = new Followers({ git, renderer, namespace, clock }, (name) => controller.trigger(name));
   // There is no finalizer: a deleted source leaves its objects, and its cache is all there is to clear.
   const release = (source: Pick<Source, 'metadata'>): void => {
     followers.forget(source);
@@ -75,7 +81,7 @@ export function addGitSync(operator: Operator, options: GitSyncOptions): void {
   });
 
   if (webhook) {
-    const { client, clock, log } = operator;
+    const { client, log } = operator;
     operator.task((signal) => serveWebhook({ address: webhook, namespace, client, clock, log }, signal), {
       everyReplica: true,
       writes: [{ kind: GitSource, verbs: ['get', 'patch'] }],
@@ -86,8 +92,8 @@ export function addGitSync(operator: Operator, options: GitSyncOptions): void {
     name: 'git-sync',
     for: GitSource,
     concurrency: 8,
-    // Resolving, then verifying and reading the head and the last good commit, may each take a whole deadline.
-    timeout: 5 * timeout + 300_000,
+    // Resolving, then verifying, reading and rendering the head and the last good commit, each have a deadline of their own.
+    timeout: 8 * longestTimeout,
     writes: [
       ...[NodeTemplate, NodePool].map((kind) => ({ kind, verbs: ['create', 'patch', 'delete'] as const })),
       { kind: Secret, namespace, verbs: ['get'] },
@@ -103,7 +109,7 @@ export function addGitSync(operator: Operator, options: GitSyncOptions): void {
         sources: ctx.list(sources),
       });
       try {
-        return await new Sync({ source, ctx, followers, namespace, signal, observe }).run();
+        return await new Sync({ source, ctx, followers, clock, namespace, signal, observe }).run();
       } catch (error) {
         if (!(error instanceof SourceChanged)) throw error;
         // Sooner, once the cache shows the change.

@@ -5,15 +5,22 @@ import type { SourceSpec } from '../../crds/git-source.js';
 import type { Clock, Context } from '../../operator/sdk/index.js';
 import { repositoryOf } from '../git/address.js';
 import { GitError, type Git, type Keys, type Ref, type Remote } from '../git/git.js';
+import type { Renderer } from '../kustomize/index.js';
 import { InputError, kubeletProblems, parseManifests, type Loaded } from '../load/index.js';
 import { applyPatches } from '../patches/index.js';
 import { digestOf, type Refusal } from './changes.js';
 import { readSecret } from './secrets.js';
 
-/** All that decides which objects are applied. `patches` is a digest, and absent when there are none. */
-export interface Origin {
-  commit: string;
+/** What a source reads of a commit. */
+export interface Target {
   path: string;
+  /** Whether the path is rendered as an overlay. */
+  kustomize: boolean;
+}
+
+/** All that decides which objects are applied. `patches` is a digest, and absent when there are none. */
+export interface Origin extends Target {
+  commit: string;
   patches: string | undefined;
 }
 
@@ -25,6 +32,7 @@ export interface Revision extends Origin {
 
 export interface FollowerOptions {
   git: Git;
+  renderer: Renderer;
   /** Names the cache. */
   key: string;
   namespace: string;
@@ -52,10 +60,16 @@ function refOf({ branch = 'main', tag, commit }: SourceSpec['ref']): Ref {
 }
 
 export const refText = ({ ref }: SourceSpec): string => Object.entries(refOf(ref)).flat().join(' ');
-export const pathOf = ({ path }: SourceSpec): string => posix.join('.', path, '.');
+export const targetOf = ({ path, kustomize }: SourceSpec): Target => ({
+  path: posix.join('.', path, '.'),
+  kustomize: kustomize !== undefined,
+});
+
+export const longestTimeout = 3_600_000;
 
 /** Where a source reads. A new token in the URL, or SSH in place of HTTPS, is no other place. */
-export const locationOf = (url: string, path: string): string => digest([repositoryOf(url), path], 12);
+export const locationOf = (url: string, { path, kustomize }: Target): string =>
+  digest([repositoryOf(url), path, ...(kustomize ? ['kustomize'] : [])], 12);
 
 /** A commit that lacks the path declares nothing. */
 export const manifestsOf = ({ content }: Revision): Loaded | Refusal =>
@@ -64,8 +78,14 @@ export const manifestsOf = ({ content }: Revision): Loaded | Refusal =>
 const patchesOf = ({ patches }: SourceSpec): string | undefined =>
   patches.length > 0 ? digestOf(patches) : undefined;
 
-const isFrom = (revision: Revision | undefined, { commit, path, patches }: Origin): revision is Revision =>
-  revision?.commit === commit && revision.path === path && revision.patches === patches;
+const isFrom = (
+  revision: Revision | undefined,
+  { commit, path, kustomize, patches }: Origin,
+): revision is Revision =>
+  revision?.commit === commit &&
+  revision.path === path &&
+  revision.kustomize === kustomize &&
+  revision.patches === patches;
 
 const isUnverified = (content: Revision['content']): boolean =>
   typeof content === 'object' && 'reason' in content && content.reason === 'Unverified';
@@ -75,6 +95,8 @@ export class Follower {
   rejection: Refusal | undefined;
   /** The object whose write was last refused after its dry run had passed. */
   refused: string | undefined;
+  /** The commit that hand edits are undone to while Git is being asked. Nothing, while a newer one may be half applied. */
+  inForce: Revision | undefined;
   /** When the remote last gave its head, whatever that commit held. */
   fetchedAt: number | undefined;
 
@@ -124,7 +146,7 @@ export class Follower {
       const remote = await this.#remote(spec, call);
       const commit = await git.resolve(remote, call.signal);
       if (commit !== this.#head?.commit) this.#beside.clear();
-      const origin = { commit, path: pathOf(spec), patches: patchesOf(spec) };
+      const origin = { commit, ...targetOf(spec), patches: patchesOf(spec) };
       head = this.#head = await this.#read(spec, origin, { remote, signers }, call.signal);
       this.fetchedAt = clock.now();
     } catch (error) {
@@ -144,14 +166,14 @@ export class Follower {
   async contentAt(
     spec: SourceSpec,
     commit: string,
-    path: string,
+    target: Target,
     call: Call,
   ): Promise<Revision['content'] | GitError> {
-    const key = `${commit}:${path}`;
+    const key = JSON.stringify([commit, target]);
     try {
       const content =
         this.#beside.get(key) ??
-        (await this.#content([], { commit, path }, await this.#remote(spec, call), call.signal));
+        (await this.#content([], { commit, ...target }, await this.#remote(spec, call), call.signal));
       this.#beside.set(key, content);
       return content;
     } catch (error) {
@@ -161,7 +183,7 @@ export class Follower {
   }
 
   applied(revision: Revision): void {
-    this.#good = revision;
+    this.inForce = this.#good = revision;
   }
 
   /**
@@ -199,8 +221,16 @@ export class Follower {
     return ref && readSecret(client, this.#options.namespace, ref.name);
   }
 
-  async #remote({ url, ref, secretRef }: SourceSpec, call: Call): Promise<Remote> {
-    return { key: this.#options.key, url, ref: refOf(ref), credentials: await this.#secret(secretRef, call) };
+  async #remote({ url, ref, secretRef, timeout }: SourceSpec, call: Call): Promise<Remote> {
+    return {
+      key: this.#options.key,
+      url,
+      ref: refOf(ref),
+      credentials: await this.#secret(secretRef, call),
+      ...(timeout !== undefined && {
+        timeout: Math.min(longestTimeout, Math.max(1000, parseDuration(timeout))),
+      }),
+    };
   }
 
   /** No file of a commit is parsed before its signature has been checked. */
@@ -227,16 +257,14 @@ export class Follower {
 
   async #content(
     patches: SourceSpec['patches'],
-    { commit, path }: Omit<Origin, 'patches'>,
+    origin: Omit<Origin, 'patches'>,
     remote: Remote,
     signal: AbortSignal,
   ): Promise<Revision['content']> {
     let reason: Refusal['reason'] = 'InvalidManifests';
     try {
-      const files = await this.#options.git.read(remote, commit, path, signal);
-      if (!files) return 'NoSuchPath';
-      // Whether a template exists depends on the cluster, so that is judged at each sync.
-      const manifests = parseManifests(files, { hasTemplate: () => true });
+      const manifests = await this.#load(origin, remote, signal);
+      if (!manifests) return 'NoSuchPath';
       reason = 'PatchFailed';
       const patched = applyPatches(manifests, patches);
       reason = 'InvalidManifests';
@@ -247,5 +275,20 @@ export class Follower {
       if (!(error instanceof InputError)) throw error;
       return { reason, message: error.message };
     }
+  }
+
+  async #load(
+    { commit, path, kustomize }: Omit<Origin, 'patches'>,
+    remote: Remote,
+    signal: AbortSignal,
+  ): Promise<Loaded | undefined> {
+    const { git, renderer } = this.#options;
+    if (kustomize) {
+      const overlay = await git.readOverlay(remote, commit, path, signal);
+      return overlay && renderer.render(overlay, { timeout: remote.timeout ?? 60_000, signal });
+    }
+    const files = await git.read(remote, commit, path, signal);
+    // Whether a template exists depends on the cluster, so that is judged at each sync.
+    return files && parseManifests(files, { hasTemplate: () => true });
   }
 }

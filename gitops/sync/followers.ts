@@ -5,7 +5,7 @@ import type { DeepReadonly } from '../../operator/sdk/index.js';
 import { repositoryOf } from '../git/address.js';
 import { GitError } from '../git/git.js';
 import { declarationsOf, digestOfSkipped, titleOf } from '../load/index.js';
-import { Follower, pathOf, refText, type Call, type FollowerOptions, type Revision } from './follower.js';
+import { Follower, refText, targetOf, type Call, type FollowerOptions, type Revision } from './follower.js';
 import type { OtherSource } from './inventory.js';
 
 export type Source = DeepReadonly<GitSource>;
@@ -118,7 +118,7 @@ export class Followers {
     const at = async (commit: string): Promise<OtherSource> =>
       answerFrom(
         name,
-        await this.of(source).contentAt(source.spec, commit, pathOf(spec), call),
+        await this.of(source).contentAt(source.spec, commit, targetOf(spec), call),
         mayBeMissing,
       );
     const now = await at(head.commit);

@@ -20,11 +20,12 @@ export const entryOf = ({ kind, metadata }: Live): Entry => ({ kind, name: metad
 
 const flux = { Kustomization: 'kustomize.toolkit.fluxcd.io', HelmRelease: 'helm.toolkit.fluxcd.io' };
 const argoTracking = 'argocd.argoproj.io/tracking-id';
+const argoInstance = 'argocd.argoproj.io/instance';
 const helmRelease = 'meta.helm.sh/release-name';
 
 const marks = new Set([
   ...Object.values(flux).flatMap((group) => [`${group}/name`, `${group}/namespace`]),
-  ...[argoTracking, helmRelease, 'meta.helm.sh/release-namespace'],
+  ...[argoTracking, argoInstance, helmRelease, 'meta.helm.sh/release-namespace'],
 ]);
 
 /** A manifest exported from a cluster may carry its former manager's marks, which would lock the sync out. */
@@ -51,6 +52,8 @@ export function otherOwner(
   if (kind?.endsWith(`/${live.kind}`) && object?.endsWith(`/${name}`)) {
     return `the Argo CD Application ${application}`;
   }
+  // Argo CD's own chart has it track by this label, which nothing else sets.
+  if (labels[argoInstance]) return `the Argo CD Application ${labels[argoInstance]}`;
   // Before 3.0 Argo CD tracked by this label, which charts set as well.
   const instance = labels['app.kubernetes.io/instance'];
   if (instance && live.metadata.managedFields?.some(({ manager }) => manager === 'argocd-controller')) {

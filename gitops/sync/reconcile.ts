@@ -5,6 +5,7 @@ import {
   progressing,
   ready,
   stalled,
+  type Clock,
   type Outcome,
   type ReconcileContext,
 } from '../../operator/sdk/index.js';
@@ -27,6 +28,7 @@ export interface SyncOptions {
   source: CheckedSource;
   ctx: ReconcileContext<GitSource>;
   followers: Followers;
+  clock: Clock;
   /** Where a restore keeps its record. */
   namespace: string;
   /** Fires when `ctx.signal` does, and when the source is edited or deleted. */
@@ -76,7 +78,7 @@ export class Sync {
       return ready({ reason: 'Suspended', message, status: this.#status });
     }
     const request = { generation: metadata.generation, annotation: this.#status.lastHandledSyncRequest };
-    const head = await this.#follower.head(spec, request, this.#call);
+    const head = await this.#whileRepairing(this.#follower.head(spec, request, this.#call));
     if (head instanceof GitError) return this.#fail(head.reason, head.message);
     if (lacksFiles(this.#source, this.#status)) await this.#recoverFiles();
     this.#status = { ...this.#status, lastAttemptedCommit: head.commit };
@@ -88,10 +90,13 @@ export class Sync {
     if (this.#follower.rejection) return refuse(this.#follower.rejection);
 
     const cluster = this.#options.observe();
-    const others = await this.#askOthers(head, new Set(declarationsOf(manifests).map(titleOf)), cluster);
-    const location = locationOf(spec.url, head.path);
+    const others = await this.#whileRepairing(
+      this.#askOthers(head, new Set(declarationsOf(manifests).map(titleOf)), cluster),
+    );
+    const location = locationOf(spec.url, head);
     const { lastAppliedLocation, lastAppliedRef, lastAppliedSkipped = [] } = this.#status;
     const wasHere = lastAppliedLocation === location && lastAppliedRef === refText(spec);
+    this.#follower.inForce = undefined;
     const changes = await this.#carryOut(head.commit, cluster, (observed) =>
       decideChanges({
         ...observed,
@@ -223,11 +228,12 @@ export class Sync {
     const {
       lastAppliedCommit: commit,
       lastAppliedPath: path = spec.path,
+      lastAppliedKustomize: kustomize = false,
       lastAppliedPatches: patches,
     } = this.#status;
     return commit === undefined
       ? undefined
-      : this.#follower.lastGood(spec, { commit, path, patches }, this.#call);
+      : this.#follower.lastGood(spec, { commit, path, kustomize, patches }, this.#call);
   }
 
   async #recoverFiles(): Promise<void> {
@@ -237,19 +243,39 @@ export class Sync {
       this.#status = withFiles(this.#source, this.#status, good, manifests);
   }
 
-  /** Undoes hand edits while the head cannot be applied. It deletes nothing. Returns a line for the condition. */
+  /** Undoes hand edits to the commit in force. It deletes nothing. Returns whether the objects now match it. */
+  async #repair(): Promise<boolean> {
+    const good = this.#follower.inForce;
+    const manifests = good && manifestsOf(good);
+    if (!manifests || 'reason' in manifests) return false;
+    const { commit } = good;
+    const result = await this.#carryOut(commit, this.#options.observe(), (observed) =>
+      decideRepairs({ ...observed, commit, manifests }),
+    );
+    return !('reason' in result);
+  }
+
+  /** Waits for Git, and repairs each second meanwhile. It never returns first, as calls for one source must not overlap. */
+  async #whileRepairing<T>(work: Promise<T>): Promise<T> {
+    const ended = new AbortController();
+    const end = (): void => ended.abort();
+    work.then(end, end);
+    try {
+      // One that is refused would be refused each second.
+      do await this.#options.clock.sleep(1000, ended.signal);
+      while (await this.#repair());
+    } catch {
+      // Git has answered, or the repair failed. The sync that follows makes it again, and reports.
+    }
+    return work;
+  }
+
+  /** Holds the last good commit while the head cannot be applied. Returns a line for the condition. */
   async #holdLastGood(): Promise<string> {
     const commit = this.#status.lastAppliedCommit;
     if (commit === undefined) return 'Nothing has been applied.';
-    const good = await this.#lastGood();
-    const manifests = good && manifestsOf(good);
-    const result =
-      !manifests || 'reason' in manifests
-        ? undefined
-        : await this.#carryOut(commit, this.#options.observe(), (observed) =>
-            decideRepairs({ ...observed, commit, manifests }),
-          );
-    return result && !('reason' in result)
+    this.#follower.inForce = await this.#lastGood();
+    return (await this.#repair())
       ? `Commit ${short(commit)} stays in force.`
       : `The objects of commit ${short(commit)} are left as they are.`;
   }
@@ -258,7 +284,7 @@ export class Sync {
     const message = `${cause}\n${await this.#holdLastGood()}`;
     this.#warn(reason, message);
     // An outage ends by itself, and a Secret may be applied after its source. The rest waits for a person.
-    const mayPass = reason === 'FetchFailed' || reason === 'SecretNotFound';
+    const mayPass = ['FetchFailed', 'RenderFailed', 'SecretNotFound'].includes(reason);
     return (mayPass ? progressing : stalled)(reason, message, {
       status: this.#status,
       after: this.#follower.wait,

@@ -2,7 +2,7 @@
 import type { GitSource } from '../../crds/index.js';
 import type { StatusOf } from '../../operator/sdk/index.js';
 import { declarationsOf, skippedDigests, titleOf, type Loaded } from '../load/index.js';
-import { locationOf, pathOf, refText, type Origin } from './follower.js';
+import { locationOf, refText, targetOf, type Origin } from './follower.js';
 import type { CheckedSource } from './followers.js';
 import { declarationAt, storedEntries, type Entry } from './inventory.js';
 import { syncRequestAnnotation } from './request.js';
@@ -11,7 +11,7 @@ export type Status = StatusOf<GitSource>;
 
 /** Whether the status is from a release that recorded no files, and of this very place. `withFiles` migrates it. */
 export const lacksFiles = ({ spec }: CheckedSource, status: Status): boolean =>
-  status.lastAppliedRef === undefined && status.lastAppliedLocation === locationOf(spec.url, pathOf(spec));
+  status.lastAppliedRef === undefined && status.lastAppliedLocation === locationOf(spec.url, targetOf(spec));
 
 /** The fields to carry into the next status. */
 export function storedStatus({ metadata, spec, status }: CheckedSource): Status {
@@ -22,7 +22,7 @@ export function storedStatus({ metadata, spec, status }: CheckedSource): Status 
     const wasApplied =
       observedGeneration === metadata.generation && ['Synced', 'WaitingForDeletion'].includes(reason);
     stored.lastAppliedLocation =
-      wasApplied || metadata.generation === 1 ? locationOf(spec.url, pathOf(spec)) : 'unknown';
+      wasApplied || metadata.generation === 1 ? locationOf(spec.url, targetOf(spec)) : 'unknown';
   }
   return { ...stored, lastHandledSyncRequest: metadata.annotations?.[syncRequestAnnotation] };
 }
@@ -30,11 +30,11 @@ export function storedStatus({ metadata, spec, status }: CheckedSource): Status 
 /** The fields that say that `content` is applied. */
 export function appliedStatus(
   { spec }: CheckedSource,
-  { commit, path, patches }: Origin,
+  { commit, path, kustomize, patches }: Origin,
   { skipped }: Loaded,
   inventory: readonly Entry[],
 ): Status {
-  const location = locationOf(spec.url, path);
+  const location = locationOf(spec.url, { path, kustomize });
   const digests = skippedDigests(
     skipped,
     inventory.flatMap((entry) => declarationAt(location, entry) ?? []),
@@ -42,6 +42,7 @@ export function appliedStatus(
   return {
     lastAppliedCommit: commit,
     lastAppliedPath: path,
+    lastAppliedKustomize: kustomize || undefined,
     lastAppliedPatches: patches,
     lastAppliedLocation: location,
     lastAppliedRef: refText(spec),
@@ -52,7 +53,7 @@ export function appliedStatus(
 
 /** Fills in the files from the last applied commit. An entry that this lacks gets none, and is never pruned. */
 export function withFiles(source: CheckedSource, status: Status, origin: Origin, content: Loaded): Status {
-  const location = locationOf(source.spec.url, origin.path);
+  const location = locationOf(source.spec.url, origin);
   const declared = new Map(declarationsOf(content).map((it) => [titleOf(it), { ...it, location }]));
   const inventory = (status.inventory ?? []).map(
     ({ kind, name }) => declared.get(titleOf({ kind, name })) ?? { kind, name },

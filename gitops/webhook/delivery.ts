@@ -1,4 +1,4 @@
-// How GitHub and GitLab prove a delivery. Its body is never parsed: what is applied comes from Git alone.
+// How a forge proves a delivery. Its body is never parsed: what is applied comes from Git alone.
 import { createHash, createHmac, timingSafeEqual } from 'node:crypto';
 import type { IncomingHttpHeaders } from 'node:http';
 
@@ -14,19 +14,44 @@ function same(a: string, b: string): boolean {
   return timingSafeEqual(digest(a), digest(b));
 }
 
-/** Nothing, for a request that offers no proof. */
+type Proof = Delivery['isFrom'];
+
+const hmac = (key: string | Buffer, ...parts: (string | Buffer)[]): Buffer =>
+  parts.reduce((sum, part) => sum.update(part), createHmac('sha256', key)).digest();
+
+/** GitLab's signing token. During a rotation the header holds several signatures. */
+function signedByGitLab(
+  signatures: string,
+  { 'webhook-id': id, 'webhook-timestamp': time }: IncomingHttpHeaders,
+): Proof {
+  return (token, body) => {
+    // Any other token could decode to no bytes at all.
+    const key = /^whsec_([\w+/]{16,}=*)$/.exec(token)?.[1];
+    if (!key) return false;
+    const expected = `v1,${hmac(Buffer.from(key, 'base64'), `${String(id)}.${String(time)}.`, body).toString('base64')}`;
+    return signatures.split(' ').some((it) => same(it, expected));
+  };
+}
+
+const pushEvents = {
+  'x-github-event': ['push'],
+  'x-gitlab-event': ['Push Hook', 'Tag Push Hook'],
+  // Bitbucket Cloud, and Data Center.
+  'x-event-key': ['repo:push', 'repo:refs_changed'],
+};
+
+/** Nothing, for a request that offers no proof. Gitea sends GitHub's headers. */
 export function deliveryOf(headers: IncomingHttpHeaders): Delivery | undefined {
-  const { 'x-hub-signature-256': signature, 'x-gitlab-token': given } = headers;
-  if (typeof signature === 'string') {
-    return {
-      isPush: headers['x-github-event'] === 'push',
-      isFrom: (token, body) =>
-        same(signature, `sha256=${createHmac('sha256', token).update(body).digest('hex')}`),
-    };
-  }
-  if (typeof given !== 'string') return undefined;
+  const signature = headers['x-hub-signature-256'] ?? headers['x-hub-signature'];
+  const { 'x-gitlab-token': given, 'webhook-signature': signatures } = headers;
+  const proofs: Proof[] = [];
+  if (typeof signature === 'string')
+    proofs.push((token, body) => same(signature, `sha256=${hmac(token, body).toString('hex')}`));
+  if (typeof given === 'string') proofs.push((token) => same(given, token));
+  if (typeof signatures === 'string') proofs.push(signedByGitLab(signatures, headers));
+  if (proofs.length === 0) return undefined;
   return {
-    isPush: ['Push Hook', 'Tag Push Hook'].includes(String(headers['x-gitlab-event'])),
-    isFrom: (token) => same(given, token),
+    isPush: Object.entries(pushEvents).some(([name, events]) => events.includes(String(headers[name]))),
+    isFrom: (token, body) => proofs.some((proof) => proof(token, body)),
   };
 }

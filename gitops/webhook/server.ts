@@ -29,6 +29,9 @@ type Answer = readonly [status: number, text: string];
 const largestBody = 3 * 1024 * 1024;
 /** Deliveries that may be at the API server together, whose connections the controllers need too. */
 const mostAtOnce = 8;
+/** Bodies that may be on their way together. Each is held in memory. */
+const mostBodies = 32;
+const tooMany: Answer = [429, 'Too many deliveries at once. Try again.'];
 /** The same whether or not the source exists. */
 const refused: Answer = [401, "Refused. Check the source's name, its spec.webhook and the token."];
 const tooLarge: Answer = [413, 'The body is over 3 MiB.'];
@@ -42,7 +45,8 @@ function bodyOf(request: IncomingMessage): Promise<Buffer | undefined> {
         (size += chunk.length) > largestBody ? resolve(undefined) : chunks.push(chunk),
       )
       .on('end', () => resolve(Buffer.concat(chunks)))
-      .on('error', () => resolve(undefined));
+      .on('error', () => resolve(undefined))
+      .on('close', () => resolve(undefined));
   });
 }
 
@@ -68,6 +72,7 @@ export async function serveWebhook(options: WebhookOptions, signal: AbortSignal)
   const { address, clock, log } = options;
   const client = options.client.with({ signal });
   let underway = 0;
+  let arriving = 0;
 
   async function answer(request: IncomingMessage): Promise<Answer> {
     const name = /^\/hook\/([a-z\d][a-z\d.-]{0,252})\/?(\?|$)/.exec(request.url ?? '')?.[1];
@@ -76,9 +81,11 @@ export async function serveWebhook(options: WebhookOptions, signal: AbortSignal)
     const delivery = deliveryOf(request.headers);
     if (!delivery) return refused;
     if (Number(request.headers['content-length']) > largestBody) return tooLarge;
-    const body = await bodyOf(request);
+    if (arriving >= mostBodies) return tooMany;
+    arriving++;
+    const body = await bodyOf(request).finally(() => arriving--);
     if (!body) return tooLarge;
-    if (underway >= mostAtOnce) return [429, 'Too many deliveries at once. Try again.'];
+    if (underway >= mostAtOnce) return tooMany;
     underway++;
     try {
       const token = await tokenOf(name, { ...options, client });
@@ -103,8 +110,8 @@ export async function serveWebhook(options: WebhookOptions, signal: AbortSignal)
       response.writeHead(status, headers).end(`${text}\n`);
     });
   });
-  // Each may hold a whole body in memory.
-  server.maxConnections = 32;
+  // The controllers need file descriptors too.
+  server.maxConnections = 512;
   try {
     await once(server.listen(address.port, address.host ?? '127.0.0.1'), 'listening');
   } catch (error) {

@@ -29,6 +29,7 @@ export function applyManifests(cluster: Cluster, { templates, pools }: Manifests
       ...(cluster.pools.get(pool.name) ?? pool),
       spec: pool.spec,
       invalid: undefined,
+      invalidDisruption: undefined,
     });
   }
 }

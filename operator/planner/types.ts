@@ -102,6 +102,8 @@ export const warningReasons = [
   'NewerImage',
   'DeletionPolicyDiffers',
   'DeletionPolicyUnconfirmed',
+  'PruneDisabled',
+  'PruneGuardIgnored',
   'DaemonSetMissing',
   'HeadroomUnmet',
   // The state of the cluster.

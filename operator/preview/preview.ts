@@ -18,6 +18,7 @@ import { editsOf } from './edits.js';
 import { estimateOf } from './estimate.js';
 import { missingKinds } from './missing-kinds.js';
 import { leaveOthersAlone } from './other-pools.js';
+import { keepGuarded } from './prune-guard.js';
 
 export interface Change {
   readonly proposal: Manifests;
@@ -39,8 +40,10 @@ const objectsOf = ({ templates, pools }: Manifests): Proposal => ({
 /** The forecast for a change. What the inputs cannot show, such as cost without a cluster, is left out with a warning. */
 export function preview(change: Change): Plan {
   const { workloads = [], loaded = new LoadedSnapshot() } = change;
-  const [proposal, base] = [objectsOf(change.proposal), change.base && objectsOf(change.base)];
+  const base = change.base && objectsOf(change.base);
+  const { proposal, warnings: guards } = keepGuarded(loaded.cluster, objectsOf(change.proposal), base);
   const fileWarnings = [
+    ...guards,
     ...checkSkew(change.proposal, loaded.kubernetesVersion),
     ...(change.base ? applyBase(loaded.cluster, change.base, proposal) : []),
   ];

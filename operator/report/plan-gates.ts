@@ -35,6 +35,7 @@ const aboutFiles: readonly Gate['name'][] = [
   'BasePathMissing',
   'DeletionPolicyUnconfirmed',
   'NoClusterRead',
+  'PruneDisabled',
   'SkewUnchecked',
   'TemplateIncomplete',
 ];

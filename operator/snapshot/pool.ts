@@ -2,6 +2,7 @@ import type { z } from 'zod';
 import {
   annotations,
   blueprintOf,
+  isPruneDisabled,
   labels,
   NodePool,
   NodeTemplate,
@@ -28,6 +29,10 @@ export interface PoolRecord {
   readonly spec: PoolSpec;
   /** What the API server let through and our own schema refuses. */
   readonly invalid?: string;
+  /** As `invalid`, where only budgets and windows are wrong. `spec` then has the rest, and a budget of no nodes. */
+  readonly invalidDisruption?: string;
+  /** The Git sync applied it, and keeps it when it leaves Git. */
+  readonly isGuarded?: boolean;
   readonly deleting: boolean;
   readonly deletedAt?: number;
   readonly commit?: string;
@@ -52,6 +57,8 @@ export interface TemplateRecord {
   readonly images?: Readonly<Record<string, string>>;
   readonly imageHistory?: ImageHistory;
   readonly invalid?: string;
+  /** As a pool's. */
+  readonly isGuarded?: boolean;
   readonly commit?: string;
 }
 
@@ -97,15 +104,37 @@ const describeIssues = (error: z.ZodError | undefined): string | undefined =>
     .map((issue) => `${['spec', ...issue.path.map(String)].join('.')}: ${issue.message}`)
     .join('; ');
 
+const guardOf = (notes: Readonly<Record<string, string>> = {}): { isGuarded?: true } =>
+  annotations.gitSource in notes && isPruneDisabled(notes) ? { isGuarded: true } : {};
+
+/** The API server cannot check a schedule or a time zone, and a slip in one must not leave pods without nodes. */
+function readSpec(
+  spec: DeepReadonly<NodePool>['spec'],
+): Pick<PoolRecord, 'spec' | 'invalid' | 'invalidDisruption'> {
+  const { data, error } = NodePool.spec.safeParse(spec);
+  if (data) return { spec: data, invalid: undefined };
+  const isInLimits = error.issues.every(
+    ({ path: [field, list] }) => field === 'disruption' && (list === 'budgets' || list === 'windows'),
+  );
+  const rest =
+    isInLimits &&
+    NodePool.spec.safeParse({
+      ...spec,
+      disruption: { ...spec.disruption, budgets: [{ nodes: 0 }], windows: [] },
+    }).data;
+  return rest
+    ? { spec: rest, invalidDisruption: describeIssues(error) }
+    : { spec: NodePool.spec.parse({ templateRef: { name: 'unknown' } }), invalid: describeIssues(error) };
+}
+
 export function readPool({ metadata, spec, status }: DeepReadonly<NodePool>): PoolRecord {
-  const parsed = NodePool.spec.safeParse(spec);
   const notes = metadata.annotations ?? {};
   const undo = readStoredJson(undoSchema, notes[annotations.undo]);
   return {
     name: metadata.name,
     generation: metadata.generation ?? 0,
-    spec: parsed.data ?? NodePool.spec.parse({ templateRef: { name: 'unknown' } }),
-    invalid: describeIssues(parsed.error),
+    ...readSpec(spec),
+    ...guardOf(notes),
     deleting: Boolean(metadata.deletionTimestamp),
     deletedAt: timeOf(metadata.deletionTimestamp),
     commit: notes[annotations.commit],
@@ -131,6 +160,7 @@ export function readTemplate({
     ...(status?.zones && { zones: status.zones }),
     ...(status?.images && { images: status.images, imageHistory: status.imageHistory }),
     invalid: describeIssues(parsed.error),
+    ...guardOf(metadata.annotations),
     commit: metadata.annotations?.[annotations.commit],
   };
 }

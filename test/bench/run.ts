@@ -7,6 +7,7 @@ import { generatedCatalog } from '../support/workloads/catalogs.js';
 import { consolidation, packing } from './cost.js';
 import { incremental, roll, tenfold } from './growth.js';
 import { loading } from './loading.js';
+import { monorepo } from './monorepo.js';
 import { catalogSchema } from './product.js';
 import { replay } from './replay.js';
 import { contestants } from './sdk/contestants.js';
@@ -26,6 +27,7 @@ const benchmarks = {
   incremental,
   roll,
   loading,
+  monorepo,
   steering,
   replay,
   ...sdk,

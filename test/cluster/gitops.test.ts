@@ -384,6 +384,10 @@ describe('the Git sync', () => {
         'X-Hub-Signature-256': `sha256=${createHmac('sha256', token).update(body).digest('hex')}`,
       });
       const gitlab = (token) => ({ 'X-Gitlab-Event': 'Push Hook', 'X-Gitlab-Token': token });
+      const bitbucket = (token) => ({
+        'X-Event-Key': 'repo:push',
+        'X-Hub-Signature': github(token)['X-Hub-Signature-256'],
+      });
       const stopping = new AbortController();
       let port, standby, running;
       async function post(headers, { path = '/hook/next', ...init } = {}) {
@@ -422,7 +426,14 @@ describe('the Git sync', () => {
         await sync('Synced', { webhook: { secretRef: { name: 'hook' } } }, 'next');
         const before = await annotation();
         const huge = Buffer.alloc(3 * 1024 * 1024 + 1);
-        for (const headers of [{}, github('wrong'), github(''), gitlab('wrong'), gitlab('')])
+        for (const headers of [
+          {},
+          github('wrong'),
+          github(''),
+          gitlab('wrong'),
+          gitlab(''),
+          bitbucket('wrong'),
+        ])
           assert.equal(await post(headers), 401);
         assert.equal(await post(github('sesame'), { body: `${body} ` }), 401);
         assert.equal(await post(gitlab('sesame'), { path: '/hook/other' }), 401);
@@ -434,16 +445,39 @@ describe('the Git sync', () => {
         assert.equal(await annotation(), before);
       });
 
-      it("has the leader sync after GitHub's or GitLab's push", async () => {
+      it("has the leader sync after GitHub's, GitLab's or Bitbucket's push", async () => {
         for (const [headers, wanted] of [
           [github('sesame'), '60Gi'],
           [gitlab('sesame'), '70Gi'],
+          [bitbucket('sesame'), '80Gi'],
         ]) {
           repo.commit({ 't.yaml': template(wanted) });
           assert.equal(await post(headers), 202);
           await until(async () => assert.equal(await size(), wanted));
         }
         assert.equal(standby.leading, false);
+      });
+
+      it('answers each of 100 deliveries at once, and resets no connection', async () => {
+        const statuses = await Promise.all(Array.from({ length: 100 }, () => post(github('sesame'))));
+        assert.deepEqual([...new Set(statuses)].sort(), [202, 429]);
+      });
+
+      it("takes GitLab's signing token", async () => {
+        const key = Buffer.alloc(32, 7);
+        const signed = (secret, id = 'one') => ({
+          'X-Gitlab-Event': 'Push Hook',
+          'webhook-id': 'one',
+          'webhook-timestamp': '1700000000',
+          'webhook-signature': `v1,b2xk v1,${createHmac('sha256', secret).update(`${id}.1700000000.${body}`).digest('base64')}`,
+        });
+        assert.equal(await post(signed(Buffer.from('sesame', 'base64'))), 401);
+        await secret('signing', { token: `whsec_${key.toString('base64')}` });
+        await sync('Synced', { webhook: { secretRef: { name: 'signing' } } }, 'next');
+        assert.deepEqual(
+          [await post(signed(key)), await post(signed(key, 'two')), await post(signed('x'))],
+          [202, 401, 401],
+        );
       });
     });
 

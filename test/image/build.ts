@@ -7,6 +7,7 @@ import { fileURLToPath } from 'node:url';
 import { promisify } from 'node:util';
 import { findSystemProgram } from '../../operator/sandbox/programs/find.js';
 import { writeFiles } from '../support/git.js';
+import { findPrograms } from '../support/programs.js';
 
 export const image = { repository: 'localhost/poolwright', tag: 'test' };
 
@@ -90,6 +91,10 @@ export async function buildImage(dir: string) {
   const [root, debs] = [join(work, 'root'), join(work, 'packages')];
   await download(basePackages, join(debs, 'base'));
   for (const name of packages) await download([name], join(debs, name));
+  // Debian has no kustomize.
+  cpSync((await findPrograms(['kustomize'])).kustomize, join(debs, 'kustomize/program'), {
+    dereference: true,
+  });
   await assembleBase(root, debs);
 
   const container = await buildah(work, 'from', '--pull=never', 'scratch');

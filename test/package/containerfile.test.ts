@@ -68,7 +68,7 @@ describe('the Containerfile', () => {
     }
 
     assert.match(settings.USER, /^[1-9]\d*:[1-9]\d*$/);
-    for (const name of ['git', 'openssh-client', 'tini'])
+    for (const name of ['git', 'kustomize', 'openssh-client', 'tini'])
       assert.ok(settings.packages.split(' ').includes(name), name);
     assert.ok(!existsSync(join(cwd, 'node_modules/typescript')));
     const unreadable = await run('find', ['.', '-type', 'f', '!', '-perm', '-004'], { cwd });

@@ -13,6 +13,7 @@ import {
   unreadableFiles,
 } from '../support/damage.js';
 import { Dice } from '../support/generate/dice.js';
+import { usePrograms } from '../support/git-programs.js';
 import { until, useGitSync } from '../support/git-sync.js';
 
 const seeds = Number(process.env.SYNC_SEEDS ?? 6);
@@ -26,8 +27,9 @@ class Author {
   #count = 0;
   #version = 0;
 
-  constructor(dice, sources) {
-    Object.assign(this, { dice, sources });
+  /** `overlays` are the sources that render their folder. Each has its pools in a base of its own. */
+  constructor(dice, sources, overlays) {
+    Object.assign(this, { dice, sources, overlays });
     this.beside = dice.chance(0.5) ? unreadableFiles : {};
     for (const source of sources) dice.times(2, 3, () => this.add(source));
   }
@@ -47,10 +49,19 @@ class Author {
         ...this.beside,
         ...otherToolsFiles(this.#version++),
       };
-      Object.assign(tree, { [source]: null }, under(source, files));
+      const isOverlay = this.overlays.includes(source);
+      const folder = isOverlay ? `bases/${source}` : source;
+      const own = this.files.filter((file) => file.source === source);
+      for (const file of own) files[file.name] = (file.damage ?? String)(this.#text(file));
+      if (isOverlay) {
+        files['kustomization.yaml'] = JSON.stringify({
+          resources: ['template.yaml', ...own.map(({ name }) => name)],
+        });
+        tree[`${source}/kustomization.yaml`] =
+          `resources: [../${folder}]\nlabels: [{ pairs: { overlay: ${source} } }]`;
+      }
+      Object.assign(tree, { [folder]: null }, under(folder, files));
     }
-    for (const file of this.files)
-      tree[`${file.source}/${file.name}`] = (file.damage ?? String)(this.#text(file));
     return tree;
   }
 
@@ -101,6 +112,7 @@ class Author {
 }
 
 describe('the Git sync through a random history', () => {
+  usePrograms('kustomize');
   const world = useGitSync();
 
   for (let seed = 1; seed <= seeds; seed++) {
@@ -108,7 +120,9 @@ describe('the Git sync through a random history', () => {
       this.timeout(180_000);
       const dice = new Dice(seed);
       const sources = seed % 3 === 0 ? ['a'] : ['a', 'b'];
-      const author = new Author(dice, sources);
+      const overlays = [[], ['a'], [], sources][seed % 4];
+      const author = new Author(dice, sources, overlays);
+      if (seed % 5 !== 0) world.repo.allowFilters();
       const elsewhere = world.newRepo();
       elsewhere.commit(
         Object.fromEntries(sources.map((name) => [`${name}/t.yaml`, templateYaml(`other-${name}`)])),
@@ -131,7 +145,7 @@ describe('the Git sync through a random history', () => {
 
       world.repo.commit(author.render());
       for (const name of sources) {
-        await world.addSource(name);
+        await world.addSource(name, overlays.includes(name) ? { kustomize: {} } : {});
         await world.sync(name);
       }
 
@@ -163,7 +177,7 @@ describe('the Git sync through a random history', () => {
           world.repo.commit(author.render());
         }
 
-        if (fault === 'git') world.failGit(dice.between(0, 12), dice.pick(['kill', 0, 50, 90]));
+        if (fault === 'git') world.failGit(dice.between(0, 18), dice.pick(['kill', 0, 50, 90]));
         if (fault === 'api') {
           let left = dice.between(0, 14);
           world.beforeRequest = () =>

@@ -67,6 +67,22 @@ describe('Argo CD and Flux', function () {
     await rig.gone(NodeTemplate, 'early');
   });
 
+  story('fails a pool whose template has not come within a minute', async () => {
+    await apply(storyPool('mistyped'));
+    await reads(NodePool, 'mistyped', 'TemplateMissing', 'InProgress');
+    await rig.poolHas('mistyped', 'Stalled');
+    await apply(storyTemplate('mistyped'));
+    await reads(NodePool, 'mistyped', 'Ready', 'Current');
+  });
+
+  story('fails a pool with a bad time zone, which still serves', async () => {
+    const windows = [{ schedule: '0 22 * * *', duration: '1h', timeZone: 'Europe/Berln' }];
+    await apply(storyTemplate('zoned'), storyPool('zoned', { disruption: { windows } }));
+    await rig.client.create(Deployment, workload('zoned'));
+    await rig.running('zoned', 1);
+    await reads(NodePool, 'zoned', 'InvalidSpec', 'Failed');
+  });
+
   story('takes a template before its pool, and fails both while the cloud rejects it', async () => {
     await apply(storyTemplate('late'));
     await reads(NodeTemplate, 'late', 'Reconciled', 'Current');
@@ -98,11 +114,14 @@ describe('Argo CD and Flux', function () {
     await reads(NodeTemplate, 'rolled', 'Reconciled', 'Current');
     assert.equal(conditionOf(await rig.client.get(NodePool, 'rolled'), 'RolledOut').status, 'False');
     await until(async () => (await rig.client.get(NodePool, 'rolled')).status.phase === 'Paused');
+    const awaited = async () => conditionOf(await rig.client.get(NodeTemplate, 'rolled'), 'RolledOut').reason;
+    await until(async () => assert.equal(await awaited(), 'Blocked'));
     await reads(NodePool, 'rolled', 'Ready', 'Current');
 
     await apply(rolled(false), atCommit(next, 'c3'));
     await rig.rolledOut('rolled');
     assert.deepEqual(await commits(), ['c2']);
+    await until(async () => assert.equal(await awaited(), 'NoneAwaited'));
     assert.equal(await rig.launches('rolled'), 2);
   });
 
@@ -172,12 +191,9 @@ describe('Argo CD and Flux', function () {
       const [verdict, text] = [kstatus(object), JSON.stringify(object)];
       const { name } = object.metadata;
       const roll = conditionOf(object, 'RolledOut');
-      const isHeld = object.spec.suspend || roll?.reason === 'Paused';
-      const current = isHeld
-        ? 'Suspended'
-        : name === 'rolled' && roll?.status === 'False'
-          ? 'Progressing'
-          : 'Healthy';
+      const isPausedInGit = ['Paused', 'Blocked'].includes(roll?.reason);
+      const isAwaited = name === 'rolled' && roll?.status === 'False';
+      const current = !isAwaited ? 'Healthy' : isPausedInGit ? 'Degraded' : 'Progressing';
       assert.equal(
         argo[index].status,
         { Current: current, Failed: 'Degraded' }[verdict] ?? 'Progressing',

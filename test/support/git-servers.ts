@@ -2,7 +2,7 @@
 import { execFileSync, spawn } from 'node:child_process';
 import { once } from 'node:events';
 import { chmodSync, cpSync, existsSync, mkdtempSync, readFileSync, realpathSync, rmSync } from 'node:fs';
-import type { IncomingMessage, ServerResponse } from 'node:http';
+import { createServer as createHttpServer, type IncomingMessage, type ServerResponse } from 'node:http';
 import { createServer as createHttpsServer } from 'node:https';
 import { type AddressInfo, createServer, type Server } from 'node:net';
 import { tmpdir, userInfo } from 'node:os';
@@ -59,6 +59,17 @@ function httpBackend(repo: Repo, request: IncomingMessage, response: ServerRespo
     }
     return output.subarray(end + 4);
   });
+}
+
+/** `git http-backend`, for anyone. */
+export async function serveHttp(repo: Repo) {
+  const server = createHttpServer(
+    (request, response) => void httpBackend(repo, request, response).then((body) => response.end(body)),
+  );
+  return {
+    url: `http://127.0.0.1:${await listen(server)}/pools`,
+    stop: () => server.close().closeAllConnections(),
+  };
 }
 
 /** `git http-backend` behind TLS. A test changes its behaviour through the fields of the result. */

@@ -82,9 +82,10 @@ export function createPgpHome(agent: string) {
 /** Replaces the head with a signed twin, which `edit` may change after the signing, and gives its id. */
 export function signHead(repo: Repo, key: { sign(input: string): string }, edit = (text: string) => text) {
   const plain = `${repo.git('cat-file', 'commit', 'HEAD')}\n`.replace(/^gpgsig .*\n( .*\n)*/m, '');
+  const field = repo.git('rev-parse', 'HEAD').length === 64 ? 'gpgsig-sha256' : 'gpgsig';
   const signature = key.sign(plain).trim().replaceAll('\n', '\n ');
   const commit = inTempDir((file) => {
-    writeFileSync(file, edit(plain.replace('\n\n', `\ngpgsig ${signature}\n\n`)));
+    writeFileSync(file, edit(plain.replace('\n\n', `\n${field} ${signature}\n\n`)));
     return repo.git('hash-object', '-t', 'commit', '-w', file);
   });
   repo.git('update-ref', 'HEAD', commit);

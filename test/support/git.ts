@@ -18,13 +18,13 @@ export function writeFiles(dir: string, files: Files) {
 }
 
 /** A repository in a temporary folder, on the branch main, untouched by the user's Git settings. */
-export function createRepo() {
+export function createRepo(objectFormat = 'sha1') {
   const dir = mkdtempSync(join(tmpdir(), 'poolwright-repo-'));
   const env = { PATH: process.env.PATH, GIT_CONFIG_GLOBAL: devNull, GIT_CONFIG_NOSYSTEM: '1' };
   const identity = ['-c', 'user.name=Test', '-c', 'user.email=test@example.com'];
   const git = (...args: string[]) =>
     execFileSync('git', [...identity, ...args], { cwd: dir, env, encoding: 'utf8', stdio: 'pipe' }).trim();
-  git('init', '--initial-branch=main');
+  git('init', '--initial-branch=main', `--object-format=${objectFormat}`);
   return {
     dir,
     url: dir,
@@ -36,6 +36,8 @@ export function createRepo() {
       git('commit', '--allow-empty', '--message', message);
       return git('rev-parse', 'HEAD');
     },
+    /** Has it serve partial fetches, as the forges do. */
+    allowFilters: () => void git('config', 'uploadpack.allowFilter', 'true'),
     remove: () => rmSync(dir, { recursive: true, force: true }),
   };
 }

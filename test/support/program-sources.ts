@@ -65,6 +65,7 @@ export const sources = {
     },
   },
   lua: condaOnly('lua'),
+  'redis-server': condaOnly('redis-server'),
   ssh: withHelpers('openssh'),
   'ssh-keygen': withHelpers('openssh'),
   // With nss_wrapper, root can run it as a user that the machine does not have.

@@ -38,13 +38,19 @@ annotations: {{- toYaml . | nindent 2 }}
 {{- if and (eq .Values.cloud "local") (not .Values.observe) $enabled }}true{{ end }}
 {{- end }}
 
+{{/* Takes the defaults and the user's fields. Unlike merge, it keeps a false or a zero. A null drops the default. */}}
+{{- define "poolwright.over" -}}
+{{- $fields := index . 0 }}
+{{- range $key, $value := index . 1 }}
+{{- $_ := set $fields $key $value }}
+{{- if kindIs "invalid" $value }}{{ $_ := unset $fields $key }}{{ end }}
+{{- end }}
+{{- toYaml $fields }}
+{{- end }}
+
 {{- define "poolwright.pod" -}}
-securityContext:
-  runAsNonRoot: true
-  runAsUser: 1000
-  runAsGroup: 1000
-  fsGroup: 1000
-  seccompProfile: { type: RuntimeDefault }
+{{- $security := dict "runAsNonRoot" true "runAsUser" 1000 "runAsGroup" 1000 "fsGroup" 1000 "seccompProfile" (dict "type" "RuntimeDefault") -}}
+securityContext: {{- include "poolwright.over" (list $security .Values.podSecurityContext) | nindent 2 }}
 nodeSelector: {{- merge (dict "kubernetes.io/os" "linux") (.Values.nodeSelector | default dict) | toYaml | nindent 2 }}
 {{- $fields := pick .Values "imagePullSecrets" "priorityClassName" "tolerations" }}
 {{- /* An observer must not preempt anyone's pod. */}}
@@ -57,16 +63,19 @@ nodeSelector: {{- merge (dict "kubernetes.io/os" "linux") (.Values.nodeSelector 
 {{- end }}
 
 {{/* On a node of its own pools, the operator could drain away the means of launching its successor. */}}
-{{- define "poolwright.nodeAffinity" -}}
-nodeAffinity:
-  requiredDuringSchedulingIgnoredDuringExecution:
-    nodeSelectorTerms:
-      - matchExpressions:
-          - { key: poolwright.dev/pool, operator: DoesNotExist }
-          {{- if eq .Values.cloud "local" }}
-          {{- /* A simulated node runs no container. Once released, this is the label that tells of it. */}}
-          - { key: poolwright.dev/capacity-type, operator: DoesNotExist }
-          {{- end }}
+{{- define "poolwright.affinity" -}}
+{{- $ours := list (dict "key" "poolwright.dev/pool" "operator" "DoesNotExist") }}
+{{- if eq .Values.cloud "local" }}
+{{- /* A simulated node runs no container. Once released, this is the label that tells of it. */}}
+{{- $ours = append $ours (dict "key" "poolwright.dev/capacity-type" "operator" "DoesNotExist") }}
+{{- end }}
+{{- $affinity := deepCopy (.Values.affinity | default dict) }}
+{{- $node := $affinity.nodeAffinity | default dict }}
+{{- $terms := ($node.requiredDuringSchedulingIgnoredDuringExecution).nodeSelectorTerms | default (list dict) }}
+{{- /* A node need match only one term, so each gets ours. */}}
+{{- range $terms }}{{ $_ := set . "matchExpressions" (concat (.matchExpressions | default list) $ours) }}{{ end }}
+{{- $_ := set $node "requiredDuringSchedulingIgnoredDuringExecution" (dict "nodeSelectorTerms" $terms) }}
+{{- set $affinity "nodeAffinity" $node | toYaml }}
 {{- end }}
 
 {{- define "poolwright.container" -}}
@@ -78,10 +87,8 @@ image: {{ printf "%s:%s" $image.repository ($image.tag | default .Chart.AppVersi
 {{- end }}
 imagePullPolicy: {{ $image.pullPolicy | default "IfNotPresent" }}
 terminationMessagePolicy: FallbackToLogsOnError
-securityContext:
-  allowPrivilegeEscalation: false
-  readOnlyRootFilesystem: true
-  capabilities: { drop: [ALL] }
+{{- $security := dict "allowPrivilegeEscalation" false "readOnlyRootFilesystem" true "capabilities" (dict "drop" (list "ALL")) }}
+securityContext: {{- include "poolwright.over" (list $security .Values.securityContext) | nindent 2 }}
 {{- end }}
 
 {{/* Takes the root context, the account's name, the component's name and keys of generated/rbac.yaml. */}}

@@ -35,9 +35,15 @@ spec:
       serviceAccountName: poolwright
       {{- /* A stop waits up to 30 s for running work, and then gives up the Lease. */}}
       terminationGracePeriodSeconds: 45
-      dnsPolicy: {{ .Values.dnsPolicy | default "ClusterFirst" }}
+      {{- $dns := .Values.dnsPolicy | default "ClusterFirst" }}
+      {{- if .Values.hostNetwork }}
+      hostNetwork: true
+      {{- /* On the host's network, Kubernetes reads ClusterFirst as Default. */}}
+      {{- if eq $dns "ClusterFirst" }}{{ $dns = "ClusterFirstWithHostNet" }}{{ end }}
+      {{- end }}
+      dnsPolicy: {{ $dns }}
       {{- include "poolwright.pod" . | nindent 6 }}
-      affinity: {{- include "poolwright.nodeAffinity" . | nindent 8 }}
+      affinity: {{- include "poolwright.affinity" . | nindent 8 }}
       topologySpreadConstraints:
         {{- range list "kubernetes.io/hostname" "topology.kubernetes.io/zone" }}
         - topologyKey: {{ . }}

@@ -20,7 +20,7 @@ spec:
     spec:
       serviceAccountName: poolwright-simulator
       {{- include "poolwright.pod" . | nindent 6 }}
-      affinity: {{- include "poolwright.nodeAffinity" . | nindent 8 }}
+      affinity: {{- include "poolwright.affinity" . | nindent 8 }}
       containers:
         - name: simulator
           {{- include "poolwright.container" . | nindent 10 }}

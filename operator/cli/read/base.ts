@@ -1,11 +1,13 @@
 // The old templates and pools, from the Git repository that holds the new ones. The work tree and the index stay as they are.
-import { existsSync, statSync } from 'node:fs';
+import { statSync } from 'node:fs';
 import { mkdtemp, realpath, rm } from 'node:fs/promises';
 import { tmpdir } from 'node:os';
 import { dirname, join, posix, relative, resolve, sep } from 'node:path';
 import type { Run } from '../../../gitops/git/objects.js';
+import { gatherOverlay, hasKustomization } from '../../../gitops/git/overlay.js';
 import { runGit } from '../../../gitops/git/run.js';
 import { readTree } from '../../../gitops/git/tree.js';
+import { writeOverlay } from '../../../gitops/kustomize/files.js';
 import {
   InputError,
   parseManifests,
@@ -14,13 +16,17 @@ import {
   type ManifestOptions,
 } from '../../../gitops/load/index.js';
 import { quote } from '../../../gitops/load/problem.js';
-import { isOverlay, readOverlay } from './overlay.js';
+import { readOverlay } from './overlay.js';
 
 /** Unlike the sync's, this git has the user's settings, so that a partial clone can fetch what it lacks. */
-function gitIn(baseDir: string, more: NodeJS.ProcessEnv = {}): Run {
+function gitIn(baseDir: string): Run {
   // CI systems and Git's own hooks pass settings in GIT_CONFIG_* variables, which simple-git refuses by default.
   const options = { baseDir, allowConfig: ['*'], unsafe: { allowUnsafeConfigEnvCount: true } };
-  const env = { ...process.env, GIT_TERMINAL_PROMPT: '0', GIT_NO_REPLACE_OBJECTS: '1', ...more };
+  // A hook's variables name its repository from the top of the work tree. Anywhere else, git would take that folder for the top.
+  const inherited = Object.entries(process.env).filter(
+    ([name]) => !/^GIT_(DIR|WORK_TREE|INDEX_FILE|PREFIX)$/.test(name),
+  );
+  const env = { ...Object.fromEntries(inherited), GIT_TERMINAL_PROMPT: '0', GIT_NO_REPLACE_OBJECTS: '1' };
   return (args, input) =>
     runGit(args, options, env, input).catch((cause: unknown) => {
       const message = (cause as Error).message.trim().replace(/^fatal: /, '');
@@ -59,26 +65,26 @@ export class Checkout {
 
   /** The path, or a file of it, as the sync would read it in that commit. Nothing, if the commit lacks it. */
   read(commit: string, name = '.'): Promise<Folder | undefined> {
-    return readTree(this.git, commit, posix.join(this.#inside, name));
+    return readTree({ run: this.git }, commit, posix.join(this.#inside, name));
   }
 
-  /** The path as an overlay in that commit. It may name any file of the repository, so all are copied to a temporary folder. */
+  /** The path as an overlay in that commit. The files that it names are copied to a temporary folder. */
   async render(commit: string, options: ManifestOptions): Promise<Loaded | undefined> {
-    const top = String(await this.git(['rev-parse', '--show-toplevel'])).replace(/\n$/, '');
-    const scratch = await realpath(await mkdtemp(join(tmpdir(), 'poolwright-base-')));
+    const repository = { run: this.git };
+    // The change may be the one that makes an overlay of a plain folder.
+    const overlay =
+      (await hasKustomization(repository, commit, this.#inside)) &&
+      (await gatherOverlay(repository, commit, this.#inside, { confined: false }));
+    if (!overlay) return this.read(commit).then((files) => files && parseManifests(files, options));
+    const root = await realpath(await mkdtemp(join(tmpdir(), 'poolwright-base-')));
     try {
-      const git = gitIn(top, { GIT_INDEX_FILE: join(scratch, 'index') });
-      const root = join(scratch, 'tree');
-      await git(['read-tree', commit]);
-      await git(['checkout-index', '--all', `--prefix=${root}/`]);
-      const folder = join(root, this.#inside);
-      if (!existsSync(folder)) return undefined;
-      // The change may be the one that makes an overlay of a plain folder.
-      return await (isOverlay(folder)
-        ? readOverlay(folder, options, { name: this.#inside, root })
-        : this.read(commit).then((files) => files && parseManifests(files, options)));
+      await writeOverlay(overlay, root);
+      return await readOverlay(join(root, dirname(overlay.kustomization)), options, {
+        name: this.#inside,
+        root,
+      });
     } finally {
-      await rm(scratch, { recursive: true, force: true });
+      await rm(root, { recursive: true, force: true });
     }
   }
 }

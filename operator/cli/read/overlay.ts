@@ -3,13 +3,13 @@ import { execFile } from 'node:child_process';
 import { readdirSync, statSync } from 'node:fs';
 import { resolve } from 'node:path';
 import { promisify } from 'node:util';
+import { refuseBuild } from '../../../gitops/kustomize/files.js';
 import { limits, parseRendered, type Loaded, type ManifestOptions } from '../../../gitops/load/index.js';
 import { refuseSize } from '../../../gitops/load/limits.js';
 import { refuse } from '../../../gitops/load/problem.js';
 import { isKustomization } from '../../../gitops/load/unrendered.js';
 
 const timeoutMinutes = 5;
-const longestError = 500;
 
 export const isOverlay = (path: string): boolean =>
   statSync(path, { throwIfNoEntry: false })?.isDirectory() === true &&
@@ -46,11 +46,7 @@ export async function readOverlay(
       refuseSize(name, limits.folderBytes, 'render fewer objects');
     if (killed)
       refuse({ file: name }, `kustomize took over ${timeoutMinutes} minutes`, 'check its remote bases');
-    const said = (/^Error: (.*)/ms.exec(String(stderr))?.[1] ?? message).replaceAll(`${root}/`, '');
-    const text = said.replace(/\s+/g, ' ').trim();
-    // Its errors run from the outermost kustomization to the cause.
-    const cause = text.length > longestError ? `...${text.slice(-longestError)}` : text;
-    refuse({ file: name }, `kustomize failed: ${cause}`, 'correct the overlay');
+    refuseBuild(name, stderr?.length ? String(stderr) : message, root);
   });
   return parseRendered({ path: `<kustomize build ${name}>`, bytes: stdout }, options);
 }

@@ -67,7 +67,7 @@ async function reconcile(
    * For a spec that cannot become a revision. The planner goes on with the recorded ones, so its counts are still
    * shown.
    */
-  const refuse = (reason: string, message: string, outcome = stalled): PoolOutcome => {
+  const refuse = (reason: string, message: string, outcome = stalled, after?: number): PoolOutcome => {
     const status = {
       ...deps.plannerStatus.reports.get(pool.name)?.report.status,
       observedTemplateGeneration: template?.generation,
@@ -75,6 +75,7 @@ async function reconcile(
     ctx.event(object, { type: 'Warning', reason, message });
     return outcome(reason, message, {
       status,
+      after,
       conditions: [{ type: 'RolledOut', status: false, reason, message }],
     });
   };
@@ -82,8 +83,10 @@ async function reconcile(
     return refuse('InvalidSpec', `${pool.invalid}. Correct NodePool ${pool.name}.`);
   if (!template) {
     const message = `NodePool ${pool.name} refers to NodeTemplate ${templateName}, which does not exist. Add it, or correct templateRef.`;
-    // It may be applied a moment later, and Stalled would fail a Flux sync at once.
-    return refuse('TemplateMissing', message, progressing);
+    const left = graceLeft(object, ctx.clock.now());
+    return left > 0
+      ? refuse('TemplateMissing', message, progressing, left)
+      : refuse('TemplateMissing', message);
   }
   if (!template.spec)
     return refuse('InvalidTemplate', `NodeTemplate ${templateName}: ${template.invalid ?? ''}. Correct it.`);
@@ -123,6 +126,19 @@ async function reconcile(
   const after = untilAged(imageHistory, template.spec, now);
   const conditions = images ? [imageCondition(recorded.images, images, after !== undefined)] : [];
   return outcomeOf(withWriteError(report, deps.plannerStatus.unrecorded), conditions, after);
+}
+
+/**
+ * A missing template may be applied a moment later, and Stalled fails a sync at once. A mistyped one never comes, and
+ * until the pool is Stalled, the commit that corrects it waits behind the sync.
+ */
+function graceLeft({ status }: CachedPool, now: number): number {
+  const grace = 60_000;
+  const known = status?.conditions?.find(
+    ({ type, reason }) => reason === 'TemplateMissing' && (type === 'Reconciling' || type === 'Stalled'),
+  );
+  if (!known) return grace;
+  return known.type === 'Stalled' ? 0 : Date.parse(known.lastTransitionTime) + grace - now;
 }
 
 /** It is not Stalled, as a write may fail once and succeed at the next try. */

@@ -6,6 +6,7 @@ import { type ControllerHandle, type Operator, progressing, ready, stalled } fro
 import { withImages } from '../../snapshot/images.js';
 import { readTemplate } from '../../snapshot/pool.js';
 import type { Dependencies } from '../shared/index.js';
+import { awaitedRolls } from './awaited-rolls.js';
 import type { ImageResolver } from './images.js';
 
 /** A template is Ready only once its pools reflect it, so that a tool which waits for both sees the roll. */
@@ -53,7 +54,7 @@ export function addNodeTemplateController(
       const behind = users.filter(
         (pool) => !pool.metadata.deletionTimestamp && pool.status?.observedTemplateGeneration !== generation,
       );
-      if (behind.length === 0) return ready({ status });
+      if (behind.length === 0) return ready({ status, conditions: [awaitedRolls(object, users)] });
       return progressing('WaitingForPools', `Not yet seen by ${namesOf(behind).join(', ')}.`, { status });
     },
   });

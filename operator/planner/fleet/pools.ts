@@ -246,6 +246,11 @@ function problemOf(record: PoolRecord, template: TemplateRecord | undefined): Po
   if (record.invalid) return fatal('InvalidSpec', `NodePool ${record.name} is invalid: ${record.invalid}`);
   if (template?.invalid)
     return fatal('InvalidTemplate', `NodeTemplate ${name} is invalid: ${template.invalid}`);
+  if (template && record.invalidDisruption)
+    return fatal(
+      'InvalidSpec',
+      `NodePool ${record.name} is invalid: ${record.invalidDisruption}. It launches nodes, and disrupts none until that is corrected`,
+    );
   if (template || record.deleting) return undefined;
   return {
     reason: 'TemplateMissing',

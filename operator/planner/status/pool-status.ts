@@ -34,6 +34,7 @@ export function reportOn(view: DisruptionView, pool: Pool): PoolReport {
     .disruptableOf(pool)
     .filter((it) => !candidates.isReplacement(it) && !hasGone(it)).length;
   const overrides = overridesOf(pool, fleet.cluster);
+  const mayUndo = pool.isRecorded && !(pool.undo ?? pool.awaited ?? pool.problem) && !pool.deleting;
   const proved = architecturesWith(pool.verdict, 'Good');
   const trials = trialStatusOf(view, pool);
   const holds = holdsOf(view, pool).slice(0, mostBlockedListed);
@@ -56,6 +57,8 @@ export function reportOn(view: DisruptionView, pool: Pool): PoolReport {
       observedTemplateGeneration: pool.templateGeneration,
       revision: pool.target?.name,
       servingRevision: pool.serving?.name,
+      lastGoodRevision: mayUndo ? pool.lastGood?.name : undefined,
+      undoneTo: pool.undo?.to,
       phase: name,
       nodes: nodes.length,
       updatedNodes: updated,

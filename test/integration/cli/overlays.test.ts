@@ -1,6 +1,7 @@
 // `-k` with the real kustomize and git, and what the real Helm prints.
 import assert from 'node:assert/strict';
-import { resolve } from 'node:path';
+import { execFileSync } from 'node:child_process';
+import { join, resolve } from 'node:path';
 import { callCli } from '../../support/call-cli.js';
 import { createRepo, writeFiles } from '../../support/git.js';
 import { findPrograms, runProgram } from '../../support/programs.js';
@@ -64,6 +65,45 @@ describe('an overlay', function () {
       'base/pools.yaml': pools.replace('{ name: default } }', '{ name: default }, labels: { a: b } }'),
     });
     assert.deepEqual((await changes('-k', 'prod', '--base', 'main')).fields, ['undefined to b']);
+  });
+
+  it('fetches only what it names from the base commit of a sparse, blobless clone, as a plain folder does', async () => {
+    repo.allowFilters();
+    repo.commit({ 'apps/web.yaml': 'web', 'base/pools.yaml': `# Older.\n${pools}` });
+    repo.commit({
+      'base/pools.yaml': pools.replace('20Gi', '25Gi'),
+      'prod/kustomization.yaml': disks('40Gi'),
+    });
+    repo.git('clone', '--sparse', '--filter=blob:none', `file://${repo.dir}`, 'clone');
+    repo.git('-C', 'clone', 'sparse-checkout', 'set', 'base', 'prod');
+    assert.deepEqual((await changes('-k', 'clone/prod', '--base', 'HEAD^')).fields, ['30Gi to 40Gi']);
+    assert.deepEqual((await changes('clone/base', '--base', 'HEAD^')).fields, ['20Gi to 25Gi']);
+    const missing = repo.git('-C', 'clone', 'rev-list', '--objects', '--missing=print', 'HEAD');
+    assert.ok(missing.includes(`?${repo.git('rev-parse', 'HEAD:apps/web.yaml')}`));
+  });
+
+  it("is planned in a linked worktree's commit hook as in a shell, and so is a plain folder", async () => {
+    repo.git('worktree', 'add', '-b', 'next', 'linked');
+    const cwd = join(repo.dir, 'linked');
+    writeFiles(cwd, {
+      'base/pools.yaml': pools.replace('20Gi', '25Gi'),
+      'apps/old.yaml': pools.replaceAll('general', 'old'),
+    });
+    writeFiles(repo.dir, { '.git/hooks/pre-commit': '#!/bin/sh\nenv | grep ^GIT_ >&2\nexit 1\n' });
+    execFileSync('chmod', ['+x', join(repo.dir, '.git/hooks/pre-commit')]);
+    let env;
+    assert.throws(
+      () => repo.git('-C', 'linked', 'commit', '--all', '--message', 'Next'),
+      ({ stderr }) =>
+        (env = Object.fromEntries([...stderr.matchAll(/^(\w+)=(.*)/gm)].map((it) => it.slice(1)))).GIT_DIR !==
+        undefined,
+    );
+    for (const path of [['base'], ['-k', 'prod']]) {
+      const args = ['plan', ...path, '--base', 'main', ...snapshot];
+      const inShell = await callCli(args, { cwd });
+      assert.equal(inShell.code, 0, inShell.stderr);
+      assert.deepEqual(await callCli(args, { cwd, env }), inShell);
+    }
   });
 
   it('may be new, or broken, in the base commit', async () => {

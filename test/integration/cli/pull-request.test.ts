@@ -1,12 +1,13 @@
 import assert from 'node:assert/strict';
 import { execFile } from 'node:child_process';
 import { once } from 'node:events';
-import { chmodSync, cpSync, readFileSync, writeFileSync } from 'node:fs';
+import { chmodSync, cpSync, readdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { createServer } from 'node:http';
 import type { AddressInfo } from 'node:net';
 import { delimiter, join, resolve } from 'node:path';
 import { json } from 'node:stream/consumers';
 import { promisify } from 'node:util';
+import { parse } from 'yaml';
 import { z } from 'zod';
 import { parseManifests, parseObjects } from '../../../gitops/load/index.js';
 import { readBase } from '../../../operator/cli/read/base.js';
@@ -172,6 +173,15 @@ describe('a pull request to the example repository', function () {
     }
   });
 
+  it("plans against the target branch in GitLab's merged-results pipelines, and against the merge base in others", async () => {
+    const line = parse(readFileSync('examples/pools-repo/.gitlab-ci.yml', 'utf8')).plan.script.at(-1);
+    const baseWith = async (target: string) => {
+      const env = { CI_MERGE_REQUEST_TARGET_BRANCH_SHA: target, CI_MERGE_REQUEST_DIFF_BASE_SHA: 'fork' };
+      return (await run('/bin/sh', ['-c', line.replace('sh ci/plan.sh', 'echo')], { env })).stdout;
+    };
+    assert.deepEqual([await baseWith('target'), await baseWith('')], ['target\n', 'fork\n']);
+  });
+
   describe('with real tools', () => {
     let programs: Record<'actionlint' | 'kustomize', string>;
     before(async function () {
@@ -183,8 +193,17 @@ describe('a pull request to the example repository', function () {
       assert.equal((await run(programs.actionlint, [], { cwd: repo.dir })).stdout, '');
     });
 
-    it("accepts this project's own workflow too", async () => {
-      assert.equal((await run(programs.actionlint, ['.github/workflows/ci.yaml'])).stdout, '');
+    it("accepts this project's own workflows too, which test on the oldest Node.js and on the image's", async () => {
+      const files = readdirSync('.github/workflows').map((name) => `.github/workflows/${name}`);
+      assert.equal((await run(programs.actionlint, files)).stdout, '');
+      const lines = [
+        /"node": ">=(\d+)/.exec(readFileSync('package.json', 'utf8')),
+        /node:(\d+)/.exec(readFileSync('Containerfile', 'utf8')),
+      ];
+      assert.deepEqual(
+        parse(readFileSync('.github/workflows/ci.yaml', 'utf8')).jobs.ci.strategy.matrix.node,
+        lines.map((it) => Number(it[1])),
+      );
     });
 
     it('keeps templateRef whole under namePrefix, and merges a patch by key and operator', async () => {

@@ -1,9 +1,10 @@
 import assert from 'node:assert/strict';
-import { readdirSync, readFileSync } from 'node:fs';
+import { cpSync, readdirSync, readFileSync } from 'node:fs';
 import { parse } from 'yaml';
 import { createProgram } from '../../../operator/cli/program.js';
 import { deployFiles } from '../../../scripts/generate-deploy.js';
 import { chart, objectsIn, renderChart } from '../../support/chart.js';
+import { useFolders } from '../../support/cli.js';
 import { runProgram } from '../../support/programs.js';
 
 const read = (path: string) => readFileSync(path, 'utf8');
@@ -18,6 +19,7 @@ const pathsOf = (schema, prefix = ''): string[] =>
 const paths = pathsOf(JSON.parse(read(`${chart}/values.schema.json`))).filter((path) => path !== 'global');
 
 describe('the Helm chart', () => {
+  const folder = useFolders();
   let plain;
   before(async function () {
     this.timeout(15 * 60_000); // The first run on a machine installs Helm.
@@ -65,6 +67,18 @@ describe('the Helm chart', () => {
       resources: { requests: { cpu: 1, memory: '1Gi' }, limits: { memory: '3Gi' } },
       priorityClassName: 'high',
       dnsPolicy: 'Default',
+      enabled: true,
+      hostNetwork: true,
+      affinity: {
+        podAntiAffinity: marks('apart'),
+        nodeAffinity: {
+          requiredDuringSchedulingIgnoredDuringExecution: {
+            nodeSelectorTerms: [{ matchExpressions: [{ key: 'a' }] }, { matchFields: [{ key: 'b' }] }],
+          },
+        },
+      },
+      podSecurityContext: { runAsUser: 65534, fsGroup: 0 },
+      securityContext: { readOnlyRootFilesystem: false },
       nodeSelector: marks('node'),
       tolerations: [{ operator: 'Exists' }],
       podAnnotations: marks('note'),
@@ -120,7 +134,7 @@ describe('the Helm chart', () => {
       assert.equal(options[key], values[key], key);
     assert.equal(String(options.prometheusUrl), values.prometheusUrl);
     assert.equal(optionsOf(simulator.args).logLevel, 'debug');
-    for (const key of ['imagePullSecrets', 'priorityClassName', 'dnsPolicy', 'tolerations'])
+    for (const key of ['imagePullSecrets', 'priorityClassName', 'dnsPolicy', 'hostNetwork', 'tolerations'])
       assert.deepEqual(template.spec[key], values[key]);
     for (const [actual, wanted] of [
       [
@@ -138,6 +152,25 @@ describe('the Helm chart', () => {
       ],
       [operator.ports.map((it) => it.containerPort), [2001, 2002, 2003]],
       [template.spec.nodeSelector.node, 'x'],
+      [template.spec.affinity.podAntiAffinity, marks('apart')],
+      [
+        template.spec.affinity.nodeAffinity.requiredDuringSchedulingIgnoredDuringExecution.nodeSelectorTerms.map(
+          ({ matchExpressions, matchFields = [] }) =>
+            [...matchFields, ...matchExpressions].slice(0, 2).map(({ key }) => key),
+        ),
+        [
+          ['a', 'poolwright.dev/pool'],
+          ['b', 'poolwright.dev/pool'],
+        ],
+      ],
+      [
+        template.spec.securityContext,
+        { ...find(plain, 'Deployment').spec.template.spec.securityContext, runAsUser: 65534, fsGroup: 0 },
+      ],
+      [
+        operator.securityContext,
+        { allowPrivilegeEscalation: false, readOnlyRootFilesystem: false, capabilities: { drop: ['ALL'] } },
+      ],
       [template.metadata, { annotations: marks('note'), labels: { ...selector.matchLabels, label: 'x' } }],
       [find(objects, 'ServiceAccount').metadata.annotations, marks('account')],
       [
@@ -163,6 +196,22 @@ describe('the Helm chart', () => {
     assert.deepEqual(
       [patches(plain), patches(objects)],
       [['pods/status'], ['persistentvolumeclaims', 'pods']],
+    );
+  });
+
+  it('is a conditional subchart, and refuses a Kubernetes that is too old', async () => {
+    const parent = folder({
+      'Chart.yaml':
+        'apiVersion: v2\nname: parent\nversion: 1.0.0\ndependencies: [{ name: poolwright, version: "*", condition: poolwright.enabled }]',
+      'values.yaml': 'poolwright: { cloud: local, enabled: true }',
+    });
+    cpSync(chart, `${parent}/charts/poolwright`, { recursive: true });
+    const render = async (...more) => objectsIn(await runProgram('helm', ['template', parent, ...more]));
+    assert.equal((await render('--kube-version', 'v1.30.0-eks-1')).length, plain.length);
+    assert.deepEqual(await render('--set', 'poolwright.enabled=false'), []);
+    await assert.rejects(
+      runProgram('helm', ['template', chart, '--set', 'cloud=local', '--kube-version', '1.29.9']),
+      /kubeVersion/,
     );
   });
 

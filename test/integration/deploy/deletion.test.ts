@@ -1,5 +1,5 @@
-// What deleting the examples' Applications, Kustomizations and HelmRelease takes with it. Neither Argo CD nor Flux
-// runs here: their rules are restated from their source, and applied to what real kustomize and Helm render.
+// What deleting the examples' Applications, Kustomizations and HelmRelease takes with it. test/delivery runs one
+// version of each. Here the rules of older ones too are restated from their source, and applied to what real kustomize and Helm render.
 import assert from 'node:assert/strict';
 import { execFileSync } from 'node:child_process';
 import { readFileSync } from 'node:fs';

@@ -64,8 +64,28 @@ describe('health, as kstatus and Argo CD read it', () => {
       [object('NodePool', rolling('Current'), waits), 'Current', 'Healthy'],
       [object('NodePool', rolling('Paused'), waits), 'Current', 'Suspended'],
       [object('NodePool', rolling('Paused', failing)), 'Failed', 'Degraded'],
-      [object('GitSource', after(ready()), {}, { suspend: true }), 'Current', 'Suspended'],
+      [object('NodeTemplate', rolling('Rolling')), 'Current', 'Progressing'],
+      [object('NodeTemplate', rolling('Paused')), 'Current', 'Suspended'],
+      [object('NodeTemplate', rolling('Blocked')), 'Current', 'Degraded'],
     ]);
+  });
+
+  it('holds no commit behind a pause that only a commit can lift, or that nobody asked to wait for', async () => {
+    const waits = { annotations: { 'poolwright.dev/wait-for-rollout': 'true' } };
+    await expect([
+      [object('NodePool', rolling('Paused')), 'Current', 'Healthy'],
+      [object('NodePool', rolling('Paused'), waits, { rollout: { paused: true } }), 'Current', 'Degraded'],
+      [object('GitSource', after(ready()), {}, { suspend: true }), 'Current', 'Healthy'],
+    ]);
+  });
+
+  it('shows an undo, and no count that would go stale', async () => {
+    const [undone, ...rest] = await expect([
+      [object('NodePool', { ...rolling('Current'), undoneTo: 'a-old' }), 'Current', 'Degraded'],
+      [object('NodePool', rolling('Rolling')), 'Current', 'Healthy'],
+    ]);
+    assert.match(undone.message, /Undone to a-old.*differ from Git/);
+    for (const { message } of rest) assert.doesNotMatch(message, /1 of 3/);
   });
 
   it('has judges that notice a faulty status', () => {

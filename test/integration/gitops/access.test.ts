@@ -80,6 +80,13 @@ describe('a private repository', () => {
       https.intercept = undefined;
     });
 
+    it("takes the Secret's login where the URL has only a name, as Azure DevOps and Bitbucket give it", async () => {
+      https.admits = ({ headers }) => headers.authorization === `Basic ${btoa('bot:s3cret')}`;
+      const secret = { username: 'bot', password: 's3cret', 'ca.crt': https.ca };
+      await assertReads(https.url.replace('//', '//acme@'), secret);
+      await assert.rejects(resolve(https.url.replace('//', '//acme:other@'), secret), /two logins/);
+    });
+
     it('is read with a client certificate', async () => {
       https.admits = ({ socket }) => socket.authorized;
       await assert.rejects(resolve(https.url, { 'ca.crt': https.ca }), { reason: 'FetchFailed' });
@@ -143,7 +150,7 @@ describe('a private repository', () => {
       ['https://h/r', { username: 'u', password: 'x', bearerToken: 'y' }, /two logins/],
       ['https://h/r', { bearerToken: 'x\nHost: y' }, /control character in bearerToken/],
       ['https://h/r', { 'ca.crt': 'LS0t' }, /no PEM text in ca.crt/],
-      ['https://h/r', { githubAppID: '1' }, /GitHub App/],
+      ['https://h/r', { githubAppID: '1' }, /both githubAppID and githubAppPrivateKey/],
       ['http://h/r', { bearerToken: 'x' }, /HTTPS and SSH only/],
       ['git@h:r', { identity: 'x' }, /both identity and known_hosts/],
       ['ssh://h/r', { identity: 'ssh-ed25519 AAAA', known_hosts: 'h' }, /no private key/],
@@ -160,6 +167,20 @@ describe('a private repository', () => {
     const forge = (text) => `${text}And more.\n`;
     let pgp;
     before(() => (pgp = createPgpHome(programs['gpg-agent'])));
+
+    it('finds the signature in a repository that uses SHA-256', async () => {
+      const [other, key] = [createRepo('sha256'), createSshKey()];
+      try {
+        other.commit({ 'a.yaml': '1' });
+        const signers = { name: 'signers', data: { 'a.sshpub': key.publicKey } };
+        assert.equal(
+          await git.distrust(remoteOf(other.url), signHead(other, key), signers, signal),
+          undefined,
+        );
+      } finally {
+        other.remove();
+      }
+    });
     after(() => pgp?.remove());
 
     it('accepts a known SSH key, and refuses no signature, an unknown key and an altered commit', async () => {

@@ -5,8 +5,8 @@ import { createGitCache } from '../../../gitops/git/cache.js';
 import { createRepo } from '../../support/git.js';
 
 /** A new repository, and an empty cache that may read it. */
-export function createCachedRepo() {
-  const repo = createRepo();
+export function createCachedRepo(objectFormat?: string) {
+  const repo = createRepo(objectFormat);
   const cacheDir = mkdtempSync(join(tmpdir(), 'poolwright-cache-'));
   return {
     repo,

@@ -3,7 +3,7 @@ import assert from 'node:assert/strict';
 import { spawnSync } from 'node:child_process';
 import { randomBytes } from 'node:crypto';
 import { once } from 'node:events';
-import { mkdirSync, readdirSync, rmSync } from 'node:fs';
+import { cpSync, mkdirSync, readdirSync, rmSync } from 'node:fs';
 import { createServer } from 'node:net';
 import { basename, join } from 'node:path';
 import { createGitCache, createProcessDir } from '../../../gitops/index.js';
@@ -37,8 +37,10 @@ describe('Git that misbehaves', () => {
     const commit = repo.commit({ 'a.yaml': '1', 'b.yaml': '2' });
     assert.equal((await read(commit)).length, 2);
     const blob = `objects/${repo.git('rev-parse', 'HEAD:b.yaml').replace(/../, '$&/')}`;
-    rmSync(join(cache(), blob));
+    // The cache keeps the commit and its folder, and loses that file.
+    rmSync(join(cache(), 'objects'), { recursive: true });
     rmSync(join(repo.dir, '.git', blob));
+    cpSync(join(repo.dir, '.git/objects'), join(cache(), 'objects'), { recursive: true });
     await assert.rejects(read(commit), { reason: 'FetchFailed' });
   });
 

@@ -59,7 +59,7 @@ describe('the plan of a change', () => {
     assert.deepEqual([result.remove[0]!.anyway, result.unschedulable[0]!.anyway], [undefined, true]);
     assert.deepEqual(result.cost, { before: 0.1, after: 0.2, withoutChange: 0.2 });
     assert.equal(
-      remarks(result)[1],
+      remarks(result).at(-1),
       "Even without this change: 1 node added, 1 pod unschedulable, today's cost of $73.00 a month becomes $146.00.",
     );
     assert.deepEqual(failed(result, 'unschedulable', 'cost-increase', 'blocked', 'pool-removed'), []);
@@ -120,6 +120,41 @@ describe('the plan of a change', () => {
         'PoolRemoved',
       );
     }
+  });
+
+  describe('that removes a guarded pool', () => {
+    const marked = (annotations) => [template(), { ...pools[1], metadata: { name: 'general', annotations } }];
+    const guard = { 'poolwright.dev/prune': 'disabled' };
+    const source = { 'poolwright.dev/git-source': 'pools' };
+    const live = (annotations) => running(marked(annotations), pendingPod('web-0', { cpu: '1500m' }));
+    const next = [template('next'), pool('next', { ...small, templateRef: { name: 'next' } })];
+    const outcome = ({ remove, edits, warnings }: Plan) => ({
+      remove: remove.map(({ reason }) => reason),
+      deleted: edits.filter(({ change }) => change === 'Removed').map(({ name }) => name),
+      warnings: warnings
+        .filter(({ reason }) => reason.startsWith('Prune'))
+        .map((it) => `${it.object} ${it.reason}`),
+    });
+    const kept = {
+      remove: [],
+      deleted: [],
+      warnings: ['NodePool general PruneDisabled', 'NodeTemplate default PruneDisabled'],
+    };
+
+    it('keeps it and its template, and says so, with a base or without', () => {
+      for (const base of [undefined, marked(guard), marked({})])
+        assert.deepEqual(outcome(plan(next, live({ ...guard, ...source }), { base })), kept);
+      assert.deepEqual(outcome(plan(next, [], { base: marked(guard) })), kept);
+    });
+
+    it('deletes it if the guard has not reached the cluster, or Flux or Argo CD applies the pool', () => {
+      for (const annotations of [source, guard])
+        assert.deepEqual(outcome(plan(next, live(annotations), { base: marked(guard) })), {
+          remove: ['PoolRemoved'],
+          deleted: ['default', 'general'],
+          warnings: ['NodePool general PruneGuardIgnored'],
+        });
+    });
   });
 
   describe('that removes a pool', () => {

@@ -61,6 +61,7 @@ describe('the changes of a commit', () => {
       'the Argo CD Application old',
       { labels: { 'app.kubernetes.io/instance': 'old' }, managedFields: [{ manager: 'argocd-controller' }] },
     ],
+    ['the Argo CD Application nodes', { labels: { 'argocd.argoproj.io/instance': 'nodes' } }],
     ['the GitSource other', { annotations: { 'poolwright.dev/git-source': 'other' } }],
   ];
   for (const [owner, marks] of owners) {

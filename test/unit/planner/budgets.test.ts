@@ -111,6 +111,57 @@ describe('windows', () => {
     ]);
   });
 
+  it('open in both of the repeated hours only if they open in every hour', () => {
+    const night = (schedule) =>
+      openings(berlin(schedule, '10m'), '2026-10-24T23:30Z', '2026-10-25T02:30Z').map((it) => it.slice(3, 8));
+    for (const schedule of ['0 * * * *', '0 0-23 * * *', '@hourly'])
+      assert.deepEqual(night(schedule), ['00:00', '01:00', '02:00'], schedule);
+    assert.deepEqual(night('0 1-3 * * *'), ['00:00', '02:00']);
+    assert.deepEqual(night('0,30 2 * * *'), ['00:00', '00:30']);
+  });
+
+  // The starts are those that a CronJob's parser gives after Thursday, 1 January 2026.
+  for (const [schedule, ...starts] of [
+    ['0 0/4 * * *', '01T04:00', '01T08:00'],
+    ['5/30 0 * * *', '01T00:05', '01T00:35', '02T00:05'],
+    ['0 0 ? * MON-fri/2', '02T00:00', '05T00:00', '07T00:00'],
+    ['0 0 * jan wed/2', '02T00:00', '07T00:00'],
+    ['0 0 */10 * 1', '05T00:00', '11T00:00', '12T00:00'],
+    ['0 0 */1 * 1', '05T00:00', '12T00:00'],
+    ['0 0 3,* * 1', '05T00:00', '12T00:00'],
+    ['0 0 1-31 * 1', '02T00:00', '03T00:00'],
+    ['*/90 3 * * *', '01T03:00', '02T03:00'],
+    [' 0\t03  * * * ', '01T03:00', '02T03:00'],
+    ['@midnight', '02T00:00', '03T00:00'],
+  ])
+    it(`read ${JSON.stringify(schedule)} as a CronJob does`, () => {
+      const edges = openings(
+        { windows: [{ schedule, duration: '1m' }] },
+        '2026-01-01T00:01Z',
+        '2026-01-15T00:00Z',
+      );
+      assert.deepEqual(
+        edges.slice(0, starts.length).map((it) => it.slice(0, 8)),
+        starts,
+      );
+    });
+
+  for (const bad of [{ schedule: '0 25 * * *' }, { timeZone: 'Europe/Berln' }])
+    it(`with ${JSON.stringify(bad)} stall their pool, which goes on launching and disrupts nothing`, () => {
+      const world = serving(2);
+      const before = names(world.nodes());
+      const disruption = { windows: [{ schedule: '0 * * * *', duration: '1h', ...bad }] };
+      world.apply(smallPool('general', { disruption, expireAfter: '1m' }), disk('50Gi'));
+      world.apply(w.pendingPod('late-0', { cpu: '1500m' })).run(30 * minute);
+      const [{ health, reason, message }] = plan(world.snapshot, 'operate').pools;
+      assert.deepEqual([health, reason], ['stalled', 'InvalidSpec']);
+      assert.match(message, new RegExp(`windows.0.${Object.keys(bad)[0]}: expected`));
+      assert.deepEqual(
+        [world.nodes().length, names(world.nodes()).filter((it) => before.includes(it))],
+        [3, before],
+      );
+    });
+
   it('hold only the reasons that they name, and by default all but Unhealthy', () => {
     const night = { schedule: '0 22 * * *', duration: '1h' };
     const isClosed = (window, reason) => allowance({ windows: [window] }, reason).opensAt !== undefined;

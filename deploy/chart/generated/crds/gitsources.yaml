@@ -82,12 +82,20 @@ spec:
                     commit:
                       description: A commit to stay at.
                       type: string
-                      maxLength: 40
-                      pattern: ^[0-9a-f]{40}$
+                      maxLength: 64
+                      pattern: ^[0-9a-f]{40}([0-9a-f]{24})?$
                 path:
                   description: The folder or file that holds the manifests, from the root of the repository.
                   type: string
                   maxLength: 1024
+                kustomize:
+                  description: Give {} to render the path as an overlay, from the files of the commit alone.
+                  type: object
+                timeout:
+                  description: "How long each fetch and each render may take: 1m unless set, and from 1s to 1h."
+                  type: string
+                  maxLength: 80
+                  pattern: ^(0|([0-9]{1,9}(\.[0-9]{1,3})?(ms|s|m|h|d)){1,5})$
                 interval:
                   description: How often to ask for a new commit. Less than 1s counts as 1s.
                   type: string
@@ -122,7 +130,7 @@ spec:
                           pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
                           description: The name of a Secret in the operator's namespace.
                 webhook:
-                  description: Lets GitHub or GitLab ask for a sync at /hook/NAME.
+                  description: Lets GitHub, GitLab, Gitea or Bitbucket ask for a sync at /hook/NAME.
                   type: object
                   required:
                     - secretRef
@@ -217,6 +225,9 @@ spec:
                 lastAppliedPath:
                   description: The path that it was read from.
                   type: string
+                lastAppliedKustomize:
+                  description: True if that path was rendered as an overlay.
+                  type: boolean
                 lastAppliedPatches:
                   description: A digest of the patches that it was applied with.
                   type: string

@@ -13,10 +13,10 @@ jobs:
     # A replay of a week can take minutes for each side.
     timeout-minutes: 30
     steps:
-      - uses: actions/checkout@v4
+      - uses: actions/checkout@v7
         with:
           fetch-depth: 2
-      - uses: actions/setup-node@v4
+      - uses: actions/setup-node@v6
         with:
           node-version: 22
       - run: npm install --global ./ci/poolwright.tgz
@@ -25,7 +25,7 @@ jobs:
       - if: ${{ !cancelled() && hashFiles('plan.md') != '' }}
         run: cat plan.md >> "$GITHUB_STEP_SUMMARY"
       - if: ${{ !cancelled() && hashFiles('plan.md') != '' }}
-        uses: actions/upload-artifact@v4
+        uses: actions/upload-artifact@v7
         with:
           name: plans
           path: plans/

@@ -46,6 +46,7 @@ export async function validate(
         ...templateProblems(manifests, checks),
       ],
     });
+    if (manifests.unappliable) throw new InputError(manifests.unappliable);
     checkSkew(manifests, kubernetesVersionIn(beside));
     await checkRemovals(kustomize ? '-' : path, manifests);
     const { templates, pools, sources } = manifests;
