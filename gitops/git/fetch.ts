@@ -18,7 +18,7 @@ const partialFetch = (url: string): string[] => [
     '-c',
     `remote.origin.${it}`,
   ]),
-  ...['-c', 'fetch.negotiationAlgorithm=noop', 'fetch', '--filter=blob:none', '--no-auto-gc', 'origin'],
+  ...['fetch', '--filter=blob:none', '--no-auto-gc', 'origin'],
 ];
 
 export const hasCommit = ({ local }: Fetcher, commit: string): Promise<boolean> =>
@@ -50,5 +50,9 @@ export async function fetchFiles({ local, online, url }: Fetcher, ids: readonly 
   const missing = String(listing).match(/^\w+(?= missing$)/gm);
   if (!missing) return;
   const flags = ['--quiet', '--no-tags', '--no-write-fetch-head', '--stdin'];
-  await online([...partialFetch(url), ...flags], `${missing.join('\n')}\n`);
+  // A server would take a commit that we have for proof that we have its files.
+  await online(
+    ['-c', 'fetch.negotiationAlgorithm=noop', ...partialFetch(url), ...flags],
+    `${missing.join('\n')}\n`,
+  );
 }

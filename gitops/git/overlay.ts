@@ -1,8 +1,13 @@
 // Follows a kustomization through a commit, and gathers the files that it names.
 import { posix } from 'node:path';
-import { parseDocuments } from '../load/documents.js';
 import { checkFolderSize, limits, type Overlay } from '../load/index.js';
-import { kustomizationNames, pluginReferences, referencesOf, type Reference } from '../load/kustomization.js';
+import {
+  kustomizationNames,
+  parseAsKustomize,
+  pluginReferences,
+  referencesOf,
+  type Reference,
+} from '../load/kustomization.js';
 import { refuseSize } from '../load/limits.js';
 import { quote, refuse } from '../load/problem.js';
 import { decode } from '../load/text.js';
@@ -59,7 +64,7 @@ export async function gatherOverlay(
   const folders = new Set<string>();
   const links = new Map<string, string>();
   const onStep: OnStep = (step, target) =>
-    void (target === undefined ? folders.add(step) : links.set(step, target));
+    target === undefined ? folders.add(step) : links.set(step, target);
 
   async function follow(
     { role, text }: Reference,
@@ -68,13 +73,14 @@ export async function gatherOverlay(
     const stop = (...obstacle: Obstacle): { obstacle: Obstacle } => ({ obstacle });
     if (role === 'program')
       return stop(`this would run ${text}, and the sync runs no other program`, 'commit its output');
+    // kustomize fetches a URL even if a file has that name.
+    const file = /^\/|^https?:/i.test(text) ? undefined : await tree.follow(posix.join(folder, text), onStep);
     // An address may hold a password, so it is not shown.
-    if (isRemote(text))
+    if (isRemote(text) && file?.type !== 'file')
       return stop(
         'this address is remote, and the sync reads only the commit',
         'commit a copy of what it names',
       );
-    const file = text.startsWith('/') ? undefined : await tree.follow(posix.join(folder, text), onStep);
     if (!file || file.type === 'outside')
       return stop(`${quote(text)} leads out of the repository`, 'name something in the repository');
     if (file.type === 'nowhere')
@@ -119,7 +125,7 @@ export async function gatherOverlay(
       if (role !== 'kustomization' && role !== 'plugin') continue;
       if (bytes.length > limits.manifestBytes)
         refuseSize(file.path, limits.manifestBytes, 'split it into several files');
-      const documents = parseDocuments(file.path, decode(file.path, bytes));
+      const documents = parseAsKustomize(file.path, decode(file.path, bytes));
       for (const reference of documents.flatMap(role === 'plugin' ? pluginReferences : referencesOf)) {
         const result = await follow(reference, folder);
         if ('obstacle' in result && confined) refuse(reference.place, ...result.obstacle);

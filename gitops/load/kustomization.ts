@@ -1,7 +1,10 @@
 // What a kustomization would have kustomize read or run. Pure.
 import { parseDocuments, type Document } from './documents.js';
+import { parseValues } from './objects.js';
 import { InputError, type Place } from './problem.js';
 import { isFields, type Path } from './values.js';
+
+type Part = Pick<Document, 'value' | 'placeOf'>;
 
 export interface Reference {
   /**
@@ -17,6 +20,16 @@ export interface Reference {
 }
 
 export const kustomizationNames = ['kustomization.yaml', 'kustomization.yml', 'Kustomization'];
+
+/** kustomize takes a quoted text whose later lines are not indented, as only our fast parser does. That one knows no lines. */
+export function parseAsKustomize(file: string, text: string): Part[] {
+  try {
+    return parseDocuments(file, text);
+  } catch (error) {
+    if (!(error instanceof InputError) || !error.message.includes('Missing closing')) throw error;
+    return parseValues(file, text).map((value) => ({ value, placeOf: () => ({ file, line: 1, column: 1 }) }));
+  }
+}
 
 /** Go matches the names of fields in any case, and takes "ſ" for an "s". */
 const folded = (name: string): string => name.toUpperCase().toLowerCase();
@@ -36,10 +49,10 @@ function valuesAt(
 }
 
 /** The objects that a text holds in place of a path. kustomize fetches a text that starts as a URL, whatever follows. */
-function inlineObjects(text: string): Document[] | undefined {
+function inlineObjects(text: string): Part[] | undefined {
   if (/^https?:/i.test(text)) return undefined;
   try {
-    const documents = parseDocuments('', text).filter(({ value }) => value !== null);
+    const documents = parseAsKustomize('', text).filter(({ value }) => value !== null);
     return documents.length > 0 && documents.every(({ value }) => isFields(value)) ? documents : undefined;
   } catch (error) {
     if (!(error instanceof InputError)) throw error;
@@ -47,7 +60,7 @@ function inlineObjects(text: string): Document[] | undefined {
   }
 }
 
-function named(document: Document, role: Reference['role'], fields: readonly string[]): Reference[] {
+function named(document: Part, role: Reference['role'], fields: readonly string[]): Reference[] {
   return fields.flatMap((field) =>
     valuesAt(document.value, field.split('.')).flatMap(({ value, path }) => {
       if (typeof value !== 'string' || value === '') return [];
@@ -62,9 +75,13 @@ const generatorFields = ['files', 'envs', 'env'];
 const isPath = ({ text }: Reference): boolean => !inlineObjects(text);
 
 /** The references of one generator's or transformer's configuration. */
-export function pluginReferences(document: Document): Reference[] {
+export function pluginReferences(document: Part): Reference[] {
   const { value } = document;
   if (value === null) return [];
+  if (isFields(value) && value.kind === 'List' && Array.isArray(value.items))
+    return value.items.flatMap((item: unknown, index) =>
+      pluginReferences({ value: item, placeOf: (path) => document.placeOf(['items', index, ...path]) }),
+    );
   const kind =
     isFields(value) && value.apiVersion === 'builtin' && typeof value.kind === 'string' ? value.kind : '';
   if (!/^(ConfigMapGenerator|SecretGenerator|\w+Transformer)$/.test(kind))
@@ -77,7 +94,7 @@ export function pluginReferences(document: Document): Reference[] {
   ];
 }
 
-export function referencesOf(kustomization: Document): Reference[] {
+export function referencesOf(kustomization: Part): Reference[] {
   const generated = ['configMapGenerator', 'secretGenerator'].flatMap((it) =>
     generatorFields.map((field) => `${it}.${field}`),
   );

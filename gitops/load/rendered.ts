@@ -45,10 +45,17 @@ function placed(
 const nameIn = ({ kustomization }: Overlay, path: string): string =>
   posix.relative(`/${posix.dirname(kustomization)}`, `/${path}`);
 
+/** A file whose syntax only kustomize accepts is left out: its objects are in the output. */
 const parseResources = (overlay: Overlay): FileContent[] =>
-  [...overlay.files]
-    .filter(([path]) => overlay.resources.has(path))
-    .map(([path, bytes]) => parseFile({ path, name: nameIn(overlay, path), bytes }, decode(path, bytes)));
+  [...overlay.files].flatMap(([path, bytes]) => {
+    if (!overlay.resources.has(path)) return [];
+    try {
+      return parseFile({ path, name: nameIn(overlay, path), bytes }, decode(path, bytes));
+    } catch (error) {
+      if (error instanceof InputError && error.message.includes('Missing closing')) return [];
+      throw error;
+    }
+  });
 
 /** kustomize refuses these without naming the file. */
 export const repeatedFields = (overlay: Overlay): Problem[] =>

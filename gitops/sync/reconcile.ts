@@ -74,6 +74,8 @@ export class Sync {
   async run(): Promise<Outcome<Status> | undefined> {
     const { spec, metadata } = this.#source;
     if (spec.suspend) {
+      // What is edited by hand meanwhile is most likely in the next commit too.
+      this.#follower.inForce = undefined;
       const message = 'Nothing is synced until spec.suspend is unset.';
       return ready({ reason: 'Suspended', message, status: this.#status });
     }

@@ -10,11 +10,12 @@ export interface Guarded {
 }
 
 const guard = `${annotations.prune}: disabled`;
-const ignored = `It has ${guard} in the base, but that guards it only once a GitSource has applied it. Wait for that, or use the guard of Flux or Argo CD.`;
+const notApplied = `It has ${guard} in the base, but that guards it only once a GitSource has applied it. Wait for that, or use the guard of Flux or Argo CD.`;
+const dropped = `It has ${guard} in the cluster, but not in the base, so it is planned as deleted. It is kept only if the cluster still has the guard at the merge.`;
 
 /**
- * The guard on the live object decides, as a sync applies only the newest commit. So `cluster` must be from before the
- * base is laid over it. Where it lacks an object, the base is believed.
+ * The guard on the live object decides, and a snapshot may be older or newer than the base. So an object counts as kept
+ * only if all that know it agree. `cluster` must be from before the base is laid over it.
  */
 export function keepGuarded(cluster: Cluster, proposal: Proposal, base: Proposal | undefined): Guarded {
   const warnings: PlanWarning[] = [];
@@ -35,9 +36,10 @@ export function keepGuarded(cluster: Cluster, proposal: Proposal, base: Proposal
         if (proposed.has(name)) return false;
         const record = cluster[table].get(name);
         const object = `${kind} ${name}`;
-        const isGuarded = record
-          ? record.isGuarded && !('deleting' in record && record.deleting)
-          : isPruneDisabled(notes);
+        const isLiveGuarded =
+          record && record.isGuarded === true && !('deleting' in record && record.deleting);
+        const isBaseGuarded = base && isPruneDisabled(notes);
+        const isGuarded = isLiveGuarded !== false && isBaseGuarded !== false;
         const user = userOf?.(name);
         const why = isGuarded ? `it has ${guard}` : user && `NodePool ${user} uses it`;
         if (why)
@@ -46,17 +48,29 @@ export function keepGuarded(cluster: Cluster, proposal: Proposal, base: Proposal
             reason: 'PruneDisabled',
             message: `It leaves Git and is kept, as ${why}.`,
           });
-        else if (isPruneDisabled(notes))
-          warnings.push({ object, reason: 'PruneGuardIgnored', message: ignored });
+        else if (isBaseGuarded === true || isLiveGuarded)
+          warnings.push({
+            object,
+            reason: 'PruneGuardIgnored',
+            message: isBaseGuarded ? notApplied : dropped,
+          });
         return Boolean(why);
       },
     );
   }
   const pools = kept('pools', NodePool.kind);
+  const named = new Set([...proposal.pools, ...(base?.pools ?? [])].map(({ metadata }) => metadata.name));
+  const users = [
+    ...pools.map(({ metadata: { name }, spec }) => ({ name, spec })),
+    // These left Git earlier.
+    ...[...cluster.pools.values()].filter(
+      ({ name, isGuarded, deleting }) => isGuarded && !deleting && !named.has(name),
+    ),
+  ];
   const templates = kept(
     'templates',
     NodeTemplate.kind,
-    (name) => pools.find(({ spec }) => spec.templateRef.name === name)?.metadata.name,
+    (name) => users.find(({ spec }) => spec.templateRef.name === name)?.name,
   );
   return {
     proposal: { templates: [...proposal.templates, ...templates], pools: [...proposal.pools, ...pools] },

@@ -81,7 +81,7 @@ describe('a release', function () {
 
     const values = { CLUSTER_NAME: 'prod', AWS_REGION: 'eu-west-1', INTERRUPTION_QUEUE: 'queue' };
     const aws = read('out/install-aws.yaml').replace(
-      /\$\{?([A-Za-z_]\w*)\}?/g,
+      /\$\{(\w+)\}/g,
       (_, name) => values[name] ?? assert.fail(name),
     );
     const { args, env } = operatorIn(aws);

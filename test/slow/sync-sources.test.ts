@@ -1,6 +1,7 @@
 // The prune guard, overlays and a server that hangs, on a real API server.
 import assert from 'node:assert/strict';
 import { createServer } from 'node:http';
+import { setTimeout as sleep } from 'node:timers/promises';
 import { GitSource, NodePool, NodeTemplate } from '../../crds/index.js';
 import { poolYaml, templateYaml } from '../support/damage.js';
 import { usePrograms } from '../support/git-programs.js';
@@ -109,6 +110,18 @@ patches: [{ target: { kind: NodePool }, patch: "- { op: replace, path: /spec/wei
       );
       assert.deepEqual(world.deleted, []);
     });
+  });
+
+  it('does not put the old commit back over an emergency edit while it reads the new one', async () => {
+    await synced({});
+    await sync('prod', 'Suspended', { suspend: true });
+    await world.client.patch(NodePool, 'general', { spec: { weight: 9 } });
+    commit({ 'prod/general.yaml': `${templateYaml('default')}---\n${poolYaml('general', 'default', 9)}` });
+    world.written.length = 0;
+    let meanwhile;
+    world.beforeRead = async () => (await sleep(2500), (meanwhile = [...world.written]));
+    await sync('prod', 'Synced', { suspend: false });
+    assert.deepEqual([meanwhile, await weightOf('general')], [[], 9]);
   });
 
   it('puts a hand edit back while its server hangs, and gives up at spec.timeout', async () => {

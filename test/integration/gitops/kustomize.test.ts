@@ -83,6 +83,24 @@ patches: [{ target: { kind: NodeTemplate }, patch: "- { op: replace, path: /spec
     );
   });
 
+  it('takes what kustomize takes: a loosely indented text, a colon in a name, and a list of transformers', async () => {
+    const files = {
+      'prod/kustomization.yaml': `resources: [../base, "system:other.yaml"]
+transformers: [list.yaml]
+patches:
+- target: { kind: NodePool }
+  patch: '[
+    {"op": "replace", "path": "/spec/weight", "value": 3}
+  ]'`,
+      'prod/system:other.yaml':
+        "apiVersion: v1\nkind: ConfigMap\nmetadata: { name: a }\ndata:\n  a: '[\n  ]'\n",
+      'prod/list.yaml': `{ apiVersion: v1, kind: List, items: [${builtIn('path: more.yaml')}] }`,
+      'prod/more.yaml': '- { op: add, path: /spec/minNodes, value: 2 }',
+    };
+    const { weight, minNodes } = (await render(files)).pools[0].object.spec;
+    assert.deepEqual([weight, minNodes], [3, 2]);
+  });
+
   it('asks no server for anything, however the address is written', async () => {
     let requests = 0;
     const server = createServer((_, response) => (requests++, response.end(poolYaml('remote'))));

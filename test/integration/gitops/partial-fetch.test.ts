@@ -1,6 +1,7 @@
 import assert from 'node:assert/strict';
 import { execFileSync } from 'node:child_process';
-import { readdirSync, renameSync } from 'node:fs';
+import { randomBytes } from 'node:crypto';
+import { readdirSync, renameSync, statSync } from 'node:fs';
 import { createServer } from 'node:http';
 import { join } from 'node:path';
 import { listen } from '../../support/git-servers.js';
@@ -70,6 +71,16 @@ for (const format of ['sha1', 'sha256'])
         assert.deepEqual(await read(), ['a', 'b']);
         assert.ok(cached().includes('web'));
       });
+
+    it('stores what an earlier commit had only once, from a server that has no filters', async () => {
+      repo.git('config', 'uploadpack.allowFilter', 'false');
+      await read(repo.commit({ 'apps/large.bin': randomBytes(2 ** 20) }));
+      for (const text of ['1', '2', '3']) await read(repo.commit({ 'infra/pools/a.yaml': text }));
+      const sizes = readdirSync(cacheDir, { recursive: true }).map(
+        (name) => statSync(join(cacheDir, name)).size,
+      );
+      assert.ok(sizes.reduce((a, b) => a + b) < 2 ** 21);
+    });
 
     it('follows the URL to a repository of the other format', async () => {
       await read();

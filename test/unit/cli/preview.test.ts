@@ -142,9 +142,21 @@ describe('the plan of a change', () => {
     };
 
     it('keeps it and its template, and says so, with a base or without', () => {
-      for (const base of [undefined, marked(guard), marked({})])
+      for (const base of [undefined, marked(guard)])
         assert.deepEqual(outcome(plan(next, live({ ...guard, ...source }), { base })), kept);
       assert.deepEqual(outcome(plan(next, [], { base: marked(guard) })), kept);
+    });
+
+    it('deletes it if the base has dropped the guard that an older snapshot still shows', () => {
+      const { remove, warnings } = outcome(plan(next, live({ ...guard, ...source }), { base: marked({}) }));
+      assert.deepEqual([remove, warnings], [['PoolRemoved'], ['NodePool general PruneGuardIgnored']]);
+    });
+
+    it('keeps the template of one that left Git earlier', () => {
+      const { deleted, warnings } = outcome(
+        plan(next, live({ ...guard, ...source }), { base: [template(), ...next] }),
+      );
+      assert.deepEqual([deleted, warnings], [[], ['NodeTemplate default PruneDisabled']]);
     });
 
     it('deletes it if the guard has not reached the cluster, or Flux or Argo CD applies the pool', () => {

@@ -152,7 +152,7 @@ describe('windows', () => {
       const before = names(world.nodes());
       const disruption = { windows: [{ schedule: '0 * * * *', duration: '1h', ...bad }] };
       world.apply(smallPool('general', { disruption, expireAfter: '1m' }), disk('50Gi'));
-      world.apply(w.pendingPod('late-0', { cpu: '1500m' })).run(30 * minute);
+      world.apply(w.pendingPod('late-0', { cpu: '1500m' })).run('30m');
       const [{ health, reason, message }] = plan(world.snapshot, 'operate').pools;
       assert.deepEqual([health, reason], ['stalled', 'InvalidSpec']);
       assert.match(message, new RegExp(`windows.0.${Object.keys(bad)[0]}: expected`));
