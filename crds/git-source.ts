@@ -119,7 +119,7 @@ const entry = z.object({
     ),
 });
 
-const status = z.object({
+export const sourceStatus = z.object({
   lastAppliedCommit: z.string().optional().describe('The last commit that was applied in full.'),
   lastAppliedPath: z.string().optional().describe('The path that it was read from.'),
   lastAppliedKustomize: z.boolean().optional().describe('True if that path was rendered as an overlay.'),
@@ -153,6 +153,15 @@ const status = z.object({
 
 const ready = '.status.conditions[?(@.type=="Ready")]';
 
+/** The URL is left out, as it may hold a token. */
+export const sourceColumns = [
+  { name: 'Commit', type: 'string', jsonPath: '.status.lastAppliedCommit' },
+  { name: 'Ready', type: 'string', jsonPath: `${ready}.status` },
+  { name: 'Reason', type: 'string', jsonPath: `${ready}.reason` },
+  { name: 'Message', type: 'string', jsonPath: `${ready}.message`, priority: 1 },
+  { name: 'Age', type: 'date', jsonPath: '.metadata.creationTimestamp' },
+] as const;
+
 /** A Git repository whose templates and pools are applied to the cluster. */
 export const GitSource = defineResource({
   group,
@@ -164,17 +173,14 @@ export const GitSource = defineResource({
   categories: ['poolwright'],
   description: 'A Git repository whose templates and pools are applied to the cluster.',
   spec,
-  status,
-  // The URL is left out, as it may hold a token.
-  columns: [
-    { name: 'Commit', type: 'string', jsonPath: '.status.lastAppliedCommit' },
-    { name: 'Ready', type: 'string', jsonPath: `${ready}.status` },
-    { name: 'Reason', type: 'string', jsonPath: `${ready}.reason` },
-    { name: 'Message', type: 'string', jsonPath: `${ready}.message`, priority: 1 },
-    { name: 'Age', type: 'date', jsonPath: '.metadata.creationTimestamp' },
-  ],
+  status: sourceStatus,
+  columns: sourceColumns,
 });
 
 export type GitSource = ObjectOf<typeof GitSource>;
-/** A source's spec with its defaults applied. */
-export type SourceSpec = DeepReadonly<z.output<typeof spec>>;
+/** A source's spec with its defaults applied. Its patches may be for any kinds. */
+export type SourceSpec = DeepReadonly<
+  Omit<z.output<typeof spec>, 'patches'> & {
+    patches: { target: { kind: string; name?: string }; patch: z.output<typeof operation>[] }[];
+  }
+>;

@@ -94,8 +94,10 @@ export const poolOverrides: readonly string[] = [
 ];
 
 /** Whether the Git sync must keep the object when it leaves Git. A misspelt value errs towards keeping it. */
-export const isPruneDisabled = (given: Readonly<Record<string, string>> | undefined): boolean =>
-  (given?.[annotations.prune] ?? 'enabled') !== 'enabled';
+export const isPruneDisabled = (
+  given: Readonly<Record<string, string>> | undefined,
+  key: string = annotations.prune,
+): boolean => (given?.[key] ?? 'enabled') !== 'enabled';
 
 /** The ControllerRevision that exists while the deletion of that template or pool is being taken back. */
 export const restoreRecordName = (kind: string, name: string): string =>

@@ -21,7 +21,7 @@ const controllersDecisions = [
 
 /** For each folder, the path prefixes that it may import besides its own. A file belongs to the first that matches. */
 const allowed = {
-  'operator/library/': [preview, input, ...planner, load, crds],
+  'operator/library/': ['gitops/library.js', preview, input, ...planner, load, crds],
   'operator/cli/': [
     'operator/record/',
     'operator/replay/index.js',

@@ -3,7 +3,8 @@ import { mkdir, mkdtemp, readFile, realpath, rm, stat } from 'node:fs/promises';
 import { dirname, join } from 'node:path';
 import { GitError } from '../git/git.js';
 import { runGroup } from '../git/group.js';
-import { InputError, limits, parseOverlay, type Loaded, type Overlay } from '../load/index.js';
+import { InputError, limits, parseOverlay, type Content, type Overlay } from '../load/index.js';
+import type { ManifestKinds } from '../load/kinds.js';
 import { refuseSize } from '../load/limits.js';
 import { refuse } from '../load/problem.js';
 import { repeatedFields } from '../load/rendered.js';
@@ -23,16 +24,20 @@ ulimit -d ${memoryMiB * 1024}; PATH=/nonexistent exec "$kustomize" "$@"`;
 
 export class Renderer {
   readonly #dir: string;
+  readonly #kinds: ManifestKinds;
   #turn: Promise<unknown> = Promise.resolve();
 
   /** Each render has a folder of its own under `dir` while it lasts. */
-  constructor(dir: string) {
+  constructor(dir: string, kinds: ManifestKinds) {
+    this.#kinds = kinds;
     this.#dir = dir;
   }
 
   /** Renders run one at a time, so that the cap on memory holds for all sources together. */
-  render(overlay: Overlay, options: RenderOptions): Promise<Loaded> {
-    const result = this.#turn.then(async () => parseOverlay(overlay, await this.#build(overlay, options)));
+  render(overlay: Overlay, options: RenderOptions): Promise<Content> {
+    const result = this.#turn.then(async () =>
+      parseOverlay(overlay, await this.#build(overlay, options), this.#kinds),
+    );
     this.#turn = result.catch(() => undefined);
     return result;
   }
@@ -68,7 +73,9 @@ export class Renderer {
           );
         if (message.startsWith('sh ended with SIG'))
           throw new GitError('RenderFailed', "kustomize was killed; check the operator's memory limit");
-        const repeated = /mapping key .* already defined/.test(message) ? repeatedFields(overlay) : [];
+        const repeated = /mapping key .* already defined/.test(message)
+          ? repeatedFields(overlay, this.#kinds)
+          : [];
         if (repeated.length > 0) throw new InputError(repeated);
         refuseBuild(file, message, root);
       });

@@ -1,5 +1,4 @@
 // The one reader of users' files. It loads neither Git nor a cluster client, so offline commands start fast.
-export { syncAnnotations } from './check.js';
 export { isHidden, isManifestName, type Folder } from './files.js';
 export { kindsOf, refuseOtherKinds } from './other-kinds.js';
 export { kubeletProblems } from './kubelet.js';
@@ -9,23 +8,24 @@ export {
   parseManifests,
   parseRendered,
   readManifests,
-  type Authored,
   type Loaded,
-  type Manifest,
   type ManifestOptions,
   type Manifests,
 } from './manifests.js';
+export type { Authored, Manifest } from './manifest-file.js';
 export { parseObjects, readObjects } from './objects.js';
 export { formatProblem, InputError, printable, type Place, type Problem } from './problem.js';
 export {
   covers,
   declarationsOf,
   digestOfSkipped,
+  entryOf,
   skippedDigests,
   titleOf,
   unprovedRemovals,
   type Declaration,
 } from './removals.js';
 export { parseOverlay, type Overlay } from './rendered.js';
+export type { Content } from './scan.js';
 export type { Skipped } from './skipped.js';
 export { nearest } from './suggest.js';

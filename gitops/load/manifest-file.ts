@@ -1,18 +1,37 @@
 // One file of an input: our objects in it, what is wrong with them, and the documents that are passed over.
-import { apiVersion } from '../../crds/index.js';
-import { checkObject, isOurs } from './check.js';
 import { conflictIn } from './debris.js';
 import { parseDocuments, type Document } from './documents.js';
 import type { InputFile } from './files.js';
 import { pathText } from './issues.js';
+import type { ManifestKinds } from './kinds.js';
 import { limits, refuseSize } from './limits.js';
-import type { Authored, Manifest } from './manifests.js';
 import { parseValues } from './objects.js';
 import { unappliable } from './other-appliers.js';
 import { kindsOf } from './other-kinds.js';
 import { InputError, type Place, type Problem } from './problem.js';
 import { judgeValue, withoutDocuments, type Skipped } from './skipped.js';
 import { eachObject, isFields, type Fields, type Path } from './values.js';
+
+/** An object as its author means it: checked, without defaults, status or the server's metadata. */
+export interface Authored<Spec> {
+  apiVersion: string;
+  kind: string;
+  metadata: {
+    name: string;
+    namespace?: string;
+    labels?: Record<string, string>;
+    annotations?: Record<string, string>;
+  };
+  spec: Spec;
+}
+
+export interface Manifest<Spec = Fields> extends Required<Place> {
+  object: Authored<Spec>;
+  /** Its file's path from the root of the input. */
+  fileName: string;
+  /** Where a field stands, as in `placeOf(['spec', 'limits'])`, for later checks to point at. */
+  placeOf(path: Path): Required<Place>;
+}
 
 export interface FileContent {
   manifests: Manifest[];
@@ -25,8 +44,6 @@ export interface FileContent {
   first: unknown;
 }
 
-export const mentionsUs = /poolwright|Node(Pool|Template)|GitSource/i;
-
 /** The next steps for a field that is given twice. */
 export const keepOne = 'keep one of the two';
 export const separate = 'put a line "---" between them';
@@ -34,14 +51,16 @@ export const separate = 'put a line "---" between them';
 /** Below this size the careful parser is quick enough to try on any file. */
 const smallFile = 128 * 1024;
 
-function documentsOf({ path, bytes }: InputFile, text: string): Document[] {
+function documentsOf({ path, bytes }: InputFile, text: string, kinds: ManifestKinds): Document[] {
   if (bytes.length > smallFile) {
     const values = parseValues(path, text);
     const objects: unknown[] = [];
     eachObject(values, (value) => objects.push(value));
     // The fast parser keeps the last of a repeated field, so only the text shows an object that lost its `---`.
-    const hidesOurs = /^kind: *["']?Node(Pool|Template)\b/m.test(text) && text.includes(apiVersion);
-    if (!objects.some(isOurs) && !hidesOurs) {
+    const hidesOurs =
+      new RegExp(`^kind: *["']?(${kinds.all.map(({ kind }) => kind).join('|')})\\b`, 'm').test(text) &&
+      kinds.hasApiVersionIn(text);
+    if (!objects.some((it) => kinds.isOurs(it)) && !hidesOurs) {
       const start = { file: path, line: 1, column: 1 };
       return values.map((value) => ({
         value,
@@ -79,10 +98,11 @@ function joinedObjects(document: Document, root: Path): Problem | undefined {
 export function parseFile(
   file: Required<InputFile>,
   text: string,
+  kinds: ManifestKinds,
   amend = (object: Fields): Fields => object,
 ): FileContent {
-  const documents = documentsOf(file, text);
-  const mayBeOurs = mentionsUs.test(text);
+  const documents = documentsOf(file, text, kinds);
+  const mayBeOurs = kinds.isMentionedIn(text);
   const conflict = mayBeOurs && conflictIn(file.path, text);
   if (conflict) throw new InputError([conflict]);
 
@@ -108,15 +128,15 @@ export function parseFile(
     eachObject(document.value, (value, root) => {
       if (root.length > 0 && isJoined(root)) return;
       const placeOf = (path: Path): Required<Place> => document.placeOf([...root, ...path]);
-      if (typeof value === 'string' && root.length === 0 && text.includes(apiVersion)) {
+      if (typeof value === 'string' && root.length === 0 && kinds.hasApiVersionIn(text) && mayBeOurs) {
         // Such a file names our group, yet nothing in it has fields: its colons or line breaks are lost.
         const cause = 'a document is plain text, not an object';
         problems.push({ ...placeOf([]), cause, fix: 'make it a comment or a manifest' });
         return;
       }
-      if (!isOurs(value)) {
+      if (!kinds.isOurs(value)) {
         content.otherKinds.push(...kindsOf([value]));
-        const finding = judgeValue(value, root.length === 0);
+        const finding = judgeValue(value, root.length === 0, kinds);
         if (finding) skipped.push({ ...placeOf([]), name: file.name, ...finding });
         return;
       }
@@ -124,7 +144,7 @@ export function parseFile(
         const cause = `${pathText(path.slice(root.length))} is already set on line ${first.line}`;
         problems.push({ ...second, cause, fix: keepOne });
       }
-      const { object, findings } = checkObject(amend(value), (path) =>
+      const { object, findings } = kinds.check(amend(value), (path) =>
         document.spellingOf([...root, ...path]),
       );
       for (const { path, cause, fix } of findings) problems.push({ ...placeOf(path), cause, fix });

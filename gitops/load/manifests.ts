@@ -1,40 +1,16 @@
-import { dirname, extname, posix } from 'node:path';
+// poolwright's own manifests: templates, pools and sources.
 import type { z } from 'zod';
 import { GitSource, NodePool, NodeTemplate } from '../../crds/index.js';
 import { readInput, type Folder, type InputFile } from './files.js';
 import { valueAt } from './issues.js';
 import { limits } from './limits.js';
-import { mentionsUs, parseFile, type FileContent } from './manifest-file.js';
-import { formatPlace, InputError, quote, refuse, type Place, type Problem } from './problem.js';
-import { withFolders } from './removals.js';
-import { filtered, foreign, objectId, type Finding, type Skipped } from './skipped.js';
-import { nearest } from './suggest.js';
-import { decode } from './text.js';
-import {
-  chartProblem,
-  isChart,
-  isKustomization,
-  isWithin,
-  kustomizationProblems,
-  unreadResources,
-} from './unrendered.js';
-import { type Fields, type Path } from './values.js';
-
-/** An object as its author means it: checked, without defaults, status or the server's metadata. */
-export interface Authored<Spec> {
-  apiVersion: string;
-  kind: string;
-  metadata: { name: string; labels?: Record<string, string>; annotations?: Record<string, string> };
-  spec: Spec;
-}
-
-export interface Manifest<Spec = Fields> extends Required<Place> {
-  object: Authored<Spec>;
-  /** Its file's path from the root of the input. */
-  fileName: string;
-  /** Where a field stands, as in `placeOf(['spec', 'limits'])`, for later checks to point at. */
-  placeOf(path: Path): Required<Place>;
-}
+import type { FileContent, Manifest } from './manifest-file.js';
+import { ownKinds } from './own-kinds.js';
+import { InputError, type Problem } from './problem.js';
+import { missingReferences, type References } from './references.js';
+import { scan } from './scan.js';
+import type { Skipped } from './skipped.js';
+import type { Fields } from './values.js';
 
 /** Each list is sorted by name. */
 export interface Manifests {
@@ -63,100 +39,28 @@ export interface ManifestOptions {
   parsed?: Map<string, FileContent>;
 }
 
-function duplicates(manifests: readonly Manifest[]): Problem[] {
-  const seen = new Map<string, Manifest>();
-  return manifests.flatMap((manifest) => {
-    const title = `${manifest.object.kind} ${quote(manifest.object.metadata.name)}`;
-    const first = seen.get(title);
-    if (!first) seen.set(title, manifest);
-    if (!first) return [];
-    const cause = `${title} is already defined at ${formatPlace(first)}`;
-    return [{ ...manifest.placeOf(['metadata', 'name']), cause, fix: 'rename or remove one of the two' }];
-  });
-}
+export const templateOf: References = (object) => {
+  const path = ['spec', 'templateRef', 'name'];
+  const name = valueAt(object, path);
+  return object.kind === NodePool.kind && typeof name === 'string'
+    ? [{ kind: NodeTemplate.kind, name, path }]
+    : [];
+};
 
 /** The pools that refer to a template which is neither among `manifests` nor known to `hasTemplate`. */
 export function missingTemplates(
   { templates, pools }: Manifests,
   { hasTemplate }: ManifestOptions,
 ): Problem[] {
-  const names = new Set(templates.map(({ object }) => object.metadata.name));
-  const path = ['spec', 'templateRef', 'name'];
-  return pools.flatMap((pool) => {
-    const name = valueAt(pool.object, path);
-    if (typeof name !== 'string' || names.has(name) || hasTemplate?.(name)) return [];
-    const meant = nearest(name, names);
-    return {
-      ...pool.placeOf(path),
-      cause: `NodePool ${quote(pool.object.metadata.name)} refers to NodeTemplate ${quote(name)}, which is missing`,
-      fix: meant ? `did you mean ${quote(meant)}?` : 'add the template or correct the reference',
-    };
-  });
+  return missingReferences([...templates, ...pools], templateOf, ({ name }) => hasTemplate?.(name) ?? false);
 }
 
-function load({ files, ...input }: Folder, options: ManifestOptions, folder: boolean): Loaded {
-  const problems: Problem[] = [];
-  const unappliable: Problem[] = [];
-  const manifests: Manifest[] = [];
-  const skipped = [...input.skipped];
-  const charts = files.map(({ path }) => path).filter(isChart);
-  const ourCharts = new Set<string>();
-  const kustomizations = new Map<string, unknown>();
-  const read = withFolders(files.map(({ path, name = path }) => name));
-  const otherKinds = new Set<string>();
-  let complete = true;
-
-  for (const { path, name = path, bytes } of files.toSorted((a, b) => (a.path < b.path ? -1 : 1))) {
-    const skip = (finding: Finding): number => skipped.push({ file: path, name, ...finding });
-    const placeholder = filtered(bytes);
-    if (placeholder) {
-      skip(placeholder);
-      continue;
-    }
-    let text: string | undefined;
-    try {
-      text = decode(path, bytes);
-      // What a failed `kustomize build |` leaves must not read as the removal of every pool.
-      if (!folder && text.trim() === '')
-        refuse({ file: path }, 'the input is empty', 'check the command that wrote it');
-      const chart = charts.find((it) => isWithin(dirname(it), path));
-      if (chart !== undefined) {
-        if (text.includes(NodePool.apiVersion)) ourCharts.add(chart);
-        if (chart === path)
-          skipped.push({ ...foreign('', ''), ...chartProblem(path), name: posix.dirname(name) });
-        continue;
-      }
-      const key = options.parsed ? `${objectId('blob', bytes)} ${name}` : '';
-      const content = options.parsed?.get(key) ?? parseFile({ path, name, bytes }, text, options.amend);
-      options.parsed?.set(key, content);
-      if (isKustomization(path)) {
-        kustomizations.set(path, content.first);
-        for (const resource of unreadResources(name, content.first, (it) => read.has(it)))
-          skipped.push({ file: path, ...resource });
-      }
-      for (const manifest of content.manifests) manifests.push(manifest);
-      for (const problem of content.problems) problems.push(problem);
-      for (const problem of content.unappliable) unappliable.push(problem);
-      for (const kind of content.otherKinds) otherKinds.add(kind);
-      for (const part of content.skipped) skipped.push(part);
-    } catch (error) {
-      if (!(error instanceof InputError)) throw error;
-      // A broken file may have held our objects, unless it is plainly another tool's dialect.
-      const dialect = extname(path).toLowerCase() === '.json' ? /^\s*\/[/*]|\s\/\/ /m : /\{[{%]/;
-      if (folder && text !== undefined && dialect.test(text) && !mentionsUs.test(text)) {
-        skip(foreign('this is not valid YAML or JSON', text));
-        continue;
-      }
-      problems.push(...error.problems);
-      complete = false;
-    }
-  }
-
-  const ours = [...new Set(manifests.map(({ file }) => file))];
-  const unrendered = [...[...ourCharts].map(chartProblem), ...kustomizationProblems(kustomizations, ours)];
-  // Other problems would be artefacts of reading patches and templates as whole objects.
-  if (unrendered.length > 0) throw new InputError(unrendered);
-
+function load(input: Folder, options: ManifestOptions, isFolder: boolean): Loaded {
+  const { manifests, problems, skipped, unappliable, otherKinds, isComplete } = scan(input, {
+    ...options,
+    kinds: ownKinds,
+    isFolder,
+  });
   const ofKind = <Spec>(kind: string): Manifest<Spec>[] =>
     manifests
       .filter(({ object }) => object.kind === kind)
@@ -167,11 +71,10 @@ function load({ files, ...input }: Folder, options: ManifestOptions, folder: boo
     sources: ofKind(GitSource.kind),
     skipped,
     ...(unappliable.length > 0 && { unappliable }),
-    ...(otherKinds.size > 0 && { otherKinds: [...otherKinds] }),
+    ...(otherKinds.length > 0 && { otherKinds }),
   };
-  const missing = complete ? missingTemplates(result, options) : [];
+  const missing = isComplete ? missingTemplates(result, options) : [];
   const all = problems.concat(
-    duplicates(manifests),
     missing,
     // The template is most likely in one of these.
     missing.length > 0 ? skipped.filter(({ category }) => category === 'unreadable') : [],

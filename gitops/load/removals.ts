@@ -1,11 +1,11 @@
 // Whether an object that an input lacks was removed by its author. The sync, `plan` and `validate` all ask here.
 import { posix } from 'node:path';
 import { digest } from '../../crds/index.js';
-import type { Manifests } from './manifests.js';
+import type { Manifest } from './manifest-file.js';
 import type { Problem } from './problem.js';
 import type { Skipped } from './skipped.js';
 
-/** A template or a pool, and the file that declares it, as a path from the root of the input. */
+/** An object, and the file that declares it, as a path from the root of the input. */
 export interface Declaration {
   kind: string;
   name: string;
@@ -14,13 +14,17 @@ export interface Declaration {
 
 export const titleOf = ({ kind, name }: Pick<Declaration, 'kind' | 'name'>): string => `${kind} ${name}`;
 
-export function declarationsOf({ templates, pools }: Manifests): Declaration[] {
-  return [...templates, ...pools].map(({ object, fileName }) => ({
-    kind: object.kind,
-    name: object.metadata.name,
-    file: fileName,
-  }));
-}
+/** The name of a namespaced object is `NAMESPACE/NAME`. */
+export const entryOf = ({
+  kind,
+  metadata: { name, namespace },
+}: {
+  readonly kind: string;
+  readonly metadata: { readonly name: string; readonly namespace?: string };
+}): Pick<Declaration, 'kind' | 'name'> => ({ kind, name: namespace ? `${namespace}/${name}` : name });
+
+export const declarationsOf = (manifests: readonly Manifest<unknown>[]): Declaration[] =>
+  manifests.map(({ object, fileName }) => ({ ...entryOf(object), file: fileName }));
 
 /** Each of these paths from the root of an input, and each folder above them. */
 export function withFolders(names: readonly string[]): Set<string> {

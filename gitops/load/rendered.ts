@@ -1,9 +1,10 @@
 // What kustomize printed, tied back to the files that it read. Pure.
 import { posix } from 'node:path';
-import { keepOne, parseFile, separate, type FileContent } from './manifest-file.js';
-import { parseRendered, type Loaded, type Manifest, type Manifests } from './manifests.js';
+import type { ManifestKinds } from './kinds.js';
+import { keepOne, parseFile, separate, type FileContent, type Manifest } from './manifest-file.js';
 import { InputError, type Problem } from './problem.js';
-import { titleOf } from './removals.js';
+import { entryOf, titleOf } from './removals.js';
+import { contentOf, noContent, scan, type Content } from './scan.js';
 import { decode } from './text.js';
 
 /** All of a commit that an overlay needs. Every path is from the repository's root, with no link in it. */
@@ -18,8 +19,7 @@ export interface Overlay {
   links: ReadonlyMap<string, string>;
 }
 
-const titled = ({ object }: Manifest<unknown>): string =>
-  titleOf({ kind: object.kind, name: object.metadata.name });
+const titled = ({ object }: Manifest<unknown>): string => titleOf(entryOf(object));
 
 /** An overlay can add a prefix and a suffix to a name. */
 function sourceOf({ object }: Manifest<unknown>, sources: readonly Manifest[]): Manifest | undefined {
@@ -29,16 +29,11 @@ function sourceOf({ object }: Manifest<unknown>, sources: readonly Manifest[]): 
 }
 
 /** A line of the output is in no file that the author has. */
-function placed(
-  problem: Problem,
-  rendered: Manifests | undefined,
-  contents: readonly FileContent[],
-): Problem {
+function placed(problem: Problem, rendered: readonly Manifest[], contents: readonly FileContent[]): Problem {
   const own = contents.flatMap(({ problems }) => problems).filter(({ cause }) => cause === problem.cause);
   if (own.length === 1 && own[0]) return own[0];
   const { file, line = 0, cause, fix } = problem;
-  const above = rendered ? [...rendered.templates, ...rendered.pools, ...rendered.sources] : [];
-  const [object] = above.filter((it) => it.line <= line).sort((a, b) => b.line - a.line);
+  const [object] = rendered.filter((it) => it.line <= line).sort((a, b) => b.line - a.line);
   return { file, cause: `${object ? `in ${titled(object)}, ` : ''}as rendered, ${cause}`, fix };
 }
 
@@ -46,11 +41,11 @@ const nameIn = ({ kustomization }: Overlay, path: string): string =>
   posix.relative(`/${posix.dirname(kustomization)}`, `/${path}`);
 
 /** A file whose syntax only kustomize accepts is left out: its objects are in the output. */
-const parseResources = (overlay: Overlay): FileContent[] =>
+const parseResources = (overlay: Overlay, kinds: ManifestKinds): FileContent[] =>
   [...overlay.files].flatMap(([path, bytes]) => {
     if (!overlay.resources.has(path)) return [];
     try {
-      return parseFile({ path, name: nameIn(overlay, path), bytes }, decode(path, bytes));
+      return parseFile({ path, name: nameIn(overlay, path), bytes }, decode(path, bytes), kinds);
     } catch (error) {
       if (error instanceof InputError && error.message.includes('Missing closing')) return [];
       throw error;
@@ -58,8 +53,8 @@ const parseResources = (overlay: Overlay): FileContent[] =>
   });
 
 /** kustomize refuses these without naming the file. */
-export const repeatedFields = (overlay: Overlay): Problem[] =>
-  parseResources(overlay).flatMap(({ problems, unappliable }) =>
+export const repeatedFields = (overlay: Overlay, kinds: ManifestKinds): Problem[] =>
+  parseResources(overlay, kinds).flatMap(({ problems, unappliable }) =>
     [...problems, ...unappliable].filter(({ fix }) => fix === keepOne || fix === separate),
   );
 
@@ -67,26 +62,19 @@ export const repeatedFields = (overlay: Overlay): Problem[] =>
  * kustomize takes an empty or damaged resource for one with no objects. So the resources are judged as a plain
  * folder's files are, and what cannot be read in them stops a removal.
  */
-export function parseOverlay(overlay: Overlay, output: Buffer): Loaded {
+export function parseOverlay(overlay: Overlay, output: Buffer, kinds: ManifestKinds): Content {
   const { kustomization } = overlay;
-  const contents = parseResources(overlay);
+  const contents = parseResources(overlay, kinds);
   const skipped = contents.flatMap((it) => it.skipped);
-  if (output.length === 0) return { templates: [], pools: [], sources: [], skipped };
+  if (output.length === 0) return { ...noContent, skipped };
 
-  let seen: Manifests | undefined;
-  let loaded: Loaded;
-  try {
-    // Under its own name, it would be read as a kustomization.
-    const input = { path: '<rendered>', bytes: output };
-    // Whether a template exists depends on the cluster.
-    loaded = parseRendered(input, {
-      hasTemplate: () => true,
-      check: (manifests) => ((seen = manifests), []),
-    });
-  } catch (error) {
-    if (!(error instanceof InputError)) throw error;
-    throw new InputError(error.problems.map((it) => placed({ ...it, file: kustomization }, seen, contents)));
-  }
+  // Under its own name, it would be read as a kustomization.
+  const files = [{ path: '<rendered>', name: '.', bytes: output }];
+  const rendered = scan({ files, skipped: [] }, { kinds, isFolder: false });
+  const problems = rendered.problems.map((it) =>
+    placed({ ...it, file: kustomization }, rendered.manifests, contents),
+  );
+  const content = contentOf({ ...rendered, problems }, kinds);
 
   const sources = contents
     .flatMap((it) => it.manifests)
@@ -97,5 +85,5 @@ export function parseOverlay(overlay: Overlay, output: Buffer): Loaded {
     ...(sourceOf(manifest, sources) ?? unknown),
     object: manifest.object,
   });
-  return { ...loaded, templates: loaded.templates.map(tied), pools: loaded.pools.map(tied), skipped };
+  return { ...content, objects: content.objects.map(tied), skipped };
 }

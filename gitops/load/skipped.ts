@@ -1,12 +1,12 @@
 // What the loader passes over. None of it counts as empty: removals.ts asks whether a missing object may be in it.
 import { createHash } from 'node:crypto';
 import { posix } from 'node:path';
-import { apiVersion, digest, NodePool, NodeTemplate } from '../../crds/index.js';
-import { isOurs } from './check.js';
+import { apiVersion, digest } from '../../crds/index.js';
+import type { ManifestKinds } from './kinds.js';
 import type { Problem } from './problem.js';
 import { isFields, type Fields } from './values.js';
 
-/** A file, a document or a folder that gave no template or pool, and does not show that it holds none. */
+/** A file, a document or a folder that gave no object of ours, and does not show that it holds none. */
 export interface Skipped extends Problem {
   /** Its path from the root of the input, by way of any links. */
   name: string;
@@ -28,14 +28,14 @@ export function objectId(type: string, bytes: Uint8Array, algorithm = 'sha1'): s
 }
 
 const restore = 'restore its content, or delete the file if its objects are to go';
-const inPlainText = 'commit templates and pools as plain text';
+const inPlainText = 'commit manifests as plain text';
 
 /** What Git filters leave in a commit in place of a file, by the filter's name. */
 export const filters = {
   lfs: {
     start: /^version https:\/\/(git-lfs|hawser)\.github\.com\/spec\//,
     cause: 'this is a Git LFS pointer, which is not fetched',
-    fix: 'take templates and pools out of LFS',
+    fix: 'take manifests out of LFS',
   },
   'git-crypt': { start: /^\0GITCRYPT\0/, cause: 'this file is encrypted with git-crypt', fix: inPlainText },
 } as const;
@@ -67,11 +67,15 @@ export function foreign(cause: string, content: unknown): Finding {
 const isEncrypted = (value: unknown): boolean => typeof value === 'string' && value.startsWith('ENC[');
 const hasOnly = (value: Fields, keys: readonly string[]): boolean =>
   Object.keys(value).every((key) => keys.includes(key));
-const specFields = Object.keys({ ...NodePool.spec.shape, ...NodeTemplate.spec.shape });
 
 /** SOPS hides values and leaves the names of fields, which tell a Secret or a chart's values from ours. */
-function mayBeOursEncrypted(value: Fields): boolean {
+function mayBeOursEncrypted(value: Fields, { all }: ManifestKinds): boolean {
   if (!isFields(value.sops)) return false;
+  // The fields of a kind with no schema are not known.
+  if (all.some(({ spec }) => !spec)) return true;
+  const specFields = all.flatMap(({ kind, spec }) =>
+    kind === 'GitSource' ? [] : Object.keys(spec?.shape ?? {}),
+  );
   if (hasOnly(value, ['data', 'sops'])) return isEncrypted(value.data);
   return (
     isEncrypted(value.kind) &&
@@ -103,15 +107,17 @@ function isListWithoutKind(value: Fields): boolean {
 }
 
 /** Wrong indentation can make a pool a field of the object above it, or a part of its text. */
-function enclosesOurs(value: unknown): boolean {
+function enclosesOurs(value: unknown, kinds: ManifestKinds): boolean {
   if (typeof value === 'string')
-    return value.includes(`apiVersion: ${apiVersion}`) && value.includes('spec:');
-  if (isOurs(value) && 'metadata' in value) return true;
-  return typeof value === 'object' && value !== null && Object.values(value).some(enclosesOurs);
+    return kinds.hasApiVersionIn(value, 'apiVersion: ') && value.includes('spec:');
+  if (kinds.isOurs(value) && 'metadata' in value) return true;
+  return (
+    typeof value === 'object' && value !== null && Object.values(value).some((it) => enclosesOurs(it, kinds))
+  );
 }
 
 /** Judges a value that is not ours. Only a whole Kubernetes object of another kind shows that it hides nothing. */
-export function judgeValue(value: unknown, isDocument: boolean): Finding | undefined {
+export function judgeValue(value: unknown, isDocument: boolean, kinds: ManifestKinds): Finding | undefined {
   const unreadable = (cause: string, fix = restore): Finding => ({
     category: 'unreadable',
     cause,
@@ -123,12 +129,12 @@ export function judgeValue(value: unknown, isDocument: boolean): Finding | undef
       ? unreadable('this is plain or encrypted text, not an object')
       : foreign('this item is not an object', value);
   }
-  if (mayBeOursEncrypted(value)) return unreadable('this object is encrypted with SOPS', inPlainText);
+  if (mayBeOursEncrypted(value, kinds)) return unreadable('this object is encrypted with SOPS', inPlainText);
   if (isDocument && isErrorText(value)) return unreadable('this reads as an error message, not an object');
   if (isListWithoutKind(value))
     return unreadable('this list has no kind', 'add "kind: List", or export it again');
   if (value.apiVersion === apiVersion) return foreign('this is output of poolwright, not a manifest', value);
-  if (enclosesOurs(value))
+  if (enclosesOurs(value, kinds))
     return { ...foreign('a manifest stands inside this object', value), category: 'external' };
   const isObject =
     isFields(value.metadata) &&

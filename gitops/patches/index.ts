@@ -1,6 +1,5 @@
 // A GitSource's `patches`, for the sync and the offline commands alike. Pure, and it loads no Git.
 import type { SourceSpec } from '../../crds/git-source.js';
-import { checkObject } from '../load/check.js';
 import {
   InputError,
   nearest,
@@ -9,6 +8,8 @@ import {
   type Place,
   type Problem,
 } from '../load/index.js';
+import type { ManifestKinds } from '../load/kinds.js';
+import { ownKinds } from '../load/own-kinds.js';
 import { applyOperation, OperationError } from './operations.js';
 
 export type Patches = SourceSpec['patches'];
@@ -26,7 +27,7 @@ const matches = ({ kind, name }: Patches[number]['target'], { object }: Manifest
 function patched<Spec>(
   manifest: Manifest<Spec>,
   patches: Patches,
-  { placeOf }: PatchOptions,
+  { placeOf, kinds }: PatchOptions & { kinds: ManifestKinds },
   problems: Problem[],
 ): Manifest<Spec> {
   const own = [...patches.entries()].filter(([, { target }]) => matches(target, manifest));
@@ -52,21 +53,20 @@ function patched<Spec>(
       }
     }
   }
-  const { object, findings } = checkObject(draft, () => undefined);
+  const { object, findings } = kinds.check(draft, () => undefined);
   const names = own.map(([index]) => `spec.patches[${index}]`).join(', ');
   for (const { path, cause, fix } of findings)
     problems.push({ ...manifest.placeOf(path), cause: `after ${names}, in ${title}: ${cause}`, fix });
   return { ...manifest, object: object as unknown as Manifest<Spec>['object'] };
 }
 
-/** Leaves `manifests` as they are. Each result is checked as a file would be; an InputError has every problem. */
-export function applyPatches<T extends Manifests>(
-  manifests: T,
+/** Leaves `all` as they are. Each result is checked as a file would be; an InputError has every problem. */
+export function patchObjects(
+  all: readonly Manifest<unknown>[],
   patches: Patches,
-  options: PatchOptions = {},
-): T {
+  options: PatchOptions & { kinds: ManifestKinds },
+): Manifest<unknown>[] {
   const problems: Problem[] = [];
-  const all = [...manifests.templates, ...manifests.pools];
   for (const [index, { target }] of patches.entries()) {
     if (options.allowUnmatched || target.name === undefined || all.some((it) => matches(target, it)))
       continue;
@@ -79,8 +79,22 @@ export function applyPatches<T extends Manifests>(
       fix: meant ? `did you mean "${meant}"?` : 'correct or remove the patch',
     });
   }
-  const templates = manifests.templates.map((manifest) => patched(manifest, patches, options, problems));
-  const pools = manifests.pools.map((manifest) => patched(manifest, patches, options, problems));
+  const objects = all.map((manifest) => patched(manifest, patches, options, problems));
   if (problems.length > 0) throw new InputError(problems);
-  return { ...manifests, templates, pools };
+  return objects;
+}
+
+/** As `patchObjects`, for templates and pools. */
+export function applyPatches<T extends Manifests>(
+  manifests: T,
+  patches: Patches,
+  options: PatchOptions = {},
+): T {
+  const { templates, pools } = manifests;
+  const objects = patchObjects([...templates, ...pools], patches, { ...options, kinds: ownKinds });
+  return {
+    ...manifests,
+    templates: objects.slice(0, templates.length),
+    pools: objects.slice(templates.length),
+  };
 }

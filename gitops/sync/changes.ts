@@ -1,30 +1,20 @@
 // Decides what one commit means for the cluster. Pure.
-import { isDeepStrictEqual } from 'node:util';
-import {
-  annotations as ours,
-  byKey,
-  digest,
-  isPruneDisabled,
-  NodePool,
-  NodeTemplate,
-} from '../../crds/index.js';
+import { isPruneDisabled } from '../../crds/index.js';
 import {
   declarationsOf,
+  entryOf,
   formatProblem,
   InputError,
-  missingTemplates,
   printable,
-  syncAnnotations,
   titleOf,
   unprovedRemovals,
   type Authored,
-  type Loaded,
+  type Content,
   type Manifest,
   type Place,
   type Problem,
 } from '../load/index.js';
-import { isFields } from '../load/values.js';
-import { obstacleTo } from '../restore/record.js';
+import { missingReferences } from '../load/references.js';
 import {
   declarationAt,
   handedOver,
@@ -34,9 +24,12 @@ import {
   type Entry,
   type OtherSource,
 } from './inventory.js';
-import { entryOf, otherOwner, withoutMarks, type Live } from './ownership.js';
+import { otherOwner, type Live } from './ownership.js';
+import { kindOf, type Rules } from './rules.js';
+import { matches, stamped } from './wanted.js';
 
 export interface Observed {
+  rules: Rules;
   source: string;
   /** Of every GitSource, this one included. */
   inventories: ReadonlyMap<string, readonly Entry[]>;
@@ -45,7 +38,7 @@ export interface Observed {
 
 export interface Commit extends Observed {
   commit: string;
-  manifests: Loaded;
+  manifests: Content;
 }
 
 export interface Situation extends Commit {
@@ -68,7 +61,7 @@ export interface Write {
 }
 
 export interface Changes {
-  /** Templates come before pools. Restores and new pools come last, as they stay if a later write is refused. */
+  /** In the order of their kinds. Restores, and new objects of the last kind, come last, as they stay if a later write is refused. */
   writes: Write[];
   deletions: Entry[];
   /** What must be in the inventory before the first write. */
@@ -84,53 +77,11 @@ export interface Changes {
 }
 
 export interface Refusal {
-  reason:
-    | 'Unverified'
-    | 'PatchFailed'
-    | 'InvalidManifests'
-    | 'PathNotFound'
-    | 'NoManifests'
-    | 'OwnedByAnother'
-    | 'TemplateMissing'
-    | 'Terminating'
-    | 'Rejected';
+  /** One of those in docs/gitops.md. */
+  reason: string;
   message: string;
   /** Objects that have moved to another source. They are let go all the same, or two sources could wait for each other. */
   handedOver?: Entry[];
-}
-
-export function digestOf(value: unknown): string {
-  const sorted = (_key: string, child: unknown): unknown =>
-    isFields(child) ? Object.fromEntries(Object.entries(child).sort(byKey)) : child;
-  return digest(JSON.stringify(value, sorted), 32);
-}
-
-/** The object to apply. It keeps the commit that last changed it, so a commit touches only what it edits. */
-function stamped(
-  { object }: Manifest<unknown>,
-  live: Live | undefined,
-  { source, commit }: Commit,
-): Authored<unknown> {
-  const labels = withoutMarks(object.metadata.labels);
-  const annotations = withoutMarks(object.metadata.annotations);
-  const content = digestOf({ labels, annotations, spec: object.spec });
-  const before = live?.metadata.annotations ?? {};
-  annotations[syncAnnotations.source] = source;
-  annotations[syncAnnotations.digest] = content;
-  annotations[syncAnnotations.commit] =
-    before[syncAnnotations.digest] === content ? (before[syncAnnotations.commit] ?? commit) : commit;
-  const { name } = object.metadata;
-  return { ...object, metadata: { name, annotations, ...(Object.keys(labels).length > 0 && { labels }) } };
-}
-
-/** The spec is Git's alone. Labels and annotations are shared, so only Git's own are compared. */
-function matches(live: Live, { metadata, spec }: Authored<unknown>): boolean {
-  return (
-    isDeepStrictEqual(live.spec, spec) &&
-    (['labels', 'annotations'] as const).every((map) =>
-      Object.entries(metadata[map] ?? {}).every(([key, value]) => live.metadata[map]?.[key] === value),
-    )
-  );
 }
 
 export const isTerminating = (live: Live | undefined): boolean =>
@@ -139,45 +90,46 @@ export const isTerminating = (live: Live | undefined): boolean =>
 const byTitle = (live: readonly Live[]): Map<string, Live> =>
   new Map(live.map((object) => [titleOf(entryOf(object)), object]));
 
-/** The writes that bring the cluster to `manifests`. `isLeaving` tells the templates that its pools cannot count on. */
+const stillGoing = { cause: 'is being deleted', fix: 'the commit is applied once it has gone' };
+
+/** The writes that bring the cluster to `manifests`. `isLeaving` tells the objects that others cannot count on. */
 function decideWrites(
   commit: Commit,
   isLeaving: (title: string) => boolean,
 ): { writes: Write[]; unrestorable: Problem[] } | Refusal {
-  const { source, manifests, inventories } = commit;
+  const { rules, source, manifests, inventories } = commit;
   const live = byTitle(commit.live);
-  const wanted = [...manifests.templates, ...manifests.pools].map((manifest: Manifest<unknown>) => {
+  const wanted = manifests.objects.map((manifest) => {
     const title = titleOf(entryOf(manifest.object));
     const { file, line, column } = manifest;
     return { manifest, title, current: live.get(title), place: { file, line, column } };
   });
 
   const taken = wanted.flatMap(({ title, current, place }) => {
-    const owner = current && otherOwner(current, source, inventories);
+    const owner = current && otherOwner(current, { source, keys: rules.manifests.keys }, inventories);
     const fix = 'remove it here, or have that owner let it go';
     return owner ? { ...place, cause: `${title} belongs to ${owner}`, fix } : [];
   });
   if (taken.length > 0) return { reason: 'OwnedByAnother', message: new InputError(taken).message };
 
-  const missing = missingTemplates(manifests, {
-    hasTemplate(name) {
-      const title = titleOf({ kind: NodeTemplate.kind, name });
-      return live.has(title) && !live.get(title)?.metadata.deletionTimestamp && !isLeaving(title);
-    },
+  const missing = missingReferences(manifests.objects, rules.references, (reference) => {
+    const title = titleOf(reference);
+    return live.has(title) && !isTerminating(live.get(title)) && !isLeaving(title);
   });
-  if (missing.length > 0) return { reason: 'TemplateMissing', message: new InputError(missing).message };
+  if (missing.length > 0) return { reason: rules.missingReason, message: new InputError(missing).message };
 
   const writes: Write[] = [];
   const unrestorable: Problem[] = [];
   for (const { manifest, title, current, place } of wanted) {
     const object = stamped(manifest, current, commit);
-    const obstacle = current && isTerminating(current) && obstacleTo(current);
+    const obstacle =
+      current && isTerminating(current) && (rules.restorer ? rules.restorer.obstacleTo(current) : stillGoing);
     if (obstacle) unrestorable.push({ ...place, ...obstacle, cause: `${title} ${obstacle.cause}` });
-    else if (!current || isTerminating(current) || !matches(current, object))
+    else if (!current || isTerminating(current) || !matches(current, object, rules))
       writes.push({ object, live: current, place });
   }
   const stays = ({ object, live }: Write): number =>
-    Number(live ? isTerminating(live) : object.kind === NodePool.kind);
+    Number(live ? isTerminating(live) : object.kind === rules.source.kinds.at(-1)?.kind);
   return { writes: writes.sort((a, b) => stays(a) - stays(b)), unrestorable };
 }
 
@@ -186,16 +138,27 @@ export function decideRepairs(commit: Commit): Changes | Refusal {
   const inventory = [...(commit.inventories.get(commit.source) ?? [])];
   const held = new Set(inventory.filter(({ state }) => !state).map(titleOf));
   const isHeld = ({ object }: Manifest<unknown>): boolean => held.has(titleOf(entryOf(object)));
-  const { templates, pools } = commit.manifests;
-  const manifests = { ...commit.manifests, templates: templates.filter(isHeld), pools: pools.filter(isHeld) };
+  const manifests = { ...commit.manifests, objects: commit.manifests.objects.filter(isHeld) };
   const result = decideWrites({ ...commit, manifests }, () => false);
   return 'reason' in result
     ? result
     : { writes: result.writes, deletions: [], entering: [], inventory, waits: [], notes: [], isRepair: true };
 }
 
+const kindNames = ({ source }: Rules): string => source.kinds.map(({ kind }) => kind).join(' or ');
+
+/** Objects of other kinds alone suggest that the path, or the operator, is the wrong one. */
+function describeEmpty({ rules, manifests: { otherKinds } }: Situation): string {
+  const others =
+    otherKinds.length > 0
+      ? `, only ${otherKinds.slice(0, 5).join(', ')}, which this sync does not apply`
+      : '';
+  return printable(`no ${kindNames(rules)} is under spec.path${others}`);
+}
+
 /** Git drops a folder with its last file. A path that never held the manifests is a slip, though. */
-function refuseEmpty({ missingPath, allowEmpty }: Situation): Refusal | undefined {
+function refuseEmpty(situation: Situation): Refusal | undefined {
+  const { missingPath, allowEmpty } = situation;
   if (missingPath && !(missingPath.wasHere && allowEmpty)) {
     const fix = missingPath.wasHere
       ? 'correct spec.path, or set spec.allowEmpty to prune everything'
@@ -205,7 +168,7 @@ function refuseEmpty({ missingPath, allowEmpty }: Situation): Refusal | undefine
       message: printable(`${missingPath.path}: no such file or folder; ${fix}`),
     };
   }
-  const message = 'no NodeTemplate or NodePool is under spec.path; correct it, or set spec.allowEmpty';
+  const message = `${describeEmpty(situation)}; correct it, or set spec.allowEmpty`;
   return allowEmpty ? undefined : { reason: 'NoManifests', message };
 }
 
@@ -214,17 +177,19 @@ function refuseEmpty({ missingPath, allowEmpty }: Situation): Refusal | undefine
  * it; nothing that the commit skips may hold it; no other source declares it, or may; and it has no prune guard.
  */
 export function decideChanges(situation: Situation): Changes | Refusal {
-  const { source, manifests, location, others, prune } = situation;
+  const { rules, source, manifests, location, others, prune } = situation;
+  const { keys } = rules.manifests;
   const live = byTitle(situation.live);
+  // An earlier release of the operator may have synced other kinds. Their objects are let go.
   const known = situation.inventories.get(source) ?? [];
-  const declared = declarationsOf(manifests).map((it) => ({ ...it, location }));
+  const declared = declarationsOf(manifests.objects).map((it) => ({ ...it, location }));
   const wanted = new Set(declared.map(titleOf));
 
   const absent = known.flatMap((entry) => {
     const object = live.get(titleOf(entry));
-    if (!object || wanted.has(titleOf(entry)) || !isOwn(object, source)) return [];
+    if (!object || wanted.has(titleOf(entry)) || !isOwn(object, source, rules)) return [];
     const isGoing = object.metadata.deletionTimestamp !== undefined;
-    const isGuarded = isPruneDisabled(object.metadata.annotations);
+    const isGuarded = isPruneDisabled(object.metadata.annotations, keys.prune);
     return {
       entry,
       isGoing,
@@ -274,9 +239,9 @@ export function decideChanges(situation: Situation): Changes | Refusal {
     }
     if ((!declaration || guarded.has(title)) && !isGoing) {
       remaining.push({ kind, name, state: 'Kept' });
-      const fix = `if it is to go, run: kubectl delete ${kind.toLowerCase()}s.${NodePool.group} ${name}`;
+      const fix = `if it is to go, run: ${deleteCommand(rules, entry)}`;
       const why = guarded.has(title)
-        ? `it has ${ours.prune}: disabled`
+        ? `it has ${keys.prune}: disabled`
         : 'no commit shows that it was removed from this URL and path';
       changes.notes.push(`${title} is kept, as ${why}; ${fix}`);
       continue;
@@ -284,11 +249,11 @@ export function decideChanges(situation: Situation): Changes | Refusal {
     const doubt = isGoing ? undefined : waitForOthers(entry, others);
     remaining.push({ ...entry, state: doubt ? 'Moving' : 'Removed' });
     const users = situation.live
-      .filter((pool) => usesTemplate(pool, entry))
-      .map((pool) => titleOf(entryOf(pool)));
+      .filter((user) => rules.references(user).some((it) => titleOf(it) === title))
+      .map((user) => titleOf(entryOf(user)));
     const keeper = users.find((user) => guarded.has(user));
     if (keeper && !isGoing) {
-      changes.notes.push(`${title} is kept, as ${keeper} uses it; it is deleted once that pool has gone`);
+      changes.notes.push(`${title} is kept, as ${keeper} uses it; it is deleted once that has gone`);
       continue;
     }
     const wait = doubt ?? (users[0] && `is still used by ${users[0]}`);
@@ -297,19 +262,21 @@ export function decideChanges(situation: Situation): Changes | Refusal {
   }
   for (const it of manifests.skipped.filter(({ category }) => category === 'unreadable'))
     changes.notes.push(
-      `Passed over ${formatProblem({ ...it, fix: `if it holds a template or a pool, ${it.fix}` })}`,
+      `Passed over ${formatProblem({ ...it, fix: `if it holds a ${kindNames(rules)}, ${it.fix}` })}`,
     );
+  if (wanted.size === 0 && manifests.otherKinds.length > 0)
+    changes.notes.push(`There is ${describeEmpty(situation).replace(' is under', ' under')}`);
   return { ...changes, inventory: withEntries(declared, remaining) };
 }
 
 /** Whether `source` applied this very object and nobody has claimed it since. Only then may it prune it. */
-export function isOwn(object: Live, source: string): boolean {
+export function isOwn(object: Live, source: string, { manifests: { keys } }: Rules): boolean {
   return (
-    object.metadata.annotations?.[syncAnnotations.source] === source && !otherOwner(object, source, new Map())
+    object.metadata.annotations?.[keys.source] === source && !otherOwner(object, { source, keys }, new Map())
   );
 }
 
-function usesTemplate({ kind, spec }: Live, template: Entry): boolean {
-  if (kind !== NodePool.kind || template.kind !== NodeTemplate.kind) return false;
-  return (spec as { templateRef?: { name?: string } }).templateRef?.name === template.name;
+function deleteCommand(rules: Rules, entry: Entry): string {
+  const { plural, group } = kindOf(rules, entry);
+  return `kubectl delete ${group ? `${plural}.${group}` : plural} ${entry.name.replace(/^(.*)\/(.*)/, '$2 --namespace $1')}`;
 }

@@ -1,43 +1,38 @@
 import { Gauge } from 'prom-client';
-import { defaultNamespace, GitSource, NodePool, NodeTemplate } from '../../crds/index.js';
 import { again, messageOf, Secret, type Operator } from '../../operator/sdk/index.js';
 import { createGitCache, type GitCacheOptions } from '../git/cache.js';
 import type { Git } from '../git/git.js';
 import { Renderer } from '../kustomize/index.js';
-import { addRestoreController } from '../restore/controller.js';
 import { serveWebhook, type WebhookAddress } from '../webhook/server.js';
 import { longestTimeout } from './follower.js';
 import { Followers, keyOf, type Source } from './followers.js';
 import type { Live } from './ownership.js';
 import { SourceChanged, Sync, versionOf, type Cluster } from './reconcile.js';
+import { kindOf, prefixOf, type Rules } from './rules.js';
 
-export interface GitSyncOptions extends GitCacheOptions {
+export interface SyncSettings extends GitCacheOptions {
   /** Default: real git, with bare caches under `cacheDir`. */
   git?: Git;
-  /** The only namespace whose Secrets are read. Default: poolwright. */
-  namespace?: string;
+  /** The only namespace whose Secrets are read. */
+  namespace: string;
   /** Where to receive webhooks. Default: nowhere. */
   webhook?: WebhookAddress;
 }
 
-/** Keeps the cluster's templates and pools as each GitSource's repository has them. */
-export function addGitSync(operator: Operator, options: GitSyncOptions): void {
+/** Keeps the cluster's objects as each GitSource's repository has them. */
+export function addSync(operator: Operator, rules: Rules, options: SyncSettings): void {
   const { clock } = operator;
-  const {
-    git = createGitCache({ now: () => clock.now(), ...options }),
-    namespace = defaultNamespace,
-    webhook,
-  } = options;
+  const { git = createGitCache({ now: () => clock.now(), ...options }), namespace, webhook } = options;
+  const GitSource = rules.source;
   const sources = operator.cache(GitSource);
   // The default transform would drop the field managers, which tell of Argo CD.
   const whole = { transform: (object: unknown) => object as Live };
-  const templates = operator.cache(NodeTemplate, whole);
-  const pools = operator.cache(NodePool, whole);
+  const caches = GitSource.kinds.map((kind) => operator.cache(kindOf(rules, kind), whole));
 
-  addRestoreController(operator, namespace);
-
-  const renderer = new Renderer(options.cacheDir);
-  const followers = new Followers({ git, renderer, namespace, clock }, (name) => controller.trigger(name));
+  const renderer = new Renderer(options.cacheDir, rules.manifests);
+  const followers = new Followers({ git, renderer, rules, namespace, clock }, (name) =>
+    controller.trigger(name),
+  );
   // There is no finalizer: a deleted source leaves its objects, and its cache is all there is to clear.
   const release = (source: Pick<Source, 'metadata'>): void => {
     followers.forget(source);
@@ -66,7 +61,7 @@ export function addGitSync(operator: Operator, options: GitSyncOptions): void {
   );
 
   new Gauge({
-    name: 'poolwright_git_last_fetch_timestamp_seconds',
+    name: `${prefixOf(rules).replaceAll('-', '_').replace(/^\d/, '_$&')}_git_last_fetch_timestamp_seconds`,
     help: "When a GitSource's remote last answered, or 0 if it has not since the start. Absent while suspended, and on a standby.",
     labelNames: ['source'],
     registers: [operator.metrics],
@@ -82,10 +77,13 @@ export function addGitSync(operator: Operator, options: GitSyncOptions): void {
 
   if (webhook) {
     const { client, log } = operator;
-    operator.task((signal) => serveWebhook({ address: webhook, namespace, client, clock, log }, signal), {
-      everyReplica: true,
-      writes: [{ kind: GitSource, verbs: ['get', 'patch'] }],
-    });
+    operator.task(
+      (signal) => serveWebhook({ address: webhook, rules, namespace, client, clock, log }, signal),
+      {
+        everyReplica: true,
+        writes: [{ kind: GitSource, verbs: ['get', 'patch'] }],
+      },
+    );
   }
 
   const controller = operator.controller({
@@ -95,7 +93,7 @@ export function addGitSync(operator: Operator, options: GitSyncOptions): void {
     // Resolving, then verifying, reading and rendering the head and the last good commit, each have a deadline of their own.
     timeout: 8 * longestTimeout,
     writes: [
-      ...[NodeTemplate, NodePool].map((kind) => ({ kind, verbs: ['create', 'patch', 'delete'] as const })),
+      ...GitSource.kinds.map((kind) => ({ kind, verbs: ['create', 'patch', 'delete'] as const })),
       { kind: Secret, namespace, verbs: ['get'] },
     ],
     async reconcile(source, ctx) {
@@ -105,11 +103,11 @@ export function addGitSync(operator: Operator, options: GitSyncOptions): void {
       running.set(keyOf(source), edited);
       const signal = AbortSignal.any([ctx.signal, edited.signal]);
       const observe = (): Cluster => ({
-        live: [...ctx.list(templates), ...ctx.list(pools)],
+        live: caches.flatMap((cache) => ctx.list(cache)),
         sources: ctx.list(sources),
       });
       try {
-        return await new Sync({ source, ctx, followers, clock, namespace, signal, observe }).run();
+        return await new Sync({ source, ctx, followers, clock, rules, signal, observe }).run();
       } catch (error) {
         if (!(error instanceof SourceChanged)) throw error;
         // Sooner, once the cache shows the change.

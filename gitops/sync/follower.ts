@@ -6,10 +6,13 @@ import type { Clock, Context } from '../../operator/sdk/index.js';
 import { repositoryOf } from '../git/address.js';
 import { GitError, type Git, type Keys, type Ref, type Remote } from '../git/git.js';
 import type { Renderer } from '../kustomize/index.js';
-import { InputError, kubeletProblems, parseManifests, type Loaded } from '../load/index.js';
-import { applyPatches } from '../patches/index.js';
-import { digestOf, type Refusal } from './changes.js';
+import { InputError, type Content } from '../load/index.js';
+import { noContent, parseContent } from '../load/scan.js';
+import { patchObjects } from '../patches/index.js';
+import type { Refusal } from './changes.js';
+import type { Rules } from './rules.js';
 import { readSecret } from './secrets.js';
+import { digestOf } from './wanted.js';
 
 /** What a source reads of a commit. */
 export interface Target {
@@ -27,12 +30,13 @@ export interface Origin extends Target {
 export interface Revision extends Origin {
   /** A digest of the keys that its signature was found good against. */
   trust: string | undefined;
-  content: Loaded | Refusal | 'NoSuchPath';
+  content: Content | Refusal | 'NoSuchPath';
 }
 
 export interface FollowerOptions {
   git: Git;
   renderer: Renderer;
+  rules: Rules;
   /** Names the cache. */
   key: string;
   namespace: string;
@@ -72,8 +76,8 @@ export const locationOf = (url: string, { path, kustomize }: Target): string =>
   digest([repositoryOf(url), path, ...(kustomize ? ['kustomize'] : [])], 12);
 
 /** A commit that lacks the path declares nothing. */
-export const manifestsOf = ({ content }: Revision): Loaded | Refusal =>
-  content === 'NoSuchPath' ? { templates: [], pools: [], sources: [], skipped: [] } : content;
+export const manifestsOf = ({ content }: Revision): Content | Refusal =>
+  content === 'NoSuchPath' ? noContent : content;
 
 const patchesOf = ({ patches }: SourceSpec): string | undefined =>
   patches.length > 0 ? digestOf(patches) : undefined;
@@ -266,11 +270,12 @@ export class Follower {
       const manifests = await this.#load(origin, remote, signal);
       if (!manifests) return 'NoSuchPath';
       reason = 'PatchFailed';
-      const patched = applyPatches(manifests, patches);
+      const { rules } = this.#options;
+      const objects = patchObjects(manifests.objects, patches, { kinds: rules.manifests });
       reason = 'InvalidManifests';
-      const problems = kubeletProblems(patched);
+      const problems = rules.check(objects);
       if (problems.length > 0) throw new InputError(problems);
-      return patched;
+      return { ...manifests, objects };
     } catch (error) {
       if (!(error instanceof InputError)) throw error;
       return { reason, message: error.message };
@@ -281,14 +286,13 @@ export class Follower {
     { commit, path, kustomize }: Omit<Origin, 'patches'>,
     remote: Remote,
     signal: AbortSignal,
-  ): Promise<Loaded | undefined> {
-    const { git, renderer } = this.#options;
+  ): Promise<Content | undefined> {
+    const { git, renderer, rules } = this.#options;
     if (kustomize) {
       const overlay = await git.readOverlay(remote, commit, path, signal);
       return overlay && renderer.render(overlay, { timeout: remote.timeout ?? 60_000, signal });
     }
     const files = await git.read(remote, commit, path, signal);
-    // Whether a template exists depends on the cluster, so that is judged at each sync.
-    return files && parseManifests(files, { hasTemplate: () => true });
+    return files && parseContent(files, rules.manifests);
   }
 }

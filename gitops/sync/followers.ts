@@ -1,13 +1,14 @@
 // The followers of all GitSources, through which one source learns what the others declare before it prunes.
-import { GitSource } from '../../crds/index.js';
 import type { SourceSpec } from '../../crds/git-source.js';
-import type { DeepReadonly } from '../../operator/sdk/index.js';
+import type { DeepReadonly, ObjectOf } from '../../operator/sdk/index.js';
 import { repositoryOf } from '../git/address.js';
 import { GitError } from '../git/git.js';
 import { declarationsOf, digestOfSkipped, titleOf } from '../load/index.js';
 import { Follower, refText, targetOf, type Call, type FollowerOptions, type Revision } from './follower.js';
 import type { OtherSource } from './inventory.js';
+import type { GitSourceResource } from './source.js';
 
+export type GitSource = ObjectOf<GitSourceResource>;
 export type Source = DeepReadonly<GitSource>;
 export type CheckedSource = DeepReadonly<Omit<GitSource, 'spec'> & { spec: SourceSpec }>;
 
@@ -30,7 +31,7 @@ function answerFrom(
   });
   if (content === 'NoSuchPath') return mayBeMissing ? nothingFrom(name) : unreadable('PathNotFound');
   if ('reason' in content) return unreadable(content.reason);
-  return { name, declared: new Set(declarationsOf(content).map(titleOf)), skipped: content.skipped };
+  return { name, declared: new Set(declarationsOf(content.objects).map(titleOf)), skipped: content.skipped };
 }
 
 export class Followers {
@@ -80,7 +81,7 @@ export class Followers {
     const answers: Answer[] = [];
     for (const other of others) {
       const { name } = other.metadata;
-      const spec = GitSource.spec.safeParse(other.spec).data;
+      const spec = this.#options.rules.source.spec.safeParse(other.spec).data;
       if (spec && !spec.suspend && !polls.has(keyOf(other))) {
         polls.set(keyOf(other), this.of(other).pollSoon());
         this.#trigger(name);
@@ -99,7 +100,7 @@ export class Followers {
     for (const { object } of head.content !== 'NoSuchPath' && 'sources' in head.content
       ? head.content.sources
       : []) {
-      const [name, spec] = [object.metadata.name, GitSource.spec.parse(object.spec)];
+      const [name, spec] = [object.metadata.name, this.#options.rules.source.spec.parse(object.spec)];
       const here = await this.#answerInOwnCommit(source, head, { name, spec }, call);
       if (here) answers.push({ ...nothingFrom(name), declared: here.declared });
     }

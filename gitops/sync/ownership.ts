@@ -1,22 +1,22 @@
 // Who manages an object. Two managers would undo each other for ever, so the sync gives way.
-import { syncAnnotations } from '../load/index.js';
+import { entryOf } from '../load/index.js';
+import type { SyncKeys } from '../load/kinds.js';
 import type { Entry } from './inventory.js';
 
-/** A template or pool as the cluster holds it. */
+/** An object as the cluster holds it. */
 export interface Live {
   readonly kind: string;
   readonly metadata: {
     readonly name: string;
+    readonly namespace?: string;
     readonly deletionTimestamp?: string;
     readonly finalizers?: readonly string[];
     readonly managedFields?: readonly { readonly manager?: string; readonly fieldsV1?: unknown }[];
     readonly labels?: Readonly<Record<string, string>>;
     readonly annotations?: Readonly<Record<string, string>>;
   };
-  readonly spec: unknown;
+  readonly spec?: unknown;
 }
-
-export const entryOf = ({ kind, metadata }: Live): Entry => ({ kind, name: metadata.name });
 
 const flux = { Kustomization: 'kustomize.toolkit.fluxcd.io', HelmRelease: 'helm.toolkit.fluxcd.io' };
 const argoTracking = 'argocd.argoproj.io/tracking-id';
@@ -39,7 +39,7 @@ export function withoutMarks(map: Readonly<Record<string, string>> = {}): Record
  */
 export function otherOwner(
   live: Live,
-  source: string,
+  { source, keys }: { source: string; keys: SyncKeys },
   inventories: ReadonlyMap<string, readonly Entry[]>,
 ): string | undefined {
   const { name, labels = {}, annotations = {} } = live.metadata;
@@ -62,10 +62,18 @@ export function otherOwner(
   const release = annotations[helmRelease];
   if (release) return `the Helm release ${release}`;
 
-  const owner = annotations[syncAnnotations.source];
+  const [key, another] =
+    Object.entries(annotations).find(
+      ([it]) =>
+        it.endsWith('/git-source') &&
+        it !== keys.source &&
+        it.replace('git-source', 'content-digest') in annotations,
+    ) ?? [];
+  if (key) return `the GitSource ${another ?? ''} of ${key.replace('/git-source', '')}`;
+  const owner = annotations[keys.source];
   if (owner === undefined || owner === source) return undefined;
   const holds = inventories
     .get(owner)
-    ?.some((entry) => entry.kind === live.kind && entry.name === name && !entry.state);
+    ?.some((entry) => entry.kind === live.kind && entry.name === entryOf(live).name && !entry.state);
   return holds ? `the GitSource ${owner}` : undefined;
 }

@@ -1,6 +1,5 @@
 // One sync of one GitSource: apply the head if all of it is good, and otherwise hold the last good commit.
 import { isDeepStrictEqual } from 'node:util';
-import { GitSource, NodePool, NodeTemplate } from '../../crds/index.js';
 import {
   progressing,
   ready,
@@ -10,13 +9,21 @@ import {
   type ReconcileContext,
 } from '../../operator/sdk/index.js';
 import { GitError } from '../git/git.js';
-import { declarationsOf, printable, titleOf } from '../load/index.js';
+import { declarationsOf, entryOf, printable, titleOf } from '../load/index.js';
 import { dryRun, prune, putBack, write, type CheckedWrite } from './apply.js';
 import { decideChanges, decideRepairs, type Changes, type Observed, type Refusal } from './changes.js';
 import { locationOf, manifestsOf, refText, type Call, type Follower, type Revision } from './follower.js';
-import { keyOf, type Answer, type CheckedSource, type Followers, type Source } from './followers.js';
+import {
+  keyOf,
+  type Answer,
+  type CheckedSource,
+  type Followers,
+  type GitSource,
+  type Source,
+} from './followers.js';
 import { entriesOf, storedEntries, withEntries, type Entry } from './inventory.js';
-import { entryOf, type Live } from './ownership.js';
+import type { Live } from './ownership.js';
+import { kindOf, type Rules } from './rules.js';
 import { appliedStatus, lacksFiles, storedStatus, withFiles, type Status } from './status.js';
 
 export interface Cluster {
@@ -29,8 +36,7 @@ export interface SyncOptions {
   ctx: ReconcileContext<GitSource>;
   followers: Followers;
   clock: Clock;
-  /** Where a restore keeps its record. */
-  namespace: string;
+  rules: Rules;
   /** Fires when `ctx.signal` does, and when the source is edited or deleted. */
   signal: AbortSignal;
   /** The cluster, as the caches have it. */
@@ -67,7 +73,7 @@ export class Sync {
     this.#ctx = options.ctx;
     this.#follower = options.followers.of(options.source);
     this.#call = { client: options.ctx.client, signal: options.signal };
-    this.#status = storedStatus(options.source);
+    this.#status = storedStatus(options.source, options.rules.manifests.keys.request);
   }
 
   /** Gives no outcome while it waits for another source to be read, which then has it run again. */
@@ -93,7 +99,7 @@ export class Sync {
 
     const cluster = this.#options.observe();
     const others = await this.#whileRepairing(
-      this.#askOthers(head, new Set(declarationsOf(manifests).map(titleOf)), cluster),
+      this.#askOthers(head, new Set(declarationsOf(manifests.objects).map(titleOf)), cluster),
     );
     const location = locationOf(spec.url, head);
     const { lastAppliedLocation, lastAppliedRef, lastAppliedSkipped = [] } = this.#status;
@@ -114,8 +120,9 @@ export class Sync {
     );
     if ('reason' in changes) {
       if (changes.reason === 'Rejected') this.#follower.rejection = changes;
-      // The answer may be that the template has moved to another source.
-      if (changes.reason === 'TemplateMissing' && others.some(({ pending }) => pending)) return undefined;
+      // The answer may be that what is missing has moved to another source.
+      if (changes.reason === this.#options.rules.missingReason && others.some(({ pending }) => pending))
+        return undefined;
       if (changes.handedOver?.length) await this.#record(changes.handedOver);
       return refuse(changes);
     }
@@ -145,7 +152,12 @@ export class Sync {
     const inventories = new Map(
       sources.map(({ metadata, status }) => [metadata.name, status?.inventory ?? []]),
     );
-    return { source, live, inventories: inventories.set(source, entriesOf(this.#status)) };
+    return {
+      rules: this.#options.rules,
+      source,
+      live,
+      inventories: inventories.set(source, entriesOf(this.#status)),
+    };
   }
 
   /**
@@ -161,8 +173,11 @@ export class Sync {
     if ('reason' in first || first.writes.length + first.deletions.length === 0) return first;
     return this.#options.followers.inTurn(async () => {
       const { client } = this.#ctx;
-      const live = [...(await client.list(NodeTemplate)), ...(await client.list(NodePool))] as Live[];
-      const sources = await client.list(GitSource);
+      const { rules } = this.#options;
+      let live: Live[] = [];
+      for (const kind of rules.source.kinds)
+        live = live.concat(await client.list(kindOf(rules, kind), { namespace: rules.onlyNamespace }));
+      const sources = await client.list(rules.source);
       if (!isDeepStrictEqual(new Set(sources.map(versionOf)), new Set(cached.sources.map(versionOf))))
         throw new SourceChanged();
       const changes = decide(this.#observed({ live, sources }));
@@ -174,8 +189,8 @@ export class Sync {
   /** If the API server refuses a write, in the dry run or in earnest, the objects end as they were. */
   async #write(commit: string, changes: Changes): Promise<Refusal | undefined> {
     const { client } = this.#ctx;
-    const { namespace } = this.#options;
-    const checked = await dryRun(client, changes.writes);
+    const { rules } = this.#options;
+    const checked = await dryRun(client, rules, changes.writes);
     if ('reason' in checked) return checked;
     // An object enters the inventory before it exists, so that a crash cannot leave one unaccounted for.
     await this.#record(changes.entering);
@@ -187,11 +202,11 @@ export class Sync {
     for (const next of checked.toSorted((a, b) => isRefused(b) - isRefused(a))) {
       await this.#checkUnchanged();
       attempted.push(next);
-      const refusal = await write(client, next, namespace);
+      const refusal = await write(client, rules, next);
       if (refusal) {
         this.#follower.refused = title(next);
         // A repair has only a hand edit to go back to.
-        const left = changes.isRepair ? [] : await putBack(client, attempted, namespace);
+        const left = changes.isRepair ? [] : await putBack(client, rules, attempted);
         return { ...refusal, message: [refusal.message, ...left].join('\n') };
       }
       if (isRefused(next)) this.#follower.refused = undefined;
@@ -205,7 +220,7 @@ export class Sync {
     const waits = [...changes.waits];
     for (const entry of changes.deletions) {
       await this.#checkUnchanged();
-      const pruned = await prune(this.#ctx.client, entry, this.#source.metadata.name);
+      const pruned = await prune(this.#ctx.client, this.#options.rules, entry, this.#source.metadata.name);
       if (pruned === true) this.#note('Pruned', titleOf(entry), commit);
       else if (pruned) waits.push(printable(`The API server refuses that: ${pruned.refused}`));
     }
@@ -214,7 +229,7 @@ export class Sync {
 
   /** Asks the API server, as the cache may not show `suspend` yet. */
   async #checkUnchanged(): Promise<void> {
-    const current = await this.#ctx.client.get(GitSource, this.#source.metadata.name);
+    const current = await this.#ctx.client.get(this.#options.rules.source, this.#source.metadata.name);
     if (versionOf(current) !== versionOf(this.#source)) throw new SourceChanged();
   }
 

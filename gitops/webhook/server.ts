@@ -2,10 +2,9 @@
 import { once } from 'node:events';
 import { createServer, type IncomingMessage } from 'node:http';
 import type { AddressInfo } from 'node:net';
-import { GitSource } from '../../crds/index.js';
 import { messageOf, type Client, type Clock, type Logger } from '../../operator/sdk/index.js';
 import { GitError, invalidSecret } from '../git/git.js';
-import { syncRequestAnnotation } from '../sync/request.js';
+import type { Rules } from '../sync/rules.js';
 import { readSecret } from '../sync/secrets.js';
 import { deliveryOf } from './delivery.js';
 
@@ -18,6 +17,7 @@ export interface WebhookAddress {
 
 export interface WebhookOptions {
   address: WebhookAddress;
+  rules: Rules;
   namespace: string;
   client: Client;
   clock: Clock;
@@ -52,9 +52,9 @@ function bodyOf(request: IncomingMessage): Promise<Buffer | undefined> {
 
 async function tokenOf(
   name: string,
-  { client, namespace, log }: WebhookOptions,
+  { client, rules, namespace, log }: WebhookOptions,
 ): Promise<string | undefined> {
-  const ref = (await client.get(GitSource, name))?.spec.webhook?.secretRef;
+  const ref = (await client.get(rules.source, name))?.spec.webhook?.secretRef;
   if (!ref) return undefined;
   try {
     const token = (await readSecret(client, namespace, ref.name)).data.token?.trim();
@@ -69,7 +69,7 @@ async function tokenOf(
 
 /** Serves `POST /hook/NAME` until the signal fires. Rejects if it cannot listen. */
 export async function serveWebhook(options: WebhookOptions, signal: AbortSignal): Promise<void> {
-  const { address, clock, log } = options;
+  const { address, rules, clock, log } = options;
   const client = options.client.with({ signal });
   let underway = 0;
   let arriving = 0;
@@ -91,8 +91,8 @@ export async function serveWebhook(options: WebhookOptions, signal: AbortSignal)
       const token = await tokenOf(name, { ...options, client });
       if (token === undefined || !delivery.isFrom(token, body)) return refused;
       if (!delivery.isPush) return [200, 'Not a push, so there is nothing to sync.'];
-      const annotations = { [syncRequestAnnotation]: new Date(clock.now()).toISOString() };
-      await client.patch(GitSource, name, { metadata: { annotations } });
+      const annotations = { [rules.manifests.keys.request]: new Date(clock.now()).toISOString() };
+      await client.patch(rules.source, name, { metadata: { annotations } });
       log.info({ source: name }, 'A webhook asked for a sync');
       return [202, 'A sync is requested.'];
     } catch (error) {

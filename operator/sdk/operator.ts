@@ -24,6 +24,10 @@ import { rbacFor, type Permission, type Rbac } from './rbac.js';
 /** Declare caches, controllers, loops and tasks, then call `run` once. */
 export class Operator {
   readonly name: string;
+  /** The one namespace that it keeps to, if any. */
+  readonly namespace: string | undefined;
+  /** Where it keeps its own objects: the namespace of its Lease, or else `namespace`, or else `default`. */
+  readonly home: string;
   /** Its writes are in the caches, and have reached `onChange` handlers, before they resolve. A lost Lease ends it. */
   readonly client: Client;
   readonly clock: Clock;
@@ -42,6 +46,8 @@ export class Operator {
     this.#options = options;
     this.#lifecycle = lifecycle;
     this.name = options.name;
+    this.namespace = options.namespace;
+    this.home = options.leaderElection?.namespace ?? options.namespace ?? 'default';
     ({ client: this.client, clock: this.clock, log: this.log } = lifecycle.around);
     this.metrics = lifecycle.registry;
     this.ready = lifecycle.ready;

@@ -30,7 +30,7 @@ interface Contents {
 
 const nothing: Contents = { declared: [], skipped: [] };
 const contentsOf = (loaded: Loaded): Contents => ({
-  declared: declarationsOf(loaded),
+  declared: declarationsOf([...loaded.templates, ...loaded.pools]),
   skipped: loaded.skipped,
 });
 
@@ -135,7 +135,7 @@ export async function checkRemovals(
   if (proposal.skipped.length + hidden.length === 0) return;
   const isShown = (name: string): boolean => !hidden.some((it) => covers(it, name));
   const now = {
-    declared: declarationsOf(proposal).filter(({ file }) => isShown(file)),
+    declared: declarationsOf([...proposal.templates, ...proposal.pools]).filter(({ file }) => isShown(file)),
     skipped: [...proposal.skipped.filter(({ name }) => isShown(name)), ...hidden],
   };
 

@@ -4,6 +4,7 @@ import { readdirSync } from 'node:fs';
 import { createServer } from 'node:http';
 import { join } from 'node:path';
 import { Renderer } from '../../../gitops/kustomize/index.js';
+import { ownKinds } from '../../../gitops/load/own-kinds.js';
 import { readOverlay } from '../../../operator/cli/read/overlay.js';
 import { damages, poolYaml, templateYaml } from '../../support/damage.js';
 import { usePrograms } from '../../support/git-programs.js';
@@ -20,9 +21,10 @@ describe('an overlay in a commit', () => {
   let repo, cacheDir, git, remote, remove;
   const gather = (files) => git.readOverlay(remote, repo.commit(files), 'prod', signal);
   const render = async (files, timeout = 60_000) =>
-    new Renderer(cacheDir).render(await gather(files), { timeout, signal });
+    new Renderer(cacheDir, ownKinds).render(await gather(files), { timeout, signal });
   const overlay = (text) => ({ 'prod/kustomization.yaml': `resources: [../base]\n${text}` });
-  const objectsOf = ({ templates, pools }) => [...templates, ...pools].map(({ object }) => object);
+  const objectsOf = ({ templates, pools, objects = [...templates, ...pools] }) =>
+    objects.map(({ object }) => object);
 
   beforeEach(() => {
     ({ repo, cacheDir, git, remote, remove } = createCachedRepo());
@@ -97,7 +99,7 @@ patches:
       'prod/list.yaml': `{ apiVersion: v1, kind: List, items: [${builtIn('path: more.yaml')}] }`,
       'prod/more.yaml': '- { op: add, path: /spec/minNodes, value: 2 }',
     };
-    const { weight, minNodes } = (await render(files)).pools[0].object.spec;
+    const { weight, minNodes } = (await render(files)).objects[1].object.spec;
     assert.deepEqual([weight, minNodes], [3, 2]);
   });
 

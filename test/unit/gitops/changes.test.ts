@@ -1,13 +1,16 @@
 import assert from 'node:assert/strict';
-import { parseManifests } from '../../../gitops/load/index.js';
+import { parseContent } from '../../../gitops/load/scan.js';
+import { poolRules } from '../../../gitops/pools.js';
 import { decideChanges } from '../../../gitops/sync/changes.js';
 import { pool, template } from '../../support/objects/index.js';
 
 function decide(objects, { live = [], inventory = [], others = [], ...rest } = {}) {
   const files = [{ path: 'a.json', bytes: Buffer.from(JSON.stringify(objects)) }];
-  const manifests = parseManifests(files, { hasTemplate: () => true });
+  const rules = poolRules('poolwright');
+  const manifests = parseContent({ files, skipped: [] }, rules.manifests);
   const inventories = new Map([['pools', inventory], ...others]);
   return decideChanges({
+    rules,
     source: 'pools',
     prune: true,
     allowEmpty: false,
@@ -39,6 +42,15 @@ describe('the changes of a commit', () => {
       synced.live.map(({ kind }) => kind),
       ['NodeTemplate', 'NodePool'],
     );
+  });
+
+  it('names the other kinds of a commit that has none of ours', () => {
+    const others = [{ apiVersion: 'karpenter.sh/v1', kind: 'NodePool', metadata: { name: 'a' } }];
+    assert.match(
+      decide(others, { allowEmpty: true }).notes.join(),
+      /only karpenter\.sh\/v1 NodePool, which this sync does not apply/,
+    );
+    assert.match(decide(others).message, /only karpenter\.sh\/v1 NodePool/);
   });
 
   it('counts neither the order of fields nor a foreign annotation as a change', () => {

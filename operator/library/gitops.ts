@@ -1,0 +1,2 @@
+// The package's entry `poolwright/gitops`.
+export * from '../../gitops/library.js';
