@@ -1,9 +1,10 @@
-import { connect, CustomResourceDefinition, Operator } from 'poolwright/sdk';
-import { addSites, Site } from './site.js';
+import { defineOperator, type Operator } from 'poolwright/sdk';
+import { addSites } from './site.js';
+import { syncSites } from './sync.js';
 
-const client = await connect();
-await client.apply(CustomResourceDefinition, Site.crd());
+function declare(operator: Operator): void {
+  addSites(operator);
+  syncSites(operator);
+}
 
-const operator = new Operator({ name: 'sites', client });
-addSites(operator);
-await operator.run();
+await defineOperator({ name: 'sites', declare }).main();

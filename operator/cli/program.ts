@@ -10,6 +10,7 @@ import { declareDemo } from './commands/demo/flags.js';
 import { declareDoctor } from './commands/doctor/flags.js';
 import { declareExplain } from './commands/explain/flags.js';
 import { declareImport } from './commands/import/flags.js';
+import { declareInit } from './commands/init/flags.js';
 import { declareMergePlans } from './commands/merge-plans/flags.js';
 import { declareNode } from './commands/node/flags.js';
 import { declarePlan } from './commands/plan/flags.js';
@@ -24,6 +25,7 @@ import { declareSandbox } from './commands/sandbox/flags.js';
 import { declareSimulator } from './commands/simulator/flags.js';
 import { declareSnapshot } from './commands/snapshot/flags.js';
 import { declareStatus } from './commands/status/flags.js';
+import { declareTypes } from './commands/types/flags.js';
 import { declareValidate } from './commands/validate/flags.js';
 import { examples } from './flags/common.js';
 import { packagePath } from './package-path.js';
@@ -59,5 +61,7 @@ export function createProgram(providers: readonly Provider[] = builtIn): Command
   declareSimulator(program);
   declareSandbox(program);
   declareCrds(program);
+  declareInit(program);
+  declareTypes(program);
   return program;
 }

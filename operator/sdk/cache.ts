@@ -1,3 +1,4 @@
+import type { Selection } from './client.js';
 import { messageOf, type Logger } from './log.js';
 import type { DeepReadonly, Kind, KubeObject } from './object.js';
 import { freeze, shareParts } from './sharing.js';
@@ -8,6 +9,7 @@ import { freeze, shareParts } from './sharing.js';
  */
 export interface Cache<T, Index extends string = never> {
   readonly kind: Kind<unknown>;
+  /** Throws for a namespace that the cache does not hold. */
   get(name: string, namespace?: string): DeepReadonly<T> | undefined;
   list(): DeepReadonly<T>[];
   byIndex(index: Index, value: string): DeepReadonly<T>[];
@@ -61,6 +63,7 @@ export class View implements Cache<unknown, string> {
   readonly isTransformed: boolean;
   /** Whether a selector keeps some objects of its namespace out. */
   readonly isFiltered: boolean;
+  readonly selection: Selection;
   readonly #transform: (object: KubeObject) => unknown;
   readonly #log: Logger;
   readonly #objects = new Map<string, unknown>();
@@ -75,7 +78,7 @@ export class View implements Cache<unknown, string> {
       indexes?: Record<string, Indexer<unknown>>;
       namespace?: string;
       isWhole: boolean;
-      isFiltered: boolean;
+      selection: Selection;
     },
     log: Logger,
   ) {
@@ -83,7 +86,8 @@ export class View implements Cache<unknown, string> {
     this.namespace = shape.namespace;
     this.isWhole = shape.isWhole;
     this.isTransformed = shape.transform !== undefined;
-    this.isFiltered = shape.isFiltered;
+    this.selection = shape.selection;
+    this.isFiltered = Boolean(shape.selection.labelSelector) || Boolean(shape.selection.fieldSelector);
     this.#transform = shape.transform ?? withoutManagedFields;
     this.#log = log;
     for (const [name, indexer] of Object.entries(shape.indexes ?? {}))
@@ -104,7 +108,12 @@ export class View implements Cache<unknown, string> {
   }
 
   get(name: string, namespace?: string): unknown {
-    return this.#objects.get(this.keyOf(name, namespace));
+    const key = this.keyOf(name, namespace);
+    if (this.namespace && namespace !== this.namespace)
+      throw new Error(
+        `This cache of ${this.kind.plural} holds only the namespace ${this.namespace}. Declare one for ${namespace ?? ''}, or use the client.`,
+      );
+    return this.#objects.get(key);
   }
 
   list(): unknown[] {

@@ -79,6 +79,13 @@ export class Children {
     return keyOf(owner.name, namespaced ? metadata?.namespace : undefined);
   }
 
+  /** Whether a change to this child would reach one of the caches. */
+  isWatched(kind: Kind, { metadata: { name, namespace } }: KubeObject): boolean {
+    return this.views.some(
+      (view) => isSameKind(view.kind, kind) && view.at(view.keyOf(name, namespace)) !== undefined,
+    );
+  }
+
   /**
    * Every write is conditional on a version that was seen to belong to `owner`, or on there being no object. So the
    * cache can only save a read: if it is wrong or late, the server refuses the write.
@@ -86,8 +93,13 @@ export class Children {
   async apply(client: Client, owner: KubeObject, kind: Kind, draft: Draft): Promise<KubeObject> {
     const view = this.views.find((each) => isSameKind(each.kind, kind));
     if (!view) throw new Error(`Controller ${this.#controller} applies a ${kind.kind}. Add it to \`owns\`.`);
-    const { name = owner.metadata.name, namespace = owner.metadata.namespace } = draft.metadata ?? {};
     const { uid = '' } = owner.metadata;
+    const { generateName } = draft.metadata ?? {};
+    // A random name would make a new child at each run.
+    const fallback = generateName
+      ? generateName + createHash('sha1').update(uid).digest('hex').slice(0, 8)
+      : owner.metadata.name;
+    const { name = fallback, namespace = owner.metadata.namespace } = draft.metadata ?? {};
     if (this.#ownerKind.namespaced && namespace !== owner.metadata.namespace)
       throw new Error(`${kind.kind} ${name} must be in the namespace of its owner. Leave its namespace out.`);
 
@@ -96,7 +108,8 @@ export class Children {
     const ownerReferences = [...(draft.metadata?.ownerReferences ?? []), reference];
     const child = { ...draft, metadata: { ...draft.metadata, name, namespace, ownerReferences } };
     const digest = createHash('sha1').update(JSON.stringify(child)).digest('base64');
-    const cached = view.get(name, namespace) as KubeObject | undefined;
+    const key = view.keyOf(name, namespace);
+    const cached = view.at(key) as KubeObject | undefined;
     if (cached && this.#applied.get(cached) === digest) return cached;
 
     const isTelling =
@@ -105,7 +118,7 @@ export class Children {
       meetsPreconditions(child.metadata, cached);
     const seen = isTelling ? cached : await readLive(client, kind, child);
     const stored = await this.#write(client, kind, child, uid, seen);
-    const now = view.isWhole ? (view.get(name, namespace) as KubeObject | undefined) : undefined;
+    const now = view.isWhole ? (view.at(key) as KubeObject | undefined) : undefined;
     if (now && now.metadata.resourceVersion === stored.metadata.resourceVersion)
       this.#applied.set(now, digest);
     return stored;

@@ -37,7 +37,7 @@ export type Eviction =
   | { type: 'evicted' }
   /** The pod no longer exists, or its name now belongs to another. */
   | { type: 'gone' }
-  /** A PodDisruptionBudget forbids it for now, or the server is throttling. Try again later. */
+  /** A PodDisruptionBudget forbids it for now, the server is throttling, or its namespace is being deleted. Try again later. */
   | { type: 'blocked'; message: string };
 
 interface WriteOptions {
@@ -55,6 +55,41 @@ interface PatchOptions extends WriteOptions {
 export type Draft<T extends KubeObject> = DeepReadonly<
   Omit<T, keyof KubeObject> & Omit<KubeObject, 'metadata'> & { metadata: Partial<T['metadata']> }
 >;
+type Some<T> = T extends readonly (infer Item)[]
+  ? readonly Some<Item>[]
+  : T extends object
+    ? { readonly [K in keyof T]?: Some<T[K]> }
+    : T;
+
+/** What a server-side apply holds: the metadata, and any of the other fields. */
+export type Applied<T extends KubeObject> = Some<Omit<T, 'metadata'>> & {
+  readonly metadata: DeepReadonly<Partial<T['metadata']>>;
+};
+
+/** For `connect` and `new Client`. */
+export interface ClientOptions {
+  clock?: Clock;
+  /** Bounds each request. Default: 30 s. */
+  timeout?: number;
+  /** Also its User-Agent. Default: `operator`. */
+  fieldManager?: string;
+  /** Hears each of the server's warnings once. Default: a line on stderr. An Operator logs them. */
+  onWarning?: (message: string) => void;
+}
+
+function eachOnce(tell: (message: string) => void): (message: string) => void {
+  const told = new Set<string>();
+  return (message) => {
+    if (told.has(message)) return;
+    if (told.size >= 1000) told.clear();
+    told.add(message);
+    tell(message);
+  };
+}
+
+/** The server takes what precedes the slash as the field manager of a write that names none. */
+const userAgentOf = (fieldManager: string): string => `${encodeURIComponent(fieldManager)}/poolwright-sdk`;
+
 type StatusField<T> = T extends { status?: infer S } ? NonNullable<S> : never;
 
 /** What a write taught: the object as stored, and whether it has ceased to exist. */
@@ -95,18 +130,16 @@ export class Client {
   #fieldManager: string;
   #observers = new Set<WriteObserver>();
 
-  /** `timeout` bounds each request. Default: 30 s. */
-  constructor(
-    transport: Transport,
-    options: { clock?: Clock; timeout?: number; fieldManager?: string } = {},
-  ) {
+  constructor(transport: Transport, options: ClientOptions = {}) {
+    this.#fieldManager = options.fieldManager ?? 'operator';
     this.#line = {
       transport,
       clock: options.clock ?? systemClock,
       timeout: options.timeout ?? 30_000,
       signals: [],
+      userAgent: userAgentOf(this.#fieldManager),
+      onWarning: eachOnce(options.onWarning ?? ((message) => process.stderr.write(`Warning: ${message}\n`))),
     };
-    this.#fieldManager = options.fieldManager ?? 'operator';
   }
 
   get server(): string {
@@ -124,14 +157,15 @@ export class Client {
     const { signals } = this.#line;
     client.#line = { ...this.#line, signals: options.signal ? [...signals, options.signal] : signals };
     client.#fieldManager = options.fieldManager ?? this.#fieldManager;
+    if (options.fieldManager) client.#line.userAgent = userAgentOf(options.fieldManager);
     client.#observers = this.#observers;
     return client;
   }
 
-  /** @internal How an Operator counts its requests. */
-  counted(onAnswer: Line['onAnswer']): Client {
+  /** @internal How an Operator counts its requests, and logs warnings. */
+  observed(onAnswer: Line['onAnswer'], onWarning: Line['onWarning']): Client {
     const client = this.with({});
-    client.#line.onAnswer = onAnswer;
+    Object.assign(client.#line, { onAnswer, onWarning: eachOnce(onWarning) });
     return client;
   }
 
@@ -248,7 +282,7 @@ export class Client {
   /** Server-side apply. Without `force`, a field that another manager owns gives a 409 that names it in `causes`. */
   async apply<T extends KubeObject>(
     kind: Kind<T>,
-    object: NoInfer<DeepReadonly<T> | Draft<T>>,
+    object: NoInfer<DeepReadonly<T> | Draft<T> | Applied<T>>,
     options: WriteOptions & { force?: boolean } = {},
   ): Promise<T> {
     const request: Request = {
@@ -332,7 +366,9 @@ export class Client {
         this.#tellGone(Pod, pod, uid);
         return { type: 'gone' };
       }
-      if (error.code !== 429 && !/more than one PodDisruptionBudget/.test(error.message)) throw error;
+      const isEnding = error.causes.some(({ reason }) => reason === 'NamespaceTerminating');
+      if (error.code !== 429 && !isEnding && !/more than one PodDisruptionBudget/.test(error.message))
+        throw error;
       return { type: 'blocked', message: error.causes[0]?.message ?? error.message };
     }
     if (this.#observers.size === 0) return { type: 'evicted' };

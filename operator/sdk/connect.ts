@@ -1,16 +1,16 @@
 // The real Transport: keep-alive HTTPS, with the kubeconfig's credentials.
 import http from 'node:http';
 import https from 'node:https';
-import { Client } from './client.js';
+import { pipeline } from 'node:stream';
+import { createGunzip } from 'node:zlib';
+import { Client, type ClientOptions } from './client.js';
 import type { Credentials } from './credentials.js';
 import { findCluster, type Access, type ClusterChoice } from './kubeconfig.js';
 import { messageOf } from './log.js';
 import { ApiError, type Transport, type TransportRequest, type TransportResponse } from './transport.js';
 
 /** Finds the cluster as kubectl does, or from inside a pod. It sends no request. */
-export async function connect(
-  options: ClusterChoice & { fieldManager?: string; timeout?: number } = {},
-): Promise<Client> {
+export async function connect(options: ClusterChoice & Omit<ClientOptions, 'clock'> = {}): Promise<Client> {
   return new Client(new HttpTransport(await findCluster(options, process.env)), options);
 }
 
@@ -47,6 +47,9 @@ export class HttpTransport implements Transport {
     const headers = {
       ...credentials.headers,
       accept: request.accept ?? 'application/json, */*',
+      'user-agent': request.userAgent ?? 'poolwright-sdk',
+      // The server compresses only large answers. A watch's events must not wait in a buffer.
+      ...(method === 'GET' && !request.watch && { 'accept-encoding': 'gzip' }),
       ...(body !== undefined && { 'content-type': contentType, 'content-length': Buffer.byteLength(body) }),
     };
     const agent =
@@ -62,9 +65,20 @@ export class HttpTransport implements Transport {
       });
       outgoing.on('response', (response) => {
         answered = true;
-        if (response.statusCode === 401) this.#credentials = undefined;
+        if (response.statusCode === 401) {
+          this.#credentials = undefined;
+          credentials.onRefused?.();
+        }
         const retryAfter = Number(response.headers['retry-after']) || undefined;
-        resolve({ status: response.statusCode ?? 0, retryAfter, body: response.setEncoding('utf8') });
+        // An error of either stream reaches the reader of the last.
+        const plain =
+          response.headers['content-encoding'] === 'gzip'
+            ? pipeline(response, createGunzip({ chunkSize: 2 ** 16 }), () => undefined)
+            : response;
+        const warnings = response.headers.warning
+          ?.match(/(?<=299 \S+ ")(\\.|[^"\\])*/g)
+          ?.map((it) => it.replace(/\\(.)/g, '$1'));
+        resolve({ status: response.statusCode ?? 0, retryAfter, warnings, body: plain.setEncoding('utf8') });
       });
       outgoing.on('error', (error: NodeJS.ErrnoException) => {
         // The server closed an idle socket as it was reused. Only a read is sure to be safe to repeat.

@@ -4,13 +4,13 @@ import type { Client, Draft } from './client.js';
 import type { Clock } from './clock.js';
 import type { EventNote, EventSubject } from './events.js';
 import type { Logger } from './log.js';
-import type { DeepReadonly, Kind, KubeObject, ObjectMeta } from './object.js';
+import type { DeepReadonly, Kind, KubeObject, ObjectMeta, ReportedOf } from './object.js';
 import type { ConditionUpdate, Outcome } from './outcome.js';
 import type { Permission } from './rbac.js';
 
 /** The status fields of `T` that a reconcile reports. The SDK keeps the other two. */
 export type StatusOf<T> = T extends { status?: infer Status }
-  ? DeepReadonly<Omit<NonNullable<Status>, 'conditions' | 'observedGeneration'>>
+  ? DeepReadonly<Omit<ReportedOf<T, NonNullable<Status>>, 'conditions' | 'observedGeneration'>>
   : never;
 
 /** What a reconcile or a loop works with, for the length of one run. */
@@ -36,7 +36,7 @@ export interface ReconcileContext<T> extends Context {
   ) => DeepReadonly<V>[];
   /**
    * Applies a child server-side, with this object as its controlling owner, and returns it as stored. Its kind must
-   * be in `owns`. Its name and namespace default to the owner's. It is not sent again while nothing has changed, if
+   * be in `owns`. Its name and namespace default to the owner's, and `generateName` gives each owner one lasting name. It is not sent again while nothing has changed, if
    * the cache in `owns` holds it whole. It throws, and changes nothing, if an object of that name has another owner or
    * none. The API server enforces that, so it holds whatever the cache shows.
    */
@@ -89,6 +89,7 @@ export interface ControllerOptions<T, Checked = T> {
   status?: boolean;
   /**
    * Added before the first reconcile. Once the object is being deleted, `cleanup` runs in place of `reconcile`.
+   * It also runs for an object that leaves the selector of the cache in `for`.
    * Return nothing to let the object go. `progressing`, `stalled`, `again` or an error keeps the finalizer.
    */
   finalizer?: { name: string; cleanup: NoInfer<Step<T>> };

@@ -3,6 +3,7 @@ import { topics, viewOf, type Change, type View } from './cache.js';
 import { Children } from './children.js';
 import type { Client } from './client.js';
 import type { Context, ControllerOptions, Predicate, ReconcileContext } from './context.js';
+import { Departures } from './departures.js';
 import { messageOf } from './log.js';
 import { mergePatch } from './merge-patch.js';
 import type { Meter } from './metrics.js';
@@ -10,7 +11,9 @@ import type { Kind, KubeObject } from './object.js';
 import {
   stalled,
   statusAfter,
+  unservedFieldsIn,
   withConditions,
+  withoutFields,
   type Outcome,
   type StoredStatus,
   type Verdict,
@@ -27,6 +30,10 @@ interface Run {
   key: string;
   /** As it was handed to the reconcile. */
   object: Subject;
+  /** It has left the cache's selector, and only its cleanup is to run. */
+  hasLeft: boolean;
+  /** No watch tells of it or of one of its children, so it must be run again by the clock. */
+  isUnwatched: boolean;
   /** What `ctx.writeStatus` has stored so far. */
   written: object;
   /** `ctx.writeStatus` calls take turns. */
@@ -37,6 +44,9 @@ interface Run {
 class Vanished extends Error {}
 
 const attempts = 5;
+const unwatchedPeriod = 60_000;
+/** No object has this key. */
+const earlierDepartures = ' departures';
 
 type Settings = Omit<ControllerOptions<Subject>, 'owns'> & {
   status: boolean;
@@ -59,6 +69,9 @@ export class Controller {
   readonly #kind: Kind<Subject>;
   readonly #runtime: Runtime;
   readonly #children: Children;
+  readonly #departures: Departures | undefined;
+  /** Which of the SDK's own status fields the kind's CRD lacks. */
+  readonly #unserved = new Set<string>();
   readonly #watches: { view: View; listener: (change: Change) => void }[] = [];
   /** For each key, how to end the subscriptions of its last run. */
   readonly #subscriptions = new Map<string, (() => void)[]>();
@@ -78,6 +91,7 @@ export class Controller {
       concurrency,
       work: (key, failures) => this.#work(key, failures),
     });
+    if (options.finalizer && view.isFiltered) this.#departures = new Departures(options.finalizer.name, view);
     this.#children = new Children(name, view.kind, options.owns);
     for (const owned of options.owns) this.watch(owned, (child) => this.#children.ownerKeyOf(child) ?? []);
   }
@@ -98,7 +112,11 @@ export class Controller {
   /** Changes are followed only from now on, or a standby would gather the key of every object there ever was. */
   start(): void {
     const when = this.#options.when as Predicate<unknown> | undefined;
-    this.#view.follow(topics.all, (change) => isNews(change, when) && this.#wake(change.key, change));
+    this.#view.follow(topics.all, (change) => {
+      if (change.after === undefined) this.#departures?.left(change.key, change.before as Subject);
+      if (isNews(change, when)) this.#wake(change.key, change);
+    });
+    if (this.#departures) this.queue.add(earlierDepartures);
     for (const { view, listener } of this.#watches) view.follow(topics.all, listener);
     for (const key of this.#view.keys()) this.queue.addRoutine(key);
     this.queue.start();
@@ -122,18 +140,31 @@ export class Controller {
   async #work(key: string, failures: number): Promise<number | undefined> {
     for (const unsubscribe of this.#subscriptions.get(key) ?? []) unsubscribe();
     this.#subscriptions.delete(key);
-    const object = this.#view.at(key) as Subject | undefined;
+    if (key === earlierDepartures) {
+      for (const found of (await this.#departures?.findEarlier(this.#runtime.client)) ?? [])
+        this.queue.add(found);
+      return undefined;
+    }
+    const cached = this.#view.at(key) as Subject | undefined;
+    const object = cached ?? (this.#departures && (await this.#departures.read(this.#runtime.client, key)));
     if (!object) return undefined;
 
     const { name, status, meter } = this.#options;
     const { signal, client } = this.#runtime;
-    const run: Run = { key, object, written: {}, writing: Promise.resolve() };
+    const run: Run = {
+      key,
+      object,
+      hasLeft: !cached,
+      isUnwatched: !cached,
+      written: {},
+      writing: Promise.resolve(),
+    };
     const fields = { controller: name, object: key };
     try {
       const outcome = await this.#runtime.attempt(fields, this.#options, (ctx) => this.#step(run, ctx));
       if (outcome?.type === 'stalled') meter.stalled();
       if (outcome && outcome.type !== 'again') await this.#report(run, outcome, client);
-      return outcome?.after;
+      return run.isUnwatched ? Math.min(outcome?.after ?? Infinity, unwatchedPeriod) : outcome?.after;
     } catch (error) {
       if (error instanceof Vanished || signal.aborted) return undefined;
       // Losing a race for an object is routine, and worth reporting only if it keeps happening.
@@ -159,17 +190,25 @@ export class Controller {
 
     const { name } = finalizer;
     const holds = ({ metadata }: Subject): boolean => metadata.finalizers?.includes(name) ?? false;
+    const mark = this.#departures?.mark;
+    const isMarked = ({ metadata }: Subject): boolean =>
+      mark === undefined || metadata.annotations?.[name] === mark;
     const setFinalizer = (wanted: boolean): Promise<Subject> =>
       this.#update(run, base.client, (current, lock) => {
-        if (holds(current) === wanted || (wanted && current.metadata.deletionTimestamp)) return undefined;
+        const isNeedless = wanted
+          ? (holds(current) && isMarked(current)) || current.metadata.deletionTimestamp
+          : !holds(current) || (run.hasLeft && !isMarked(current) && current.metadata.annotations?.[name]);
+        if (isNeedless) return undefined;
         const others = (current.metadata.finalizers ?? []).filter((other) => other !== name);
         const finalizers = wanted ? [...others, name] : others;
-        return base.client.patch(this.#kind, current, { metadata: { finalizers } }, lock);
+        const marked = mark !== undefined && { annotations: { [name]: wanted ? mark : null } };
+        return base.client.patch(this.#kind, current, { metadata: { finalizers, ...marked } }, lock);
       });
 
-    if (!run.object.metadata.deletionTimestamp && !holds(run.object)) run.object = await setFinalizer(true);
+    const isEnding = (): boolean => run.hasLeft || run.object.metadata.deletionTimestamp !== undefined;
+    if (!isEnding() && !(holds(run.object) && isMarked(run.object))) run.object = await setFinalizer(true);
     if (!holds(run.object)) return undefined;
-    if (!run.object.metadata.deletionTimestamp) return this.#reconcile(run, ctx);
+    if (!isEnding()) return this.#reconcile(run, ctx);
     const outcome = await finalizer.cleanup(run.object, ctx);
     if (outcome && outcome.type !== 'ready') return outcome;
     await setFinalizer(false);
@@ -206,8 +245,11 @@ export class Controller {
         track(cache, topics.index(index, value));
         return cache.byIndex(index, value);
       },
-      apply: (kind, child) =>
-        this.#children.apply(base.client, run.object, kind, child as KubeObject) as Promise<never>,
+      apply: async (kind, child) => {
+        const stored = await this.#children.apply(base.client, run.object, kind, child as KubeObject);
+        run.isUnwatched ||= !this.#children.isWatched(kind, stored);
+        return stored as never;
+      },
       writeStatus: (fields, updates = []) => {
         const write = run.writing.then(async () => {
           const moment = { now: base.clock.now(), generation: run.object.metadata.generation };
@@ -235,15 +277,29 @@ export class Controller {
     await this.#writeStatus(run, client, (current) => statusAfter(current, { ...verdict, status }, moment));
   }
 
-  #writeStatus(run: Run, client: Client, next: (current: StoredStatus) => StoredStatus): Promise<Subject> {
+  async #writeStatus(
+    run: Run,
+    client: Client,
+    next: (current: StoredStatus) => StoredStatus,
+  ): Promise<Subject> {
     if (!this.#options.status)
       throw new Error(
         `Controller ${this.#options.name} writes no status. Return again(ms) or nothing, or set \`status\`.`,
       );
-    return this.#update(run, client, (current, lock) => {
-      const patch = mergePatch(current.status ?? {}, next(current.status ?? {}));
-      return patch && client.patchStatus(this.#kind, current, patch, lock);
-    });
+    const known = this.#unserved.size;
+    try {
+      return await this.#update(run, client, (current, lock) => {
+        const patch = mergePatch(
+          current.status ?? {},
+          withoutFields(next(current.status ?? {}), this.#unserved),
+        );
+        return patch && client.patchStatus(this.#kind, current, patch, lock);
+      });
+    } catch (error) {
+      for (const field of unservedFieldsIn(messageOf(error))) this.#unserved.add(field);
+      if (this.#unserved.size === known) throw error;
+      return this.#writeStatus(run, client, next);
+    }
   }
 
   /**
@@ -259,7 +315,7 @@ export class Controller {
     const { key } = run;
     const { name, namespace, uid } = run.object.metadata;
     const vanished = (): Error => new Vanished(`${this.#kind.kind} ${key} no longer exists.`);
-    let current = this.#view.at(key) as Subject | undefined;
+    let current = (this.#view.at(key) as Subject | undefined) ?? (run.hasLeft ? run.object : undefined);
     let overtaken = false;
     for (let attempt = 1; ; attempt++) {
       if (!current || current.metadata.uid !== uid) throw vanished();

@@ -15,6 +15,8 @@ export interface Line {
   timeout: number;
   /** Any of them ends a request, and refuses later ones. */
   signals: readonly AbortSignal[];
+  userAgent: string;
+  onWarning: (message: string) => void;
   /** Hears of each request. `code` is absent when no answer came. */
   onAnswer?: (method: string, code?: number) => void;
 }
@@ -28,7 +30,7 @@ export interface Request {
   contentType?: string;
   /** The Accept header. Default: JSON. */
   accept?: string;
-  /** Whether to wait and try again, up to five times, on a 429. Default: true. */
+  /** Whether to wait and try again, up to five times, on a 429, or on a 5xx with Retry-After. Default: true. */
   retry?: boolean;
   /** Whether it goes ahead of requests that wait for a connection. Default: false. */
   urgent?: boolean;
@@ -56,15 +58,26 @@ function parse(text: string): unknown {
   }
 }
 
-function refusal(transport: Transport, request: Request, code: number, text: string): ApiError {
+function refusal(
+  transport: Transport,
+  request: Request,
+  { status: code, retryAfter }: Omit<TransportResponse, 'body'>,
+  text: string,
+): ApiError {
   const status = parse(text) as (Status & { kind?: string }) | null;
-  if (status?.kind === 'Status' && code !== 401) return new ApiError({ ...status, code });
+  if (status?.kind === 'Status' && code !== 401)
+    return new ApiError({ ...status, code, details: { retryAfterSeconds: retryAfter, ...status.details } });
   if (code === 401) {
     const message = `The cluster at ${transport.server} refused the credentials. Log in again, or correct the kubeconfig.`;
     return new ApiError({ code, reason: 'Unauthorized', message });
   }
   const message = `${transport.server} answered ${code} to ${request.method ?? 'GET'} ${request.path}: ${text.trim().slice(0, 200)}`;
-  return new ApiError({ code, reason: code === 404 ? 'NotFound' : undefined, message });
+  return new ApiError({
+    code,
+    reason: code === 404 ? 'NotFound' : undefined,
+    message,
+    details: { retryAfterSeconds: retryAfter },
+  });
 }
 
 async function read(body: AsyncIterable<string>): Promise<string> {
@@ -73,10 +86,15 @@ async function read(body: AsyncIterable<string>): Promise<string> {
   return text;
 }
 
-async function send({ transport, onAnswer }: Line, request: TransportRequest): Promise<TransportResponse> {
+async function send(
+  { transport, userAgent, onWarning, onAnswer }: Line,
+  request: TransportRequest,
+): Promise<TransportResponse> {
   let response: TransportResponse | undefined;
   try {
-    return (response = await transport.send(request));
+    response = await transport.send({ ...request, userAgent });
+    response.warnings?.forEach((it) => onWarning(it));
+    return response;
   } finally {
     onAnswer?.(request.method, response?.status);
   }
@@ -109,7 +127,8 @@ export async function exchange(line: Line, request: Request): Promise<unknown> {
       }
     });
     if (status < 300) return parse(text);
-    if (status !== 429 || !retry || attempt === 5) throw refusal(transport, request, status, text);
+    const isBusy = status === 429 || (status >= 500 && retryAfter !== undefined);
+    if (!isBusy || !retry || attempt === 5) throw refusal(transport, request, { status, retryAfter }, text);
     await line.clock.sleep(Math.min(retryAfter ?? 1, 30) * 1000, line.signals.at(-1));
   }
 }
@@ -131,8 +150,7 @@ export function stream(
         watch: true,
         signal,
       });
-      if (response.status >= 300)
-        throw refusal(transport, request, response.status, await read(response.body));
+      if (response.status >= 300) throw refusal(transport, request, response, await read(response.body));
       let rest = '';
       for await (const chunk of response.body) {
         let start = 0;

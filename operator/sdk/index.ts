@@ -12,7 +12,16 @@ export * from './resource.js';
 // Talking to a cluster. `new Client(transport)` puts any Transport in the API server's place.
 export { connect } from './connect.js';
 export { NoClusterError } from './kubeconfig.js';
-export { Client, type Draft, type Eviction, type Patch, type Selection, type Target } from './client.js';
+export {
+  Client,
+  type Applied,
+  type ClientOptions,
+  type Draft,
+  type Eviction,
+  type Patch,
+  type Selection,
+  type Target,
+} from './client.js';
 export {
   ApiError,
   hasCode,
@@ -39,9 +48,25 @@ export type { EventNote } from './events.js';
 export type { LeaderElectionOptions } from './lease.js';
 export type { Permission, PolicyRule, Rbac } from './rbac.js';
 
+// Several versions of a resource.
+export {
+  defineVersion,
+  defineVersions,
+  type Conversion,
+  type ConversionContext,
+  type Version,
+  type VersionDefinition,
+  type Versions,
+} from './versions/define.js';
+
+// An operator as a program, and its manifests.
+export type { DeployOptions } from './deploy/manifests.js';
+export { defineOperator, type OperatorDefinition, type OperatorProgram } from './deploy/program.js';
+
 // Admission webhooks.
+export type { IssuingWebhookOptions } from './admission/certificates.js';
 export type { WebhookAddress, WebhookConfigurations } from './admission/configuration.js';
-export type { AdmissionContext, MutatorOptions, ValidatorOptions } from './admission/review.js';
+export type { AdmissionContext, MutatorOptions, Unnamed, ValidatorOptions } from './admission/review.js';
 export type { WebhookServerOptions } from './admission/server.js';
 
 // How a reconcile ends.

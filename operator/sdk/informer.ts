@@ -93,6 +93,7 @@ export class Informer {
     while (!stopped()) {
       const resuming = !stale;
       let opened: { at: number; resourceVersion: string } | undefined;
+      let asked = 0;
       try {
         if (stale) await this.store.replace(client.pages(this.kind, this.selection));
         stale = false;
@@ -109,6 +110,7 @@ export class Informer {
           await clock.sleep(refusedRetryMs, signal).catch(() => undefined);
           continue;
         }
+        if (error instanceof ApiError) asked = Math.min(error.retryAfter ?? 0, 30) * 1000;
         stale ||= needsListing(error);
         log[needsListing(error) ? 'debug' : 'warn']({ error: messageOf(error) }, 'Watch interrupted');
       }
@@ -118,7 +120,7 @@ export class Informer {
       failures = useful ? 0 : failures + 1;
       // A server that refuses to resume is back, and there is nothing to wait for.
       if (failures > 0 && !(resuming && stale))
-        await clock.sleep(retryDelay(failures), signal).catch(() => undefined);
+        await clock.sleep(Math.max(asked, retryDelay(failures)), signal).catch(() => undefined);
     }
   }
 

@@ -45,7 +45,7 @@ export class Informers {
         ...shape,
         namespace,
         isWhole: !shape.transform && !metadataOnly,
-        isFiltered: Boolean(labelSelector) || Boolean(fieldSelector),
+        selection: { namespace, labelSelector, fieldSelector },
       },
       this.#around.log,
     );

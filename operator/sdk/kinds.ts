@@ -1,30 +1,50 @@
 // Built-in kinds. Each name is both a value for the client and caches, and the type of its objects.
 import type {
   CoreV1Event,
+  V1APIService,
   V1CSIDriver,
   V1CSINode,
   V1CSIStorageCapacity,
+  V1CertificateSigningRequest,
+  V1ClusterRole,
+  V1ClusterRoleBinding,
   V1ConfigMap,
   V1ControllerRevision,
+  V1CronJob,
   V1CustomResourceDefinition,
   V1DaemonSet,
   V1Deployment,
+  V1EndpointSlice,
+  V1FlowSchema,
+  V1Ingress,
+  V1IngressClass,
   V1Job,
   V1Lease,
+  V1LimitRange,
   V1MutatingWebhookConfiguration,
   V1Namespace,
+  V1NetworkPolicy,
   V1Node,
   V1PersistentVolume,
   V1PersistentVolumeClaim,
   V1Pod,
   V1PodDisruptionBudget,
+  V1PriorityClass,
   V1ReplicaSet,
+  V1ResourceQuota,
+  V1Role,
+  V1RoleBinding,
+  V1RuntimeClass,
   V1Secret,
   V1Service,
+  V1ServiceAccount,
   V1StatefulSet,
   V1StorageClass,
+  V1ValidatingAdmissionPolicy,
+  V1ValidatingAdmissionPolicyBinding,
   V1ValidatingWebhookConfiguration,
   V1VolumeAttachment,
+  V2HorizontalPodAutoscaler,
 } from '@kubernetes/client-node';
 import { defineKind, type Kind, type KubeObject, type ObjectMeta, type Wire } from './object.js';
 
@@ -141,3 +161,105 @@ export const MutatingWebhookConfiguration = clusterWide<MutatingWebhookConfigura
   'MutatingWebhookConfiguration',
   'mutatingwebhookconfigurations',
 );
+
+export type ServiceAccount = BuiltIn<V1ServiceAccount>;
+export const ServiceAccount = namespaced<ServiceAccount>('', 'ServiceAccount', 'serviceaccounts');
+
+export type ResourceQuota = BuiltIn<V1ResourceQuota>;
+export const ResourceQuota = namespaced<ResourceQuota>('', 'ResourceQuota', 'resourcequotas');
+
+export type LimitRange = BuiltIn<V1LimitRange>;
+export const LimitRange = namespaced<LimitRange>('', 'LimitRange', 'limitranges');
+
+export type CronJob = BuiltIn<V1CronJob>;
+export const CronJob = namespaced<CronJob>('batch', 'CronJob', 'cronjobs');
+
+export type Role = BuiltIn<V1Role>;
+export const Role = namespaced<Role>('rbac.authorization.k8s.io', 'Role', 'roles');
+
+export type RoleBinding = BuiltIn<V1RoleBinding>;
+export const RoleBinding = namespaced<RoleBinding>(
+  'rbac.authorization.k8s.io',
+  'RoleBinding',
+  'rolebindings',
+);
+
+export type ClusterRole = BuiltIn<V1ClusterRole>;
+export const ClusterRole = clusterWide<ClusterRole>(
+  'rbac.authorization.k8s.io',
+  'ClusterRole',
+  'clusterroles',
+);
+
+export type ClusterRoleBinding = BuiltIn<V1ClusterRoleBinding>;
+export const ClusterRoleBinding = clusterWide<ClusterRoleBinding>(
+  'rbac.authorization.k8s.io',
+  'ClusterRoleBinding',
+  'clusterrolebindings',
+);
+
+export type Ingress = BuiltIn<V1Ingress>;
+export const Ingress = namespaced<Ingress>('networking.k8s.io', 'Ingress', 'ingresses');
+
+export type IngressClass = BuiltIn<V1IngressClass>;
+export const IngressClass = clusterWide<IngressClass>('networking.k8s.io', 'IngressClass', 'ingressclasses');
+
+export type NetworkPolicy = BuiltIn<V1NetworkPolicy>;
+export const NetworkPolicy = namespaced<NetworkPolicy>(
+  'networking.k8s.io',
+  'NetworkPolicy',
+  'networkpolicies',
+);
+
+export type EndpointSlice = BuiltIn<V1EndpointSlice>;
+export const EndpointSlice = namespaced<EndpointSlice>('discovery.k8s.io', 'EndpointSlice', 'endpointslices');
+
+export type PriorityClass = BuiltIn<V1PriorityClass>;
+export const PriorityClass = clusterWide<PriorityClass>(
+  'scheduling.k8s.io',
+  'PriorityClass',
+  'priorityclasses',
+);
+
+export type RuntimeClass = BuiltIn<V1RuntimeClass>;
+export const RuntimeClass = clusterWide<RuntimeClass>('node.k8s.io', 'RuntimeClass', 'runtimeclasses');
+
+export type ValidatingAdmissionPolicy = BuiltIn<V1ValidatingAdmissionPolicy>;
+export const ValidatingAdmissionPolicy = clusterWide<ValidatingAdmissionPolicy>(
+  'admissionregistration.k8s.io',
+  'ValidatingAdmissionPolicy',
+  'validatingadmissionpolicies',
+);
+
+export type ValidatingAdmissionPolicyBinding = BuiltIn<V1ValidatingAdmissionPolicyBinding>;
+export const ValidatingAdmissionPolicyBinding = clusterWide<ValidatingAdmissionPolicyBinding>(
+  'admissionregistration.k8s.io',
+  'ValidatingAdmissionPolicyBinding',
+  'validatingadmissionpolicybindings',
+);
+
+export type CertificateSigningRequest = BuiltIn<V1CertificateSigningRequest>;
+export const CertificateSigningRequest = clusterWide<CertificateSigningRequest>(
+  'certificates.k8s.io',
+  'CertificateSigningRequest',
+  'certificatesigningrequests',
+);
+
+export type FlowSchema = BuiltIn<V1FlowSchema>;
+export const FlowSchema = clusterWide<FlowSchema>(
+  'flowcontrol.apiserver.k8s.io',
+  'FlowSchema',
+  'flowschemas',
+);
+
+export type APIService = BuiltIn<V1APIService>;
+export const APIService = clusterWide<APIService>('apiregistration.k8s.io', 'APIService', 'apiservices');
+
+export type HorizontalPodAutoscaler = BuiltIn<V2HorizontalPodAutoscaler>;
+export const HorizontalPodAutoscaler = defineKind<HorizontalPodAutoscaler>({
+  group: 'autoscaling',
+  version: 'v2',
+  kind: 'HorizontalPodAutoscaler',
+  plural: 'horizontalpodautoscalers',
+  namespaced: true,
+});

@@ -7,6 +7,7 @@ import path from 'node:path';
 import type { Cluster, Context } from '@kubernetes/client-node';
 import { credentialsOf, type Credentials, type FullUser } from './credentials.js';
 import { messageOf } from './log.js';
+import { proxyFor } from './proxy.js';
 
 export interface ClusterChoice {
   /** A file. Default: the files in $KUBECONFIG, else ~/.kube/config, else the pod's service account. */
@@ -127,6 +128,11 @@ export async function findCluster(
     throw new Error(
       `${source} gives cluster "${cluster.name}" a server that is not an HTTP address. Correct it.`,
     );
-  const chosen = { ...cluster, server };
+  // In a pod, a proxy is there for the outside world, and cannot reach the cluster's own address.
+  const chosen = {
+    ...cluster,
+    server,
+    proxyUrl: cluster.proxyUrl || (inCluster ? undefined : proxyFor(server, env)),
+  };
   return { cluster: chosen, credentials: await credentialsOf(chosen, user) };
 }

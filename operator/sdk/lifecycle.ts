@@ -1,8 +1,9 @@
-// An operator's one run: ports, caches, webhooks, the Lease and then the work, and the same backwards.
+// An operator's one run: ports, webhooks, caches, the Lease and then the work, and the same backwards.
 import { once } from 'node:events';
 import { Registry } from 'prom-client';
+import { issuedCertificate } from './admission/certificates.js';
 import type { Webhook } from './admission/review.js';
-import { serveWebhooks } from './admission/server.js';
+import { certificateIn, serveWebhooks } from './admission/server.js';
 import type { Client } from './client.js';
 import { checkOnRead, sharedAbortController, systemClock } from './clock.js';
 import type { Context } from './context.js';
@@ -16,12 +17,15 @@ import { Metrics } from './metrics.js';
 import type { OperatorOptions } from './options.js';
 import type { Queue } from './queue.js';
 import { Runtime } from './runtime.js';
+import type { Versions } from './versions/define.js';
 
 export class Lifecycle {
-  /** These four are filled by the Operator's declarations, before `run`. */
+  /** These are filled by the Operator's declarations, before `run`. */
   readonly informers: Informers;
   readonly workers: Pick<Queue, 'start' | 'stop' | 'load'>[] = [];
   readonly webhooks: Webhook[] = [];
+  readonly conversions: Versions[] = [];
+  readonly finalizers: string[] = [];
   readonly tasks: { job: (signal: AbortSignal) => Promise<void>; everyReplica: boolean }[] = [];
 
   readonly registry = new Registry();
@@ -44,6 +48,7 @@ export class Lifecycle {
   readonly #entitled = sharedAbortController();
   readonly #recorder: Recorder;
   #settleReady: { resolve: () => void; reject: (error: unknown) => void } | undefined;
+  #isConverting = false;
   #phase: 'new' | 'starting' | 'standby' | 'leading' = 'new';
 
   constructor(options: OperatorOptions) {
@@ -51,7 +56,10 @@ export class Lifecycle {
     const host = options.client.server.replace(/^\w+:\/\/([^/]*).*/, '$1');
     const client = (options.readOnly ? options.client.readOnly() : options.client)
       .with({ fieldManager: name, signal: this.#entitled.signal })
-      .counted((method, code) => this.metrics.countRequest(host, method, code));
+      .observed(
+        (method, code) => this.metrics.countRequest(host, method, code),
+        (warning) => log.warn({ warning }, 'The API server warns'),
+      );
     this.#options = options;
     this.around = { client, clock, log };
     this.informers = new Informers({ client, clock: client.clock, log });
@@ -109,8 +117,9 @@ export class Lifecycle {
     );
 
     const closeEndpoints = await this.#serve().catch((error: unknown) => this.#fail(error));
-    await this.#fillCaches();
     const closeWebhooks = await this.#admit().catch((error: unknown) => this.#fail(error));
+    this.#isConverting = this.conversions.length > 0 && closeWebhooks !== undefined;
+    await this.#fillCaches();
     await this.#work();
     const drained = await this.#drain();
     await closeWebhooks?.();
@@ -132,18 +141,29 @@ export class Lifecycle {
       unhealthy: () => (this.#entitled.signal.aborted ? 'The Lease is lost.' : undefined),
       unready: () => {
         if (this.#working.signal.aborted) return 'Stopping.';
-        return this.#phase === 'starting' ? 'The caches are being filled.' : undefined;
+        // Its caches may need its own conversions, which reach only a pod that is ready.
+        return this.#phase === 'starting' && !this.#isConverting ? 'The caches are being filled.' : undefined;
       },
     });
   }
 
-  /** Only once the caches are full, as a webhook may read them. */
   async #admit(): Promise<(() => Promise<void>) | undefined> {
     const { webhooks, bindAddress: host = '127.0.0.1' } = this.#options;
-    if (this.webhooks.length === 0 || this.#working.signal.aborted) return undefined;
+    if (
+      this.webhooks.length + this.conversions.length === 0 ||
+      webhooks === false ||
+      this.#working.signal.aborted
+    )
+      return undefined;
     if (!webhooks)
       throw new Error(`Operator ${this.#options.name} declares webhooks. Give it the option \`webhooks\`.`);
-    return serveWebhooks({ ...webhooks, host }, this.webhooks, this.around);
+    const { conversions, finalizers } = this;
+    const served = { webhooks: this.webhooks, conversions, finalizers, cachesFull: this.ready };
+    const certificate =
+      'service' in webhooks
+        ? issuedCertificate(webhooks, { ...served, name: this.#options.name }, this.around)
+        : certificateIn(webhooks);
+    return serveWebhooks({ port: webhooks.port, host, certificate }, served, this.around);
   }
 
   async #fillCaches(): Promise<void> {

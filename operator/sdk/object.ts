@@ -52,6 +52,17 @@ export interface Condition {
 declare const objectType: unique symbol;
 declare const checkedType: unique symbol;
 
+declare const reportedType: unique symbol;
+
+/** Carries, for the compiler alone, the status that a reconcile must report. A stored one may lack any field. */
+export interface Reports<Status> {
+  readonly [reportedType]?: Status;
+}
+
+export type ReportedOf<T, Otherwise> = typeof reportedType extends keyof T
+  ? NonNullable<T[typeof reportedType]>
+  : Otherwise;
+
 /** Where objects of type `T` live in the API. A reconcile gets them as `Checked`. */
 export interface Kind<T = KubeObject, Checked = unknown> {
   /** Empty for the core group. */

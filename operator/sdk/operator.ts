@@ -1,5 +1,6 @@
 // What an operator is made of. lifecycle.ts starts and stops it.
 import type { Registry } from 'prom-client';
+import { permissionsToIssue } from './admission/certificates.js';
 import {
   configurationsOf,
   type WebhookAddress,
@@ -13,20 +14,24 @@ import type { ControllerHandle, ControllerOptions, Loop, LoopOptions, Predicate 
 import { Controller, type Subject } from './controller.js';
 import type { EventNote, EventSubject } from './events.js';
 import type { Shape } from './informers.js';
-import { Event, Lease } from './kinds.js';
+import { Event, Lease, type CustomResourceDefinition } from './kinds.js';
 import { Lifecycle } from './lifecycle.js';
 import { messageOf, type Logger } from './log.js';
 import type { DeepReadonly, Kind, KubeObject, Metadata } from './object.js';
 import type { CacheOptions, OperatorOptions } from './options.js';
 import { Queue } from './queue.js';
 import { rbacFor, type Permission, type Rbac } from './rbac.js';
+import type { Versions } from './versions/define.js';
+import { migrationOf } from './versions/migration.js';
+
+type Defined = Kind<unknown> & { crd(address?: WebhookAddress): CustomResourceDefinition };
 
 /** Declare caches, controllers, loops and tasks, then call `run` once. */
 export class Operator {
   readonly name: string;
   /** The one namespace that it keeps to, if any. */
   readonly namespace: string | undefined;
-  /** Where it keeps its own objects: the namespace of its Lease, or else `namespace`, or else `default`. */
+  /** The namespace in which it keeps Secrets of its own. */
   readonly home: string;
   /** Its writes are in the caches, and have reached `onChange` handlers, before they resolve. A lost Lease ends it. */
   readonly client: Client;
@@ -40,6 +45,7 @@ export class Operator {
   readonly #options: OperatorOptions;
   readonly #lifecycle: Lifecycle;
   readonly #permissions: Permission[] = [];
+  readonly #reconciled: Kind<unknown>[] = [];
 
   constructor(options: OperatorOptions) {
     const lifecycle = new Lifecycle(options);
@@ -47,7 +53,7 @@ export class Operator {
     this.#lifecycle = lifecycle;
     this.name = options.name;
     this.namespace = options.namespace;
-    this.home = options.leaderElection?.namespace ?? options.namespace ?? 'default';
+    this.home = options.home ?? options.leaderElection?.namespace ?? options.namespace ?? 'default';
     ({ client: this.client, clock: this.clock, log: this.log } = lifecycle.around);
     this.metrics = lifecycle.registry;
     this.ready = lifecycle.ready;
@@ -95,7 +101,11 @@ export class Operator {
     const { kind, namespace } = view;
     const status = options.status ?? 'crd' in kind;
     if (status) this.#permissions.push({ kind, namespace, subresource: 'status', verbs: ['patch'] });
-    if (options.finalizer) this.#permissions.push({ kind, namespace, verbs: ['patch'] });
+    if (options.finalizer) {
+      this.#permissions.push({ kind, namespace, verbs: ['patch'] });
+      this.#lifecycle.finalizers.push(options.finalizer.name);
+    }
+    this.#reconciled.push(kind);
     for (const { kind, namespace } of owns)
       this.#permissions.push({ kind, namespace, verbs: ['create', 'patch', 'delete'] });
     // Events about a cluster-scoped object go to the default namespace.
@@ -125,6 +135,27 @@ export class Operator {
   /** A mutating admission webhook, with the same needs. */
   mutate<T extends KubeObject>(options: MutatorOptions<T>): void {
     this.#addWebhook({ type: 'mutate', ...options } as unknown as Webhook);
+  }
+
+  /**
+   * Serves the conversions between these versions, with the same needs. When their `storage` changes, it also rewrites the
+   * stored objects, unless the operator keeps to one namespace.
+   */
+  convert(versions: Versions): void {
+    this.#declare(`the conversion of ${versions.plural}`);
+    this.#lifecycle.conversions.push(versions);
+    if (!this.#options.readOnly && !(this.namespace && versions.namespaced)) this.loop(migrationOf(versions));
+  }
+
+  /** The CRDs of the kinds from `defineResource` that it reconciles, and of those that it converts, at `address`. */
+  crds(address?: WebhookAddress): CustomResourceDefinition[] {
+    const own = [
+      ...this.#reconciled.filter((kind): kind is Defined => 'crd' in kind),
+      ...this.#lifecycle.conversions,
+    ];
+    return [...new Map(own.map((it) => [`${it.plural}.${it.group}`, it])).values()].map((it) =>
+      it.crd(address),
+    );
   }
 
   /** The objects that tell the API server of all that `validate` and `mutate` have declared. */
@@ -172,8 +203,14 @@ export class Operator {
 
   /** The access that all that has been declared needs: cluster-wide, and in single namespaces. */
   rbac(): Rbac {
-    const { namespace } = this.#options;
-    return rbacFor(this.#permissions.map((each) => ({ ...each, namespace: each.namespace ?? namespace })));
+    const { name, namespace, webhooks: serving } = this.#options;
+    const { webhooks, conversions } = this.#lifecycle;
+    const issues = serving && 'service' in serving && webhooks.length + conversions.length > 0;
+    const all = [
+      ...this.#permissions,
+      ...(issues ? permissionsToIssue(serving, { name, webhooks, conversions }) : []),
+    ];
+    return rbacFor(all.map((each) => ({ ...each, namespace: each.namespace ?? namespace })));
   }
 
   /** @internal Whether no work is due or under way and, given a client to ask, every cache is current. */

@@ -1,3 +1,4 @@
+import type { IssuingWebhookOptions } from './admission/certificates.js';
 import type { WebhookServerOptions } from './admission/server.js';
 import type { Indexer } from './cache.js';
 import type { Client, Selection } from './client.js';
@@ -15,8 +16,10 @@ export interface OperatorOptions extends EndpointOptions {
   client: Client;
   /** The one namespace that its caches, permissions and webhooks keep to, unless they name another. Default: all. */
   namespace?: string;
-  /** Where `validate` and `mutate` are served, at `bindAddress`, on every replica. */
-  webhooks?: WebhookServerOptions;
+  /** The namespace in which it keeps Secrets of its own. Default: that of its Lease, or else `namespace`, or else `default`. */
+  home?: string;
+  /** Where `validate`, `mutate` and `convert` are served, at `bindAddress`, on every replica. With `false`, they are not. */
+  webhooks?: WebhookServerOptions | IssuingWebhookOptions | false;
   /** The time of its controllers and loops. Default: the system's. */
   clock?: Clock;
   /** Default: warnings and errors on stderr. */

@@ -22,7 +22,24 @@ export interface Report<Status> {
   after?: number;
 }
 
+/** Each field's path, such as `parts.name`, to a depth of three. */
+type Paths<T, Depth extends unknown[] = []> = Depth['length'] extends 3
+  ? never
+  : unknown extends T
+    ? string
+    : T extends readonly (infer Item)[]
+      ? Paths<Item, Depth>
+      : T extends object
+        ? [keyof T] extends [never]
+          ? string
+          : { [K in keyof T & string]-?: K | `${K}.${Paths<T[K], [...Depth, unknown]>}` }[keyof T & string]
+        : never;
+
+declare const fieldPaths: unique symbol;
+
 export type Verdict<Status> = Report<Status> & {
+  /** Never set. The compiler lets an object with more fields stand for one with fewer, and this makes it refuse that. */
+  readonly [fieldPaths]?: Paths<Status>;
   type: 'ready' | 'progressing' | 'stalled';
   reason: string;
   message: string;
@@ -112,4 +129,21 @@ export function statusAfter(current: StoredStatus, verdict: Verdict<object>, mom
   ];
   const conditions = withConditions(kept, updates, moment);
   return { ...(verdict.status ?? current), observedGeneration: moment.generation, conditions };
+}
+
+/** The SDK's own fields that an API server's refusal names as unknown. Another project's CRD need not have them. */
+export const unservedFieldsIn = (message: string): string[] =>
+  [...message.matchAll(/unknown field "status\.(observedGeneration|conditions(\[\d+\]\.\w+)?)"/g)].map(
+    ([, field = '']) => field.replace(/\[\d+\]/, ''),
+  );
+
+/** `fields` are such as `observedGeneration`, or `conditions.observedGeneration`. */
+export function withoutFields(status: StoredStatus, fields: ReadonlySet<string>): StoredStatus {
+  if (fields.size === 0) return status;
+  const omit = (object: object, prefix: string): object =>
+    Object.fromEntries(Object.entries(object).filter(([name]) => !fields.has(prefix + name)));
+  return omit(
+    { ...status, conditions: status.conditions?.map((it) => omit(it, 'conditions.')) },
+    '',
+  ) as StoredStatus;
 }

@@ -55,6 +55,8 @@ export class Queue {
   readonly #running = new Map<string, { since: number; done: Promise<void> }>();
   readonly #timers = new Map<string, { at: number; cancel: () => void }>();
   readonly #failures = new Map<string, number>();
+  /** How many runs in a row have asked for a time in the past. */
+  readonly #overdue = new Map<string, number>();
   #state: 'new' | 'started' | 'stopped' = 'new';
   #startedAt = 0;
   #dispatching = false;
@@ -152,6 +154,13 @@ export class Queue {
     return this.#fresh.take();
   }
 
+  /** One such run is due at once. Many are a mistake in a subtraction, and must not spin. */
+  #whenOverdue(key: string): number {
+    const before = this.#overdue.get(key) ?? 0;
+    this.#overdue.set(key, before + 1);
+    return before === 0 ? 0 : backoff(before);
+  }
+
   async #run(key: string, since: number): Promise<void> {
     const { clock, observer } = this.#options;
     observer?.began(since - Math.max(this.#due.get(key) ?? since, this.#startedAt));
@@ -162,7 +171,8 @@ export class Queue {
       const delay = await this.#options.work(key, failures);
       observer?.ended(delay === undefined ? 'success' : 'requeue_after', clock.monotonic() - since);
       this.#failures.delete(key);
-      if (delay !== undefined) this.#schedule(key, Math.max(0, delay));
+      if (delay === undefined || delay >= 0) this.#overdue.delete(key);
+      if (delay !== undefined) this.#schedule(key, delay >= 0 ? delay : this.#whenOverdue(key));
     } catch {
       observer?.ended('error', clock.monotonic() - since);
       this.#failures.set(key, failures + 1);

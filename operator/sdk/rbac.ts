@@ -7,6 +7,8 @@ export interface Permission {
   verbs: readonly ('get' | 'list' | 'watch' | 'create' | 'update' | 'patch' | 'delete')[];
   /** Such as `status`, or `eviction` with the verb `create`. */
   subresource?: string;
+  /** The only objects for which it is needed. Kubernetes cannot limit `create` so. Default: all. */
+  names?: readonly string[];
   /** The one namespace where it is needed. Default: all. */
   namespace?: string;
 }
@@ -15,6 +17,7 @@ export interface Permission {
 export interface PolicyRule {
   apiGroups: string[];
   resources: string[];
+  resourceNames?: string[];
   verbs: string[];
 }
 
@@ -40,11 +43,16 @@ export function rbacFor(permissions: readonly Permission[]): Rbac {
 /** One rule for each resource, in a stable order. */
 function rulesFor(permissions: readonly Permission[]): PolicyRule[] {
   const rules = new Map<string, PolicyRule>();
-  for (const { kind, verbs, subresource } of permissions) {
+  for (const { kind, verbs, subresource, names } of permissions) {
     const resource = subresource ? `${kind.plural}/${subresource}` : kind.plural;
-    const key = `${kind.group} ${resource}`;
+    const key = `${kind.group} ${resource} ${names?.join() ?? ''}`;
     const all = new Set([...(rules.get(key)?.verbs ?? []), ...verbs]);
-    rules.set(key, { apiGroups: [kind.group], resources: [resource], verbs: [...all].sort() });
+    rules.set(key, {
+      apiGroups: [kind.group],
+      resources: [resource],
+      ...(names && { resourceNames: [...names] }),
+      verbs: [...all].sort(),
+    });
   }
   return [...rules].sort(([a], [b]) => (a < b ? -1 : 1)).map(([, rule]) => rule);
 }

@@ -1,7 +1,7 @@
 // Kinds and their types. Nothing here does I/O or loads more than zod, so pure code may import it.
 import { z } from 'zod';
 import type { CustomResourceDefinition } from './kinds.js';
-import { defineKind, type Condition, type Kind, type ObjectMeta } from './object.js';
+import { defineKind, type Condition, type Kind, type ObjectMeta, type Reports } from './object.js';
 import { structuralSchema, type Schema } from './structural.js';
 
 export * from './kinds.js';
@@ -17,6 +17,22 @@ export type {
   Wire,
 } from './object.js';
 
+/** A check that the API server makes. */
+export interface CelRule {
+  /** Such as `self.least <= self.most`. One that names `oldSelf` is checked only on an update. */
+  rule: string;
+  message?: string;
+}
+
+/** For a schema's `.meta()`: `z.object({ … }).meta(celRules({ rule, message }))`. */
+export const celRules = (...rules: CelRule[]): { 'x-kubernetes-validations': CelRule[] } => ({
+  'x-kubernetes-validations': rules,
+});
+
+/** A field that holds a part of another kind, as in `embedded<NonNullable<Job['spec']>>()`. It has that type, and its content is not checked. */
+export const embedded = <T extends object>(): z.ZodType<T, T> =>
+  z.looseObject({}) as z.ZodType as z.ZodType<T, T>;
+
 /** For `defineResource`. The names are those of a CustomResourceDefinition. */
 export interface ResourceDefinition<Spec extends z.ZodObject, Status extends z.ZodObject> {
   group: string;
@@ -27,8 +43,16 @@ export interface ResourceDefinition<Spec extends z.ZodObject, Status extends z.Z
   shortNames?: readonly string[];
   categories?: readonly string[];
   description: string;
-  /** Its defaults and refinements stay out of the CRD. A controller and a validating webhook apply them. */
+  /** Its refinements, and unless you ask its defaults, stay out of the CRD. A controller and a validating webhook apply them. */
   spec: Spec;
+  /** Whether the API server stores every default of the spec. For one field, write `.meta({ default })`. Default: false. */
+  storeDefaults?: boolean;
+  /** Checks of the whole object, in CEL, where `self.spec` and `self.metadata.name` can be read. For one field, use `celRules`. */
+  rules?: readonly CelRule[];
+  /** What a field selector may name, such as `.spec.tier`. Their defaults are stored. It needs Kubernetes 1.31. */
+  selectableFields?: readonly string[];
+  /** Serves `/scale`, for `kubectl scale` and autoscalers. Each is a path such as `.spec.replicas`, whose default is stored. */
+  scale?: { specReplicasPath: string; statusReplicasPath: string; labelSelectorPath?: string };
   /** Your own status fields. Each is absent until a reconcile reports it. */
   status?: Status;
   /** What `kubectl get` prints. */
@@ -42,7 +66,7 @@ export interface ResourceDefinition<Spec extends z.ZodObject, Status extends z.Z
 }
 
 /** An object of a kind from `defineResource`. */
-export interface CustomObject<Spec, Status> {
+export interface CustomObject<Spec, Status> extends Reports<Status> {
   apiVersion: string;
   kind: string;
   metadata: ObjectMeta;
@@ -56,6 +80,8 @@ export interface Resource<Spec extends z.ZodObject, Status> extends Kind<
   CustomObject<z.output<Spec>, Status>
 > {
   readonly spec: Spec;
+  /** @internal */
+  readonly definition: ResourceDefinition<z.ZodObject, z.ZodObject>;
   /** The structural CustomResourceDefinition. Throws, naming the field, if Kubernetes cannot hold the schema. */
   crd(): CustomResourceDefinition;
   /** A draft-07 JSON Schema of a whole manifest, for editors. */
@@ -98,6 +124,47 @@ function statusSchema(own: z.ZodObject | undefined, path: string): Schema {
   };
 }
 
+/** The API server accepts a path that names nothing, and then fails each request that needs it. */
+function checkPaths(
+  root: Schema,
+  { kind, selectableFields = [], scale }: ResourceDefinition<z.ZodObject, z.ZodObject>,
+): void {
+  for (const path of [...selectableFields, ...Object.values(scale ?? {})]) {
+    let node = root;
+    for (const step of path.split('.').slice(1)) {
+      const child = path.startsWith('.') ? node.properties?.[step] : undefined;
+      if (!child) throw new Error(`${kind} has no field ${path}. Write a path such as .spec.replicas.`);
+      if (path === scale?.specReplicasPath && child.default === undefined && !node.required?.includes(step))
+        throw new Error(
+          `${kind} is scaled by ${path}, which may be absent. Make it required, or give it a default.`,
+        );
+      node = child;
+    }
+  }
+}
+
+function schemaOf(definition: ResourceDefinition<z.ZodObject, z.ZodObject>): Schema {
+  const { kind, description, spec, storeDefaults = false, rules, selectableFields = [], scale } = definition;
+  const needed = [...selectableFields, scale?.specReplicasPath ?? ''].map((path) => `${kind}${path}.`);
+  const storesDefault = (path: string): boolean =>
+    storeDefaults || needed.some((it) => it.startsWith(`${path}.`));
+  const root = {
+    type: 'object',
+    description,
+    required: ['spec'],
+    properties: {
+      apiVersion: { type: 'string' },
+      kind: { type: 'string' },
+      metadata: { type: 'object' },
+      spec: structuralSchema(spec, `${kind}.spec`, storesDefault),
+      status: statusSchema(definition.status, `${kind}.status`),
+    },
+    ...(rules && celRules(...rules)),
+  };
+  checkPaths(root, definition);
+  return root;
+}
+
 /** Defines a custom resource: one schema gives its types, its CRD, its validation and its editor schema. */
 export function defineResource<Spec extends z.ZodObject, Status extends z.ZodObject = never>(
   definition: ResourceDefinition<Spec, Status>,
@@ -108,6 +175,7 @@ export function defineResource<Spec extends z.ZodObject, Status extends z.ZodObj
   return {
     ...names,
     spec,
+    definition,
     crd: () => ({
       apiVersion: 'apiextensions.k8s.io/v1',
       kind: 'CustomResourceDefinition',
@@ -128,22 +196,12 @@ export function defineResource<Spec extends z.ZodObject, Status extends z.ZodObj
             name: version,
             served: true,
             storage: true,
-            subresources: { status: {} },
+            subresources: { status: {}, ...(definition.scale && { scale: definition.scale }) },
+            ...(definition.selectableFields && {
+              selectableFields: definition.selectableFields.map((jsonPath) => ({ jsonPath })),
+            }),
             ...(columns && { additionalPrinterColumns: columns.map((column) => ({ ...column })) }),
-            schema: {
-              openAPIV3Schema: {
-                type: 'object',
-                description,
-                required: ['spec'],
-                properties: {
-                  apiVersion: { type: 'string' },
-                  kind: { type: 'string' },
-                  metadata: { type: 'object' },
-                  spec: structuralSchema(spec, `${kind}.spec`),
-                  status: statusSchema(definition.status, `${kind}.status`),
-                },
-              },
-            },
+            schema: { openAPIV3Schema: schemaOf(definition) },
           },
         ],
       },

@@ -15,7 +15,7 @@ export interface Schema {
   $ref?: string;
 }
 
-/** Keywords that pass through as they are. `default` is not one: a stored default would freeze into every object. */
+/** Keywords that pass through as they are. `default` is not one: a stored default freezes into every object, so it is asked for. */
 const kept = new Set(
   `type description title format enum pattern nullable required minimum maximum exclusiveMinimum exclusiveMaximum
    multipleOf minLength maxLength minItems maxItems minProperties maxProperties`.split(/\s+/),
@@ -24,9 +24,14 @@ const notJson = new Set(
   'bigint custom date file function map nan never set symbol undefined void'.split(' '),
 );
 const refusal = '$refusal';
+const stored = '$stored';
 
 /** Converts `schema`, or throws an error that names the field, starting from `path`, that a CRD cannot hold. */
-export function structuralSchema(schema: z.ZodType, path: string): Schema {
+export function structuralSchema(
+  schema: z.ZodType,
+  path: string,
+  storesDefault: (path: string) => boolean = () => false,
+): Schema {
   const root = z.toJSONSchema(schema, {
     target: 'openapi-3.0',
     io: 'input',
@@ -34,10 +39,11 @@ export function structuralSchema(schema: z.ZodType, path: string): Schema {
     override({ zodSchema, jsonSchema }) {
       const problem = whyNot(zodSchema);
       if (problem) jsonSchema[refusal] = problem;
+      if (z.globalRegistry.get(zodSchema)?.default !== undefined) jsonSchema[stored] = true;
     },
   }) as Schema;
   const definitions = (root.definitions ?? root.$defs ?? {}) as Record<string, Schema>;
-  return convert(root, path, definitions);
+  return convert(root, path, { definitions, storesDefault });
 }
 
 function whyNot(schema: z.core.$ZodTypes): string | undefined {
@@ -53,14 +59,19 @@ function refuse(path: string, problem: string): never {
   throw new Error(`Kubernetes cannot hold ${path}: ${problem}.`);
 }
 
-/** `definitions` holds the named schemas that are not being expanded, so a missing one is a cycle. */
-function convert(node: Schema, path: string, definitions: Record<string, Schema>): Schema {
+interface Scope {
+  /** The named schemas that are not being expanded, so a missing one is a cycle. */
+  definitions: Record<string, Schema>;
+  storesDefault: (path: string) => boolean;
+}
+
+function convert(node: Schema, path: string, scope: Scope): Schema {
   if (typeof node[refusal] === 'string') refuse(path, node[refusal]);
   if (node.$ref !== undefined) {
     const { $ref, ...own } = node;
-    const { [$ref.split('/').at(-1) ?? '']: target, ...others } = definitions;
+    const { [$ref.split('/').at(-1) ?? '']: target, ...others } = scope.definitions;
     if (!target) refuse(path, 'the schema is recursive; give it a fixed depth, or use z.unknown()');
-    return convert({ ...target, ...own }, path, others);
+    return convert({ ...target, ...own }, path, { ...scope, definitions: others });
   }
   if (node.allOf) {
     const { allOf, ...own } = node;
@@ -69,29 +80,30 @@ function convert(node: Schema, path: string, definitions: Record<string, Schema>
         path,
         'it must match several schemas at once; use .extend() for objects and one pattern for strings',
       );
-    return convert({ ...allOf[0], ...own }, path, definitions);
+    return convert({ ...allOf[0], ...own }, path, scope);
   }
 
   const out: Schema = {};
   for (const [keyword, value] of Object.entries(node))
     if (kept.has(keyword) || keyword.startsWith('x-kubernetes-')) out[keyword] = value;
+  if (node.default !== undefined && (node[stored] || scope.storesDefault(path))) out.default = node.default;
   if (out.maximum === Number.MAX_SAFE_INTEGER) delete out.maximum;
   if (out.minimum === Number.MIN_SAFE_INTEGER) delete out.minimum;
   if (out.pattern !== undefined && /\(\?<?[=!]|\\[1-9]/.test(out.pattern.replaceAll('\\\\', '')))
     refuse(path, 'its pattern uses lookaround or a back reference, which the API server lacks; rewrite it');
 
-  const members = (node.anyOf ?? node.oneOf)?.map((member) => convert(member, path, definitions));
+  const members = (node.anyOf ?? node.oneOf)?.map((member) => convert(member, path, scope));
   if (members) return union(out, members, path);
 
-  if (node.items) out.items = convert(node.items, `${path}[]`, definitions);
+  if (node.items) out.items = convert(node.items, `${path}[]`, scope);
   const properties = Object.entries(node.properties ?? {});
   if (properties.length > 0)
     out.properties = Object.fromEntries(
-      properties.map(([name, property]) => [name, convert(property, `${path}.${name}`, definitions)]),
+      properties.map(([name, property]) => [name, convert(property, `${path}.${name}`, scope)]),
     );
   if (node.additionalProperties) {
     const values = node.additionalProperties === true ? {} : node.additionalProperties;
-    const converted = convert(values, `${path}.*`, definitions);
+    const converted = convert(values, `${path}.*`, scope);
     if (!converted.type && !converted['x-kubernetes-int-or-string'])
       out['x-kubernetes-preserve-unknown-fields'] = true;
     else if (out.properties) refuse(path, 'it has both named fields and typed extra ones; split it in two');
@@ -121,7 +133,7 @@ function union(own: Schema, members: Schema[], path: string): Schema {
   if (members.every((member) => member.enum))
     return { ...own, type: types, enum: members.flatMap((m) => m.enum) };
   const isCheck = ([key]: [string, unknown]): boolean =>
-    !/^(type|description|title|nullable|x-.*)$/.test(key);
+    !/^(type|description|title|nullable|default|x-.*)$/.test(key);
   return {
     ...own,
     type: types,

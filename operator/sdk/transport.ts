@@ -7,6 +7,7 @@ export interface TransportRequest {
   contentType?: string;
   /** The Accept header. Default: JSON. */
   accept?: string;
+  userAgent?: string;
   /** A watch holds its connection for long, so it must not take one from ordinary requests. */
   watch?: boolean;
   /** It must not queue behind ordinary requests. */
@@ -20,6 +21,8 @@ export interface TransportResponse {
   status: number;
   /** Seconds, from the Retry-After header. */
   retryAfter?: number;
+  /** The texts of the Warning headers. */
+  warnings?: readonly string[];
   /** The text, in chunks that may end anywhere. */
   body: AsyncIterable<string>;
 }
@@ -36,7 +39,11 @@ export interface Status {
   code?: number;
   reason?: string;
   message?: string;
-  details?: { uid?: string; causes?: { reason?: string; message?: string; field?: string }[] };
+  details?: {
+    uid?: string;
+    retryAfterSeconds?: number;
+    causes?: { reason?: string; message?: string; field?: string }[];
+  };
 }
 
 /** The API server's refusal. When no answer came, `code` is 0 and `reason` is `Unreachable`. */
@@ -47,11 +54,14 @@ export class ApiError extends Error {
   /** Such as `NotFound`, `AlreadyExists`, `Conflict`, `Invalid` or `Forbidden`. */
   readonly reason: string;
   readonly causes: readonly { reason?: string; message?: string; field?: string }[];
+  /** How long the server asked us to wait, in seconds. */
+  readonly retryAfter: number | undefined;
 
   constructor(status: Status, options?: ErrorOptions) {
     super(status.message ?? `The API server answered ${status.code ?? 0}.`, options);
     this.code = status.code ?? 0;
     this.reason = status.reason ?? 'Unknown';
+    this.retryAfter = status.details?.retryAfterSeconds;
     this.causes = Array.isArray(status.details?.causes) ? status.details.causes : [];
   }
 }

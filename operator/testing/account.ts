@@ -67,6 +67,7 @@ export async function grant(client: Client, name: string, { cluster, namespaces 
       group: first.apiGroups[0],
       resource,
       subresource,
+      name: first.resourceNames?.[0],
       verb: first.verbs[0],
     };
     const user = `system:serviceaccount:${home}:${name}`;

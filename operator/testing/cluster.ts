@@ -14,7 +14,7 @@ import { RunningOperator, type RunOptions } from './running-operator.js';
 
 /** For `startCluster`. */
 export interface ClusterOptions {
-  /** Kinds from `defineResource`, whose CRDs are installed. */
+  /** Kinds from `defineResource` or `defineVersions`, whose CRDs are installed. */
   resources?: readonly (Kind<unknown> & { crd(): CustomResourceDefinition })[];
   /** Also runs kube-controller-manager, for garbage collection and workloads. Default: false. */
   controllerManager?: boolean;

@@ -9,5 +9,6 @@
  */
 export { type ClusterOptions, startCluster, type TestCluster } from './cluster.js';
 export type { Faults } from './faults.js';
+export { checkRoundTrip, type RoundTripOptions } from './round-trip.js';
 export type { RunningOperator, RunOptions } from './running-operator.js';
 export { VirtualClock } from './virtual-clock.js';

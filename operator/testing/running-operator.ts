@@ -1,37 +1,43 @@
 import { freePort } from '../sandbox/ports.js';
 import { HttpTransport } from '../sdk/connect.js';
-import { Client, Operator, type OperatorOptions } from '../sdk/index.js';
+import { Client, CustomResourceDefinition, Operator, type OperatorOptions } from '../sdk/index.js';
 import { findCluster } from '../sdk/kubeconfig.js';
 import { createAccount, grant, type Host } from './account.js';
 import { type Faults, FaultyTransport } from './faults.js';
 import { until } from './until.js';
 import { VirtualClock } from './virtual-clock.js';
-import { installWebhooks } from './webhooks.js';
+import { installWebhooks, untilConverted } from './webhooks.js';
 
 /** For `cluster.run`. The name defaults to `operator`. */
-export type RunOptions = Partial<Pick<OperatorOptions, 'name' | 'namespace' | 'log'>>;
+export type RunOptions = Partial<Pick<OperatorOptions, 'name' | 'namespace' | 'home' | 'log'>> & {
+  /** Where its clock starts, in milliseconds since the epoch. The API server keeps the real time. Default: the real time. */
+  now?: number;
+};
 
 interface Life {
   readonly operator: Operator;
   readonly stopping: AbortController;
   /** Never rejects. */
   readonly ended: Promise<void>;
-  removeWebhooks?: () => Promise<void>;
+  readonly removeWebhooks: () => Promise<void>;
   failure?: Error;
 }
 
 /** An operator under test. Get one from `cluster.run`. */
 export class RunningOperator {
-  /** It starts at the real time, and moves only by `advance`. */
-  readonly clock = new VirtualClock(Date.now());
+  /** It starts at the option `now`, and moves only by `advance`. */
+  readonly clock: VirtualClock;
   readonly #host: Host;
   readonly #declare: (operator: Operator) => void;
   readonly #options: RunOptions;
   #connection: { account: string; transport: FaultyTransport } | undefined;
+  /** It lasts through restarts, as a CRD goes on naming it. */
+  #port: number | undefined;
   #life: Life | undefined;
 
   /** @internal */
   constructor(host: Host, declare: (operator: Operator) => void, options: RunOptions) {
+    this.clock = new VirtualClock(options.now ?? Date.now());
     this.#host = host;
     this.#declare = declare;
     this.#options = options;
@@ -80,7 +86,7 @@ export class RunningOperator {
     if (!life) return;
     life.stopping.abort();
     await life.ended;
-    await life.removeWebhooks?.();
+    await life.removeWebhooks();
     this.#transport.close();
     if (life.failure) throw life.failure;
   }
@@ -90,7 +96,7 @@ export class RunningOperator {
     const { plane, client: admin } = this.#host;
     const { account, transport } = (this.#connection ??= await this.#connect());
     // The API server's own certificate is for 127.0.0.1 too.
-    const webhooks = { port: await freePort(), ...plane.servingFiles };
+    const webhooks = { port: (this.#port ??= await freePort()), ...plane.servingFiles };
     const { clock } = this;
     const operator = new Operator({
       name: 'operator',
@@ -101,15 +107,18 @@ export class RunningOperator {
     });
     this.#declare(operator);
     await grant(admin, account, operator.rbac());
+    const address = { url: `https://127.0.0.1:${webhooks.port}`, ca: plane.ca };
+    const removeWebhooks = await installWebhooks(admin, account, operator.webhookConfigurations(address));
+    const converted = operator.crds(address).filter(({ spec }) => spec.conversion);
+    for (const crd of converted) await admin.apply(CustomResourceDefinition, crd, { force: true });
 
     const stopping = new AbortController();
     const ended = operator
       .run(stopping.signal)
       .catch((error: unknown) => void (life.failure = error as Error));
-    const life: Life = (this.#life = { operator, stopping, ended });
+    const life: Life = (this.#life = { operator, stopping, ended, removeWebhooks });
     await operator.ready;
-    const address = { url: `https://127.0.0.1:${webhooks.port}`, ca: plane.ca };
-    life.removeWebhooks = await installWebhooks(admin, account, operator.webhookConfigurations(address));
+    for (const crd of converted) await untilConverted(admin, crd);
     await this.idle();
   }
 

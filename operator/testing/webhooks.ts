@@ -3,6 +3,7 @@ import {
   ApiError,
   type Client,
   ConfigMap,
+  type CustomResourceDefinition,
   MutatingWebhookConfiguration,
   ValidatingWebhookConfiguration,
   type WebhookConfigurations,
@@ -56,4 +57,17 @@ export async function installWebhooks(
   return async () => {
     for (const remove of removals) await remove();
   };
+}
+
+/** Resolves once every version of the kind can be listed. */
+export async function untilConverted(client: Client, { spec }: CustomResourceDefinition): Promise<void> {
+  for (const { name } of spec.versions) {
+    const path = `/apis/${spec.group}/${name}/${spec.names.plural}`;
+    await until(`${path} can be listed; a conversion may fail`, () =>
+      client.request({ path, query: { limit: 1 } }).then(
+        () => true,
+        () => false,
+      ),
+    );
+  }
 }

@@ -259,7 +259,8 @@ describe('an operator under poolwright/testing', () => {
       });
       await assert.rejects(
         write('a'),
-        ({ message }) => /failed calling webhook/.test(message) && !/a secret/.test(message),
+        ({ message }) =>
+          /strict failed\. The operator's log has the cause/.test(message) && !/a secret/.test(message),
       );
       await client.create(Secret, named('a'));
       assert.deepEqual(

@@ -1,6 +1,7 @@
 import assert from 'node:assert/strict';
-import { spawn } from 'node:child_process';
+import { execFile, spawn } from 'node:child_process';
 import { once } from 'node:events';
+import { promisify } from 'node:util';
 import { mkdtemp, rm, writeFile } from 'node:fs/promises';
 import { tmpdir } from 'node:os';
 import path from 'node:path';
@@ -20,6 +21,7 @@ import {
   ready,
 } from '../../operator/sdk/index.js';
 import { eventually, useControlPlane } from '../support/control-plane.js';
+import { runProgram } from '../support/programs.js';
 
 const Widget = defineResource({
   group: 'example.com',
@@ -226,7 +228,13 @@ describe('the SDK on a real API server', () => {
   });
 
   it("runs the guide's main file, through a crash of the API server, until SIGTERM", async () => {
-    const main = spawn(process.execPath, ['--import=tsx', 'examples/operator/main.ts'], {
+    const program = ['--import=tsx', 'examples/operator/main.ts'];
+    const { stdout: input } = await promisify(execFile)(process.execPath, [...program, 'crds']);
+    await runProgram('kubectl', ['apply', '--server-side', '-f', '-'], {
+      kubeconfig: plane().kubeconfig,
+      input,
+    });
+    const main = spawn(process.execPath, program, {
       env: { PATH: process.env.PATH, KUBECONFIG: plane().kubeconfig },
       stdio: 'ignore',
     });

@@ -8,7 +8,10 @@ import { promisify } from 'node:util';
 import { publint } from 'publint';
 import { formatMessage } from 'publint/utils';
 import { replayHtml } from '../../operator/report/replay/html.js';
+import { connect, Deployment } from '../../operator/sdk/index.js';
 import { useFolders } from '../support/cli.js';
+import { eventually, useControlPlane } from '../support/control-plane.js';
+import { deployOperator } from '../support/deployed-operator.js';
 import { createRepo, writeFiles } from '../support/git.js';
 import { replay } from '../support/replays.js';
 import { pageFrom } from './page.js';
@@ -61,6 +64,7 @@ describe('the installed package', function () {
   // First, as the folders must outlive the demo.
   after(() => demo?.catch(() => undefined));
   const folder = useFolders();
+  const plane = useControlPlane({ scheduler: false, controllerManager: false });
   const repo = createRepo();
   after(() => repo.remove());
   let [fromTarball, fromGit] = ['', ''];
@@ -112,8 +116,9 @@ describe('the installed package', function () {
     const isBuilt = (path: string) => existsSync(path.replace(/^dist\/(.*)\.(js|d\.ts)$/, '$1.ts'));
     const isNeeded = (path: string) =>
       path.startsWith('dist/')
-        ? isBuilt(path) && !/^dist\/(gitops|operator\/(cli|cloud|controllers))\/.*\.d\.ts$/.test(path)
-        : /^(package\.json|README\.md|deploy\/.*|operator\/sandbox\/real\/scripts\/.*\.sh|operator\/report\/replay\/page\/.*\.(css|js)|examples\/.*\.(yaml|jsonl?))$/.test(
+        ? isBuilt(path) &&
+          !/^dist\/(gitops\/(git|load)|operator\/(cli|cloud|controllers))\/.*\.d\.ts$/.test(path)
+        : /^(package\.json|README\.md|deploy\/.*|operator\/sandbox\/real\/scripts\/.*\.sh|operator\/report\/replay\/page\/.*\.(css|js)|examples\/.*\.(yaml|jsonl?)|examples\/operator\/.*\.ts)$/.test(
             path,
           );
     assert.ok(paths.includes('deploy/chart/Chart.yaml'));
@@ -173,6 +178,32 @@ describe('the installed package', function () {
       await run(fromTarball, process.execPath, '--input-type=module', '-e', program),
       'sites.example.com\n',
     );
+  });
+
+  it('writes a project that installs, builds, passes its tests and deploys', async () => {
+    await assert.rejects(poolwright(fromTarball, 'init operator node_modules'), /not empty/);
+    const project = join(folder(), 'My Pages');
+    await run(fromTarball, join(fromTarball, 'node_modules/.bin/poolwright'), 'init', 'operator', project);
+    await npm(project, 'install');
+    assert.match(await run(project, 'npm', 'test'), /3 passing/);
+
+    const client = await connect({ kubeconfig: plane().kubeconfig });
+    const operator = await deployOperator({ client, controlPlane: plane() }, [join(project, 'dist/main.js')]);
+    try {
+      const path = '/apis/example.com/v1/namespaces/default/sites';
+      await client.request({
+        method: 'POST',
+        path,
+        body: { apiVersion: 'example.com/v1', kind: 'Site', metadata: { name: 'a' }, spec: { body: '' } },
+      });
+      await eventually(async () =>
+        assert.equal((await client.request({ path: `${path}/a` })).status.conditions[0].reason, 'NoLayout'),
+      );
+      assert.ok(await client.get(Deployment, 'my-pages', 'my-pages'));
+    } finally {
+      await operator.stop();
+      client.close();
+    }
   });
 
   it('runs the demo to its end', async () => {

@@ -20,27 +20,30 @@ export const timeoutSeconds = 10;
 
 export const pathOf = ({ type, name }: Webhook): string => `/${type}/${name}`;
 
+type Entry = NonNullable<ValidatingWebhookConfiguration['webhooks']>[number];
+
+export const clientConfigOf = (address: WebhookAddress, path: string): Entry['clientConfig'] => ({
+  ...('url' in address
+    ? { url: address.url.replace(/\/$/, '') + path }
+    : { service: { ...address.service, path } }),
+  ...(address.ca && { caBundle: Buffer.from(address.ca).toString('base64') }),
+});
+
 export function configurationsOf(
   operator: { name: string; namespace?: string },
   webhooks: readonly Webhook[],
   address: WebhookAddress,
 ): WebhookConfigurations {
   const inNamespace = operator.namespace && { 'kubernetes.io/metadata.name': operator.namespace };
-  const entryOf = (webhook: Webhook): NonNullable<ValidatingWebhookConfiguration['webhooks']>[number] => {
+  const entryOf = (webhook: Webhook): Entry => {
     const { name, for: kind, operations = ['CREATE', 'UPDATE'], failurePolicy = 'Fail' } = webhook;
-    const path = pathOf(webhook);
     return {
       name: `${name}.${operator.name}.webhook`,
       admissionReviewVersions: ['v1'],
       sideEffects: 'None',
       failurePolicy,
       timeoutSeconds,
-      clientConfig: {
-        ...('url' in address
-          ? { url: address.url.replace(/\/$/, '') + path }
-          : { service: { ...address.service, path } }),
-        ...(address.ca && { caBundle: Buffer.from(address.ca).toString('base64') }),
-      },
+      clientConfig: clientConfigOf(address, pathOf(webhook)),
       rules: [
         {
           apiGroups: [kind.group],

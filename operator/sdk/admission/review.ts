@@ -1,6 +1,7 @@
 // From an AdmissionReview to its answer.
+import { isDeepStrictEqual } from 'node:util';
 import type { Context } from '../context.js';
-import type { DeepReadonly, Kind, KubeObject } from '../object.js';
+import type { DeepReadonly, Kind, KubeObject, ObjectMeta } from '../object.js';
 import { specProblem } from '../spec.js';
 
 export type Operation = 'CREATE' | 'UPDATE' | 'DELETE';
@@ -44,10 +45,13 @@ export interface ValidatorOptions<T> extends WebhookOptions<T> {
   ) => Objection | Promise<Objection>;
 }
 
+/** An object that may have only a `generateName` so far. */
+export type Unnamed<T> = Omit<T, 'metadata'> & { metadata: Omit<ObjectMeta, 'name'> & { name?: string } };
+
 /** For `operator.mutate`. */
 export interface MutatorOptions<T> extends WebhookOptions<T> {
-  /** Changes `draft` in place. It may be called again on its own result. */
-  change: (draft: NoInfer<T>, ctx: AdmissionContext<NoInfer<T>>) => void | Promise<void>;
+  /** Changes `draft` in place. It may be called again on its own result. The user is shown what it throws. */
+  change: (draft: NoInfer<Unnamed<T>>, ctx: AdmissionContext<NoInfer<T>>) => void | Promise<void>;
 }
 
 export type Webhook =
@@ -69,15 +73,53 @@ export interface AdmissionResponse {
   patch?: string;
 }
 
+/**
+ * Whether an update changes nothing but these finalizers and their annotations. The operator's own webhooks let that
+ * pass, or an object that they now refuse could be neither deleted nor migrated.
+ */
+function isBookkeeping({ object, oldObject }: AdmissionRequest, finalizers: readonly string[]): boolean {
+  const rest = ({ metadata, ...body }: KubeObject): object => ({
+    ...body,
+    ...{
+      metadata: {
+        ...metadata,
+        managedFields: undefined,
+        generation: undefined,
+        finalizers: undefined,
+        annotations: undefined,
+      },
+    },
+    finalizers: metadata.finalizers?.filter((it) => !finalizers.includes(it)) ?? [],
+    annotations: new Map(
+      Object.entries(metadata.annotations ?? {}).filter(([key]) => !finalizers.includes(key)),
+    ),
+  });
+  return Boolean(object && oldObject && isDeepStrictEqual(rest(object), rest(oldObject)));
+}
+
+/**
+ * The answer of a webhook that has thrown, by its failurePolicy. A mutator has no other way to say what is wrong. A
+ * validator has, so its error is unforeseen, and may quote what the user must not see.
+ */
+export function failure({ type, name, failurePolicy }: Webhook, cause: string): AdmissionResponse {
+  const message = `The webhook ${name} failed${type === 'mutate' ? `: ${cause}` : ". The operator's log has the cause."}`;
+  return failurePolicy === 'Ignore'
+    ? { allowed: true, warnings: [message] }
+    : { allowed: false, status: { code: 500, message } };
+}
+
+/** `finalizers` are the operator's own. */
 export async function review(
   webhook: Webhook,
   request: AdmissionRequest,
+  finalizers: readonly string[],
   base: Omit<Context, 'event'>,
 ): Promise<AdmissionResponse> {
   const { operation, userInfo: { username = '', groups = [] } = {} } = request;
   const old = request.oldObject ?? undefined;
   const object = request.object ?? old;
   if (!object) throw new Error('The request holds no object.');
+  if (isBookkeeping(request, finalizers)) return { allowed: true };
   const warnings: string[] = [];
   const ctx = {
     ...base,

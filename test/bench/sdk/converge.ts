@@ -38,7 +38,8 @@ export async function converge({ scale, contestants }) {
       requests: result.requests,
       'peak memory, MiB': mebibytes(result.peak),
       'time over ours': (result.time / ours.time).toFixed(2),
-      target: result === ours ? '' : `3 ${verdict(result.time >= 3 * ours.time)}`,
+      // A client that opens a connection for each request is no yardstick.
+      target: result.name === 'client-node-keep-alive' ? `1 ${verdict(result.time >= ours.time)}` : '',
     })),
   );
 }

@@ -62,6 +62,14 @@ await client.patch(Queue, { metadata }, { spec: { shard: 2 } });
 // @ts-expect-error -- a field of the spec
 await client.patchStatus(Queue, { metadata }, { shards: 2 });
 
+// An apply may hold only some fields.
+await client.apply(Deployment, { metadata, spec: { replicas: 3 } });
+await client.apply(Queue, { metadata, spec: { shards: 3 } });
+// @ts-expect-error -- a misspelt field
+await client.apply(Deployment, { metadata, spec: { replica: 3 } });
+// @ts-expect-error -- a new object needs all that is required
+await client.create(Deployment, { metadata, spec: { replicas: 3 } });
+
 // Built-in kinds are as on the wire, where a time is a string.
 const [pod] = await client.list(Pod);
 is<string>()(pod!.metadata.name);
@@ -122,6 +130,33 @@ handle.watch(placements, (placement) => {
 operator.controller({ name: 'a', for: Queue, reconcile: () => ready({ status: { depth: 'none' } }) });
 // @ts-expect-error -- no such field
 operator.controller({ name: 'b', for: Queue, reconcile: () => ready({ status: { width: 1 } }) });
+// @ts-expect-error -- a misspelt field beside a right one
+operator.controller({ name: 'b', for: Queue, reconcile: () => ready({ status: { depth: 1, ulr: 'a' } }) });
+// @ts-expect-error -- depth is required
+operator.controller({ name: 'b', for: Queue, reconcile: () => ready({ status: { url: 'a' } }) });
+// An outcome may be built apart, and need not have a status.
+const built = stalled('Apart', '', { status: { depth: 1 } });
+operator.controller({ name: 'b', for: Queue, reconcile: ({ spec }) => (spec.shards > 1 ? built : ready()) });
+const Nested = defineResource({
+  ...Queue,
+  scope: 'Cluster',
+  description: '',
+  status: z.object({
+    parts: z.array(z.object({ name: z.string().optional(), size: z.int() })),
+    by: z.record(z.string(), z.unknown()),
+  }),
+});
+operator.controller({
+  name: 'b',
+  for: Nested,
+  reconcile: () => ready({ status: { parts: [{ size: 1 }], by: { a: { b: 1 } } } }),
+});
+operator.controller({
+  name: 'b',
+  for: Nested,
+  // @ts-expect-error -- misspelt further down
+  reconcile: () => ready({ status: { parts: [{ size: 1, nme: 'a' }], by: {} } }),
+});
 // @ts-expect-error -- not an outcome
 operator.controller({ name: 'c', for: Queue, reconcile: () => true });
 
@@ -129,3 +164,5 @@ operator.controller({ name: 'c', for: Queue, reconcile: () => true });
 operator.mutate({ name: 'd', for: Queue, change: (draft) => void draft.spec.tags.push('a') });
 // @ts-expect-error -- read-only
 operator.validate({ name: 'e', for: Queue, check: (queue) => void queue.spec.tags.push('a') });
+// A new object may have only a generateName yet.
+operator.mutate({ name: 'f', for: Pod, change: (draft) => is<string | undefined>()(draft.metadata.name) });

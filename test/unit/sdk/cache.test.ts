@@ -144,6 +144,20 @@ describe('a cache', () => {
     assert.deepEqual(b.spec.parts, [{ size: 1 }, { name: 'b' }]);
   });
 
+  it('waits as long as a refused watch asks', async () => {
+    const { server, start, clock, watches } = cached();
+    const send = server.send.bind(server);
+    server.send = async (request) => ({
+      ...(await send(request)),
+      ...(request.watch && { status: 429, retryAfter: 8, body: ['Busy'] }),
+    });
+    await start();
+    await clock.advance(7999);
+    assert.equal(watches().length, 1);
+    await clock.advance(1);
+    assert.equal(watches().length, 2);
+  });
+
   it('spreads the retries of caches that one outage broke', async () => {
     const { operator, server, clock, start } = setUp();
     for (let index = 0; index < 10; index++) operator.cache(Widget, { labelSelector: `part=p${index}` });

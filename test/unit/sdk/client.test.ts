@@ -15,6 +15,15 @@ describe('the client', () => {
     assert.equal((await node).metadata.name, 'n');
   });
 
+  it('waits out a 5xx only if the server says for how long', async () => {
+    const { server, client, clock } = setUp();
+    const answers = [refuse(503, 'Busy', { retryAfter: 3 }), refuse(500, 'Broken')];
+    server.beforeAnswer = () => answers.shift();
+    const failed = assert.rejects(client.get(Node, 'n'), { code: 500 });
+    await clock.advance(3000);
+    await failed;
+  });
+
   it('never retries an eviction', async () => {
     const { server, client } = setUp();
     server.beforeAnswer = () => refuse(429, 'Budget', { retryAfter: 10 });

@@ -18,6 +18,22 @@ describe('the SDK guide', () => {
     );
   });
 
+  for (const [page, files] of Object.entries({
+    'sdk-gitops': ['operator/sync'],
+    'sdk-webhooks': ['resource', 'operator', 'cronjob.test'].map((it) => `cronjob/${it}`),
+  }))
+    it(`quotes its example in ${page}.md too`, () => {
+      const whole = flat(files.map((name) => readFileSync(`examples/${name}.ts`, 'utf8')).join(''));
+      const quotes = [...readFileSync(`docs/${page}.md`, 'utf8').matchAll(/```ts\n(.*?)```/gs)].map(
+        ([, code]) => flat(code),
+      );
+      assert.ok(quotes.length > 0);
+      assert.deepEqual(
+        quotes.filter((it) => !whole.includes(it)),
+        [],
+      );
+    });
+
   it('builds all of the operator', () => {
     const [, body] = example('site').split("from 'zod';");
     assert.equal(

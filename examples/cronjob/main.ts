@@ -1,0 +1,4 @@
+import { defineOperator } from 'poolwright/sdk';
+import { addCronJobs } from './operator.js';
+
+await defineOperator({ name: 'cronjobs', declare: addCronJobs }).main();
