@@ -9,8 +9,9 @@ import { once } from 'node:events';
 import { rm } from 'node:fs/promises';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
-import type { Operator } from '../operator/sdk/index.js';
-import { ManifestKinds } from './load/kinds.js';
+import type { Kind, KubeObject, Operator, Versions } from '../operator/sdk/index.js';
+import { AnyKinds, type OtherVersion } from './load/any-kinds.js';
+import type { References } from './load/references.js';
 import { addSync } from './sync/controller.js';
 import type { GitSourceResource } from './sync/source.js';
 
@@ -28,6 +29,23 @@ export interface GitSyncOptions {
   webhook?: { port: number; host?: string };
 }
 
+/** Deleting a Namespace deletes all in it, so it waits for what any GitSource has applied there. The cluster's own objects have a uid. */
+const namespaceOf: References = ({ metadata }) => {
+  const isSynced =
+    !('uid' in metadata) || Object.keys(metadata.annotations ?? {}).some((it) => it.endsWith('/git-source'));
+  return metadata.namespace && isSynced
+    ? [{ kind: 'Namespace', name: metadata.namespace, path: ['metadata', 'namespace'] }]
+    : [];
+};
+
+function otherVersionsOf(versions: Versions): OtherVersion[] {
+  const [hub, ...others] = versions.all;
+  return others.map((kind) => ({
+    kind,
+    convert: (object) => ({ ...versions.convert(object as unknown as KubeObject, hub as Kind) }),
+  }));
+}
+
 /** Keeps the cluster's objects of the source's kinds as each GitSource's repository has them. It needs git on PATH. */
 export function addGitSync(operator: Operator, options: GitSyncOptions): void {
   const { source, secretsNamespace: namespace = operator.home, allowLocalGit, webhook } = options;
@@ -37,9 +55,11 @@ export function addGitSync(operator: Operator, options: GitSyncOptions): void {
     operator,
     {
       source,
-      manifests: new ManifestKinds([...source.kinds, source], { group: source.group }),
+      manifests: new AnyKinds([...source.kinds, source], source.versions.flatMap(otherVersionsOf), {
+        group: source.group,
+      }),
       onlyNamespace,
-      references: () => [],
+      references: source.kinds.some(({ kind }) => kind === 'Namespace') ? namespaceOf : () => [],
       missingReason: 'ReferenceMissing',
       check: (objects) =>
         objects

@@ -14,7 +14,7 @@ export const syncRequestAnnotation = ownKinds.keys.request;
 
 /** `namespace` is where a restore keeps its record. */
 export const poolRules = (namespace: string): Rules => ({
-  source: { ...GitSource, kinds: [NodeTemplate, NodePool] } as unknown as GitSourceResource,
+  source: { ...GitSource, kinds: [NodeTemplate, NodePool], versions: [] } as unknown as GitSourceResource,
   manifests: ownKinds,
   references: templateOf,
   missingReason: 'TemplateMissing',

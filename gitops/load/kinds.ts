@@ -3,6 +3,7 @@ import { z } from 'zod';
 import { schemaAt } from '../../crds/schema-walk.js';
 import { explainIssues, pathText, valueAt, type Finding } from './issues.js';
 import { quote } from './problem.js';
+import type { Finding as SkippedFinding } from './skipped.js';
 import { nearest } from './suggest.js';
 import { isFields, type Fields, type Path } from './values.js';
 
@@ -164,6 +165,9 @@ export class ManifestKinds {
     findings.push(...explainIssues(schema.safeParse(object).error?.issues ?? [], schema, object, spellingOf));
     return { object, findings };
   }
+
+  /** What to remember of a whole object that is not ours. */
+  judgeOther?(value: Fields): SkippedFinding | undefined;
 
   protected checkType(value: Fields, meant: ManifestKind | undefined): Finding[] {
     const findings: Finding[] = [];

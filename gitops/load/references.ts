@@ -13,7 +13,10 @@ export interface Reference {
   readonly path: readonly PropertyKey[];
 }
 
-export type References = (object: { readonly kind: string }) => readonly Reference[];
+export type References = (object: {
+  readonly kind: string;
+  readonly metadata: { readonly namespace?: string; readonly annotations?: Readonly<Record<string, string>> };
+}) => readonly Reference[];
 
 /** The references that name neither one of `manifests` nor something that `exists`. */
 export function missingReferences(

@@ -65,8 +65,9 @@ export function unprovedRemovals(
   const unchanged = new Set(skippedBefore);
   return thatMayHold(skipped, missing).flatMap((it) => {
     if (unchanged.has(digestOfSkipped(it))) return [];
-    const own = missing.filter(({ file }) => covers(it, file));
-    const [first, ...rest] = own.length > 0 ? own : missing;
+    const isNamesake = (name: string): boolean => (it.objectName ?? name) === name;
+    const own = missing.filter(({ file, name }) => covers(it, file) && isNamesake(name.replace(/^.*\//, '')));
+    const [first, ...rest] = own.length > 0 || it.objectName !== undefined ? own : missing;
     if (!first) return [];
     const objects = `${titleOf(first)}${rest.length > 0 ? ` and ${rest.length} more` : ''}`;
     const otherwise = own.length > 0 ? '' : '; if it holds none of them, land it before the removal';

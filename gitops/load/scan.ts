@@ -45,6 +45,20 @@ export interface Content {
 
 export const noContent: Content = { objects: [], sources: [], skipped: [], otherKinds: [] };
 
+/** A parser's message may quote the text at fault. */
+const withoutSecrets = (problems: readonly Problem[], text: string): readonly Problem[] =>
+  /\bkind["']?: *["']?Secret\b/.test(text)
+    ? problems.map((it) =>
+        /valid YAML|alias/.test(it.cause)
+          ? {
+              ...it,
+              cause: 'not valid YAML or JSON',
+              fix: 'correct the syntax, and quote a value that starts with a symbol',
+            }
+          : it,
+      )
+    : problems;
+
 function duplicates(manifests: readonly Manifest[]): Problem[] {
   const seen = new Map<string, Manifest>();
   return manifests.flatMap((manifest) => {
@@ -113,7 +127,7 @@ export function scan({ files, ...input }: Folder, options: ScanOptions): Scan {
         skip(foreign('this is not valid YAML or JSON', text));
         continue;
       }
-      problems.push(...error.problems);
+      problems.push(...withoutSecrets(error.problems, text ?? ''));
       isComplete = false;
     }
   }

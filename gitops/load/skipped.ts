@@ -10,6 +10,8 @@ import { isFields, type Fields } from './values.js';
 export interface Skipped extends Problem {
   /** Its path from the root of the input, by way of any links. */
   name: string;
+  /** Set if it can hide only an object of this name. */
+  objectName?: string;
   /** Changes when its content does. It is the same in a commit and in a checkout of it. */
   version: string;
   /**
@@ -139,7 +141,7 @@ export function judgeValue(value: unknown, isDocument: boolean, kinds: ManifestK
   const isObject =
     isFields(value.metadata) &&
     [value.apiVersion, value.kind].every((it) => typeof it === 'string' && !isEncrypted(it));
-  return isObject ? undefined : foreign('this is not a Kubernetes object', value);
+  return isObject ? kinds.judgeOther?.(value) : foreign('this is not a Kubernetes object', value);
 }
 
 /** The path that a link holds is shorter than this. */

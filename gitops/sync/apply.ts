@@ -48,7 +48,9 @@ function isRejection(error: unknown): error is ApiError {
   return (
     [400, 403, 413, 422].includes(error.code) ||
     lacksNamespace(error) ||
-    /not declared in schema|failed to create typed patch|denied (the )?request/.test(error.message)
+    /not declared in schema|failed to (create typed patch|convert new object)|denied (the )?request/.test(
+      error.message,
+    )
   );
 }
 

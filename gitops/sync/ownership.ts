@@ -11,6 +11,11 @@ export interface Live {
     readonly namespace?: string;
     readonly deletionTimestamp?: string;
     readonly finalizers?: readonly string[];
+    readonly ownerReferences?: readonly {
+      readonly kind: string;
+      readonly name: string;
+      readonly controller?: boolean;
+    }[];
     readonly managedFields?: readonly { readonly manager?: string; readonly fieldsV1?: unknown }[];
     readonly labels?: Readonly<Record<string, string>>;
     readonly annotations?: Readonly<Record<string, string>>;
@@ -59,6 +64,8 @@ export function otherOwner(
   if (instance && live.metadata.managedFields?.some(({ manager }) => manager === 'argocd-controller')) {
     return `the Argo CD Application ${instance}`;
   }
+  const parent = live.metadata.ownerReferences?.find(({ controller }) => controller);
+  if (parent) return `the ${parent.kind} ${parent.name}`;
   const release = annotations[helmRelease];
   if (release) return `the Helm release ${release}`;
 

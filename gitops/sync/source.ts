@@ -1,7 +1,7 @@
 // A GitSource of another operator: the same resource as ours, in that operator's group and for its kinds.
 import { z } from 'zod';
 import { GitSource, sourceColumns, sourceStatus } from '../../crds/git-source.js';
-import { defineResource, type Kind, type Resource } from '../../operator/sdk/index.js';
+import { defineResource, type Kind, type Resource, type Versions } from '../../operator/sdk/index.js';
 import { syncKeysOf } from '../load/kinds.js';
 
 const { shape } = GitSource.spec;
@@ -32,20 +32,27 @@ export type GitSourceSchema = typeof spec;
 export interface GitSourceResource extends Resource<GitSourceSchema, z.infer<typeof sourceStatus>> {
   /** What it syncs, in the order in which they are applied. */
   readonly kinds: readonly Kind<unknown>[];
+  /** Of those among them that have several. A file may be in any, and is applied as the hub. */
+  readonly versions: readonly Versions[];
 }
 
 /** Defines the cluster-scoped kind GitSource in your group. Each of its objects syncs `kinds` from a repository. */
 export function defineGitSource({
   group,
-  kinds,
+  kinds: given,
 }: {
   group: string;
   kinds: readonly Kind<unknown>[];
 }): GitSourceResource {
+  const hasVersions = (kind: Kind<unknown>): kind is Versions => 'all' in kind;
+  const versions = given.filter(hasVersions);
+  const kinds = given.flatMap((kind) => (hasVersions(kind) ? kind.all.slice(0, 1) : [kind]));
   const names = kinds.map(({ kind }) => kind);
-  if (names.length === 0 || new Set([...names, 'GitSource']).size <= names.length)
+  const twice = names.find((name, at) => name === 'GitSource' || names.indexOf(name) < at);
+  if (names.length === 0) throw new Error('A GitSource needs a kind to sync. List one in `kinds`.');
+  if (twice)
     throw new Error(
-      'A GitSource needs one kind or more, each with a name of its own, and none named GitSource.',
+      `A GitSource cannot sync ${twice === 'GitSource' ? 'GitSources' : `two kinds named ${twice}. For several versions, pass what defineVersions returns`}.`,
     );
   const entry = sourceStatus.shape.inventory.unwrap().element.extend({
     kind: z.string().describe(`${names.join(' or ')}.`),
@@ -74,5 +81,5 @@ export function defineGitSource({
     description,
     columns: sourceColumns,
   };
-  return { ...defineResource({ ...definition, scope: 'Cluster', spec, status }), kinds };
+  return { ...defineResource({ ...definition, scope: 'Cluster', spec, status }), kinds, versions };
 }

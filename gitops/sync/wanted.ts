@@ -18,6 +18,12 @@ export function digestOf(value: unknown): string {
   return digest(JSON.stringify(value, sorted), 32);
 }
 
+/** Whoever can read a Secret's metadata could test guesses against a digest of its values. */
+const digestible = (object: Authored<unknown>): Fields =>
+  object.kind === 'Secret'
+    ? { ...bodyOf(object), data: Object.keys(bodyOf(object).data ?? {}).sort() }
+    : bodyOf(object);
+
 /** The object to apply. It keeps the commit that last changed it, so a commit touches only what it edits. */
 export function stamped(
   { object }: Manifest<unknown>,
@@ -27,7 +33,7 @@ export function stamped(
   const { keys } = rules.manifests;
   const labels = withoutMarks(object.metadata.labels);
   const annotations = withoutMarks(object.metadata.annotations);
-  const content = digestOf({ labels, annotations, ...bodyOf(object) });
+  const content = digestOf({ labels, annotations, ...digestible(object) });
   const before = live?.metadata.annotations ?? {};
   annotations[keys.source] = source;
   annotations[keys.digest] = content;

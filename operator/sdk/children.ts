@@ -137,7 +137,7 @@ export class Children {
     for (let seen = first, attempt = 1; ; attempt++) {
       if (seen && !belongsTo(seen, ownerUid))
         throw new Error(
-          `${title} exists, and does not belong to this ${this.#ownerKind.kind}. Delete it, or choose another name.`,
+          `${title} exists, and does not belong to this ${this.#ownerKind.kind}. Choose another name, or delete it if nobody needs it.`,
         );
       if (!meetsPreconditions(child.metadata, seen)) {
         const message = `${title} has been modified, and no longer has the uid or resourceVersion that was given.`;

@@ -191,13 +191,14 @@ export class Controller {
     const { name } = finalizer;
     const holds = ({ metadata }: Subject): boolean => metadata.finalizers?.includes(name) ?? false;
     const mark = this.#departures?.mark;
-    const isMarked = ({ metadata }: Subject): boolean =>
-      mark === undefined || metadata.annotations?.[name] === mark;
+    const isMarked = (object: Subject): boolean => this.#departures?.isMarked(object) ?? true;
+    const isTakenOver = ({ metadata }: Subject): boolean =>
+      run.hasLeft && (metadata.annotations?.[name] ?? mark) !== mark;
     const setFinalizer = (wanted: boolean): Promise<Subject> =>
       this.#update(run, base.client, (current, lock) => {
         const isNeedless = wanted
           ? (holds(current) && isMarked(current)) || current.metadata.deletionTimestamp
-          : !holds(current) || (run.hasLeft && !isMarked(current) && current.metadata.annotations?.[name]);
+          : !holds(current) || isTakenOver(current);
         if (isNeedless) return undefined;
         const others = (current.metadata.finalizers ?? []).filter((other) => other !== name);
         const finalizers = wanted ? [...others, name] : others;

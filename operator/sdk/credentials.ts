@@ -31,7 +31,7 @@ export async function credentialsOf(
     const credentials = await read();
     const { headers } = credentials;
     const issued = await plugin?.credentials();
-    const token = issued?.token ?? (await tokenInFile());
+    const token = issued?.token || (await tokenInFile());
     if (token) headers.Authorization = `Bearer ${token}`;
     if (issued?.clientKeyData)
       Object.assign(credentials, { cert: issued.clientCertificateData, key: issued.clientKeyData });

@@ -15,9 +15,22 @@ export class Departures {
 
   constructor(finalizer: string, view: View) {
     const { labelSelector, fieldSelector } = view.selection;
-    this.mark = [labelSelector, fieldSelector].filter(Boolean).join(';');
+    this.mark = `${labelSelector ?? ''};${fieldSelector ?? ''}`;
     this.#finalizer = finalizer;
     this.#view = view;
+  }
+
+  /** Whether the annotation can stay. It may be that of another controller, whose selector holds the object too. */
+  isMarked(object: KubeObject): boolean {
+    const [labelSelector, fieldSelector] = object.metadata.annotations?.[this.#finalizer]?.split(';') ?? [];
+    try {
+      return (
+        object.metadata.annotations?.[this.#finalizer] === this.mark ||
+        (fieldSelector !== undefined && selects({ labelSelector, fieldSelector })(object))
+      );
+    } catch {
+      return false;
+    }
   }
 
   /** `last` is the object as the cache last had it. */

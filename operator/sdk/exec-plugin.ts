@@ -88,7 +88,7 @@ export class ExecPlugin {
     if (code !== 0) throw new Error(`the plugin ${command} failed: ${said}`);
     try {
       const { status } = JSON.parse(output) as { status: ExecStatus };
-      if (status.token ?? status.clientKeyData) return status;
+      if (status.token || status.clientKeyData) return status;
     } catch {
       // The parser's message would quote the output.
     }

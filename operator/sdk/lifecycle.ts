@@ -49,6 +49,7 @@ export class Lifecycle {
   readonly #recorder: Recorder;
   #settleReady: { resolve: () => void; reject: (error: unknown) => void } | undefined;
   #isConverting = false;
+  readonly #filled = new Set<Informer>();
   #phase: 'new' | 'starting' | 'standby' | 'leading' = 'new';
 
   constructor(options: OperatorOptions) {
@@ -141,10 +142,18 @@ export class Lifecycle {
       unhealthy: () => (this.#entitled.signal.aborted ? 'The Lease is lost.' : undefined),
       unready: () => {
         if (this.#working.signal.aborted) return 'Stopping.';
-        // Its caches may need its own conversions, which reach only a pod that is ready.
-        return this.#phase === 'starting' && !this.#isConverting ? 'The caches are being filled.' : undefined;
+        return this.#phase === 'starting' && !this.#waitsOnlyForConversions()
+          ? 'The caches are being filled.'
+          : undefined;
       },
     });
+  }
+
+  /** Those caches may need its own conversions, which reach only a pod that is ready. */
+  #waitsOnlyForConversions(): boolean {
+    const isConverted = ({ kind }: Informer): boolean =>
+      this.conversions.some((it) => it.group === kind.group && it.plural === kind.plural);
+    return this.#isConverting && this.informers.all.every((it) => this.#filled.has(it) || isConverted(it));
   }
 
   async #admit(): Promise<(() => Promise<void>) | undefined> {
@@ -170,6 +179,7 @@ export class Lifecycle {
     const { signal } = this.#working;
     const fill = async (informer: Informer): Promise<void> => {
       await informer.sync(signal, this.#patience);
+      this.#filled.add(informer);
       this.#background.push(informer.follow(this.#connected.signal));
     };
     await Promise.all([

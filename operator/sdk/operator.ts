@@ -105,7 +105,7 @@ export class Operator {
       this.#permissions.push({ kind, namespace, verbs: ['patch'] });
       this.#lifecycle.finalizers.push(options.finalizer.name);
     }
-    this.#reconciled.push(kind);
+    this.#reconciled.push(kind, ...owns.map((it) => it.kind));
     for (const { kind, namespace } of owns)
       this.#permissions.push({ kind, namespace, verbs: ['create', 'patch', 'delete'] });
     // Events about a cluster-scoped object go to the default namespace.
@@ -147,7 +147,7 @@ export class Operator {
     if (!this.#options.readOnly && !(this.namespace && versions.namespaced)) this.loop(migrationOf(versions));
   }
 
-  /** The CRDs of the kinds from `defineResource` that it reconciles, and of those that it converts, at `address`. */
+  /** The CRDs of the kinds from `defineResource` that it reconciles or owns, and of those that it converts, at `address`. */
   crds(address?: WebhookAddress): CustomResourceDefinition[] {
     const own = [
       ...this.#reconciled.filter((kind): kind is Defined => 'crd' in kind),

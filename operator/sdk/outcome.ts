@@ -31,7 +31,9 @@ type Paths<T, Depth extends unknown[] = []> = Depth['length'] extends 3
       ? Paths<Item, Depth>
       : T extends object
         ? [keyof T] extends [never]
-          ? string
+          ? string extends T
+            ? never
+            : string
           : { [K in keyof T & string]-?: K | `${K}.${Paths<T[K], [...Depth, unknown]>}` }[keyof T & string]
         : never;
 
@@ -39,7 +41,7 @@ declare const fieldPaths: unique symbol;
 
 export type Verdict<Status> = Report<Status> & {
   /** Never set. The compiler lets an object with more fields stand for one with fewer, and this makes it refuse that. */
-  readonly [fieldPaths]?: Paths<Status>;
+  readonly [fieldPaths]?: Exclude<Paths<Status>, 'observedGeneration' | `conditions${'' | `.${string}`}`>;
   type: 'ready' | 'progressing' | 'stalled';
   reason: string;
   message: string;

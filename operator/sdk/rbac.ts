@@ -3,8 +3,23 @@ import type { Kind } from './object.js';
 /** Access that a controller needs beyond its caches, its object's status and finalizer, and Events. */
 export interface Permission {
   kind: Kind<unknown>;
-  /** Server-side apply needs `create` and `patch`. */
-  verbs: readonly ('get' | 'list' | 'watch' | 'create' | 'update' | 'patch' | 'delete')[];
+  /** Server-side apply needs `create` and `patch`. A RoleBinding to a role with more than the operator has needs `bind` on that role. */
+  verbs: readonly (
+    | 'get'
+    | 'list'
+    | 'watch'
+    | 'create'
+    | 'update'
+    | 'patch'
+    | 'delete'
+    | 'deletecollection'
+    | 'bind'
+    | 'escalate'
+    | 'impersonate'
+    | 'use'
+    | 'approve'
+    | 'sign'
+  )[];
   /** Such as `status`, or `eviction` with the verb `create`. */
   subresource?: string;
   /** The only objects for which it is needed. Kubernetes cannot limit `create` so. Default: all. */

@@ -2,7 +2,7 @@
 import { z } from 'zod';
 import type { CustomResourceDefinition } from './kinds.js';
 import { defineKind, type Condition, type Kind, type ObjectMeta, type Reports } from './object.js';
-import { structuralSchema, type Schema } from './structural.js';
+import { leadsTo, neededFields, structuralSchema, type Schema } from './structural.js';
 
 export * from './kinds.js';
 export { defineKind };
@@ -24,10 +24,15 @@ export interface CelRule {
   message?: string;
 }
 
-/** For a schema's `.meta()`: `z.object({ … }).meta(celRules({ rule, message }))`. */
-export const celRules = (...rules: CelRule[]): { 'x-kubernetes-validations': CelRule[] } => ({
+/** For a schema's `.meta()`: `z.object({ … }).meta(celRules({ rule, message }))`. The defaults that they read are stored. */
+export const celRules = (...rules: CelRule[]): Record<string, unknown> => ({
   'x-kubernetes-validations': rules,
+  [neededFields]: fieldsReadBy(rules),
 });
+
+/** Such as `.spec.size`. One that is only tested with `has` is left out, as a stored default would change the answer. */
+const fieldsReadBy = (rules: readonly CelRule[]): string[] =>
+  rules.flatMap(({ rule }) => rule.match(/(?<=(?<!has\()\b(?:self|oldSelf))(\.\w+)+/g) ?? []);
 
 /** A field that holds a part of another kind, as in `embedded<NonNullable<Job['spec']>>()`. It has that type, and its content is not checked. */
 export const embedded = <T extends object>(): z.ZodType<T, T> =>
@@ -145,9 +150,12 @@ function checkPaths(
 
 function schemaOf(definition: ResourceDefinition<z.ZodObject, z.ZodObject>): Schema {
   const { kind, description, spec, storeDefaults = false, rules, selectableFields = [], scale } = definition;
-  const needed = [...selectableFields, scale?.specReplicasPath ?? ''].map((path) => `${kind}${path}.`);
-  const storesDefault = (path: string): boolean =>
-    storeDefaults || needed.some((it) => it.startsWith(`${path}.`));
+  const needed = [
+    ...selectableFields,
+    ...(scale ? [scale.specReplicasPath] : []),
+    ...fieldsReadBy(rules ?? []),
+  ];
+  const storesDefault = (path: string): boolean => storeDefaults || leadsTo(path, kind, needed);
   const root = {
     type: 'object',
     description,
@@ -159,7 +167,7 @@ function schemaOf(definition: ResourceDefinition<z.ZodObject, z.ZodObject>): Sch
       spec: structuralSchema(spec, `${kind}.spec`, storesDefault),
       status: statusSchema(definition.status, `${kind}.status`),
     },
-    ...(rules && celRules(...rules)),
+    ...(rules && { 'x-kubernetes-validations': rules }),
   };
   checkPaths(root, definition);
   return root;

@@ -25,6 +25,12 @@ const notJson = new Set(
 );
 const refusal = '$refusal';
 const stored = '$stored';
+/** The key, in a schema's meta, of the fields under it whose defaults the API server must store. */
+export const neededFields = '$needs';
+
+/** Whether `path` is, or holds, one of the `fields` under `root`. */
+export const leadsTo = (path: string, root: string, fields: readonly string[]): boolean =>
+  fields.some((it) => `${root}${it}.`.startsWith(`${path}.`));
 
 /** Converts `schema`, or throws an error that names the field, starting from `path`, that a CRD cannot hold. */
 export function structuralSchema(
@@ -95,11 +101,16 @@ function convert(node: Schema, path: string, scope: Scope): Schema {
   const members = (node.anyOf ?? node.oneOf)?.map((member) => convert(member, path, scope));
   if (members) return union(out, members, path);
 
+  const needed = (node[neededFields] ?? []) as string[];
+  const inner = {
+    ...scope,
+    storesDefault: (it: string) => scope.storesDefault(it) || leadsTo(it, path, needed),
+  };
   if (node.items) out.items = convert(node.items, `${path}[]`, scope);
   const properties = Object.entries(node.properties ?? {});
   if (properties.length > 0)
     out.properties = Object.fromEntries(
-      properties.map(([name, property]) => [name, convert(property, `${path}.${name}`, scope)]),
+      properties.map(([name, property]) => [name, convert(property, `${path}.${name}`, inner)]),
     );
   if (node.additionalProperties) {
     const values = node.additionalProperties === true ? {} : node.additionalProperties;

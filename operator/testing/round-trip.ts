@@ -78,7 +78,8 @@ const meaningOf = (version: Resource, { spec, status }: Subject): unknown =>
 
 const show = (value: unknown): string => inspect(value, { depth: null, breakLength: 120 });
 
-function faultOf(versions: Versions, from: Resource, object: Subject): string | undefined {
+/** `next` is what the object is then edited to. */
+function faultOf(versions: Versions, from: Resource, object: Subject, next = object): string | undefined {
   for (const to of versions.all.filter((it) => it !== from)) {
     const way = `${versions.kind} ${from.version} to ${to.version}`;
     const given = `\nFrom: ${show({ spec: object.spec, status: object.status })}`;
@@ -90,6 +91,12 @@ function faultOf(versions: Versions, from: Resource, object: Subject): string | 
       const back = versions.convert(there, from as Kind<Subject>);
       if (!isDeepStrictEqual(meaningOf(from, back), meaningOf(from, object)))
         return `Converting ${way} and back changes the object. Keep what ${to.version} cannot hold in ctx.annotations.${given}\nBack: ${show({ spec: back.spec, status: back.status })}`;
+      const edited = versions.convert(
+        versions.convert({ ...back, spec: next.spec } as Subject, to),
+        from as Kind<Subject>,
+      );
+      if (!isDeepStrictEqual(meaningOf(from, edited), meaningOf(from, { ...object, spec: next.spec })))
+        return `Converting ${way} and back, after an edit, brings back an earlier value. Delete an annotation once you have read it.${given}\nEdited to: ${show(next.spec)}\nBack: ${show(edited.spec)}`;
     } catch (error) {
       return `Converting ${way} and back throws: ${messageOf(error)}${given}`;
     }
@@ -116,12 +123,18 @@ export async function checkRoundTrip(
   for (const from of versions.all) {
     const own = examples.filter(({ apiVersion }) => apiVersion === from.apiVersion);
     let valid = 0;
-    const isKept = (object: Subject): boolean =>
-      specProblem(from, object) !== undefined || (++valid > 0 && !faultOf(versions, from, object));
-    const [found] =
-      fc.check(fc.property(objectsOf(fc, from), isKept), { numRuns: runs, seed }).counterexample ?? [];
-    for (const object of found ? [found] : own) {
-      const fault = specProblem(from, object) ?? faultOf(versions, from, object);
+    const faultOfPair = (object: Subject, next: Subject): string | undefined =>
+      specProblem(from, next)
+        ? faultOf(versions, from, object)
+        : (faultOf(versions, from, next) ?? faultOf(versions, from, object, next));
+    const isKept = (object: Subject, next: Subject): boolean =>
+      specProblem(from, object) !== undefined || (++valid > 0 && !faultOfPair(object, next));
+    const objects = objectsOf(fc, from);
+    const { counterexample } = fc.check(fc.property(objects, objects, isKept), { numRuns: runs, seed });
+    for (const [object, next] of counterexample
+      ? [counterexample]
+      : own.flatMap((a) => own.map((b) => [a, b] as const))) {
+      const fault = specProblem(from, object) ?? faultOfPair(object, next);
       if (fault) throw new Error(fault);
     }
     if (valid < runs / 10 && own.length === 0)

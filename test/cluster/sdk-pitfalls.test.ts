@@ -3,6 +3,7 @@ import assert from 'node:assert/strict';
 import { z } from 'zod';
 import {
   again,
+  celRules,
   ConfigMap,
   connect,
   CustomResourceDefinition,
@@ -86,6 +87,7 @@ describe('the SDK, as a new user meets it', () => {
   const finalizer = 'example.com/tidy';
 
   describe('with a finalizer', () => {
+    let runs = 0;
     it('removes it although its own webhooks refuse or change every update', async () => {
       await run((op) => {
         op.controller({ name: 'a', for: Note, finalizer: { name: finalizer, cleanup() {} }, reconcile() {} });
@@ -106,6 +108,20 @@ describe('the SDK, as a new user meets it', () => {
       await client.delete(Note, named('a'));
       await operator.idle();
       assert.equal(await read('a'), undefined);
+    });
+
+    it('shares it with a controller whose selector overlaps, and comes to rest', async () => {
+      await run((op) => {
+        for (const name of ['a', 'b'])
+          op.controller({
+            name,
+            for: op.cache(Note, { labelSelector: name }),
+            finalizer: { name: finalizer, cleanup() {} },
+            reconcile: () => assert.ok(++runs < 20),
+          });
+      });
+      await write('a', { labels: { a: '1', b: '1' } });
+      assert.ok(runs < 10, `${runs} runs`);
     });
 
     it("cleans up after an object that leaves its selector, even while it is down, and not after another shard's", async () => {
@@ -301,6 +317,24 @@ describe('the SDK, as a new user meets it', () => {
         body: { spec: { replicas: 5 } },
       });
       assert.equal((await client.get(Crew, 'a', namespace)).spec.replicas, 5);
+    });
+
+    it('stores the defaults that a rule reads', () => {
+      const limits = z
+        .object({ soft: z.int().default(1), hard: z.int(), other: z.int().default(1) })
+        .meta(celRules({ rule: 'self.soft <= self.hard && has(self.other)' }));
+      const crd = defineResource({
+        ...names,
+        kind: 'A',
+        plural: 'as',
+        spec: z.object({ limits, size: z.int().default(3) }),
+        rules: [{ rule: 'self.spec.size > 0' }],
+      }).crd();
+      const {
+        size,
+        limits: { properties },
+      } = crd.spec.versions[0].schema.openAPIV3Schema.properties.spec.properties;
+      assert.deepEqual([size.default, properties.soft.default, properties.other.default], [3, 1, undefined]);
     });
 
     it('names a path that the schema lacks, or that may be empty', () => {

@@ -3,6 +3,7 @@ import assert from 'node:assert/strict';
 import { addGitSync, defineGitSource } from 'poolwright/gitops';
 import { ConfigMap, Deployment, Namespace, Secret } from 'poolwright/sdk';
 import { startCluster } from 'poolwright/testing';
+import { CronJob, cronJobVersions } from '../../examples/cronjob/resource.js';
 import { Site } from '../../examples/operator/site.js';
 import { GitSource as SiteSource, syncSites } from '../../examples/operator/sync.js';
 import { eventually } from '../support/control-plane.js';
@@ -14,6 +15,7 @@ const AppSource = defineGitSource({
   group: 'apps.example.org',
   kinds: [Namespace, ConfigMap, Secret, Deployment, Site],
 });
+const JobSource = defineGitSource({ group: 'batch.example.com', kinds: [cronJobVersions] });
 const quiet = { debug() {}, info() {}, warn() {}, error() {}, child: () => quiet };
 const head = (apiVersion, kind, name, namespace = 'default') =>
   `apiVersion: ${apiVersion}\nkind: ${kind}\nmetadata:\n  name: ${name}\n  namespace: ${namespace}\n`;
@@ -35,7 +37,7 @@ describe("another operator's Git sync", () => {
   let serial = 0;
   before(async function () {
     this.timeout(15 * 60_000);
-    cluster = await startCluster({ resources: [Site, SiteSource, AppSource] });
+    cluster = await startCluster({ resources: [Site, SiteSource, AppSource, cronJobVersions, JobSource] });
     ({ client } = cluster);
   });
   after(() => cluster?.stop());
@@ -161,6 +163,96 @@ describe("another operator's Git sync", () => {
     assert.match(
       await sync({ 'web.yaml': null, 'secret.yaml': null }),
       /Deployment shop\/web is kept.*kubectl delete deployments\.apps web --namespace shop/,
+    );
+  });
+
+  it('prunes no Namespace that holds what Git declares or guards', async () => {
+    await startApps();
+    const guarded = map('b', 'kept').replace(
+      'metadata:\n',
+      'metadata:\n  annotations: { apps.example.org/prune: disabled }\n',
+    );
+    await client.create(Namespace, { metadata: { name: 'unused' } });
+    await client.create(ConfigMap, { metadata: { name: 'kube-root-ca.crt', namespace: 'unused' } });
+    const namespaces = ['kept', 'unused']
+      .map((name) => `apiVersion: v1\nkind: Namespace\nmetadata: { name: ${name} }\n`)
+      .join('---\n');
+    await sync({
+      'ns.yaml': namespaces,
+      'a.yaml': map('a', 'kept'),
+      'b.yaml': guarded,
+      'c.yaml': map('stays'),
+    });
+    assert.match(
+      await sync({ 'ns.yaml': null }, 'ReferenceMissing'),
+      /a\.yaml:5:3: ConfigMap "kept\/a" refers to Namespace "kept"/,
+    );
+    assert.match(
+      await sync({ 'a.yaml': null, 'b.yaml': null }, 'WaitingForDeletion'),
+      /Namespace kept is kept, as ConfigMap kept\/b uses it/,
+    );
+    const isGoing = async (name) => 'deletionTimestamp' in (await client.get(Namespace, name)).metadata;
+    assert.deepEqual([await isGoing('kept'), await isGoing('unused')], [false, true]);
+  });
+
+  it('prunes nothing whose kind or group was mistyped in place', async () => {
+    await startApps();
+    const service = `---\n${head('v1', 'Service', 'typo')}`;
+    await sync({ 'a.yaml': site('typo') + service, 'b.yaml': map('typo') });
+    for (const text of [
+      site('typo').replace('Site', 'Website'),
+      site('typo').replace('example.com', 'sites.io'),
+    ])
+      assert.match(
+        await sync({ 'a.yaml': text + service }, 'InvalidManifests'),
+        /a\.yaml:1:1: .*Site default\/typo would be lost/,
+      );
+    await sync({ 'a.yaml': service });
+    assert.equal(await client.get(Site, 'typo', 'default'), undefined);
+  });
+
+  it("drops a Secret's removed key, and shows none of its values", async () => {
+    await startApps();
+    const secret = (body) => ({ 's.yaml': `${head('v1', 'Secret', 'keys')}${body}\n` });
+    const read = () => client.get(Secret, 'keys', 'default');
+    await sync(secret('stringData: { a: one, old: revoked }'));
+    await sync(secret('stringData: { a: one }'));
+    const first = await read();
+    await sync(secret('stringData: { a: two }'));
+    const digest = ({ metadata }) => metadata.annotations['apps.example.org/content-digest'];
+    assert.deepEqual(
+      [first.data, (await read()).data, digest(await read())],
+      [{ a: btoa('one') }, { a: btoa('two') }, digest(first)],
+    );
+    for (const [body, reason] of [
+      ['data: { a: hunter2! }', 'Rejected'],
+      ['stringData:\n  a: *hunter2', 'InvalidManifests'],
+      ['stringData:\n  a: |hunter2', 'InvalidManifests'],
+    ])
+      assert.match(await sync(secret(body), reason), /^(?![^]*hunter2).*s\.yaml:\d+/);
+  });
+
+  it("leaves a controller's child to it", async () => {
+    await startApps();
+    const ownerReferences = [
+      { apiVersion: 'example.com/v1', kind: 'Site', name: 'f', uid: '1', controller: true },
+    ];
+    await client.create(ConfigMap, { metadata: { name: 'child', namespace: 'default', ownerReferences } });
+    assert.match(await sync({ 'a.yaml': map('child') }, 'OwnedByAnother'), /belongs to the Site f/);
+  });
+
+  it('takes a file in any version of a kind that has several', async () => {
+    await start(JobSource, (it) => addGitSync(it, { source: JobSource }));
+    const job = (version, schedule) =>
+      `${head(`batch.example.com/${version}`, 'CronJob', version)}spec: { schedule: ${schedule}, jobTemplate: { spec: {} } }`;
+    assert.match(
+      await sync({ 'b.yaml': job('v2', '{ minut: "5" }') }, 'InvalidManifests'),
+      /b\.yaml:6:.*did you mean "minute"/,
+    );
+    await sync({ 'a.yaml': job('v1', '"1 * * * *"'), 'b.yaml': job('v2', '{ minute: "5" }') });
+    assert.deepEqual(
+      (await client.list(CronJob)).map(({ spec }) => spec.schedule),
+      ['1 * * * *', '5 * * * *'],
     );
   });
 

@@ -86,6 +86,14 @@ describe('the round-trip check', () => {
     );
   });
 
+  it('finds an annotation that would bring a removed field back', () =>
+    assert.rejects(
+      check({
+        fromHub: ({ gib }, { annotations }) => ({ size: { gib }, tier: annotations['example.com/tier'] }),
+      }),
+      /after an edit[^]*tier/,
+    ));
+
   it('asks for examples where it can make up no valid spec', async () => {
     const hub = defineResource({ ...Disk.definition, spec: Disk.spec.refine(({ gib }) => gib === 123_456) });
     const versions = defineVersions({
@@ -100,6 +108,33 @@ describe('the round-trip check', () => {
         spec: { gib: 123_456 },
       })),
     });
+  });
+});
+
+describe('a second version', () => {
+  it("has the hub's rules and columns that name no spec, and must answer for its other rules", () => {
+    const columns = ['.spec.gib', '.status.used'].map((jsonPath) => ({
+      name: jsonPath,
+      type: 'integer',
+      jsonPath,
+    }));
+    const secondOf = (rules, own = {}) =>
+      defineVersion(defineResource({ ...Disk.definition, columns, rules }), {
+        version: 'v2',
+        spec: Disk.spec,
+        ...own,
+      }).crd().spec.versions[0];
+    const [short, large] = [{ rule: 'self.metadata.name.size() < 9' }, { rule: 'self.spec.gib > 1' }];
+    const { additionalPrinterColumns, schema } = secondOf([short]);
+    assert.deepEqual(
+      [additionalPrinterColumns, schema.openAPIV3Schema['x-kubernetes-validations']],
+      [[columns[1]], [short]],
+    );
+    assert.throws(() => secondOf([short, large]), /Disk v2 needs `rules`.*self\.spec\.gib/);
+    assert.deepEqual(
+      secondOf([short, large], { rules: [] }).schema.openAPIV3Schema['x-kubernetes-validations'],
+      [short],
+    );
   });
 });
 
@@ -300,6 +335,25 @@ describe('an operator that issues its own certificates', () => {
       stopping.abort();
       await Promise.all(running);
     }
+  });
+
+  it('has the CRDs of what it owns, and webhooks that fire where it keeps to its own namespace', async () => {
+    const declare = (operator) => {
+      operator.controller({ name: 'a', for: ConfigMap, owns: [Disk], reconcile() {} });
+      operator.validate({ name: 'a', for: ConfigMap });
+    };
+    const objects = objectsIn(
+      await defineOperator({ name: 'shop', namespace: 'shop', declare }).manifests({ image: 'a' }),
+    );
+    const [{ namespaceSelector, objectSelector }] = objects.at(-1).webhooks;
+    assert.deepEqual(
+      [
+        objects[1].metadata.name,
+        namespaceSelector.matchExpressions,
+        objectSelector.matchExpressions[0].values,
+      ],
+      ['disks.example.com', undefined, ['shop']],
+    );
   });
 
   it('leaves them to cert-manager if asked, and keeps its webhooks off its own pods', async () => {

@@ -30,6 +30,9 @@ export interface DeployOptions {
 export const ports = { http: 8080, webhooks: 9443 };
 export const certDir = '/var/run/webhooks';
 
+const nameLabel = 'app.kubernetes.io/name';
+const namespaceLabel = 'kubernetes.io/metadata.name';
+
 const objectOf = <T extends KubeObject>(
   { apiVersion, kind }: Kind<T>,
   fields: NoInfer<Draft<T>>,
@@ -76,7 +79,7 @@ function workloadOf(
   { image, replicas = 2 }: DeployOptions,
   { hasWebhooks, mountsCertificate }: { hasWebhooks: boolean; mountsCertificate: boolean },
 ): KubeObject[] {
-  const labels = { 'app.kubernetes.io/name': name };
+  const labels = { [nameLabel]: name };
   const metadata = { name, namespace: home, labels };
   const selector = { matchLabels: labels };
   const served = Object.entries(hasWebhooks ? ports : { http: ports.http });
@@ -165,11 +168,18 @@ export function manifestsOf(operator: Operator, options: DeployOptions): KubeObj
   const configurations = Object.values(operator.webhookConfigurations(address)).flatMap(
     (it: WebhookConfigurations['validating']) => it ?? [],
   );
-  // Its own pods must start while it cannot answer.
-  const notHome = { key: 'kubernetes.io/metadata.name', operator: 'NotIn', values: [home] };
-  for (const webhook of configurations.flatMap(({ webhooks = [] }) => webhooks))
-    if (!crds.some(({ spec }) => webhook.rules?.[0]?.apiGroups?.includes(spec.group)))
-      webhook.namespaceSelector = { ...webhook.namespaceSelector, matchExpressions: [notHome] };
+  // Its own pods must start while it cannot answer. Anyone can copy a label, so that is used only where a namespace cannot be.
+  for (const webhook of configurations.flatMap(({ webhooks = [] }) => webhooks)) {
+    if (crds.some(({ spec }) => webhook.rules?.[0]?.apiGroups?.includes(spec.group))) continue;
+    const [selector, key, value] =
+      webhook.namespaceSelector?.matchLabels?.[namespaceLabel] === home
+        ? (['objectSelector', nameLabel, name] as const)
+        : (['namespaceSelector', namespaceLabel, home] as const);
+    webhook[selector] = {
+      ...webhook[selector],
+      matchExpressions: [{ key, operator: 'NotIn', values: [value] }],
+    };
+  }
 
   const trusting = [...crds.filter(({ spec }) => spec.conversion), ...configurations];
   const hasWebhooks = trusting.length > 0;

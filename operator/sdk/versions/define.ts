@@ -17,7 +17,7 @@ export interface Conversion<Own, Hub> {
   fromHub: (hub: Hub, ctx: ConversionContext) => Own;
 }
 
-/** For `defineVersion`. The hub gives the names, and the description unless you do. */
+/** For `defineVersion`. The hub gives the names, the description, and those of its rules and columns that name no spec. */
 export type VersionDefinition<
   Spec extends z.ZodObject,
   HubSpec extends z.ZodObject,
@@ -60,7 +60,23 @@ export function defineVersion<
 ): Version<Spec, [Status] extends [never] ? HubStatus : z.infer<Status>> {
   const { group, kind, plural, scope, shortNames, categories, description } = hub.definition;
   const names = { group, kind, plural, scope, shortNames, categories, description };
-  const resource = defineResource({ ...names, ...own, status: status?.schema ?? hub.definition.status });
+  // The API server checks a write only by the rules of the version that it is in.
+  const isShared = (text: string): boolean => !(status ? /\.(spec|status)\b/ : /\.spec\b/).test(text);
+  const { rules: hubRules = [], columns: hubColumns } = hub.definition;
+  const unshared = hubRules.find(({ rule }) => !isShared(rule));
+  if (unshared && !own.rules)
+    throw new Error(
+      `${kind} ${own.version} needs \`rules\`, as a write to it is not held to the hub's "${unshared.rule}". Restate that for its fields, or give [].`,
+    );
+  const rules = [...hubRules.filter(({ rule }) => isShared(rule)), ...(own.rules ?? [])];
+  const columns = own.columns ?? hubColumns?.filter(({ jsonPath }) => isShared(jsonPath));
+  const resource = defineResource({
+    ...names,
+    ...own,
+    columns,
+    rules: rules.length > 0 ? rules : undefined,
+    status: status?.schema ?? hub.definition.status,
+  });
   return {
     ...resource,
     converts: true,

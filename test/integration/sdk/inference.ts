@@ -8,6 +8,7 @@ import {
   Deployment,
   type ObjectOf,
   type Operator,
+  type Outcome,
   Pod,
   ready,
   Secret,
@@ -166,3 +167,20 @@ operator.mutate({ name: 'd', for: Queue, change: (draft) => void draft.spec.tags
 operator.validate({ name: 'e', for: Queue, check: (queue) => void queue.spec.tags.push('a') });
 // A new object may have only a generateName yet.
 operator.mutate({ name: 'f', for: Pod, change: (draft) => is<string | undefined>()(draft.metadata.name) });
+
+// What is stored may be carried over, where no field is required.
+const Loose = defineResource({
+  ...Queue,
+  scope: 'Cluster',
+  description: '',
+  status: z.object({ url: z.string().optional() }),
+});
+operator.controller({
+  name: 'g',
+  for: Loose,
+  reconcile: (it) => ready({ status: { ...it.status, url: 'a' } }),
+});
+operator.controller({ name: 'g', for: Loose, reconcile: (it) => ready({ status: it.status }) });
+operator.controller({ name: 'g', for: Loose, reconcile: () => ready({ status: {} }) });
+export const general: Outcome<object> = built;
+operator.controller({ name: 'h', for: Loose, writes: [{ kind: Secret, verbs: ['bind'] }], reconcile() {} });

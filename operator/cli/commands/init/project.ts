@@ -17,9 +17,9 @@ export function projectFiles(
       private: true,
       type: 'module',
       scripts: {
-        build: 'tsc',
-        test: 'tsc && mocha --timeout 60000 "dist/**/*.test.js"',
-        start: 'tsc && node dist/main.js',
+        build: 'rm -rf dist && tsc',
+        test: 'npm run -s build && mocha --timeout 60000 "dist/**/*.test.js"',
+        start: 'npm run -s build && node dist/main.js',
       },
       dependencies: { poolwright: `file:${tarball}`, ...pinned('zod') },
       devDependencies: pinned('@types/mocha', '@types/node', 'mocha', 'typescript'),
