@@ -14,7 +14,9 @@ describe('the CronJob operator on real nodes', function () {
 
   it('starts Jobs that complete, for an object of the second version', async () => {
     await rig.commit({ 'work.yaml': [storyTemplate('work'), storyPool('work', { minNodes: 1 })] });
-    operator = await deployOperator(rig.sandbox, ['--import', 'tsx', 'examples/cronjob/main.ts']);
+    operator = await deployOperator(rig.sandbox, ['--import', 'tsx', 'examples/cronjob/main.ts'], {
+      byUrl: true,
+    });
     const containers = [busybox('', { command: ['sh', '-c', 'echo done'] })];
     const { template } = workload('work', { podSpec: { restartPolicy: 'Never', containers } }).spec;
     const metadata = { name: 'tick', namespace: 'default' };

@@ -2,6 +2,8 @@
 // arguments run as a process under its own account, and its Service leads to that process.
 import { execFile, spawn } from 'node:child_process';
 import { once } from 'node:events';
+import { cpSync } from 'node:fs';
+import { dirname, join } from 'node:path';
 import { promisify } from 'node:util';
 import { stringify } from 'yaml';
 import { freePort } from '../../operator/sandbox/ports.js';
@@ -11,9 +13,12 @@ import { neutralEnv } from './cli.js';
 import { eventually } from './control-plane.js';
 import { runProgram } from './programs.js';
 
-/** `program` holds node's arguments, up to the program's own. */
-export async function deployOperator(cluster, program: string[]) {
-  const { kubeconfig } = cluster.controlPlane;
+/**
+ * `program` holds node's arguments, up to the program's own. With real machines the API server reaches a Service only on a node.
+ * So `byUrl` has it call this host instead, and the operator serves the API server's own certificate from files.
+ */
+export async function deployOperator(cluster, program: string[], { byUrl = false } = {}) {
+  const { kubeconfig, ca, servingFiles } = cluster.controlPlane;
   const env = { ...process.env, ...neutralEnv };
   const { stdout } = await promisify(execFile)(
     process.execPath,
@@ -31,6 +36,15 @@ export async function deployOperator(cluster, program: string[]) {
   await apply(stdout, '--dry-run=server', '--warnings-as-errors');
   service.spec = { type: 'ExternalName', externalName: 'localhost' };
   deployment.spec.replicas = 0;
+  const certDir = dirname(servingFiles.certFile);
+  for (const hook of byUrl
+    ? objects.flatMap((it) => it.webhooks ?? it.spec?.conversion?.webhook ?? [])
+    : []) {
+    const { port, path } = hook.clientConfig.service;
+    hook.clientConfig = { url: `https://127.0.0.1:${port}${path}`, caBundle: btoa(ca) };
+    cpSync(servingFiles.certFile, join(certDir, 'tls.crt'));
+    cpSync(servingFiles.keyFile, join(certDir, 'tls.key'));
+  }
   const yaml = objects.map((it) => stringify(it)).join('---\n');
   await apply(yaml);
 
@@ -39,6 +53,7 @@ export async function deployOperator(cluster, program: string[]) {
   const args = containers[0].args.map((it) =>
     it.replace('0.0.0.0', '127.0.0.1').replace('--http-port=8080', `--http-port=${port}`),
   );
+  if (byUrl) args.push(`--cert-dir=${certDir}`);
   const KUBECONFIG = await kubeconfigOfAccount(cluster, deployment.metadata.namespace, serviceAccountName);
   const child = spawn(process.execPath, [...program, ...args], {
     env: { ...env, KUBECONFIG },
