@@ -2,6 +2,7 @@ import { systemClock, type Clock } from './clock.js';
 import { exchange, stream, type Line, type Request } from './exchange.js';
 import { Pod } from './kinds.js';
 import type { DeepReadonly, Kind, KubeObject, ObjectMeta } from './object.js';
+import { copyOf } from './sharing.js';
 import { ApiError, hasCode, type Status, type Transport } from './transport.js';
 import { readEvent, type EventType } from './watch-event.js';
 
@@ -422,7 +423,7 @@ export class Client {
   #tell(kind: Kind<unknown>, object: KubeObject, gone: boolean): void {
     if (this.#observers.size === 0) return;
     // The caller owns the answer and may change it.
-    const copy = structuredClone(object);
+    const copy = copyOf(object);
     for (const observer of this.#observers) observer(kind, copy, gone);
   }
 }

@@ -2,6 +2,7 @@
 import http from 'node:http';
 import https from 'node:https';
 import { pipeline } from 'node:stream';
+import { urlToHttpOptions } from 'node:url';
 import { createGunzip } from 'node:zlib';
 import { Client, type ClientOptions } from './client.js';
 import type { Credentials } from './credentials.js';
@@ -20,7 +21,7 @@ const credentialsLife = 10_000;
 export class HttpTransport implements Transport {
   readonly server: string;
   readonly #access: Access;
-  readonly #base: string;
+  readonly #base: Pick<http.RequestOptions, 'hostname' | 'port' | 'auth'> & { path: string };
   readonly #protocol: typeof http | typeof https;
   readonly #agents: { requests: http.Agent; unqueued: http.Agent } | undefined;
   #credentials: { options: Promise<Credentials>; expires: number } | undefined;
@@ -29,7 +30,8 @@ export class HttpTransport implements Transport {
     const { cluster } = access;
     const url = new URL(cluster.server);
     this.#access = access;
-    this.#base = url.href.replace(/\/$/, '');
+    const { hostname, port, auth } = urlToHttpOptions(url);
+    this.#base = { hostname, port, auth, path: url.pathname.replace(/\/$/, '') };
     this.server = (url.origin + url.pathname).replace(/\/$/, '');
     this.#protocol = url.protocol === 'http:' ? http : https;
     // Idle sockets are dropped well before the server would drop them under a write.
@@ -44,6 +46,7 @@ export class HttpTransport implements Transport {
   async send(request: TransportRequest): Promise<TransportResponse> {
     const { method, path, body, contentType, signal } = request;
     const credentials = await this.#authenticate(signal);
+    signal.throwIfAborted();
     const headers = {
       ...credentials.headers,
       accept: request.accept ?? 'application/json, */*',
@@ -56,13 +59,18 @@ export class HttpTransport implements Transport {
       this.#agents?.[request.watch || request.urgent ? 'unqueued' : 'requests'] ?? credentials.agent;
     return new Promise((resolve, reject) => {
       let answered = false;
-      const outgoing = this.#protocol.request(this.#base + path, {
+      const outgoing = this.#protocol.request({
+        ...this.#base,
         ...credentials,
+        path: this.#base.path + path.replace(/[^!-~]+/g, encodeURIComponent),
         method,
         headers,
         agent,
-        signal,
       });
+      // Node's own `signal` option watches the request's whole stream, which shows in a profile.
+      const abort = (): void => void outgoing.destroy(signal.reason as Error);
+      signal.addEventListener('abort', abort, { once: true });
+      outgoing.once('close', () => signal.removeEventListener('abort', abort));
       outgoing.on('response', (response) => {
         answered = true;
         if (response.statusCode === 401) {

@@ -58,8 +58,9 @@ async function throughLibrary(cluster: Cluster, user: FullUser): Promise<() => P
 }
 
 async function fromFiles(cluster: Cluster, user: FullUser): Promise<Credentials> {
-  const content = async (file?: string, base64?: string): Promise<Buffer | undefined> =>
-    file ? readFile(file) : base64 ? Buffer.from(base64, 'base64') : undefined;
+  // As text, since the agent makes a key of these for every request.
+  const content = async (file?: string, base64?: string): Promise<string | undefined> =>
+    file ? readFile(file, 'utf8') : base64 ? Buffer.from(base64, 'base64').toString() : undefined;
   const { token } = user;
   return {
     ca: await content(cluster.caFile, cluster.caData),

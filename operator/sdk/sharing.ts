@@ -36,3 +36,13 @@ export function shareParts(value: unknown, model: unknown, depth = 0): boolean {
   }
   return equal;
 }
+
+/** A deep copy of JSON, several times as fast as `structuredClone`. */
+export function copyOf<T>(value: T): T {
+  if (typeof value !== 'object' || value === null) return value;
+  if (Array.isArray(value)) return value.map(copyOf) as T;
+  // A spread makes a key named __proto__ an own one, which an assignment then finds first.
+  const copy: Parts = { ...(value as Parts) };
+  for (const key of Object.keys(copy)) copy[key] = copyOf(copy[key]);
+  return copy as T;
+}

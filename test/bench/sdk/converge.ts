@@ -23,10 +23,14 @@ async function race(arena, contestant, count) {
 export async function converge({ scale, contestants }) {
   const count = Math.ceil(5000 * scale);
   const results = [];
-  for (const contestant of contestants) {
-    results.push(await inArena((arena) => race(arena, contestant, count)));
-    console.error(`${contestant.name} converged in ${seconds(results.at(-1).time)} s.`);
-  }
+  // Those that reuse connections are closer than the noise, so they take turns three times, and the shortest counts.
+  for (let round = 0; round < 3; round++)
+    for (const [index, contestant] of contestants.entries()) {
+      if (round > 0 && index > 0 && contestant.name !== 'client-node-keep-alive') continue;
+      const result = await inArena((arena) => race(arena, contestant, count));
+      console.error(`${contestant.name} converged in ${seconds(result.time)} s.`);
+      if (!(results[index]?.time < result.time)) results[index] = result;
+    }
   const [ours] = results;
   printTable(
     `Converging on ${count} objects`,
