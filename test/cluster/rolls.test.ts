@@ -1,8 +1,9 @@
 // Rolls under a serving workload. Bounds are checked on every watch event, so no dip can pass between samples.
 import assert from 'node:assert/strict';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { annotations, labels, NodeClaim, NodePool, NodeTemplate } from '../../crds/index.js';
+import { annotations, labels, NodeClaim, NodePool, NodeTemplate, recordNames } from '../../crds/index.js';
 import {
+  ConfigMap,
   Deployment,
   Node,
   PersistentVolumeClaim,
@@ -274,10 +275,20 @@ describe('a roll', function () {
     const [stray] = await until(async () =>
       (await rig.pods('stray')).length > 0 ? rig.pods('stray') : false,
     );
+    const isMemory = ({ name }) => name === recordNames.memory;
     const own = async () =>
       (await writes()).filter(
-        ({ user, resource }) => ['poolwright', 'simulator'].includes(user) && resource !== 'leases',
+        (it) => ['poolwright', 'simulator'].includes(it.user) && it.resource !== 'leases' && !isMemory(it),
       );
+    const remembered = async () =>
+      Object.entries(
+        JSON.parse((await rig.client.get(ConfigMap, recordNames.memory, 'poolwright')).data.json),
+      ).flatMap(([field, value]) =>
+        typeof value === 'object'
+          ? Object.entries(value).map(([key, it]) => JSON.stringify([field, Array.isArray(value) || key, it]))
+          : `${field} ${value}`,
+      );
+    const memoryWrites = async () => (await writes()).filter(isMemory).length;
     await until(async () =>
       (await rig.events(nameOf(stray))).some(({ reason }) => reason !== 'FailedScheduling'),
     );
@@ -287,6 +298,7 @@ describe('a roll', function () {
       return (await own()).length === length && length;
     });
 
+    const [memory, writesBefore] = [await remembered(), await memoryWrites()];
     for (const job of ['machines', 'sweep', 'images', 'catalog'] as const) rig.tick(job);
     await sleep(1000);
     assert.deepEqual((await own()).slice(settled), []);
@@ -299,6 +311,13 @@ describe('a roll', function () {
       (await own()).slice(settled).map(({ resource }) => resource),
       ['events'],
     );
+    // The earlier stories left backoffs and the like, which lapse by the clock at any moment. Only that may cost a write.
+    const [count, left] = [(await memoryWrites()) - writesBefore, await remembered()];
+    assert.deepEqual(
+      left.filter((it) => !memory.includes(it)),
+      [],
+    );
+    assert.ok(count <= memory.length - left.length, `${count} writes of the memory`);
     assert.deepEqual(
       rig.log().filter(({ level }) => level >= 50),
       [],
