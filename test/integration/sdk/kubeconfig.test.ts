@@ -107,7 +107,11 @@ describe('finding the cluster', () => {
       { 'client-certificate-data': btoa('one'), 'client-key-data': btoa('two') },
     ];
     const given = (options) =>
-      Object.fromEntries(Object.entries(options).filter(([, it]) => it !== undefined));
+      Object.fromEntries(
+        Object.entries(options)
+          .filter(([, it]) => it !== undefined)
+          .map(([name, it]) => [name, Buffer.isBuffer(it) ? String(it) : it]),
+      );
     for (const cluster of clusters)
       for (const user of users) {
         const content = config('https://127.0.0.1:1', user);
