@@ -165,7 +165,7 @@ describe("a replay's page", function () {
     assert.deepEqual(await page.locator('#pools .panel:first-child li span').allTextContents(), names);
     assert.deepEqual(
       await page.locator('#workloads code').allTextContents(),
-      names.map((name) => `Deployment ${name}`),
+      hostileNames.map((name) => plain([`Deployment ${name}`])),
     );
     assert.deepEqual(await page.locator('#unschedulable li p').allTextContents(), names);
     assert.deepEqual(await page.locator('#assumptions li p').allTextContents(), names);
