@@ -65,6 +65,11 @@ describe('a roll', function () {
           ({ metadata, status }) => metadata.deletionTimestamp || replaced.has(status?.nodeName),
         ).length;
       });
+      // A budget is a share of the pool, which grows if a moved pod has to wait for a node of its own.
+      const sizes = await rig.watch(NodeClaim, ofPool('fleet'), (claims) => {
+        const nodes = new Set(claims.map(({ status }) => status?.nodeName));
+        return claims.filter(({ spec }) => !spec.replaces?.some((name) => nodes.has(name))).length;
+      });
       const draining = await rig.watch(
         Node,
         ofPool('fleet'),
@@ -82,8 +87,10 @@ describe('a roll', function () {
       const disks = (await rig.nodes('fleet')).map(({ status }) => status.capacity['ephemeral-storage']);
       assert.deepEqual(disks, Array(50).fill('30Gi'));
       assert.deepEqual((await rig.departures('fleet')).map(({ node }) => node).sort(), old.sort());
-      assert.equal(Math.max(...(await disrupted())), 15);
-      assert.ok(Math.max(...(await draining())) <= 15);
+      const [most, size] = [Math.max(...(await disrupted())), Math.max(...(await sizes()))];
+      const budget = Math.ceil((30 * size) / 100);
+      assert.ok(most >= 15 && most <= budget && size <= 53, `${most} of ${size} nodes at once`);
+      assert.ok(Math.max(...(await draining())) <= budget);
       assert.ok((await fewestReady()) >= 40);
       assert.deepEqual(await evicted('fleet'), pods.map(nameOf).sort());
       assert.deepEqual(await evicted('nomad'), nomads.map(nameOf).sort());
