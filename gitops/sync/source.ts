@@ -6,14 +6,12 @@ import { syncKeysOf } from '../load/kinds.js';
 
 const { shape } = GitSource.spec;
 const patch = shape.patches.unwrap().element;
-const operation = patch.shape.patch.element;
 
 const spec = GitSource.spec.extend({
   patches: z
     .array(
       patch.extend({
         target: patch.shape.target.extend({ kind: z.string().describe('The kind to patch.') }),
-        patch: z.array(operation).max(100).describe('JSON Patch operations (RFC 6902), applied in order.'),
       }),
     )
     .max(100)

@@ -5,29 +5,7 @@ import { join, resolve } from 'node:path';
 import ts from 'typescript';
 import { callCli } from '../../support/call-cli.js';
 import { useFolders } from '../../support/cli.js';
-
-function problemsIn(files: string[]) {
-  const paths = {
-    'poolwright/sdk': [resolve('operator/sdk/index.ts')],
-    'poolwright/testing': [resolve('operator/testing/index.ts')],
-  };
-  const options = {
-    strict: true,
-    noEmit: true,
-    skipLibCheck: true,
-    module: ts.ModuleKind.NodeNext,
-    lib: ['lib.es2023.d.ts'],
-    types: ['node', 'mocha'],
-    paths,
-  };
-  const host = ts.createCompilerHost(options);
-  const program = ts.createProgram(files, options, host);
-  const sources = files.map((file) => program.getSourceFile(file));
-  return ts.formatDiagnostics(
-    sources.flatMap((it) => [...program.getSyntacticDiagnostics(it), ...program.getSemanticDiagnostics(it)]),
-    host,
-  );
-}
+import { problemsIn } from '../../support/compile.js';
 
 const crd = (group: string) => `apiVersion: apiextensions.k8s.io/v1
 kind: CustomResourceDefinition
