@@ -14,7 +14,8 @@ const pure = [
   'operator/rollout/**/*.ts',
   'operator/karpenter/**/*.ts',
   'operator/cloud/planning/**/*.ts',
-  'operator/cloud/aws/planning-rules.ts',
+  'operator/cloud/aws/{planning-rules,launched-type,built-in-catalog,instance-type}.ts',
+  'operator/cloud/aws/user-data/*.ts',
 ];
 
 export default defineConfig(

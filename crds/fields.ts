@@ -1,5 +1,6 @@
 // Field types that several resources share. Besides `description`, a schema's meta may say:
 // `hashed: false` (a change replaces no node), `quantity` (equal by value), `set` (order is free),
+// `assumed` (what an absent field means, for one that is never stored with a default),
 // `secret` (shown and exported as a digest only) and `perCluster` (names something that each cluster has its own of).
 import { z } from 'zod';
 import { durationPattern } from './duration.js';

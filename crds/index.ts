@@ -7,6 +7,7 @@ export {
   catalogSchema,
   offeringKey,
   offeringSchema,
+  priceOf,
   type Catalog,
   type InstanceType,
   type Offering,
@@ -23,6 +24,7 @@ export { kubeletFaults } from './kubelet-faults.js';
 export {
   annotations,
   apiVersion,
+  capacityTypes,
   defaultNamespace,
   finalizer,
   group,
@@ -51,6 +53,7 @@ export {
 export * from './records.js';
 export * from './stored.js';
 export { cycleThrough } from './rollout-order.js';
+export type { Exclusion, Reservation } from './supply.js';
 export { nextStart } from './schedule.js';
 export {
   blueprintChanges,
@@ -61,6 +64,7 @@ export {
   isOtherHashVersion,
   redact,
   templateHash,
+  withUnhashedOf,
   type Blueprint,
   type FieldChange,
 } from './template-hash.js';

@@ -8,12 +8,15 @@ export const labels = {
   capacityType: 'poolwright.dev/capacity-type',
   category: 'poolwright.dev/instance-category',
   family: 'poolwright.dev/instance-family',
+  cpu: 'poolwright.dev/instance-cpu',
   hypervisor: 'poolwright.dev/instance-hypervisor',
   size: 'poolwright.dev/instance-size',
   /** In MiB. */
   memory: 'poolwright.dev/instance-memory',
   /** In GB. */
   localNvme: 'poolwright.dev/instance-local-nvme',
+  /** It follows from the template, and so is in no catalog. */
+  tenancy: 'poolwright.dev/instance-tenancy',
   /** On the ConfigMaps in which the operator keeps its records. */
   record: 'poolwright.dev/record',
   /** On the record of a deletion that is being taken back. Its value is the kind of the object. */
@@ -27,13 +30,21 @@ export const labels = {
   legacyZone: 'failure-domain.beta.kubernetes.io/zone',
   legacyRegion: 'failure-domain.beta.kubernetes.io/region',
   ebsZone: 'topology.ebs.csi.aws.com/zone',
+  zoneId: 'topology.k8s.aws/zone-id',
   podTemplateHash: 'pod-template-hash',
   outOfLoadBalancers: 'node.kubernetes.io/exclude-from-external-load-balancers',
 } as const;
 
 /** What a catalog may say of an instance type, each under `poolwright.dev/instance-FACT`. */
-export const instanceFacts: readonly string[] =
-  'category cpu family generation gpu-count gpu-name hypervisor local-nvme memory size'.split(' ');
+export const instanceFacts: readonly string[] = [
+  ...['category', 'family', 'generation', 'size', 'hypervisor', 'capability-flex', 'memory', 'local-nvme'],
+  ...['cpu', 'cpu-manufacturer', 'cpu-sustained-clock-speed-mhz'],
+  ...['gpu-count', 'gpu-name', 'gpu-manufacturer', 'gpu-memory'],
+  ...['accelerator-count', 'accelerator-name', 'accelerator-manufacturer'],
+  ...['ebs-bandwidth', 'network-bandwidth', 'encryption-in-transit-supported'],
+];
+
+export const capacityTypes: readonly string[] = ['on-demand', 'spot', 'reserved'];
 
 export const annotations = {
   commit: 'poolwright.dev/commit',

@@ -3,6 +3,7 @@ import { defineResource, type ObjectOf } from '../operator/sdk/resource.js';
 import { offeringSchema } from './catalog.js';
 import { cel, resourceList } from './fields.js';
 import { group } from './names.js';
+import { exclusionSchema } from './supply.js';
 
 const spec = z
   .strictObject({
@@ -27,12 +28,17 @@ const status = z.object({
   instanceType: z.string().optional().describe('The instance type that was launched.'),
   zone: z.string().optional().describe('The zone that it was launched in.'),
   capacityType: z.string().optional().describe('How it was bought.'),
+  reservation: z.string().optional().describe('The capacity reservation that it runs in.'),
   price: z.number().optional().describe('Its price for an hour, at launch.'),
   attempt: z.int().optional().describe('How many launch requests have been answered without a machine.'),
   soldOut: z
     .array(z.string())
     .optional()
     .describe('Offerings that had no capacity, as type/zone/capacity type.'),
+  exclusions: z
+    .array(exclusionSchema.extend({ until: z.string().describe('When it may be tried again.') }))
+    .optional()
+    .describe('What else the launch showed cannot be had, such as all that a used-up quota covers.'),
   failure: z
     .object({ reason: z.string(), message: z.string() })
     .optional()

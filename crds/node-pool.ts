@@ -24,8 +24,22 @@ const requirement = z
       .enum(['In', 'NotIn', 'Exists', 'DoesNotExist', 'Gt', 'Lt', 'Gte', 'Lte'])
       .describe('How the label is compared.'),
     values: z.array(z.string().max(63)).max(2000).default([]).describe('What it is compared with.'),
+    minValues: z
+      .int()
+      .min(1)
+      .max(50)
+      .optional()
+      .describe('The fewest values of this label that each launch must be able to choose among.'),
   })
   .refine((r) => !r.operator.endsWith('In') || r.values.length > 0, 'In and NotIn need at least one value')
+  .refine(
+    (r) => r.operator !== 'In' || new Set(r.values).size >= (r.minValues ?? 0),
+    'minValues is more than there are values; lower it, or add values',
+  )
+  .refine(
+    (r) => r.operator !== 'DoesNotExist' || r.minValues === undefined,
+    'a label that does not exist has no values; remove minValues',
+  )
   .refine((r) => !/Exist/.test(r.operator) || r.values.length === 0, 'Exists and DoesNotExist take no values')
   .refine(
     (r) =>

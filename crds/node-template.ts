@@ -2,7 +2,43 @@ import { z } from 'zod';
 import { defineResource, type ObjectOf } from '../operator/sdk/resource.js';
 import { cel, duration, labelKey, labelValue, quantity, resourceList } from './fields.js';
 import { group } from './names.js';
-import { quantityPattern } from './quantity.js';
+import { exclusionSchema, reservationSchema } from './supply.js';
+import { awsSchema, hasTags, selectorId, selectorTags } from './template-aws.js';
+import { kubeletSchema } from './template-kubelet.js';
+
+const imageSelector = z
+  .strictObject({
+    id: selectorId,
+    name: z
+      .string()
+      .min(1)
+      .max(128)
+      .optional()
+      .describe('Selects those with this name, in which `*` stands for any text.'),
+    tags: selectorTags.optional(),
+    owner: z
+      .string()
+      .min(1)
+      .max(64)
+      .optional()
+      .describe(
+        'An account id, `self`, `amazon` or `aws-marketplace`. For a name it is `self` and `amazon`, if absent.',
+      ),
+    ssmParameter: z
+      .string()
+      .min(1)
+      .max(2048)
+      .optional()
+      .describe('Selects the one whose id this parameter holds. It is a name or an ARN.'),
+  })
+  .refine(
+    (it) => (it.id ?? it.name ?? it.ssmParameter) !== undefined || hasTags(it),
+    'this would match too much; give an id, a name, tags or an ssmParameter',
+  )
+  .refine(
+    ({ id, ssmParameter }) => id === undefined || ssmParameter === undefined,
+    'id and ssmParameter each name one image; give each a selector of its own',
+  );
 
 const image = z.strictObject({
   family: z.enum(['al2023', 'bottlerocket', 'custom']).default('al2023').describe('The operating system.'),
@@ -35,9 +71,22 @@ const image = z.strictObject({
         .optional()
         .describe('On AWS, takes the place of `amd64` on machines with an NVIDIA GPU.'),
       'arm64-nvidia': z.string().min(1).max(255).optional().describe('The same, for `arm64`.'),
+      'amd64-neuron': z
+        .string()
+        .min(1)
+        .max(255)
+        .optional()
+        .describe('On AWS, takes the place of `amd64` on machines with Inferentia or Trainium.'),
     })
     .optional()
-    .describe('Exact images, in place of `version`. An architecture without one is not launched.'),
+    .describe(
+      'Exact images, in place of `version` and `selector`. An architecture without one is not launched.',
+    ),
+  selector: z.array(imageSelector).min(1).max(30).optional().meta({
+    set: true,
+    description:
+      'On AWS, images to search for, in place of `version`. Each architecture gets the newest that any entry selects.',
+  }),
 });
 
 const disk = z.strictObject({
@@ -60,108 +109,18 @@ const disk = z.strictObject({
     .boolean()
     .default(false)
     .describe('Whether this disk, and not the first, backs `ephemeral-storage`.'),
-});
-
-const reservation = z.strictObject({
-  cpu: quantity.optional().describe('CPU held back from pods.'),
-  memory: quantity.optional().describe('Memory held back from pods.'),
-  'ephemeral-storage': quantity.optional().describe('Disk held back from pods.'),
-  pid: quantity.optional().describe('Process ids held back from pods.'),
-});
-
-const thresholdPattern = new RegExp(`^(100|[0-9]{1,2}(\\.[0-9]{1,4})?)%$|${quantityPattern.source}`);
-const threshold = z
-  .union([z.string(), z.number()])
-  .refine(
-    (value) => String(value).length <= 64 && thresholdPattern.test(String(value)),
-    'expected a quantity such as 500Mi, or a percentage such as 10%',
-  )
-  .meta({ 'x-kubernetes-int-or-string': true, pattern: thresholdPattern.source, minimum: 0, quantity: true });
-
-const signals = [
-  'memory.available',
-  'nodefs.available',
-  'nodefs.inodesFree',
-  'imagefs.available',
-  'imagefs.inodesFree',
-  'pid.available',
-] as const;
-
-const kubelet = z.strictObject({
-  maxPods: z
-    .int()
-    .min(1)
-    .max(10_000)
-    .optional()
-    .describe("Pod slots on each node, in place of the instance type's."),
-  clusterDNS: z
-    .array(z.string().min(1).max(45))
-    .max(3)
-    .default([])
-    .meta({ perCluster: true, description: 'DNS server addresses for pods.' }),
-  kubeReserved: reservation
-    .prefault({})
-    .describe("Room for Kubernetes' own daemons, in place of the catalog's figures."),
-  systemReserved: reservation.prefault({}).describe('Room for the operating system.'),
-  evictionHard: z
-    .partialRecord(z.enum(signals), threshold)
-    .default({})
-    .describe(
-      'Eviction thresholds by signal. `memory.available` (100Mi) and `nodefs.available` (10%) lower what pods can use.',
-    ),
-});
-
-const selectors = z
-  .array(
-    z
-      .strictObject({
-        id: z.string().min(1).max(64).optional().describe('Selects the one with this id.'),
-        tags: z
-          .record(z.string().min(1).max(127), z.string().max(256))
-          .default({})
-          .describe('Selects those with all of these tags. The value `*` stands for any.'),
-      })
-      .refine(
-        ({ id, tags }) => id !== undefined || Object.keys(tags).length > 0,
-        'an empty selector would match everything; give an id or tags',
-      ),
-  )
-  .min(1)
-  .max(30);
-
-const aws = z.strictObject({
-  instanceProfile: z
+  snapshotID: z
     .string()
     .min(1)
-    .max(128)
-    .meta({ perCluster: true, description: "The name of the nodes' IAM instance profile." }),
-  subnets: selectors.meta({
-    set: true,
-    perCluster: true,
-    description: 'Where machines go. Only their zones are used.',
-  }),
-  securityGroups: selectors.meta({
-    set: true,
-    perCluster: true,
-    description: 'A machine joins every group that is selected.',
-  }),
-  metadataOptions: z
-    .strictObject({
-      httpTokens: z.enum(['required', 'optional']).default('required').describe('`required` is IMDSv2 only.'),
-      httpPutResponseHopLimit: z
-        .int()
-        .min(1)
-        .max(64)
-        .default(1)
-        .describe("With 1, only pods on the host's network reach the node's credentials."),
-      httpProtocolIPv6: z.enum(['enabled', 'disabled']).default('disabled').describe('The IPv6 endpoint.'),
-    })
-    .prefault({})
-    .describe('The instance metadata service.'),
-  instanceStore: z
-    .enum(['Unused', 'RAID0'])
-    .default('Unused')
-    .describe('With `RAID0`, local NVMe disks back `ephemeral-storage` on the types that have them.'),
+    .max(64)
+    .optional()
+    .meta({ perCluster: true, description: 'The snapshot that the disk starts from.' }),
+  volumeInitializationRate: z
+    .int()
+    .min(100)
+    .max(300)
+    .optional()
+    .describe('MiB a second at which that snapshot is fetched, for a charge.'),
 });
 
 const spec = z.strictObject({
@@ -189,13 +148,15 @@ const spec = z.strictObject({
         ],
       ),
     }),
-  kubelet: kubelet.prefault({}).describe('Settings of the kubelet.'),
+  kubelet: kubeletSchema.prefault({}).describe('Settings of the kubelet.'),
   userData: z.string().max(65_536).default('').meta({
     secret: true,
     description:
       'Boot data. For al2023, a script, a NodeConfig or MIME; for bottlerocket, TOML. For the local cloud, YAML with `bootSeconds`, `attachLimit` and `fault`.',
   }),
-  aws: aws.optional().describe('Required on AWS. The local cloud only records it on each LocalMachine.'),
+  aws: awsSchema
+    .optional()
+    .describe('Required on AWS. The local cloud only records it on each LocalMachine.'),
   tags: z
     .record(z.string().min(1).max(127), z.string().max(256))
     .default({})
@@ -254,6 +215,21 @@ export const NodeTemplate = defineResource({
     subnets: z.array(z.string()).optional().describe('The subnets that are selected today.'),
     securityGroups: z.array(z.string()).optional().describe('The security groups that are selected today.'),
     zones: z.array(z.string()).optional().describe('The zones of those subnets. Pools launch in no other.'),
+    shiftedZones: z
+      .array(z.string())
+      .optional()
+      .describe(
+        'Zones that a zonal shift has moved traffic away from. Nothing is launched or disrupted there.',
+      ),
+    exclusions: z.array(exclusionSchema).optional().describe('What the template cannot launch, and why.'),
+    reservations: z
+      .array(reservationSchema)
+      .optional()
+      .describe('The capacity reservations that are selected today, and can be used.'),
+    warnings: z
+      .array(z.string())
+      .optional()
+      .describe('What may not work, such as a feature that is off for want of a permission.'),
   }),
   columns: [
     { name: 'Ready', type: 'string', jsonPath: '.status.conditions[?(@.type=="Ready")].status' },

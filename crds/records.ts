@@ -4,6 +4,7 @@
 import { z } from 'zod';
 import { NodePool } from './node-pool.js';
 import { NodeTemplate } from './node-template.js';
+import { exclusionSchema } from './supply.js';
 
 /** The names of the ConfigMaps, in the operator's namespace. Each holds JSON under the key `json`. */
 export const recordNames = {
@@ -193,6 +194,8 @@ export const memorySchema = z.object({
   version: z.literal(1).default(1),
   /** Until when, by offering. */
   soldOut: amounts.default({}),
+  /** What launches have lately shown cannot be had, besides single offerings. */
+  exclusions: z.array(exclusionSchema.extend({ until: z.number() })).optional(),
   /** By `KIND/SUBJECT`, such as `launch/POOL`. The planner's `pass/backoffs.ts` lists the kinds. */
   backoff: z.record(z.string(), backoff).default({}),
   /** Drains whose pods are not yet Ready elsewhere. */

@@ -34,7 +34,7 @@ export function fieldOf(outer: z.ZodType): Field {
     schema,
     description: meta.description,
     required: !absent.success,
-    absent: absent.data,
+    absent: meta.assumed ?? absent.data,
     hashed: meta.hashed !== false,
     quantity: meta.quantity === true,
     set: meta.set === true,

@@ -1,5 +1,6 @@
 import { createHash } from 'node:crypto';
-import type { z } from 'zod';
+import { z } from 'zod';
+import type { DeepReadonly } from './kubernetes.js';
 import { NodePool, type PoolSpec } from './node-pool.js';
 import { NodeTemplate, type TemplateSpec } from './node-template.js';
 import { parseQuantity, type Quantity } from './quantity.js';
@@ -23,6 +24,19 @@ export function blueprintOf({ labels, taints, startupTaints }: PoolSpec, templat
 export function templateHash({ template, ...pool }: Blueprint): string {
   const form = { pool: canonical(NodePool.spec, pool), template: canonical(NodeTemplate.spec, template) };
   return `${hashVersion}-${digest(form, 12)}`;
+}
+
+/** The template, with the fields that are not hashed as `current` has them. */
+export const withUnhashedOf = (template: TemplateSpec, current: DeepReadonly<TemplateSpec>): TemplateSpec =>
+  takeUnhashed(NodeTemplate.spec, template, current) as TemplateSpec;
+
+function takeUnhashed(outer: z.ZodType, own: unknown, current: unknown): unknown {
+  const { schema, hashed } = fieldOf(outer);
+  if (!hashed) return current;
+  if (own === undefined || !(schema instanceof z.ZodObject)) return own;
+  const [a, b] = [own, current ?? {}] as [Record<string, unknown>, Record<string, unknown>];
+  const members = membersOf(schema).map(([key, member]) => [key, takeUnhashed(member, a[key], b[key])]);
+  return Object.fromEntries(members.filter(([, value]) => value !== undefined));
 }
 
 /** A hash of another version says nothing about drift. */
@@ -51,6 +65,7 @@ function canonical(outer: z.ZodType, value: unknown): unknown {
     return typeof value === 'string' && value.endsWith('%')
       ? `${parseFloat(value)}%`
       : String(parseQuantity(value as Quantity));
+  if (schema instanceof z.ZodUnknown) return JSON.stringify(value, withSortedKeys);
   if (typeof value !== 'object') return value;
   const element = elementOf(schema);
   if (!element) {
@@ -72,6 +87,11 @@ function canonical(outer: z.ZodType, value: unknown): unknown {
   const items = value.map((item) => canonical(element, item));
   return set ? items.map((item) => JSON.stringify(item)).sort() : items;
 }
+
+const withSortedKeys = (_key: string, value: unknown): unknown =>
+  typeof value === 'object' && value !== null && !Array.isArray(value)
+    ? Object.fromEntries(Object.entries(value).sort(byKey))
+    : value;
 
 const same = (a: unknown, b: unknown): boolean => JSON.stringify(a) === JSON.stringify(b);
 
@@ -102,12 +122,15 @@ function changes(
   field: string,
   counts: (field: Field) => boolean = () => true,
 ): FieldChange[] {
-  const { schema, hashed, set, secret } = fieldOf(outer);
-  if (!hashed || !counts(fieldOf(outer)) || same(canonical(outer, before), canonical(outer, after)))
-    return [];
+  const { schema, hashed, set, secret, absent } = fieldOf(outer);
+  const [old, next] = [before ?? absent, after ?? absent] as [
+    Record<string, unknown>,
+    Record<string, unknown>,
+  ];
+  if (!hashed || !counts(fieldOf(outer)) || same(canonical(outer, old), canonical(outer, next))) return [];
   if (secret) return [{ field, before: redact(before as string), after: redact(after as string) }];
-  if (set || typeof before !== 'object' || typeof after !== 'object') return [{ field, before, after }];
-  const [old, next] = [before, after] as [Record<string, unknown>, Record<string, unknown>];
+  if (set || schema instanceof z.ZodUnknown || typeof old !== 'object' || typeof next !== 'object')
+    return [{ field, before, after }];
   const element = elementOf(schema);
   const members = element
     ? Object.keys({ ...old, ...next }).map((key) => [key, element] as const)

@@ -73,10 +73,14 @@ const allowed = {
   'operator/controllers/': [...planner, snapshot, 'operator/cloud/cloud.js', machines, crds, sdk],
   [load]: [crds],
   'gitops/': [crds, sdk, 'operator/sdk/merge-patch.js', 'operator/sdk/process.js'],
-  'operator/cloud/': [crds, sdk],
+  'operator/cloud/': [crds, sdk, 'operator/sdk/proxy.js'],
   'operator/planner/': [snapshot, machines, crds],
   'operator/snapshot/': [crds],
-  'operator/karpenter/': [crds],
+  'operator/karpenter/': [
+    'operator/cloud/aws/user-data/kubelet-settings.js',
+    'operator/cloud/aws/tags.js',
+    crds,
+  ],
   'crds/': ['operator/sdk/resource.js'],
   'operator/sdk/': [],
 };

@@ -7,8 +7,8 @@ Parameters:
     Description: The EKS cluster, as given to --cluster-name.
     AllowedPattern: '[A-Za-z0-9][A-Za-z0-9_-]{0,68}'
   NodeRoleArn:
-    Type: String
-    Description: The role in the instance profile that templates name. The operator can pass no other.
+    Type: CommaDelimitedList
+    Description: The nodes' role, or several with commas between them. The operator can pass no other.
     AllowedPattern: 'arn:[a-z-]+:iam::[0-9]{12}:role/[A-Za-z0-9+=,.@_/-]+'
   Namespace:
     Type: String
@@ -18,9 +18,20 @@ Parameters:
     Type: String
     Default: ''
     Description: For IRSA, the cluster's OIDC issuer without https://. Leave it empty for Pod Identity.
+  KmsKeyArns:
+    Type: CommaDelimitedList
+    Default: ''
+    Description: Keys of your own that disks are encrypted with, be it a kmsKeyID or the account's default key for EBS.
+  ImageParameterArns:
+    Type: CommaDelimitedList
+    Default: ''
+    Description: SSM parameters of your own that image.selector names.
 
 Conditions:
   UsesPodIdentity: { 'Fn::Equals': [{ Ref: OidcProvider }, ''] }
+  HasKeys: { 'Fn::Not': [{ 'Fn::Equals': [{ 'Fn::Join': ['', { Ref: KmsKeyArns }] }, ''] }] }
+  HasImageParameters:
+    { 'Fn::Not': [{ 'Fn::Equals': [{ 'Fn::Join': ['', { Ref: ImageParameterArns }] }, ''] }] }
 
 Resources:
   Policy:
@@ -32,12 +43,16 @@ Resources:
           - Sid: Describe
             Effect: Allow
             Action:
+              - ec2:DescribeCapacityReservations
               - ec2:DescribeImages
               - ec2:DescribeInstances
+              - ec2:DescribeInstanceStatus
               - ec2:DescribeInstanceTypeOfferings
               - ec2:DescribeInstanceTypes
               - ec2:DescribeLaunchTemplates
+              - ec2:DescribePlacementGroups
               - ec2:DescribeSecurityGroups
+              - ec2:DescribeSnapshots
               - ec2:DescribeSpotPriceHistory
               - ec2:DescribeSubnets
             Resource: '*'
@@ -49,6 +64,8 @@ Resources:
             Resource:
               - Fn::Sub: arn:${AWS::Partition}:ec2:${AWS::Region}::image/*
               - Fn::Sub: arn:${AWS::Partition}:ec2:${AWS::Region}::snapshot/*
+              - Fn::Sub: arn:${AWS::Partition}:ec2:${AWS::Region}:*:capacity-reservation/*
+              - Fn::Sub: arn:${AWS::Partition}:ec2:${AWS::Region}:*:placement-group/*
               - Fn::Sub: arn:${AWS::Partition}:ec2:${AWS::Region}:*:security-group/*
               - Fn::Sub: arn:${AWS::Partition}:ec2:${AWS::Region}:*:subnet/*
           - Sid: LaunchFromOwnTemplates
@@ -106,6 +123,33 @@ Resources:
             Resource: { Ref: NodeRoleArn }
             Condition:
               StringEquals: { 'iam:PassedToService': [ec2.amazonaws.com, ec2.amazonaws.com.cn] }
+          - Sid: KeepOwnProfiles
+            Effect: Allow
+            Action:
+              - iam:AddRoleToInstanceProfile
+              - iam:CreateInstanceProfile
+              - iam:DeleteInstanceProfile
+              - iam:RemoveRoleFromInstanceProfile
+            Resource:
+              Fn::Sub: arn:${AWS::Partition}:iam::${AWS::AccountId}:instance-profile/poolwright/${AWS::Region}/${ClusterName}/*
+          # IAM knows no path of a profile that does not exist yet, and asks for it by its name alone.
+          - Sid: FindOwnProfiles
+            Effect: Allow
+            Action: ['iam:GetInstanceProfile']
+            Resource:
+              Fn::Sub: arn:${AWS::Partition}:iam::${AWS::AccountId}:instance-profile/poolwright*
+          - Sid: ListProfiles
+            Effect: Allow
+            Action: ['iam:ListInstanceProfiles']
+            Resource: '*'
+          - Sid: ReadZonalShifts
+            Effect: Allow
+            Action: ['arc-zonal-shift:GetManagedResource']
+            Resource: '*'
+            Condition:
+              StringEquals:
+                arc-zonal-shift:ResourceIdentifier:
+                  Fn::Sub: arn:${AWS::Partition}:eks:${AWS::Region}:${AWS::AccountId}:cluster/${ClusterName}
           - Sid: ReadImageReleases
             Effect: Allow
             Action: ['ssm:GetParameter']
@@ -124,6 +168,72 @@ Resources:
             Effect: Allow
             Action: ['sqs:DeleteMessage', 'sqs:GetQueueUrl', 'sqs:ReceiveMessage']
             Resource: { 'Fn::GetAtt': [Queue, Arn] }
+
+  KeyPolicy:
+    Type: AWS::IAM::Policy
+    Condition: HasKeys
+    Properties:
+      PolicyName: disk-keys
+      Roles: [{ Ref: Role }]
+      PolicyDocument:
+        Version: '2012-10-17'
+        Statement:
+          - Sid: UseKeysThroughEc2
+            Effect: Allow
+            Action:
+              [
+                'kms:CreateGrant',
+                'kms:Decrypt',
+                'kms:DescribeKey',
+                'kms:GenerateDataKeyWithoutPlaintext',
+                'kms:ReEncrypt*',
+              ]
+            Resource: { Ref: KmsKeyArns }
+            Condition:
+              StringEquals:
+                kms:ViaService:
+                  Fn::Sub: ec2.${AWS::Region}.amazonaws.com
+
+  ImageParameterPolicy:
+    Type: AWS::IAM::Policy
+    Condition: HasImageParameters
+    Properties:
+      PolicyName: image-parameters
+      Roles: [{ Ref: Role }]
+      PolicyDocument:
+        Version: '2012-10-17'
+        Statement:
+          - Sid: ReadImageParameters
+            Effect: Allow
+            Action: ['ssm:GetParameter']
+            Resource: { Ref: ImageParameterArns }
+
+  # For whoever runs poolwright doctor. The operator does not have it.
+  DoctorPolicy:
+    Type: AWS::IAM::ManagedPolicy
+    Properties:
+      PolicyDocument:
+        Version: '2012-10-17'
+        Statement:
+          - Sid: ReadRoutesAndDefaultKey
+            Effect: Allow
+            Action: ['ec2:DescribeRouteTables', 'ec2:GetEbsDefaultKmsKeyId']
+            Resource: '*'
+          - Sid: ReadAccessEntries
+            Effect: Allow
+            Action: ['eks:DescribeAccessEntry']
+            Resource:
+              Fn::Sub: arn:${AWS::Partition}:eks:${AWS::Region}:${AWS::AccountId}:access-entry/${ClusterName}/*
+          - Sid: ReadProfilesAndSpotRole
+            Effect: Allow
+            Action: ['iam:GetInstanceProfile', 'iam:GetRole']
+            Resource:
+              - Fn::Sub: arn:${AWS::Partition}:iam::${AWS::AccountId}:instance-profile/*
+              - Fn::Sub: arn:${AWS::Partition}:iam::${AWS::AccountId}:role/*AWSServiceRoleForEC2Spot
+          - Sid: TryNodeRole
+            Effect: Allow
+            Action: ['iam:SimulatePrincipalPolicy']
+            Resource: { Ref: NodeRoleArn }
 
   Role:
     Type: AWS::IAM::Role
@@ -185,6 +295,7 @@ Resources:
               ArnEquals:
                 aws:SourceArn:
                   - Fn::GetAtt: [SpotRule, Arn]
+                  - Fn::GetAtt: [ReservationRule, Arn]
                   - Fn::GetAtt: [StateRule, Arn]
                   - Fn::GetAtt: [MaintenanceRule, Arn]
           - Effect: Deny
@@ -200,6 +311,14 @@ Resources:
       EventPattern:
         source: [aws.ec2]
         detail-type: [EC2 Spot Instance Interruption Warning]
+      Targets: [{ Id: queue, Arn: { 'Fn::GetAtt': [Queue, Arn] } }]
+
+  ReservationRule:
+    Type: AWS::Events::Rule
+    Properties:
+      EventPattern:
+        source: [aws.ec2]
+        detail-type: [EC2 Capacity Reservation Instance Interruption Warning]
       Targets: [{ Id: queue, Arn: { 'Fn::GetAtt': [Queue, Arn] } }]
 
   StateRule:
@@ -227,6 +346,9 @@ Outputs:
   PolicyArn:
     Description: The operator's permissions, for whoever runs poolwright doctor or release.
     Value: { Ref: Policy }
+  DoctorPolicyArn:
+    Description: What poolwright doctor reads besides.
+    Value: { Ref: DoctorPolicy }
   QueueName:
     Description: The chart's aws.interruptionQueue.
     Value: { 'Fn::GetAtt': [Queue, QueueName] }

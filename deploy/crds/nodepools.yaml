@@ -195,6 +195,11 @@ spec:
                         items:
                           type: string
                           maxLength: 63
+                      minValues:
+                        description: The fewest values of this label that each launch must be able to choose among.
+                        type: integer
+                        minimum: 1
+                        maximum: 50
                 weight:
                   description: A higher weight is tried first; among equals the cheapest wins.
                   type: integer

@@ -73,7 +73,7 @@ spec:
                       maxLength: 80
                       pattern: ^(0|([0-9]{1,9}(\.[0-9]{1,3})?(ms|s|m|h|d)){1,5})$
                     ids:
-                      description: Exact images, in place of `version`. An architecture without one is not launched.
+                      description: Exact images, in place of `version` and `selector`. An architecture without one is not launched.
                       type: object
                       properties:
                         amd64:
@@ -96,6 +96,45 @@ spec:
                           type: string
                           minLength: 1
                           maxLength: 255
+                        amd64-neuron:
+                          description: On AWS, takes the place of `amd64` on machines with Inferentia or Trainium.
+                          type: string
+                          minLength: 1
+                          maxLength: 255
+                    selector:
+                      description: On AWS, images to search for, in place of `version`. Each architecture gets the newest that any entry selects.
+                      minItems: 1
+                      maxItems: 30
+                      type: array
+                      items:
+                        type: object
+                        properties:
+                          id:
+                            description: Selects the one with this id.
+                            type: string
+                            minLength: 1
+                            maxLength: 64
+                          name:
+                            description: Selects those with this name, in which `*` stands for any text.
+                            type: string
+                            minLength: 1
+                            maxLength: 128
+                          tags:
+                            type: object
+                            description: Selects those with all of these tags. The value `*` stands for any.
+                            additionalProperties:
+                              type: string
+                              maxLength: 256
+                          owner:
+                            description: An account id, `self`, `amazon` or `aws-marketplace`. For a name it is `self` and `amazon`, if absent.
+                            type: string
+                            minLength: 1
+                            maxLength: 64
+                          ssmParameter:
+                            description: Selects the one whose id this parameter holds. It is a name or an ARN.
+                            type: string
+                            minLength: 1
+                            maxLength: 2048
                 disks:
                   description: The disks, in order.
                   x-kubernetes-validations:
@@ -149,6 +188,16 @@ spec:
                       ephemeral:
                         description: Whether this disk, and not the first, backs `ephemeral-storage`.
                         type: boolean
+                      snapshotID:
+                        description: The snapshot that the disk starts from.
+                        type: string
+                        minLength: 1
+                        maxLength: 64
+                      volumeInitializationRate:
+                        description: MiB a second at which that snapshot is fetched, for a charge.
+                        type: integer
+                        minimum: 100
+                        maximum: 300
                 kubelet:
                   description: Settings of the kubelet.
                   type: object
@@ -221,6 +270,47 @@ spec:
                         x-kubernetes-int-or-string: true
                         pattern: ^(100|[0-9]{1,2}(\.[0-9]{1,4})?)%$|^\+?([0-9]+(?:\.[0-9]*)?|\.[0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]{1,2})?$
                         minimum: 0
+                    podsPerCore:
+                      description: Lowers the pod slots of a node to this many for each CPU. 0 sets no such bound.
+                      type: integer
+                      minimum: 0
+                      maximum: 10000
+                    evictionSoft:
+                      description: Thresholds that must be passed for a grace period before pods are evicted.
+                      type: object
+                      additionalProperties:
+                        x-kubernetes-int-or-string: true
+                        pattern: ^(100|[0-9]{1,2}(\.[0-9]{1,4})?)%$|^\+?([0-9]+(?:\.[0-9]*)?|\.[0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]{1,2})?$
+                        minimum: 0
+                    evictionSoftGracePeriod:
+                      description: That period, for each signal of `evictionSoft`.
+                      type: object
+                      additionalProperties:
+                        type: string
+                        maxLength: 80
+                        pattern: ^(0|([0-9]{1,9}(\.[0-9]{1,3})?(ms|s|m|h|d)){1,5})$
+                    evictionMaxPodGracePeriod:
+                      description: The most seconds that a pod gets to shut down in a soft eviction.
+                      type: integer
+                      minimum: 0
+                      maximum: 86400
+                    imageGCHighThresholdPercent:
+                      description: The use of the disk at which unused images are deleted.
+                      type: integer
+                      minimum: 0
+                      maximum: 100
+                    imageGCLowThresholdPercent:
+                      description: The use of the disk at which that stops.
+                      type: integer
+                      minimum: 0
+                      maximum: 100
+                    cpuCFSQuota:
+                      description: Whether CPU limits are enforced.
+                      type: boolean
+                    extraConfig:
+                      description: Any other fields of a KubeletConfiguration, passed on as they are. Not for bottlerocket or custom.
+                      type: object
+                      x-kubernetes-preserve-unknown-fields: true
                 userData:
                   description: Boot data. For al2023, a script, a NodeConfig or MIME; for bottlerocket, TOML. For the local cloud, YAML with `bootSeconds`, `attachLimit` and `fault`.
                   type: string
@@ -229,15 +319,17 @@ spec:
                   description: Required on AWS. The local cloud only records it on each LocalMachine.
                   type: object
                   required:
-                    - instanceProfile
                     - subnets
                     - securityGroups
+                  x-kubernetes-validations:
+                    - rule: has(self.role) != has(self.instanceProfile)
+                      message: give either role or instanceProfile
                   properties:
                     instanceProfile:
+                      description: The name of the nodes' IAM instance profile. Give this or `role`.
                       type: string
                       minLength: 1
                       maxLength: 128
-                      description: The name of the nodes' IAM instance profile.
                     subnets:
                       minItems: 1
                       maxItems: 30
@@ -252,8 +344,8 @@ spec:
                             minLength: 1
                             maxLength: 64
                           tags:
-                            description: Selects those with all of these tags. The value `*` stands for any.
                             type: object
+                            description: Selects those with all of these tags. The value `*` stands for any.
                             additionalProperties:
                               type: string
                               maxLength: 256
@@ -271,11 +363,16 @@ spec:
                             minLength: 1
                             maxLength: 64
                           tags:
-                            description: Selects those with all of these tags. The value `*` stands for any.
                             type: object
+                            description: Selects those with all of these tags. The value `*` stands for any.
                             additionalProperties:
                               type: string
                               maxLength: 256
+                          name:
+                            description: Selects the one with this group name.
+                            type: string
+                            minLength: 1
+                            maxLength: 255
                     metadataOptions:
                       description: The instance metadata service.
                       type: object
@@ -303,6 +400,138 @@ spec:
                       enum:
                         - Unused
                         - RAID0
+                    role:
+                      description: The name of the nodes' IAM role. The operator keeps an instance profile for it.
+                      type: string
+                      pattern: ^[^/\s]{1,64}$
+                    cni:
+                      description: How the VPC CNI is set up, which decides how many pods a node takes.
+                      type: object
+                      properties:
+                        prefixDelegation:
+                          description: The CNI has `ENABLE_PREFIX_DELEGATION`. Nodes get up to 110 or 250 pods, and are Nitro.
+                          type: boolean
+                        reservedENIs:
+                          description: "Interfaces that give pods no address: one for custom networking, and one for a trunk."
+                          type: integer
+                          minimum: 0
+                          maximum: 16
+                    networkInterfaces:
+                      description: The interfaces that a machine starts with. One, if absent, or EFAs where a pod asks for them.
+                      maxItems: 150
+                      type: array
+                      items:
+                        type: object
+                        required:
+                          - networkCardIndex
+                          - deviceIndex
+                          - interfaceType
+                        properties:
+                          networkCardIndex:
+                            type: integer
+                            minimum: 0
+                            maximum: 63
+                            description: The network card.
+                          deviceIndex:
+                            type: integer
+                            minimum: 0
+                            maximum: 63
+                            description: Its place on that card.
+                          interfaceType:
+                            type: string
+                            enum:
+                              - interface
+                              - efa-only
+                            description: An `efa-only` one has no address.
+                    ipPrefixCount:
+                      description: Address prefixes to assign at launch, so that the first pods need not wait for them.
+                      type: integer
+                      minimum: 0
+                      maximum: 64
+                    associatePublicIPAddress:
+                      description: Whether a machine gets a public address. The subnet decides, if absent.
+                      type: boolean
+                    connectionTracking:
+                      description: The timeouts of security groups. Only Nitro types are launched.
+                      type: object
+                      properties:
+                        tcpEstablishedTimeout:
+                          description: Seconds until an idle TCP connection is forgotten.
+                          type: integer
+                          minimum: 60
+                          maximum: 432000
+                        udpStreamTimeout:
+                          description: Seconds until an idle UDP stream is forgotten.
+                          type: integer
+                          minimum: 60
+                          maximum: 180
+                        udpTimeout:
+                          description: Seconds until a single UDP exchange is forgotten.
+                          type: integer
+                          minimum: 30
+                          maximum: 60
+                    detailedMonitoring:
+                      description: Whether CloudWatch gets metrics each minute, for a charge.
+                      type: boolean
+                    nestedVirtualization:
+                      description: Whether pods can run virtual machines. Only types that offer it are launched.
+                      type: boolean
+                    tenancy:
+                      description: With `dedicated`, no other account shares a machine's host.
+                      type: string
+                      enum:
+                        - default
+                        - dedicated
+                    placementGroup:
+                      description: The placement group that machines join.
+                      x-kubernetes-validations:
+                        - rule: has(self.name) != has(self.id)
+                          message: give either a name or an id
+                      type: object
+                      properties:
+                        name:
+                          description: Selects the one with this name.
+                          type: string
+                          minLength: 1
+                          maxLength: 255
+                        id:
+                          description: Selects the one with this id.
+                          type: string
+                          minLength: 1
+                          maxLength: 64
+                        partition:
+                          description: In a partition group, the one to launch in.
+                          type: integer
+                          minimum: 1
+                          maximum: 7
+                    capacityReservations:
+                      description: Reservations and capacity blocks to fill first, in pools that allow the capacity type `reserved`.
+                      maxItems: 30
+                      type: array
+                      items:
+                        type: object
+                        properties:
+                          id:
+                            description: Selects the one with this id.
+                            type: string
+                            minLength: 1
+                            maxLength: 64
+                          tags:
+                            type: object
+                            description: Selects those with all of these tags. The value `*` stands for any.
+                            additionalProperties:
+                              type: string
+                              maxLength: 256
+                          ownerID:
+                            description: Selects only those of this account.
+                            type: string
+                            pattern: ^[0-9]{12}$
+                          instanceMatchCriteria:
+                            description: Selects only those that take any matching instance, or only those that do not.
+                            type: string
+                            enum:
+                              - open
+                              - targeted
                 tags:
                   description: Cloud tags. Running machines are changed in place.
                   type: object
@@ -382,6 +611,73 @@ spec:
                     type: string
                 zones:
                   description: The zones of those subnets. Pools launch in no other.
+                  type: array
+                  items:
+                    type: string
+                shiftedZones:
+                  description: Zones that a zonal shift has moved traffic away from. Nothing is launched or disrupted there.
+                  type: array
+                  items:
+                    type: string
+                exclusions:
+                  description: What the template cannot launch, and why.
+                  type: array
+                  items:
+                    type: object
+                    required:
+                      - requirements
+                      - message
+                    properties:
+                      requirements:
+                        type: array
+                        description: It covers the nodes whose labels would meet all of these.
+                        items:
+                          type: object
+                          required:
+                            - key
+                            - operator
+                            - values
+                          properties:
+                            key:
+                              type: string
+                            operator:
+                              type: string
+                            values:
+                              type: array
+                              items:
+                                type: string
+                      message:
+                        type: string
+                        description: Why.
+                reservations:
+                  description: The capacity reservations that are selected today, and can be used.
+                  type: array
+                  items:
+                    type: object
+                    required:
+                      - id
+                      - instanceType
+                      - zone
+                      - available
+                      - inUse
+                    properties:
+                      id:
+                        type: string
+                        description: The cloud's id.
+                      instanceType:
+                        type: string
+                        description: The instance type that it holds.
+                      zone:
+                        type: string
+                        description: The zone.
+                      available:
+                        type: integer
+                        description: How many more machines it takes.
+                      inUse:
+                        type: integer
+                        description: How many of this cluster's machines were launched into it, and still run.
+                warnings:
+                  description: What may not work, such as a feature that is off for want of a permission.
                   type: array
                   items:
                     type: string

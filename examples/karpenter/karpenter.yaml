@@ -61,6 +61,8 @@ spec:
         - key: karpenter.k8s.aws/instance-cpu
           operator: Gt
           values: ['3']
+        - key: karpenter.k8s.aws/instance-family
+          operator: Exists
           minValues: 2
       expireAfter: Never
   limits:

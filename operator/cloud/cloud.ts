@@ -1,4 +1,4 @@
-import type { Catalog, Offering, Taint, TemplateSpec } from '../../crds/index.js';
+import type { Catalog, Exclusion, Offering, Reservation, Taint, TemplateSpec } from '../../crds/index.js';
 
 /** Image ids by architecture, and by variant where there is one: `amd64`, `amd64-nvidia`. */
 export type Images = Readonly<Record<string, string>>;
@@ -9,6 +9,12 @@ export interface Network {
   readonly securityGroups: string[];
   /** No machine of the template can be launched in another. */
   readonly zones: string[];
+  readonly shiftedZones?: string[];
+  readonly exclusions?: Exclusion[];
+  /** Absent for a template that selects none. */
+  readonly reservations?: Reservation[];
+  /** Each is a cause and a next step, joined by a semicolon. */
+  readonly warnings?: string[];
 }
 
 export interface Machine {
@@ -16,6 +22,8 @@ export interface Machine {
   /** The NodeClaim that it was launched for. */
   readonly claim: string;
   readonly offering: Offering;
+  /** The id of the reservation that it runs in. When that ends, the machine may run on as on-demand. */
+  readonly reservation?: string;
   readonly launchedAt: number;
   /** `interrupted`: the cloud has given notice that it will take the machine back. */
   readonly state: 'running' | 'interrupted' | 'terminating';
@@ -32,6 +40,8 @@ export interface LaunchRequest {
   /** What the kubelet registers with, besides the labels that follow from the offering. */
   readonly labels: Readonly<Record<string, string>>;
   readonly taints: readonly Taint[];
+  /** The resources that its planned pods ask for. A machine gets some devices only for those. */
+  readonly resources?: readonly string[];
 }
 
 export interface LaunchResult {
@@ -39,6 +49,20 @@ export interface LaunchResult {
   readonly machine?: Machine;
   /** Offerings that were tried and had no capacity, also when a later one had. */
   readonly soldOut: readonly Offering[];
+  /** What else cannot be had, and for how many milliseconds. Absent if there is nothing. */
+  readonly exclusions?: readonly (Exclusion & { readonly lastsMs: number })[];
+}
+
+/** What became of a machine that the cloud no longer finds for its claim. */
+export type Fate =
+  /** `message` is the cloud's reason. `isCloudFault` says that no template could have avoided it. */
+  | { readonly type: 'ended'; readonly message: string; readonly isCloudFault: boolean }
+  /** It runs, and has lost the marks that made it ours. `message` says so, with the next step. */
+  | { readonly type: 'unmarked'; readonly message: string };
+
+/** The cloud would not build the template on these offerings, and may on others. */
+export class OfferingsRefused extends Error {
+  override readonly name = 'OfferingsRefused';
 }
 
 /** A field of a template's spec, such as `['disks', 0]`. */
@@ -72,14 +96,17 @@ export interface Cloud {
   resolve(template: TemplateSpec, signal: AbortSignal): Promise<Images>;
   /** Absent on a cloud where every template reaches every zone. Throws TemplateRejected. */
   network?(template: TemplateSpec, signal: AbortSignal): Promise<Network>;
-  /** Throws TemplateRejected. */
+  /** Throws TemplateRejected or OfferingsRefused. */
   launch(request: LaunchRequest, signal: AbortSignal): Promise<LaunchResult>;
   /**
    * The claim's machine, or nothing once it is gone for good. A cloud that cannot be sure yet throws,
    * unless the caller is about to launch, as the token then guards against a second machine.
    */
   find(claim: string, signal: AbortSignal, purpose?: 'launch'): Promise<Machine | undefined>;
-  list(signal: AbortSignal): Promise<Machine[]>;
+  /** For a `poll`, which comes every few seconds, what others did may show up to half a minute late. */
+  list(signal: AbortSignal, purpose?: 'poll'): Promise<Machine[]>;
+  /** Asks for the machine by its id alone. Nothing, if the cloud has no word of it. */
+  fateOf?(providerID: string, signal: AbortSignal): Promise<Fate | undefined>;
   /** Starts to end the machine. Ending one that is gone is no error. */
   terminate(providerID: string, signal: AbortSignal): Promise<void>;
   /** Leaves the machine running and gives it up: no later answer includes it. Repeating this is no error. */

@@ -1,8 +1,17 @@
 // What a provider tells a machine's kubelet. AWS and the sandbox's real machines share it, so a real kubelet checks it.
-import { amountsOf, byKey, type InstanceType, type Taint, type TemplateSpec } from '../../crds/index.js';
+import {
+  amountsOf,
+  byKey,
+  type InstanceType,
+  parseDuration,
+  type Taint,
+  type TemplateSpec,
+} from '../../crds/index.js';
+import { podLimitOf } from './planning/pod-limit.js';
 
 export interface KubeletInput {
   readonly template: TemplateSpec;
+  /** As `asLaunched` gives it. */
   readonly type: Pick<InstanceType, 'capacity' | 'overhead'>;
   readonly labels: Readonly<Record<string, string>>;
   readonly taints: readonly Taint[];
@@ -17,6 +26,12 @@ export interface KubeletSettings {
     readonly evictionHard: Readonly<Record<string, string>>;
     readonly clusterDNS: readonly string[] | undefined;
     readonly registerWithTaints: readonly Taint[];
+    readonly evictionSoft?: Readonly<Record<string, string>>;
+    readonly evictionSoftGracePeriod?: Readonly<Record<string, string>>;
+    readonly evictionMaxPodGracePeriod?: number;
+    readonly imageGCHighThresholdPercent?: number;
+    readonly imageGCLowThresholdPercent?: number;
+    readonly cpuCFSQuota?: boolean;
   };
   /** For `--node-labels`, sorted by key. */
   readonly labels: readonly (readonly [string, string])[];
@@ -29,6 +44,9 @@ const asText = (values: object): Record<string, string> =>
       .map(([key, value]) => [key, String(value)] as const)
       .sort(byKey),
   );
+
+const unlessEmpty = (values: Record<string, string>): Record<string, string> | undefined =>
+  Object.keys(values).length > 0 ? values : undefined;
 
 /** A kubelet will not start with most of Kubernetes' own labels. The operator adds those as the node registers. */
 const kubeletMaySet = (key: string): boolean =>
@@ -48,17 +66,27 @@ export function kubeletSettings({
     'ephemeral-storage': '1Gi',
   };
   const thresholds = { 'memory.available': '100Mi', 'nodefs.available': '10%', 'nodefs.inodesFree': '5%' };
-  const systemReserved = asText(kubelet.systemReserved);
+  // A kubelet knows no days.
+  const gracePeriods = Object.entries(kubelet.evictionSoftGracePeriod ?? {}).map(
+    ([signal, period]) => [signal, `${parseDuration(period) / 1000}s`] as const,
+  );
   const config = {
-    maxPods: kubelet.maxPods ?? Number(type.capacity.pods ?? 110),
+    ...Object.fromEntries(Object.entries(kubelet.extraConfig ?? {}).sort(byKey)),
+    maxPods: podLimitOf(type, kubelet),
     kubeReserved: { ...reserved, ...asText(kubelet.kubeReserved) },
-    systemReserved: Object.keys(systemReserved).length > 0 ? systemReserved : undefined,
+    systemReserved: unlessEmpty(asText(kubelet.systemReserved)),
     evictionHard: { ...thresholds, ...asText(kubelet.evictionHard) },
     clusterDNS: kubelet.clusterDNS.length > 0 ? kubelet.clusterDNS : undefined,
     registerWithTaints: taints
       .map((taint) => [`${taint.key} ${taint.effect}`, taint] as const)
       .sort(byKey)
       .map(([, { key, value, effect }]) => ({ key, value: value || undefined, effect })),
+    evictionSoft: unlessEmpty(asText(kubelet.evictionSoft ?? {})),
+    evictionSoftGracePeriod: unlessEmpty(asText(Object.fromEntries(gracePeriods))),
+    evictionMaxPodGracePeriod: kubelet.evictionMaxPodGracePeriod,
+    imageGCHighThresholdPercent: kubelet.imageGCHighThresholdPercent,
+    imageGCLowThresholdPercent: kubelet.imageGCLowThresholdPercent,
+    cpuCFSQuota: kubelet.cpuCFSQuota,
   };
   return {
     config,

@@ -1,7 +1,7 @@
 // What the command line knows of a cloud. providers.ts lists those that exist.
 import type { Blueprint, Catalog, TemplateSpec } from '../../crds/index.js';
 import type { Client, Kind, Logger, PolicyRule } from '../sdk/index.js';
-import type { Cloud, Images } from './cloud.js';
+import type { Cloud, Images, LaunchRequest, TemplateRejected } from './cloud.js';
 
 /** Imports a part when a command needs it. */
 type Lazy<T> = () => Promise<T>;
@@ -56,9 +56,12 @@ export interface Connection {
 
 /**
  * Throws TemplateRejected for what the cloud is sure to refuse, alone or under a pool's labels and taints.
- * It is given every template, and passes those that are written for another cloud.
+ * It is given every template, and passes those that are written for another cloud. It returns what is only doubtful.
  */
-export type TemplateCheck = (template: TemplateSpec, pool?: Omit<Blueprint, 'template'>) => void;
+export type TemplateCheck = (
+  template: TemplateSpec,
+  pool?: Omit<Blueprint, 'template'>,
+) => readonly TemplateRejected[];
 
 /** The checks of `doctor` beyond those that every `Cloud` can answer, in the order in which they run. */
 export interface Doctor<C> {
@@ -72,10 +75,14 @@ export interface Doctor<C> {
 
 export interface Examination<C> {
   readonly connection: C;
+  readonly client: Client;
   readonly settings: Settings;
   readonly signal: AbortSignal;
-  /** Prints what `work` returns or throws, and tells whether it passed. */
-  readonly check: (subject: string, work: () => Promise<string>) => Promise<boolean>;
+  /** Prints what `work` returns or throws, and tells whether it passed. A `note` is for what cannot be told for sure. */
+  readonly check: (
+    subject: string,
+    work: () => Promise<string | { readonly note: string }>,
+  ) => Promise<boolean>;
 }
 
 export interface ExaminedTemplate {
@@ -83,6 +90,15 @@ export interface ExaminedTemplate {
   readonly spec: TemplateSpec;
   /** Absent when they could not be resolved. */
   readonly images?: Images;
+  /** Its pools. Empty if its images or its network could not be resolved. */
+  readonly pools: readonly ExaminedPool[];
+}
+
+export interface ExaminedPool {
+  readonly name: string;
+  readonly allowsSpot: boolean;
+  /** What its first node would be launched with. Absent if it can launch none. */
+  readonly request?: LaunchRequest;
 }
 
 export type Rule = PolicyRule & { resourceNames?: string[] };

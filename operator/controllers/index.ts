@@ -95,6 +95,11 @@ export function addControllers(operator: Operator, options: ControllersOptions):
   addJob(operator, schedule, 'machines', (ctx) => pollMachines(ctx, deps, nodeClaims));
   addJob(operator, schedule, 'sweep', (ctx) => sweep(ctx, deps));
   addJob(operator, schedule, 'catalog', (ctx) => refreshCatalog(ctx, deps, planning));
+  if (cloud.network)
+    addJob(operator, schedule, 'networks', () => {
+      images.forgetNetworks();
+      for (const { metadata } of deps.caches.templates.list()) templates.trigger(metadata.name);
+    });
   addJob(operator, schedule, 'images', () => {
     images.forget();
     for (const { metadata } of deps.caches.pools.list()) pools.trigger(metadata.name);

@@ -10,6 +10,6 @@ export { LoadedSnapshot, readInto, titleOf } from './loaded-snapshot.js';
 export { diagnose, Malformed, withoutNulls } from './malformed.js';
 export { requirementProblems } from './requirements.js';
 export { orderProblems } from './rollout-order.js';
-export { applyManifests, defaultCatalogWarning, snapshotOf } from './snapshot.js';
-export { checkSkew, templateProblems } from './templates.js';
+export { applyManifests, defaultCatalog, snapshotOf } from './snapshot.js';
+export { checkSkew, templateDoubts, templateProblems } from './templates.js';
 export { addWorkloads, requireWorkloads, type WorkloadFile } from './workloads.js';

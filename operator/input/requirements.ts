@@ -1,5 +1,6 @@
 // Requirements that the API server accepts, and that no machine could meet.
 import {
+  capacityTypes,
   group,
   instanceFacts,
   karpenterTwinOf,
@@ -20,7 +21,7 @@ import { unmetRequirements, type Unmet } from './unmet-requirements.js';
 const instanceLabels = instanceFacts.map((name) => `${group}/instance-${name}`);
 
 const closedValues = new Map<string, readonly string[]>([
-  [labels.capacityType, ['on-demand', 'spot']],
+  [labels.capacityType, capacityTypes],
   [labels.arch, ['amd64', 'arm64']],
 ]);
 
@@ -29,7 +30,16 @@ function knownKeys({ instanceTypes }: Catalog): string[] {
     Object.keys(offeringLabels(type, { zone: '', capacityType: '' })),
   );
   return [
-    ...new Set([...own, ...instanceLabels, labels.pool, labels.templateHash, labels.hostname, ...zoneLabels]),
+    ...new Set([
+      ...own,
+      ...instanceLabels,
+      labels.pool,
+      labels.templateHash,
+      labels.hostname,
+      labels.tenancy,
+      labels.zoneId,
+      ...zoneLabels,
+    ]),
   ];
 }
 
@@ -116,7 +126,18 @@ function contradict(a: Requirement, b: Requirement): boolean {
   return ![undefined, ...named, ...neighbours, ...far].some((value) => meets(a, value) && meets(b, value));
 }
 
-function describeUnmet({ requirement, index, isAlone, offered }: Unmet): [cause: string, fix: string] {
+function describeUnmet({
+  requirement,
+  index,
+  isAlone,
+  offered,
+  minValues,
+}: Unmet): [cause: string, fix: string] {
+  if (minValues !== undefined)
+    return [
+      `minValues asks for ${minValues} values of ${requirement.key}, and the types that the pool allows have ${offered.length}`,
+      'lower it, or widen the requirements',
+    ];
   const text = describeRequirement(requirement);
   const choices = some(
     offered.toSorted((a, b) => a.localeCompare(b, 'en', { numeric: true })),

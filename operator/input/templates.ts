@@ -19,13 +19,25 @@ export function templateProblems(manifests: Manifests, checks: readonly Template
         return [];
       } catch (error) {
         if (!(error instanceof TemplateRejected)) throw error;
-        const { problem: cause, path, fix = 'correct it' } = error;
-        return { ...template.placeOf(['spec', ...path]), cause, fix };
+        return problemIn(template, error);
       }
     });
   });
   return [...kubeletProblems(manifests), ...ofClouds];
 }
+
+/** What the checks doubt in templates that they pass. */
+export const templateDoubts = ({ templates }: Manifests, checks: readonly TemplateCheck[]): Problem[] =>
+  templates.flatMap((template) =>
+    checks
+      .flatMap((check) => check(NodeTemplate.spec.parse(template.object.spec)))
+      .map((doubt) => problemIn(template, doubt)),
+  );
+
+const problemIn = (
+  template: Manifests['templates'][number],
+  { problem: cause, path, fix = 'correct it' }: TemplateRejected,
+): Problem => ({ ...template.placeOf(['spec', ...path]), cause, fix });
 
 /** Refuses each template whose kubelet the API server would not support. Without its version, it can only warn. */
 export function checkSkew({ templates }: Manifests, server: string | undefined): PlanWarning[] {

@@ -1,4 +1,4 @@
-import { labels, type Catalog, type PoolSpec } from '../../crds/index.js';
+import { labels, type Catalog, type InstanceType, type PoolSpec } from '../../crds/index.js';
 import { offeringLabels, zoneLabels } from '../cloud/planning/index.js';
 import { labelOf, meets, type Labels, type Requirement } from '../snapshot/selectors.js';
 import { requirementsOf } from '../planner/index.js';
@@ -12,12 +12,23 @@ export interface Unmet {
   readonly isAlone: boolean;
   /** The values of its label that it could have had. */
   readonly offered: readonly string[];
+  /** Set where those are too few. */
+  readonly minValues?: number;
 }
+
+/** These follow from the node, the template or the account. */
+const knownLater: readonly string[] = [labels.hostname, labels.templateHash, labels.tenancy, labels.zoneId];
+
+/** Whatever is sold on demand may have been reserved. */
+const withReservations = ({ offerings }: InstanceType): InstanceType['offerings'] =>
+  offerings.flatMap((it) =>
+    it.capacityType === 'on-demand' ? [it, { ...it, capacityType: 'reserved' }] : it,
+  );
 
 /** Why no offering of the catalog meets the pool's requirements. Empty if one does. */
 export function unmetRequirements(name: string, spec: PoolSpec, catalog: Catalog): Unmet[] {
   const all = catalog.instanceTypes.flatMap((type) =>
-    type.offerings.map((offering): Labels => ({
+    withReservations(type).map((offering): Labels => ({
       ...offeringLabels(type, offering),
       ...spec.labels,
       [labels.pool]: name,
@@ -27,8 +38,7 @@ export function unmetRequirements(name: string, spec: PoolSpec, catalog: Catalog
   const unmet: Unmet[] = [];
   let left = all;
   requirementsOf(spec).forEach((requirement, index) => {
-    // These have a value only once there is a node.
-    if (requirement.key === labels.hostname || requirement.key === labels.templateHash) return;
+    if (knownLater.includes(requirement.key) && !all.some((each) => requirement.key in each)) return;
     const isMet = (each: Labels): boolean => meets(requirement, labelOf(each, requirement.key));
     const next = left.filter(isMet);
     if (next.length === 0) {
@@ -42,5 +52,9 @@ export function unmetRequirements(name: string, spec: PoolSpec, catalog: Catalog
       });
     } else left = next;
   });
-  return unmet;
+  if (unmet.length > 0) return unmet;
+  return spec.requirements.flatMap(({ minValues = 0, ...requirement }, index) => {
+    const offered = [...new Set(left.flatMap((each) => labelOf(each, requirement.key) ?? []))];
+    return offered.length < minValues ? [{ requirement, index, isAlone: false, offered, minValues }] : [];
+  });
 }

@@ -2,8 +2,10 @@
 import { z } from 'zod';
 import { objectName } from '../../crds/fields.js';
 import { apiVersion, karpenterPoolLabels, NodePool, NodeTemplate } from '../../crds/index.js';
+import { copiesOf } from './copies.js';
 import { Field, text, type Fields, type Ledger } from './field.js';
 import { erasOf, isPool, type Era } from './kinds.js';
+import { mergeKubelets } from './kubelet.js';
 import { readMetadata } from './metadata.js';
 import { poolDefaults, readPool, type Pool } from './pool.js';
 import { without } from './short.js';
@@ -41,7 +43,7 @@ interface Base {
   readonly name: string;
   readonly metadata?: Fields;
   readonly users: PoolSource[];
-  read(arch: string): Template | undefined;
+  read(): Template | undefined;
 }
 
 function open(input: Input, ledger: Ledger): Source[] {
@@ -69,7 +71,7 @@ function namer(wanted: readonly string[], longest: number): (name: string, isMad
 function basesOf(classes: readonly Source[], pools: readonly PoolSource[]): Base[] {
   const bases = classes.map((source): Base => {
     const { root, era, name, metadata } = source;
-    const read = (arch: string) => readTemplate(root.get('spec'), root.get('status'), era, arch);
+    const read = () => readTemplate(root.get('spec'), era);
     return { source, name, metadata, users: [], read };
   });
   const given = [...bases];
@@ -78,7 +80,7 @@ function basesOf(classes: readonly Source[], pools: readonly PoolSource[]): Base
     const { field, kind, name = pool.name } = pool.machine;
     if (kind === undefined) {
       for (const key of ['apiVersion', 'kind']) field.get(key).read(text);
-      const read = (arch: string) => readTemplate(field, pool.root.get('status'), pool.era, arch);
+      const read = () => readTemplate(field, pool.era);
       bases.push({ source: pool, name, users: [pool], read });
       continue;
     }
@@ -104,7 +106,7 @@ function basesOf(classes: readonly Source[], pools: readonly PoolSource[]): Base
 
 type Launch = { readonly name: string; readonly followsImage: boolean };
 
-/** One template for each base and each set of kubelet settings among its pools. */
+/** One template for each base and each set of kubelet settings and tenancy among its pools. */
 function templatesOf(bases: readonly Base[]): { templates: Converted[]; launches: Map<PoolSource, Launch> } {
   const nameFor = namer(
     bases.map(({ name }) => name),
@@ -114,20 +116,23 @@ function templatesOf(bases: readonly Base[]): { templates: Converted[]; launches
   const launches = new Map<PoolSource, Launch>();
   for (const base of bases) {
     const { source, users } = base;
-    const template = base.read(users.length > 0 && users.every((pool) => pool.isArmOnly) ? 'arm64' : 'amd64');
+    const template = base.read();
     if (!template) continue;
     const names = new Map<string, string>();
     for (const pool of users.length > 0 ? users : [undefined]) {
       const hasOwn = pool !== undefined && !pool.kubeletField.isEmpty;
-      const kubelet = hasOwn ? pool.kubelet : template.spec.kubelet;
+      const stated = hasOwn ? pool.kubelet : (template.spec.kubelet as Fields | undefined);
+      const kubelet = mergeKubelets(template.kubeletInUserData, stated);
+      const { aws } = template.spec;
+      const own = { kubelet, aws: aws && pool?.isDedicated ? { ...aws, tenancy: 'dedicated' } : aws };
       if (hasOwn && Object.keys(template.spec.kubelet ?? {}).length > 0)
         pool.kubeletField.note(`takes the place of the kubelet settings of ${base.name}`);
-      const settings = JSON.stringify(kubelet ?? {});
+      const settings = JSON.stringify(own);
       let name = names.get(settings);
       if (name === undefined) {
         if (pool && names.size > 0) {
           name = nameFor(`${base.name}-${pool.name}`, true);
-          pool.kubeletField.note(
+          (hasOwn ? pool.kubeletField : pool.root).note(
             `differs from another pool of ${base.name}, so this pool gets the template ${name}`,
           );
         } else {
@@ -138,7 +143,7 @@ function templatesOf(bases: readonly Base[]): { templates: Converted[]; launches
               .note(`its template is named ${name}, as ${base.name} is taken`);
         }
         names.set(settings, name);
-        const spec = without(templateDefaults, { ...template.spec, kubelet });
+        const spec = without(templateDefaults, { ...template.spec, ...own });
         const metadata = { name, ...base.metadata };
         templates.push({
           from: source.object,
@@ -171,17 +176,27 @@ export function convert(inputs: readonly Input[], { replace = false } = {}): Con
       pool.root.task('left out, as its nodes run Windows');
       return [];
     }
-    const name = nameFor(pool.name);
-    if (name !== pool.name)
-      pool.root.get('metadata', 'name').note(`becomes ${name}, as ${pool.name} is taken`);
-    const label = karpenterPoolLabels[pool.era === 'alpha' ? 1 : 0];
-    const spec = {
-      templateRef: { name: launch.name },
-      ...(replace && { replaces: { matchLabels: { [label]: pool.name } } }),
-      ...without(poolDefaults, { ...pool.spec, rollout: { followImage: launch.followsImage } }),
-    };
-    const metadata = { name, ...pool.metadata };
-    return [{ from: pool.object, manifest: { apiVersion, kind: NodePool.kind, metadata, spec } }];
+    return copiesOf(pool).map((copy) => {
+      const [value] = Object.values(copy.labels);
+      const suffix =
+        value === undefined
+          ? ''
+          : `-${value
+              .toLowerCase()
+              .replace(/[^a-z0-9]+/g, '-')
+              .slice(0, 20)}`.replace(/-+$/, '');
+      const wanted = pool.name.slice(0, suffix ? 63 - suffix.length : Infinity).replace(/\.$/, '') + suffix;
+      const name = nameFor(wanted, value !== undefined);
+      if (name !== wanted) pool.root.get('metadata', 'name').note(`becomes ${name}, as ${wanted} is taken`);
+      const label = karpenterPoolLabels[pool.era === 'alpha' ? 1 : 0];
+      const spec = {
+        templateRef: { name: launch.name },
+        ...(replace && { replaces: { matchLabels: { [label]: pool.name, ...copy.labels } } }),
+        ...without(poolDefaults, { ...copy.spec, rollout: { followImage: launch.followsImage } }),
+      };
+      const metadata = { name, ...pool.metadata };
+      return { from: pool.object, manifest: { apiVersion, kind: NodePool.kind, metadata, spec } };
+    });
   });
 
   for (const { root } of sources) for (const field of root.unread()) field.drop('it has no counterpart');

@@ -18,6 +18,8 @@ function readDisk(mapping: Field): Fields {
     throughput: ebs.get('throughput').read(shape.throughput),
     encrypted: ebs.get('encrypted').read(shape.encrypted),
     kmsKeyID: ebs.get('kmsKeyID').read(shape.kmsKeyID),
+    snapshotID: ebs.get('snapshotID').isEmpty ? undefined : ebs.get('snapshotID').read(shape.snapshotID),
+    volumeInitializationRate: ebs.get('volumeInitializationRate').read(shape.volumeInitializationRate),
     ephemeral: mapping.get('rootVolume').read(z.boolean()),
   };
   const assumed = [
@@ -29,8 +31,8 @@ function readDisk(mapping: Field): Fields {
     ebs.note(`the disk will be ${assumed.join(' and ')}, which Karpenter leaves to EC2`);
   if (ebs.get('deleteOnTermination').read(z.boolean()) === false)
     ebs.get('deleteOnTermination').drop('disks are always deleted with their machine');
-  if (ebs.get('snapshotID').read(z.string()))
-    ebs.get('snapshotID').task('dropped, so the disk starts without that data; put the data in an image');
+  if (disk.snapshotID !== undefined && disk.size === undefined)
+    ebs.task(`has no volumeSize; set the disk's size if the snapshot's is not ${usual.size}`);
   return disk;
 }
 
@@ -38,11 +40,8 @@ function readDisk(mapping: Field): Fields {
 export function readDisks(mappings: Field, theirs: Family, { family }: Image): Fields[] | undefined {
   const disks = mappings.items().map(readDisk);
   if (disks.length === 0) {
-    if (theirs === 'Ubuntu' && family === 'custom') return [{ device: '/dev/sda1' }];
     if (theirs === 'Custom')
-      mappings.note(
-        `missing, so machines get ${usual.size} on ${usual.device}, and not the image's own size`,
-      );
+      mappings.note(`missing, so the root disk has ${usual.size}, and not the image's own size`);
     return undefined;
   }
   const ubuntuRoot = theirs === 'Ubuntu' ? disks.find(({ device }) => device === '/dev/sda1') : undefined;
@@ -56,5 +55,10 @@ export function readDisks(mappings: Field, theirs: Family, { family }: Image): F
   let forPods = disks.find(({ ephemeral }) => ephemeral) ?? ubuntuRoot;
   forPods ??= theirs === 'Custom' ? disks.at(-1) : disks.find((disk) => disk.device === device);
   if (!forPods) disks.push((forPods = { device }));
+  const isRootImplied = family === 'custom' || (family === 'bottlerocket' && disks.length === 1);
+  if (!isRootImplied && !disks.some((disk) => disk.device === usual.device)) {
+    disks.push({ device: usual.device, ...(family === 'bottlerocket' && { size: '4Gi' }) });
+    mappings.note(`the root disk ${usual.device} is added, so that it is encrypted and its size is known`);
+  }
   return disks.map((disk, index) => without(usual, { ...disk, ephemeral: disk === forPods && index > 0 }));
 }

@@ -1,9 +1,10 @@
-// Which image boots. Karpenter searches for images; a template names a release or exact ids.
+// Which image boots.
 import { z } from 'zod';
-import { labels } from '../../crds/index.js';
-import { text, type Field } from './field.js';
+import { NodeTemplate } from '../../crds/index.js';
+import { text, type Field, type Fields } from './field.js';
 import type { Era } from './kinds.js';
-import { commaList, idKeys } from './selectors.js';
+import { commaList, readAlphaSelector } from './selectors.js';
+import { without } from './short.js';
 
 const families = [
   'AL2',
@@ -20,7 +21,7 @@ export type Family = (typeof families)[number];
 export interface Image {
   readonly family: 'al2023' | 'bottlerocket' | 'custom';
   readonly version?: string;
-  readonly ids?: Readonly<Record<string, string>>;
+  readonly selector?: readonly Fields[];
 }
 
 const familyOf = (alias: string): Family | undefined =>
@@ -30,69 +31,43 @@ const aliasSchema = text.refine(
   'expected an alias such as al2023@latest or bottlerocket@v1.40.0',
 );
 
-const statusImages = z.array(
-  z.object({
-    id: text,
-    requirements: z.array(z.object({ key: text, operator: text, values: z.array(text).optional() })),
-  }),
-);
+const term = NodeTemplate.spec.shape.image.unwrap().shape.selector.unwrap().element.shape;
 
-/** By architecture, what a dump's status shows. An image for accelerators counts only if there is no other. */
-function resolvedIds(status: Field): Record<string, string> {
-  const images = status.peek(statusImages) ?? [];
-  const isPlain = ({ requirements }: (typeof images)[number]): boolean =>
-    !requirements.some(({ operator }) => operator === 'Exists');
-  const ids: Record<string, string> = {};
-  for (const arch of ['amd64', 'arm64']) {
-    const own = images.filter(({ requirements }) =>
-      requirements.some(({ key, values }) => key === labels.arch && values?.includes(arch)),
-    );
-    const image = own.find(isPlain) ?? own[0];
-    if (image) ids[arch] = image.id;
-  }
-  return ids;
+function readTerm(item: Field): Fields {
+  const read = (key: 'id' | 'name' | 'owner' | 'ssmParameter'): string | undefined =>
+    item.get(key).isEmpty ? undefined : item.get(key).read(term[key]);
+  const tags = item.get('tags').readMap(text);
+  const terms = {
+    id: read('id'),
+    name: read('name'),
+    tags,
+    owner: read('owner'),
+    ssmParameter: read('ssmParameter'),
+  };
+  return without({ tags: {} }, terms);
 }
 
-/** The ids that the selector names, or none if it also searches. */
-function namedIds(selector: Field, era: Era): string[] {
-  if (era === 'alpha') {
-    const entries = Object.entries(selector.readMap(text));
-    return entries.every(([key]) => idKeys.includes(key))
-      ? entries.flatMap(([, list]) => commaList(list))
-      : [];
-  }
-  const ids = selector.items().map((term) => {
-    for (const key of ['name', 'owner', 'ssmParameter']) term.get(key).read(text);
-    term.get('tags').readMap(text);
-    return term.get('id').read(text);
-  });
-  return ids.every((id) => id !== undefined) ? ids : [];
+function readAlphaTerms(selector: Field): Fields[] {
+  const [name, owners] = ['aws::name', 'aws::owners'].map((key) => selector.get(key).read(text));
+  const terms = readAlphaSelector(selector, ['aws::name', 'aws::owners']);
+  return (terms.length > 0 ? terms : [{}]).flatMap((each) =>
+    (owners === undefined ? [undefined] : commaList(owners)).map((owner) =>
+      without({}, { ...each, name, owner }),
+    ),
+  );
 }
 
-function readIds(selector: Field, status: Field, era: Era, arch: string): Record<string, string> {
-  const [id, ...others] = namedIds(selector, era);
-  const resolved = resolvedIds(status);
-  if (Object.keys(resolved).length > 0) {
-    selector.note(
-      'becomes the ids that the status shows, one for each architecture; newer images are not looked for',
-    );
-    return resolved;
-  }
-  if (id !== undefined && others.length === 0) {
-    selector.note(`${id} is taken to be for ${arch}; correct image.ids if it is not`);
-    return { [arch]: id };
-  }
-  selector.task('images are not searched for; fill in spec.image.ids with an id for amd64, arm64 or both');
-  return {};
+function readSelector(selector: Field, era: Era): Fields[] | undefined {
+  const terms = (era === 'alpha' ? readAlphaTerms(selector) : selector.items().map(readTerm)).filter(
+    (each) => Object.keys(each).length > 0,
+  );
+  if (terms.length > 0) return terms;
+  selector.task('names no image for this family; fill in spec.image.selector with an id, a name or tags');
+  return undefined;
 }
 
-/** `image` is absent for Windows. `arch` is the best guess for an image that is named only by its id. */
-export function readImage(
-  spec: Field,
-  status: Field,
-  era: Era,
-  arch: string,
-): { theirs: Family; image?: Image } {
+/** `image` is absent for Windows. */
+export function readImage(spec: Field, era: Era): { theirs: Family; image?: Image } {
   const selector = spec.get(era === 'alpha' ? 'amiSelector' : 'amiSelectorTerms');
   const aliasField = era === 'alpha' ? undefined : selector.items()[0]?.get('alias');
   const alias = aliasField?.read(aliasSchema);
@@ -105,11 +80,16 @@ export function readImage(
   const family = theirs === 'AL2023' ? 'al2023' : theirs === 'Bottlerocket' ? 'bottlerocket' : 'custom';
   const where = familyField.isSet ? familyField : (aliasField ?? familyField);
   if (theirs === 'Custom' || (alias === undefined && !selector.isEmpty)) {
-    if (family === 'custom')
+    // Its user data joined the cluster by itself under Karpenter too.
+    if (theirs === 'Custom')
+      where.note(
+        'have userData register the taint poolwright.dev/unregistered:NoSchedule, or pods may land before a node is open',
+      );
+    else if (family === 'custom')
       where.task(
         `${theirs} boots as the family custom, with userData alone; it must join the cluster with the taint poolwright.dev/unregistered:NoSchedule`,
       );
-    return { theirs, image: { family, ids: readIds(selector, status, era, arch) } };
+    return { theirs, image: { family, selector: readSelector(selector, era) } };
   }
   if (family !== 'custom') return { theirs, image: { family, version: alias?.split('@')[1] ?? 'latest' } };
   where.task(

@@ -2,4 +2,4 @@
 export { convert, type Converted } from './convert.js';
 export type { Note } from './field.js';
 export { convertibleKinds, isConvertible } from './kinds.js';
-export { awsStandIns, withStandIns } from './stand-ins.js';
+export { awsStandInsFor, withStandIns } from './stand-ins.js';

@@ -6,13 +6,15 @@ import { readBudgets } from './budgets.js';
 import { text, type Field, type Fields } from './field.js';
 import type { Era } from './kinds.js';
 import { readKubelet } from './kubelet.js';
-import { allows, readRequirements } from './requirements.js';
+import { allows, type Choice, readRequirements } from './requirements.js';
 import { duration, durationOrNever, seconds, without } from './short.js';
 
 export interface Pool {
   /** All but what depends on the template. */
   readonly spec: Fields;
-  readonly isArmOnly: boolean;
+  readonly choices: readonly Choice[];
+  /** In Karpenter a requirement asks for that, and here the template does. */
+  readonly isDedicated: boolean;
   /** Before v1 these settings stood in the pool. */
   readonly kubelet: Fields;
   readonly kubeletField: Field;
@@ -105,11 +107,11 @@ export function readPool(spec: Field, era: Era): Pool {
   const isAlpha = era === 'alpha';
   const node = isAlpha ? spec : spec.get('template', 'spec');
   const marks = isAlpha ? spec : spec.get('template', 'metadata');
-  const { requirements, labels: given } = readRequirements(
-    node.get('requirements'),
-    marks.get('labels'),
-    era,
-  );
+  const {
+    requirements,
+    labels: given,
+    choices,
+  } = readRequirements(node.get('requirements'), marks.get('labels'), era);
   const limits = (isAlpha ? spec.get('limits', 'resources') : spec.get('limits')).readMap(quantity);
   const replicas = spec.get('replicas').read(z.int().min(0));
   if (replicas !== undefined)
@@ -119,7 +121,8 @@ export function readPool(spec: Field, era: Era): Pool {
     machine: readMachine(node, era),
     kubelet: readKubelet(kubeletField),
     kubeletField,
-    isArmOnly: !allows(requirements, labels.arch, 'amd64'),
+    choices,
+    isDedicated: !allows(requirements, labels.tenancy, 'default'),
     spec: {
       labels: given,
       annotations: readAnnotations(marks.get('annotations')),

@@ -3,6 +3,7 @@ import { isDeepStrictEqual } from 'node:util';
 import { z } from 'zod';
 import { labelKey, labelValue } from '../../crds/fields.js';
 import {
+  capacityTypes,
   group,
   instanceFacts,
   karpenterCapacityType,
@@ -21,9 +22,12 @@ const oneOf = (key: string, ...values: string[]): Requirement => ({ key, operato
 
 /** Both products count memory in MiB and local disks in GB. */
 const ourKeys = new Map<string, string>([
-  ...[labels.arch, labels.os, labels.instanceType, labels.zone, labels.region].map((it) => [it, it] as const),
+  ...[labels.arch, labels.os, labels.instanceType, labels.zone, labels.zoneId, labels.region].map(
+    (it) => [it, it] as const,
+  ),
   ...instanceFacts.map((fact) => [`karpenter.k8s.aws/instance-${fact}`, instance(fact)] as const),
   ...instanceFacts.map((fact) => [`eks.amazonaws.com/instance-${fact}`, instance(fact)] as const),
+  ['karpenter.k8s.aws/instance-tenancy', labels.tenancy],
   [karpenterCapacityType, labels.capacityType],
   ['beta.kubernetes.io/arch', labels.arch],
   ['beta.kubernetes.io/os', labels.os],
@@ -38,7 +42,8 @@ const unknownFact =
 const describesMachine = (key: string): boolean => ourKeys.has(key) || unknownFact.test(key);
 
 const possible = new Map<string, readonly string[]>([
-  [labels.capacityType, ['on-demand', 'spot']],
+  [labels.capacityType, capacityTypes],
+  [labels.tenancy, ['default', 'dedicated']],
   [labels.arch, ['amd64', 'arm64']],
   [labels.os, ['linux']],
 ]);
@@ -65,67 +70,58 @@ export function allows(requirements: readonly Requirement[], key: string, value:
 }
 
 function readRequirement(item: Field): Requirement[] {
-  item.get('minValues').drop('a launch is never refused for having few instance types to choose from');
+  const minValues = item.get('minValues').read(schema.shape.minValues);
+  const least = minValues === undefined ? {} : { minValues };
   const key = item.get('key').require(labelKey);
   const operator = item.get('operator').require(schema.shape.operator);
   const values = item.get('values').isSet ? item.get('values').read(z.array(text)) : [];
   if (!key || !operator || !values) return [];
   // Karpenter accepts both forms, and reads them as Exists and as having no values.
-  if (operator === 'NotIn' && values.length === 0) return [{ key, operator: 'Exists', values }];
+  if (operator === 'NotIn' && values.length === 0) return [{ key, operator: 'Exists', values, ...least }];
   if (operator.includes('Exist')) {
     item.get('values').drop(`${operator} takes no values`);
-    return [{ key, operator, values: [] }];
+    return [{ key, operator, values: [], ...(operator === 'Exists' && least) }];
   }
-  const { data, error } = schema.safeParse({ key, operator, values });
+  const { data, error } = schema.safeParse({ key, operator, values, ...least });
   for (const { message } of error?.issues ?? []) item.refuse(message);
   return data ? [data] : [];
 }
 
 function ofMachine(theirs: Requirement, field: Field): Requirement[] {
   const key = ourKeys.get(theirs.key);
-  const { operator, values } = theirs;
-  if (theirs.key.endsWith('/instance-gpu-manufacturer') && operator === 'In' && values.join() === 'nvidia')
-    return [{ key: instance('gpu-count'), operator: 'Exists', values: [] }];
-  if (key === undefined) {
-    field.task(
-      `${describe(theirs)} is dropped, as no node has that label; the pool is wider until you narrow it by instance family or zone`,
-    );
-    return [];
-  }
-  if (key.includes('/instance-gpu-')) field.note('only NVIDIA GPUs are counted and named');
-  if (key !== labels.capacityType || !values.includes('reserved')) return [{ key, operator, values }];
-
-  const rest = values.filter((value) => value !== 'reserved');
-  if (operator === 'NotIn') return rest.length > 0 ? [{ key, operator, values: rest }] : [];
-  if (rest.length > 0) field.note('reserved is dropped, as capacity reservations are not supported');
-  else
-    field.task(
-      'reserved becomes on-demand, as capacity reservations are not supported; set limits to cap the cost',
-    );
-  return [{ key, operator, values: rest.length > 0 ? rest : ['on-demand'] }];
+  if (key !== undefined) return [{ ...theirs, key }];
+  field.task(
+    `${describe(theirs)} is dropped, as no node has that label; the pool is wider until you narrow it by instance family or zone`,
+  );
+  return [];
 }
 
 /** Karpenter gives a node any allowed value of a custom label that its pods ask for. A pool of ours has one. */
-function valueOf(key: string, requirements: readonly Requirement[], field: Field): string | undefined {
+function valuesOf(key: string, requirements: readonly Requirement[], field: Field): string[] {
   const own = requirements.filter((requirement) => requirement.key === key);
-  if (own.every(({ operator }) => operator === 'DoesNotExist')) return undefined;
+  if (own.every(({ operator }) => operator === 'DoesNotExist')) return [];
   const listed = own.find(({ operator }) => operator === 'In')?.values;
-  const [value, ...others] = new Set(listed?.filter((each) => allows(own, key, each)));
-  if (value === undefined) {
+  const values = [...new Set(listed?.filter((each) => allows(own, key, each)))];
+  if (values.length === 0) {
     const cause = listed ? 'no value meets it' : 'nodes do not take labels from their pods';
     field.task(
       `${own.map(describe).join(' and ')} is dropped, as ${cause}; make a pool with that label for each value that pods select`,
     );
-  } else if (others.length > 0) {
-    field.task(`every node gets ${key}=${value}; copy the pool for pods that select ${others.join(' or ')}`);
   }
-  return value;
+  return values;
+}
+
+/** A custom label with several allowed values. The pool's labels have the first. */
+export interface Choice {
+  readonly key: string;
+  readonly values: readonly string[];
+  readonly field: Field;
 }
 
 function karpenterDefaults(stated: readonly Requirement[], era: Era): Requirement[] {
   const isStated = (key: string): boolean => stated.some((requirement) => requirement.key === key);
   if (era !== 'alpha') {
-    const open = [oneOf(labels.capacityType, 'on-demand', 'spot'), oneOf(labels.arch, 'amd64', 'arm64')];
+    const open = [oneOf(labels.capacityType, ...capacityTypes), oneOf(labels.arch, 'amd64', 'arm64')];
     return open.filter(({ key }) => !isStated(key));
   }
   return [labels.instanceType, ...['family', 'category', 'generation'].map(instance)].some(isStated)
@@ -146,8 +142,9 @@ export function readRequirements(
   list: Field,
   labelMap: Field,
   era: Era,
-): { labels: Record<string, string>; requirements: Requirement[] } {
+): { labels: Record<string, string>; requirements: Requirement[]; choices: Choice[] } {
   const given = new Map<string, string>();
+  const choices: Choice[] = [];
   const stated: [Requirement, Field][] = [];
   for (const [key, field] of labelMap.entries()) {
     const value = field.read(labelValue) ?? '';
@@ -159,7 +156,9 @@ export function readRequirements(
   const custom = stated.filter(([{ key }]) => !describesMachine(key));
   const onCustom = custom.map(([requirement]) => requirement);
   for (const [key, field] of new Map(custom.map(([{ key }, field]) => [key, field]))) {
-    const value = given.get(key) ?? valueOf(key, onCustom, field);
+    const values = given.has(key) ? [] : valuesOf(key, onCustom, field);
+    if (values.length > 1) choices.push({ key, values, field });
+    const value = given.get(key) ?? values[0];
     if (value === undefined) continue;
     given.set(key, value);
     if (!allows(onCustom, key, value))
@@ -179,5 +178,5 @@ export function readRequirements(
   const isImplied = (requirement: Requirement): boolean =>
     ourDefaults.some((usual) => isDeepStrictEqual(usual, requirement)) &&
     all.every((other) => other.key !== requirement.key || isDeepStrictEqual(other, requirement));
-  return { labels: Object.fromEntries(given), requirements: all.filter((each) => !isImplied(each)) };
+  return { labels: Object.fromEntries(given), requirements: all.filter((each) => !isImplied(each)), choices };
 }

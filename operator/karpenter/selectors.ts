@@ -1,14 +1,14 @@
-// Subnets and security groups. Alpha has one map with comma lists; later versions have a list of terms.
-import { z } from 'zod';
+// Subnets, security groups and the like. Alpha has one map with comma lists; later versions have a list of terms.
 import { text, type Field, type Fields } from './field.js';
 import { without } from './short.js';
 
-export const idKeys = ['aws-ids', 'aws::ids'];
+const idKeys = ['aws-ids', 'aws::ids'];
 export const commaList = (list: string): string[] => list.split(',').map((each) => each.trim());
 const mostSelectors = 30;
 
-export function readAlphaSelector(selector: Field): Fields[] {
-  const entries = Object.entries(selector.readMap(text));
+/** `others` are the keys that are no tags, and that the caller reads. */
+export function readAlphaSelector(selector: Field, others: readonly string[] = []): Fields[] {
+  const entries = Object.entries(selector.readMap(text)).filter(([key]) => !others.includes(key));
   const ids = entries.filter(([key]) => idKeys.includes(key)).flatMap(([, list]) => commaList(list));
   let terms: Record<string, string>[] = [{}];
   for (const [key, list] of entries.filter(([key]) => !idKeys.includes(key))) {
@@ -23,19 +23,14 @@ export function readAlphaSelector(selector: Field): Fields[] {
   );
 }
 
-/** `resolved` is the list in the status, which a dump has. It stands in for terms that go by name. */
-export function readTerms(terms: Field, resolved: Field): Fields[] {
-  const known = resolved.peek(z.array(z.object({ id: text, name: text.optional() }))) ?? [];
+/** `keys` are those of a term besides its id and its tags. */
+export function readTerms(terms: Field, keys: readonly string[] = []): Fields[] {
   return terms.items().flatMap((term) => {
-    const name = term.get('name').read(text);
-    const own = without(
-      { tags: {} },
-      { id: term.get('id').read(text), tags: term.get('tags').readMap(text) },
-    );
-    if (name === undefined) return Object.keys(own).length > 0 ? [own] : [];
-    const ids = known.filter((each) => each.name === name).map(({ id }) => id);
-    if (ids.length > 0) term.get('name').note('becomes the id that the status shows for it');
-    else term.task(`dropped, as nothing is selected by name; add the id of ${name} to the template`);
-    return ids.map((id) => ({ ...own, id }));
+    const texts = ['id', ...keys].map((key): [string, string | undefined] => {
+      const value = term.get(key).read(text);
+      return [key, value === '' ? undefined : value];
+    });
+    const own = without({ tags: {} }, { ...Object.fromEntries(texts), tags: term.get('tags').readMap(text) });
+    return Object.keys(own).length > 0 ? [own] : [];
   });
 }

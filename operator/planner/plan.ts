@@ -123,7 +123,7 @@ export function decide(
   // 6. The step.
   const unprovisioned = unprovisionedVolumes(view);
   addWarnings(pass, unprovisioned);
-  const requests = requestsOf(view, takenNames);
+  const requests = requestsOf(pass, takenNames);
   const opening = nodesToOpen(view, booting);
   const step: Step = {
     launch: [...requests.values()],

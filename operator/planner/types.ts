@@ -106,6 +106,8 @@ export const warningReasons = [
   'PruneGuardIgnored',
   'DaemonSetMissing',
   'HeadroomUnmet',
+  'MinValuesUnmet',
+  'CloudWarning',
   // The state of the cluster.
   'CapacityShort',
   'DaemonDoesNotFit',
@@ -119,6 +121,7 @@ export const warningReasons = [
   'SelectsKarpenterPool',
   'TooManyUnhealthy',
   'UnknownFields',
+  'ZonalShift',
   // What the inputs lack.
   'AlreadyRuns',
   'BaseInvalid',
@@ -131,6 +134,7 @@ export const warningReasons = [
   'NotInstalled',
   'OldSnapshot',
   'PriceUnknown',
+  'ReservationsUnknown',
   'SkewUnchecked',
   'TemplateIncomplete',
   'Unsettled',

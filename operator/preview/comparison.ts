@@ -4,6 +4,7 @@ import {
   karpenterCapacityType,
   karpenterPoolLabels,
   labels,
+  priceOf,
   type Catalog,
 } from '../../crds/index.js';
 import { capacityTypeLabels, capacityTypeOf } from '../cloud/planning/index.js';
@@ -127,9 +128,11 @@ function machineOf({ labels: nodeLabels }: NodeRecord, catalog: Catalog): Machin
   if (zone === undefined) return `the label ${labels.zone} is missing`;
   if (capacityType === undefined)
     return `the labels ${[karpenterCapacityType, ...capacityTypeLabels].join(' and ')} are both missing`;
-  const offering = type.offerings.find((each) => each.zone === zone && each.capacityType === capacityType);
-  return offering
-    ? { instanceType, capacityType, architecture: architectureOf(type.labels), price: offering.price }
+  // Another owner's reservation is not known to the plan, which would have to buy what that node gets for nothing.
+  const isComparable = capacityType !== 'reserved' || labels.pool in nodeLabels;
+  const price = isComparable ? priceOf(type, { zone, capacityType }) : undefined;
+  return price
+    ? { instanceType, capacityType, architecture: architectureOf(type.labels), price }
     : `the catalog has no ${capacityType} price for ${instanceType} in ${zone}`;
 }
 

@@ -47,7 +47,7 @@ export function preview(change: Change): Plan {
     ...checkSkew(change.proposal, loaded.kubernetesVersion),
     ...(change.base ? applyBase(loaded.cluster, change.base, proposal) : []),
   ];
-  const snapshot = snapshotOf(loaded, change.now, change.catalog);
+  const snapshot = snapshotOf(loaded, change.now, change.catalog, change.proposal);
   const { cluster } = snapshot;
   const knowsPools = base !== undefined || loaded.isComplete || cluster.pools.size > 0;
   const edits = knowsPools ? editsOf(cluster, proposal, base) : undefined;

@@ -57,12 +57,12 @@ function differences(
   );
   const { ids, version } = template.image;
   // A release is the same image in every region, under another id. So ids count only where no release is named.
-  const wanted = ids ?? (version === 'latest' ? images : {});
+  const wanted = ids ?? (version === 'latest' || template.image.selector ? images : {});
   const others = Object.keys(wanted).filter(
     (variant) => theirs[variant] !== wanted[variant as keyof typeof wanted],
   );
   return [
-    ...fields.filter((field) => !ids || !/^image\.(ids|version)/.test(field)),
+    ...fields.filter((field) => !ids || !/^image\.(ids|version|selector)/.test(field)),
     ...(others.length > 0 ? ['the image'] : []),
   ];
 }
@@ -185,7 +185,7 @@ export function pinsOf(
   { blueprint, images }: Revision,
 ): { path: string[]; before?: string; after: string }[] {
   const { version, ids, kubernetesVersion } = blueprint.template.image;
-  const isRelease = version !== 'latest' && !ids && !image.ids;
+  const isRelease = version !== 'latest' && !ids && !image.ids && !image.selector;
   const own: Readonly<Record<string, string | undefined>> = image.ids ?? {};
   return [
     ...(kubernetesVersion === undefined

@@ -11,7 +11,7 @@ export type ImageHistory = DeepReadonly<NonNullable<NonNullable<NodeTemplate['st
 
 /** Templates with the same source resolve to the same images at any one time. */
 export const imageSourceOf = ({ image }: TemplateSpec): string =>
-  digest([image.family, image.version, image.kubernetesVersion, image.ids], 10);
+  digest([image.family, image.version, image.kubernetesVersion, image.ids, ...(image.selector ?? [])], 10);
 
 const longestHistory = 20;
 
@@ -32,7 +32,7 @@ export function withImages(
   // A return to earlier images withdraws those that came after them.
   const all =
     known >= 0
-      ? own.slice(0, known + 1)
+      ? own.slice(0, known + 1).map((it, at) => (at === known ? { ...it, images } : it))
       : [...own.slice(0, longestHistory - 1), { source, images, since: new Date(now).toISOString() }];
   return all.slice(
     Math.max(

@@ -13,7 +13,9 @@ import {
   undoSchema,
   verdictSchema,
   type Blueprint,
+  type Exclusion,
   type PoolSpec,
+  type Reservation,
   type TemplateSpec,
   type Undo,
   type Verdict,
@@ -47,7 +49,16 @@ export interface PoolRecord {
   readonly hasNewerImage?: boolean;
 }
 
-export interface TemplateRecord {
+/** What the cloud last said that bears on a template's launches, besides its zones. */
+export interface Supply {
+  readonly shiftedZones?: readonly string[];
+  readonly exclusions?: DeepReadonly<Exclusion[]>;
+  /** Absent where it has not said. */
+  readonly reservations?: DeepReadonly<Reservation[]>;
+  readonly warnings?: readonly string[];
+}
+
+export interface TemplateRecord extends Supply {
   readonly name: string;
   readonly generation: number;
   readonly spec?: TemplateSpec;
@@ -153,11 +164,16 @@ export function readTemplate({
   status,
 }: DeepReadonly<Pick<NodeTemplate, 'metadata' | 'status'>> & { spec?: unknown }): TemplateRecord {
   const parsed = NodeTemplate.spec.safeParse(spec ?? {});
+  const { shiftedZones, exclusions, reservations, warnings } = status ?? {};
   return {
     name: metadata.name,
     generation: metadata.generation ?? 0,
     spec: parsed.data,
     ...(status?.zones && { zones: status.zones }),
+    ...(shiftedZones && { shiftedZones }),
+    ...(exclusions && { exclusions }),
+    ...(reservations && { reservations }),
+    ...(warnings && { warnings }),
     ...(status?.images && { images: status.images, imageHistory: status.imageHistory }),
     invalid: describeIssues(parsed.error),
     ...guardOf(metadata.annotations),

@@ -14,7 +14,12 @@ export const newestRevisionNumber = (stored: readonly { readonly revision: numbe
   Math.max(0, ...stored.map(({ revision }) => revision));
 
 const imagesKey = (images: Images): string => JSON.stringify(Object.entries(images).sort(byKey));
-export const sameImages = (a: Images, b: Images): boolean => imagesKey(a) === imagesKey(b);
+
+/** A variant such as `amd64-neuron` that only one side has is no difference: no node has booted another in its place. */
+export const sameImages = (a: Images, b: Images): boolean =>
+  Object.keys({ ...a, ...b }).every(
+    (key) => a[key] === b[key] || (key.includes('-') && !(key in a && key in b)),
+  );
 
 export const newestFirst = (revisions: readonly Revision[]): Revision[] =>
   revisions.toSorted((a, b) => b.number - a.number);

@@ -9,8 +9,8 @@ import { only, template } from '../support/objects/index.js';
 import { storyPool, workload } from '../support/objects/stories.js';
 import { patience, until, useOperator } from '../support/operator.js';
 import { awsBlock, environmentFor } from '../unit/aws/connection.js';
-import { Refusal, Stub } from '../unit/aws/stub.js';
-import { launchTemplates, runKubelets, runningInstances } from './kubelets.js';
+import { Refusal, Stub } from './stub/index.js';
+import { launchTemplates, onMoto, runKubelets, runningInstances } from './kubelets.js';
 import { moto } from './moto.js';
 
 const ec2Template = (name: string, size = '20Gi') =>
@@ -32,7 +32,7 @@ describe('the operator on AWS, with a real control plane', function () {
   const ids = async () => (await runningInstances(cluster)).map(({ InstanceId }) => InstanceId!).sort();
 
   describe('on moto', () => {
-    before(() => void (kubelets = runKubelets(rig.client, cluster, stop.signal)));
+    before(() => void (kubelets = runKubelets(rig.client, cluster, onMoto(cluster), stop.signal)));
 
     it('gives pending pods instances, only in the zones of its subnets', async () => {
       await rig.commit({

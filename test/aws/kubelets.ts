@@ -1,4 +1,4 @@
-// Boots moto's instances: each becomes a simulated machine, from its own user data and launch template alone.
+// Boots the instances of moto or the stub: each becomes a simulated machine, from its own user data and launch template alone.
 import assert from 'node:assert/strict';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { parse } from 'yaml';
@@ -7,6 +7,7 @@ import { LocalMachine } from '../../operator/cloud/local/index.js';
 import { machineName } from '../../operator/cloud/local/machine.js';
 import type { Client } from '../../operator/sdk/index.js';
 import { moto } from './moto.js';
+import type { Stub } from './stub/index.js';
 
 const ownedBy = (cluster: string) => [{ Name: 'tag:poolwright.dev/cluster', Values: [cluster] }];
 
@@ -26,15 +27,52 @@ export async function launchTemplates(cluster: string) {
   return (await Promise.all(versions)).map((it) => it.LaunchTemplateVersions![0].LaunchTemplateData!);
 }
 
-async function boot(cluster: string, { InstanceId, InstanceType, InstanceLifecycle, ImageId, Placement }) {
-  const { ec2, catalog } = await moto();
-  const { UserData } = await ec2.describeInstanceAttribute({ InstanceId, Attribute: 'userData' });
-  // moto does not say which template an instance came from, nor give it that template's disks.
-  const [template, ...others] = (await launchTemplates(cluster)).filter(
-    (it) => it.UserData === UserData?.Value,
-  );
-  assert.ok(template && others.length === 0);
-  const lastPart = Buffer.from(UserData!.Value!, 'base64')
+/** By id, how to find out what each running instance was launched with. */
+type Instances = () => Promise<Map<string, () => Promise<object>>>;
+
+export const onMoto =
+  (cluster: string): Instances =>
+  async () => {
+    const { ec2, catalog } = await moto();
+    const describe = async ({ InstanceId, InstanceType, InstanceLifecycle, ImageId, Placement }) => {
+      const { UserData } = await ec2.describeInstanceAttribute({ InstanceId, Attribute: 'userData' });
+      // moto does not say which template an instance came from, nor give it that template's disks.
+      const [template, ...others] = (await launchTemplates(cluster)).filter(
+        (it) => it.UserData === UserData?.Value,
+      );
+      assert.ok(template && others.length === 0);
+      const [zone, gib] = [Placement.AvailabilityZone, template.BlockDeviceMappings![0].Ebs!.VolumeSize];
+      return {
+        catalog,
+        instanceType: InstanceType,
+        lifecycle: InstanceLifecycle,
+        zone,
+        gib,
+        ImageId,
+        UserData: UserData.Value,
+      };
+    };
+    return new Map((await runningInstances(cluster)).map((it) => [it.InstanceId!, () => describe(it)]));
+  };
+
+export const onStub =
+  (stub: Stub, catalog): Instances =>
+  async () =>
+    new Map(
+      stub
+        .running(() => true)
+        .map((it) => [
+          it.id,
+          async () => ({ ...it, ...it.data, catalog, gib: it.data.BlockDeviceMapping[0].Ebs.VolumeSize }),
+        ]),
+    );
+
+function boot(
+  cluster: string,
+  id: string,
+  { catalog, instanceType, lifecycle, zone, gib, ImageId, UserData },
+) {
+  const lastPart = Buffer.from(UserData, 'base64')
     .toString()
     .split(/^--poolwright-part.*$/m)
     .at(-2)!;
@@ -42,17 +80,16 @@ async function boot(cluster: string, { InstanceId, InstanceType, InstanceLifecyc
   assert.equal(spec.cluster.name, cluster);
   const { maxPods, kubeReserved, evictionHard, registerWithTaints } = spec.kubelet.config;
 
-  const hardware = amountsOf(catalog.instanceTypes.find(({ name }) => name === InstanceType)!.capacity);
-  const disk = template.BlockDeviceMappings![0].Ebs!.VolumeSize! * 2 ** 30;
+  const hardware = amountsOf(catalog.instanceTypes.find(({ name }) => name === instanceType)!.capacity);
+  const disk = gib * 2 ** 30;
   const capacity = { ...hardware, pods: maxPods, 'ephemeral-storage': disk };
   const reserved = amountsOf(kubeReserved);
-  const zone = Placement.AvailabilityZone;
   const flagged = spec.kubelet.flags[0].replace('--node-labels=', '').split(',');
   return {
-    providerID: `aws:///${zone}/${InstanceId}`,
+    providerID: `aws:///${zone}/${id}`,
     claim: '',
     launchedAt: new Date().toISOString(),
-    offering: { instanceType: InstanceType, zone, capacityType: InstanceLifecycle ?? 'on-demand', price: 0 },
+    offering: { instanceType, zone, capacityType: lifecycle ?? 'on-demand', price: 0 },
     image: ImageId,
     labels: {
       ...Object.fromEntries(flagged.map((pair) => pair.split('='))),
@@ -77,21 +114,28 @@ async function boot(cluster: string, { InstanceId, InstanceType, InstanceLifecyc
 }
 
 /** Keeps one LocalMachine for each running instance, until the signal fires. */
-export async function runKubelets(client: Client, cluster: string, signal: AbortSignal) {
+export async function runKubelets(
+  client: Client,
+  cluster: string,
+  instances: Instances,
+  signal: AbortSignal,
+) {
   const booted = new Set<string>();
   while (!signal.aborted) {
-    const running = new Map(
-      (await runningInstances(cluster)).map((it) => [machineName(cluster, it.InstanceId!), it]),
-    );
-    for (const [name, instance] of running) {
-      if (booted.has(name)) continue;
-      await client.create(LocalMachine, { metadata: { name }, spec: await boot(cluster, instance) });
-      booted.add(name);
+    const running = await instances();
+    const metadataOf = (id: string) => ({ name: machineName(cluster, id) });
+    for (const [id, describe] of running) {
+      if (booted.has(id)) continue;
+      await client.create(LocalMachine, {
+        metadata: metadataOf(id),
+        spec: boot(cluster, id, await describe()),
+      });
+      booted.add(id);
     }
-    for (const name of booted) {
-      if (running.has(name)) continue;
-      await client.delete(LocalMachine, { metadata: { name } });
-      booted.delete(name);
+    for (const id of booted) {
+      if (running.has(id)) continue;
+      await client.delete(LocalMachine, { metadata: metadataOf(id) });
+      booted.delete(id);
     }
     await sleep(700);
   }

@@ -4,7 +4,7 @@ import { AwsCloud } from '../../operator/cloud/aws/index.js';
 import { sharedAbortController } from '../../operator/sdk/clock.js';
 import { VirtualClock } from '../../operator/testing/virtual-clock.js';
 import { awsTemplate, connectionTo, silent } from '../unit/aws/connection.js';
-import { Stub } from '../unit/aws/stub.js';
+import { Stub } from './stub/index.js';
 import { launchRequest, offering } from '../support/launch.js';
 
 /** EC2's documented buckets: the burst, and the refill in a second. */
@@ -43,7 +43,11 @@ describe("EC2's request rates", () => {
       return all;
     };
 
-    const request = { template: awsTemplate(), offerings: [offering('m5.large', 'us-east-1a')] };
+    const request = {
+      images: { amd64: 'ami-plain' },
+      template: awsTemplate(),
+      offerings: [offering('m5.large', 'us-east-1a')],
+    };
     const launched = await finish(
       Array.from({ length: 500 }, async (_, index) => {
         await cloud.find(`claim-${index}`, signal, 'launch');

@@ -138,7 +138,20 @@ describe('a sandbox with real machines', function () {
       `printf %s '${JSON.stringify(staticPod)}' >/var/manifests/static.json`,
       'exit 3',
     ].join('\n');
-    const kubelet = { maxPods: 17, systemReserved: { cpu: '250m', memory: '300Mi' } };
+    const kubelet = {
+      ...{
+        maxPods: 17,
+        podsPerCore: 7,
+        systemReserved: { cpu: '250m', memory: '300Mi' },
+        cpuCFSQuota: false,
+      },
+      ...{
+        evictionSoft: { 'memory.available': '200Mi' },
+        evictionSoftGracePeriod: { 'memory.available': '1d' },
+      },
+      ...{ evictionMaxPodGracePeriod: 45, imageGCHighThresholdPercent: 99, imageGCLowThresholdPercent: 98 },
+      extraConfig: { containerLogMaxFiles: 3 },
+    };
     const userData = `attachLimit: 3\nscript: ${JSON.stringify(script)}`;
     const poolLabels = { story: 'shaped', 'node-role.kubernetes.io/worker': '' };
     await client.create(
@@ -174,8 +187,15 @@ describe('a sandbox with real machines', function () {
     const amounts = (field: string) =>
       ['cpu', 'memory', 'pods'].map((resource) => amountOf(resource, node.status[field][resource]));
     const { allocatable } = machine.spec;
-    assert.deepEqual(amounts('capacity'), [2000, 4 * Gi, 17]);
-    assert.deepEqual(amounts('allocatable'), [allocatable.cpu, allocatable.memory, 17]);
+    assert.deepEqual(amounts('capacity'), [2000, 4 * Gi, 14]);
+    assert.deepEqual(amounts('allocatable'), [allocatable.cpu, allocatable.memory, 14]);
+    const { kubeletconfig: running } = await client.request({ path: `/api/v1/nodes/${name}/proxy/configz` });
+    assert.deepEqual(running, {
+      ...running,
+      ...{ evictionSoft: kubelet.evictionSoft, evictionSoftGracePeriod: { 'memory.available': '86400s' } },
+      ...{ evictionMaxPodGracePeriod: 45, imageGCHighThresholdPercent: 99, imageGCLowThresholdPercent: 98 },
+      ...{ cpuCFSQuota: false, containerLogMaxFiles: 3 },
+    });
     const disk = amountOf('ephemeral-storage', node.status.capacity['ephemeral-storage']);
     assert.ok(disk > 29.7 * Gi && disk <= 30 * Gi, String(disk));
     assert.deepEqual(node.metadata.labels, {

@@ -1,7 +1,7 @@
 // A template that was just imported may lack its profile, subnets or security groups. No cost depends on those.
 import { NodeTemplate } from '../../../crds/index.js';
 import { isFields, type Fields } from '../../../gitops/load/values.js';
-import { awsStandIns } from '../../karpenter/index.js';
+import { awsStandInsFor } from '../../karpenter/index.js';
 import type { PlanWarning } from '../../planner/types.js';
 
 /** Gives a function that fills in what a template lacks of those, and adds a warning for it. */
@@ -12,7 +12,9 @@ export const withAwsStandIns =
     if (kind !== NodeTemplate.kind || !isFields(metadata) || !isFields(spec) || !isFields(spec.aws))
       return object;
     const { aws } = spec;
-    const missing = Object.entries(awsStandIns).filter(([field]) => (aws[field] ?? undefined) === undefined);
+    const missing = Object.entries(awsStandInsFor(aws)).filter(
+      ([field]) => (aws[field] ?? undefined) === undefined,
+    );
     if (missing.length === 0) return object;
     warnings.push({
       object: `NodeTemplate ${String(metadata.name)}`,

@@ -1,75 +1,15 @@
-// The one door to AWS: every call is named here, paced, bounded in time and retried.
+// The one door to AWS: every call is paced, bounded in time and retried.
+import { ARCZonalShift } from '@aws-sdk/client-arc-zonal-shift';
 import { EC2, type EC2ClientConfig } from '@aws-sdk/client-ec2';
 import { EKS } from '@aws-sdk/client-eks';
+import { IAM } from '@aws-sdk/client-iam';
 import { Pricing } from '@aws-sdk/client-pricing';
 import { SQS } from '@aws-sdk/client-sqs';
 import { SSM } from '@aws-sdk/client-ssm';
-import type * as ec2 from '@aws-sdk/client-ec2';
-import type * as eks from '@aws-sdk/client-eks';
-import type * as pricing from '@aws-sdk/client-pricing';
-import type * as sqs from '@aws-sdk/client-sqs';
-import type * as ssm from '@aws-sdk/client-ssm';
 import { type Clock, messageOf } from '../../sdk/index.js';
-import { Bucket, type Rate } from './pacing.js';
-
-/** By IAM action: the request and the answer. */
-interface Calls {
-  'ec2:CreateFleet': [ec2.CreateFleetRequest, ec2.CreateFleetResult];
-  'ec2:CreateLaunchTemplate': [ec2.CreateLaunchTemplateRequest, ec2.CreateLaunchTemplateResult];
-  'ec2:CreateTags': [ec2.CreateTagsRequest, object];
-  'ec2:DeleteLaunchTemplate': [ec2.DeleteLaunchTemplateRequest, object];
-  'ec2:DeleteTags': [ec2.DeleteTagsRequest, object];
-  'ec2:DescribeImages': [ec2.DescribeImagesRequest, ec2.DescribeImagesResult];
-  'ec2:DescribeInstances': [ec2.DescribeInstancesRequest, ec2.DescribeInstancesResult];
-  'ec2:DescribeInstanceTypeOfferings': [
-    ec2.DescribeInstanceTypeOfferingsRequest,
-    ec2.DescribeInstanceTypeOfferingsResult,
-  ];
-  'ec2:DescribeInstanceTypes': [ec2.DescribeInstanceTypesRequest, ec2.DescribeInstanceTypesResult];
-  'ec2:DescribeLaunchTemplates': [ec2.DescribeLaunchTemplatesRequest, ec2.DescribeLaunchTemplatesResult];
-  'ec2:DescribeSecurityGroups': [ec2.DescribeSecurityGroupsRequest, ec2.DescribeSecurityGroupsResult];
-  'ec2:DescribeSpotPriceHistory': [ec2.DescribeSpotPriceHistoryRequest, ec2.DescribeSpotPriceHistoryResult];
-  'ec2:DescribeSubnets': [ec2.DescribeSubnetsRequest, ec2.DescribeSubnetsResult];
-  'ec2:RunInstances': [ec2.RunInstancesRequest & { DryRun: true }, object];
-  'ec2:TerminateInstances': [ec2.TerminateInstancesRequest, object];
-  'eks:DescribeCluster': [eks.DescribeClusterRequest, eks.DescribeClusterResponse];
-  'pricing:GetProducts': [pricing.GetProductsRequest, pricing.GetProductsResponse];
-  'sqs:DeleteMessage': [sqs.DeleteMessageRequest, object];
-  'sqs:GetQueueUrl': [sqs.GetQueueUrlRequest, sqs.GetQueueUrlResult];
-  'sqs:ReceiveMessage': [sqs.ReceiveMessageRequest, sqs.ReceiveMessageResult];
-  'ssm:GetParameter': [ssm.GetParameterRequest, ssm.GetParameterResult];
-}
-export type Action = keyof Calls;
-
-// Four fifths of EC2's documented buckets or less, since others in the account draw on them too.
-const reads: Rate = { burst: 40, perSecond: 8 };
-const writes: Rate = { burst: 40, perSecond: 4 };
-
-const rates: Readonly<Record<Action, Rate>> = {
-  'ec2:CreateFleet': writes,
-  'ec2:CreateLaunchTemplate': writes,
-  'ec2:CreateTags': writes,
-  'ec2:DeleteLaunchTemplate': writes,
-  'ec2:DeleteTags': writes,
-  'ec2:DescribeImages': reads,
-  'ec2:DescribeInstances': reads,
-  'ec2:DescribeInstanceTypeOfferings': reads,
-  'ec2:DescribeInstanceTypes': reads,
-  'ec2:DescribeLaunchTemplates': reads,
-  'ec2:DescribeSecurityGroups': reads,
-  'ec2:DescribeSpotPriceHistory': reads,
-  'ec2:DescribeSubnets': reads,
-  'ec2:RunInstances': { burst: 4, perSecond: 1.6 },
-  'ec2:TerminateInstances': writes,
-  'eks:DescribeCluster': reads,
-  'pricing:GetProducts': { burst: 8, perSecond: 4 },
-  'sqs:DeleteMessage': { burst: 200, perSecond: 100 },
-  'sqs:GetQueueUrl': reads,
-  'sqs:ReceiveMessage': reads,
-  'ssm:GetParameter': reads,
-};
-/** Every call that the provider can make. */
-export const actions = Object.keys(rates) as readonly Action[];
+import { type Action, type Calls, optionalServices, rateOf } from './calls.js';
+import { Bucket } from './pacing.js';
+import { proxyAgent } from './proxy-agent.js';
 
 /** What is left out comes from the SDK's usual sources: the environment, profiles, Pod Identity, IRSA. */
 export type Connection = Pick<EC2ClientConfig, 'credentials' | 'requestHandler'> & {
@@ -80,7 +20,7 @@ export type Connection = Pick<EC2ClientConfig, 'credentials' | 'requestHandler'>
 export class AwsError extends Error {
   override readonly name = 'AwsError';
   constructor(
-    action: Action,
+    readonly action: Action,
     readonly code: string,
     readonly detail: string,
     options?: ErrorOptions,
@@ -92,8 +32,8 @@ export class AwsError extends Error {
 export const codeOf = (error: unknown): string => (error instanceof AwsError ? error.code : '');
 export const isThrottle = (code: string): boolean =>
   /^RequestLimitExceeded|Throttl|TooManyRequests/.test(code);
+export const isDenied = (code: string): boolean => /^(UnauthorizedOperation|AccessDenied)/.test(code);
 
-const attempts = 5;
 const timeouts = { connectionTimeout: 10_000, requestTimeout: 60_000, throwOnRequestTimeout: true };
 
 type Method = (input: object, options: { abortSignal: AbortSignal }) => Promise<never>;
@@ -108,11 +48,14 @@ export class Api {
     connection: Connection,
   ) {
     // The SDK's own retries would pass the buckets by.
-    const config = { requestHandler: timeouts, ...connection, region, maxAttempts: 1 };
+    const requestHandler = { ...timeouts, httpsAgent: proxyAgent(process.env) };
+    const config = { requestHandler, ...connection, region, maxAttempts: 1 };
     this.#clients = {
+      'arc-zonal-shift': new ARCZonalShift(config),
       ec2: new EC2(config),
       eks: new EKS(config),
-      pricing: new Pricing({ ...config, region: pricingRegion(region) }),
+      iam: new IAM(config),
+      pricing: new Pricing({ ...config, region: pricingRegion(region) ?? region }),
       sqs: new SQS({ ...config, useQueueUrlAsEndpoint: false }),
       ssm: new SSM(config),
     };
@@ -132,8 +75,9 @@ export class Api {
     const [service = '', name = ''] = action.split(':');
     const client = this.#clients[service];
     const method = Reflect.get(client ?? {}, name.charAt(0).toLowerCase() + name.slice(1)) as Method;
-    const bucket = this.#buckets.get(action) ?? new Bucket(rates[action], this.clock);
+    const bucket = this.#buckets.get(action) ?? new Bucket(rateOf(action), this.clock);
     this.#buckets.set(action, bucket);
+    const attempts = optionalServices.includes(service) ? 2 : 5;
     for (let attempt = 1; ; attempt++) {
       await bucket.take(1, signal);
       signal.throwIfAborted();
@@ -172,8 +116,9 @@ export class Api {
   }
 }
 
-/** The Price List API is served from a few regions only. */
-function pricingRegion(region: string): string {
+/** The Price List API is served from a few regions only. Nothing for a partition that has none, such as GovCloud. */
+export function pricingRegion(region: string): string | undefined {
+  if (/^(us-gov|eusc|\w+-iso\w*)-/.test(region)) return undefined;
   if (region.startsWith('cn-')) return 'cn-northwest-1';
   return region.startsWith('eu-') ? 'eu-central-1' : region.startsWith('ap-') ? 'ap-south-1' : 'us-east-1';
 }

@@ -1,60 +1,31 @@
-import { type Catalog, labels, offeringKey, type TemplateSpec } from '../../../crds/index.js';
-import { type Clock, type Logger, messageOf, systemClock } from '../../sdk/index.js';
-import type { Cloud, Images, LaunchRequest, LaunchResult, Machine, Network } from '../cloud.js';
+import type { Catalog, TemplateSpec } from '../../../crds/index.js';
+import { type Clock, messageOf, systemClock } from '../../sdk/index.js';
+import type { Cloud, Fate, Images, LaunchRequest, LaunchResult, Machine, Network } from '../cloud.js';
+import { Account, type AccountOptions } from './account.js';
 import { Api, type Connection } from './api.js';
-import { Shelf } from './catalog.js';
-import { checkTemplate, settingsOf } from './check.js';
-import { gpuResource } from './instance-type.js';
-import { Instances } from './instances.js';
-import { receiveNotices } from './interruptions.js';
-import { LaunchTemplates } from './launch-templates.js';
+import { checkTemplate } from './check.js';
+import { queueUrlOf, receiveNotices } from './interruptions.js';
 import { Launcher } from './launcher.js';
-import { Lookup } from './lookup.js';
+import { networkOf } from './network.js';
 import type { Tags } from './tags.js';
-import type { ClusterFacts } from './user-data.js';
 
-export interface AwsCloudOptions {
-  /** The EKS cluster. It sees only the machines that were launched under this name. */
-  readonly clusterName: string;
-  readonly log: Logger;
+export interface AwsCloudOptions extends AccountOptions {
   /** The name of the SQS queue with EventBridge's notices. Without one, a machine is missed only once it stops. */
   readonly interruptionQueue?: string;
-  /** In place of EC2's instance types and prices. */
-  readonly catalog?: Catalog;
-  /** Where SSM keeps the ids of released images. Default: `/aws/service`. */
-  readonly parameterRoot?: string;
   readonly connection?: Connection;
   readonly clock?: Clock;
 }
 
 /** Machines from EC2. What it remembers only saves calls or bridges EC2's lag; tags hold the rest. */
 export class AwsCloud implements Cloud {
-  readonly #options: AwsCloudOptions;
-  readonly #api: Api;
-  readonly #shelf: Shelf;
-  readonly #lookup: Lookup;
-  readonly #templates: LaunchTemplates;
-  readonly #instances: Instances;
+  readonly account: Account;
   readonly #launcher: Launcher;
-  #prices = new Map<string, number>();
+  readonly #queue: string | undefined;
 
   private constructor(api: Api, options: AwsCloudOptions) {
-    const { clusterName: cluster, log, catalog } = options;
-    this.#options = options;
-    this.#api = api;
-    this.#shelf = new Shelf(api, log);
-    this.#lookup = new Lookup(api, cluster, options.parameterRoot);
-    this.#templates = new LaunchTemplates(api, cluster);
-    this.#instances = new Instances(api, cluster, (offering) => this.#prices.get(offeringKey(offering)));
-    this.#launcher = new Launcher({
-      api,
-      log,
-      cluster,
-      lookup: this.#lookup,
-      templates: this.#templates,
-      instances: this.#instances,
-      types: async (signal) => catalog?.instanceTypes ?? this.#shelf.types(signal),
-    });
+    this.account = new Account(api, options);
+    this.#launcher = new Launcher(this.account);
+    this.#queue = options.interruptionQueue;
   }
 
   /** Asks nothing of AWS yet. */
@@ -67,28 +38,17 @@ export class AwsCloud implements Cloud {
     return new AwsCloud(await Api.connect(options.connection ?? {}, options.clock ?? systemClock), options);
   }
 
-  async catalog(signal: AbortSignal): Promise<Catalog> {
-    const catalog = this.#options.catalog ?? (await this.#shelf.catalog(signal));
-    this.#prices = new Map(
-      catalog.instanceTypes.flatMap(({ name, offerings }) =>
-        offerings.map((each) => [offeringKey({ ...each, instanceType: name }), each.price] as const),
-      ),
-    );
-    return catalog;
+  catalog(signal: AbortSignal): Promise<Catalog> {
+    return this.account.catalog(signal);
   }
 
   async resolve(template: TemplateSpec, signal: AbortSignal): Promise<Images> {
     checkTemplate(template);
-    return this.#lookup.images(template, signal);
+    return (await this.account.images.today(template, signal)).images;
   }
 
-  async network(template: TemplateSpec, signal: AbortSignal): Promise<Network> {
-    const { subnets, securityGroups } = await this.#lookup.placement(settingsOf(template), signal);
-    return {
-      subnets: subnets.map(({ id }) => id),
-      securityGroups: [...securityGroups],
-      zones: [...new Set(subnets.map(({ zone }) => zone))].sort(),
-    };
+  network(template: TemplateSpec, signal: AbortSignal): Promise<Network> {
+    return networkOf(this.account, template, signal);
   }
 
   launch(request: LaunchRequest, signal: AbortSignal): Promise<LaunchResult> {
@@ -96,28 +56,32 @@ export class AwsCloud implements Cloud {
   }
 
   find(claim: string, signal: AbortSignal, purpose?: 'launch'): Promise<Machine | undefined> {
-    return this.#instances.find(claim, signal, purpose !== 'launch');
+    return this.account.instances.find(claim, signal, purpose !== 'launch');
   }
 
-  list(signal: AbortSignal): Promise<Machine[]> {
-    return this.#instances.list(signal);
+  list(signal: AbortSignal, purpose?: 'poll'): Promise<Machine[]> {
+    return this.account.instances.list(signal, purpose);
+  }
+
+  fateOf(providerID: string, signal: AbortSignal): Promise<Fate | undefined> {
+    return this.account.instances.fateOf(providerID, signal);
   }
 
   terminate(providerID: string, signal: AbortSignal): Promise<void> {
-    return this.#instances.terminate(providerID, signal);
+    return this.account.instances.terminate(providerID, signal);
   }
 
   release(providerID: string, signal: AbortSignal): Promise<void> {
-    return this.#instances.release(providerID, signal);
+    return this.account.instances.release(providerID, signal);
   }
 
   retag(providerID: string, tags: Tags, signal: AbortSignal): Promise<void> {
-    return this.#instances.retag(providerID, tags, signal);
+    return this.account.instances.retag(providerID, tags, signal);
   }
 
   async run(signal: AbortSignal): Promise<void> {
-    const { log, interruptionQueue } = this.#options;
-    const { clock } = this.#api;
+    const { api, log, statusChecks, reservations } = this.account;
+    const [{ clock }, interruptionQueue] = [api, this.#queue];
     const repeat = async (pauseMs: number, failed: string, work: () => Promise<void>): Promise<void> => {
       while (!signal.aborted) {
         const pause = await work().then(
@@ -133,46 +97,24 @@ export class AwsCloud implements Cloud {
     if (!interruptionQueue) log.warn({}, 'Without --interruption-queue, spot machines end with no drain');
     let queue: string | undefined;
     await Promise.all([
-      repeat(60_000, 'Idle launch templates were not collected', () => this.collect(signal)),
+      repeat(60_000, 'Idle launch templates or profiles were not collected', () => this.collect(signal)),
+      repeat(60_000, 'Status checks were not read', () => statusChecks.poll(signal)),
+      repeat(60_000, 'Capacity blocks were not checked', () => reservations.drainEndingBlocks(signal)),
       interruptionQueue &&
         repeat(0, 'The interruption queue was not read', async () => {
-          queue ??= await this.queueUrl(interruptionQueue, signal);
-          await receiveNotices({ api: this.#api, instances: this.#instances, log }, queue, signal);
+          queue ??= await queueUrlOf(api, interruptionQueue, signal);
+          await receiveNotices(this.account, queue, signal);
         }),
     ]);
   }
 
-  /** Deletes the launch templates that have not been used for ten minutes. */
-  collect(signal: AbortSignal): Promise<void> {
-    return this.#templates.collect(signal);
-  }
-
-  cluster(signal: AbortSignal): Promise<ClusterFacts> {
-    return this.#lookup.cluster(signal);
-  }
-
-  async queueUrl(QueueName: string, signal: AbortSignal): Promise<string> {
-    return (await this.#api.call('sqs:GetQueueUrl', { QueueName }, signal)).QueueUrl ?? '';
-  }
-
-  /** Throws unless a dry run says that a machine of this template may be launched. */
-  async rehearse(template: TemplateSpec, images: Images, signal: AbortSignal): Promise<void> {
-    const { zones } = await this.network(template, signal);
-    const offerings = (await this.#shelf.types(signal))
-      .filter((type) => (type.labels[labels.arch] ?? '') in images && !(gpuResource in type.capacity))
-      .filter((type) => type.labels['poolwright.dev/instance-hypervisor'] === 'nitro')
-      .flatMap((type) =>
-        type.zones.filter((zone) => zones.includes(zone)).map((zone) => ({ instanceType: type.name, zone })),
-      )
-      .slice(0, 10)
-      .map((each) => ({ ...each, capacityType: 'on-demand', price: 1 }));
-    await this.#launcher.rehearse(
-      { claim: 'dry-run', token: '', offerings, template, images, labels: {}, taints: [] },
-      signal,
-    );
+  /** Deletes the launch templates and the instance profiles that are no longer used. */
+  async collect(signal: AbortSignal): Promise<void> {
+    await this.account.templates.collect(signal);
+    await this.account.profiles.collect(signal);
   }
 
   close(): void {
-    this.#api.close();
+    this.account.api.close();
   }
 }

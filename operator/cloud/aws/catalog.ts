@@ -1,91 +1,110 @@
 // What a region sells, and at what price.
-import { z } from 'zod';
-import { apiVersion, type Catalog, readRecord } from '../../../crds/index.js';
-import { type Logger, messageOf } from '../../sdk/index.js';
-import type { Api } from './api.js';
-import { instanceTypeOf } from './instance-type.js';
+import { apiVersion, type Catalog, type InstanceType } from '../../../crds/index.js';
+import type { Logger } from '../../sdk/index.js';
+import { type Api, codeOf, isDenied, pricingRegion } from './api.js';
+import { builtInPricesNote, builtInTypes } from './built-in-catalog.js';
+import { instanceTypeOf, type Shape } from './instance-type.js';
+import { OptionalFeature } from './optional.js';
 import { Recall } from './pacing.js';
-
-/** On demand by `type`, spot by `type/zone`. */
-type Prices = ReadonlyMap<string, number>;
+import { type Prices, readOnDemand, readSpot } from './prices.js';
 
 const halfDayMs = 12 * 3600_000;
 
-const product = z.object({
-  product: z.object({ attributes: z.object({ instanceType: z.string() }) }),
-  terms: z.object({
-    OnDemand: z.record(
-      z.string(),
-      z.object({
-        priceDimensions: z.record(z.string(), z.object({ pricePerUnit: z.record(z.string(), z.string()) })),
-      }),
-    ),
-  }),
-});
+/** Where a Local Zone's own prices cannot be read, this keeps it from looking as cheap as its region. */
+const localZonePremium = 1.25;
 
-export class Shelf {
+/** `us-west-2-lax-1a` is priced as `us-west-2-lax-1`. Nothing for an ordinary zone. */
+const localZoneGroupOf = (zone: string): string | undefined => /^(.*-\d+-[a-z]+-\d+)[a-z]$/.exec(zone)?.[1];
+
+export interface RegionalType {
+  readonly shape: Shape;
+  readonly zones: readonly string[];
+  /** The kinds of placement group that it can join. Absent where EC2 does not say. */
+  readonly strategies?: readonly string[];
+}
+
+export class RegionalCatalog {
   readonly #api: Api;
   readonly #log: Logger;
-  readonly #types: Recall<Types>;
-  readonly #onDemand: Recall<Prices>;
-  readonly #lastGood = new Map<string, Prices>();
+  readonly #types: Recall<RegionalType[]>;
+  /** A good list is kept for half a day, and one that could not be read is asked for again with each catalog. */
+  readonly #priceLists: Recall<Prices>;
+  readonly #onDemand: OptionalFeature<Prices>;
+  readonly #spot: OptionalFeature<Prices>;
 
   constructor(api: Api, log: Logger) {
+    const around = { clock: api.clock, log };
     this.#api = api;
     this.#log = log;
     this.#types = new Recall(api.clock, halfDayMs);
-    this.#onDemand = new Recall(api.clock, halfDayMs);
+    this.#priceLists = new Recall(api.clock, halfDayMs);
+    this.#onDemand = new OptionalFeature(`the catalog has the built-in ${builtInPricesNote}`, 0, around);
+    this.#spot = new OptionalFeature('no spot machine is launched', 0, around);
   }
 
   /** Needs no prices, so that a launch does not wait for the Price List API. */
-  types(signal: AbortSignal): Promise<Types> {
+  types(signal: AbortSignal): Promise<RegionalType[]> {
     return this.#types.get('', () => readTypes(this.#api, signal));
   }
 
-  /** An offering with no known price is left out. Throws until each kind of price has been read once. */
+  get warnings(): string[] {
+    return [this.#onDemand.last(this.#api.region), this.#spot.last()].flatMap(({ warning }) => warning ?? []);
+  }
+
+  /** An offering with no known price is left out. */
   async catalog(signal: AbortSignal): Promise<Catalog> {
-    const [types, onDemand, spot] = await Promise.all([
+    const { region } = this.#api;
+    const [types, listed, spot] = await Promise.all([
       this.types(signal),
-      this.#orLastGood(
-        'on-demand',
-        this.#onDemand.get('', () => readOnDemand(this.#api, signal)),
-      ),
-      this.#orLastGood('spot', readSpot(this.#api, signal)),
+      this.#onDemandIn(region, signal),
+      this.#spotPrices(signal),
     ]);
-    const instanceTypes = types.map(({ zones, ...type }) => ({
-      ...type,
+    if (!pricingRegion(region))
+      this.#log.warn({ region, prices: builtInPricesNote }, 'This partition has no Price List API');
+    const regional = listed ?? new Map(builtInTypes().map(({ shape, price }) => [shape.name, price]));
+    const groups = new Set(types.flatMap(({ zones }) => zones.flatMap((it) => localZoneGroupOf(it) ?? [])));
+    const local = new Map<string | undefined, Prices | undefined>();
+    if (listed) for (const group of groups) local.set(group, await this.#onDemandIn(group, signal));
+    const onDemand = (name: string, zone: string): number | undefined => {
+      const [group, price] = [localZoneGroupOf(zone), regional.get(name)];
+      if (group === undefined) return price;
+      return local.get(group)?.get(name) ?? (price && Number((price * localZonePremium).toFixed(6)));
+    };
+    const instanceTypes = types.map(({ shape, zones }) => ({
+      ...shape,
       offerings: zones.flatMap((zone) =>
         Object.entries({
-          'on-demand': onDemand.get(type.name),
-          spot: spot.get(`${type.name}/${zone}`),
+          'on-demand': onDemand(shape.name, zone),
+          spot: spot?.get(`${shape.name}/${zone}`),
         }).flatMap(([capacityType, price]) => (price ? [{ zone, capacityType, price }] : [])),
       ),
     }));
     return {
       apiVersion,
       kind: 'Catalog',
-      metadata: { name: `aws-${this.#api.region}` },
+      metadata: { name: `aws-${region}` },
       instanceTypes: instanceTypes.filter(({ offerings }) => offerings.length > 0),
     };
   }
 
-  async #orLastGood(capacityType: string, fresh: Promise<Prices>): Promise<Prices> {
-    const last = this.#lastGood.get(capacityType);
-    try {
-      const prices = new Map([...(last ?? []), ...(await fresh)]);
-      this.#lastGood.set(capacityType, prices);
-      return prices;
-    } catch (error) {
-      if (!last) throw error;
-      this.#log.warn({ capacityType, error: messageOf(error) }, 'Keeping the last good prices');
-      return last;
-    }
+  async #onDemandIn(regionCode: string, signal: AbortSignal): Promise<Prices | undefined> {
+    if (!pricingRegion(this.#api.region)) return undefined;
+    const read = (): Promise<Prices> => readOnDemand(this.#api, regionCode, signal);
+    return (await this.#onDemand.get(regionCode, () => this.#priceLists.get(regionCode, read))).value;
+  }
+
+  /** Unless it is refused, a first failure is thrown: the catalog that an earlier process published is the better one. */
+  async #spotPrices(signal: AbortSignal): Promise<Prices | undefined> {
+    const known = this.#spot.last().value;
+    const fresh = readSpot(this.#api, signal).then((prices) => new Map([...(known ?? []), ...prices]));
+    await fresh.catch((error: unknown) => {
+      if (!known && !isDenied(codeOf(error))) throw error;
+    });
+    return (await this.#spot.get('', () => fresh)).value;
   }
 }
 
-type Types = (NonNullable<ReturnType<typeof instanceTypeOf>> & { zones: string[] })[];
-
-async function readTypes(api: Api, signal: AbortSignal): Promise<Types> {
+async function readTypes(api: Api, signal: AbortSignal): Promise<RegionalType[]> {
   const [described, offered] = await Promise.all([
     api.pages('ec2:DescribeInstanceTypes', { MaxResults: 100 }, signal),
     api.pages(
@@ -99,60 +118,31 @@ async function readTypes(api: Api, signal: AbortSignal): Promise<Types> {
     if (Location) zones.set(InstanceType, (zones.get(InstanceType) ?? new Set<string>()).add(Location));
   const types = described
     .flatMap((page) => page.InstanceTypes ?? [])
-    .flatMap((info) => instanceTypeOf(info) ?? [])
-    .map((type) => ({ ...type, zones: [...(zones.get(type.name) ?? [])].sort() }))
-    .sort((a, b) => (a.name < b.name ? -1 : 1));
+    .flatMap((info) => {
+      const shape = instanceTypeOf(info);
+      const strategies = info.PlacementGroupInfo?.SupportedStrategies;
+      return shape ? { shape, zones: [...(zones.get(shape.name) ?? [])].sort(), strategies } : [];
+    })
+    .sort((a, b) => (a.shape.name < b.shape.name ? -1 : 1));
   if (!types.some((type) => type.zones.length > 0))
     throw new Error(`EC2 lists no instance type in ${api.region}.`);
   return types;
 }
 
-async function readOnDemand(api: Api, signal: AbortSignal): Promise<Prices> {
-  const linux = {
-    regionCode: api.region,
-    operatingSystem: 'Linux',
-    preInstalledSw: 'NA',
-    capacitystatus: 'Used',
-    marketoption: 'OnDemand',
-  };
-  const prices = new Map<string, number>();
-  for (const kind of [
-    { tenancy: 'Dedicated', productFamily: 'Compute Instance (bare metal)' },
-    { tenancy: 'Shared', productFamily: 'Compute Instance' },
-  ]) {
-    const Filters = Object.entries({ ...linux, ...kind }).map(([Field, Value]) => ({
-      Type: 'TERM_MATCH' as const,
-      Field,
-      Value,
-    }));
-    const pages = await api.pages(
-      'pricing:GetProducts',
-      { ServiceCode: 'AmazonEC2', Filters, MaxResults: 100 },
-      signal,
-    );
-    for (const json of pages.flatMap((page) => (page.PriceList ?? []) as unknown[])) {
-      const item = readRecord(product, String(json));
-      const price = Object.values(item?.terms.OnDemand ?? {})
-        .flatMap((term) => Object.values(term.priceDimensions))
-        .map(({ pricePerUnit }) => Number(pricePerUnit.USD ?? pricePerUnit.CNY))
-        .find((each) => each > 0);
-      if (item && price) prices.set(item.product.attributes.instanceType, price);
-    }
-  }
-  if (prices.size === 0) throw new Error(`The Price List API has no on-demand price for ${api.region}.`);
-  return prices;
+/** Adds the id of each zone that has a subnet. The same name is another zone in another account. */
+export async function withZoneIds(api: Api, catalog: Catalog, signal: AbortSignal): Promise<Catalog> {
+  const pages = await api.pages('ec2:DescribeSubnets', { MaxResults: 1000 }, signal);
+  const ids = new Map(
+    pages.flatMap((page) => page.Subnets ?? []).map((it) => [it.AvailabilityZone, it.AvailabilityZoneId]),
+  );
+  const instanceTypes = catalog.instanceTypes.map((type) => ({
+    ...type,
+    offerings: type.offerings.map((it) => (ids.get(it.zone) ? { ...it, zoneId: ids.get(it.zone) } : it)),
+  }));
+  return { ...catalog, instanceTypes };
 }
 
-async function readSpot(api: Api, signal: AbortSignal): Promise<Prices> {
-  const request = {
-    StartTime: new Date(api.clock.now()),
-    ProductDescriptions: ['Linux/UNIX', 'Linux/UNIX (Amazon VPC)'],
-  };
-  const oldestFirst = (await api.pages('ec2:DescribeSpotPriceHistory', request, signal))
-    .flatMap((page) => page.SpotPriceHistory ?? [])
-    .filter(({ SpotPrice }) => Number(SpotPrice) > 0)
-    .sort((a, b) => Number(a.Timestamp ?? 0) - Number(b.Timestamp ?? 0));
-  return new Map(
-    oldestFirst.map((it) => [`${it.InstanceType ?? ''}/${it.AvailabilityZone ?? ''}`, Number(it.SpotPrice)]),
-  );
-}
+export const onIpv6 = <Type extends Pick<InstanceType, 'aws'>>(type: Type): Type => ({
+  ...type,
+  aws: { ...type.aws, ipv6: true },
+});

@@ -1,52 +1,11 @@
 // What can be known of a template without asking AWS. Pure, and free of the SDK, so that `validate` can use it.
-import { amountOf, type Blueprint, labels, taints, type TemplateSpec } from '../../../crds/index.js';
-import { type FieldPath, TemplateRejected } from '../cloud.js';
+import { z } from 'zod';
+import { type Blueprint, labels, taints, type TemplateSpec } from '../../../crds/index.js';
+import { TemplateRejected } from '../cloud.js';
+import { checkDisk, checkRoot, disksOf } from './disks.js';
+import { isRelease, reject, settingsOf } from './settings.js';
 import { isReservedTag, mostUserTags } from './tags.js';
-import { type ClusterFacts, userDataFor } from './user-data.js';
-
-export type AwsSettings = NonNullable<TemplateSpec['aws']>;
-type Disk = TemplateSpec['disks'][number];
-
-function reject(path: FieldPath, problem: string, fix: string): never {
-  throw new TemplateRejected(problem, { path, fix });
-}
-
-export function settingsOf({ aws }: TemplateSpec): AwsSettings {
-  return aws ?? reject(['aws'], 'aws is missing', 'add it, with instanceProfile, subnets and securityGroups');
-}
-
-/** Bottlerocket keeps pods on a second disk. A template's only disk is that one, and a small root disk is added. */
-export function disksOf({ disks, image }: TemplateSpec): readonly Disk[] {
-  const [first] = disks;
-  if (image.family !== 'bottlerocket' || !first) return disks;
-  if (disks.length === 1 && ['/dev/xvda', '/dev/xvdb'].includes(first.device)) {
-    const { encrypted, kmsKeyID } = first;
-    return [
-      { device: '/dev/xvda', size: '4Gi', type: 'gp3', encrypted, kmsKeyID, ephemeral: false },
-      { ...first, device: '/dev/xvdb' },
-    ];
-  }
-  if ((disks.find(({ ephemeral }) => ephemeral) ?? first).device !== '/dev/xvdb')
-    reject(['disks'], 'disks: bottlerocket keeps pods on /dev/xvdb', 'give that disk, with ephemeral: true');
-  return disks;
-}
-
-export const gibOf = ({ size }: Disk): number => Math.ceil(amountOf('memory', size) / 2 ** 30);
-
-function checkDisk(disk: Disk, index: number): void {
-  const { type, iops, throughput, encrypted, kmsKeyID } = disk;
-  const refuse = (cause: string, fix: string): never =>
-    reject(['disks', index], `disks[${index}]: ${cause}`, fix);
-  const isProvisioned = type === 'io1' || type === 'io2';
-  if (gibOf(disk) < 1 || gibOf(disk) > 65_536) refuse('EBS takes a size from 1Gi to 64Ti', 'correct it');
-  if (isProvisioned && iops === undefined) refuse(`${type} needs iops`, 'add it');
-  if (iops !== undefined && !isProvisioned && type !== 'gp3')
-    refuse(`${type} takes no iops`, 'remove it, or use gp3');
-  if (throughput !== undefined && type !== 'gp3')
-    refuse(`${type} takes no throughput`, 'remove it, or use gp3');
-  if (kmsKeyID !== undefined && !encrypted)
-    refuse('kmsKeyID needs encryption', 'remove it or encrypted: false');
-}
+import { type ClusterFacts, userDataFor } from './user-data/index.js';
 
 /** As long as what EKS gives, or a little longer. */
 const typicalCluster: ClusterFacts = {
@@ -60,16 +19,36 @@ const typicalCluster: ClusterFacts = {
 /** Throws TemplateRejected. A pool's labels and taints add to the user data. */
 export function checkTemplate(template: TemplateSpec, pool?: Omit<Blueprint, 'template'>): void {
   const { image, tags } = template;
-  const { instanceStore } = settingsOf(template);
+  const { instanceStore, associatePublicIPAddress, networkInterfaces = [] } = settingsOf(template);
   if (image.ids && !image.ids.amd64 && !image.ids.arm64)
     reject(['image'], 'image.ids is empty', 'name an image for amd64 or arm64, or remove it');
-  if (image.family === 'custom' && !image.ids)
-    reject(['image'], 'image: the family custom has no releases', 'name its images in image.ids');
+  if (image.family === 'custom' && isRelease(template))
+    reject(
+      ['image'],
+      'image: the family custom has no releases',
+      'name its images in image.ids or image.selector',
+    );
   if (image.family === 'custom' && (instanceStore === 'RAID0' || template.kubelet.clusterDNS.length > 0))
     reject(
       ['image'],
       'image: the family custom boots with userData alone',
       'set up instanceStore and clusterDNS there',
+    );
+  if (image.family !== 'al2023' && Object.keys(template.kubelet.extraConfig ?? {}).length > 0)
+    reject(
+      ['kubelet', 'extraConfig'],
+      `kubelet.extraConfig: ${image.family} does not read it`,
+      'use userData',
+    );
+  if (image.family === 'bottlerocket') checkBottlerocket(template);
+  if (
+    associatePublicIPAddress &&
+    networkInterfaces.filter((it) => it.interfaceType === 'interface').length > 1
+  )
+    reject(
+      ['aws', 'associatePublicIPAddress'],
+      'aws: a machine with several interfaces gets no public address',
+      'remove associatePublicIPAddress, or the other interfaces',
     );
   const reserved = Object.keys(tags).find(isReservedTag);
   if (reserved !== undefined)
@@ -78,6 +57,7 @@ export function checkTemplate(template: TemplateSpec, pool?: Omit<Blueprint, 'te
     reject(['tags'], `tags: at most ${mostUserTags} fit`, 'remove some');
   template.disks.forEach(checkDisk);
   disksOf(template);
+  if (isRelease(template)) checkRoot(template);
   userDataFor({
     cluster: typicalCluster,
     template,
@@ -89,4 +69,47 @@ export function checkTemplate(template: TemplateSpec, pool?: Omit<Blueprint, 'te
       { key: taints.unregistered, effect: 'NoSchedule' },
     ],
   });
+}
+
+/** Bottlerocket is stricter than a kubelet, and does not boot with a setting that it refuses. */
+function checkBottlerocket({ kubelet }: TemplateSpec): void {
+  for (const field of ['evictionHard', 'evictionSoft'] as const)
+    for (const [signal, threshold] of Object.entries(kubelet[field] ?? {}))
+      if (threshold === '100%')
+        reject(
+          ['kubelet', field, signal],
+          `kubelet.${field}: bottlerocket refuses 100%`,
+          'write 0% to turn it off',
+        );
+  const index = kubelet.clusterDNS.findIndex((it) => !z.union([z.ipv4(), z.ipv6()]).safeParse(it).success);
+  if (index >= 0)
+    reject(
+      ['kubelet', 'clusterDNS', index],
+      'kubelet.clusterDNS: bottlerocket takes only plain IP addresses',
+      'write one such as 10.100.0.10',
+    );
+}
+
+/** What may well be a mistake, and does not keep a node from joining for sure. */
+export function doubtsAbout({ image, userData, kubelet }: TemplateSpec): TemplateRejected[] {
+  const doubts: TemplateRejected[] = [];
+  if (image.family === 'al2023' && /^[^#\n]*\/etc\/eks\/bootstrap\.sh/m.test(userData))
+    doubts.push(
+      new TemplateRejected('userData: on al2023, /etc/eks/bootstrap.sh only prints an error', {
+        path: ['userData'],
+        fix: 'remove the call, and write its settings under kubelet or in the pool',
+      }),
+    );
+  const reservesPids = (kubelet.kubeReserved.pid ?? kubelet.systemReserved.pid) !== undefined;
+  if (image.family === 'bottlerocket' && reservesPids && (image.version !== 'latest' || image.ids))
+    doubts.push(
+      new TemplateRejected(
+        'kubelet: a bottlerocket from before the autumn of 2025 does not boot with a pid reservation',
+        {
+          path: ['kubelet'],
+          fix: 'check the date of this release',
+        },
+      ),
+    );
+  return doubts;
 }

@@ -27,7 +27,8 @@ export function diskCost({ type, size, iops = 0, throughput = 0 }: Disk): number
   return monthly / hoursInMonth;
 }
 
-export const isBurstable = (type: InstanceType): boolean => type.labels[labels.category] === 't';
+export const isBurstable = (type: Pick<InstanceType, 'labels'>): boolean =>
+  type.labels[labels.category] === 't';
 
 /** The share of each vCPU that the price of a burstable size covers. Larger sizes have 40%. */
 const baselines: Readonly<Record<string, number>> = {

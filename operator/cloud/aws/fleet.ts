@@ -2,39 +2,57 @@
 import type {
   CreateFleetError,
   CreateFleetRequest,
+  DefaultTargetCapacityType,
   FleetLaunchTemplateOverrides,
   RequestLaunchTemplateData,
   _InstanceType,
 } from '@aws-sdk/client-ec2';
 import type { Offering } from '../../../crds/index.js';
 import { isThrottle } from './api.js';
+import type { Shape } from './instance-type.js';
 import { isTemplateMissing } from './launch-templates.js';
 import type { Subnet } from './lookup.js';
+import type { UsableReservation } from './reservations.js';
 import { tagList, type Tags } from './tags.js';
 
 /** One way to serve a claim. */
 export interface Candidate {
   readonly offering: Offering;
+  readonly type: Shape;
   readonly subnet: Subnet;
   /** The most addresses that it takes from the subnet. */
   readonly addresses: number;
   readonly launchTemplate: { readonly name: string; readonly data: RequestLaunchTemplateData };
 }
 
+const markets = {
+  // EC2 weighs the price against the risk of an interruption, which only it knows. It takes no priorities for that.
+  spot: ['spot', { SpotOptions: { AllocationStrategy: 'price-capacity-optimized' } }],
+  plain: ['on-demand', { OnDemandOptions: { AllocationStrategy: 'prioritized' } }],
+  block: ['capacity-block', {}],
+  interruptible: [
+    'reserved-capacity',
+    { ReservedCapacityOptions: { ReservationTypes: ['interruptible-capacity-reservation'] } },
+  ],
+} satisfies Record<string, [DefaultTargetCapacityType, Partial<CreateFleetRequest>]>;
+
 /** The candidates are of one capacity type, best first. */
-export function fleetRequest(candidates: readonly Candidate[], tags: Tags): CreateFleetRequest {
+export function fleetRequest(
+  candidates: readonly Candidate[],
+  tags: Tags,
+  reservation?: UsableReservation,
+): CreateFleetRequest {
   const isSpot = candidates[0]?.offering.capacityType === 'spot';
+  const [market, options] = markets[isSpot ? 'spot' : (reservation?.kind ?? 'plain')];
   const names = [...new Set(candidates.map(({ launchTemplate }) => launchTemplate.name))];
   const Tags = tagList(tags);
   return {
     Type: 'instant',
     TargetCapacitySpecification: {
       TotalTargetCapacity: 1,
-      DefaultTargetCapacityType: isSpot ? 'spot' : 'on-demand',
+      DefaultTargetCapacityType: market,
     },
-    ...(isSpot
-      ? { SpotOptions: { AllocationStrategy: 'capacity-optimized-prioritized' } }
-      : { OnDemandOptions: { AllocationStrategy: 'prioritized' } }),
+    ...options,
     LaunchTemplateConfigs: names.map((name) => ({
       LaunchTemplateSpecification: { LaunchTemplateName: name, Version: '$Latest' },
       Overrides: candidates.flatMap(({ offering, subnet, launchTemplate }, Priority) =>
@@ -43,7 +61,7 @@ export function fleetRequest(candidates: readonly Candidate[], tags: Tags): Crea
               InstanceType: offering.instanceType as _InstanceType,
               SubnetId: subnet.id,
               AvailabilityZone: subnet.zone,
-              Priority,
+              ...(market === 'on-demand' && { Priority }),
             }
           : [],
       ),
@@ -71,38 +89,62 @@ export function named(
 
 export type Trouble =
   | 'capacity'
+  /** EC2 does not offer this, or not with these settings. */
+  | 'unsupported'
+  | 'groupFull'
+  /** The vCPUs of a class of types. */
   | 'quota'
-  | 'subnetFull'
+  | 'storageQuota'
   | 'noSpot'
+  /** The account may launch nothing. */
+  | 'account'
+  | 'subnetFull'
+  | 'subnetGone'
+  | 'groupGone'
   | 'throttled'
   | 'templateMissing'
   | 'profile'
+  /** The template is at fault on any type. */
   | 'rejected'
+  /** The template or the type is. */
+  | 'refused'
   | 'other';
+
+/** The first whose code matches, and whose message does if it has one. */
+const troubles: readonly (readonly [Trouble, code: RegExp, message?: RegExp])[] = [
+  ['subnetFull', /^(InsufficientFreeAddressesInSubnet|InsufficientCidrBlocks)$/],
+  ['subnetGone', /^InvalidSubnet(ID)?\.NotFound$/],
+  ['groupGone', /^Invalid(Security)?Group(ID)?\.NotFound$/],
+  ['noSpot', /^AuthFailure\.ServiceLinkedRoleCreationNotPermitted$/],
+  ['quota', /^(VcpuLimit|InstanceLimit|MaxSpotInstanceCount)Exceeded$/],
+  ['storageQuota', /^(VolumeLimit|MaxIOPSLimit)Exceeded$/],
+  ['account', /^(PendingVerification|Blocked|MaxFleetCountExceeded)$/],
+  ['groupFull', /^Insufficient/, /spread placement group/i],
+  [
+    'capacity',
+    /^(Insufficient\w*Capacity|UnfulfillableCapacity|ReservationCapacityExceeded|SpotMaxPriceTooLow)$/,
+  ],
+  ['capacity', /^InvalidCapacityReservation/],
+  ['unsupported', /^Unsupported$/],
+  ['unsupported', /^InvalidFleetConfiguration$/, /not supported in your requested Availability Zone/i],
+  ['profile', /^InvalidParameterValue$/, /instance ?profile/i],
+  [
+    'rejected',
+    /^(OptInRequired|SecurityGroups?PerIn\w+LimitExceeded|Invalid(UserData|AMIID|BlockDeviceMapping|Snapshot|PlacementGroup))/,
+  ],
+  ['refused', /^(UnauthorizedOperation|UnsupportedOperation|Invalid(Parameter|FleetConfiguration))/],
+];
 
 export function troubleOf({ ErrorCode: code = '', ErrorMessage: message = '' }: CreateFleetError): Trouble {
   if (isThrottle(code)) return 'throttled';
   if (isTemplateMissing(code)) return 'templateMissing';
-  if (code === 'InsufficientFreeAddressesInSubnet') return 'subnetFull';
-  if (code === 'AuthFailure.ServiceLinkedRoleCreationNotPermitted') return 'noSpot';
-  if (/^(VcpuLimit|InstanceLimit|VolumeLimit|MaxSpotInstanceCount|MaxFleetCount)Exceeded$/.test(code))
-    return 'quota';
-  if (
-    /^(Insufficient\w*Capacity|UnfulfillableCapacity|Unsupported|ReservationCapacityExceeded|SpotMaxPriceTooLow)$/.test(
-      code,
-    )
-  )
-    return 'capacity';
-  // EC2's wording for a type that a zone does not offer.
-  if (
-    code === 'InvalidFleetConfiguration' &&
-    /not supported in your requested Availability Zone/i.test(message)
-  )
-    return 'capacity';
-  if (code === 'InvalidParameterValue' && /instance ?profile/i.test(message)) return 'profile';
-  return /^(UnauthorizedOperation|Invalid(UserData|AMIID|BlockDeviceMapping|Parameter|FleetConfiguration))/.test(
-    code,
-  )
-    ? 'rejected'
-    : 'other';
+  return (
+    troubles.find(([, codes, words]) => codes.test(code) && (words?.test(message) ?? true))?.[0] ?? 'other'
+  );
 }
+
+/** A refusal for want of permission carries kilobytes of encoded detail. */
+export const wordsOf = ({ ErrorCode = '', ErrorMessage = '' }: CreateFleetError): string =>
+  `${ErrorCode}: ${ErrorMessage.replace(/ Encoded authorization failure message:.*/s, '')
+    .slice(0, 400)
+    .replace(/\.$/, '')}`;

@@ -29,6 +29,8 @@ export function readNotice(body: string | undefined): { reason: string; ids: str
   switch (`${parsed.source} ${parsed['detail-type']}`) {
     case 'aws.ec2 EC2 Spot Instance Interruption Warning':
       return about('SpotInterruption');
+    case 'aws.ec2 EC2 Capacity Reservation Instance Interruption Warning':
+      return about('ReservationInterruption');
     case 'aws.ec2 EC2 Instance State-change Notification':
       return /^(stopping|stopped|shutting-down|terminated)$/.test(detail.state ?? '')
         ? about('StateChange')
@@ -44,6 +46,9 @@ export function readNotice(body: string | undefined): { reason: string; ids: str
       return undefined;
   }
 }
+
+export const queueUrlOf = async (api: Api, QueueName: string, signal: AbortSignal): Promise<string> =>
+  (await api.call('sqs:GetQueueUrl', { QueueName }, signal)).QueueUrl ?? '';
 
 /** One long poll. A message is deleted only once its notice is on the instance, so a failure brings it back. */
 export async function receiveNotices(

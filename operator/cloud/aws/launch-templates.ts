@@ -2,54 +2,8 @@
 import type { RequestLaunchTemplateData } from '@aws-sdk/client-ec2';
 import { digest } from '../../../crds/index.js';
 import { type Api, codeOf } from './api.js';
-import { disksOf, gibOf, settingsOf } from './check.js';
 import { Recall } from './pacing.js';
-import { clusterTags, tagFilter, tagKeys, tagList, userTags } from './tags.js';
-import { type Boot, userDataFor } from './user-data.js';
-
-export interface Machinery extends Boot {
-  readonly image: string;
-  readonly securityGroups: readonly string[];
-  readonly isSpot: boolean;
-}
-
-/** Holds nothing of one claim, so that a pool's machines share it. Built in a fixed order, since it is hashed. */
-export function launchTemplateData(machinery: Machinery): RequestLaunchTemplateData {
-  const { template, cluster } = machinery;
-  const { instanceProfile, metadataOptions } = settingsOf(template);
-  const Tags = tagList({ ...userTags(template.tags), ...clusterTags(cluster.name) });
-  const tagged = [
-    'network-interface',
-    ...(machinery.isSpot ? (['spot-instances-request'] as const) : []),
-  ] as const;
-  return {
-    ImageId: machinery.image,
-    IamInstanceProfile: instanceProfile.startsWith('arn:')
-      ? { Arn: instanceProfile }
-      : { Name: instanceProfile },
-    SecurityGroupIds: [...machinery.securityGroups],
-    UserData: Buffer.from(userDataFor(machinery)).toString('base64') || undefined,
-    BlockDeviceMappings: disksOf(template).map((disk) => ({
-      DeviceName: disk.device,
-      Ebs: {
-        VolumeSize: gibOf(disk),
-        VolumeType: disk.type,
-        Iops: disk.iops,
-        Throughput: disk.throughput,
-        Encrypted: disk.encrypted,
-        KmsKeyId: disk.kmsKeyID,
-        DeleteOnTermination: true,
-      },
-    })),
-    MetadataOptions: {
-      HttpEndpoint: 'enabled',
-      HttpTokens: metadataOptions.httpTokens,
-      HttpPutResponseHopLimit: metadataOptions.httpPutResponseHopLimit,
-      HttpProtocolIpv6: metadataOptions.httpProtocolIPv6,
-    },
-    TagSpecifications: tagged.map((ResourceType) => ({ ResourceType, Tags })),
-  };
-}
+import { clusterTags, tagFilter, tagKeys, tagList, type Tags } from './tags.js';
 
 export const isTemplateMissing = (code: string): boolean =>
   /^InvalidLaunchTemplate(Name|Id)\.NotFound/.test(code);
@@ -72,12 +26,16 @@ export class LaunchTemplates {
     return `poolwright/${digest([this.#cluster, data], 32)}`;
   }
 
-  ensure(data: RequestLaunchTemplateData, signal: AbortSignal): Promise<void> {
+  /** `tags` are the user's, which an account's policy may demand on all that is created. */
+  ensure(data: RequestLaunchTemplateData, tags: Tags, signal: AbortSignal): Promise<void> {
     const name = this.nameOf(data);
     this.#lastUsed.set(name, this.#api.clock.monotonic());
     return this.#existing.get(name, async () => {
       const TagSpecifications = [
-        { ResourceType: 'launch-template' as const, Tags: tagList(clusterTags(this.#cluster)) },
+        {
+          ResourceType: 'launch-template' as const,
+          Tags: tagList({ ...tags, ...clusterTags(this.#cluster) }),
+        },
       ];
       try {
         await this.#api.call(

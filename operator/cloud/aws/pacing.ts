@@ -36,8 +36,8 @@ export class Bucket {
 }
 
 const gatherMs = 50;
-/** The most values that an EC2 filter takes. */
-const mostKeys = 200;
+/** EC2 takes 200 values in all of a call's filters, and the cluster's tag is one. */
+const mostKeys = 199;
 
 /** Gives a function whose callers within a moment share one call of `run`, and all get its whole result. */
 export function batched<T>(

@@ -1,14 +1,24 @@
 import { labels } from '../../../crds/index.js';
 import type { PlanningRules } from '../planning/rules.js';
 import { burstSurcharge, diskCost, isBurstable } from './extra-costs.js';
+import { asLaunched, objectionTo, resourcesOnRequest } from './launched-type.js';
+
+const tenancies = { default: { [labels.tenancy]: 'default' }, dedicated: { [labels.tenancy]: 'dedicated' } };
+const devices = ['gpu', 'accelerator'].map((it) => `poolwright.dev/instance-${it}-count`);
 
 export const awsPlanningRules: PlanningRules = {
   zoneLabels: [labels.ebsZone],
   capacityTypeLabels: ['eks.amazonaws.com/capacityType'],
+  // A cluster placement group lies in one zone.
   zoneSelector: ({ aws }) =>
-    aws?.subnets.length
-      ? aws.subnets.map(({ id, tags }) => [id, Object.entries(tags).sort()]).sort()
-      : undefined,
+    aws && [aws.placementGroup, aws.subnets.map(({ id, tags }) => [id, Object.entries(tags).sort()]).sort()],
+  reservationSelector: ({ aws }) =>
+    aws?.capacityReservations?.length ? aws.capacityReservations : undefined,
+  resourcesOnRequest,
+  asLaunched,
+  objection: objectionTo,
+  labels: ({ aws }) => aws && tenancies[aws.tenancy ?? 'default'],
+  isExotic: (own) => own[labels.size]?.startsWith('metal') === true || devices.some((key) => key in own),
   ephemeralStorage(type, { aws }) {
     const gigabytes = aws?.instanceStore === 'RAID0' ? Number(type.labels[labels.localNvme] ?? 0) : 0;
     return gigabytes > 0 ? gigabytes * 1e9 : undefined;

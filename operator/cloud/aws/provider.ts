@@ -19,15 +19,25 @@ export const aws: Provider<AwsConnection> = {
   async connect({ clusterName, log, catalog, flags }) {
     const { AwsCloud } = await import('./index.js');
     const cloud = await AwsCloud.connect({ clusterName, log, catalog, interruptionQueue: flags[queueFlag] });
-    return { cloud: () => cloud, catalog: (signal) => cloud.catalog(signal), close: () => cloud.close() };
-  },
-
-  async checkTemplate() {
-    const { checkTemplate } = await import('./check.js');
-    return (template, pool) => {
-      if (template.aws) checkTemplate(template, pool);
+    return {
+      cloud: () => cloud,
+      catalog: (signal) => cloud.account.regionalCatalog(signal),
+      close: () => cloud.close(),
     };
   },
 
-  doctor: async () => (await import('./doctor.js')).doctor,
+  async checkTemplate() {
+    const { checkTemplate, doubtsAbout } = await import('./check.js');
+    const { unplannedSettings } = await import('./user-data/kubelet-settings.js');
+    return (template, pool) => {
+      if (!template.aws) return [];
+      checkTemplate(template, pool);
+      // The operator only warns of these, as nodes do join with them.
+      const [unplanned] = unplannedSettings(template);
+      if (unplanned) throw unplanned;
+      return doubtsAbout(template);
+    };
+  },
+
+  doctor: async () => (await import('./doctor/index.js')).doctor,
 };

@@ -10,6 +10,8 @@ export const tagKeys = {
   price: 'poolwright.dev/price-ceiling',
   /** A notice is kept on the instance, so that it outlives the queue's message and this process. */
   interrupted: 'poolwright.dev/interrupted',
+  /** The reservation that it was launched into. An on-demand instance can be in an open one by chance. */
+  reservation: 'poolwright.dev/reservation',
   /** Marks of the template's tag keys, so that a dropped one can be told from someone else's. */
   userKeys: 'poolwright.dev/template-tags',
 } as const;
@@ -54,3 +56,6 @@ export const tagFilter = (key: string, ...Values: string[]): { Name: string; Val
   Name: `tag:${key}`,
   Values,
 });
+
+export const tagFilters = (tags: Tags = {}): ReturnType<typeof tagFilter>[] =>
+  Object.entries(tags).map(([key, value]) => tagFilter(key, value));

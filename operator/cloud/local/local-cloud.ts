@@ -6,7 +6,7 @@ import {
   type Offering,
   type TemplateSpec,
 } from '../../../crds/index.js';
-import { machineShape, offeringLabels } from '../planning/index.js';
+import { asLaunched, machineShape, offeringLabels } from '../planning/index.js';
 import { ApiError, type Client, type Clock, ConfigMap, systemClock } from '../../sdk/index.js';
 import {
   type Cloud,
@@ -206,13 +206,13 @@ function build(
   const { attachLimit, ...behaviour } = parseUserData(request.template.userData);
   const { capacity, allocatable, volumeLimits } = machineShape(type, request.template);
   const offering = { instanceType, zone, capacityType, price };
-  const kubelet = kubeletSettings({ ...request, type });
+  const kubelet = kubeletSettings({ ...request, type: asLaunched(type, request.template) });
   return {
     ...behaviour,
     kubelet: { config: JSON.stringify(kubelet.config), labels: Object.fromEntries(kubelet.labels) },
     claim: request.claim,
     offering,
-    labels: { ...request.labels, ...offeringLabels(type, offering) },
+    labels: { ...request.labels, ...offeringLabels(type, offering, request.template) },
     taints: request.taints.map(({ key, value, effect }) => ({ key, value, effect })),
     capacity,
     allocatable,

@@ -10,7 +10,8 @@ import {
   type Quantity,
   type TemplateSpec,
 } from '../../../crds/index.js';
-import { ephemeralStorageOf, regionOf } from './providers.js';
+import { podLimitOf } from './pod-limit.js';
+import { asLaunched, ephemeralStorageOf, regionOf, templateLabelsOf } from './providers.js';
 
 export interface MachineShape {
   readonly capacity: Amounts;
@@ -23,12 +24,14 @@ const defaultMemoryThreshold = 100 * 2 ** 20;
 const defaultReservedStorage = 2 ** 30;
 
 /** What a node of this type and template is expected to report, by the kubelet's own arithmetic. */
-export function machineShape(type: InstanceType, template: TemplateSpec): MachineShape {
-  const { kubeReserved, systemReserved, evictionHard, maxPods } = template.kubelet;
+export function machineShape(listed: InstanceType, template: TemplateSpec): MachineShape {
+  const type = asLaunched(listed, template);
+  const { kubeReserved, systemReserved, evictionHard } = template.kubelet;
   const disk = template.disks.find((d) => d.ephemeral) ?? template.disks[0];
   const capacity = { ...amountsOf(type.capacity), ...amountsOf(template.planning.resources) };
   capacity[storage] = ephemeralStorageOf(type, template) ?? amountOf(storage, disk?.size ?? 0);
-  capacity.pods = maxPods ?? capacity.pods ?? 110;
+  const { pods = type.capacity.pods ?? 110 } = template.planning.resources;
+  capacity.pods = podLimitOf({ capacity: { ...type.capacity, pods } }, template.kubelet);
 
   const overhead = amountsOf(type.overhead);
   const reserved = (resource: 'cpu' | 'memory' | typeof storage, byDefault: number): number =>
@@ -73,12 +76,16 @@ function thresholdOf(threshold: Quantity, capacity: number): number {
 export function offeringLabels(
   type: InstanceType,
   { zone, capacityType }: Pick<Offering, 'zone' | 'capacityType'>,
+  template?: TemplateSpec,
 ): Record<string, string> {
+  const zoneId = type.offerings.find((it) => it.zone === zone)?.zoneId;
   const region = type.labels[labels.region] ?? regionOf(zone);
   const arch = type.labels[labels.arch] ?? 'amd64';
   const os = type.labels[labels.os] ?? 'linux';
   return {
-    ...withTwins(type),
+    ...withTwins(type.labels),
+    ...withTwins((template && templateLabelsOf(template)) ?? noLabels),
+    ...(zoneId !== undefined && { [labels.zoneId]: zoneId }),
     [karpenterCapacityType]: capacityType,
     [labels.arch]: arch,
     [labels.os]: os,
@@ -94,16 +101,17 @@ export function offeringLabels(
   };
 }
 
-const twinned = new WeakMap<InstanceType, Readonly<Record<string, string>>>();
+type Labels = Readonly<Record<string, string>>;
 
-/** The type's labels, under Karpenter's names too. A type has many offerings, so they are worked out once. */
-function withTwins(type: InstanceType): Readonly<Record<string, string>> {
-  const known = twinned.get(type);
+const noLabels: Labels = {};
+const twinned = new WeakMap<Labels, Labels>();
+
+/** The labels, under Karpenter's names too. A type has many offerings, so they are worked out once. */
+function withTwins(own: Labels): Labels {
+  const known = twinned.get(own);
   if (known) return known;
-  const twins = Object.entries(type.labels).map(
-    ([key, value]) => [karpenterTwinOf(key) ?? key, value] as const,
-  );
-  const all = { ...Object.fromEntries(twins), ...type.labels };
-  twinned.set(type, all);
+  const twins = Object.entries(own).map(([key, value]) => [karpenterTwinOf(key) ?? key, value] as const);
+  const all = { ...Object.fromEntries(twins), ...own };
+  twinned.set(own, all);
   return all;
 }

@@ -31,6 +31,24 @@ export const capacityTypeOf = (nodeLabels: Readonly<Record<string, string>>): st
 export const zoneSelectorOf = (template: TemplateSpec | undefined): string =>
   JSON.stringify((template && firstAnswer((rules) => rules.zoneSelector(template))) ?? null);
 
+/** Equal for templates that may use the same reservations. Nothing for one that selects none. */
+export const reservationSelectorOf = (template: TemplateSpec | undefined): string | undefined =>
+  JSON.stringify(template && firstAnswer((rules) => rules.reservationSelector(template)));
+
+export const resourcesOnRequest: readonly string[] = all.flatMap((rules) => rules.resourcesOnRequest);
+
+export const asLaunched = (type: InstanceType, template: TemplateSpec): InstanceType =>
+  firstAnswer((rules) => rules.asLaunched(type, template)) ?? type;
+
+export const objectionTo = (type: InstanceType, template: TemplateSpec): string | undefined =>
+  firstAnswer((rules) => rules.objection(type, template));
+
+export const templateLabelsOf = (template: TemplateSpec): Readonly<Record<string, string>> | undefined =>
+  firstAnswer((rules) => rules.labels(template));
+
+export const isExotic = (typeLabels: Readonly<Record<string, string>>): boolean =>
+  all.some((rules) => rules.isExotic(typeLabels));
+
 export const ephemeralStorageOf = (type: InstanceType, template: TemplateSpec): number | undefined =>
   firstAnswer((rules) => rules.ephemeralStorage(type, template));
 

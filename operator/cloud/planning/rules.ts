@@ -12,6 +12,18 @@ export interface PlanningRules {
   readonly capacityTypeLabels: readonly string[];
   /** The part of a template that decides which zones it reaches, in a form that does not depend on order. */
   zoneSelector(template: TemplateSpec): unknown;
+  /** The part of a template that decides which reservations it may use. */
+  reservationSelector(template: TemplateSpec): unknown;
+  /** Resources that a node can be relied on to report only if it was launched for a pod that asks for them. */
+  readonly resourcesOnRequest: readonly string[];
+  /** The type as a machine of the template will be, where the template changes its resources or limits. */
+  asLaunched(type: InstanceType, template: TemplateSpec): InstanceType | undefined;
+  /** Why no machine of the type can be built from the template. */
+  objection(type: InstanceType, template: TemplateSpec): string | undefined;
+  /** The labels that follow from the template. */
+  labels(template: TemplateSpec): Readonly<Record<string, string>> | undefined;
+  /** Whether the type is scarce or slow to boot, so that it should not stand in for an ordinary one. */
+  isExotic(typeLabels: Readonly<Record<string, string>>): boolean;
   /** A machine's ephemeral storage in bytes, where that is not the template's disk. */
   ephemeralStorage(type: InstanceType, template: TemplateSpec): number | undefined;
   /** What the template's disks cost for an hour. */

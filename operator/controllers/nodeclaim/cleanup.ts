@@ -31,6 +31,7 @@ const deleted: Cause = { reason: 'Deleted', message: 'Its NodeClaim was deleted.
 
 /** The scheduler may still bind a pod that it placed just before the cordon. */
 const lastBindingMs = 2000;
+const unmarkedRecheckMs = 30_000;
 const longestDetachMs = 2 * 60_000;
 
 export async function cleanup(
@@ -106,6 +107,14 @@ export async function cleanup(
       { message: 'Waiting in case the cloud lists a machine late.', after: lateListingMs },
       'Terminating',
     );
+
+  // Only this claim still tells of such a machine, as no listing shows it and no sweep would end it.
+  const fate = providerID === undefined ? undefined : await cloud.fateOf?.(providerID, signal);
+  if (fate?.type === 'unmarked') {
+    ctx.log.error({ providerID }, 'A machine runs that is no longer marked as ours');
+    ctx.event(nodeClaim, { type: 'Warning', reason: 'MachineUnmarked', message: fate.message });
+    return draining(cause, { message: fate.message, after: unmarkedRecheckMs }, 'MachineUnmarked');
+  }
 
   await record();
   if (node) {

@@ -141,6 +141,7 @@ async function reconcile(
   }
 
   await changeNode(client, node, change.syncDrainingTaints);
+  await changeNode(client, node, change.leaveReservation(nodeClaim.status?.capacityType));
   if (pool) await changeNode(client, node, change.copyAnnotations(pool.annotations));
   if (template && tagsHashOf(template.tags) !== nodeClaim.status?.tagsHash) {
     await deps.cloud.retag(providerID, template.tags, ctx.signal);
@@ -196,7 +197,10 @@ function registration(
   const { instanceType, zone = '', capacityType = '' } = nodeClaim.status ?? {};
   const type = deps.plannerStatus.catalog?.instanceTypes.find(({ name }) => name === instanceType);
   return {
-    labels: { ...(type && offeringLabels(type, { zone, capacityType })), ...labelsOf(nodeClaim, alike) },
+    labels: {
+      ...(type && offeringLabels(type, { zone, capacityType }, alike?.blueprint.template)),
+      ...labelsOf(nodeClaim, alike),
+    },
     taints: alike?.blueprint.taints ?? [],
     poolAnnotations,
     revision: nodeClaim.spec.revision,

@@ -1,11 +1,9 @@
 // What the cloud is asked for, for a NodeClaim. Pure.
-import { digest, labels, taints, type TemplateSpec } from '../../../crds/index.js';
+import { digest, labels, taints, type TemplateSpec, withUnhashedOf } from '../../../crds/index.js';
+import type { DeepReadonly } from '../../../crds/kubernetes.js';
 import type { LaunchRequest } from '../../cloud/cloud.js';
 import type { Revision } from '../../snapshot/pool.js';
 import type { CachedNodeClaim } from '../shared/caches.js';
-
-/** The fields of a template that are not hashed, and so may change under a revision. */
-export type Unhashed = Pick<TemplateSpec, 'tags' | 'planning'>;
 
 export function labelsOf({ spec }: CachedNodeClaim, revision: Revision | undefined): Record<string, string> {
   return {
@@ -19,7 +17,7 @@ export function labelsOf({ spec }: CachedNodeClaim, revision: Revision | undefin
 export function launchRequest(
   nodeClaim: CachedNodeClaim,
   revision: Revision,
-  current: Unhashed | undefined,
+  current: DeepReadonly<TemplateSpec> | undefined,
 ): LaunchRequest {
   const { blueprint, images } = revision;
   // The token digests this as JSON. Renaming or reordering a key changes the token of every launch in flight.
@@ -36,8 +34,8 @@ export function launchRequest(
     ],
   };
   const token = digest([nodeClaim.metadata.uid, nodeClaim.status?.attempt ?? 0, request], 48);
-  // These two are not hashed, so the revision's copies may be out of date. A commit may change them between a lost
+  // Some fields are not hashed, so the revision's copies may be out of date. A commit may change them between a lost
   // reply and the retry, so they stay out of the token.
-  const { tags, planning } = current ?? blueprint.template;
-  return { ...request, token, template: { ...blueprint.template, tags, planning } };
+  const template = withUnhashedOf(blueprint.template, current ?? blueprint.template);
+  return { ...request, token, template, resources: Object.keys(nodeClaim.spec.requests ?? {}) };
 }

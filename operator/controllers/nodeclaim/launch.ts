@@ -1,12 +1,12 @@
 // Launches the machine of a NodeClaim. It launches only one, at whatever point the process is killed and restarted.
 import { byKey, type ClaimStatus, digest, offeringKey, type TemplateSpec } from '../../../crds/index.js';
-import { type LaunchResult, TemplateRejected } from '../../cloud/cloud.js';
-import { messageOf } from '../../sdk/index.js';
+import { type LaunchResult, OfferingsRefused, TemplateRejected } from '../../cloud/cloud.js';
+import { type DeepReadonly, messageOf } from '../../sdk/index.js';
 import { readRevision, type Revision } from '../../snapshot/pool.js';
 import type { CachedNodeClaim } from '../shared/caches.js';
 import { listed } from '../shared/causes.js';
 import type { Dependencies } from '../shared/index.js';
-import { launchRequest, type Unhashed } from './launch-request.js';
+import { launchRequest } from './launch-request.js';
 import type { NodeClaimContext } from './status.js';
 
 export const tagsHashOf = (tags: TemplateSpec['tags']): string =>
@@ -24,15 +24,15 @@ export function revisionOf(
 /** Returns the claim with either a machine or a failure in its status. Any other trouble is thrown, for a retry. */
 export async function launch(
   nodeClaim: CachedNodeClaim,
-  current: Unhashed | undefined,
+  current: DeepReadonly<TemplateSpec> | undefined,
   ctx: NodeClaimContext,
   deps: Dependencies,
 ): Promise<CachedNodeClaim> {
   const record = (status: ClaimStatus, reason: string, message: string): Promise<CachedNodeClaim> =>
     ctx.writeStatus(status, [{ type: 'Launched', status: reason === 'Launched', reason, message }]);
-  const fail = (reason: string, message: string, soldOut?: string[]): Promise<CachedNodeClaim> =>
+  const fail = (reason: string, message: string, learned?: ClaimStatus): Promise<CachedNodeClaim> =>
     record(
-      { failure: { reason, message }, attempt: (nodeClaim.status?.attempt ?? 0) + 1, soldOut },
+      { failure: { reason, message }, attempt: (nodeClaim.status?.attempt ?? 0) + 1, ...learned },
       reason,
       message,
     );
@@ -43,16 +43,38 @@ export async function launch(
     launched = await findOrLaunch(nodeClaim, current, ctx, deps);
   } catch (error) {
     if (error instanceof TemplateRejected) return fail('TemplateRejected', error.message);
+    if (error instanceof OfferingsRefused) return fail('OfferingsRefused', error.message);
     await record({}, 'CloudError', messageOf(error));
     throw error;
   }
   const { machine, tagsHash } = launched;
   const soldOut = launched.soldOut.length > 0 ? launched.soldOut.map(offeringKey) : undefined;
-  if (!machine)
-    return fail('SoldOut', `The cloud has no capacity for ${listed(soldOut ?? ['any offering'])}.`, soldOut);
-  const { providerID, offering } = machine;
+  const exclusions = launched.exclusions?.map(({ lastsMs, ...exclusion }) => ({
+    ...exclusion,
+    until: new Date(ctx.clock.now() + lastsMs).toISOString(),
+  }));
+  if (!machine) {
+    const causes = [
+      ...(soldOut || !exclusions
+        ? [`The cloud has no capacity for ${listed(soldOut ?? ['any offering'])}`]
+        : []),
+      ...new Set(exclusions?.map(({ message }) => message)),
+    ];
+    return fail('SoldOut', `${causes.slice(0, 3).join('; ')}.`, { soldOut, exclusions });
+  }
+  const { providerID, offering, reservation } = machine;
   const { instanceType, zone, capacityType, price } = offering;
-  const status = { providerID, instanceType, zone, capacityType, price, soldOut, tagsHash };
+  const status = {
+    providerID,
+    instanceType,
+    zone,
+    capacityType,
+    price,
+    reservation,
+    soldOut,
+    exclusions,
+    tagsHash,
+  };
   return record(status, 'Launched', offeringKey(offering));
 }
 
@@ -61,7 +83,7 @@ type Launched = LaunchResult & { readonly tagsHash?: string };
 
 async function findOrLaunch(
   nodeClaim: CachedNodeClaim,
-  current: Unhashed | undefined,
+  current: DeepReadonly<TemplateSpec> | undefined,
   { signal, clock }: NodeClaimContext,
   deps: Dependencies,
 ): Promise<Launched> {

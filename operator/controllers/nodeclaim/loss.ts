@@ -13,7 +13,7 @@ import { becameTrueAt, type NodeClaimContext } from './status.js';
 export const justLaunchedMs = 60_000;
 
 export interface Loss extends Cause {
-  /** It never served, and the cloud gave no notice: its template may be what ends it. */
+  /** It never served, and the cloud gave no notice. Unless the reason is `CloudFault`, its template may be what ends it. */
   readonly isFailure: boolean;
 }
 
@@ -42,12 +42,17 @@ export async function lossOf(
   const machine = await deps.cloud.find(nodeClaim.metadata.name, ctx.signal);
   if (machine && machine.state !== 'terminating') return undefined;
 
-  const message = opened ? 'The cloud no longer runs its machine.' : 'Its machine ended before it opened.';
+  const fate = await deps.cloud.fateOf?.(providerID, ctx.signal);
+  const ending = opened ? 'The cloud no longer runs its machine.' : 'Its machine ended before it opened.';
+  const message = fate?.type === 'unmarked' ? fate.message : [ending, fate?.message ?? []].flat().join(' ');
+  const isCloudFault = fate?.type === 'ended' && fate.isCloudFault;
   ctx.log.warn({ node: nodeName, providerID }, 'A machine has vanished');
   ctx.event(node ?? nodeClaim, { type: 'Warning', reason: 'Vanished', message });
   const isUnexplained = !interrupted && !(node && isDraining(node));
-  if (isUnexplained && opened) await noteOnRevision(nodeClaim, node, ctx, deps);
-  return { reason: interrupted ? 'Interrupted' : 'Vanished', message, isFailure: isUnexplained && !opened };
+  if (isUnexplained && opened && !isCloudFault) await noteOnRevision(nodeClaim, node, ctx, deps);
+  const isFailure = isUnexplained && !opened;
+  const reason = interrupted ? 'Interrupted' : isFailure && isCloudFault ? 'CloudFault' : 'Vanished';
+  return { reason, message, isFailure };
 }
 
 /**

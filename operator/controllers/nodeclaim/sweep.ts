@@ -14,23 +14,32 @@ const graceMs = 2 * 60_000;
 /** An operator may start in the middle of a restore, when no machine has its claim or its Node yet. */
 const restoreGraceMs = 15 * 60_000;
 
-/** Records notices of interruption, and has each claim whose machine is missing looked at. */
+/** Records notices of interruption and the end of a reservation, and has each claim whose machine is missing looked at. */
 export async function pollMachines(
   { client, signal, log }: Context,
   deps: Dependencies,
   nodeClaims: ControllerHandle,
 ): Promise<void> {
   if (deps.caches.nodeClaims.list().length === 0) return;
-  const states = new Map((await deps.cloud.list(signal)).map(({ providerID, state }) => [providerID, state]));
+  const machines = new Map((await deps.cloud.list(signal, 'poll')).map((it) => [it.providerID, it]));
   for (const nodeClaim of deps.caches.nodeClaims.list()) {
-    const { providerID, interrupted, nodeName } = nodeClaim.status ?? {};
-    const state = providerID === undefined ? 'running' : states.get(providerID);
-    if (state === undefined || state === 'terminating') nodeClaims.trigger(nodeClaim.metadata.name);
-    if (state !== 'interrupted' || interrupted) continue;
-    log.warn({ claim: nodeClaim.metadata.name, node: nodeName }, 'The cloud is taking a machine back');
-    await client.patchStatus(NodeClaim, nodeClaim, { interrupted: true }).catch((error: unknown) => {
-      if (!hasCode(error, 404)) throw error;
-    });
+    const { providerID, interrupted, nodeName, capacityType } = nodeClaim.status ?? {};
+    if (providerID === undefined) continue;
+    const { state = 'terminating', offering } = machines.get(providerID) ?? {};
+    const fields = { claim: nodeClaim.metadata.name, node: nodeName };
+    const record = (status: Parameters<typeof client.patchStatus<NodeClaim>>[2]): Promise<unknown> =>
+      client.patchStatus(NodeClaim, nodeClaim, status).catch((error: unknown) => {
+        if (!hasCode(error, 404)) throw error;
+      });
+    if (state === 'terminating') nodeClaims.trigger(nodeClaim.metadata.name);
+    if (state === 'interrupted' && !interrupted) {
+      log.warn(fields, 'The cloud is taking a machine back');
+      await record({ interrupted: true });
+    }
+    if (state === 'running' && capacityType === 'reserved' && offering?.capacityType === 'on-demand') {
+      log.warn(fields, 'A reservation has ended, and its machine runs on as on-demand');
+      await record({ capacityType: offering.capacityType, price: offering.price, reservation: null });
+    }
   }
 }
 

@@ -33,9 +33,9 @@ export function addNodeTemplateController(
         const pools = namesOf(ctx.byIndex(deps.caches.pools, 'template', metadata.name));
         if (pools.length === 0) return undefined;
         const message = `It is deleted once no pool uses it. Still in use by ${pools.join(', ')}.`;
-        const { images, imageHistory, subnets, securityGroups, zones } = status ?? {};
+        const { images, imageHistory, subnets, securityGroups, zones, exclusions } = status ?? {};
         return progressing('InUse', message, {
-          status: { pools, images, imageHistory, subnets, securityGroups, zones },
+          status: { pools, images, imageHistory, subnets, securityGroups, zones, exclusions },
         });
       },
     },

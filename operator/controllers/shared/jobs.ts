@@ -5,6 +5,7 @@ import { type Context, type Logger, messageOf, type Operator } from '../../sdk/i
 const timetable = {
   machines: '*/5 * * * * *',
   sweep: '10 * * * * *',
+  networks: '15,45 * * * * *',
   images: '20 */5 * * * *',
   catalog: '30 */15 * * * *',
 } as const;

@@ -1,5 +1,13 @@
 // Each change to a Node, as one patch. Pure. A patch replaces lists whole, so it needs a lock: see `changeNode`.
-import { annotations, finalizer, labels, type Taint, taints, vacatedLabel } from '../../../crds/index.js';
+import {
+  annotations,
+  finalizer,
+  karpenterCapacityType,
+  labels,
+  type Taint,
+  taints,
+  vacatedLabel,
+} from '../../../crds/index.js';
 import type { Node, Patch } from '../../sdk/index.js';
 import { drainingTaints, exhausted, readReturns, type Returns } from '../../snapshot/returns.js';
 import type { CachedNode } from './caches.js';
@@ -84,6 +92,18 @@ export const restorePoolLabel =
   (node) =>
     !isOurs(node) && (isGated(node) || hasOpened(node))
       ? { metadata: { labels: { [labels.pool]: pool } } }
+      : undefined;
+
+/** A reservation can end before its machine does. `capacityType` is the claim's. */
+export const leaveReservation =
+  (capacityType = 'reserved'): NodeChange =>
+  ({ metadata }) =>
+    metadata.labels?.[labels.capacityType] === 'reserved' && capacityType !== 'reserved'
+      ? {
+          metadata: {
+            labels: { [labels.capacityType]: capacityType, [karpenterCapacityType]: capacityType },
+          },
+        }
       : undefined;
 
 export const open =

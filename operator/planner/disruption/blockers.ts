@@ -62,6 +62,12 @@ export class Blockers {
   of(managed: ManagedNode, pool: Pool, policy: Policy): DrainBlocker[] {
     const { protection } = managed.node ?? {};
     if (protection) return [{ kind: 'Node', name: managed.name, message: `the node has ${protection.by}` }];
+    // Its machine may not end while the zone is impaired, and what is wrong with it may pass with the shift.
+    const { zone } = managed.offering;
+    if (policy.suspendedBy.includes('budget') && this.#view.fleet.shiftedZones.includes(zone)) {
+      const message = `a zonal shift has moved traffic away from ${zone}`;
+      return [{ kind: 'Node', name: managed.name, message, isTransient: true }];
+    }
     // With a drainTimeout, the owner has said how long a drain may be held up, so it starts whatever holds it.
     const isForced = !policy.savesMoney && parseDuration(pool.spec.disruption.drainTimeout) < Infinity;
     if (policy.blockedByPods === 'never' || isForced) return [];

@@ -27,8 +27,11 @@ export class Waste {
     const shapes = launchOptions.cached(`shapes ${pool.name} ${names.join()}`, () => {
       // The offerings of one type share their room, and the cheapest comes first.
       const byRoom = new Map<object, { room: Float64Array; price: number }>();
-      for (const { room, price, isLastResort } of launchOptions.list(launchOptions.ofPool(pool.name)))
-        if (!isLastResort) memo(byRoom, room, () => ({ room: vectorOf(room), price }));
+      for (const { room, price, isLastResort, reservation } of launchOptions.list(
+        launchOptions.ofPool(pool.name),
+      ))
+        if (!isLastResort && reservation === undefined)
+          memo(byRoom, room, () => ({ room: vectorOf(room), price }));
       return [...byRoom.values()];
     });
     const prices = resourcePrices(

@@ -1,6 +1,6 @@
 // What a node that still boots is expected to be like once it is open.
 import { amountsOf, taints, type Amounts, type Taint } from '../../../crds/index.js';
-import type { MachineShape } from '../../cloud/planning/index.js';
+import { resourcesOnRequest, type MachineShape } from '../../cloud/planning/index.js';
 import type { Fleet } from './index.js';
 import type { ManagedNode } from './nodes.js';
 import { plannedLabels } from './node-labels.js';
@@ -30,7 +30,11 @@ export function lastingTaintsOn(fleet: Fleet, managed: ManagedNode): Taint[] {
 export function expectedShape(fleet: Fleet, managed: ManagedNode): MachineShape | undefined {
   const pool = fleet.pools.get(managed.pool);
   const revision = pool && revisionOf(managed, pool);
-  return revision && managed.type && fleet.observedCapacity.shape(pool, revision, managed.type);
+  const shape = revision && managed.type && fleet.observedCapacity.shape(pool, revision, managed.type);
+  if (!shape) return undefined;
+  const isExpected = ([name]: [string, number]): boolean =>
+    !resourcesOnRequest.includes(name) || managed.nodeClaim?.spec.requests?.[name] !== undefined;
+  return { ...shape, allocatable: Object.fromEntries(Object.entries(shape.allocatable).filter(isExpected)) };
 }
 
 /** What the node counts for against its pool's limits. */

@@ -31,6 +31,8 @@ export interface Fleet extends Surroundings {
   readonly disruptable: readonly ManagedNode[];
   readonly observedCapacity: ObservedCapacity;
   readonly learned: LearnedFacts;
+  /** Zones that a zonal shift has moved traffic away from. A forecast takes the shift to be over. */
+  readonly shiftedZones: readonly string[];
   /** One of `disruptable`. */
   node(name: string): ManagedNode | undefined;
   nodesOf(pool: Pool): readonly ManagedNode[];
@@ -74,11 +76,15 @@ export function readFleet(snapshot: Snapshot, mode: Mode): Fleet {
     disruptable,
     observedCapacity,
     learned: new LearnedFacts(around, snapshot.now, pools.values(), nodesOf),
+    shiftedZones: mode === 'forecast' ? [] : shiftedZonesOf(pools),
     node: (name) => byName.get(name),
     nodesOf,
     disruptableOf: (pool) => disruptableByPool.get(pool.name) ?? [],
   };
 }
+
+const shiftedZonesOf = (pools: ReadonlyMap<string, Pool>): string[] =>
+  [...new Set([...pools.values()].flatMap(({ supply }) => supply.shiftedZones ?? []))].sort();
 
 /** The same fleet, with each pool as it will be once these verdicts, by pool, are stored. */
 export const withVerdicts = (fleet: Fleet, verdicts: ReadonlyMap<string, Verdict>): Fleet =>

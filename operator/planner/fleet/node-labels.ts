@@ -33,7 +33,8 @@ export function plannedLabels(
   revision: Revision,
   zoneKeys: readonly string[],
 ): Labels {
-  const all = Object.assign(offeringLabels(type, offering), revision.blueprint.labels);
+  const { template, labels: own } = revision.blueprint;
+  const all = Object.assign(offeringLabels(type, offering, template), own);
   for (const key of zoneKeys) all[key] = offering.zone;
   all[labels.pool] = revision.pool;
   all[labels.templateHash] = launchHashOf(revision);

@@ -1,6 +1,7 @@
 import {
   labels,
   parseDuration,
+  priceOf,
   type Catalog,
   type InstanceType,
   type Offering,
@@ -84,9 +85,7 @@ function managedNodeOf(
   const capacityType =
     node?.labels[labels.capacityType] ?? nodeClaim?.status.capacityType ?? first?.capacityType ?? 'on-demand';
   const type = typeNamed(snapshot.catalog, instanceType);
-  const listed = type?.offerings.find(
-    (offering) => offering.zone === zone && offering.capacityType === capacityType,
-  );
+  const listed = type && priceOf(type, { zone, capacityType });
   const hasOpened = node !== undefined && !isBooting(snapshot, pool, node);
   // A sound node that was deleted by hand serves until it is replaced. The NodeClaim controller waits in the same case.
   const staysIfDeleted =
@@ -110,7 +109,7 @@ function managedNodeOf(
       instanceType,
       zone,
       capacityType,
-      price: listed?.price ?? nodeClaim?.status.price ?? first?.price ?? 0,
+      price: listed ?? nodeClaim?.status.price ?? first?.price ?? 0,
     },
     createdAt: Math.min(nodeClaim?.createdAt ?? Infinity, node?.createdAt ?? Infinity),
     openedAt: hasOpened ? (node.openedAt ?? node.createdAt) : undefined,

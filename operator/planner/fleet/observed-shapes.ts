@@ -1,5 +1,6 @@
 // What the real nodes of one template hash and instance type report: resources, attach limits and local storage.
 import { byKey, type Amounts, type ObservedShape } from '../../../crds/index.js';
+import { resourcesOnRequest } from '../../cloud/planning/index.js';
 import type { Cluster } from '../../snapshot/cluster.js';
 import type { NodeRecord } from '../../snapshot/node.js';
 import { isLocalStorage, type LocalStorage } from './local-storage.js';
@@ -21,7 +22,9 @@ export const hasWithdrawn = (node: NodeRecord, resource: string): boolean =>
 
 function hasOtherDevice({ capacity }: NodeRecord, resource: string): boolean {
   const vendor = resource.slice(0, resource.indexOf('/') + 1);
-  return vendor !== '' && Object.keys(capacity).some((it) => it.startsWith(vendor) && capacity[it]! > 0);
+  // One that comes on request says nothing of the next.
+  if (vendor === '' || resourcesOnRequest.includes(resource)) return false;
+  return Object.keys(capacity).some((it) => it.startsWith(vendor) && capacity[it]! > 0);
 }
 
 interface Observing {

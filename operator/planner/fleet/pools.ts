@@ -13,6 +13,7 @@ import {
   committedRevision,
   type PoolRecord,
   type Revision,
+  type Supply,
   type TemplateRecord,
   type UnreadableRevision,
 } from '../../snapshot/pool.js';
@@ -35,6 +36,7 @@ export interface Pool extends PoolRecord {
   readonly templateGeneration?: number;
   /** The zones that the cloud found for the template, and the selector that they hold for. */
   readonly reach?: { readonly selector: string; readonly zones: readonly string[] };
+  readonly supply: Supply;
   /** Why the committed spec cannot be used. No node is disrupted meanwhile. */
   readonly problem?: { readonly reason: string; readonly message: string; readonly isFatal: boolean };
   readonly committed?: Revision;
@@ -166,6 +168,7 @@ function resolve(
     planning: (template?.spec ?? target?.blueprint.template)?.planning ?? { volumeLimits: {}, resources: {} },
     templateGeneration: template?.generation,
     reach: template?.zones && { selector: zoneSelectorOf(template.spec), zones: template.zones },
+    supply: template ?? {},
     problem: problemOf(record, template),
     committed,
     unreadableRevisions,

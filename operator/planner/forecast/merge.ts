@@ -1,6 +1,7 @@
 // A cluster as it is just after a merge: its objects are applied, and the operator has recorded their revisions.
 import type { NodePool, NodeTemplate } from '../../../crds/index.js';
-import { zoneSelectorOf } from '../../cloud/planning/index.js';
+import { isDeepStrictEqual } from 'node:util';
+import { reservationSelectorOf, zoneSelectorOf } from '../../cloud/planning/index.js';
 import type { Cluster, Snapshot } from '../../snapshot/cluster.js';
 import { groupBy } from '../../snapshot/collections.js';
 import { imageSourceOf, imagesToTake, withImages } from '../../snapshot/images.js';
@@ -40,10 +41,14 @@ export function merged({ cluster: before, now }: Snapshot, proposal?: Proposal):
 /** What the cloud has said of the template is kept while it still holds. Only the cloud can answer for another spec. */
 export function applyTemplate({ templates }: Cluster, template: NodeTemplate): void {
   const record = readTemplate(template);
-  const { spec, zones, images, imageHistory } = templates.get(record.name) ?? {};
+  const known = templates.get(record.name);
+  const { spec, zones, images, imageHistory, exclusions, reservations, shiftedZones, warnings } = known ?? {};
   templates.set(record.name, {
     ...record,
-    ...(zoneSelectorOf(spec) === zoneSelectorOf(record.spec) && { zones }),
+    ...(shiftedZones && { shiftedZones }),
+    ...(isDeepStrictEqual(spec, record.spec) && warnings && { warnings }),
+    ...(zoneSelectorOf(spec) === zoneSelectorOf(record.spec) && { zones, exclusions }),
+    ...(reservationSelectorOf(spec) === reservationSelectorOf(record.spec) && { reservations }),
     ...(spec &&
       record.spec &&
       imageSourceOf(spec) === imageSourceOf(record.spec) && { images, imageHistory }),

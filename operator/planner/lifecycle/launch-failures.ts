@@ -1,5 +1,12 @@
 // Launches that have failed, and what each failure is blamed on: an offering, a revision or the pool.
-import { describeAmount, formatDuration, offeringKey, parseDuration, taints } from '../../../crds/index.js';
+import {
+  byKey,
+  describeAmount,
+  formatDuration,
+  offeringKey,
+  parseDuration,
+  taints,
+} from '../../../crds/index.js';
 import { isEmpty, type Fleet, type FleetView } from '../fleet/index.js';
 import type { ManagedNode } from '../fleet/nodes.js';
 import { restartedAt, type Pool } from '../fleet/pools.js';
@@ -24,6 +31,7 @@ export interface LaunchFailure {
 
 const blameForRefusal: Readonly<Record<string, LaunchFailure['blames']>> = {
   SoldOut: 'nothing',
+  CloudFault: 'nothing',
   TemplateRejected: 'revision',
 };
 
@@ -31,6 +39,7 @@ const blameForRefusal: Readonly<Record<string, LaunchFailure['blames']>> = {
 export function reviewLaunches(pass: Deciding<FleetView>, gates: Gates): Map<ManagedNode, LaunchFailure> {
   const { fleet, decisions } = pass;
   rememberSoldOut(pass);
+  rememberExclusions(pass);
   resetBackoffs(pass);
   forgiveOfferings(pass);
   const failures = new Map<ManagedNode, LaunchFailure>();
@@ -127,15 +136,39 @@ function rememberSoldOut({ fleet, clock, decisions: { memory } }: Deciding<Fleet
   };
   for (const { nodeClaim, phase } of fleet.nodes) {
     if (!nodeClaim) continue;
-    const { failure, interrupted, instanceType = '', zone = '', capacityType } = nodeClaim.status;
+    const { failure, interrupted, instanceType = '', zone = '', capacityType = '' } = nodeClaim.status;
     const hasJustFailed = phase === 'booting' && failure !== undefined;
     for (const key of nodeClaim.status.soldOut ?? [])
       setAside(key, hasJustFailed ? clock.now : nodeClaim.createdAt);
     // Where the cloud takes spot machines back, it would take the replacement too.
-    if (interrupted && capacityType === 'spot')
+    const isTakenBack = interrupted && capacityType === 'spot';
+    if (isTakenBack || (hasJustFailed && failure.reason === 'CloudFault'))
       setAside(offeringKey({ instanceType, zone, capacityType }), clock.now);
   }
   memory.soldOut = Object.fromEntries(Object.entries(soldOut).filter(([, until]) => !clock.reached(until)));
+}
+
+const mostExclusions = 200;
+
+/** A failed claim is soon deleted, and what it showed must outlast it. */
+function rememberExclusions({ fleet, clock, decisions: { memory } }: Deciding<FleetView>): void {
+  const shown = fleet.nodes
+    .flatMap(({ nodeClaim }) => nodeClaim?.status.exclusions ?? [])
+    .map(({ requirements, message, until }) => ({
+      requirements: requirements.map((it) => ({ ...it, values: [...it.values] })),
+      message,
+      until: Date.parse(until),
+    }));
+  const lasting = [...(memory.exclusions ?? []), ...shown]
+    .filter(({ until }) => until > 0 && !clock.reached(until))
+    .sort((a, b) => a.until - b.until);
+  const latest = new Map(lasting.map((it) => [JSON.stringify(it.requirements), it]));
+  if (latest.size === 0) delete memory.exclusions;
+  else
+    memory.exclusions = [...latest]
+      .sort(byKey)
+      .slice(0, mostExclusions)
+      .map(([, it]) => it);
 }
 
 /** A pool starts afresh with a new revision, with a retry, and once a node launched after the failure is in use. */

@@ -1,6 +1,13 @@
 import { isDeepStrictEqual } from 'node:util';
-import { labels, offeringKey, type Catalog, type Fact, type InstanceType } from '../../../crds/index.js';
-import { surchargeOf, type MachineShape } from '../../cloud/planning/index.js';
+import {
+  labels,
+  offeringKey,
+  priceOf,
+  type Catalog,
+  type Fact,
+  type InstanceType,
+} from '../../../crds/index.js';
+import { objectionTo, surchargeOf, type MachineShape } from '../../cloud/planning/index.js';
 import { daemonsFor } from '../../snapshot/daemon.js';
 import { compareText } from '../../snapshot/metadata.js';
 import { addAmounts, raiseAmounts } from '../../snapshot/pod-requests.js';
@@ -12,11 +19,13 @@ import { poolRevisionId, zonesOf, type Pool } from '../fleet/pools.js';
 import { architectureOf } from '../fleet/nodes.js';
 import { predict } from '../fleet/prediction.js';
 import { mayLaunchOn } from '../fleet/proof.js';
+import { reservedOfferingsOf, type ReservedOffering } from '../fleet/reservations.js';
 import { overheadOf } from '../fleet/true-cost.js';
 import { memo } from '../../snapshot/collections.js';
 import type { DaemonLoad, LaunchOption, PoolRevision } from '../scheduling/launch-option.js';
 import { LaunchOptions } from './index.js';
 import { isLastResort } from './last-resort.js';
+import { minValuesOf, withSharedRoom } from './min-values.js';
 
 const cache = new WeakMap<Catalog, { basis: string; launchOptions: LaunchOptions }>();
 
@@ -31,6 +40,7 @@ export function buildLaunchOptions(fleet: Fleet): LaunchOptions {
       pool.spec.weight,
       pool.planning,
       pool.reach,
+      reservedOfferingsOf(pool).map(({ key, instanceType, zone }) => [key, instanceType, zone]),
       pool.launchable.map((r) => architectures.filter((it) => mayLaunchOn(pool, r, it))),
       pool.launchable.map((r) => [
         poolRevisionId(r),
@@ -51,7 +61,12 @@ export function buildLaunchOptions(fleet: Fleet): LaunchOptions {
   );
   options.sort(cheapestFirst);
   options.forEach((option, index) => (option.index = index));
-  const launchOptions = new LaunchOptions(options);
+  const launchOptions = new LaunchOptions(
+    options,
+    new Map(
+      pools.map(({ name, spec }) => [name, minValuesOf(spec)] as const).filter(([, all]) => all.length > 0),
+    ),
+  );
   cache.set(catalog, { basis, launchOptions });
   return launchOptions;
 }
@@ -126,7 +141,8 @@ function optionsOf(
   const architectures = Object.keys(revision.images);
   const zones = zonesOf(pool, revision);
   const byPurchase = requirements.filter(({ key }) => key === labels.capacityType || key === labels.zone);
-  return catalog.instanceTypes.flatMap((type) => {
+  const reserved = reservedOfferingsOf(pool);
+  const options = catalog.instanceTypes.flatMap((type) => {
     const architecture = architectureOf(type.labels);
     if (
       (architectures.length > 0 && !architectures.includes(architecture)) ||
@@ -141,14 +157,14 @@ function optionsOf(
       )
     )
       return [];
-    const shape = shapeOf(type);
+    const shape = objectionTo(type, revision.blueprint.template) ? undefined : shapeOf(type);
     if (!shape) return [];
     const { capacity, allocatable, volumeLimits } = shape;
     const counted = { ...capacity, nodes: 1 };
     const extraCost = overheadOf(pool, revision) + surchargeOf(type);
     const isPoor = isLastResort(type, requirements);
     const rooms = new Map<DaemonLoad, Record<string, number>>();
-    return type.offerings.flatMap(({ zone, capacityType, price }) => {
+    return offeringsOf(type, reserved).flatMap(({ zone, capacityType, price, reservation }) => {
       if (zones && !zones.includes(zone)) return [];
       if (!matches(byPurchase, { [labels.capacityType]: capacityType, [labels.zone]: zone })) return [];
       const offering = { instanceType: type.name, zone, capacityType, price };
@@ -177,7 +193,9 @@ function optionsOf(
           poolRevision,
           offering,
           price: price + extraCost,
-          isLastResort: isPoor,
+          // To have reserved a type is to ask for it.
+          isLastResort: isPoor && reservation === undefined,
+          reservation,
           labels: nodeLabels,
           taints,
           missingFeatures,
@@ -190,4 +208,16 @@ function optionsOf(
       ];
     });
   });
+  return withSharedRoom(options, minValuesOf(pool.spec));
+}
+
+type Purchase = InstanceType['offerings'][number] & { readonly reservation?: string };
+
+function offeringsOf(type: InstanceType, reserved: readonly ReservedOffering[]): readonly Purchase[] {
+  const own = reserved.flatMap(({ key, instanceType, zone }) => {
+    const capacityType = 'reserved';
+    const price = instanceType === type.name ? priceOf(type, { zone, capacityType }) : undefined;
+    return price ? [{ zone, capacityType, price, reservation: key }] : [];
+  });
+  return own.length > 0 ? [...own, ...type.offerings] : type.offerings;
 }

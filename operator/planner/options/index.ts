@@ -1,12 +1,13 @@
 // The launch options are every node that the pools could launch: each offering that meets a pool's requirements, for
 // each of its launchable revisions. There can be thousands, so "those that admit this pod" or "those in that zone" is a
 // bit set, and is cached. `build.ts` makes the options, and keeps them from pass to pass.
-import { memo } from '../../snapshot/collections.js';
+import { groupBy, memo } from '../../snapshot/collections.js';
 import { barringTaint } from '../../snapshot/selectors.js';
 import { filterByLabels } from '../scheduling/filters/index.js';
 import { canBind } from '../scheduling/filters/volume-binding.js';
 import type { LaunchOption } from '../scheduling/launch-option.js';
 import type { PodClass } from '../scheduling/pod-info.js';
+import { unmetMinValues, type MinValues } from './min-values.js';
 import { OptionSet } from './option-set.js';
 
 export class LaunchOptions {
@@ -16,7 +17,11 @@ export class LaunchOptions {
   readonly #admitting = new WeakMap<PodClass, OptionSet>();
 
   /** `all` is sorted by price, cheapest first. */
-  constructor(readonly all: readonly LaunchOption[]) {}
+  constructor(
+    readonly all: readonly LaunchOption[],
+    /** By pool, for those that have any. */
+    readonly minValues: ReadonlyMap<string, readonly MinValues[]> = new Map(),
+  ) {}
 
   /** Nothing is ever evicted from the caches, so past this size the options are built anew. */
   get isBloated(): boolean {
@@ -79,7 +84,7 @@ export class LaunchOptions {
         keys,
         volumes.topology.map(({ terms }) => terms),
       ]);
-      const byLabels = this.where(key, (option) => !filterByLabels(podClass, option));
+      const byLabels = this.#withEnoughValues(this.where(key, (option) => !filterByLabels(podClass, option)));
       if (volumes.choices.length === 0) return byLabels;
       // The free volumes change from pass to pass, so this set is not cached by name.
       return this.setOf(
@@ -88,6 +93,18 @@ export class LaunchOptions {
         ),
       );
     });
+  }
+
+  /** Without the revisions of which the set has too few options for their pool's `minValues`. */
+  #withEnoughValues(set: OptionSet): OptionSet {
+    if (this.minValues.size === 0) return set;
+    return this.cached(`enough values ${set.id}`, () =>
+      this.setOf(
+        [...groupBy(this.list(set), ({ poolRevision }) => poolRevision)].flatMap(([{ pool }, options]) =>
+          unmetMinValues(this.minValues.get(pool) ?? [], options) ? [] : options,
+        ),
+      ),
+    );
   }
 
   #intern(bits: Uint32Array): OptionSet {

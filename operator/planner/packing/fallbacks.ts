@@ -1,4 +1,5 @@
-import { labels } from '../../../crds/index.js';
+import { labels, type Amounts } from '../../../crds/index.js';
+import { isExotic } from '../../cloud/planning/index.js';
 import type { PodRecord } from '../../snapshot/pod.js';
 import { labelOf } from '../../snapshot/selectors.js';
 import type { NodeInfo } from '../scheduling/node-info.js';
@@ -8,6 +9,7 @@ import type { Bin } from './bin.js';
 import type { Limits } from './limits.js';
 import type { LaunchOptions } from '../options/index.js';
 import type { LaunchOption } from '../scheduling/launch-option.js';
+import { valuesAmong, wholeRoomOf } from '../options/min-values.js';
 import type { OptionSet } from '../options/option-set.js';
 
 const mostFallbacks = 20;
@@ -40,6 +42,8 @@ function canSubstitute(
     other.poolRevision !== option.poolRevision ||
     other.daemons !== option.daemons ||
     (other.isLastResort && !option.isLastResort) ||
+    // Its slots are counted out to the nodes that are planned on it.
+    other.reservation !== undefined ||
     !offered.has(other.index)
   )
     return false;
@@ -84,6 +88,36 @@ export interface FallbackRules {
   readonly premium?: number;
 }
 
+/** Tells the options that would hold the node's pods as well as its own does. */
+function standInsFor(
+  state: SchedulingState,
+  nodeInfo: NodeInfo,
+  pods: readonly PodRecord[],
+  allowed: ReadonlySet<OptionSet>,
+  { offered, limits }: FallbackRules,
+): (other: LaunchOption, room: Amounts) => boolean {
+  const option = nodeInfo.option!;
+  const needed = Object.keys(option.room)
+    .map((name) => [name, option.room[name]! - nodeInfo.free[name]!] as const)
+    .filter(([, amount]) => amount > 0);
+  const attached = [...state.attached(nodeInfo)];
+  const keys = [...new Set(pods.flatMap((pod) => keysOf(state, pod)))];
+  const domains = [...state.topology.domains.values()];
+  return (other, room) => {
+    if (other === option || !canSubstitute(other, option, allowed, offered)) return false;
+    if (needed.some(([name, amount]) => amount > (room[name] ?? 0))) return false;
+    if (attached.some(([driver, volumes]) => volumes.size > (other.volumeLimits[driver] ?? Infinity)))
+      return false;
+    if (keys.some((key) => labelOf(other.labels, key) !== labelOf(option.labels, key))) return false;
+    if (!limits.isNoLarger(other, option)) return false;
+    // An empty domain more, or one fewer, could break the spread of a pod on another node.
+    const standIn = { ...nodeInfo, labels: other.labels };
+    return !domains.some(
+      (each) => each.includes(nodeInfo) !== each.includes(standIn) || each.wouldGain(standIn),
+    );
+  };
+}
+
 /** The planned option, then others that would hold the node's pods just as well, cheapest first. */
 export function fallbacksOf(
   state: SchedulingState,
@@ -93,45 +127,38 @@ export function fallbacksOf(
   rules: FallbackRules,
 ): LaunchOption[] {
   const option = nodeInfo.option!;
-  const isSpot = option.offering.capacityType === 'spot';
-  const ceiling =
-    option.price * Math.min(rules.premium ?? Infinity, isSpot ? premium.spot : premium.onDemand);
-  const needed = Object.keys(option.room)
-    .map((name) => [name, option.room[name]! - nodeInfo.free[name]!] as const)
-    .filter(([, amount]) => amount > 0);
-  const attached = [...state.attached(nodeInfo)];
-  const keys = [...new Set(pods.flatMap((pod) => keysOf(state, pod)))];
-  const domains = [...state.topology.domains.values()];
-  const ranked = [option];
+  const standsIn = standInsFor(state, nodeInfo, pods, allowed, rules);
   const options = rules.launchOptions.all;
+  const capped = option.price * (rules.premium ?? Infinity);
+  const ranked = [option];
+  // A reservation costs next to nothing, so the first offering that is paid for sets the ceiling.
+  let paid = option.reservation === undefined ? option : undefined;
   let index = option.index;
   while (options[index - 1]?.price === option.price) index--;
-  for (
-    ;
-    index < options.length && ranked.length < mostFallbacks && options[index]!.price <= ceiling;
-    index++
-  ) {
+  for (; index < options.length && ranked.length < mostFallbacks; index++) {
     const other = options[index]!;
-    if (other === option || !canSubstitute(other, option, allowed, rules.offered)) continue;
-    if (needed.some(([name, amount]) => amount > (other.room[name] ?? 0))) continue;
-    if (attached.some(([driver, volumes]) => volumes.size > (other.volumeLimits[driver] ?? Infinity)))
-      continue;
+    const isSpot = paid?.offering.capacityType === 'spot';
     if (
-      keys.some((key) => labelOf(other.labels, key) !== labelOf(option.labels, key)) ||
-      !rules.limits.isNoLarger(other, option)
+      other.price > Math.min(capped, (paid?.price ?? Infinity) * (isSpot ? premium.spot : premium.onDemand))
     )
-      continue;
-    // An empty domain more, or one fewer, could break the spread of a pod on another node.
-    const standIn = { ...nodeInfo, labels: other.labels };
-    if (domains.some((each) => each.includes(nodeInfo) !== each.includes(standIn) || each.wouldGain(standIn)))
-      continue;
-    if (
-      isSpot &&
-      ranked.filter(({ offering }) => offering.instanceType === other.offering.instanceType).length >=
-        mostPerSpotType
-    )
-      continue;
+      break;
+    if (!standsIn(other, other.room) || (isExotic(other.labels) && !isExotic(option.labels))) continue;
+    const alike = ranked.filter(({ offering }) => offering.instanceType === other.offering.instanceType);
+    if (isSpot && alike.length >= mostPerSpotType) continue;
     ranked.push(other);
+    paid ??= other;
+  }
+
+  // `minValues` counts for more than the price and the length of the list, but a saving must stay one.
+  for (const { key, count } of rules.launchOptions.minValues.get(option.poolRevision.pool) ?? []) {
+    const values = valuesAmong(ranked, key);
+    for (const other of options) {
+      if (values.size >= count || other.price > capped) break;
+      const value = labelOf(other.labels, key);
+      if (value === undefined || values.has(value) || !standsIn(other, wholeRoomOf(other))) continue;
+      values.add(value);
+      ranked.push(other);
+    }
   }
   return ranked;
 }

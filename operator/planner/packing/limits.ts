@@ -5,18 +5,22 @@ import type { LaunchOption } from '../scheduling/launch-option.js';
 export class Limits {
   readonly #left = new Map<string, Record<string, number>>();
 
-  constructor(left: Iterable<readonly [pool: string, Amounts]>) {
+  /** The free slots of each reservation, which all pools share. */
+  readonly #slots: Record<string, number>;
+
+  constructor(left: Iterable<readonly [pool: string, Amounts]>, slots: Amounts = {}) {
+    this.#slots = { ...slots };
     for (const [pool, amounts] of left)
       if (Object.keys(amounts).length > 0) this.#left.set(pool, { ...amounts });
   }
 
   copy(): Limits {
-    return new Limits(this.#left);
+    return new Limits(this.#left, this.#slots);
   }
 
   /** Equal for equal limits. */
   get id(): string {
-    return JSON.stringify([...this.#left]);
+    return JSON.stringify([...this.#left, this.#slots]);
   }
 
   /** The resources that some pool limits, besides the number of nodes. */
@@ -26,8 +30,9 @@ export class Limits {
       .sort();
   }
 
-  /** A resource whose limit the option would exceed. */
-  exceededBy({ poolRevision, capacity }: LaunchOption): string | undefined {
+  /** A resource whose limit the option would exceed, or its reservation if that is full. */
+  exceededBy({ poolRevision, capacity, reservation }: LaunchOption): string | undefined {
+    if (reservation !== undefined && (this.#slots[reservation] ?? 0) < 1) return reservation;
     const left = this.#left.get(poolRevision.pool);
     for (const name in left) if ((capacity[name] ?? 0) > Math.max(0, left[name]!)) return name;
     return undefined;
@@ -48,7 +53,8 @@ export class Limits {
     return true;
   }
 
-  take({ poolRevision, capacity }: LaunchOption, times = 1): void {
+  take({ poolRevision, capacity, reservation }: LaunchOption, times = 1): void {
+    if (reservation !== undefined) this.#slots[reservation] = (this.#slots[reservation] ?? 0) - times;
     const left = this.#left.get(poolRevision.pool);
     for (const name in left) left[name]! -= times * (capacity[name] ?? 0);
   }

@@ -55,11 +55,12 @@ function groupOf(
   const group: OptionGroup = { sample: options[0]!, binTypes: [] };
   const seen = new Set<object>();
   for (const option of options) {
-    // Offerings of one type share their room, and the cheapest came first.
+    // Offerings of one type share their room, and the cheapest came first. A reserved one runs out, so it hides no other.
     if (seen.has(option.room)) continue;
-    seen.add(option.room);
+    if (option.reservation === undefined) seen.add(option.room);
     const room = dimensions.roomOf(option);
     const beats = (other: BinType): boolean =>
+      other.option.reservation === undefined &&
       covers(other.room, room) &&
       limited.every((name) => (other.option.capacity[name] ?? 0) <= (option.capacity[name] ?? 0));
     if (!group.binTypes.findLast(beats)) group.binTypes.push({ option, room, price: option.price, group });

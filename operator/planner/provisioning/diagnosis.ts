@@ -1,6 +1,11 @@
 // Says why a pod has no place: for each pool, the first rule that leaves none of its nodes. Each filter has its own
 // messages. This file has those of the pool itself.
-import { offeringKey } from '../../../crds/index.js';
+import { capacityTypes, labels } from '../../../crds/index.js';
+import { objectionTo } from '../../cloud/planning/index.js';
+import { meets, type Labels } from '../../snapshot/selectors.js';
+import { requirementsOf } from '../fleet/node-labels.js';
+import { minValuesOf, unmetMinValues, valuesAmong, wholeRoomOf } from '../options/min-values.js';
+import { fullReservation } from './supply.js';
 import { groupBy, memo } from '../../snapshot/collections.js';
 import type { Pool } from '../fleet/pools.js';
 import { barredUntil, failedOfferings } from '../fleet/suspects.js';
@@ -32,6 +37,7 @@ const reasonsByCloseness = [
   'PodAntiAffinity',
   'VolumeInUse',
   'NoVolume',
+  'MinValues',
   'LimitReached',
   'SoldOut',
   'BackingOff',
@@ -110,19 +116,57 @@ export class Diagnosis {
         fix: 'see `poolwright status`',
       };
     let options = launchOptions.list(launchOptions.ofPool(pool.name));
-    if (options.length === 0)
-      return {
-        reason: 'NoOfferings',
-        message: 'no offering meets its requirements and holds its DaemonSets',
-        fix: 'widen its requirements',
-      };
+    if (options.length === 0) return this.#withoutOfferings(pool);
     if (this.tiers) options = this.#ofOfferedRevisions(options, this.tiers);
+    const tooFew = this.#tooFewValues(pool, options, podInfo);
+    if (tooFew) return tooFew;
     for (const narrow of [...narrowingsOf(podInfo), ...this.#supplyOf(pool)]) {
       const result = narrow(options);
       if ('reason' in result) return result;
       options = result;
     }
     return this.#amongPods(options, podInfo);
+  }
+
+  #withoutOfferings({ spec, serving, supply }: Pool): Refusal {
+    const refusal = (message: string, fix: string): Refusal => ({ reason: 'NoOfferings', message, fix });
+    const requirements = requirementsOf(spec);
+    const isAllowed = (capacityType: string): boolean =>
+      requirements.every((it) => it.key !== labels.capacityType || meets(it, capacityType));
+    if (!supply.reservations?.length && capacityTypes.filter(isAllowed).join() === 'reserved')
+      return refusal(
+        'it allows only reserved capacity, and no reservation is known to be active',
+        "see its template's status, or allow another capacity type",
+      );
+    const objections = this.view.fleet.catalog.instanceTypes.flatMap((type) => {
+      const own: Labels = { ...type.labels, [labels.instanceType]: type.name };
+      const isWanted = requirements.every((it) => !(it.key in own) || meets(it, own[it.key]));
+      return isWanted && serving ? [{ type, objection: objectionTo(type, serving.blueprint.template) }] : [];
+    });
+    const [first] = objections;
+    return first && objections.every(({ objection }) => objection)
+      ? refusal(
+          `its template can launch none of its types, such as ${first.type.name}: ${first.objection}`,
+          'allow others',
+        )
+      : refusal('no offering meets its requirements and holds its DaemonSets', 'widen its requirements');
+  }
+
+  /** Set if some of the options suit the pod, and too few of them for `minValues`. */
+  #tooFewValues(pool: Pool, options: readonly LaunchOption[], podInfo: PodInfo): Refusal | undefined {
+    const all = minValuesOf(pool.spec);
+    if (all.length === 0) return undefined;
+    let suitable: ReturnType<Narrowing> = options.map((it) => ({ ...it, room: wholeRoomOf(it) }));
+    for (const narrow of narrowingsOf(podInfo)) if (!('reason' in suitable)) suitable = narrow(suitable);
+    if ('reason' in suitable) return undefined;
+    const unmet = unmetMinValues(all, suitable);
+    return (
+      unmet && {
+        reason: 'MinValues',
+        message: `minValues asks for ${unmet.count} values of ${unmet.key}, and the offerings that suit it have ${valuesAmong(suitable, unmet.key).size}`,
+        fix: "lower minValues, or widen the pool's or the pod's requirements",
+      }
+    );
   }
 
   /** A pool that is sold out or backs off is in no tier. All of its options then stay, so that this is the reason given. */
@@ -141,14 +185,17 @@ export class Diagnosis {
   }
 
   #supplyOf(pool: Pool): Narrowing[] {
-    const { memory, backoffs } = this.view.decisions;
+    const { supply, decisions } = this.view;
+    const { memory, backoffs } = decisions;
     const backoff = backoffs.active('launch', pool.name);
     const failed = failedOfferings(memory);
     return [
       narrowing(
         (option) => this.limits.exceededBy(option) === undefined,
-        ([cheapest]) => {
-          const resource = this.limits.exceededBy(cheapest!)!;
+        (options) => {
+          const cheapest = options.find((it) => it.reservation === undefined) ?? options[0]!;
+          const resource = this.limits.exceededBy(cheapest)!;
+          if (resource === cheapest.reservation) return fullReservation(resource);
           return {
             reason: 'LimitReached',
             message: `a node for it would exceed the limit of ${String(pool.spec.limits[resource])} ${resource}`,
@@ -157,12 +204,8 @@ export class Diagnosis {
         },
       ),
       narrowing(
-        ({ offering }) => !(offeringKey(offering) in memory.soldOut),
-        () => ({
-          reason: 'SoldOut',
-          message: 'every offering that suits it is sold out',
-          fix: 'wait a few minutes, or allow more types and zones',
-        }),
+        (option) => !supply.refusalOf(option),
+        (options) => supply.refusalOf(options.find((it) => it.reservation === undefined) ?? options[0]!)!,
       ),
       narrowing(
         ({ poolRevision, offering }) =>

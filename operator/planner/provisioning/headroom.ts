@@ -138,9 +138,13 @@ export function planEmptyNodes(
   { count, purpose, revision, limits }: EmptyNodes,
 ): boolean {
   const { state, launchOptions, purposes } = view;
-  const [tier] = tiersOf(view, (each) => (each === pool ? [revision] : []));
+  const tiers = tiersOf(view, (each) => (each === pool ? [revision] : [])).map((it) =>
+    launchOptions.list(it),
+  );
+  const reserved = tiers.filter(([first]) => first!.reservation !== undefined);
+  const options = tiers.slice(0, reserved.length + 1).flat();
   for (let each = 0; each < count; each++) {
-    const option = tier && launchOptions.list(tier).find((it) => limits.exceededBy(it) === undefined);
+    const option = options.find((it) => limits.exceededBy(it) === undefined);
     if (!option) return false;
     const nodeInfo = plannedNodeInfo(option, `new ${state.planned.length}`);
     limits.take(option);

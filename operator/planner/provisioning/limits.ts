@@ -37,6 +37,9 @@ export function limitsOf(
   const limited = [...view.fleet.pools.values()].filter(
     ({ spec, deleting }) => deleting || Object.keys(spec.limits).length > 0,
   );
+  const slots = { ...view.supply.freeSlots };
+  for (const { option } of view.state.planned)
+    if (option!.reservation !== undefined) slots[option!.reservation]! -= 1;
   return new Limits(
     limited.map((pool) => {
       const left = leftIn(pool);
@@ -47,6 +50,7 @@ export function limitsOf(
       if (pool.deleting) all.nodes = Math.min(all.nodes ?? Infinity, lostNodesOf(view, pool, going));
       return [pool.name, all];
     }),
+    slots,
   );
 }
 

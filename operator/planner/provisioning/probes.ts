@@ -115,7 +115,7 @@ function probe(
   const usable = options.filter(
     (option) =>
       !backoffs.active('launch', option.poolRevision.pool) &&
-      !(offeringKey(option.offering) in memory.soldOut) &&
+      !pass.supply.refusalOf(option) &&
       clock.reached(barredUntil(failed.get(option.poolRevision.id) ?? [], option.offering)) &&
       limits.exceededBy(option) === undefined,
   );

@@ -3,7 +3,9 @@ import { formatAmounts, labels } from '../../../crds/index.js';
 import { memo } from '../../snapshot/collections.js';
 import { addAmounts } from '../../snapshot/pod-requests.js';
 import { withoutLocalStorage } from '../fleet/local-storage.js';
+import { unmetMinValues } from '../options/min-values.js';
 import { fallbacksOf } from '../packing/fallbacks.js';
+import type { Deciding } from '../pass/index.js';
 import type { LaunchOption } from '../scheduling/launch-option.js';
 import type { NodeInfo } from '../scheduling/node-info.js';
 import { isSteerable } from '../scheduling/pod-info.js';
@@ -14,7 +16,7 @@ import type { SchedulingView } from './view.js';
 
 /** A request for each planned node, named `POOL-N` with the numbers that are free. */
 export function requestsOf(
-  view: SchedulingView,
+  view: Deciding<SchedulingView>,
   takenNames: ReadonlySet<string>,
 ): Map<NodeInfo, NodeClaimRequest> {
   const { fleet, state, launchOptions } = view;
@@ -41,10 +43,17 @@ export function requestsOf(
       // Pods may have joined after the packing, and each fallback must admit those too.
       const sets = (): Set<typeof offered> =>
         new Set([...allowed, ...placed.map((pod) => launchOptions.admitting(state.podInfos.of(pod).class))]);
-      const ranked =
-        fleet.mode === 'forecast' || isProbe
-          ? [option]
-          : fallbacksOf(state, nodeInfo, placed, sets(), { launchOptions, offered, limits, premium });
+      const hasFallbacks = fleet.mode !== 'forecast' && !isProbe;
+      const ranked = hasFallbacks
+        ? fallbacksOf(state, nodeInfo, placed, sets(), { launchOptions, offered, limits, premium })
+        : [option];
+      const unmet = unmetMinValues(launchOptions.minValues.get(option.poolRevision.pool) ?? [], ranked);
+      if (unmet && hasFallbacks && premium === undefined)
+        view.decisions.warn(
+          `NodePool ${option.poolRevision.pool}`,
+          'MinValuesUnmet',
+          `a launch has fewer than ${unmet.count} values of ${unmet.key} to choose among, as no more can be had for its pods`,
+        );
       const request: NodeClaimRequest = {
         name,
         pool: option.poolRevision.pool,

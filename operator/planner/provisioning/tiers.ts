@@ -1,5 +1,5 @@
 // What may be launched, in the order in which to try it. A pod goes on the first tier that can take it.
-import { byKey, offeringKey } from '../../../crds/index.js';
+import { byKey } from '../../../crds/index.js';
 import { groupBy } from '../../snapshot/collections.js';
 import type { Revision } from '../../snapshot/pool.js';
 import { poolRevisionId, type Pool } from '../fleet/pools.js';
@@ -39,13 +39,19 @@ function hasStandIn(launchOptions: LaunchOptions, pool: string, instanceType: st
   });
 }
 
+const kinds = ['reserved', 'usual', 'last resort'] as const;
+
+const kindOf = ({ reservation, isLastResort }: LaunchOption): (typeof kinds)[number] =>
+  isLastResort ? 'last resort' : reservation === undefined ? 'usual' : 'reserved';
+
 /**
  * Heavier pools come first, and each pool's first revision comes before any pool's second. Deleted pools come last.
  * Among equal pools, offerings whose type and zone are not in doubt for a failed launch come first. Sold-out offerings, and
- * offerings and pools that back off, are left out. Types that are a last resort follow all others of their pools.
+ * offerings and pools that back off, are left out. Within their pools, reserved offerings come first and types that are a
+ * last resort come last.
  */
 export function tiersOf(
-  { fleet, clock, launchOptions, decisions: { backoffs, memory } }: SchedulingView,
+  { fleet, clock, launchOptions, supply, decisions: { backoffs, memory } }: SchedulingView,
   revisionsOf: (pool: Pool) => readonly (Revision | undefined)[],
 ): OptionSet[] {
   const ranked = [...fleet.pools.values()]
@@ -57,20 +63,18 @@ export function tiersOf(
           : [],
       ),
     );
-  const soldOut = Object.keys(memory.soldOut).sort();
   const failed = failedOfferings(memory);
   return [...groupBy(ranked, ({ rank }) => rank)]
     .sort(([a], [b]) => a - b)
     .map(([, alike]) => alike.map(({ id }) => id))
-    .flatMap((ids) => [false, true].map((isLastResort) => ({ ids, isLastResort })))
-    .flatMap(({ ids, isLastResort }) => {
-      const tier = launchOptions.where(
-        `tier ${ids.join()} ${isLastResort} ${soldOut.join()}`,
-        (option) =>
-          ids.includes(option.poolRevision.id) &&
-          option.isLastResort === isLastResort &&
-          (soldOut.length === 0 || !(offeringKey(option.offering) in memory.soldOut)),
+    .flatMap((ids) => kinds.map((kind) => ({ ids, kind })))
+    .flatMap(({ ids, kind }) => {
+      const all = launchOptions.where(
+        `tier ${ids.join()} ${kind}`,
+        (option) => ids.includes(option.poolRevision.id) && kindOf(option) === kind,
       );
+      if (all.share === 0) return [];
+      const tier = launchOptions.both(all, supply.available);
       const own = ids.flatMap((id) => failed.get(id) ?? []);
       if (own.length === 0) return tier;
       // Each pause ends with that of a failed offering, or of its type or its zone as a whole.

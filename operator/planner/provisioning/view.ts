@@ -15,6 +15,7 @@ import type { NodeInfo } from '../scheduling/node-info.js';
 import { nodeInfosOf } from '../scheduling/node-infos.js';
 import { byUrgency, type PodInfo } from '../scheduling/pod-info.js';
 import type { LaunchReason } from '../types.js';
+import { Supply } from './supply.js';
 
 /** Which nodes are going, and which take their place. `disruption/` works this out, and provisioning allows for it. */
 export interface Turnover {
@@ -60,6 +61,7 @@ export interface SchedulingView extends FleetView {
   /** The booting nodes that this pass gives up. */
   readonly abandoned: ReadonlySet<ManagedNode>;
   readonly launchOptions: LaunchOptions;
+  readonly supply: Supply;
   /** Where pods stand and which nodes are planned. A question may try things on it, and then undoes them. */
   readonly state: SchedulingState;
   /** For each of `state.planned`. The entry of a node that was undone is never read. */
@@ -95,11 +97,13 @@ export function schedulingView(
     if (nodeInfo) for (const pod of managed.nodeClaim?.spec.pods ?? []) plannedFor.set(pod, nodeInfo);
   }
   const capacities = new Map<ManagedNode, Amounts>();
+  const launchOptions = buildLaunchOptions(fleet);
   return {
     ...view,
     turnover,
     abandoned,
-    launchOptions: buildLaunchOptions(fleet),
+    launchOptions,
+    supply: new Supply(view, launchOptions),
     state,
     purposes: new Map(),
     workloadHolds: new Map(),

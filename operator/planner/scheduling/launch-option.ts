@@ -31,13 +31,15 @@ export interface LaunchOption {
   readonly price: number;
   /** Of a type that makes a poor node, and that its pool does not ask for. */
   readonly isLastResort: boolean;
+  /** For a reserved offering, the key of the slots that it takes one of. */
+  readonly reservation?: string;
   readonly labels: Labels;
   readonly taints: readonly Taint[];
   readonly missingFeatures?: readonly string[];
   /** With `nodes: 1`, so that limits can be counted alike. */
   readonly capacity: Amounts;
   readonly allocatable: Amounts;
-  /** What its daemons leave. */
+  /** What its daemons leave. Under `minValues`, no more than enough other types leave too. */
   readonly room: Amounts;
   readonly volumeLimits: Amounts;
   readonly daemons: DaemonLoad;

@@ -9,6 +9,8 @@ import { missingFeaturesOf, staticPodKey } from '../fleet/differences.js';
 import { expectedShape, lastingTaintsOn, predictionFor } from '../fleet/expected.js';
 import type { Fleet } from '../fleet/index.js';
 import type { ManagedNode } from '../fleet/nodes.js';
+import { asLaunched } from '../../cloud/planning/index.js';
+import { revisionOf } from '../fleet/roles.js';
 import { SchedulingState } from './index.js';
 import type { NodeInfo } from './node-info.js';
 
@@ -28,7 +30,22 @@ export function nodeInfosOf(fleet: Fleet, abandoned: ReadonlySet<ManagedNode>): 
       nodeInfos.push(
         openNodeInfo(cluster, node, fleet.declaresFeatures ? missingFeaturesOf(fleet, node) : undefined),
       );
-  return nodeInfos;
+  return nodeInfos.map((nodeInfo) => withTrueLimits(fleet, nodeInfo));
+}
+
+/** A driver reports its limit before pods have brought the interfaces that take some of the slots. */
+function withTrueLimits(fleet: Fleet, nodeInfo: NodeInfo): NodeInfo {
+  const managed = fleet.node(nodeInfo.name);
+  const pool = managed && fleet.pools.get(managed.pool);
+  const template = pool && revisionOf(managed, pool)?.blueprint.template;
+  if (!template || !managed.type) return nodeInfo;
+  const { volumeLimits: listed } = managed.type;
+  const { volumeLimits: left } = asLaunched(managed.type, template);
+  if (left === listed) return nodeInfo;
+  const lowered = Object.entries(nodeInfo.volumeLimits).map(
+    ([driver, limit]) => [driver, Math.min(limit, left[driver] ?? limit)] as const,
+  );
+  return { ...nodeInfo, volumeLimits: Object.fromEntries(lowered) };
 }
 
 /** The Nodes as they stand, which is all that the scheduler itself sees. Every kubelet is taken to have every feature. */

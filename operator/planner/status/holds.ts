@@ -1,6 +1,7 @@
 // Every backoff that holds up or steers a pool's launches and drains, with its end. No wait of ours is silent.
 import { offeringKey } from '../../../crds/index.js';
 import { compareText } from '../../snapshot/metadata.js';
+import { matches } from '../../snapshot/selectors.js';
 import type { Pool } from '../fleet/pools.js';
 import { avoidedUntil, failedOfferings } from '../fleet/suspects.js';
 import type { SchedulingView } from '../provisioning/view.js';
@@ -61,6 +62,13 @@ export function holdsOf(view: SchedulingView, pool: Pool): Hold[] {
     ...fleet
       .disruptableOf(pool)
       .flatMap(({ name }) => ofKind('drain', name, 'DrainBackingOff', `${name} is left alone`)),
+    ...(memory.exclusions ?? []).flatMap(({ requirements, message, until }) => {
+      const covered = launchOptions.where(`excluded ${JSON.stringify(requirements)}`, (it) =>
+        matches(requirements, it.labels),
+      );
+      const isAffected = launchOptions.both(covered, launchOptions.ofPool(pool.name)).share > 0;
+      return isAffected ? hold('SoldOut', until, message) : [];
+    }),
     ...soldOut.flatMap((key) =>
       offered!.has(key) ? hold('SoldOut', memory.soldOut[key]!, `${key} is sold out`) : [],
     ),

@@ -1,5 +1,6 @@
 // Status tells people what a pass found, and changes nothing in the cluster. `pool-status.ts` reports on each pool,
 // `explain.ts` answers for one pod or node, and this file gathers the warnings that belong to no decision.
+import { reservationSelectorOf } from '../../cloud/planning/index.js';
 import { safeToEvict } from '../../snapshot/protection.js';
 import type { DisruptionView } from '../disruption/index.js';
 import type { FleetView } from '../fleet/index.js';
@@ -12,6 +13,7 @@ import { warnOfUnprovisionedVolumes, type Unprovisioned } from './unprovisioned-
 export function addWarnings(pass: Deciding<DisruptionView>, unprovisioned: readonly Unprovisioned[]): void {
   warnOfMissingDaemonSets(pass);
   warnOfStrayNodes(pass);
+  warnOfSupply(pass);
   warnOfLongJobs(pass);
   warnOfUnprovisionedVolumes(pass, unprovisioned);
   warnOfStoredRecords(pass);
@@ -27,6 +29,29 @@ function warnOfMissingDaemonSets({ fleet, decisions }: Deciding<FleetView>): voi
           'DaemonSetMissing',
           `startup.waitFor names the DaemonSet ${awaited}, which does not exist, so new nodes open without it`,
         );
+}
+
+function warnOfSupply({ fleet, decisions }: Deciding<FleetView>): void {
+  for (const { name, spec, supply, committed } of fleet.pools.values()) {
+    const template = `NodeTemplate ${spec.templateRef.name}`;
+    for (const message of supply.warnings ?? []) decisions.warn(template, 'CloudWarning', message);
+    for (const zone of supply.shiftedZones ?? [])
+      decisions.warn(
+        `NodePool ${name}`,
+        'ZonalShift',
+        `a zonal shift has moved traffic away from ${zone}, so no node is launched or removed there until it ends`,
+      );
+    if (
+      fleet.mode === 'forecast' &&
+      !supply.reservations &&
+      reservationSelectorOf(committed?.blueprint.template)
+    )
+      decisions.warn(
+        template,
+        'ReservationsUnknown',
+        'only the cloud can say which reservations it selects, so the plan uses none of them',
+      );
+  }
 }
 
 function warnOfStrayNodes({ fleet, decisions }: Deciding<FleetView>): void {

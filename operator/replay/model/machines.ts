@@ -91,7 +91,11 @@ export class Machines implements Actor {
       kind: 'Node',
       metadata: {
         name,
-        labels: { ...offeringLabels(type, offering), ...request.labels, [labels.hostname]: name },
+        labels: {
+          ...offeringLabels(type, offering, request.template),
+          ...request.labels,
+          [labels.hostname]: name,
+        },
       },
       spec: { providerID, taints: request.taints },
       status: { capacity: formatAmounts(capacity), allocatable: formatAmounts(shortfall(allocatable)) },

@@ -14,6 +14,7 @@ import {
 } from '../../../crds/index.js';
 import { ConfigMap, ControllerRevision, Node } from '../../../crds/kubernetes.js';
 import { claimStatusSchema } from '../../../crds/node-claim.js';
+import { exclusionSchema, reservationSchema } from '../../../crds/supply.js';
 import { namespaceOf } from '../metadata.js';
 import { readNode, readNodeClaim } from '../node.js';
 import { readPool, readRevision, readTemplate, unreadableRevision } from '../pool.js';
@@ -62,10 +63,17 @@ const withoutUserData = (template: { userData?: string }): unknown =>
 
 export const nodeTemplate = snapshotKind<NodeTemplate>({
   kind: NodeTemplate,
-  trim: { spec: withoutUserData, status: all('zones', 'images', 'imageHistory') },
+  trim: {
+    spec: withoutUserData,
+    status: all('zones', 'images', 'imageHistory', 'shiftedZones', 'exclusions', 'reservations', 'warnings'),
+  },
   check: some({
     status: some({
       zones: texts,
+      shiftedZones: texts,
+      exclusions: list(exclusionSchema),
+      reservations: list(reservationSchema),
+      warnings: texts,
       images: textMap,
       imageHistory: list(z.object({ source: text, images: textMap, since: text })),
     }),

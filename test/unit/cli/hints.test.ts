@@ -18,7 +18,7 @@ describe('a hint', () => {
         .stderr;
     const exists = (key) => ({ key, operator: 'Exists' });
     assert.match(await hintFor(exists('example.com/team')), /write it under spec\.labels/);
-    for (const key of ['poolwright.dev/instance-local-nvme', 'karpenter.k8s.aws/instance-network-bandwidth'])
+    for (const key of ['poolwright.dev/instance-local-nvme', 'karpenter.k8s.aws/instance-nitro-enclaves'])
       assert.match(await hintFor(exists(key)), /the catalog does not say that of any type/);
     const compute = { key: 'poolwright.dev/instance-category', operator: 'In', values: ['c'] };
     assert.match(await hintFor(compute, exists('poolwright.dev/instance-gpu-count')), /widen them/);
@@ -81,10 +81,7 @@ describe('a hint', () => {
     ];
     const { code, stdout, stderr } = await cli(['plan', file, ...cluster]);
     assert.equal(code, 0, stderr);
-    assert.match(
-      stdout,
-      /under poolwright[^]*It lacks aws\.instanceProfile and aws\.subnets, so it cannot be applied/,
-    );
+    assert.match(stdout, /under poolwright[^]*It lacks aws\.role and aws\.subnets, so it cannot be applied/);
     assert.equal((await cli(['plan', file, ...cluster, '--fail-on', 'TemplateIncomplete'])).code, 3);
     assert.equal((await cli(['validate', file])).code, 1);
   });

@@ -121,7 +121,14 @@ const specimens = {
       version: 'v1',
       kubernetesVersion: '1.34',
       minAge: '7d',
-      ids: { amd64: 'image-1', arm64: 'image-2', 'amd64-nvidia': 'image-3', 'arm64-nvidia': 'image-4' },
+      ids: {
+        amd64: 'image-1',
+        arm64: 'image-2',
+        'amd64-nvidia': 'image-3',
+        'arm64-nvidia': 'image-4',
+        'amd64-neuron': 'image-5',
+      },
+      selector: [{ name: 'base-*', tags: { team: 'a' }, owner: 'self' }],
     },
     disks: [
       {
@@ -133,6 +140,8 @@ const specimens = {
         encrypted: false,
         kmsKeyID: 'key',
         ephemeral: true,
+        snapshotID: 'snap-1',
+        volumeInitializationRate: 100,
       },
     ],
     kubelet: {
@@ -141,13 +150,36 @@ const specimens = {
       kubeReserved: reserved,
       systemReserved: reserved,
       evictionHard: { 'memory.available': '5%' },
+      podsPerCore: 4,
+      evictionSoft: { 'memory.available': '8%' },
+      evictionSoftGracePeriod: { 'memory.available': '1m' },
+      evictionMaxPodGracePeriod: 60,
+      imageGCHighThresholdPercent: 70,
+      imageGCLowThresholdPercent: 50,
+      cpuCFSQuota: false,
+      extraConfig: { featureGates: { A: true, B: false } },
     },
     aws: {
       instanceProfile: 'nodes',
       subnets: [{ id: 'subnet-1', tags: { tier: 'private' } }],
-      securityGroups: [{ id: 'sg-1', tags: { tier: 'private' } }],
+      securityGroups: [{ id: 'sg-1', name: 'nodes', tags: { tier: 'private' } }],
       metadataOptions: { httpTokens: 'optional', httpPutResponseHopLimit: 2, httpProtocolIPv6: 'enabled' },
       instanceStore: 'RAID0',
+      cni: { prefixDelegation: true, reservedENIs: 1 },
+      networkInterfaces: [
+        { networkCardIndex: 1, deviceIndex: 1, interfaceType: 'efa-only' },
+        { networkCardIndex: 0, deviceIndex: 0, interfaceType: 'interface' },
+      ],
+      ipPrefixCount: 1,
+      associatePublicIPAddress: true,
+      connectionTracking: { tcpEstablishedTimeout: 600, udpStreamTimeout: 60, udpTimeout: 30 },
+      detailedMonitoring: true,
+      nestedVirtualization: true,
+      tenancy: 'dedicated',
+      placementGroup: { name: 'near', partition: 1 },
+      capacityReservations: [
+        { id: 'cr-1', tags: { team: 'a' }, ownerID: '111122223333', instanceMatchCriteria: 'open' },
+      ],
     },
     userData: 'bootSeconds: 3',
     tags: { team: 'a' },
@@ -164,7 +196,7 @@ const specimens = {
     taints: [taintA],
     startupTaints: [{ ...taintB, value: 'x' }],
     annotations: { note: 'a' },
-    requirements: [{ key: 'size', operator: 'In', values: ['1'] }],
+    requirements: [{ key: 'size', operator: 'NotIn', values: ['1'], minValues: 1 }],
     weight: 1,
     limits: { cpu: 10 },
     minNodes: 1,
@@ -198,6 +230,19 @@ const specimens = {
   },
 };
 
+/** With the fields that rule out one of the specimen's, in its place. */
+const otherTemplate = {
+  ...specimens.NodeTemplate,
+  image: { selector: [{ id: 'ami-1' }] },
+  aws: {
+    ...specimens.NodeTemplate.aws,
+    instanceProfile: undefined,
+    role: 'nodes',
+    placementGroup: { id: 'pg-1' },
+  },
+};
+const thirdTemplate = { image: { selector: [{ ssmParameter: '/base' }] } };
+
 interface Leaf {
   path: string[];
   schema: z.ZodType;
@@ -227,17 +272,36 @@ function withValue(object: unknown, [key, ...rest]: string[], value: unknown): u
 }
 
 describe('each leaf of the schemas', () => {
-  const others = [true, false, 7, 'other', '7h', '9%', '1.33', '7 7 * * *', 'Europe/Berlin', 'other/other'];
-  const before = blueprint(specimens.NodeTemplate, specimens.NodePool);
+  const others = [
+    true,
+    false,
+    7,
+    'other',
+    '7h',
+    '9%',
+    '1.33',
+    '7 7 * * *',
+    'Europe/Berlin',
+    'other/other',
+    45,
+    150,
+    '999999999999',
+  ];
 
   for (const resource of [NodeTemplate, NodePool]) {
     const isPool = resource === NodePool;
-    const specimen = isPool ? specimens.NodePool : specimens.NodeTemplate;
-    const leaves = leavesOf(resource.spec, specimen);
+    const all = isPool ? [specimens.NodePool] : [specimens.NodeTemplate, otherTemplate, thirdTemplate];
+    const blueprintWith = (spec) =>
+      isPool ? blueprint(specimens.NodeTemplate, spec) : blueprint(spec, specimens.NodePool);
 
     it(`changes the hash of a ${resource.kind} exactly when it is not marked otherwise`, () => {
-      for (const { path, schema, value, hashed } of leaves) {
-        const name = path.join('.');
+      const leavesIn = all.map((specimen) =>
+        leavesOf(resource.spec, specimen).map((leaf) => ({ ...leaf, specimen })),
+      );
+      for (const [at, first] of leavesIn[0].entries()) {
+        const { path, schema, value, hashed, specimen } =
+          leavesIn.map((it) => it[at]).find((it) => it.value !== undefined) ?? first;
+        const [name, before] = [path.join('.'), blueprintWith(specimen)];
         assert.notEqual(value, undefined, `add ${name} to the specimen`);
         const changed = (schema instanceof z.ZodEnum ? schema.options : others)
           .filter((other) => other !== value)
@@ -245,9 +309,7 @@ describe('each leaf of the schemas', () => {
           .filter((spec) => resource.spec.safeParse(spec).success);
         assert.ok(changed.length > 0, `no other valid value is known for ${name}`);
         for (const spec of changed) {
-          const after = isPool
-            ? blueprint(specimens.NodeTemplate, spec)
-            : blueprint(spec, specimens.NodePool);
+          const after = blueprintWith(spec);
           assert.equal(templateHash(after) !== templateHash(before), hashed, name);
           const fields = blueprintChanges(before, after).map(({ field }) =>
             field.replace(/\[(\d+)\]/g, '.$1'),
@@ -259,7 +321,28 @@ describe('each leaf of the schemas', () => {
     });
   }
 
-  it('is hashed in a template but for image.minAge, tags and planning, and in a pool only for labels and taints', () => {
+  it('counts for nothing where it says what its absence means, or only in another order', () => {
+    const { instanceProfile, subnets, securityGroups } = specimens.NodeTemplate.aws;
+    const hashOf = (aws, kubelet = {}) =>
+      templateHash(blueprint({ aws: { instanceProfile, subnets, securityGroups, ...aws }, kubelet }));
+    const assumed = {
+      cni: { prefixDelegation: false, reservedENIs: 0 },
+      detailedMonitoring: false,
+      tenancy: 'default',
+      connectionTracking: {},
+    };
+    assert.equal(hashOf(assumed, { podsPerCore: 0, evictionSoft: {}, extraConfig: {} }), hashOf({}));
+    assert.equal(
+      hashOf({}, { extraConfig: { a: { x: 1, y: 2 } } }),
+      hashOf({}, { extraConfig: { a: { y: 2, x: 1 } } }),
+    );
+    assert.notEqual(
+      hashOf({}, { extraConfig: { a: { x: 1 } } }),
+      hashOf({}, { extraConfig: { a: { x: 2 } } }),
+    );
+  });
+
+  it('is hashed in a template but for image.minAge, reservations, tags and planning, and in a pool only for labels and taints', () => {
     const roots = (schema: z.ZodType, hashed: boolean) => [
       ...new Set(
         leavesOf(schema, undefined)
@@ -267,7 +350,7 @@ describe('each leaf of the schemas', () => {
           .map(({ path }) => path[0]),
       ),
     ];
-    assert.deepEqual(roots(NodeTemplate.spec, false), ['image', 'tags', 'planning']);
+    assert.deepEqual(roots(NodeTemplate.spec, false), ['image', 'aws', 'tags', 'planning']);
     assert.deepEqual(roots(NodePool.spec, true), ['labels', 'taints', 'startupTaints']);
   });
 });

@@ -15,7 +15,10 @@ describe('an imported pool', () => {
   it("writes out v1's defaults", () => {
     assert.deepEqual(converted(pool(), nodeClass({ amiSelectorTerms: [{ alias: 'al2023@latest' }] })).pool, {
       templateRef: { name: 'base' },
-      requirements: [is(capacityType, 'In', 'on-demand', 'spot'), is(arch, 'In', 'amd64', 'arm64')],
+      requirements: [
+        is(capacityType, 'In', 'on-demand', 'spot', 'reserved'),
+        is(arch, 'In', 'amd64', 'arm64'),
+      ],
       expireAfter: '30d',
       consolidation: { after: '0s' },
       disruption: {
@@ -109,7 +112,7 @@ describe('imported requirements', () => {
     assert.deepEqual(ours.requirements, [
       is('poolwright.dev/instance-memory', 'Gt', '8191'),
       is('topology.kubernetes.io/zone', 'NotIn', 'us-east-1e'),
-      is('poolwright.dev/instance-gpu-count', 'Exists'),
+      is('poolwright.dev/instance-gpu-manufacturer', 'In', 'nvidia'),
     ]);
   });
 
@@ -125,10 +128,45 @@ describe('imported requirements', () => {
       is('tier', 'In', 'x', 'y', 'z'),
       is('tier', 'NotIn', 'x'),
       is('job', 'Exists'),
+      is('size', 'In', 's', 'l'),
     );
-    assert.deepEqual([ours.labels, ours.requirements], [{ team: 'a', tier: 'y' }, undefined]);
+    assert.deepEqual([ours.labels, ours.requirements], [{ team: 'a', tier: 'y', size: 's' }, undefined]);
     assert.match(notes, /every node gets tier=y; copy the pool for pods that select z/);
     assert.match(notes, /requirements.5: job Exists is dropped/);
+  });
+
+  it('give a pool for each value of one custom label, with the limits shared', () => {
+    const requirements = [is('spread', 'In', '2', 'Big_One', '4')];
+    const { manifests, notes } = attempt(
+      [pool({ limits: { cpu: 100, memory: '3Gi' } }, { requirements }), nodeClass()],
+      { replace: true },
+    );
+    const [, ...pools] = manifests.map(({ manifest }) => manifest);
+    assert.deepEqual(
+      pools.map(({ metadata }) => metadata.name),
+      ['web-2', 'web-big-one', 'web-4'],
+    );
+    const { labels, limits, replaces } = pools[1].spec;
+    assert.deepEqual([labels, limits], [{ spread: 'Big_One' }, { cpu: '34', memory: '1Gi' }]);
+    assert.deepEqual(replaces.matchLabels, { 'karpenter.sh/nodepool': 'web', spread: 'Big_One' });
+    assert.ok(!notes.some(({ isTask }) => isTask));
+  });
+
+  it('keep reserved, minValues and the zone id, and make a template dedicated', () => {
+    const { pool: ours, template } = requiring(
+      is('karpenter.sh/capacity-type', 'In', 'reserved', 'spot'),
+      pinned[1]!,
+      { key: 'karpenter.k8s.aws/instance-family', operator: 'Exists', minValues: 5 },
+      is('topology.k8s.aws/zone-id', 'In', 'use1-az1'),
+      is('karpenter.k8s.aws/instance-tenancy', 'In', 'dedicated'),
+    );
+    assert.deepEqual(ours.requirements, [
+      is(capacityType, 'In', 'reserved', 'spot'),
+      { key: 'poolwright.dev/instance-family', operator: 'Exists', minValues: 5 },
+      is('topology.k8s.aws/zone-id', 'In', 'use1-az1'),
+      is('poolwright.dev/instance-tenancy', 'In', 'dedicated'),
+    ]);
+    assert.equal(template.aws.tenancy, 'dedicated');
   });
 
   it('include labels that describe the machine', () => {
@@ -139,13 +177,10 @@ describe('imported requirements', () => {
 
   it('name what no node could match', () => {
     assert.match(
-      requiring(is('karpenter.k8s.aws/instance-cpu-manufacturer', 'In', 'amd')).notes,
-      /In \[amd\] is dropped.*wider/,
+      requiring(is('karpenter.k8s.aws/capacity-reservation-id', 'In', 'cr-1')).notes,
+      /In \[cr-1\] is dropped.*wider/,
     );
     assert.match(requiring(is('kubernetes.io/os', 'In', 'windows')).notes, /no machine can match/);
-    const reserved = requiring(is('karpenter.sh/capacity-type', 'In', 'reserved', 'spot'), pinned[1]!);
-    assert.deepEqual(reserved.pool.requirements, [is(capacityType, 'In', 'spot')]);
-    assert.match(reserved.notes, /reserved is dropped/);
   });
 });
 
@@ -209,33 +244,103 @@ describe('an imported template', () => {
     });
   });
 
-  it('never swaps a searched image for the latest, and takes what a dump resolved', () => {
-    const searching = nodeClass({
-      amiFamily: 'AL2023',
-      amiSelectorTerms: [{ name: 'hardened-*' }],
-      securityGroupSelectorTerms: [{ name: 'nodes' }],
-    });
-    assert.deepEqual(converted(searching).template.image, { ids: {} });
-    assert.match(converted(searching).notes, /fill in spec.image.ids[^]*add the id of nodes/);
-    const amis = [
-      {
-        id: 'ami-gpu',
-        requirements: [is(arch, 'In', 'amd64'), is('karpenter.k8s.aws/instance-gpu-count', 'Exists')],
-      },
-      { id: 'ami-plain', requirements: [is(arch, 'In', 'amd64')] },
+  it('searches for the images that the class does, and follows them unless they are named by id', () => {
+    const importing = (...amiSelectorTerms) =>
+      converted(nodeClass({ amiFamily: 'AL2023', amiSelectorTerms }), pool());
+    const terms = [
+      { name: 'hardened-*', owner: '111122223333' },
+      { tags: { team: 'a' } },
+      { ssmParameter: '/base' },
     ];
-    const { template } = converted({
-      ...searching,
-      status: { amis, securityGroups: [{ id: 'sg-9', name: 'nodes' }] },
-    });
-    assert.deepEqual(template.image, { ids: { amd64: 'ami-plain' } });
-    assert.deepEqual((template.aws as Record<string, unknown>).securityGroups, [{ id: 'sg-9' }]);
+    assert.deepEqual(
+      [importing(...terms).template.image, importing(...terms).pool.rollout],
+      [{ selector: terms }, { followImage: true }],
+    );
+    assert.equal(importing({ id: 'ami-1' }, { id: 'ami-2' }).pool.rollout, undefined);
+    const amiSelector = { 'aws::name': 'base-*', 'aws::owners': 'self, amazon' };
+    assert.deepEqual(converted(alphaTemplate({ amiSelector })).template.image.selector, [
+      { name: 'base-*', owner: 'self' },
+      { name: 'base-*', owner: 'amazon' },
+    ]);
   });
 
-  it("takes a lone image id to be for its pools' architecture", () => {
-    const own = nodeClass({ amiFamily: 'AL2', amiSelectorTerms: [{ id: 'ami-1' }] });
-    const { template } = converted(own, pool({}, { requirements: [is(arch, 'In', 'arm64')] }));
-    assert.deepEqual(template.image, { family: 'custom', ids: { arm64: 'ami-1' } });
+  it('has all that a class says of the account, with nothing left to do', () => {
+    const same = {
+      networkInterfaces: [{ networkCardIndex: 0, deviceIndex: 0, interfaceType: 'interface' }],
+      ...{ ipPrefixCount: 1, associatePublicIPAddress: false, detailedMonitoring: true },
+      connectionTracking: { udpTimeout: 30 },
+    };
+    const capacityReservations = [
+      { id: 'cr-1' },
+      { tags: { a: 'b' }, ownerID: '111122223333', instanceMatchCriteria: 'open' },
+    ];
+    const ebs = {
+      volumeSize: '50Gi',
+      volumeType: 'gp3',
+      encrypted: true,
+      snapshotID: 'snap-1',
+      volumeInitializationRate: 200,
+    };
+    const { manifests, notes } = attempt([
+      nodeClass({
+        ...{
+          ...same,
+          instanceProfile: null,
+          role: 'path/nodes',
+          securityGroupSelectorTerms: [{ name: 'nodes' }],
+        },
+        ...{ cpuOptions: { nestedVirtualization: 'enabled' }, placementGroupSelector: { name: 'near' } },
+        capacityReservationSelectorTerms: capacityReservations,
+        blockDeviceMappings: [{ deviceName: '/dev/xvda', ebs }],
+      }),
+    ]);
+    const { aws, disks } = manifests[0].manifest.spec;
+    assert.deepEqual(aws, {
+      ...{ ...same, role: 'nodes', subnets: [{ id: 'subnet-1' }], securityGroups: [{ name: 'nodes' }] },
+      ...{ nestedVirtualization: true, placementGroup: { name: 'near' }, capacityReservations },
+    });
+    assert.deepEqual(
+      [disks, notes.filter(({ isTask }) => isTask)],
+      [[{ size: '50Gi', snapshotID: 'snap-1', volumeInitializationRate: 200 }], []],
+    );
+  });
+
+  it('has every kubelet setting, and names an expression', () => {
+    const own = {
+      podsPerCore: 4,
+      evictionSoft: { 'memory.available': '5%' },
+      imageGCHighThresholdPercent: 90,
+      cpuCFSQuota: false,
+    };
+    const kubelet = {
+      ...own,
+      evictionSoftGracePeriod: { 'memory.available': '1m0s' },
+      serializeImagePulls: false,
+      maxPods: 'min(110, vcpus * 8)',
+    };
+    const { template, notes } = converted(nodeClass({ kubelet }));
+    assert.deepEqual(template.kubelet, {
+      ...own,
+      evictionSoftGracePeriod: { 'memory.available': '1m' },
+      extraConfig: { serializeImagePulls: false },
+    });
+    assert.match(notes, /kubelet.maxPods: dropped, as a template takes no expression/);
+  });
+
+  it('repeats the reservations of its user data, which stays as it is', () => {
+    const userData =
+      '[settings.kubernetes]\nkube-reserved = { cpu = "1" } # ours\neviction-hard."memory.available" = "20%"\n';
+    const { template } = converted(
+      nodeClass({
+        amiSelectorTerms: [{ alias: 'bottlerocket@latest' }],
+        userData,
+        kubelet: { kubeReserved: { memory: '1Gi' } },
+      }),
+    );
+    assert.deepEqual(
+      [template.userData, template.kubelet],
+      [userData, { kubeReserved: { cpu: '1', memory: '1Gi' }, evictionHard: { 'memory.available': '20%' } }],
+    );
   });
 
   it('moves AL2 to al2023 without its version, and leaves Windows out with its pools', () => {

@@ -1,6 +1,7 @@
 // A new image makes a new revision with the same template hash. Its roll must go as that of any other change does.
 import assert from 'node:assert/strict';
 import { labels } from '../../../crds/index.js';
+import { sameImages } from '../../../operator/snapshot/revisions.js';
 import * as w from '../../support/world/index.js';
 import { disk, halted, hasLaunched, names, serving, smallPool } from '../../support/world/index.js';
 
@@ -68,3 +69,14 @@ for (const [title, change] of Object.entries(changes))
         );
       });
   });
+
+describe('an image variant that a release of poolwright has learned of', () => {
+  it('is no newer image, where a new architecture or a changed variant is', () => {
+    const images = { amd64: 'a', 'amd64-nvidia': 'b' };
+    const others = [{ 'amd64-neuron': 'c' }, { arm64: 'c' }, { 'amd64-nvidia': 'c' }];
+    assert.deepEqual(
+      others.map((more) => sameImages(images, { ...images, ...more })),
+      [true, false, false],
+    );
+  });
+});

@@ -103,7 +103,7 @@ spec:
                         description: The zone.
                       capacityType:
                         type: string
-                        description: on-demand or spot.
+                        description: on-demand, spot or reserved.
                       price:
                         type: number
                         description: The price for an hour.
@@ -148,6 +148,9 @@ spec:
                 capacityType:
                   description: How it was bought.
                   type: string
+                reservation:
+                  description: The capacity reservation that it runs in.
+                  type: string
                 price:
                   description: Its price for an hour, at launch.
                   type: number
@@ -159,6 +162,40 @@ spec:
                   type: array
                   items:
                     type: string
+                exclusions:
+                  description: What else the launch showed cannot be had, such as all that a used-up quota covers.
+                  type: array
+                  items:
+                    type: object
+                    required:
+                      - requirements
+                      - message
+                      - until
+                    properties:
+                      requirements:
+                        type: array
+                        description: It covers the nodes whose labels would meet all of these.
+                        items:
+                          type: object
+                          required:
+                            - key
+                            - operator
+                            - values
+                          properties:
+                            key:
+                              type: string
+                            operator:
+                              type: string
+                            values:
+                              type: array
+                              items:
+                                type: string
+                      message:
+                        type: string
+                        description: Why.
+                      until:
+                        type: string
+                        description: When it may be tried again.
                 failure:
                   description: Why the claim will never have a usable node.
                   type: object

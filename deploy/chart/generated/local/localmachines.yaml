@@ -87,7 +87,7 @@ spec:
                       description: The zone.
                     capacityType:
                       type: string
-                      description: on-demand or spot.
+                      description: on-demand, spot or reserved.
                     price:
                       type: number
                       description: The price for an hour.

@@ -1,10 +1,10 @@
-import { NodeTemplate } from '../../../../crds/index.js';
+import { type Catalog, NodePool, NodeTemplate } from '../../../../crds/index.js';
 import type { Cloud, Images } from '../../../cloud/cloud.js';
 import type { Connection, Doctor, Examination } from '../../../cloud/provider.js';
-import { bold, green } from '../../../report/lines.js';
+import { bold, green, yellow } from '../../../report/lines.js';
 import { count, some } from '../../../report/words.js';
 import { isAllowed } from '../../../sdk/access.js';
-import { type Client, connect, messageOf } from '../../../sdk/index.js';
+import { type Client, connect, messageOf, systemClock } from '../../../sdk/index.js';
 import { snapshotKinds } from '../../../snapshot/kinds/index.js';
 import { readTemplate } from '../../../snapshot/pool.js';
 import type { ChosenCloud } from '../../flags/providers.js';
@@ -13,6 +13,7 @@ import { createLog } from '../../log.js';
 import { createOperator } from '../../operator.js';
 import { print } from '../../output.js';
 import type { ClusterOptions } from '../../read/live-cluster.js';
+import { examinedPools } from './first-launch.js';
 
 export interface DoctorOptions extends ClusterOptions {
   readonly clusterName: string;
@@ -26,9 +27,14 @@ export async function doctor({ provider, flags }: ChosenCloud, options: DoctorOp
   const own = await provider.doctor?.();
   const { signal } = new AbortController();
   let failures = 0;
-  const check = async (subject: string, work: () => Promise<string>): Promise<boolean> => {
+  const check: Examination<Connection>['check'] = async (subject, work) => {
     try {
-      print([[green('ok    '), `${subject}: ${await work()}`]]);
+      const found = await work();
+      print([
+        typeof found === 'string'
+          ? [green('ok    '), `${subject}: ${found}`]
+          : [yellow('note  '), `${subject}: ${found.note}`],
+      ]);
       return true;
     } catch (error) {
       failures++;
@@ -50,18 +56,20 @@ export async function doctor({ provider, flags }: ChosenCloud, options: DoctorOp
       // Connecting is part of the check, as it fails without a region.
       isReached = await check('Credentials', async () => {
         connection = await provider.connect(settings);
-        return own.credentials({ connection, settings, signal, check });
+        return own.credentials({ connection, client, settings, signal, check });
       });
     } else connection = await provider.connect(settings);
     if (connection && isReached) {
-      const examination = { connection, settings, signal, check };
+      const examination = { connection, client, settings, signal, check };
       const cloud = connection.cloud(client, namespace);
-      await check('Catalog', async () =>
-        count((await cloud.catalog(signal)).instanceTypes.length, 'instance type'),
-      );
+      let catalog: Catalog | undefined;
+      await check('Catalog', async () => {
+        catalog = await cloud.catalog(signal);
+        return count(catalog.instanceTypes.length, 'instance type');
+      });
       await check('Machines', async () => `${(await cloud.list(signal)).length} of this cluster`);
       await own?.account(examination);
-      if (isInstalled) await checkTemplates(client, cloud, examination, own);
+      if (isInstalled) await checkTemplates(cloud, catalog, examination, own);
     }
   } finally {
     client.close();
@@ -71,16 +79,17 @@ export async function doctor({ provider, flags }: ChosenCloud, options: DoctorOp
 }
 
 async function checkTemplates(
-  client: Client,
   cloud: Cloud,
+  catalog: Catalog | undefined,
   examination: Examination<Connection>,
   own: Doctor<Connection> | undefined,
 ): Promise<void> {
-  const { check, signal } = examination;
-  const templates = (await client.list(NodeTemplate)).map(readTemplate);
+  const { client, check, signal } = examination;
+  const [templates, allPools] = await Promise.all([client.list(NodeTemplate), client.list(NodePool)]);
   if (templates.length === 0)
     print([['note  There is no NodeTemplate, so images, subnets and launch permission were not checked.']]);
-  for (const { name, spec, invalid } of templates) {
+  for (const object of templates) {
+    const { name, spec, invalid } = readTemplate(object);
     if (!spec) {
       await check(`NodeTemplate ${name}`, () => Promise.reject(new Error(`${invalid ?? ''}. Correct it.`)));
       continue;
@@ -90,7 +99,14 @@ async function checkTemplates(
       images = await cloud.resolve(spec, signal);
       return Object.values(images).join(', ');
     });
-    await own?.template(examination, { name, spec, images });
+    if (!own) continue;
+    // The provider's own check reports a network that cannot be resolved.
+    const network = images && (await cloud.network?.(spec, signal).catch(() => undefined));
+    const pools =
+      images && network && catalog
+        ? examinedPools({ object, images, network }, allPools, catalog, systemClock.now())
+        : [];
+    await own.template(examination, { name, spec, images, pools });
   }
 }
 

@@ -1,6 +1,5 @@
 import { kubeletProblems, type Manifests } from '../../../../gitops/load/index.js';
-import { localCatalog } from '../../../cloud/local/catalog.js';
-import { defaultCatalogWarning } from '../../../input/index.js';
+import { defaultCatalog } from '../../../input/index.js';
 import type { PlanWarning, Warning } from '../../../planner/types.js';
 import { bootWarnings, replayOf, type SideInput } from '../../../replay/index.js';
 import { replayHtml } from '../../../report/replay/html.js';
@@ -47,12 +46,15 @@ export async function replay(path: string, options: ReplayOptions): Promise<void
   const { base, warning, broken } = await baseOf(path, options, patch);
   if (base?.pools.length === 0 && options.base === undefined)
     refuseNoPools(options.basePath ?? '', 'NodePool', base);
-  const catalog = options.catalog === undefined ? undefined : await readCatalog(options.catalog);
+  const { catalog, warning: unpriced } =
+    options.catalog === undefined
+      ? defaultCatalog(proposal)
+      : { catalog: await readCatalog(options.catalog) };
   const trace = await readTrace(options.trace);
 
   // The commit that adds the first pool, or repairs a broken one, has nothing to be compared with.
   const hasBase = Boolean(base?.pools.length);
-  const warnings: Warning[] = [...incomplete, ...trace.warnings, ...(catalog ? [] : [defaultCatalogWarning])];
+  const warnings: Warning[] = [...incomplete, ...trace.warnings, ...(unpriced ? [unpriced] : [])];
   if (options.base !== undefined && !hasBase) {
     const why = broken
       ? `It is not valid (${broken.message.split('\n')[0] ?? ''})`
@@ -64,7 +66,7 @@ export async function replay(path: string, options: ReplayOptions): Promise<void
   const { boot: bootSeconds, podStart: podStartSeconds, interruptions: interruptionRate, seed } = options;
   const whatIfs = { bootSeconds, podStartSeconds, interruptionRate, seed };
   const sideOf = ({ templates, pools }: Manifests): SideInput => ({
-    ...{ trace, whatIfs, catalog: catalog ?? localCatalog },
+    ...{ trace, whatIfs, catalog },
     objects: [...templates, ...pools].map(({ object }) => object),
   });
   const [after, before] = [sideOf(proposal), base && hasBase ? sideOf(base) : undefined];

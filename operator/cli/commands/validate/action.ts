@@ -1,6 +1,7 @@
 import { relative, resolve } from 'node:path';
 import { InputError, readObjects, type Problem } from '../../../../gitops/load/index.js';
 import { printable } from '../../../../gitops/load/problem.js';
+import { formatPlace } from '../../../../gitops/load/problem.js';
 import type { Provider } from '../../../cloud/provider.js';
 import {
   checkSkew,
@@ -8,6 +9,7 @@ import {
   onlyCatalog,
   orderProblems,
   requirementProblems,
+  templateDoubts,
   templateProblems,
 } from '../../../input/index.js';
 import { dim, green } from '../../../report/lines.js';
@@ -52,6 +54,8 @@ export async function validate(
     const { templates, pools, sources } = manifests;
     if (templates.length + pools.length + sources.length === 0)
       refuseNoPools(path, 'NodePool, NodeTemplate or GitSource', manifests);
+    for (const doubt of templateDoubts(manifests, checks))
+      process.stderr.write(`${printable(`${formatPlace(doubt)}: warning: ${doubt.cause}; ${doubt.fix}`)}\n`);
     const found = [count(templates.length, 'template'), count(pools.length, 'pool')];
     if (sources.length > 0) found.push(count(sources.length, 'Git source'));
     const unchecked =

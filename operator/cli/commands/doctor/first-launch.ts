@@ -1,0 +1,68 @@
+// What each pool would launch first, as the planner itself chooses it.
+import {
+  apiVersion,
+  type Catalog,
+  labels,
+  type NodePool,
+  type NodeTemplate,
+  taints,
+} from '../../../../crds/index.js';
+import type { Images, Network } from '../../../cloud/cloud.js';
+import type { ExaminedPool } from '../../../cloud/provider.js';
+import { plan, requirementsOf } from '../../../planner/index.js';
+import { Cluster } from '../../../snapshot/cluster.js';
+import { readPool, readTemplate } from '../../../snapshot/pool.js';
+import { meets } from '../../../snapshot/selectors.js';
+
+export interface ResolvedTemplate {
+  readonly object: NodeTemplate;
+  readonly images: Images;
+  readonly network?: Network;
+}
+
+/** Its pools. A template that has none is tried with one that asks for nothing. */
+export function examinedPools(
+  { object, images, network }: ResolvedTemplate,
+  all: readonly NodePool[],
+  catalog: Catalog,
+  now: number,
+): ExaminedPool[] {
+  const record = readTemplate({ ...object, status: network });
+  const { name: own, spec: template } = record;
+  if (!template) return [];
+  const users = all.filter(({ spec }) => spec.templateRef.name === own);
+  const standIn = {
+    apiVersion,
+    kind: 'NodePool',
+    metadata: { name: own },
+    spec: { templateRef: { name: own } },
+  };
+  // Only architectures that have an image are launched.
+  const hasImage = { key: labels.arch, operator: 'In' as const, values: Object.keys(images) };
+  return (users.length > 0 ? users : [standIn]).map(readPool).map((pool) => {
+    const { name, spec } = pool;
+    const requirements = requirementsOf(spec);
+    const cluster = new Cluster();
+    cluster.templates.set(own, record);
+    const asked =
+      users.length === 0 || spec.requirements.some(({ key }) => key === labels.arch) ? [hasImage] : [];
+    cluster.pools.set(name, {
+      ...pool,
+      spec: {
+        ...spec,
+        minNodes: 1,
+        limits: {},
+        headroom: [],
+        requirements: [...spec.requirements, ...asked],
+      },
+    });
+    const [first] = plan({ cluster, catalog, now }).launch;
+    const request = first && {
+      ...{ claim: 'dry-run', token: '', offerings: first.offerings, template, images },
+      labels: { ...spec.labels, [labels.pool]: name, [labels.templateHash]: first.templateHash },
+      taints: [...spec.taints, ...spec.startupTaints, { key: taints.unregistered, effect: 'NoSchedule' }],
+    };
+    const allowsSpot = requirements.every((it) => it.key !== labels.capacityType || meets(it, 'spot'));
+    return { name, allowsSpot, request };
+  });
+}
