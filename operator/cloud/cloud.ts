@@ -58,7 +58,9 @@ export type Fate =
   /** `message` is the cloud's reason. `isCloudFault` says that no template could have avoided it. */
   | { readonly type: 'ended'; readonly message: string; readonly isCloudFault: boolean }
   /** It runs, and has lost the marks that made it ours. `message` says so, with the next step. */
-  | { readonly type: 'unmarked'; readonly message: string };
+  | { readonly type: 'unmarked'; readonly message: string }
+  /** It runs and is ours after all, as when its marks have just been put back. */
+  | { readonly type: 'running' };
 
 /** The cloud would not build the template on these offerings, and may on others. */
 export class OfferingsRefused extends Error {

@@ -21,7 +21,7 @@ describe('machines on EC2', () => {
       });
       return aws.cloud.fateOf(providerID, signal);
     };
-    assert.equal(await aws.cloud.fateOf(providerID, signal), undefined);
+    assert.deepEqual(await aws.cloud.fateOf(providerID, signal), { type: 'running' });
     assert.deepEqual(await endedBy('Server.InternalError'), {
       type: 'ended',
       message: 'EC2 says: Server.InternalError: it ended.',

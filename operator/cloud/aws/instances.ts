@@ -140,7 +140,7 @@ export class Instances {
       const message = `EC2 says: ${Message.replace(/\.$/, '')}.${advice}`;
       return Code ? { type: 'ended', message, isCloudFault: Code.startsWith('Server.') } : undefined;
     }
-    if (readTags(Tags)[tagKeys.cluster] === this.#cluster) return undefined;
+    if (readTags(Tags)[tagKeys.cluster] === this.#cluster) return { type: 'running' };
     const tag = `${tagKeys.cluster}=${this.#cluster}`;
     return {
       type: 'unmarked',

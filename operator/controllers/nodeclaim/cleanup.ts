@@ -110,6 +110,14 @@ export async function cleanup(
 
   // Only this claim still tells of such a machine, as no listing shows it and no sweep would end it.
   const fate = providerID === undefined ? undefined : await cloud.fateOf?.(providerID, signal);
+  if (providerID !== undefined && fate?.type === 'running') {
+    await cloud.terminate(providerID, signal);
+    return draining(
+      cause,
+      { message: 'Waiting for the cloud to end the machine.', after: 1000 },
+      'Terminating',
+    );
+  }
   if (fate?.type === 'unmarked') {
     ctx.log.error({ providerID }, 'A machine runs that is no longer marked as ours');
     ctx.event(nodeClaim, { type: 'Warning', reason: 'MachineUnmarked', message: fate.message });

@@ -43,6 +43,7 @@ export async function lossOf(
   if (machine && machine.state !== 'terminating') return undefined;
 
   const fate = await deps.cloud.fateOf?.(providerID, ctx.signal);
+  if (fate?.type === 'running') return undefined;
   const ending = opened ? 'The cloud no longer runs its machine.' : 'Its machine ended before it opened.';
   const message = fate?.type === 'unmarked' ? fate.message : [ending, fate?.message ?? []].flat().join(' ');
   const isCloudFault = fate?.type === 'ended' && fate.isCloudFault;
