@@ -1,12 +1,13 @@
 import assert from 'node:assert/strict';
 import { readFileSync } from 'node:fs';
-import { parse } from 'yaml';
+import { parse, stringify } from 'yaml';
 import { renderChart } from '../../support/chart.js';
 import { runCli, useFolders } from '../../support/cli.js';
 import { forbidding } from '../../support/forbidding.js';
 
-const guide = readFileSync('docs/eks.md', 'utf8');
-const [values, template] = [...guide.matchAll(/```yaml\n(.*?)```/gs)].map(([, text]) => text);
+const examplesOf = (page) =>
+  [...readFileSync(page, 'utf8').matchAll(/```yaml\n(.*?)```/gs)].map(([, text]) => text);
+const [values, template, pool] = examplesOf('docs/eks.md');
 
 describe('the EKS guide', () => {
   const folder = useFolders();
@@ -19,6 +20,36 @@ describe('the EKS guide', () => {
     );
     assert.deepEqual([good.code, good.stderr, big.code], [0, '', 1]);
     assert.match(big.stderr, /big.yaml:1[23].*16 KB.*shorten it/s);
+  });
+
+  it('has a pool that plans a first node with no account', async () => {
+    const cwd = folder({
+      'pools.yaml': `${template}---\n${pool}`,
+      'empty.json': '{"apiVersion":"v1","kind":"List","items":[]}',
+    });
+    const { code, stdout } = await runCli(['plan', 'pools.yaml', '--snapshot', 'empty.json', '-o', 'json'], {
+      cwd,
+    });
+    assert.equal(code, 0);
+    assert.match(
+      JSON.parse(stdout)
+        .add.map(({ instanceType }) => instanceType)
+        .join(),
+      /^[cmr][5-9]\w*\.\w+$/,
+    );
+  });
+
+  it('goes with each example of the AWS page', async () => {
+    const objects = examplesOf('docs/aws.md').map((text, at) => {
+      const { spec, ...object } = parse(text.startsWith('# A pool') ? pool : template);
+      const { aws, ...rest } = parse(text);
+      const merged = { ...spec, ...rest, ...(aws && { aws: { ...spec.aws, ...aws } }) };
+      return stringify({ ...object, metadata: { name: `example-${at}` }, spec: merged });
+    });
+    assert.equal(objects.length, 7);
+    const cwd = folder({ 'all.yaml': [template, ...objects].join('---\n') });
+    const { code, stderr } = await runCli(['validate', 'all.yaml'], { cwd });
+    assert.deepEqual([code, stderr], [0, '']);
   });
 
   it('has values that install the operator for Pod Identity, or with a role for IRSA', async function () {
