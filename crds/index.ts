@@ -28,6 +28,7 @@ export {
   defaultNamespace,
   finalizer,
   group,
+  hasAccelerators,
   instanceFacts,
   isPruneDisabled,
   labels,

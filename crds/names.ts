@@ -124,3 +124,6 @@ export const taints = {
 } as const;
 
 export const finalizer = 'poolwright.dev/release';
+
+export const hasAccelerators = (own: Readonly<Record<string, string>>): boolean =>
+  'poolwright.dev/instance-gpu-count' in own || 'poolwright.dev/instance-accelerator-count' in own;

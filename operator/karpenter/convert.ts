@@ -122,7 +122,12 @@ function templatesOf(bases: readonly Base[]): { templates: Converted[]; launches
     for (const pool of users.length > 0 ? users : [undefined]) {
       const hasOwn = pool !== undefined && !pool.kubeletField.isEmpty;
       const stated = hasOwn ? pool.kubelet : (template.spec.kubelet as Fields | undefined);
-      const kubelet = mergeKubelets(template.kubeletInUserData, stated);
+      const kubelet = { ...mergeKubelets(template.kubeletInUserData, stated) };
+      if (kubelet.podsPerCore && (template.spec.image as Fields | undefined)?.family === 'bottlerocket') {
+        const field = hasOwn ? pool.kubeletField : source.root.get('spec', 'kubelet');
+        field.get('podsPerCore').note('dropped, as Karpenter ignores it on Bottlerocket');
+        delete kubelet.podsPerCore;
+      }
       const { aws } = template.spec;
       const own = { kubelet, aws: aws && pool?.isDedicated ? { ...aws, tenancy: 'dedicated' } : aws };
       if (hasOwn && Object.keys(template.spec.kubelet ?? {}).length > 0)

@@ -4,6 +4,8 @@ import type { Fields } from './field.js';
 import type { Pool } from './pool.js';
 
 const mostCopies = 10;
+/** Rounding up may raise the sum of a limit by this much unasked. */
+const mostRounding = 1.1;
 
 export interface Copy {
   /** The label that sets it apart. Empty for a pool that is not copied. */
@@ -24,10 +26,15 @@ export function copiesOf({ spec, choices }: Pool): Copy[] {
   field.note(
     `becomes a pool for each value of ${key}; they share the limits evenly, and each has the budgets`,
   );
-  const limits = Object.entries(spec.limits as Record<string, Quantity>).map(([name, limit]) => [
-    name,
-    shareOf(name, limit, values.length),
-  ]);
+  const limits = Object.entries(spec.limits as Record<string, Quantity>).map(([name, limit]) => {
+    const share = shareOf(name, limit, values.length);
+    const total = amountOf(name, share) * values.length;
+    if (total > amountOf(name, limit) * mostRounding)
+      field.task(
+        `its pools may have ${formatAmount(name, total)} ${name} in all, and it had ${limit}; lower their limits, or remove some`,
+      );
+    return [name, share] as const;
+  });
   return values.map((value) => {
     const labels = { [key]: value };
     return {

@@ -50,10 +50,10 @@ describe("EC2's types", () => {
           .join(' '),
       );
     assert.deepEqual(devices, [
-      'amd.com/gpu,1 vpc.amazonaws.com/pod-eni,18',
+      'amd.com/gpu,1 vpc.amazonaws.com/pod-eni,12',
       'habana.ai/gaudi,8 vpc.amazonaws.com/pod-eni,98',
       'aws.amazon.com/neuron,6 aws.amazon.com/neuroncore,12 vpc.amazonaws.com/pod-eni,98',
-      'nvidia.com/gpu,8 vpc.amazonaws.com/efa,4 vpc.amazonaws.com/pod-eni,98',
+      'nvidia.com/gpu,8 vpc.amazonaws.com/efa,4 vpc.amazonaws.com/pod-eni,62',
       '',
       '',
       'vpc.amazonaws.com/pod-eni,8',

@@ -122,7 +122,7 @@ describe('a launch on EC2', () => {
 
   describe('that EC2 refuses', () => {
     const own = 'pool In web; template-hash In v1-0';
-    const refusing = (code, test = (_override) => true) => {
+    const refusing = (code, test: (override) => boolean = () => true) => {
       aws.stub.refuses = (override) => (test(override) ? [code, 'in these words'] : undefined);
     };
 

@@ -1,7 +1,7 @@
 // What the provider knows of running machines, and what it does when EC2 has news of one.
 import assert from 'node:assert/strict';
 import { awsTemplate } from '../unit/aws/connection.js';
-import { a, b, minute, scopesOf, signal, useProvider } from './harness.js';
+import { a, b, minute, scopesOf, signal, inA, spot, useProvider } from './harness.js';
 
 describe('machines on EC2', () => {
   const aws = useProvider();
@@ -40,6 +40,40 @@ describe('machines on EC2', () => {
       [instance.state, (await aws.cloud.fateOf(providerID, signal))?.type],
       ['running', 'unmarked'],
     );
+  });
+
+  it("are not taken for ours when they have lost the claim's tag", async () => {
+    const [instance] = await launchAll(1);
+    delete instance.tags['poolwright.dev/claim'];
+    const fate = await aws.cloud.fateOf(`aws:///${instance.zone}/${instance.id}`, signal);
+    assert.match(fate.message, /lost its tag poolwright.dev\/claim/);
+  });
+
+  it('come once for a claim whose first request was refused and whose second got no reply', async () => {
+    aws.stub.lags = true;
+    aws.refuse('CreateFleet', 'InvalidLaunchTemplateName.NotFoundException', 1);
+    aws.stub.losesReply = (action) => action === 'CreateFleet' && aws.stub.instances.length > 0;
+    await assert.rejects(aws.launch('x'));
+    aws.stub.losesReply = () => false;
+    await aws.launch('x');
+    assert.equal(aws.stub.instances.length, 1);
+  });
+
+  it('come once for a claim whose unseen machine took the last address of its subnet', async () => {
+    aws.stub.lags = true;
+    const { machine } = await aws.launch('x', [spot, b]);
+    aws.stub.subnets[0].availableIpAddressCount = 0;
+    aws.cloud = await aws.start();
+    aws.stub.before = (action) =>
+      void (action === 'DescribeInstances' && (aws.stub.instances[0].hidden = false));
+    const again = await aws.launch('x', [spot, b]);
+    assert.deepEqual([again.machine.providerID, aws.stub.instances.length], [machine.providerID, 1]);
+  });
+
+  it('are short of quota, and their template is not at fault, where a policy forbids spot too', async () => {
+    aws.stub.refuses = (_, market) => (market === 'spot' ? 'UnauthorizedOperation' : 'VcpuLimitExceeded');
+    const { exclusions } = await aws.launch('x', [spot, inA('c5.xlarge', 'spot'), a]);
+    assert.match(exclusions.at(-1).message, /quota of vCPUs/);
   });
 
   it('are asked for in batches that EC2 takes', async () => {
@@ -94,6 +128,18 @@ describe('machines on EC2', () => {
         'interrupted',
         'running',
       ]);
+    });
+
+    it('announce maintenance that is not due for a day are given notice a tenth at a time', async () => {
+      await launchAll(11);
+      const dueIn = (hours) => ({
+        eventsSet: [
+          { code: 'system-reboot', notBefore: new Date(aws.now() + hours * 60 * minute).toISOString() },
+        ],
+      });
+      const count = async (hours) =>
+        (await report(...Array(11).fill(dueIn(hours)))).filter((it) => it === 'interrupted').length;
+      assert.deepEqual([await count(200), await count(200), await count(20)], [2, 2, 11]);
     });
 
     it('fail on many at once, or as one boots, are left alone', async () => {

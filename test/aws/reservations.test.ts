@@ -17,6 +17,8 @@ describe('capacity reservations', () => {
   it('are reported with their free slots and ours, if a node could use them', async () => {
     reserve('cr-1', { totalInstanceCount: 3 });
     reserve('cr-windows', { instancePlatform: 'Windows' });
+    reserve('cr-rhel', { instancePlatform: 'Red Hat Enterprise Linux' });
+    reserve('cr-grouped', { placementGroupArn: 'arn:aws:ec2:us-east-1:111122223333:placement-group/near' });
     reserve('cr-dedicated', { tenancy: 'dedicated' });
     reserve('cr-elsewhere', { availabilityZone: 'us-east-1c' });
     reserve('cr-expired', { state: 'expired' });
@@ -73,6 +75,17 @@ describe('capacity reservations', () => {
       [(await launch('x')).machine?.providerID, aws.stub.instances.length],
       [machine?.providerID, 1],
     );
+  });
+
+  it('give one machine across a restart, though they cannot be read after it', async () => {
+    reserve('cr-1');
+    aws.stub.lags = true;
+    await launch('x');
+    aws.cloud = await aws.start();
+    aws.stub.denied = ['DescribeCapacityReservations'];
+    aws.stub.before = (action) =>
+      void (action === 'DescribeInstances' && (aws.stub.instances[0].hidden = false));
+    assert.deepEqual([(await launch('x')).machine.reservation, aws.stub.instances.length], ['cr-1', 1]);
   });
 
   it('leave their machine running as on-demand when they end', async () => {

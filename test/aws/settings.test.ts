@@ -1,4 +1,5 @@
 // The optional settings of a template's `aws` block, each down to a machine that the stub accepts.
+import { Refusal } from './stub/index.js';
 import assert from 'node:assert/strict';
 import { awsTemplate } from '../unit/aws/connection.js';
 import { a, b, inA, minute, scopesOf, signal, useProvider, withAws } from './harness.js';
@@ -36,6 +37,18 @@ describe('a template on AWS', () => {
         ours().map(({ roles }) => roles),
         [['nodes']],
       );
+    });
+
+    it('is not blamed while EC2 does not see its new profile', async () => {
+      const template = withAws({ instanceProfile: undefined, role: 'nodes' });
+      aws.stub.before = (action) => {
+        if (action === 'CreateFleet')
+          throw new Refusal('InvalidParameterValue', 400, 'Invalid IAM Instance Profile name');
+      };
+      await assert.rejects(aws.built(template), { name: 'AwsError' });
+      aws.stub.before = () => {};
+      await aws.built(template);
+      assert.equal(aws.stub.instances.length, 1);
     });
 
     it('launches while IAM is down', async () => {
@@ -178,9 +191,25 @@ describe('a template on AWS', () => {
       aws.stub.sell('t3a.nano');
       const template = inGroup('cluster');
       const empty = await network(template);
-      assert.deepEqual([empty.zones, scopesOf(empty)], [['us-east-1a'], ['instance-type In t3a.nano']]);
+      assert.deepEqual(
+        [empty.zones, scopesOf(empty)],
+        [['us-east-1a', 'us-east-1b'], ['instance-type In t3a.nano']],
+      );
       await aws.built(template, b);
       assert.deepEqual((await network(template)).zones, ['us-east-1b']);
+    });
+
+    it('puts launches that race for an empty cluster group in the zone of the first', async () => {
+      const template = inGroup('cluster');
+      aws.stub.lags = true;
+      const results = await Promise.all(
+        [[b, a], [a, b], [a]].map((it, at) => aws.launch(`x${at}`, it, { template })),
+      );
+      assert.deepEqual(
+        results.map(({ machine }) => machine?.offering),
+        [b, b, undefined],
+      );
+      assert.deepEqual(scopesOf(results[2]), ['pool In web; template-hash In v1-0; zone NotIn us-east-1b']);
     });
 
     it('takes a full spread group for no shortage of EC2, and goes on in the next zone', async () => {

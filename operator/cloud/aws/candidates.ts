@@ -24,7 +24,7 @@ const halfHourMs = 30 * 60_000;
 
 /**
  * In the order of their best offerings. A reservation that looks full is among them: the machine that filled it may be
- * this claim's, and only the same request would find that out.
+ * this claim's, and only the same request would find that out. One that is gone, or cannot be read, has no offerings.
  */
 export async function purchasesOf(
   account: Account,
@@ -39,16 +39,11 @@ export async function purchasesOf(
       continue;
     }
     for (const offering of offerings) {
-      const { reservations } = await account.reservations.of(
-        settingsOf(request.template),
-        [offering.zone],
-        signal,
-      );
+      const { reservations } = await account.reservations.of(request.template, [offering.zone], signal);
+      const own = reservations.filter(({ instanceType }) => instanceType === offering.instanceType);
       // Each has a copy, so that one which is full does not rule out the next.
-      for (const reservation of reservations.filter(
-        ({ instanceType }) => instanceType === offering.instanceType,
-      ))
-        purchases.push({ offerings: [{ ...offering }], reservation });
+      for (const reservation of own) purchases.push({ offerings: [{ ...offering }], reservation });
+      if (own.length === 0) purchases.push({ offerings: [] });
     }
   }
   return purchases;

@@ -140,11 +140,13 @@ export class Instances {
       const message = `EC2 says: ${Message.replace(/\.$/, '')}.${advice}`;
       return Code ? { type: 'ended', message, isCloudFault: Code.startsWith('Server.') } : undefined;
     }
-    if (readTags(Tags)[tagKeys.cluster] === this.#cluster) return { type: 'running' };
-    const tag = `${tagKeys.cluster}=${this.#cluster}`;
+    const tags = readTags(Tags);
+    const isInCluster = tags[tagKeys.cluster] === this.#cluster;
+    if (isInCluster && tagKeys.claim in tags) return { type: 'running' };
+    const tag = isInCluster ? tagKeys.claim : `${tagKeys.cluster}=${this.#cluster}`;
     return {
       type: 'unmarked',
-      message: `The instance ${id} still runs, and has lost its tag ${tag}, so poolwright may not end it. Put the tag back, or end the instance.`,
+      message: `The instance ${id} still runs, and has lost its tag ${tag}, so poolwright no longer manages it. Put the tag back, or end the instance.`,
     };
   }
 

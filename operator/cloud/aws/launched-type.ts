@@ -4,6 +4,7 @@ import { amountOf, labels, type TemplateSpec } from '../../../crds/index.js';
 import { podLimitOf } from '../planning/pod-limit.js';
 import { isBurstable } from './extra-costs.js';
 import { ebsDriver, reservedMemoryFor, type Shape } from './instance-type.js';
+import { podEnisOf } from './pod-enis.js';
 
 type Settings = NonNullable<TemplateSpec['aws']>;
 
@@ -58,22 +59,6 @@ function furtherInterfaces(type: Shape, settings: Settings, pods: number): numbe
   return Math.min(interfaces, forPods + withoutAddresses(settings)) + onOtherCards - 1;
 }
 
-/** From so many CPUs on, so many branch interfaces. EC2's API does not tell. A real node's figure replaces this one. */
-const branchInterfaces = [
-  [64, 98],
-  [16, 50],
-  [8, 38],
-  [4, 18],
-  [2, 8],
-  [0, 3],
-] as const;
-
-function podEnisOf(type: Shape): number {
-  if (!isNitro(type) || isBurstable(type)) return 0;
-  const cpus = cpusOf(type) / (type.labels[labels.family]?.endsWith('-flex') ? 2 : 1);
-  return branchInterfaces.find(([least]) => cpus >= least)?.[1] ?? 0;
-}
-
 export function asLaunched<Type extends Shape>(type: Type, template: TemplateSpec): Type | undefined {
   const { aws: settings, kubelet, image } = template;
   if (!settings) return undefined;
@@ -81,7 +66,7 @@ export function asLaunched<Type extends Shape>(type: Type, template: TemplateSpe
   const capacity = { ...type.capacity, ...(!isPlain && { pods: addressablePods(type, settings) }) };
   const pods = podLimitOf({ capacity }, kubelet);
   const efas = settings.networkInterfaces ? efaOnlyIn(settings).length : type.aws?.efaInterfaces;
-  const podEnis = podEnisOf(type);
+  const podEnis = isNitro(type) && !isBurstable(type) ? podEnisOf(type.name, cpusOf(type)) : 0;
   const volumes = type.volumeLimits[ebsDriver];
   return {
     ...type,

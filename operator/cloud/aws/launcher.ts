@@ -48,7 +48,7 @@ export class Launcher {
   readonly #account: Account;
   /** EC2 meters instances apart from requests. */
   readonly #launches: Bucket;
-  /** By launch, the rounds that ended in an error which may pass. */
+  /** By launch, the tokens that ended in an error which may pass. */
   readonly #spent = new Map<string, number>();
 
   constructor(account: Account) {
@@ -56,16 +56,30 @@ export class Launcher {
     this.#launches = new Bucket({ burst: 800, perSecond: 1.6 }, account.api.clock);
   }
 
-  async launch(request: LaunchRequest, signal: AbortSignal): Promise<LaunchResult> {
+  launch(request: LaunchRequest, signal: AbortSignal): Promise<LaunchResult> {
+    const launchIn = (zone?: string): Promise<LaunchResult> => this.#launch(request, zone, signal);
+    return this.#account.placementGroups.launch(settingsOf(request.template), launchIn, signal);
+  }
+
+  async #launch(
+    request: LaunchRequest,
+    onlyZone: string | undefined,
+    signal: AbortSignal,
+  ): Promise<LaunchResult> {
     const { instances } = this.#account;
     const setbacks = new Setbacks(request);
+    if (onlyZone !== undefined) setbacks.keepToGroup(onlyZone);
     let machine: Machine | undefined;
     let refusal: Error | undefined;
+    // Only the same request finds a machine that an earlier try bought. One that is not sent again must be waited for.
+    let hasSkipped = false;
     for (const purchase of await purchasesOf(this.#account, request, signal)) {
+      if (hasSkipped && (machine = await this.#earlier(request.claim, signal))) break;
       const outcome = await this.#buy(request, purchase, setbacks, signal);
+      hasSkipped = outcome === 'skipped';
       // A policy may forbid spot or a reservation, and allow what comes next.
       if (outcome instanceof Error) refusal = outcome;
-      else if ((machine = outcome)) break;
+      else if (outcome !== 'skipped' && (machine = outcome)) break;
     }
     // A reserved offering is sold out only if none of its reservations had room, which is so too when it has none.
     const { soldOut: others, exclusions } = setbacks.result;
@@ -85,7 +99,7 @@ export class Launcher {
       return { machine, ...result };
     }
     instances.noteNoMachine(request.claim, true);
-    if (refusal && others.length === 0) throw refusal;
+    if (refusal && !setbacks.isShort) throw refusal;
     if (soldOut.length === 0 && !exclusions && request.offerings.length > 0)
       throw new TemplateRejected("No image suits the architecture of the pool's machines", {
         path: ['image', 'ids'],
@@ -100,24 +114,25 @@ export class Launcher {
     purchase: Purchase,
     setbacks: Setbacks,
     signal: AbortSignal,
-  ): Promise<Machine | Error | undefined> {
+  ): Promise<Machine | Error | 'skipped' | undefined> {
     const { api, templates, instances, clusterName } = this.#account;
     const { offerings, reservation } = purchase;
     // An earlier release may have begun this launch, so what goes into the token must stay as it is.
     const fleetKey = digest([clusterName, request.token, reservation?.id ?? offerings[0]?.capacityType], 32);
     const firstRound = (this.#spent.get(fleetKey) ?? 0) + 1;
     const lastRound = firstRound + rounds - 1;
-    for (let round = firstRound; ; round++) {
+    for (let round = firstRound, turn = firstRound; ; round++) {
       const candidates = await candidatesOf(this.#account, request, purchase, setbacks, signal);
-      if (candidates.length === 0) return undefined;
+      if (candidates.length === 0) return round === firstRound ? 'skipped' : undefined;
       const tags = userTags(request.template.tags);
       await Promise.all(
         candidates.map(({ launchTemplate }) => templates.ensure(launchTemplate.data, tags, signal)),
       );
       const fleet = fleetRequest(candidates, instanceTags(clusterName, request, purchase), reservation);
-      // A round follows only an answer with no instance, so a repeat of this launch replays them up to the same one.
-      const answer = await this.#send(fleet, `${fleetKey}-${round}`, request.claim, signal);
+      // A token follows only a fleet with no instance, so a repeat of this launch replays them up to the same one.
+      const answer = await this.#send(fleet, `${fleetKey}-${turn}`, request.claim, signal);
       if ('providerID' in answer) return answer;
+      if (!answer.wasThrown) turn++;
 
       const errors = answer.Errors ?? [];
       for (const error of errors) this.#heed(request, error, candidates, setbacks);
@@ -133,33 +148,36 @@ export class Launcher {
       }
       // An offering that cannot take the template says nothing of those that were only sold out.
       const isShort = first(...shortages) !== undefined;
-      const rejected = first('profile') ?? (isShort ? undefined : first('rejected'));
+      // The profile of a role is ours, and IAM can take minutes to show it to EC2.
+      const unseen = settingsOf(request.template).role === undefined ? undefined : first('profile');
+      const rejected = unseen ? undefined : (first('profile') ?? (isShort ? undefined : first('rejected')));
       if (rejected) {
         instances.noteNoMachine(request.claim, true);
         throw new TemplateRejected(`EC2 refused the launch with ${wordsOf(rejected)}`);
       }
       const refused = isShort ? undefined : first('refused');
       if (refused) return refusalOf(refused, candidates);
-      const unknown = first('throttled', 'templateMissing') ?? (isShort ? undefined : first('other'));
+      const unknown =
+        unseen ?? first('throttled', 'templateMissing') ?? (isShort ? undefined : first('other'));
       if (unknown && round < lastRound) {
         await api.backOff(round - firstRound + 1, signal);
         continue;
       }
       // These tokens would only replay their answers, so the next try goes on from here.
-      if (unknown) this.#spent.set(fleetKey, round);
+      if (unknown) this.#spent.set(fleetKey, turn - 1);
       if (unknown) throw new AwsError('ec2:CreateFleet', unknown.ErrorCode ?? '', unknown.ErrorMessage ?? '');
       if (errors.length === 0) for (const { offering } of candidates) setbacks.soldOut(offering);
       return undefined;
     }
   }
 
-  /** An error that EC2 throws is given as one that it lists, where it means the same. */
+  /** An error that EC2 throws is given as one that it lists, where it means the same. It has used up no token. */
   async #send(
     fleet: CreateFleetRequest,
     ClientToken: string,
     claim: string,
     signal: AbortSignal,
-  ): Promise<CreateFleetResult | Machine> {
+  ): Promise<(CreateFleetResult & { wasThrown?: true }) | Machine> {
     const { api, instances } = this.#account;
     await this.#launches.take(1, signal);
     try {
@@ -169,17 +187,27 @@ export class Launcher {
         ErrorCode: codeOf(error),
         ErrorMessage: error instanceof AwsError ? error.detail : '',
       };
-      if (!['other', 'throttled'].includes(troubleOf(listed))) return { Errors: [listed] };
+      if (!['other', 'throttled'].includes(troubleOf(listed))) return { Errors: [listed], wasThrown: true };
       instances.noteNoMachine(claim, false);
       if (listed.ErrorCode !== 'IdempotentParameterMismatch') throw error;
     }
     // The token was used with other subnets or settings, perhaps by an earlier process. Its machine may yet appear.
+    return (
+      (await this.#earlier(claim, signal)) ??
+      this.#send(fleet, digest([ClientToken, fleet], 64), claim, signal)
+    );
+  }
+
+  /** Waits for as long as EC2 may not yet list a machine of the claim. */
+  async #earlier(claim: string, signal: AbortSignal): Promise<Machine | undefined> {
+    const { api, instances } = this.#account;
     for (let waited = 0; waited <= doubtMs; waited += 5000) {
+      const isLastLook = !instances.isInDoubt(claim);
       const earlier = await instances.find(claim, signal, false);
-      if (earlier) return earlier;
+      if (earlier || isLastLook) return earlier;
       await api.clock.sleep(5000, signal);
     }
-    return this.#send(fleet, digest([ClientToken, fleet], 64), claim, signal);
+    return undefined;
   }
 
   #heed(

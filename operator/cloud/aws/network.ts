@@ -18,7 +18,7 @@ export async function networkOf(
   const { subnets, securityGroups, warnings } = await account.lookup.placement(settings, signal);
   const reached = [...new Set(subnets.map(({ zone }) => zone))].sort();
   const [reserved, group, images, ...others] = await Promise.all([
-    account.reservations.of(settings, reached, signal),
+    account.reservations.of(template, reached, signal),
     account.placementGroups.of(settings, signal),
     account.images.lately(template, signal),
     account.profiles.ensure(settings, signal),

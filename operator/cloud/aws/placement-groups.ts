@@ -1,5 +1,6 @@
 // The placement group of a template, and what it leaves of its types and zones.
 import type { Logger } from '../../sdk/index.js';
+import type { LaunchResult } from '../cloud.js';
 import type { Api } from './api.js';
 import { type Answer, OptionalFeature } from './optional.js';
 import { type AwsSettings, reject } from './settings.js';
@@ -11,9 +12,14 @@ export interface PlacementGroup {
   readonly zone?: string;
 }
 
+/** For this long, the last answer about a group may lack its first machine. */
+const unlistedMs = 5 * 60_000;
+
 export class PlacementGroups {
   readonly #api: Api;
   readonly #groups: OptionalFeature<PlacementGroup>;
+  /** By name, the last launch into a cluster group that looked empty. It gives the zone that the group has since. */
+  readonly #firsts = new Map<string, Promise<{ zone: string; until: number } | undefined>>();
 
   constructor(api: Api, log: Logger) {
     this.#api = api;
@@ -48,6 +54,29 @@ export class PlacementGroups {
     });
   }
 
+  /** A cluster group takes the zone of its first machine, so launches into an empty one go one at a time. */
+  async launch(
+    settings: AwsSettings,
+    launchIn: (zone?: string) => Promise<LaunchResult>,
+    signal: AbortSignal,
+  ): Promise<LaunchResult> {
+    const { value: group } = await this.of(settings, signal);
+    if (group?.strategy !== 'cluster' || group.zone !== undefined) return launchIn(group?.zone);
+    const { clock } = this.#api;
+    const before = Promise.resolve(this.#firsts.get(group.name)).then((it) =>
+      it && clock.monotonic() < it.until ? it : undefined,
+    );
+    const result = before.then((known) => launchIn(known?.zone));
+    const after = async (): Promise<{ zone: string; until: number } | undefined> => {
+      const known = await before;
+      if (known) return known;
+      const { machine } = await result.catch(() => ({ machine: undefined }));
+      return machine && { zone: machine.offering.zone, until: clock.monotonic() + unlistedMs };
+    };
+    this.#firsts.set(group.name, after());
+    return result;
+  }
+
   async #zoneOf(name: string, signal: AbortSignal): Promise<string | undefined> {
     const Filters = [
       { Name: 'placement-group-name', Values: [name] },
@@ -58,17 +87,15 @@ export class PlacementGroups {
   }
 }
 
-/**
- * A cluster group lies in one zone, and takes that of its first instance. Launches that race for an empty one must
- * agree, so it is then the zone of a reservation, or else the first.
- */
+/** A cluster group lies in one zone. While it is empty, only a reservation says which. */
 export function zonesWithin(
   group: PlacementGroup | undefined,
   zones: readonly string[],
   reserved: readonly { readonly zone: string }[],
 ): string[] {
   if (group?.strategy !== 'cluster') return [...zones];
-  const zone = group.zone ?? reserved[0]?.zone ?? zones[0] ?? '';
+  const zone = group.zone ?? reserved[0]?.zone;
+  if (zone === undefined) return [...zones];
   if (!zones.includes(zone))
     reject(
       ['aws', 'subnets'],

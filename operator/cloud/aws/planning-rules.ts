@@ -1,10 +1,9 @@
-import { labels } from '../../../crds/index.js';
+import { hasAccelerators, labels } from '../../../crds/index.js';
 import type { PlanningRules } from '../planning/rules.js';
 import { burstSurcharge, diskCost, isBurstable } from './extra-costs.js';
 import { asLaunched, objectionTo, resourcesOnRequest } from './launched-type.js';
 
 const tenancies = { default: { [labels.tenancy]: 'default' }, dedicated: { [labels.tenancy]: 'dedicated' } };
-const devices = ['gpu', 'accelerator'].map((it) => `poolwright.dev/instance-${it}-count`);
 
 export const awsPlanningRules: PlanningRules = {
   zoneLabels: [labels.ebsZone],
@@ -18,7 +17,7 @@ export const awsPlanningRules: PlanningRules = {
   asLaunched,
   objection: objectionTo,
   labels: ({ aws }) => aws && tenancies[aws.tenancy ?? 'default'],
-  isExotic: (own) => own[labels.size]?.startsWith('metal') === true || devices.some((key) => key in own),
+  isExotic: (own) => own[labels.size]?.startsWith('metal') === true || hasAccelerators(own),
   ephemeralStorage(type, { aws }) {
     const gigabytes = aws?.instanceStore === 'RAID0' ? Number(type.labels[labels.localNvme] ?? 0) : 0;
     return gigabytes > 0 ? gigabytes * 1e9 : undefined;

@@ -1,11 +1,11 @@
 // Capacity reservations and capacity blocks.
 import type { CapacityReservation } from '@aws-sdk/client-ec2';
-import type { Reservation } from '../../../crds/index.js';
+import type { Reservation, TemplateSpec } from '../../../crds/index.js';
 import type { Logger } from '../../sdk/index.js';
 import type { Api } from './api.js';
 import type { Instances } from './instances.js';
 import { OptionalFeature } from './optional.js';
-import type { AwsSettings } from './settings.js';
+import { type AwsSettings, isRelease, settingsOf } from './settings.js';
 import { tagFilters } from './tags.js';
 
 /** Each is launched into in its own way. */
@@ -13,6 +13,9 @@ export type ReservationKind = 'plain' | 'block' | 'interruptible';
 
 export interface UsableReservation extends Reservation {
   readonly kind: ReservationKind;
+  readonly platform?: string;
+  /** The name of the placement group that it lies in. */
+  readonly group?: string;
 }
 
 /** EC2 starts to end a block's machines 30 minutes before its end. The drain gets ten more. */
@@ -37,20 +40,30 @@ export class Reservations {
 
   /** In order of id. */
   async of(
-    { capacityReservations: selectors = [], tenancy = 'default' }: AwsSettings,
+    template: TemplateSpec,
     zones: readonly string[],
     signal: AbortSignal,
   ): Promise<{ reservations: UsableReservation[]; warnings: string[] }> {
+    const {
+      capacityReservations: selectors = [],
+      tenancy = 'default',
+      placementGroup,
+    } = settingsOf(template);
     if (selectors.length === 0) return { reservations: [], warnings: [] };
     const { value: bySelector = [], warning } = await this.#selected.get(
       JSON.stringify([selectors, tenancy]),
       () => this.#select(selectors, tenancy, signal),
     );
-    const inZones = bySelector.map((all) => all.filter(({ zone }) => zones.includes(zone)));
+    // An image of the user's own may be billed as another platform. A group's name is not known from its id.
+    const suits = ({ zone, platform, group }: UsableReservation): boolean =>
+      zones.includes(zone) &&
+      (platform === 'Linux/UNIX' || !isRelease(template)) &&
+      (group === undefined || (placementGroup !== undefined && (placementGroup.name ?? group) === group));
+    const inZones = bySelector.map((all) => all.filter(suits));
     const unmatched = inZones.flatMap((all, index) =>
       all.length > 0
         ? []
-        : `aws.capacityReservations[${index}] matches none that is active for Linux, with the template's tenancy and in its zones; correct or remove it`,
+        : `aws.capacityReservations[${index}] matches none that is active for Linux, with the template's tenancy and placement group and in its zones; correct or remove it`,
     );
     const reservations = [...new Map(inZones.flat().map((it) => [it.id, it])).values()];
     return {
@@ -88,6 +101,8 @@ export class Reservations {
           zone: it.AvailabilityZone ?? '',
           available: it.AvailableInstanceCount ?? 0,
           inUse: inUse.filter(({ reservation }) => reservation === it.CapacityReservationId).length,
+          platform: it.InstancePlatform,
+          group: it.PlacementGroupArn?.split('placement-group/')[1],
           kind:
             it.ReservationType === 'capacity-block' ? 'block' : it.Interruptible ? 'interruptible' : 'plain',
         })),

@@ -40,6 +40,8 @@ export class Setbacks {
   readonly #soldOut = new Set<Offering>();
   readonly #exclusions = new Map<string, NonNullable<LaunchResult['exclusions']>[number]>();
   #isFinal = false;
+  #onlyZone: string | undefined;
+  readonly #refusals = new Set<string>();
 
   constructor(request: LaunchRequest) {
     this.#request = request;
@@ -50,8 +52,28 @@ export class Setbacks {
     return { soldOut: [...this.#soldOut], ...(exclusions.length > 0 && { exclusions }) };
   }
 
+  /** Whether something could not be had for another reason than that EC2 would not build it. */
+  get isShort(): boolean {
+    return (
+      this.#soldOut.size > 0 ||
+      [...this.#exclusions.values()].some(({ message }) => !this.#refusals.has(message))
+    );
+  }
+
+  keepToGroup(zone: string): void {
+    this.#onlyZone = zone;
+    const others: Requirement = { ...oneOf(labels.zone, [zone]), operator: 'NotIn' };
+    if (this.#request.offerings.some((it) => it.zone !== zone))
+      this.excludeForTemplate([], [others], `its placement group lies in ${zone}`, 3 * minute);
+  }
+
   rulesOut(offering: Offering): boolean {
-    return this.#isFinal || this.#soldOut.has(offering) || this.#passedOver.has(offering);
+    return (
+      this.#isFinal ||
+      (this.#onlyZone ?? offering.zone) !== offering.zone ||
+      this.#soldOut.has(offering) ||
+      this.#passedOver.has(offering)
+    );
   }
 
   soldOut(offering: Offering): void {
@@ -104,6 +126,7 @@ export class Setbacks {
       case 'unsupported':
         return this.excludeForTemplate(offerings, [types, zones, purchase], message, 10 * minute);
       case 'refused':
+        this.#refusals.add(message);
         return this.excludeForTemplate(offerings, [types, purchase], message, 30 * minute);
       case 'groupFull':
         return this.excludeForTemplate(offerings, [zones], message, 3 * minute);

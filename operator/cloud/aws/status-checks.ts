@@ -14,6 +14,9 @@ const bootMs = 30 * 60_000;
 /** Beyond this share, as for nodes that are not Ready, the fault is not the machines'. */
 const mostImpaired = 0.2;
 
+/** Maintenance is announced weeks ahead, often for many machines. Until its last day, this share goes at a time. */
+const early = { ms: 24 * 60 * 60_000, share: 0.1 };
+
 /** The filters of one call must all hold, so each has its own. */
 const filters = [
   { Name: 'instance-status.status', Values: ['impaired'] },
@@ -90,12 +93,16 @@ export class StatusChecks {
         { impaired: impaired.length },
         'So many machines fail their checks that none is replaced',
       );
+    let mayGoEarly =
+      Math.ceil(machines.length * early.share) -
+      machines.filter(({ state }) => state === 'interrupted').length;
     return reported.flatMap(({ state, launchedAt, status }): [string, string][] => {
       const { InstanceId: id = '', Events = [] } = status;
       if (state !== 'running' || this.#shifts.isShifted(status.AvailabilityZoneId)) return [];
       // EC2 goes on listing an event that is over, and marks that in its description.
-      if (Events.some(({ Description = '' }) => !/^\[(Completed|Cancel)/.test(Description)))
-        return [[id, 'Maintenance']];
+      const due = Events.filter(({ Description = '' }) => !/^\[(Completed|Cancel)/.test(Description));
+      const isSoon = due.some(({ NotBefore }) => (NotBefore?.getTime() ?? now) - now < early.ms);
+      if (isSoon || (due.length > 0 && mayGoEarly-- > 0)) return [[id, 'Maintenance']];
       const hasFailed =
         hasLongFailed(status.SystemStatus) ||
         (hasLongFailed(status.InstanceStatus) && now - launchedAt >= bootMs);

@@ -6,7 +6,7 @@ import { timeOf } from '../../snapshot/metadata.js';
 import type { CachedNode, CachedNodeClaim } from '../shared/caches.js';
 import { definedKinds } from '../shared/definitions.js';
 import type { Dependencies } from '../shared/index.js';
-import { isOurs, readinessOf } from '../shared/node-changes.js';
+import { isOurs, isUnregistered, readinessOf } from '../shared/node-changes.js';
 import { releaseMachine, removeNode } from './cleanup.js';
 
 /** Longer than a cloud's listing lags. */
@@ -44,7 +44,7 @@ export async function pollMachines(
 }
 
 export interface Strays {
-  /** Machines with no claim and no Ready Node. */
+  /** Machines with no claim and no Ready Node, and second machines of a claim that no pod can have reached. */
   readonly terminate: readonly Machine[];
   /** Machines that serve, and whose claim was lost. A new one lets them be drained like any other. */
   readonly adopt: readonly { readonly machine: Machine; readonly node: CachedNode }[];
@@ -71,7 +71,11 @@ export function findStrays(
   const accounted = new Set([...claimed.values(), ...machines.map(({ providerID }) => providerID)]);
   return {
     terminate: unclaimed
-      .filter(({ machine, node }) => readinessOf(node) !== 'True' && now - machine.launchedAt >= graceMs)
+      .filter(
+        ({ machine, node }) =>
+          readinessOf(node) !== 'True' || (claimed.has(machine.claim) && node && isUnregistered(node)),
+      )
+      .filter(({ machine }) => now - machine.launchedAt >= graceMs)
       .map(({ machine }) => machine),
     adopt: unclaimed.flatMap(({ machine, node }) =>
       node && isOurs(node) && readinessOf(node) === 'True' && !claimed.has(machine.claim)

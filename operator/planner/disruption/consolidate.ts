@@ -5,6 +5,7 @@ import type { ManagedNode } from '../fleet/nodes.js';
 import type { Pool } from '../fleet/pools.js';
 import { isOnTrial, revisionRole } from '../fleet/roles.js';
 import type { Deciding } from '../pass/index.js';
+import { isReserved, tiersOf } from '../provisioning/tiers.js';
 import { awaitedPod } from '../rollout/moved-pods.js';
 import { reviewBlockers } from './blockers.js';
 import type { DisruptionView } from './index.js';
@@ -141,8 +142,23 @@ function removeEmpty(pass: Deciding<DisruptionView>, pool: Pool, empty: ManagedN
     const move = tryMove(pass, [managed], { pool, policy, nodeInfos, tiers: [] });
     if (move.isPossible) startMove(pass, move, () => removalOf(managed, policy.reason, message));
     else move.undo();
-    budgetLeft -= Number(move.isPossible);
+    budgetLeft -= Number(move.isPossible || moveToReservation(pass, pool, managed));
   }
+}
+
+/** An empty node that minNodes keeps is replaced by a reserved one, if a slot is free. */
+function moveToReservation(pass: Deciding<DisruptionView>, pool: Pool, managed: ManagedNode): boolean {
+  if (managed.offering.capacityType === 'reserved' || !pool.supply.reservations?.length) return false;
+  const policy = policies.Empty;
+  const tiers = tiersOf(pass, (each) => (each === pool ? [pool.serving] : [])).filter((it) =>
+    isReserved(pass.launchOptions, it),
+  );
+  const move = tryMove(pass, [managed], { pool, policy, nodeInfos: [], tiers });
+  const pays = move.isPossible && move.launches.every(({ option }) => option!.reservation !== undefined);
+  if (!pays) return (move.undo(), false);
+  for (const it of move.launches) pass.purposes.set(it, { ...pass.purposes.get(it)!, premium: 1 });
+  startMove(pass, move, () => removalOf(managed, policy.reason, 'a reservation has room for it'));
+  return true;
 }
 
 function removeUnderutilized(

@@ -211,7 +211,7 @@ function planMissingNodes(
   const forMinimum = Math.min(nodes.length, shortOfMinimum(view, pool, nodes));
   const count = Math.max(forMinimum, Number(needsNode === true && launches.size === 0));
   if (count === 0) return true;
-  if (tiers.length === 0 || policy.savesMoney) return policy.isRollback;
+  if (tiers.length === 0 || policy.reason === 'Underutilized') return policy.isRollback;
   const purpose = { reason: policy.reason, replaces: nodes.map(({ name }) => name) };
   const limits = limitsWithout(view, nodes);
   // Pods must get off a failed revision, also where the pool has nothing to keep its minNodes with.

@@ -15,19 +15,28 @@ export interface ReservedOffering {
   readonly slots: number;
 }
 
+const separator = ' and ';
+
 export function reservedOfferingsOf({ supply }: Pool): ReservedOffering[] {
   const alike = groupBy(supply.reservations ?? [], ({ instanceType, zone }) => `${instanceType} ${zone}`);
   return [...alike.values()].map((all) => {
     const ids = all.map(({ id }) => id).sort();
     const { instanceType, zone } = all[0]!;
     return {
-      key: ids.join(' and '),
+      key: ids.join(separator),
       ids,
       instanceType,
       zone,
       slots: sum(all, (it) => it.available + it.inUse),
     };
   });
+}
+
+/** The cloud chooses among an offering's reservations, so a launch counts against every offering that shares one. */
+export function takeSlots(slots: Record<string, number>, key: string, count: number): void {
+  const ids = key.split(separator);
+  for (const other in slots)
+    if (other.split(separator).some((id) => ids.includes(id))) slots[other]! -= count;
 }
 
 /** By `ReservedOffering.key`. A machine holds its slot until it has ended, so one that is being replaced frees none. */

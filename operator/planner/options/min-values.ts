@@ -39,12 +39,12 @@ export function withSharedRoom<Option extends LaunchOption>(
     return { count, byValue: byValue.map((alike) => [...new Set(alike.map(({ room }) => room))]) };
   });
   const shared = new Map<Amounts, Amounts>();
-  return options.map((option) => ({
-    ...option,
-    room: memo(shared, option.room, () =>
-      demands.reduce((room, { count, byValue }) => roomInCommon(room, byValue, count), option.room),
-    ),
-  }));
+  const inCommon = (own: Amounts): Amounts =>
+    memo(shared, own, () =>
+      demands.reduce((room, { count, byValue }) => roomInCommon(room, byValue, count), own),
+    );
+  // A reservation is certain, and needs no others to choose among.
+  return options.map((it) => (it.reservation === undefined ? { ...it, room: inCommon(it.room) } : it));
 }
 
 /** What is left of the room once it must fit in one room of each of `count` values, chosen to leave the most. */

@@ -88,6 +88,11 @@ export interface FallbackRules {
   readonly premium?: number;
 }
 
+const neededOn = ({ option, free }: NodeInfo): (readonly [resource: string, amount: number])[] =>
+  Object.entries(option!.room)
+    .map(([name, room]) => [name, room - free[name]!] as const)
+    .filter(([, amount]) => amount > 0);
+
 /** Tells the options that would hold the node's pods as well as its own does. */
 function standInsFor(
   state: SchedulingState,
@@ -97,9 +102,7 @@ function standInsFor(
   { offered, limits }: FallbackRules,
 ): (other: LaunchOption, room: Amounts) => boolean {
   const option = nodeInfo.option!;
-  const needed = Object.keys(option.room)
-    .map((name) => [name, option.room[name]! - nodeInfo.free[name]!] as const)
-    .filter(([, amount]) => amount > 0);
+  const needed = neededOn(nodeInfo);
   const attached = [...state.attached(nodeInfo)];
   const keys = [...new Set(pods.flatMap((pod) => keysOf(state, pod)))];
   const domains = [...state.topology.domains.values()];
@@ -118,6 +121,20 @@ function standInsFor(
   };
 }
 
+/** About what the pods of a reserved node would cost on the paid nodes that suit them best. */
+function costUnreserved(
+  nodeInfo: NodeInfo,
+  allowed: ReadonlySet<OptionSet>,
+  { launchOptions, offered }: FallbackRules,
+): number {
+  const needed = neededOn(nodeInfo);
+  const countOf = ({ room }: LaunchOption): number =>
+    Math.max(1, ...needed.map(([name, amount]) => Math.ceil(amount / Math.max(0, room[name] ?? 0))));
+  return launchOptions.all
+    .filter((other) => canSubstitute(other, nodeInfo.option!, allowed, offered))
+    .reduce((least, other) => Math.min(least, other.price * countOf(other)), Infinity);
+}
+
 /** The planned option, then others that would hold the node's pods just as well, cheapest first. */
 export function fallbacksOf(
   state: SchedulingState,
@@ -129,7 +146,8 @@ export function fallbacksOf(
   const option = nodeInfo.option!;
   const standsIn = standInsFor(state, nodeInfo, pods, allowed, rules);
   const options = rules.launchOptions.all;
-  const capped = option.price * (rules.premium ?? Infinity);
+  const unreserved = option.reservation === undefined ? Infinity : costUnreserved(nodeInfo, allowed, rules);
+  const capped = Math.min(option.price * (rules.premium ?? Infinity), unreserved * premium.onDemand);
   const ranked = [option];
   // A reservation costs next to nothing, so the first offering that is paid for sets the ceiling.
   let paid = option.reservation === undefined ? option : undefined;

@@ -1,4 +1,5 @@
 import type { Amounts } from '../../../crds/index.js';
+import { takeSlots } from '../fleet/reservations.js';
 import type { LaunchOption } from '../scheduling/launch-option.js';
 
 /** What each pool may still launch, by resource. A resource that is not listed has no limit. */
@@ -54,7 +55,7 @@ export class Limits {
   }
 
   take({ poolRevision, capacity, reservation }: LaunchOption, times = 1): void {
-    if (reservation !== undefined) this.#slots[reservation] = (this.#slots[reservation] ?? 0) - times;
+    if (reservation !== undefined) takeSlots(this.#slots, reservation, times);
     const left = this.#left.get(poolRevision.pool);
     for (const name in left) left[name]! -= times * (capacity[name] ?? 0);
   }

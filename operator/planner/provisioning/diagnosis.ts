@@ -125,6 +125,13 @@ export class Diagnosis {
       if ('reason' in result) return result;
       options = result;
     }
+    const offered = this.tiers && launchOptions.union(this.tiers);
+    if (offered && !options.some(({ index }) => offered.has(index)))
+      return {
+        reason: 'PoolNotReady',
+        message: 'this move may not launch in it',
+        fix: 'make room in another pool',
+      };
     return this.#amongPods(options, podInfo);
   }
 
@@ -138,7 +145,22 @@ export class Diagnosis {
         'it allows only reserved capacity, and no reservation is known to be active',
         "see its template's status, or allow another capacity type",
       );
-    const objections = this.view.fleet.catalog.instanceTypes.flatMap((type) => {
+    const { instanceTypes } = this.view.fleet.catalog;
+    const unknown = requirements.find(
+      (it) =>
+        !meets(it, undefined) &&
+        (it.key === labels.zoneId
+          ? !instanceTypes.some(({ offerings }) => offerings.some(({ zoneId }) => zoneId))
+          : it.key.startsWith('poolwright.dev/instance-') &&
+            it.key !== labels.tenancy &&
+            !instanceTypes.some((type) => it.key in type.labels)),
+    );
+    if (unknown)
+      return refusal(
+        `no type of the catalog has the label ${unknown.key}`,
+        'remove that requirement, or plan with a catalog that has it',
+      );
+    const objections = instanceTypes.flatMap((type) => {
       const own: Labels = { ...type.labels, [labels.instanceType]: type.name };
       const isWanted = requirements.every((it) => !(it.key in own) || meets(it, own[it.key]));
       return isWanted && serving ? [{ type, objection: objectionTo(type, serving.blueprint.template) }] : [];

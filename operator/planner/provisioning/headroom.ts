@@ -141,8 +141,8 @@ export function planEmptyNodes(
   const tiers = tiersOf(view, (each) => (each === pool ? [revision] : [])).map((it) =>
     launchOptions.list(it),
   );
-  const reserved = tiers.filter(([first]) => first!.reservation !== undefined);
-  const options = tiers.slice(0, reserved.length + 1).flat();
+  const firstPaid = tiers.findIndex(([first]) => first!.reservation === undefined);
+  const options = (firstPaid < 0 ? tiers : tiers.slice(0, firstPaid + 1)).flat();
   for (let each = 0; each < count; each++) {
     const option = options.find((it) => limits.exceededBy(it) === undefined);
     if (!option) return false;

@@ -20,7 +20,7 @@ import { limitsWithSurge } from './limits.js';
 import { keepNominations } from './nominations.js';
 import { premiumsFor } from './premiums.js';
 import { launchProbes } from './probes.js';
-import { leastTriedFirst, tiersOf } from './tiers.js';
+import { isReserved, leastTriedFirst, tiersOf } from './tiers.js';
 import { taskOf, type SchedulingView } from './view.js';
 import { forgetWaste, reviewWaste, type WasteReview } from './waste.js';
 
@@ -92,7 +92,18 @@ function placeOrLaunch(
       cheapest,
     );
   const mark = state.mark();
-  const outcome = scheduleOn(podInfos, nodeInfos);
+  let outcome = scheduleOn(podInfos, nodeInfos);
+  // A reserved node is packed as if it cost nothing, but it may use up a limit that smaller nodes would have shared.
+  if (outcome.left.length > 0 && [...outcome.launches.keys()].some(({ option }) => option!.reservation)) {
+    const paid = usual.filter((tier) => !isReserved(launchOptions, tier));
+    const { length } = outcome.left;
+    state.undo(mark);
+    outcome = scheduleOn(podInfos, nodeInfos, paid);
+    if (outcome.left.length >= length) {
+      state.undo(mark);
+      outcome = scheduleOn(podInfos, nodeInfos);
+    }
+  }
   const disputed = reviewDisagreements(pass, outcome);
   const launching = outcome.placements.flatMap(({ podInfo, nodeInfo }) => (nodeInfo.option ? podInfo : []));
   // A pod may seem to fit elsewhere while the node that was launched for it goes. That round must still be recorded.

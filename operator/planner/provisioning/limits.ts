@@ -4,6 +4,7 @@ import { addAmounts } from '../../snapshot/pod-requests.js';
 import type { ManagedNode } from '../fleet/nodes.js';
 import { waitsForJobs } from '../fleet/pods.js';
 import type { Pool } from '../fleet/pools.js';
+import { takeSlots } from '../fleet/reservations.js';
 import { Limits } from '../packing/limits.js';
 import type { SchedulingView } from './view.js';
 
@@ -39,7 +40,7 @@ export function limitsOf(
   );
   const slots = { ...view.supply.freeSlots };
   for (const { option } of view.state.planned)
-    if (option!.reservation !== undefined) slots[option!.reservation]! -= 1;
+    if (option!.reservation !== undefined) takeSlots(slots, option!.reservation, 1);
   return new Limits(
     limited.map((pool) => {
       const left = leftIn(pool);

@@ -1,6 +1,5 @@
 // What was learned must not trap a pool. If it alone keeps a pod from every launch, no new node would ever correct it.
 // So after each pause the pool launches one node as its template describes it: a probe.
-import { offeringKey } from '../../../crds/index.js';
 import { groupBy } from '../../snapshot/collections.js';
 import { isEmpty } from '../fleet/index.js';
 import { poolRevisionId, restartedAt, type Pool } from '../fleet/pools.js';

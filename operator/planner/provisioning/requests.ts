@@ -44,11 +44,14 @@ export function requestsOf(
       const sets = (): Set<typeof offered> =>
         new Set([...allowed, ...placed.map((pod) => launchOptions.admitting(state.podInfos.of(pod).class))]);
       const hasFallbacks = fleet.mode !== 'forecast' && !isProbe;
-      const ranked = hasFallbacks
-        ? fallbacksOf(state, nodeInfo, placed, sets(), { launchOptions, offered, limits, premium })
-        : [option];
-      const unmet = unmetMinValues(launchOptions.minValues.get(option.poolRevision.pool) ?? [], ranked);
-      if (unmet && hasFallbacks && premium === undefined)
+      const isBound = !isProbe && premium === undefined && option.reservation === undefined;
+      const least = (isBound && launchOptions.minValues.get(option.poolRevision.pool)) || [];
+      const ranked =
+        hasFallbacks || least.length > 0
+          ? fallbacksOf(state, nodeInfo, placed, sets(), { launchOptions, offered, limits, premium })
+          : [option];
+      const unmet = unmetMinValues(least, ranked);
+      if (unmet)
         view.decisions.warn(
           `NodePool ${option.poolRevision.pool}`,
           'MinValuesUnmet',
@@ -69,7 +72,7 @@ export function requestsOf(
           .sort(),
         templateHash: option.poolRevision.templateHash,
         revision: option.poolRevision.revision,
-        offerings: ranked.map(({ offering }) => offering),
+        offerings: (hasFallbacks ? ranked : [option]).map(({ offering }) => offering),
         capacity: option.capacity,
         volumeLimits: option.volumeLimits,
         requests: formatAmounts(placed.reduce((total, pod) => addAmounts(total, pod.requests), {})),

@@ -1,5 +1,5 @@
 // What may be launched, in the order in which to try it. A pod goes on the first tier that can take it.
-import { byKey } from '../../../crds/index.js';
+import { byKey, hasAccelerators } from '../../../crds/index.js';
 import { groupBy } from '../../snapshot/collections.js';
 import type { Revision } from '../../snapshot/pool.js';
 import { poolRevisionId, type Pool } from '../fleet/pools.js';
@@ -39,10 +39,20 @@ function hasStandIn(launchOptions: LaunchOptions, pool: string, instanceType: st
   });
 }
 
-const kinds = ['reserved', 'usual', 'last resort'] as const;
+const kinds = ['reserved', 'usual', 'reserved devices', 'usual devices', 'last resort'] as const;
 
-const kindOf = ({ reservation, isLastResort }: LaunchOption): (typeof kinds)[number] =>
-  isLastResort ? 'last resort' : reservation === undefined ? 'usual' : 'reserved';
+/** Types with accelerators have tiers of their own only where some are reserved, so that plain pods leave those alone. */
+function kindOf(
+  { reservation, isLastResort, labels }: LaunchOption,
+  reservesDevices: boolean,
+): (typeof kinds)[number] {
+  if (isLastResort) return 'last resort';
+  const kind = reservation === undefined ? 'usual' : 'reserved';
+  return reservesDevices && hasAccelerators(labels) ? `${kind} devices` : kind;
+}
+
+export const isReserved = (launchOptions: LaunchOptions, tier: OptionSet): boolean =>
+  launchOptions.list(tier)[0]?.reservation !== undefined;
 
 /**
  * Heavier pools come first, and each pool's first revision comes before any pool's second. Deleted pools come last.
@@ -64,6 +74,9 @@ export function tiersOf(
       ),
     );
   const failed = failedOfferings(memory);
+  const reservesDevices = launchOptions.cached('reserves devices', () =>
+    launchOptions.all.some(({ reservation, labels }) => reservation !== undefined && hasAccelerators(labels)),
+  );
   return [...groupBy(ranked, ({ rank }) => rank)]
     .sort(([a], [b]) => a - b)
     .map(([, alike]) => alike.map(({ id }) => id))
@@ -71,7 +84,7 @@ export function tiersOf(
     .flatMap(({ ids, kind }) => {
       const all = launchOptions.where(
         `tier ${ids.join()} ${kind}`,
-        (option) => ids.includes(option.poolRevision.id) && kindOf(option) === kind,
+        (option) => ids.includes(option.poolRevision.id) && kindOf(option, reservesDevices) === kind,
       );
       if (all.share === 0) return [];
       const tier = launchOptions.both(all, supply.available);

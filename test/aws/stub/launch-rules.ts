@@ -113,7 +113,7 @@ function* ofPlacement({ account, data, type, subnet }: Launch): Generator<Fault>
   if (!type.placementGroupInfo.supportedStrategies.includes(group.strategy))
     yield combination(`${group.strategy} placement groups are not supported by ${type.instanceType}`);
   if (group.strategy === 'cluster' && here.length < members.length)
-    yield invalid('The placement group is in use in another availability zone');
+    yield ['InsufficientInstanceCapacity', 'The placement group is in use in another availability zone'];
   if (group.strategy === 'spread' && here.length >= 7)
     yield [
       'InsufficientInstanceCapacity',

@@ -188,6 +188,13 @@ describe('a sweep', () => {
     assert.deepEqual(sweep(machines, [claim('a', 'a'), claim('unrecorded')], []), ['end leak', 'end twin']);
   });
 
+  it('ends the second machine of a claim though it is Ready, while its taint has kept pods off it', () => {
+    const machines = [machine('a'), machine('twin', { claim: 'a' }), machine('used', { claim: 'a' })];
+    const taints = [{ key: 'poolwright.dev/unregistered', effect: 'NoSchedule' }];
+    const twin = { ...node('twin', 'True'), spec: { providerID: 'twin', taints } };
+    assert.deepEqual(sweep(machines, [claim('a', 'a')], [twin, node('used', 'True')]), ['end twin']);
+  });
+
   it('never ends a machine with a Ready Node', () => {
     const machines = [machine('ours'), machine('foreign'), machine('sick')];
     assert.deepEqual(

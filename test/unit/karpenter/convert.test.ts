@@ -152,6 +152,12 @@ describe('imported requirements', () => {
     assert.ok(!notes.some(({ isTask }) => isTask));
   });
 
+  it('name a limit that cannot be shared without raising it', () => {
+    const requirements = [is('spread', 'In', 'a', 'b', 'c', 'd')];
+    const { notes } = attempt([pool({ limits: { 'nvidia.com/gpu': 1 } }, { requirements }), nodeClass()]);
+    assert.match(notes.find(({ isTask }) => isTask).text, /4 nvidia.com\/gpu in all/);
+  });
+
   it('keep reserved, minValues and the zone id, and make a template dedicated', () => {
     const { pool: ours, template } = requiring(
       is('karpenter.sh/capacity-type', 'In', 'reserved', 'spot'),
@@ -325,6 +331,13 @@ describe('an imported template', () => {
       extraConfig: { serializeImagePulls: false },
     });
     assert.match(notes, /kubelet.maxPods: dropped, as a template takes no expression/);
+  });
+
+  it('drops podsPerCore on Bottlerocket, where Karpenter ignores it', () => {
+    const amiSelectorTerms = [{ alias: 'bottlerocket@v1.40.0' }];
+    const { template, notes } = converted(nodeClass({ amiSelectorTerms, kubelet: { podsPerCore: 2 } }));
+    assert.equal(template.kubelet, undefined);
+    assert.match(notes, /podsPerCore.*Karpenter ignores/);
   });
 
   it('repeats the reservations of its user data, which stays as it is', () => {

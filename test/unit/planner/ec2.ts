@@ -8,7 +8,7 @@ export const [zoneA, zoneB] = ['us-east-1a', 'us-east-1b'];
 const all = builtInCatalog([zoneA, zoneB]);
 
 /** Spot costs 40% of on-demand. */
-export const ec2Catalog = (names: RegExp, more = (_type) => ({})) =>
+export const ec2Catalog = (names: RegExp, more: (type) => object = () => ({})) =>
   catalogSchema.parse({
     ...all,
     instanceTypes: all.instanceTypes

@@ -2,7 +2,7 @@ import assert from 'node:assert/strict';
 import fc from 'fast-check';
 import { labels, NodePool } from '../../../crds/index.js';
 import { unmetRequirements } from '../../../operator/input/unmet-requirements.js';
-import { plan } from '../../../operator/planner/index.js';
+import { forecast, plan } from '../../../operator/planner/index.js';
 import { snapshotOf } from '../../support/objects/holding.js';
 import { only, pendingPod, pendingPods, pool } from '../../support/objects/index.js';
 import { ec2Catalog, ec2Template } from './ec2.js';
@@ -20,6 +20,15 @@ describe('minValues', () => {
     assert.equal(familiesOf(stepOf([atLeast(6)], pendingPod('web')).launch[0]), 6);
     const [{ offerings }] = stepOf([atLeast(30, labels.instanceType)], pendingPod('web')).launch;
     assert.equal(new Set(offerings.map(({ instanceType }) => instanceType)).size, 30);
+  });
+
+  it('that cannot be met is named in a plan too', () => {
+    const objects = [
+      ec2Template(),
+      pool('general', { requirements: [atLeast(5, labels.zone)], minNodes: 1 }),
+    ];
+    const { warnings } = forecast(snapshotOf(objects, catalog));
+    assert.ok(warnings.some(({ reason }) => reason === 'MinValuesUnmet'));
   });
 
   it('packs no node fuller than that many could hold, whatever the pods', () => {

@@ -51,6 +51,62 @@ describe('a reservation', () => {
     );
   });
 
+  it('is counted once where templates select it among different others', () => {
+    const other = reserving(slots(2), slots(1, { id: 'cr-2' }));
+    const pools = [w.pool('a', either), w.pool('b', { ...either, templateRef: { name: 'other' } })];
+    const pods = ['a', 'b'].map((name) =>
+      w.pendingPods(name, 3, { cpu: '3', nodeSelector: { [labels.pool]: name } }),
+    );
+    const { launch } = stepOf(reserving(slots(2)), { ...other, metadata: { name: 'other' } }, pools, ...pods);
+    assert.equal(bought(launch).filter((it) => it === 'reserved').length, 3);
+  });
+
+  it('is passed over where it would use up the limit and leave pods pending', () => {
+    const template = reserving(slots(1, { instanceType: 'm5.2xlarge' }));
+    const pods = w.deployment('web', 3, { cpu: '1', apartBy: labels.hostname });
+    const world = new w.World({ catalog }).apply(
+      template,
+      w.pool('general', { ...either, limits: { cpu: 8 } }),
+      pods,
+    );
+    assert.equal(world.run('3h').ready('web'), 3);
+  });
+
+  it('is filled whatever minValues asks of other launches', () => {
+    const least = { key: labels.instanceType, operator: 'Exists', minValues: 3 };
+    const pool = w.pool('general', { requirements: [...either.requirements, least] });
+    const template = reserving(slots(1, { instanceType: 'r5.2xlarge' }));
+    const { launch } = stepOf(template, pool, big(2, { memory: '20Gi' }));
+    assert.deepEqual(bought(launch), ['reserved']);
+  });
+
+  describe('of a type with GPUs', () => {
+    const withGpus = ec2Catalog(/^(c5\.(large|xlarge)|p4d\.24xlarge)$/);
+    const launchesFor = (pods) =>
+      plan(
+        snapshotOf(
+          [reserving(slots(1, { instanceType: 'p4d.24xlarge' })), w.pool('general', either), ...pods],
+          withGpus,
+        ),
+      ).launch;
+
+    it('is kept for the pods that no plain type can serve', () => {
+      assert.deepEqual(bought(launchesFor(big(1))), ['on-demand']);
+      assert.deepEqual(bought(launchesFor(big(1, { cpu: '40' }))), ['reserved']);
+    });
+  });
+
+  it('has no offering behind it that costs far more than its pods would without it', () => {
+    const large = ec2Catalog(/^(c5\.xlarge|x1e\.32xlarge|r5\.24xlarge)$/);
+    const objects = [
+      reserving(slots(1, { instanceType: 'r5.24xlarge' })),
+      w.pool('general', either),
+      ...big(8),
+    ];
+    const [{ offerings }] = plan(snapshotOf(objects, large)).launch;
+    assert.deepEqual(bought(offerings), ['reserved']);
+  });
+
   it('serves minNodes, and then the next offering does', () => {
     const { launch } = stepOf(reserving(slots(1)), w.pool('general', { ...either, minNodes: 2 }));
     assert.deepEqual(bought(launch), ['on-demand', 'reserved']);
@@ -86,6 +142,15 @@ describe('a reservation', () => {
       );
     });
 
+    it('takes over the empty nodes that minNodes keeps', () => {
+      const world = new w.World({ catalog })
+        .apply(ec2Template(selecting), w.pool('general', { ...either, minNodes: 3 }))
+        .run('1h')
+        .forget();
+      report(world, slots(2)).run('6h');
+      assert.deepEqual([running(world), world.launched.length], [['on-demand', 'reserved', 'reserved'], 2]);
+    });
+
     it('shows in a plan as that move, and as its saving', () => {
       const { launch, cost } = forecast(report(start(), slots(2)).snapshot);
       assert.equal(bought(launch).filter((it) => it === 'reserved').length, 2);
@@ -102,5 +167,18 @@ describe('a reservation', () => {
       assert.deepEqual([launch, warnings.map(({ reason }) => reason)], [[], ['ReservationsUnknown']]);
       assert.deepEqual(world.apply(changed).run('1h').launched, []);
     });
+  });
+});
+
+describe('a roll of a pool whose reservation is full', () => {
+  it('is blocked by that, and other pools are not said to refuse for a spread', () => {
+    const pools = [w.pool('general', { ...allowing('reserved'), weight: 10 }), w.pool('other')];
+    const world = new w.World({ catalog })
+      .apply(reserving(slots(1)), ...pools, w.deployment('web', 1, { cpu: '3' }))
+      .run('1h');
+    world.patch('NodeTemplate', 'default', { spec: { userData: '#!/bin/sh' } }).run('1h');
+    const { message } = plan(world.snapshot).blocked[0].blockedBy[0];
+    assert.match(message, /the reservation cr-1 is full/);
+    assert.doesNotMatch(message, /spread/);
   });
 });

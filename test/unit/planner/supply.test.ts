@@ -97,6 +97,16 @@ describe('a template on EC2', () => {
     );
   });
 
+  it('names a required label that no type of the catalog has', () => {
+    const requirements = [{ key: labels.localNvme, operator: 'Gt', values: ['100'] }];
+    const [{ message }] = stepOf(
+      ec2Template(),
+      w.pool('general', { requirements }),
+      w.pendingPods('web', 1),
+    ).unschedulable;
+    assert.match(message, /no type of the catalog has the label poolwright.dev\/instance-local-nvme/);
+  });
+
   it('serves a pod that selects a zone id or a tenancy, or asks for a pod ENI', () => {
     const nodeSelector = { [labels.zoneId]: 'use1-az6', 'karpenter.k8s.aws/instance-tenancy': 'dedicated' };
     const containers = [{ name: 'main', resources: { requests: { 'vpc.amazonaws.com/pod-eni': 1 } } }];

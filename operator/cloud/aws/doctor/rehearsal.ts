@@ -19,7 +19,8 @@ export async function rehearse(
 ): Promise<string> {
   const { api, templates, clusterName } = account;
   const setbacks = new Setbacks(request);
-  const [purchase = { offerings: [] }] = await purchasesOf(account, request, signal);
+  const purchases = await purchasesOf(account, request, signal);
+  const purchase = purchases.find(({ offerings }) => offerings.length > 0) ?? { offerings: [] };
   const [candidate] = await candidatesOf(account, request, purchase, setbacks, signal);
   if (!candidate) {
     const cause =
