@@ -33,7 +33,7 @@ describe('the EKS guide', () => {
     assert.equal(code, 0);
     assert.match(
       JSON.parse(stdout)
-        .add.map(({ instanceType }) => instanceType)
+        .launch.map(({ instanceType }) => instanceType)
         .join(),
       /^[cmr][5-9]\w*\.\w+$/,
     );
