@@ -16,7 +16,7 @@ export const inA = (type: string, capacityType?: string) => offering(type, 'us-e
 /** A template with more in its `aws` block. */
 export const withAws = (aws: object, spec = {}) => awsTemplate({ ...spec, aws: { ...awsBlock, ...aws } });
 
-export const nodeLabels = { [labels.pool]: 'web', [labels.templateHash]: 'v1-0' };
+const nodeLabels = { [labels.pool]: 'web', [labels.templateHash]: 'v1-0' };
 
 export function useProvider() {
   let skipped = 0;

@@ -35,7 +35,7 @@ describe('the library', () => {
     assert.deepEqual([snapshot.forecast(), snapshot.forecast(change)], [untouched, plan]);
   });
 
-  it('loads no AWS code for any entry, and no cluster client for the resources or the planner', async () => {
+  it('loads no AWS client for any entry, and no cluster client for the resources or the planner', async () => {
     const load = (entries: string[], pattern: RegExp) => {
       const program = entries.map((entry) => `import 'poolwright/${entry}';`).join('');
       return promisify(execFile)(process.execPath, [
@@ -46,8 +46,8 @@ describe('the library', () => {
       ]);
     };
     await Promise.all([
-      load(['sdk', 'testing'], /aws(?!\/planning-rules[.]js)|@smithy/),
-      load(['crds', 'planner'], /aws(?!\/planning-rules[.]js)|@smithy|client-node|sdk\/index/),
+      load(['sdk', 'testing', 'provider'], /@aws-sdk|@smithy|aws\/index/),
+      load(['crds', 'planner'], /@aws-sdk|@smithy|aws\/(index|provider)|client-node|sdk\/index/),
       assert.rejects(load(['sdk'], /^zod$/), /loaded zod/),
     ]);
   });

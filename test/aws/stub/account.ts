@@ -23,7 +23,7 @@ const gpu = (name, manufacturer, count, more = {}) => ({
 const arm = { processorInfo: { supportedArchitectures: ['arm64'], manufacturer: 'AWS' } };
 const noCluster = { placementGroupInfo: { supportedStrategies: ['partition', 'spread'] } };
 
-export const knownTypes = [
+const knownTypes = [
   typeOf('m5.large', 2, 8192, 3, 10),
   typeOf('c5.xlarge', 4, 8192, 4, 15),
   typeOf('g4dn.xlarge', 4, 16_384, 3, 10, {

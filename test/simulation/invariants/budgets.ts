@@ -43,10 +43,13 @@ export class Budgets {
       return typeof nodes === 'number' ? nodes : Math.ceil((parseInt(nodes) * this.#mostOpened[pool]) / 100);
     });
     const cap = Math.max(...caps, Number(isDeleted));
-    // A node that serves no pod need not wait for one that was deleted by hand, whose drain may be waiting for it.
+    // A node that serves no pod need not wait for one that was deleted, whose drain cannot be called off and may be
+    // waiting for it. We delete a claim ourselves once its node is empty, and a tolerant pod can come back after that.
     const isIdle = workloadsOn(simulation.store, name).every((pod) => !holds(pod, 'Ready'));
-    const isPassed = (it) =>
-      isIdle && isDeletedByHand(simulation, simulation.cloud.machineOf(it.metadata.name));
+    const isFinal = (it) =>
+      isDeletedByHand(simulation, it) ||
+      simulation.store.get('NodeClaim', it.claim)?.metadata.deletionTimestamp;
+    const isPassed = (it) => isIdle && isFinal(simulation.cloud.machineOf(it.metadata.name));
     const others = this.#opened(pool).filter(
       (it) => it.metadata.name !== name && this.#usesBudget(it) && !isPassed(it),
     );
