@@ -16,6 +16,7 @@ const pure = [
   'operator/cloud/planning/**/*.ts',
   'operator/cloud/aws/{planning-rules,launched-type,built-in-catalog,instance-type}.ts',
   'operator/cloud/aws/user-data/*.ts',
+  'operator/cloud/cluster-api/{planning-rules,instance-type,manifests,check}.ts',
 ];
 
 export default defineConfig(

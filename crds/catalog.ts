@@ -43,6 +43,8 @@ const instanceType = z.object({
       ipv6: z.boolean().optional(),
     })
     .optional(),
+  /** The labels of the MachineDeployment that it stands for. */
+  clusterApi: z.object({ labels: z.record(z.string(), z.string()) }).optional(),
   offerings: z.array(
     z.object({
       zone: z.string().min(1),

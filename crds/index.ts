@@ -74,3 +74,4 @@ export { GitSource, NodeClaim, NodePool, NodeTemplate };
 
 /** Every resource that the operator defines. */
 export const resources = [NodeTemplate, NodePool, NodeClaim, GitSource] as const;
+export { hasImageFor, imageKeyOf, isForType } from './images.js';

@@ -5,6 +5,8 @@ export const defaultNamespace = 'poolwright';
 export const labels = {
   pool: 'poolwright.dev/pool',
   templateHash: 'poolwright.dev/template-hash',
+  /** On a Node that may join before its claim knows its provider id. */
+  claim: 'poolwright.dev/claim',
   capacityType: 'poolwright.dev/capacity-type',
   category: 'poolwright.dev/instance-category',
   family: 'poolwright.dev/instance-family',
@@ -48,6 +50,8 @@ export const capacityTypes: readonly string[] = ['on-demand', 'spot', 'reserved'
 
 export const annotations = {
   commit: 'poolwright.dev/commit',
+  /** On a revision: the images of instance types that its template has gained since, as JSON. */
+  addedImages: 'poolwright.dev/added-images',
   // On templates and pools.
   /** The GitSource that applied it. */
   gitSource: 'poolwright.dev/git-source',

@@ -24,6 +24,7 @@ const spec = z
 
 const status = z.object({
   providerID: z.string().optional().describe("The cloud's id of the machine."),
+  provisioning: z.string().optional().describe('What the cloud says of a machine that has no id yet.'),
   nodeName: z.string().optional().describe('The Node, once it has registered.'),
   instanceType: z.string().optional().describe('The instance type that was launched.'),
   zone: z.string().optional().describe('The zone that it was launched in.'),

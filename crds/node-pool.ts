@@ -158,7 +158,9 @@ const rollout = z.strictObject({
   followImage: z
     .boolean()
     .default(false)
-    .describe('Whether a newer image behind the same text, such as `latest`, starts a roll.'),
+    .describe(
+      'Whether a newer image behind the same text, such as `latest`, starts a roll. On Cluster API it always does.',
+    ),
   progressDeadline: durationOrNever
     .default('1h')
     .describe('How long a roll that is free to run may make no progress before the pool is Stalled.'),

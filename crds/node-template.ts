@@ -157,6 +157,24 @@ const spec = z.strictObject({
   aws: awsSchema
     .optional()
     .describe('Required on AWS. The local cloud only records it on each LocalMachine.'),
+  clusterApi: z
+    .strictObject({
+      machineDeployments: z
+        .strictObject({
+          matchLabels: z
+            .record(labelKey, labelValue)
+            .describe(
+              "The labels that each must have. With none, all of the Cluster's that have no replicas.",
+            ),
+        })
+        .meta({ perCluster: true, description: 'The MachineDeployments that serve as instance types.' }),
+    })
+    .optional()
+    .describe('Required on Cluster API, where it takes the place of every other field but `planning`.'),
+  provider: z.record(z.string().max(63), z.unknown()).optional().meta({
+    assumed: {},
+    description: 'The settings of a provider of your own, which checks them. Plans and snapshots show them.',
+  }),
   tags: z
     .record(z.string().min(1).max(127), z.string().max(256))
     .default({})
@@ -205,7 +223,7 @@ export const NodeTemplate = defineResource({
     images: z
       .record(z.string(), z.string())
       .optional()
-      .describe('What the image resolves to today, by architecture and GPU variant.'),
+      .describe('What the image resolves to today, by architecture and GPU variant, or by instance type.'),
     imageHistory: z
       .array(z.object({ source: z.string(), images: z.record(z.string(), z.string()), since: z.string() }))
       .optional()

@@ -1,13 +1,15 @@
 // The chart's RBAC rules, from what the operator and the simulator declare.
 import { pino } from 'pino';
+import { stringify } from 'yaml';
 import { createObserver, createOperator, type OperatorSettings } from '../operator/cli/operator.js';
+import { permissions } from '../operator/cloud/cluster-api/permissions.js';
 import { localCatalog } from '../operator/cloud/local/index.js';
 import type { Rule } from '../operator/cloud/provider.js';
 import { providers } from '../operator/cloud/providers.js';
 import { createSimulator } from '../operator/sandbox/index.js';
 import { Client, type Operator, type Transport } from '../operator/sdk/index.js';
 
-/** By `cluster`, by `release` for the release's namespace, or by another namespace's name. */
+/** By `cluster`, by `release` for the release's namespace, by `(machines)` for that of the cloud's objects, or by another namespace's name. */
 type Grant = Record<string, Rule[]>;
 
 const namespace = 'release';
@@ -37,7 +39,12 @@ async function providerGrants(): Promise<Record<string, Grant>> {
   const byName: Record<string, Grant> = {};
   for (const { name, permissions } of providers) {
     const rules = await permissions?.();
-    if (rules) byName[name] = { cluster: rules.cluster, [namespace]: rules.namespace };
+    if (rules)
+      byName[name] = {
+        cluster: rules.cluster,
+        [namespace]: rules.namespace,
+        ...(rules.machines && { '(machines)': rules.machines }),
+      };
   }
   return byName;
 }
@@ -55,4 +62,26 @@ export async function grants(): Promise<Record<string, Grant>> {
     observe: grantOf(createObserver({ client, log, namespace })),
     simulator: grantOf(createSimulator({ client, log, catalog: localCatalog })),
   };
+}
+
+/** For a management cluster that is not the workload cluster. */
+export function managementAccount(): string {
+  const name = 'poolwright-machines';
+  const apiVersion = 'rbac.authorization.k8s.io/v1';
+  const grant = (kind: string, rules: Rule[], metadata: object): object[] => [
+    { apiVersion, kind, metadata, rules },
+    {
+      ...{ apiVersion, kind: `${kind}Binding`, metadata },
+      roleRef: { apiGroup: 'rbac.authorization.k8s.io', kind, name: (metadata as { name: string }).name },
+      subjects: [{ kind: 'ServiceAccount', name, namespace: 'CLUSTER_NAMESPACE' }],
+    },
+  ];
+  const inNamespace = { name, namespace: 'CLUSTER_NAMESPACE' };
+  const objects = [
+    { apiVersion: 'v1', kind: 'ServiceAccount', metadata: inNamespace },
+    ...grant('Role', permissions.machines, inNamespace),
+    ...grant('ClusterRole', permissions.cluster, { name: `${name}-CLUSTER_NAMESPACE` }),
+  ];
+  const texts = objects.map((it) => stringify(it, { aliasDuplicateObjects: false }));
+  return `# Replace CLUSTER_NAMESPACE, as docs/cluster-api.md shows.\n${texts.join('---\n')}`;
 }

@@ -22,6 +22,7 @@ const controllersDecisions = [
 /** For each folder, the path prefixes that it may import besides its own. A file belongs to the first that matches. */
 const allowed = {
   'operator/library/': ['gitops/library.js', preview, input, ...planner, load, crds],
+  'operator/provider/': ['operator/cli/execute.js', 'operator/cloud/', crds, sdk],
   'operator/cli/': [
     'operator/record/',
     'operator/replay/index.js',
@@ -73,7 +74,7 @@ const allowed = {
   'operator/controllers/': [...planner, snapshot, 'operator/cloud/cloud.js', machines, crds, sdk],
   [load]: [crds],
   'gitops/': [crds, sdk, 'operator/sdk/merge-patch.js', 'operator/sdk/process.js'],
-  'operator/cloud/': [crds, sdk, 'operator/sdk/proxy.js'],
+  'operator/cloud/': [crds, sdk, ...['proxy', 'access', 'resource'].map((it) => `operator/sdk/${it}.js`)],
   'operator/planner/': [snapshot, machines, crds],
   'operator/snapshot/': [crds],
   'operator/karpenter/': [

@@ -77,6 +77,17 @@ aws:
   # For IRSA. Pod Identity needs no value.
   roleArn: ''
 
+# For `cloud: cluster-api`, where clusterName is the Cluster's. See docs/cluster-api.md.
+clusterApi:
+  # The Cluster's. Default: default.
+  namespace: ''
+  # A Secret whose key `value` is a kubeconfig of the management cluster. Default: this is that cluster.
+  kubeconfigSecret: ''
+
+# For `cloud: external`, with an image that has a provider of your own. See docs/providers.md.
+external:
+  name: ''
+
 # For `cloud: local`.
 local:
   simulator:

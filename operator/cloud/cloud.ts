@@ -1,34 +1,48 @@
 import type { Catalog, Exclusion, Offering, Reservation, Taint, TemplateSpec } from '../../crds/index.js';
 
-/** Image ids by architecture, and by variant where there is one: `amd64`, `amd64-nvidia`. */
+/**
+ * Image ids by architecture, and by variant where there is one: `amd64`, `amd64-nvidia`. Where the template decides which
+ * instance types exist, they are by `imageKeyOf(type)` instead, and the template launches no other type of the catalog.
+ */
 export type Images = Readonly<Record<string, string>>;
 
 /** What a template's selectors match today. */
 export interface Network {
-  readonly subnets: string[];
-  readonly securityGroups: string[];
+  readonly subnets?: string[];
+  readonly securityGroups?: string[];
   /** No machine of the template can be launched in another. */
-  readonly zones: string[];
+  readonly zones?: string[];
   readonly shiftedZones?: string[];
   readonly exclusions?: Exclusion[];
   /** Absent for a template that selects none. */
   readonly reservations?: Reservation[];
   /** Each is a cause and a next step, joined by a semicolon. */
   readonly warnings?: string[];
+  /** As `warnings`, for what the template selects and cannot use. These make it Degraded. */
+  readonly faults?: string[];
 }
 
-export interface Machine {
-  readonly providerID: string;
+/** Names a machine. A cloud that gives the id at the launch may go by that, and then has no machine without one. */
+export interface MachineRef {
   /** The NodeClaim that it was launched for. */
   readonly claim: string;
+  /** Its Node's `spec.providerID`. Some clouds learn it only minutes after the launch. */
+  readonly providerID?: string;
+}
+
+/** One machine, as the cloud knows it. */
+export interface Machine extends MachineRef {
   readonly offering: Offering;
   /** The id of the reservation that it runs in. When that ends, the machine may run on as on-demand. */
   readonly reservation?: string;
   readonly launchedAt: number;
-  /** `interrupted`: the cloud has given notice that it will take the machine back. */
-  readonly state: 'running' | 'interrupted' | 'terminating';
+  /** It is `provisioning` until it has an id, and `interrupted` once the cloud has given notice that it takes it back. */
+  readonly state: 'provisioning' | 'running' | 'interrupted' | 'terminating';
+  /** While it is provisioning, what the cloud says of it. */
+  readonly message?: string;
 }
 
+/** What to launch, for one NodeClaim. */
 export interface LaunchRequest {
   readonly claim: string;
   /** A repeated token launches nothing new. */
@@ -44,6 +58,7 @@ export interface LaunchRequest {
   readonly resources?: readonly string[];
 }
 
+/** What a launch came to. */
 export interface LaunchResult {
   /** Absent when every offering was sold out. */
   readonly machine?: Machine;
@@ -88,6 +103,14 @@ export class TemplateRejected extends Error {
   }
 }
 
+/** What a cloud's standing work may ask of the operator. */
+export interface OperatorLink {
+  /** Has the catalog read and every template resolved now, and not in some minutes. */
+  refresh(): void;
+  /** Those that any revision or template names. */
+  imagesInUse(): Set<string>;
+}
+
 /**
  * Where machines come from. An instance sees the machines of one cluster only.
  * A failed or partial answer is always an error, never an empty result.
@@ -110,11 +133,11 @@ export interface Cloud {
   /** Asks for the machine by its id alone. Nothing, if the cloud has no word of it. */
   fateOf?(providerID: string, signal: AbortSignal): Promise<Fate | undefined>;
   /** Starts to end the machine. Ending one that is gone is no error. */
-  terminate(providerID: string, signal: AbortSignal): Promise<void>;
+  terminate(machine: MachineRef, signal: AbortSignal): Promise<void>;
   /** Leaves the machine running and gives it up: no later answer includes it. Repeating this is no error. */
-  release(providerID: string, signal: AbortSignal): Promise<void>;
-  /** Replaces the user's tags on a running machine. */
-  retag(providerID: string, tags: Readonly<Record<string, string>>, signal: AbortSignal): Promise<void>;
+  release(machine: MachineRef, signal: AbortSignal): Promise<void>;
+  /** Replaces the user's tags on a running machine. Absent on a cloud that has none. */
+  retag?(providerID: string, tags: Readonly<Record<string, string>>, signal: AbortSignal): Promise<void>;
   /** The cloud's own standing work, for the leader to run until the signal fires. Never rejects. */
-  run?(signal: AbortSignal): Promise<void>;
+  run?(signal: AbortSignal, operator: OperatorLink): Promise<void>;
 }

@@ -49,7 +49,7 @@ const unlessEmpty = (values: Record<string, string>): Record<string, string> | u
   Object.keys(values).length > 0 ? values : undefined;
 
 /** A kubelet will not start with most of Kubernetes' own labels. The operator adds those as the node registers. */
-const kubeletMaySet = (key: string): boolean =>
+export const kubeletMaySet = (key: string): boolean =>
   !/(^|\.)(kubernetes|k8s)\.io\//.test(key) || /(^|\.)(node|kubelet)\.kubernetes\.io\//.test(key);
 
 /** Spells out what `machineShape` assumes, so that the node reports what was planned. */

@@ -25,10 +25,11 @@ export interface Provider<C extends Connection = Connection> {
 export interface Flags {
   /** What `--cluster-name` means on this cloud. With this, the flag has no default. */
   readonly clusterName?: string;
-  /** Optional flags of `run` and `doctor`, which are refused with any other cloud. */
+  /** Optional flags of each command that takes `--cloud`, which are refused with any other cloud. */
   readonly own?: readonly Flag[];
 }
 
+/** A flag of a provider's own. */
 export interface Flag {
   /** Such as `--interruption-queue`. No two providers may share one. */
   readonly name: string;
@@ -37,6 +38,7 @@ export interface Flag {
   readonly help: string;
 }
 
+/** What the command line gives a provider. */
 export interface Settings {
   readonly clusterName: string;
   readonly log: Logger;
@@ -77,6 +79,8 @@ export interface Examination<C> {
   readonly connection: C;
   readonly client: Client;
   readonly settings: Settings;
+  /** The operator's ServiceAccount, as the API server knows it. */
+  readonly account: { readonly user: string; readonly groups: readonly string[] };
   readonly signal: AbortSignal;
   /** Prints what `work` returns or throws, and tells whether it passed. A `note` is for what cannot be told for sure. */
   readonly check: (
@@ -107,6 +111,8 @@ export interface Permissions {
   readonly cluster: Rule[];
   /** In the operator's namespace. */
   readonly namespace: Rule[];
+  /** In the namespace of the cloud's own objects, which may lie in another cluster. */
+  readonly machines?: Rule[];
 }
 
 /** A kind that the cluster must serve before the operator starts. */

@@ -17,8 +17,9 @@
  *     drain/         moves the pods off a node
  *     shared/        caches, node patches, retry
  */
-import type { Cloud } from '../cloud/cloud.js';
+import type { Cloud, OperatorLink } from '../cloud/cloud.js';
 import type { Operator } from '../sdk/index.js';
+import { readRevision } from '../snapshot/pool.js';
 import { addForeignNodeController } from './drain/foreign-nodes.js';
 import { addMetrics } from './metrics.js';
 import { addNodeClaimController } from './nodeclaim/index.js';
@@ -91,18 +92,29 @@ export function addControllers(operator: Operator, options: ControllersOptions):
     for (const { metadata } of deps.caches.templates.list()) templates.trigger(metadata.name);
   });
 
-  if (cloud.run) operator.task(cloud.run.bind(cloud));
   addJob(operator, schedule, 'machines', (ctx) => pollMachines(ctx, deps, nodeClaims));
   addJob(operator, schedule, 'sweep', (ctx) => sweep(ctx, deps));
-  addJob(operator, schedule, 'catalog', (ctx) => refreshCatalog(ctx, deps, planning));
+  const catalogJob = addJob(operator, schedule, 'catalog', (ctx) => refreshCatalog(ctx, deps, planning));
   if (cloud.network)
     addJob(operator, schedule, 'networks', () => {
       images.forgetNetworks();
       for (const { metadata } of deps.caches.templates.list()) templates.trigger(metadata.name);
     });
-  addJob(operator, schedule, 'images', () => {
+  const imagesJob = addJob(operator, schedule, 'images', () => {
     images.forget();
     for (const { metadata } of deps.caches.pools.list()) pools.trigger(metadata.name);
     for (const { metadata } of deps.caches.templates.list()) templates.trigger(metadata.name);
   });
+
+  const link: OperatorLink = {
+    refresh: () => [catalogJob, imagesJob].forEach((job) => job.trigger()),
+    imagesInUse: () =>
+      new Set(
+        [
+          ...deps.caches.revisions.list().flatMap((it) => readRevision(it) ?? []),
+          ...deps.caches.templates.list().flatMap(({ status }) => status?.imageHistory ?? []),
+        ].flatMap((it) => Object.values(it.images)),
+      ),
+  };
+  if (cloud.run) operator.task(async (signal) => cloud.run?.(signal, link));
 }

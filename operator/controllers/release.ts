@@ -64,8 +64,10 @@ export function looseEnds({ machines, nodes }: Holdings): string[] {
   const registered = new Set(nodes.map(({ spec }) => spec?.providerID));
   return [
     ...machines
-      .filter(({ providerID, state }) => state !== 'terminating' && !registered.has(providerID))
-      .map(({ providerID }) => `Machine ${providerID} has no Node.`),
+      .filter(
+        ({ providerID, state }) => state !== 'terminating' && !(providerID && registered.has(providerID)),
+      )
+      .map(({ claim, providerID = claim }) => `Machine ${providerID} has no Node.`),
     ...nodes.filter(change.isOurs).flatMap((node) => {
       const { name, deletionTimestamp } = node.metadata;
       if (deletionTimestamp)
@@ -88,7 +90,7 @@ export async function letGo(
       return client.patch(kind, current, { metadata: { finalizers } }, lock);
     });
 
-  for (const { providerID } of machines) await cloud?.release(providerID, signal);
+  for (const machine of machines) await cloud?.release(machine, signal);
   for (const nodeClaim of nodeClaims) {
     // Deleted with its finalizer, it would tell an operator that returns to drain the node.
     await unhold(NodeClaim, nodeClaim);

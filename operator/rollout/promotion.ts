@@ -58,8 +58,12 @@ function differences(
   const { ids, version } = template.image;
   // A release is the same image in every region, under another id. So ids count only where no release is named.
   const wanted = ids ?? (version === 'latest' || template.image.selector ? images : {});
-  const others = Object.keys(wanted).filter(
-    (variant) => theirs[variant] !== wanted[variant as keyof typeof wanted],
+  // MachineDeployments and their templates are each cluster's own. Only the version of Kubernetes, which leads, compares.
+  const versionOf = (image = ''): string | undefined => image.split('@')[0];
+  const others = Object.entries<string | undefined>(wanted).filter(([variant, image]) =>
+    template.clusterApi
+      ? !Object.values(theirs).some((it) => versionOf(it) === versionOf(image))
+      : theirs[variant] !== image,
   );
   return [
     ...fields.filter((field) => !ids || !/^image\.(ids|version|selector)/.test(field)),

@@ -1,5 +1,11 @@
 // What a template's image has resolved to over time, and which of those images a pool takes.
-import { digest, parseDuration, type NodeTemplate, type TemplateSpec } from '../../crds/index.js';
+import {
+  digest,
+  parseDuration,
+  type NodeTemplate,
+  type PoolSpec,
+  type TemplateSpec,
+} from '../../crds/index.js';
 import type { DeepReadonly } from '../../crds/kubernetes.js';
 import type { Revision } from './pool.js';
 import { sameImages } from './revisions.js';
@@ -10,8 +16,14 @@ type Images = Revision['images'];
 export type ImageHistory = DeepReadonly<NonNullable<NonNullable<NodeTemplate['status']>['imageHistory']>>;
 
 /** Templates with the same source resolve to the same images at any one time. */
-export const imageSourceOf = ({ image }: TemplateSpec): string =>
-  digest([image.family, image.version, image.kubernetesVersion, image.ids, ...(image.selector ?? [])], 10);
+export const imageSourceOf = ({ image, clusterApi, provider }: TemplateSpec): string => {
+  const selectors = [image.selector ?? [], clusterApi ?? [], provider ?? []].flat();
+  return digest([image.family, image.version, image.kubernetesVersion, image.ids, ...selectors], 10);
+};
+
+/** A MachineDeployment is itself declared, so a change to one is a change to the template. */
+export const followsImage = ({ rollout }: PoolSpec, { clusterApi }: TemplateSpec): boolean =>
+  rollout.followImage || clusterApi !== undefined;
 
 const longestHistory = 20;
 

@@ -223,7 +223,10 @@ function parseRevision({
     storedHash: stored.templateHash,
     blueprint: stored.blueprint,
     ...(unknownFields && { unknownFields }),
-    images: stored.images,
+    images: {
+      ...readStoredJson(revisionDataSchema.shape.images, notes[annotations.addedImages]).value,
+      ...stored.images,
+    },
     commit: notes[annotations.commit],
     activatedAt: timeOf(notes[annotations.activatedAt] ?? metadata.creationTimestamp) ?? 0,
     verdict: verdict.value,

@@ -1,5 +1,5 @@
 // Which revision a pool's committed spec calls for, and which old ones can go. The operator and a forecast both ask here.
-import { blueprintChanges, byKey, digest, type FieldChange } from '../../crds/index.js';
+import { blueprintChanges, byKey, digest, type FieldChange, isForType } from '../../crds/index.js';
 import type { Revision } from './pool.js';
 
 type Images = Revision['images'];
@@ -15,11 +15,15 @@ export const newestRevisionNumber = (stored: readonly { readonly revision: numbe
 
 const imagesKey = (images: Images): string => JSON.stringify(Object.entries(images).sort(byKey));
 
-/** A variant such as `amd64-neuron` that only one side has is no difference: no node has booted another in its place. */
+/** A type, or a variant such as `amd64-neuron`, that only one side has is no difference: no node has booted another in its place. */
 export const sameImages = (a: Images, b: Images): boolean =>
   Object.keys({ ...a, ...b }).every(
-    (key) => a[key] === b[key] || (key.includes('-') && !(key in a && key in b)),
+    (key) => a[key] === b[key] || ((key.includes('-') || isForType(key)) && !(key in a && key in b)),
   );
+
+/** The images of the types that a revision lacks. It takes them as they are, and is outdated once they change. */
+export const addedImages = (own: Images, today: Images = {}): Images =>
+  Object.fromEntries(Object.entries(today).filter(([key]) => isForType(key) && !(key in own)));
 
 export const newestFirst = (revisions: readonly Revision[]): Revision[] =>
   revisions.toSorted((a, b) => b.number - a.number);

@@ -35,7 +35,7 @@ describe('machines on EC2', () => {
     const [instance] = await launchAll(1);
     const providerID = `aws:///${instance.zone}/${instance.id}`;
     instance.tags['poolwright.dev/cluster'] = 'rewritten';
-    await aws.cloud.terminate(providerID, signal);
+    await aws.cloud.terminate({ providerID }, signal);
     assert.deepEqual(
       [instance.state, (await aws.cloud.fateOf(providerID, signal))?.type],
       ['running', 'unmarked'],
@@ -90,7 +90,7 @@ describe('machines on EC2', () => {
     assert.equal(listings(), 2);
     await aws.cloud.list(signal, 'poll');
     await aws.launch('y');
-    await aws.cloud.terminate(`aws:///${instance.zone}/${instance.id}`, signal);
+    await aws.cloud.terminate({ providerID: `aws:///${instance.zone}/${instance.id}` }, signal);
     assert.deepEqual(
       (await aws.cloud.list(signal, 'poll')).map(({ state }) => state),
       ['terminating', 'running'],

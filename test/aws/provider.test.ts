@@ -192,9 +192,9 @@ describe('the AWS provider, against a stub on loopback', () => {
         [await aws.cloud.find('x', signal), await aws.cloud.list(signal)],
         [machine, [machine]],
       );
-      await assert.rejects(aws.cloud.terminate(machine!.providerID, signal), /InvalidInstanceID.NotFound/);
+      await assert.rejects(aws.cloud.terminate(machine!, signal), /InvalidInstanceID.NotFound/);
       aws.stub.reveal();
-      await aws.cloud.terminate(machine!.providerID, signal);
+      await aws.cloud.terminate(machine!, signal);
       assert.equal(await aws.cloud.find('x', signal), undefined);
     });
 
@@ -225,9 +225,7 @@ describe('the AWS provider, against a stub on loopback', () => {
       const { machine: listed } = await launch('x');
       aws.stub.lags = true;
       const { machine: late } = await launch('y');
-      const ended = await Promise.allSettled(
-        [listed, late].map((it) => aws.cloud.terminate(it!.providerID, signal)),
-      );
+      const ended = await Promise.allSettled([listed, late].map((it) => aws.cloud.terminate(it!, signal)));
       assert.deepEqual(
         ended.map(({ status }) => status),
         ['fulfilled', 'rejected'],

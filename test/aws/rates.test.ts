@@ -54,7 +54,7 @@ describe("EC2's request rates", () => {
         return (await cloud.launch(launchRequest(`claim-${index}`, request), signal)).machine!;
       }),
     );
-    await finish(launched.map(({ providerID }) => cloud.terminate(providerID, signal)));
+    await finish(launched.map(({ providerID }) => cloud.terminate({ providerID }, signal)));
 
     assert.deepEqual(
       stub.instances.map(({ state }) => state),

@@ -77,7 +77,7 @@ describe('a template on AWS', () => {
       await aws.cloud.network(withRole('other'), signal);
       await (await aws.start('staging')).network(withRole('other'), signal);
       const [instance] = aws.stub.instances;
-      await aws.cloud.release(`aws:///${instance.zone}/${instance.id}`, signal);
+      await aws.cloud.release({ providerID: `aws:///${instance.zone}/${instance.id}` }, signal);
       await anHourOn();
       assert.deepEqual(
         ours().map(({ roles }) => roles[0]),

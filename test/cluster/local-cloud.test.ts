@@ -84,7 +84,7 @@ describe('the local cloud', () => {
       const machine = await launch('a');
       const other = new LocalCloud({ client, clusterName: 'other' });
       assert.deepEqual([await other.list(signal), await other.find('a', signal)], [[], undefined]);
-      await other.terminate(machine.providerID, signal);
+      await other.terminate(machine, signal);
       assert.deepEqual(await cloud.list(signal), [machine]);
     });
 
@@ -94,8 +94,8 @@ describe('the local cloud', () => {
       const stored = await client.patch(LocalMachine, nameOf(machine), { spec: { interrupted: true } });
       assert.deepEqual(stored.spec.tags, { kept: '2' });
       assert.equal((await cloud.find('a', signal))?.state, 'interrupted');
-      await cloud.terminate(machine.providerID, signal);
-      await cloud.terminate(machine.providerID, signal);
+      await cloud.terminate(machine, signal);
+      await cloud.terminate(machine, signal);
       assert.equal(await cloud.find('a', signal), undefined);
     });
 

@@ -1,18 +1,21 @@
 // The package as a stranger gets it: built from a commit of the present files, and installed outside the checkout.
 import assert from 'node:assert/strict';
-import { execFile } from 'node:child_process';
+import { execFile, spawn } from 'node:child_process';
 import { createHash } from 'node:crypto';
+import { once } from 'node:events';
 import { cpSync, existsSync, readdirSync, readFileSync, statSync } from 'node:fs';
 import { join, resolve } from 'node:path';
 import { promisify } from 'node:util';
 import { publint } from 'publint';
 import { formatMessage } from 'publint/utils';
 import { replayHtml } from '../../operator/report/replay/html.js';
+import { installResources } from '../../operator/sandbox/index.js';
 import { connect, Deployment } from '../../operator/sdk/index.js';
 import { useFolders } from '../support/cli.js';
 import { eventually, useControlPlane } from '../support/control-plane.js';
 import { deployOperator } from '../support/deployed-operator.js';
 import { createRepo, writeFiles } from '../support/git.js';
+import { runProgram } from '../support/programs.js';
 import { replay } from '../support/replays.js';
 import { pageFrom } from './page.js';
 
@@ -117,7 +120,7 @@ describe('the installed package', function () {
     const isNeeded = (path: string) =>
       path.startsWith('dist/')
         ? isBuilt(path) &&
-          !/^dist\/(gitops\/(git|load)|operator\/(cli|cloud|controllers))\/.*\.d\.ts$/.test(path)
+          !/^dist\/(gitops\/(git|load)|operator\/(cli|cloud\/[\w-]+|controllers))\/.*\.d\.ts$/.test(path)
         : /^(package\.json|README\.md|deploy\/.*|operator\/sandbox\/real\/scripts\/.*\.sh|operator\/report\/replay\/page\/.*\.(css|js)|examples\/.*\.(yaml|jsonl?)|examples\/operator\/.*\.ts)$/.test(
             path,
           );
@@ -178,6 +181,56 @@ describe('the installed package', function () {
       await run(fromTarball, process.execPath, '--input-type=module', '-e', program),
       'sites.example.com\n',
     );
+  });
+
+  it('compiles and runs the provider of docs/providers.md', async () => {
+    const guide = readFileSync('docs/providers.md', 'utf8');
+    const blocks = [...guide.matchAll(/```(?:ts\n\/\/|yaml\n#) (\S+)\n([^]*?)```/g)];
+    assert.equal(blocks.length, 4);
+    const dir = join(fromTarball, 'node_modules/.guide');
+    const compilerOptions = { module: 'nodenext', strict: true, skipLibCheck: true, types: ['node'] };
+    writeFiles(dir, {
+      ...Object.fromEntries(blocks.map(([, name, text]) => [name, text])),
+      'package.json': '{"type":"module"}',
+      'tsconfig.json': JSON.stringify({ compilerOptions }),
+      'bad.yaml': blocks[0][2].replace('image:', 'imgae:'),
+    });
+    await run(dir, resolve('node_modules/.bin/tsc'));
+    const node = (line: string) => run(dir, process.execPath, ...line.split(' ').slice(1));
+    const [contract, validate, catalog, operate] = /```sh\n([^]*?)\n```/.exec(guide)[1].split('\n');
+    assert.match(await node(contract), /pass 8\n.*fail 0/);
+    await node(validate);
+    await assert.rejects(node('node main.js validate bad.yaml'), /bad.yaml:6:.*provider.image/);
+    await node(catalog);
+    assert.match(readFileSync(join(dir, 'catalog.json'), 'utf8'), /"name":"medium"/);
+
+    const { kubeconfig } = plane();
+    const client = await connect({ kubeconfig });
+    await installResources(client).finally(() => client.close());
+    await runProgram('kubectl', ['apply', '-f', join(dir, 'pools.yaml')], { kubeconfig });
+    const child = spawn(process.execPath, [...operate.split(' ').slice(1), '--kubeconfig', kubeconfig], {
+      cwd: dir,
+      env,
+      stdio: 'ignore',
+    });
+    const ended = once(child, 'close');
+    try {
+      const launched = () =>
+        readdirSync(join(dir, 'machines/prod')).map((name) =>
+          JSON.parse(readFileSync(join(dir, 'machines/prod', name), 'utf8')),
+        );
+      await eventually(
+        () =>
+          assert.deepEqual(
+            launched().map(({ image }) => image),
+            ['debian-13'],
+          ),
+        { timeout: 120_000 },
+      );
+    } finally {
+      child.kill();
+      await ended;
+    }
   });
 
   it('writes a project that installs, builds, passes its tests and deploys', async () => {

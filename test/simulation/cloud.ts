@@ -68,7 +68,7 @@ export class SimulatedCloud {
         return describe(own.find(({ state }) => state !== 'terminating') ?? own[0]);
       },
       list: () => listed().map(describe),
-      terminate: (providerID) => {
+      terminate: ({ providerID }) => {
         const machine = withID(providerID);
         if (!machine || machine.state === 'terminating') return;
         invariants.beforeTermination(machine);

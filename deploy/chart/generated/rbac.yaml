@@ -356,6 +356,62 @@ local:
         - local-host
       verbs:
         - get
+cluster-api:
+  cluster:
+    - apiGroups:
+        - apiextensions.k8s.io
+      resources:
+        - customresourcedefinitions
+      verbs:
+        - get
+  release: []
+  (machines):
+    - apiGroups:
+        - cluster.x-k8s.io
+      resources:
+        - clusters
+      verbs:
+        - get
+    - apiGroups:
+        - cluster.x-k8s.io
+      resources:
+        - machinedeployments
+      verbs:
+        - list
+    - apiGroups:
+        - cluster.x-k8s.io
+      resources:
+        - machines
+      verbs:
+        - create
+        - delete
+        - get
+        - list
+        - patch
+    - apiGroups:
+        - controlplane.cluster.x-k8s.io
+      resources:
+        - "*"
+      verbs:
+        - get
+    - apiGroups:
+        - bootstrap.cluster.x-k8s.io
+        - infrastructure.cluster.x-k8s.io
+      resources:
+        - "*"
+      verbs:
+        - create
+        - get
+        - list
+    - apiGroups:
+        - ""
+      resources:
+        - configmaps
+      verbs:
+        - create
+        - delete
+        - get
+        - list
 observe:
   cluster:
     - apiGroups:

@@ -101,7 +101,11 @@ securityContext: {{- include "poolwright.over" (list $security .Values.securityC
 {{- range index . 3 }}
 {{- range $scope, $rules := get $grants . | default dict }}
 {{- $place := eq $scope "release" | ternary $root.Release.Namespace (eq $scope "cluster" | ternary "" $scope) }}
+{{- $clusterApi := $root.Values.clusterApi | default dict }}
+{{- if eq $scope "(machines)" }}{{ $place = $clusterApi.namespace | default "default" }}{{ end }}
+{{- if and $rules (not (and (eq $scope "(machines)") $clusterApi.kubeconfigSecret)) }}
 {{- $_ := set $scopes $place (concat (get $scopes $place | default list) $rules) }}
+{{- end }}
 {{- end }}
 {{- end }}
 {{- range $namespace, $rules := $scopes }}

@@ -4,6 +4,20 @@
 {{- fail "health.port, metrics.port and webhook.port must differ. Change one of them." }}
 {{- end }}
 {{- $aws := .Values.aws | default dict }}
+{{- $clusterApi := .Values.clusterApi | default dict }}
+{{- $provider := (.Values.external).name }}
+{{- $kubeconfig := and (not .Values.observe) $clusterApi.kubeconfigSecret }}
+{{- if not .Values.observe }}
+{{- if and (ne .Values.cloud "cluster-api") (compact (values $clusterApi)) }}
+{{- fail "The values under clusterApi are for cloud: cluster-api. Remove them, or change cloud." }}
+{{- end }}
+{{- if ne (eq .Values.cloud "external") (not (empty $provider)) }}
+{{- fail "cloud: external goes with your provider's name as external.name. Set both or neither." }}
+{{- end }}
+{{- if and (has .Values.cloud (list "cluster-api" "external")) (eq .Values.clusterName "local") }}
+{{- fail (printf "cloud: %s needs the cluster's own name as clusterName. Set it." .Values.cloud) }}
+{{- end }}
+{{- end }}
 {{- $env := .Values.env | default list }}
 {{- if .Values.observe }}
 {{- if .Values.webhook.enabled }}
@@ -60,10 +74,16 @@ spec:
             {{- if .Values.observe }}
             - --observe=true
             {{- else }}
-            - --cloud={{ .Values.cloud }}
+            - --cloud={{ $provider | default .Values.cloud }}
             - {{ printf "--cluster-name=%s" .Values.clusterName | quote }}
             {{- with $aws.interruptionQueue }}
             - --interruption-queue={{ . }}
+            {{- end }}
+            {{- with $clusterApi.namespace }}
+            - --cluster-namespace={{ . }}
+            {{- end }}
+            {{- if $kubeconfig }}
+            - --management-kubeconfig=/var/run/management/value
             {{- end }}
             {{- with .Values.prometheusUrl }}
             - {{ printf "--prometheus-url=%s" . | quote }}
@@ -112,9 +132,15 @@ spec:
           {{- end }}
           volumeMounts:
             - { name: tmp, mountPath: /tmp }
+            {{- if $kubeconfig }}
+            - { name: management, mountPath: /var/run/management, readOnly: true }
+            {{- end }}
             {{- with .Values.volumeMounts }}{{ toYaml . | nindent 12 }}{{ end }}
       volumes:
         - { name: tmp, emptyDir: {} }
+        {{- with $kubeconfig }}
+        - { name: management, secret: { secretName: {{ quote . }}, items: [{ key: value, path: value }] } }
+        {{- end }}
         {{- with .Values.volumes }}{{ toYaml . | nindent 8 }}{{ end }}
 ---
 apiVersion: policy/v1

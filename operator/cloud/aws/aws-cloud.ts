@@ -1,12 +1,12 @@
 import type { Catalog, TemplateSpec } from '../../../crds/index.js';
 import { type Clock, messageOf, systemClock } from '../../sdk/index.js';
-import type { Cloud, Fate, Images, LaunchRequest, LaunchResult, Machine, Network } from '../cloud.js';
+import type { Cloud, Fate, Images, LaunchRequest, LaunchResult, Machine, MachineRef } from '../cloud.js';
 import { Account, type AccountOptions } from './account.js';
 import { Api, type Connection } from './api.js';
 import { checkTemplate } from './check.js';
 import { queueUrlOf, receiveNotices } from './interruptions.js';
 import { Launcher } from './launcher.js';
-import { networkOf } from './network.js';
+import { type AwsNetwork, networkOf } from './network.js';
 import type { Tags } from './tags.js';
 
 export interface AwsCloudOptions extends AccountOptions {
@@ -47,7 +47,7 @@ export class AwsCloud implements Cloud {
     return (await this.account.images.today(template, signal)).images;
   }
 
-  network(template: TemplateSpec, signal: AbortSignal): Promise<Network> {
+  network(template: TemplateSpec, signal: AbortSignal): Promise<AwsNetwork> {
     return networkOf(this.account, template, signal);
   }
 
@@ -67,11 +67,11 @@ export class AwsCloud implements Cloud {
     return this.account.instances.fateOf(providerID, signal);
   }
 
-  terminate(providerID: string, signal: AbortSignal): Promise<void> {
+  terminate({ providerID = '' }: MachineRef, signal: AbortSignal): Promise<void> {
     return this.account.instances.terminate(providerID, signal);
   }
 
-  release(providerID: string, signal: AbortSignal): Promise<void> {
+  release({ providerID = '' }: MachineRef, signal: AbortSignal): Promise<void> {
     return this.account.instances.release(providerID, signal);
   }
 

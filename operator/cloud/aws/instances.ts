@@ -15,7 +15,7 @@ export const doubtMs = 2 * 60_000;
 const pollMs = 30_000;
 
 export const providerIDOf = (zone: string, id: string): string => `aws:///${zone}/${id}`;
-export const idOf = (providerID: string): string | undefined =>
+export const idOf = (providerID = ''): string | undefined =>
   /^aws:\/\/\/[^/]*\/(i-\w+)$/.exec(providerID)?.[1];
 
 type Batch<T> = (key: string, signal: AbortSignal) => Promise<T>;

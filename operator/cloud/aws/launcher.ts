@@ -131,7 +131,7 @@ export class Launcher {
       const fleet = fleetRequest(candidates, instanceTags(clusterName, request, purchase), reservation);
       // A token follows only a fleet with no instance, so a repeat of this launch replays them up to the same one.
       const answer = await this.#send(fleet, `${fleetKey}-${turn}`, request.claim, signal);
-      if ('providerID' in answer) return answer;
+      if ('claim' in answer) return answer;
       if (!answer.wasThrown) turn++;
 
       const errors = answer.Errors ?? [];

@@ -8,12 +8,14 @@ import { oneOf } from './setbacks.js';
 import { settingsOf } from './settings.js';
 import { unplannedSettings } from './user-data/kubelet-settings.js';
 
+export type AwsNetwork = Network & Required<Pick<Network, 'subnets' | 'securityGroups' | 'zones'>>;
+
 /** Throws TemplateRejected. It makes the instance profile of a role, which takes seconds to reach EC2. */
 export async function networkOf(
   account: Account,
   template: TemplateSpec,
   signal: AbortSignal,
-): Promise<Network> {
+): Promise<AwsNetwork> {
   const settings = settingsOf(template);
   const { subnets, securityGroups, warnings } = await account.lookup.placement(settings, signal);
   const reached = [...new Set(subnets.map(({ zone }) => zone))].sort();

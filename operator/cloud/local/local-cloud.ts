@@ -14,6 +14,7 @@ import {
   type LaunchRequest,
   type LaunchResult,
   type Machine,
+  type MachineRef,
   TemplateRejected,
 } from '../cloud.js';
 import { kubeletSettings } from '../kubelet.js';
@@ -143,12 +144,12 @@ export class LocalCloud implements Cloud {
     return this.#select(signal);
   }
 
-  async terminate(providerID: string, signal: AbortSignal): Promise<void> {
+  async terminate({ providerID = '' }: MachineRef, signal: AbortSignal): Promise<void> {
     const machine = await this.#get(providerID, signal);
     if (machine) await this.#client.with({ signal }).delete(LocalMachine, machine);
   }
 
-  async release(providerID: string, signal: AbortSignal): Promise<void> {
+  async release({ providerID = '' }: MachineRef, signal: AbortSignal): Promise<void> {
     const machine = await this.#get(providerID, signal);
     const metadata = { labels: { [clusterLabel]: null, [claimLabel]: null } };
     if (machine) await this.#client.with({ signal }).patch(LocalMachine, machine, { metadata });

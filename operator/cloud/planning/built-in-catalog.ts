@@ -21,7 +21,7 @@ export function builtInCatalogFor(
       message:
         "None was found, so instance types and prices are the local cloud's invented ones. Give --catalog.",
     };
-  const region = zones.map((zone) => awsPlanningRules.regionOf(zone)).find(Boolean) ?? 'us-east-1';
+  const region = zones.map((zone) => awsPlanningRules.regionOf?.(zone)).find(Boolean) ?? 'us-east-1';
   const assumed = clusterZones.length > 0 ? [] : ['a', 'b', 'c'].map((letter) => region + letter);
   return {
     catalog: builtInCatalog([...new Set([...zones, ...assumed])].sort()),

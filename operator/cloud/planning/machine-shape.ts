@@ -79,7 +79,7 @@ export function offeringLabels(
   template?: TemplateSpec,
 ): Record<string, string> {
   const zoneId = type.offerings.find((it) => it.zone === zone)?.zoneId;
-  const region = type.labels[labels.region] ?? regionOf(zone);
+  const region = type.labels[labels.region] ?? regionOf(type, zone);
   const arch = type.labels[labels.arch] ?? 'amd64';
   const os = type.labels[labels.os] ?? 'linux';
   return {
@@ -92,9 +92,8 @@ export function offeringLabels(
     [labels.instanceType]: type.name,
     [labels.capacityType]: capacityType,
     [labels.zone]: zone,
-    [labels.region]: region,
     [labels.legacyZone]: zone,
-    [labels.legacyRegion]: region,
+    ...(region !== undefined && { [labels.region]: region, [labels.legacyRegion]: region }),
     'beta.kubernetes.io/arch': arch,
     'beta.kubernetes.io/os': os,
     'beta.kubernetes.io/instance-type': type.name,

@@ -1,5 +1,6 @@
 // A claim's finalizer: drain, let volumes detach, end the machine, and only then remove the Node.
 import { NodeClaim, NodePool } from '../../../crds/index.js';
+import type { MachineRef } from '../../cloud/cloud.js';
 import { type Client, type Context, messageOf, Node, Pod } from '../../sdk/index.js';
 import { timeOf } from '../../snapshot/metadata.js';
 import { readPod } from '../../snapshot/pod.js';
@@ -61,7 +62,7 @@ export async function cleanup(
         { providerID },
         'Releasing a machine that never opened. It serves nothing, so end it by hand',
       );
-    await releaseMachine(providerID, node, ctx, deps);
+    await releaseMachine({ claim: name, providerID }, node, ctx, deps);
     await record();
     return undefined;
   }
@@ -89,12 +90,12 @@ export async function cleanup(
 
   // By id first, as a machine that was just launched may not be found yet.
   if (providerID !== undefined && becameTrueAt(nodeClaim, 'Terminating') === undefined) {
-    await cloud.terminate(providerID, signal);
+    await cloud.terminate({ claim: name, providerID }, signal);
     await ctx.writeStatus({ providerID }, [{ type: 'Terminating', status: true, reason: 'Terminating' }]);
   }
   const machine = await cloud.find(name, signal);
   if (machine) {
-    if (machine.state !== 'terminating') await cloud.terminate(machine.providerID, signal);
+    if (machine.state !== 'terminating') await cloud.terminate(machine, signal);
     const since = becameTrueAt(nodeClaim, 'Terminating') ?? timeOf(deletionTimestamp) ?? 0;
     const after = Math.min(Math.max((clock.now() - since) / 4, 250), 10_000);
     return draining(cause, { message: 'Waiting for the cloud to end the machine.', after }, 'Terminating');
@@ -111,7 +112,7 @@ export async function cleanup(
   // Only this claim still tells of such a machine, as no listing shows it and no sweep would end it.
   const fate = providerID === undefined ? undefined : await cloud.fateOf?.(providerID, signal);
   if (providerID !== undefined && fate?.type === 'running') {
-    await cloud.terminate(providerID, signal);
+    await cloud.terminate({ claim: name, providerID }, signal);
     return draining(
       cause,
       { message: 'Waiting for the cloud to end the machine.', after: 1000 },
@@ -179,7 +180,8 @@ function unlistedFor(
   now: number,
 ): number {
   const since = firstSweptAt ?? now;
-  const isInherited = !status?.failure && (timeOf(metadata.creationTimestamp) ?? Infinity) < since;
+  const isInherited =
+    !status?.failure && !status?.provisioning && (timeOf(metadata.creationTimestamp) ?? Infinity) < since;
   return isInherited ? since + justLaunchedMs - now : 0;
 }
 
@@ -232,12 +234,12 @@ async function hasUnseenPods(
 
 /** The machine first: once the Node is not ours, only its tags could still get it swept. */
 export async function releaseMachine(
-  providerID: string | undefined,
+  machine: MachineRef,
   node: CachedNode | undefined,
   ctx: Context,
   deps: Dependencies,
 ): Promise<void> {
-  if (providerID !== undefined) await deps.cloud.release(providerID, ctx.signal);
+  await deps.cloud.release(machine, ctx.signal);
   if (node) await changeNode(ctx.client, node, disown);
 }
 

@@ -80,7 +80,7 @@ async function reconcile(
 
   const unlaunched = !given.status?.providerID && !given.status?.failure && !causeOn(given) && !orphaning;
   const nodeClaim = unlaunched ? await launch(given, template, ctx, deps) : given;
-  const { providerID, failure } = nodeClaim.status ?? {};
+  const { providerID, provisioning, failure } = nodeClaim.status ?? {};
   const [found] = providerID === undefined ? [] : ctx.byIndex(deps.caches.nodes, 'providerID', providerID);
 
   const awaiting = awaitReplacement(nodeClaim, found, ctx, deps);
@@ -96,16 +96,18 @@ async function reconcile(
     if (cause === orphaned) {
       // Before the claim is deleted, or the planner would look for room for the node's pods.
       await noteCause(client, nodeClaim, cause);
-      await releaseMachine(providerID, found, ctx, deps);
+      await releaseMachine({ claim: nodeClaim.metadata.name, providerID }, found, ctx, deps);
     }
     await dismiss(client, nodeClaim, cause);
     return undefined;
   }
   if (failure) return fail(failure, found, ctx);
   if (providerID === undefined || !found) {
-    const message = 'Waiting for the machine to register as a Node.';
-    return progressing('Booting', message, {
-      conditions: [{ type: 'Registered', status: false, reason: 'Booting', message }],
+    const [reason, message] = provisioning
+      ? ['Provisioning', `Waiting for the machine to be provisioned: ${provisioning}.`]
+      : ['Booting', 'Waiting for the machine to register as a Node.'];
+    return progressing(reason, message, {
+      conditions: [{ type: 'Registered', status: false, reason, message }],
     });
   }
 
@@ -143,7 +145,7 @@ async function reconcile(
   await changeNode(client, node, change.syncDrainingTaints);
   await changeNode(client, node, change.leaveReservation(nodeClaim.status?.capacityType));
   if (pool) await changeNode(client, node, change.copyAnnotations(pool.annotations));
-  if (template && tagsHashOf(template.tags) !== nodeClaim.status?.tagsHash) {
+  if (deps.cloud.retag && template && tagsHashOf(template.tags) !== nodeClaim.status?.tagsHash) {
     await deps.cloud.retag(providerID, template.tags, ctx.signal);
     await ctx.writeStatus({ tagsHash: tagsHashOf(template.tags) });
   }

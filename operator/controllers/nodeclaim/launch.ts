@@ -1,6 +1,6 @@
 // Launches the machine of a NodeClaim. It launches only one, at whatever point the process is killed and restarted.
 import { byKey, type ClaimStatus, digest, offeringKey, type TemplateSpec } from '../../../crds/index.js';
-import { type LaunchResult, OfferingsRefused, TemplateRejected } from '../../cloud/cloud.js';
+import { type LaunchResult, type Machine, OfferingsRefused, TemplateRejected } from '../../cloud/cloud.js';
 import { type DeepReadonly, messageOf } from '../../sdk/index.js';
 import { readRevision, type Revision } from '../../snapshot/pool.js';
 import type { CachedNodeClaim } from '../shared/caches.js';
@@ -21,7 +21,10 @@ export function revisionOf(
   return stored && readRevision(stored);
 }
 
-/** Returns the claim with either a machine or a failure in its status. Any other trouble is thrown, for a retry. */
+/**
+ * Returns the claim with either a machine or a failure in its status. Any other trouble is thrown, for a retry.
+ * It is called again until the machine has an id.
+ */
 export async function launch(
   nodeClaim: CachedNodeClaim,
   current: DeepReadonly<TemplateSpec> | undefined,
@@ -36,6 +39,15 @@ export async function launch(
       reason,
       message,
     );
+
+  if (nodeClaim.status?.provisioning !== undefined) {
+    const machine = await deps.cloud.find(nodeClaim.metadata.name, ctx.signal);
+    if (!machine || machine.state === 'terminating')
+      return ctx.writeStatus({
+        failure: { reason: 'Vanished', message: 'Its machine ended before it was provisioned.' },
+      });
+    return ctx.writeStatus(identityOf(machine));
+  }
 
   // Only the cloud's errors are caught: a status write whose answer is lost has still recorded the machine.
   let launched: Launched;
@@ -62,10 +74,10 @@ export async function launch(
     ];
     return fail('SoldOut', `${causes.slice(0, 3).join('; ')}.`, { soldOut, exclusions });
   }
-  const { providerID, offering, reservation } = machine;
+  const { offering, reservation } = machine;
   const { instanceType, zone, capacityType, price } = offering;
   const status = {
-    providerID,
+    ...identityOf(machine),
     instanceType,
     zone,
     capacityType,
@@ -77,6 +89,14 @@ export async function launch(
   };
   return record(status, 'Launched', offeringKey(offering));
 }
+
+export const identityOf = ({
+  providerID,
+  message,
+}: Machine): Pick<ClaimStatus, 'providerID' | 'provisioning'> => ({
+  providerID,
+  provisioning: providerID === undefined ? (message ?? 'It has no id yet') : undefined,
+});
 
 /** `tagsHash` is absent if an earlier try launched the machine. Its tags are then unknown, and are set again. */
 type Launched = LaunchResult & { readonly tagsHash?: string };

@@ -8,23 +8,32 @@ import { definedKinds } from '../shared/definitions.js';
 import type { Dependencies } from '../shared/index.js';
 import { isOurs, isUnregistered, readinessOf } from '../shared/node-changes.js';
 import { releaseMachine, removeNode } from './cleanup.js';
+import { identityOf } from './launch.js';
 
 /** Longer than a cloud's listing lags. */
 const graceMs = 2 * 60_000;
 /** An operator may start in the middle of a restore, when no machine has its claim or its Node yet. */
 const restoreGraceMs = 15 * 60_000;
 
-/** Records notices of interruption and the end of a reservation, and has each claim whose machine is missing looked at. */
+/** Records notices of interruption and the end of a reservation, and has each claim whose machine is missing or has news looked at. */
 export async function pollMachines(
   { client, signal, log }: Context,
   deps: Dependencies,
   nodeClaims: ControllerHandle,
 ): Promise<void> {
   if (deps.caches.nodeClaims.list().length === 0) return;
-  const machines = new Map((await deps.cloud.list(signal, 'poll')).map((it) => [it.providerID, it]));
+  const all = await deps.cloud.list(signal, 'poll');
+  const machines = new Map(all.map((it) => [it.providerID, it]));
+  const byClaim = new Map(all.map((it) => [it.claim, it]));
   for (const nodeClaim of deps.caches.nodeClaims.list()) {
-    const { providerID, interrupted, nodeName, capacityType } = nodeClaim.status ?? {};
-    if (providerID === undefined) continue;
+    const { providerID, provisioning, interrupted, nodeName, capacityType } = nodeClaim.status ?? {};
+    if (providerID === undefined) {
+      const machine = byClaim.get(nodeClaim.metadata.name);
+      const isAsKnown =
+        machine?.state === 'provisioning' && identityOf(machine).provisioning === provisioning;
+      if (provisioning !== undefined && !isAsKnown) nodeClaims.trigger(nodeClaim.metadata.name);
+      continue;
+    }
     const { state = 'terminating', offering } = machines.get(providerID) ?? {};
     const fields = { claim: nodeClaim.metadata.name, node: nodeName };
     const record = (status: Parameters<typeof client.patchStatus<NodeClaim>>[2]): Promise<unknown> =>
@@ -67,8 +76,13 @@ export function findStrays(
         !claimed.has(nodeClaim) || (claimed.get(nodeClaim) ?? providerID) !== providerID,
     )
     .filter(({ state }) => state !== 'terminating')
-    .map((machine) => ({ machine, node: nodeOf.get(machine.providerID) }));
+    .map((machine) => ({ machine, node: machine.providerID ? nodeOf.get(machine.providerID) : undefined }));
   const accounted = new Set([...claimed.values(), ...machines.map(({ providerID }) => providerID)]);
+  const isUnaccounted = ({ metadata, spec }: CachedNode): boolean => {
+    if (spec?.providerID !== undefined) return !accounted.has(spec.providerID);
+    const claim = metadata.labels?.[labels.claim];
+    return claim !== undefined && !claimed.has(claim) && !machines.some((it) => it.claim === claim);
+  };
   return {
     terminate: unclaimed
       .filter(
@@ -85,8 +99,7 @@ export function findStrays(
     remove: nodes.filter(
       (node) =>
         isOurs(node) &&
-        node.spec?.providerID !== undefined &&
-        !accounted.has(node.spec.providerID) &&
+        isUnaccounted(node) &&
         readinessOf(node) !== 'True' &&
         now - (timeOf(node.metadata.creationTimestamp) ?? now) >= graceMs,
     ),
@@ -107,11 +120,12 @@ export async function sweep(ctx: Context, deps: Dependencies): Promise<void> {
   // Asked after the listing, which may still have held a machine that has been released since.
   const hasUnclaimed = strays.terminate.length + strays.adopt.length > 0;
   if (hasUnclaimed && (await deps.definitions.deletion(client, definedKinds)) !== undefined) {
-    for (const { providerID } of [...strays.terminate, ...strays.adopt.map(({ machine }) => machine)]) {
-      const [node] = deps.caches.nodes.byIndex('providerID', providerID);
+    for (const machine of [...strays.terminate, ...strays.adopt.map((it) => it.machine)]) {
+      const { claim, providerID } = machine;
+      const [node] = deps.caches.nodes.byIndex('providerID', providerID ?? '');
       await attempt(
-        releaseMachine(providerID, node, ctx, deps),
-        { providerID },
+        releaseMachine(machine, node, ctx, deps),
+        { claim, providerID },
         'Released a machine that had no claim',
       );
     }
@@ -119,14 +133,17 @@ export async function sweep(ctx: Context, deps: Dependencies): Promise<void> {
   }
 
   const isFrozen = deps.caches.records.get(recordNames.freeze, deps.namespace) !== undefined;
-  for (const { providerID, launchedAt } of strays.terminate) {
+  for (const { claim, providerID, launchedAt } of strays.terminate) {
     if (isFrozen || (launchedAt < firstSweptAt && clock.now() < firstSweptAt + restoreGraceMs)) {
-      log.warn({ providerID }, 'A machine has neither a claim nor a Ready Node, and is spared for now');
+      log.warn(
+        { claim, providerID },
+        'A machine has neither a claim nor a Ready Node, and is spared for now',
+      );
       continue;
     }
     await attempt(
-      deps.cloud.terminate(providerID, signal),
-      { providerID },
+      deps.cloud.terminate({ claim, providerID }, signal),
+      { claim, providerID },
       'Ended a machine that had no claim',
     );
   }

@@ -2,7 +2,7 @@
 import { annotations, blueprintChanges, labels, type TemplateSpec } from '../../../crds/index.js';
 import type { Images } from '../../cloud/cloud.js';
 import { type Context, ControllerRevision, type DeepReadonly } from '../../sdk/index.js';
-import { type ImageHistory, imagesToTake } from '../../snapshot/images.js';
+import { followsImage, type ImageHistory, imagesToTake } from '../../snapshot/images.js';
 import {
   committedRevision,
   type PoolRecord,
@@ -13,6 +13,7 @@ import {
 } from '../../snapshot/pool.js';
 import type { Dependencies } from '../shared/index.js';
 import {
+  addedImages,
   chooseRevision,
   expiredRevisions,
   newestFirst,
@@ -49,8 +50,17 @@ export async function recordRevision(
   const { hash, blueprint } = committedRevision(pool, template);
   const [previous] = newestFirst(revisions);
   const images = imagesToTake(imageHistory, template, previous, ctx.clock.now());
-  const choice = chooseRevision(revisions, hash, pool.spec.rollout.followImage ? images : undefined);
-  if (choice.type === 'keep') return { images: choice.revision.images };
+  const choice = chooseRevision(revisions, hash, followsImage(pool.spec, template) ? images : undefined);
+  if (choice.type === 'keep') {
+    const { name = '', images: own } = choice.revision;
+    const added = addedImages(own, images);
+    if (Object.keys(added).length === 0) return { images: own };
+    // Its `data` cannot change, and a new revision would replace every node.
+    const all = { ...own, ...added };
+    const metadata = { annotations: { [annotations.addedImages]: JSON.stringify(all) } };
+    await ctx.client.patch(ControllerRevision, { metadata: { name, namespace } }, { metadata });
+    return { images: all };
+  }
 
   const changes = previous ? blueprintChanges(previous.blueprint, blueprint).map(({ field }) => field) : [];
   // The pool and the template each name the commit that last changed them. Take it from the one that changed the hash.

@@ -2,7 +2,14 @@
 // shows the answer in its status. It keeps a deleted template until no pool uses it. A change to a template becomes a
 // revision in nodepool/, once for each pool that uses it.
 import { finalizer, NodeTemplate } from '../../../crds/index.js';
-import { type ControllerHandle, type Operator, progressing, ready, stalled } from '../../sdk/index.js';
+import {
+  type ConditionUpdate,
+  type ControllerHandle,
+  type Operator,
+  progressing,
+  ready,
+  stalled,
+} from '../../sdk/index.js';
 import { withImages } from '../../snapshot/images.js';
 import { readTemplate } from '../../snapshot/pool.js';
 import type { Dependencies } from '../shared/index.js';
@@ -50,12 +57,28 @@ export function addNodeTemplateController(
       if ('rejected' in resolution) return stalled('TemplateRejected', resolution.rejected, { status: kept });
 
       const imageHistory = withImages(kept.imageHistory, spec, resolution.images, ctx.clock.now()).slice();
-      const status = { pools, images: resolution.images, imageHistory, ...resolution.network };
+      const { faults, ...network } = resolution.network ?? {};
+      const status = { pools, images: resolution.images, imageHistory, ...network };
       const behind = users.filter(
         (pool) => !pool.metadata.deletionTimestamp && pool.status?.observedTemplateGeneration !== generation,
       );
-      if (behind.length === 0) return ready({ status, conditions: [awaitedRolls(object, users)] });
+      if (behind.length === 0)
+        return ready({ status, conditions: [awaitedRolls(object, users), ...degraded(faults)] });
       return progressing('WaitingForPools', `Not yet seen by ${namesOf(behind).join(', ')}.`, { status });
     },
   });
+}
+
+function degraded(faults: readonly string[] | undefined): ConditionUpdate[] {
+  if (!faults) return [];
+  return faults.length === 0
+    ? [{ type: 'Degraded', status: false, reason: 'AllUsable' }]
+    : [
+        {
+          type: 'Degraded',
+          status: true,
+          reason: 'PartlyUnusable',
+          message: `${faults.slice(0, 5).join('. ')}.`,
+        },
+      ];
 }

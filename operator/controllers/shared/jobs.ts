@@ -1,5 +1,5 @@
 import cron from 'node-cron';
-import { type Context, type Logger, messageOf, type Operator } from '../../sdk/index.js';
+import { type Context, type Logger, type Loop, messageOf, type Operator } from '../../sdk/index.js';
 
 /** With a leading field for seconds. */
 const timetable = {
@@ -31,13 +31,14 @@ export function addJob(
   schedule: Schedule,
   name: JobName,
   run: (ctx: Context) => Promise<void> | void,
-): void {
+): Loop {
   const loop = operator.loop({ name, run });
   operator.task(async (signal) => {
     const end = schedule(name, () => loop.trigger());
     await untilAborted(signal);
     end();
   });
+  return loop;
 }
 
 export function untilAborted(signal: AbortSignal): Promise<void> {

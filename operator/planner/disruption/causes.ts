@@ -1,5 +1,5 @@
 // Why each node has to go, money aside. The most pressing cause is tested first.
-import { formatDuration, parseDuration } from '../../../crds/index.js';
+import { formatDuration, labels, parseDuration } from '../../../crds/index.js';
 import { describeRequirement, labelOf, matches, meets } from '../../snapshot/selectors.js';
 import { ailmentOf, describeUnhealthy, isDown, tooManyUnhealthy } from '../fleet/health.js';
 import type { FleetView } from '../fleet/index.js';
@@ -39,7 +39,9 @@ export function findCandidatesIn(
 
   const unmetRequirement = (managed: ManagedNode): Candidate | undefined => {
     const { name, node, type, offering } = managed;
-    const unmet = requirements.find((each) => !meets(each, labelOf(node!.labels, each.key)));
+    const valueOf = (key: string): string | undefined =>
+      type && key === labels.instanceType ? type.name : labelOf(node!.labels, key);
+    const unmet = requirements.find((each) => !meets(each, valueOf(each.key)));
     if (!unmet || !pool.target) return undefined;
     const message = `does not meet the requirement ${describeRequirement(unmet)}`;
     const fresh = type && plannedLabels(type, offering, pool.target, fleet.observedCapacity.zoneKeys);

@@ -8,7 +8,7 @@ import { predict, type Prediction } from './prediction.js';
 import { revisionOf } from './roles.js';
 
 const lifecycleTaints =
-  /^(node\.kubernetes\.io\/(not-ready|unreachable|network-unavailable)|node\.cloudprovider\.kubernetes\.io\/uninitialized|readiness\.k8s\.io\/.*)$/;
+  /^(node\.kubernetes\.io\/(not-ready|unreachable|network-unavailable)|node\.(cloudprovider\.kubernetes|cluster\.x-k8s)\.io\/uninitialized|readiness\.k8s\.io\/.*)$/;
 
 /** The taints that something else is expected to lift from a new node. */
 export function startupTaintsOn(fleet: Fleet, managed: ManagedNode): Taint[] {

@@ -57,9 +57,14 @@ export function managedNodesOf(snapshot: Snapshot): ManagedNode[] {
   for (const nodeClaim of unmatched)
     claimOf.set(nodeClaim.status.providerID ?? nodeClaim.status.nodeName, nodeClaim);
   claimOf.delete(undefined);
+  // Either side may learn the provider id after the Node has joined.
+  const awaitingId = (node: NodeRecord): NodeClaimRecord | undefined => {
+    const named = nodeClaims.get(node.labels[labels.claim] ?? '');
+    return named?.status.providerID && node.providerID ? undefined : named;
+  };
   const managedNodes: ManagedNode[] = [];
   for (const node of nodes.values()) {
-    const nodeClaim = claimOf.get(node.providerID) ?? claimOf.get(node.name);
+    const nodeClaim = claimOf.get(node.providerID) ?? claimOf.get(node.name) ?? awaitingId(node);
     // Someone may have removed the label, which the NodeClaim controller puts back. A node that we gave up has no `openedAt`.
     const pool = node.pool ?? (node.openedAt === undefined ? undefined : nodeClaim?.spec.pool);
     if (pool === undefined) continue;
@@ -79,8 +84,9 @@ function managedNodeOf(
   node: NodeRecord | undefined,
 ): ManagedNode {
   const first = nodeClaim?.spec.offerings[0];
+  // A cloud controller manager labels a Node with its own name for the type, which need not be the catalog's.
   const instanceType =
-    node?.labels[labels.instanceType] ?? nodeClaim?.status.instanceType ?? first?.instanceType ?? '';
+    nodeClaim?.status.instanceType ?? node?.labels[labels.instanceType] ?? first?.instanceType ?? '';
   const zone = node?.labels[labels.zone] ?? nodeClaim?.status.zone ?? first?.zone ?? '';
   const capacityType =
     node?.labels[labels.capacityType] ?? nodeClaim?.status.capacityType ?? first?.capacityType ?? 'on-demand';

@@ -4,7 +4,7 @@ import { isDeepStrictEqual } from 'node:util';
 import { reservationSelectorOf, zoneSelectorOf } from '../../cloud/planning/index.js';
 import type { Cluster, Snapshot } from '../../snapshot/cluster.js';
 import { groupBy } from '../../snapshot/collections.js';
-import { imageSourceOf, imagesToTake, withImages } from '../../snapshot/images.js';
+import { followsImage, imageSourceOf, imagesToTake, withImages } from '../../snapshot/images.js';
 import { committedRevision, readPool, readTemplate } from '../../snapshot/pool.js';
 import type { PoolRecord, Revision, TemplateRecord } from '../../snapshot/pool.js';
 import { chooseRevision, newestFirst, revisionName } from '../../snapshot/revisions.js';
@@ -88,7 +88,7 @@ function revisionToRecord(
 ): Revision | undefined {
   if (!template.spec) return undefined;
   const committed = committedRevision(pool, template.spec);
-  const { followImage } = pool.spec.rollout;
+  const followImage = followsImage(pool.spec, template.spec);
   const today = todaysImages(pool, template, known[0]);
   // A pool that follows its image ends at today's, however young that is.
   const history = today && !followImage && withImages(template.imageHistory, template.spec, today, now);

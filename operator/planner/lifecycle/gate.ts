@@ -56,9 +56,11 @@ function peersAmong({ cluster }: Fleet, nodes: readonly ManagedNode[]): Peers {
 
 function lacks({ fleet, clock }: FleetView, pool: Pool, managed: ManagedNode, peers: Peers): string[] {
   const { nodeClaim, node } = managed;
+  const { providerID, provisioning } = nodeClaim?.status ?? {};
+  if (!node && providerID) return ['the machine to join the cluster'];
   if (!node)
     return [
-      nodeClaim?.status.providerID ? 'the machine to join the cluster' : 'the cloud to launch a machine',
+      provisioning ? `the machine to be provisioned (${provisioning})` : 'the cloud to launch a machine',
     ];
   if (!node.ready) return ['the node to be Ready'];
   const { cluster } = fleet;

@@ -29,6 +29,9 @@ export interface LaunchFailure {
   readonly blames: 'canary' | 'revision' | 'pool' | 'offering' | 'nothing';
 }
 
+/** Such a cloud has no word for sold out, so this says nothing of the revision. */
+const notProvisioned = 'NotProvisioned';
+
 const blameForRefusal: Readonly<Record<string, LaunchFailure['blames']>> = {
   SoldOut: 'nothing',
   CloudFault: 'nothing',
@@ -62,7 +65,9 @@ export function reviewLaunches(pass: Deciding<FleetView>, gates: Gates): Map<Man
 
     const message = `${name} ${failure.message}`;
     const isWider =
-      failure.blames === 'offering' && blameOffering(pass, pool, managed, { message, isCanary });
+      failure.blames === 'offering' &&
+      blameOffering(pass, pool, managed, { message, isCanary }) &&
+      failure.reason !== notProvisioned;
     const culprit = isWider ? 'revision' : failure.blames;
     const blames = isCanary && culprit === 'revision' ? 'canary' : culprit;
     failures.set(managed, { reason: failure.reason, message, blames });
@@ -80,7 +85,7 @@ function failureOf(
   managed: ManagedNode,
   missing: readonly string[],
 ): LaunchFailure | undefined {
-  const { failure, interrupted, providerID } = managed.nodeClaim?.status ?? {};
+  const { failure, interrupted, providerID, provisioning } = managed.nodeClaim?.status ?? {};
   if (failure)
     return {
       reason: failure.reason,
@@ -100,7 +105,10 @@ function failureOf(
     (!managed.node?.ready || clock.reached(fleet.watchedSince + timeout));
   if (missing.length === 0 || !isOverdue) return undefined;
   const message = `did not open within ${formatDuration(timeout)}, waiting for ${missing.join(' and ')}`;
-  if (!managed.node && !providerID) return { reason: 'NotLaunched', message, blames: 'pool' };
+  if (!managed.node && !providerID)
+    return provisioning
+      ? { reason: notProvisioned, message, blames: 'offering' }
+      : { reason: 'NotLaunched', message, blames: 'pool' };
   // Registering it is our own job, as after an outage of the API server, so the machine is not at fault.
   if (
     managed.nodeClaim &&

@@ -1,5 +1,6 @@
 import { isDeepStrictEqual } from 'node:util';
 import {
+  hasImageFor,
   labels,
   offeringKey,
   priceOf,
@@ -138,14 +139,14 @@ function optionsOf(
     revision: revision.name,
   };
   const requirements = requirementsOf(pool.spec);
-  const architectures = Object.keys(revision.images);
+  const areImagesKnown = Object.keys(revision.images).length > 0;
   const zones = zonesOf(pool, revision);
   const byPurchase = requirements.filter(({ key }) => key === labels.capacityType || key === labels.zone);
   const reserved = reservedOfferingsOf(pool);
   const options = catalog.instanceTypes.flatMap((type) => {
     const architecture = architectureOf(type.labels);
     if (
-      (architectures.length > 0 && !architectures.includes(architecture)) ||
+      (areImagesKnown && !hasImageFor(revision.images, type.name, architecture)) ||
       !mayLaunchOn(pool, revision, architecture)
     )
       return [];

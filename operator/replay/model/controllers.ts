@@ -13,6 +13,7 @@ import { chooseRevision, newestRevisionNumber, revisionName } from '../../snapsh
 import { type Action, clusterActions, recordActions } from '../../controllers/planning/actions.js';
 import * as change from '../../controllers/shared/node-changes.js';
 import { replacerOf, type Step } from '../../planner/index.js';
+import { followsImage } from '../../snapshot/images.js';
 import { committedRevision, type PoolRecord } from '../../snapshot/pool.js';
 import { Drains, type PodRemover } from './drains.js';
 import type { Machines } from './machines.js';
@@ -138,7 +139,7 @@ export class Controllers implements Actor {
     const images = template.image.ids ?? this.machines.images;
     const { hash, blueprint } = committedRevision(pool, template);
     const known = [...store.cluster.revisions.values()].filter((it) => it.pool === pool.name);
-    const choice = chooseRevision(known, hash, pool.spec.rollout.followImage ? images : undefined);
+    const choice = chooseRevision(known, hash, followsImage(pool.spec, template) ? images : undefined);
     if (choice.type === 'keep') return;
     const revision = newestRevisionNumber(this.#revisionsOf(pool)) + 1;
     const notes = { [annotations.activatedAt]: timestamp(store.now) };

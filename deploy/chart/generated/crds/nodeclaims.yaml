@@ -136,6 +136,9 @@ spec:
                 providerID:
                   description: The cloud's id of the machine.
                   type: string
+                provisioning:
+                  description: What the cloud says of a machine that has no id yet.
+                  type: string
                 nodeName:
                   description: The Node, once it has registered.
                   type: string

@@ -317,7 +317,7 @@ spec:
                       description: Whether to finish one zone before starting the next.
                       type: boolean
                     followImage:
-                      description: Whether a newer image behind the same text, such as `latest`, starts a roll.
+                      description: Whether a newer image behind the same text, such as `latest`, starts a roll. On Cluster API it always does.
                       type: boolean
                     progressDeadline:
                       description: How long a roll that is free to run may make no progress before the pool is Stalled.

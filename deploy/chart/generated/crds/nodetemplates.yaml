@@ -532,6 +532,29 @@ spec:
                             enum:
                               - open
                               - targeted
+                clusterApi:
+                  description: Required on Cluster API, where it takes the place of every other field but `planning`.
+                  type: object
+                  required:
+                    - machineDeployments
+                  properties:
+                    machineDeployments:
+                      type: object
+                      required:
+                        - matchLabels
+                      description: The MachineDeployments that serve as instance types.
+                      properties:
+                        matchLabels:
+                          type: object
+                          description: The labels that each must have. With none, all of the Cluster's that have no replicas.
+                          additionalProperties:
+                            type: string
+                            maxLength: 63
+                            pattern: ^([A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)?$
+                provider:
+                  description: The settings of a provider of your own, which checks them. Plans and snapshots show them.
+                  type: object
+                  x-kubernetes-preserve-unknown-fields: true
                 tags:
                   description: Cloud tags. Running machines are changed in place.
                   type: object
@@ -577,7 +600,7 @@ spec:
                   items:
                     type: string
                 images:
-                  description: What the image resolves to today, by architecture and GPU variant.
+                  description: What the image resolves to today, by architecture and GPU variant, or by instance type.
                   type: object
                   additionalProperties:
                     type: string

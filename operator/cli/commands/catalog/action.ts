@@ -4,12 +4,15 @@ import { writeOutput } from '../../output-file.js';
 
 export interface CatalogOptions {
   readonly file?: string;
+  readonly clusterName?: string;
 }
 
-export async function catalog({ provider, flags }: ChosenCloud, { file }: CatalogOptions): Promise<void> {
+export async function catalog(
+  { provider, flags }: ChosenCloud,
+  { file, clusterName = 'any' }: CatalogOptions,
+): Promise<void> {
   const log = createLog('warn', process.stderr.fd);
-  // A catalog is the same for every cluster.
-  const connection = await provider.connect({ clusterName: 'any', log, flags });
+  const connection = await provider.connect({ clusterName, log, flags });
   const { signal } = new AbortController();
   const { instanceTypes, ...head } = await connection.catalog(signal).finally(() => connection.close());
   // A type on each line keeps the diff of a refresh readable.

@@ -25,6 +25,7 @@ export async function doctor({ provider, flags }: ChosenCloud, options: DoctorOp
   const { kubeconfig, context, namespace, clusterName } = options;
   const settings = { clusterName, flags, log: createLog('warn', process.stderr.fd) };
   const own = await provider.doctor?.();
+  const account = accountOf(options);
   const { signal } = new AbortController();
   let failures = 0;
   const check: Examination<Connection>['check'] = async (subject, work) => {
@@ -56,11 +57,11 @@ export async function doctor({ provider, flags }: ChosenCloud, options: DoctorOp
       // Connecting is part of the check, as it fails without a region.
       isReached = await check('Credentials', async () => {
         connection = await provider.connect(settings);
-        return own.credentials({ connection, client, settings, signal, check });
+        return own.credentials({ connection, client, settings, account, signal, check });
       });
     } else connection = await provider.connect(settings);
     if (connection && isReached) {
-      const examination = { connection, client, settings, signal, check };
+      const examination = { connection, client, settings, account, signal, check };
       const cloud = connection.cloud(client, namespace);
       let catalog: Catalog | undefined;
       await check('Catalog', async () => {
@@ -110,13 +111,18 @@ async function checkTemplates(
   }
 }
 
+const accountOf = ({ namespace, serviceAccount }: DoctorOptions): Examination<Connection>['account'] => ({
+  user: `system:serviceaccount:${namespace}:${serviceAccount}`,
+  groups: ['system:authenticated', 'system:serviceaccounts', `system:serviceaccounts:${namespace}`],
+});
+
 /** Asks the API server about each verb that the operator declares, without its optional features. */
-async function checkRbac(client: Client, { namespace, serviceAccount }: DoctorOptions): Promise<string> {
+async function checkRbac(client: Client, options: DoctorOptions): Promise<string> {
+  const { namespace } = options;
   const log = createLog('error', process.stderr.fd);
   const settings = { client, log, namespace, gitCacheDir: 'unused', leaderElect: true, steer: false };
   const { cluster, namespaces } = createOperator(settings).rbac();
-  const user = `system:serviceaccount:${namespace}:${serviceAccount}`;
-  const groups = ['system:authenticated', 'system:serviceaccounts', `system:serviceaccounts:${namespace}`];
+  const { user, groups } = accountOf(options);
   const optional = snapshotKinds.flatMap((it) => (it.optional ? it.kind.plural : []));
   const denied: string[] = [];
   const doneWithout = new Set<string>();

@@ -2,6 +2,7 @@
 import {
   apiVersion,
   type Catalog,
+  isForType,
   labels,
   type NodePool,
   type NodeTemplate,
@@ -38,7 +39,8 @@ export function examinedPools(
     spec: { templateRef: { name: own } },
   };
   // Only architectures that have an image are launched.
-  const hasImage = { key: labels.arch, operator: 'In' as const, values: Object.keys(images) };
+  const values = Object.keys(images).some(isForType) ? ['amd64', 'arm64'] : Object.keys(images);
+  const hasImage = { key: labels.arch, operator: 'In' as const, values };
   return (users.length > 0 ? users : [standIn]).map(readPool).map((pool) => {
     const { name, spec } = pool;
     const requirements = requirementsOf(spec);

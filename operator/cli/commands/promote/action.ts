@@ -1,4 +1,4 @@
-import { NodeTemplate } from '../../../../crds/index.js';
+import { isForType, NodeTemplate } from '../../../../crds/index.js';
 import { readManifests } from '../../../../gitops/load/index.js';
 import { refuse } from '../../../../gitops/load/problem.js';
 import { architecturesWith } from '../../../planner/index.js';
@@ -31,6 +31,8 @@ export async function promote(path: string, { from }: PromoteOptions): Promise<v
         [yellow('! '), `${title} stays as it is, as ${source.name} has proved no template of that name`],
       ];
     const spec = NodeTemplate.spec.parse(template.object.spec);
+    if (Object.keys(revision.images).some(isForType))
+      return [[yellow('! '), `${title} stays as it is, as its instance types name their own images`]];
     const { family, kubernetesVersion } = revision.blueprint.template.image;
     if (family !== spec.image.family)
       refuse(

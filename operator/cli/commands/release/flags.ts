@@ -1,11 +1,11 @@
 import { Option, type Command } from 'commander';
 import type { Provider } from '../../../cloud/provider.js';
 import { examples, findsCluster } from '../../flags/common.js';
-import { chooseCloud, cloudOption } from '../../flags/providers.js';
+import { addProviderFlags, chooseCloud, cloudOption } from '../../flags/providers.js';
 import type { ReleaseOptions } from './action.js';
 
 export function declareRelease(program: Command, providers: readonly Provider[]): void {
-  findsCluster(program.command('release'))
+  const release = findsCluster(program.command('release'))
     .description('With the operator gone, let go of every node and finalizer. Machines and pods run on')
     .addOption(cloudOption(providers, 'as given to `run`'))
     .option('--cluster-name <name>', 'as given to `run`', 'local')
@@ -17,4 +17,5 @@ export function declareRelease(program: Command, providers: readonly Provider[])
       const chosen = options.skipCloud ? undefined : chooseCloud(command, providers);
       await (await import('./action.js')).release(chosen, options);
     });
+  addProviderFlags(release, providers, 'as given to `run`');
 }
