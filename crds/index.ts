@@ -66,6 +66,7 @@ export {
   redact,
   templateHash,
   withUnhashedOf,
+  canonicalField,
   type Blueprint,
   type FieldChange,
 } from './template-hash.js';

@@ -5,6 +5,8 @@ export const defaultNamespace = 'poolwright';
 export const labels = {
   pool: 'poolwright.dev/pool',
   templateHash: 'poolwright.dev/template-hash',
+  /** On an instance type that has an image of its own. A revision is proved on each value apart, as on an architecture. */
+  imageVariant: 'poolwright.dev/image-variant',
   /** On a Node that may join before its claim knows its provider id. */
   claim: 'poolwright.dev/claim',
   capacityType: 'poolwright.dev/capacity-type',

@@ -26,6 +26,13 @@ export function templateHash({ template, ...pool }: Blueprint): string {
   return `${hashVersion}-${digest(form, 12)}`;
 }
 
+/** Equal for equal values of one of a template's fields, however they are spelt. Nothing for a default. */
+export function canonicalField(template: TemplateSpec, field: keyof TemplateSpec): unknown {
+  const schema = NodeTemplate.spec.shape[field];
+  const form = canonical(schema, template[field]);
+  return same(form, canonical(schema, fieldOf(schema).absent)) ? undefined : form;
+}
+
 /** The template, with the fields that are not hashed as `current` has them. */
 export const withUnhashedOf = (template: TemplateSpec, current: DeepReadonly<TemplateSpec>): TemplateSpec =>
   takeUnhashed(NodeTemplate.spec, template, current) as TemplateSpec;

@@ -43,6 +43,7 @@ rules:
   - apiGroups:
       - bootstrap.cluster.x-k8s.io
       - infrastructure.cluster.x-k8s.io
+      - vmware.infrastructure.cluster.x-k8s.io
     resources:
       - '*'
     verbs:

@@ -35,6 +35,7 @@ export interface Machine extends MachineRef {
   readonly offering: Offering;
   /** The id of the reservation that it runs in. When that ends, the machine may run on as on-demand. */
   readonly reservation?: string;
+  /** In milliseconds since 1970. */
   readonly launchedAt: number;
   /** It is `provisioning` until it has an id, and `interrupted` once the cloud has given notice that it takes it back. */
   readonly state: 'provisioning' | 'running' | 'interrupted' | 'terminating';

@@ -36,6 +36,7 @@ function knownKeys({ instanceTypes }: Catalog): string[] {
       labels.pool,
       labels.templateHash,
       labels.hostname,
+      labels.imageVariant,
       labels.tenancy,
       labels.zoneId,
       ...zoneLabels,

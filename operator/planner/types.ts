@@ -108,6 +108,7 @@ export const warningReasons = [
   'HeadroomUnmet',
   'MinValuesUnmet',
   'CloudWarning',
+  'NoOfferings',
   // The state of the cluster.
   'CapacityShort',
   'DaemonDoesNotFit',

@@ -10,7 +10,7 @@ import {
   offeringKey,
   taints,
 } from '../../crds/index.js';
-import type { Cloud, LaunchResult, Machine } from '../cloud/cloud.js';
+import type { Cloud, LaunchResult, Machine, MachineRef } from '../cloud/cloud.js';
 import { systemClock } from '../sdk/index.js';
 
 /** What `contractChecks` tries a cloud with. */
@@ -21,6 +21,8 @@ export interface ContractOptions {
   readonly template: object;
   /** The specs of templates that cannot work. At least one. */
   readonly badTemplates: readonly object[];
+  /** Whether the machine runs or is on its way, whoever owns it. Ask the infrastructure, and not the `Cloud`. */
+  readonly exists: (machine: MachineRef) => boolean | Promise<boolean>;
   /** Default: the catalog's first that the template has an image for. */
   readonly offering?: Offering;
   /** How long a machine may take to get its id, or to end, in milliseconds. Default: 60 s. */
@@ -48,21 +50,36 @@ export function contractChecks(options: ContractOptions): ContractCheck[] {
     },
   });
   return [
-    check('finds and lists what it launched, also after a restart', async (trial) => {
+    check('finds and lists each machine that it launched, also after a restart', async (trial) => {
       const { cloud, claim } = trial;
       assert.deepEqual(
         [await cloud.find(claim, signal, 'launch'), await cloud.list(signal)],
         [undefined, []],
       );
-      const machine = await trial.running();
+      const other = newName();
+      const machines = [await trial.running(), await trial.running(other)];
+      const offering = offeringKey(await trial.offering());
       assert.deepEqual(
-        [machine.claim, offeringKey(machine.offering)],
-        [claim, offeringKey(await trial.offering())],
+        machines.map((it) => [it.claim, offeringKey(it.offering)]),
+        [
+          [claim, offering],
+          [other, offering],
+        ],
       );
-      assert.ok(Number.isFinite(machine.launchedAt), 'launchedAt is no time');
-      const found = await (await trial.restarted()).find(claim, signal);
-      assert.deepEqual({ ...found, launchedAt: 0 }, { ...machine, launchedAt: 0 });
-      assert.deepEqual(await trial.listed(), [machine.providerID]);
+      assert.notEqual(machines[0]?.providerID, machines[1]?.providerID, 'Two machines have one id.');
+      for (const { launchedAt } of machines)
+        assert.ok(
+          Math.abs(launchedAt - systemClock.now()) < 3_600_000,
+          'launchedAt is not now, in milliseconds.',
+        );
+      const restarted = await trial.restarted();
+      assert.deepEqual(
+        gistOf([await restarted.find(claim, signal), await restarted.find(other, signal)]),
+        gistOf(machines),
+      );
+      assert.equal(await restarted.find(newName(), signal, 'launch'), undefined);
+      for (const purpose of [undefined, 'poll'] as const)
+        assert.deepEqual(gistOf(await restarted.list(signal, purpose)).sort(), gistOf(machines).sort());
     }),
 
     check('launches one machine for a request that is repeated after a restart', async (trial) => {
@@ -74,12 +91,16 @@ export function contractChecks(options: ContractOptions): ContractCheck[] {
     check('passes over offerings that it cannot sell, and names them', async (trial) => {
       const good = await trial.offering();
       const nowhere = { ...good, zone: 'nowhere-1a' };
-      assert.deepEqual(await trial.launch([nowhere], trial.cloud, newName()), { soldOut: [nowhere] });
+      const none = await trial.launch([nowhere], trial.cloud, newName());
+      assert.deepEqual([none.machine, none.soldOut], [undefined, [nowhere]]);
       const { machine, soldOut } = await trial.launch([nowhere, good]);
-      assert.deepEqual([machine?.offering, soldOut], [good, [nowhere]]);
+      assert.deepEqual([machine && offeringKey(machine.offering), soldOut], [offeringKey(good), [nowhere]]);
     }),
 
-    check('rejects a template that cannot work', async ({ cloud }) => {
+    check('answers for a template that works, and rejects one that cannot', async ({ cloud }) => {
+      const template = NodeTemplate.spec.parse(options.template);
+      assert.notDeepEqual(await cloud.resolve(template, signal), {}, 'The template has no image.');
+      await cloud.network?.(template, signal);
       assert.ok(options.badTemplates.length > 0, 'Give at least one of badTemplates.');
       for (const spec of options.badTemplates)
         await assert.rejects(async () => cloud.resolve(NodeTemplate.spec.parse(spec), signal), {
@@ -87,30 +108,39 @@ export function contractChecks(options: ContractOptions): ContractCheck[] {
         });
     }),
 
-    check('ends a machine, twice without error', async (trial) => {
-      const machine = await trial.running();
-      await trial.cloud.terminate(machine, signal);
-      await trial.cloud.terminate(machine, signal);
-      await trial.ended();
+    check('ends one machine and no other, twice without error', async (trial) => {
+      const [machine, other] = [await trial.running(), await trial.running(newName())];
+      await trial.cloud.terminate(refOf(machine), signal);
+      await trial.cloud.terminate(refOf(machine), signal);
+      await trial.ended(machine);
+      assert.deepEqual([await trial.listed(), await options.exists(other)], [[other.providerID], true]);
+      const fate = await trial.cloud.fateOf?.(machine.providerID, signal);
+      assert.equal(fate?.type ?? 'ended', 'ended');
     }),
 
     check('ends a machine as the launch gave it, with or without an id', async (trial) => {
       const { machine } = await trial.launch();
       assert.ok(machine, 'The launch gave no machine.');
       assert.equal(machine.state, machine.providerID === undefined ? 'provisioning' : 'running');
-      await trial.cloud.terminate(machine, signal);
-      await trial.ended();
+      await trial.cloud.terminate(refOf(machine), signal);
+      await trial.ended(machine);
     }),
 
-    check('gives a machine up for good', async (trial) => {
+    check('gives one machine up for good, and leaves it running', async (trial) => {
       const { cloud, claim } = trial;
-      const machine = await trial.running();
+      const [machine, other] = [await trial.running(), await trial.running(newName())];
       await cloud.retag?.(machine.providerID, { team: 'data' }, signal);
-      await cloud.release(machine, signal);
-      await cloud.release(machine, signal);
+      await cloud.release(refOf(machine), signal);
+      await cloud.release(refOf(machine), signal);
+      await cloud.terminate(refOf(machine), signal);
       assert.deepEqual(
-        [await cloud.find(claim, signal), await cloud.list(signal), await trial.listed()],
-        [undefined, [], []],
+        [
+          await cloud.find(claim, signal),
+          gistOf(await cloud.list(signal)),
+          await trial.listed(),
+          await options.exists(machine),
+        ],
+        [undefined, gistOf([other]), [other.providerID], true],
       );
     }),
 
@@ -121,13 +151,20 @@ export function contractChecks(options: ContractOptions): ContractCheck[] {
         [await other.list(signal), await other.find(trial.claim, signal, 'launch')],
         [[], undefined],
       );
-      await other.terminate(machine, signal);
-      await other.release(machine, signal);
-      assert.deepEqual(await trial.listed(), [machine.providerID]);
-      assert.equal((await trial.cloud.find(trial.claim, signal))?.state, 'running');
+      await other.terminate(refOf(machine), signal);
+      await other.release(refOf(machine), signal);
+      assert.deepEqual(gistOf(await (await trial.restarted()).list(signal)), gistOf([machine]));
     }),
   ];
 }
+
+/** The controllers name a machine by no more than this. */
+const refOf = ({ claim, providerID }: Machine): MachineRef => ({ claim, providerID });
+
+const gistOf = (machines: readonly (Machine | undefined)[]): string[] =>
+  machines.map((it) =>
+    it ? [it.claim, it.providerID, offeringKey(it.offering), it.state].join(' ') : 'none',
+  );
 
 const { signal } = new AbortController();
 const newName = (): string => `contract-${randomUUID().slice(0, 8)}`;
@@ -172,27 +209,28 @@ class Trial {
   }
 
   /** Launches the machine, and waits for its id. */
-  async running(): Promise<Machine & { readonly providerID: string }> {
-    let { machine } = await this.launch();
+  async running(claim = this.claim): Promise<Machine & { readonly providerID: string }> {
+    let { machine } = await this.launch(undefined, this.cloud, claim);
     await this.#until('The machine got no id', async () => {
-      if (machine?.providerID === undefined) machine = await this.cloud.find(this.claim, signal);
+      if (machine?.providerID === undefined) machine = await this.cloud.find(claim, signal);
       return machine?.providerID !== undefined;
     });
     assert.equal(machine?.state, 'running');
     return { ...machine, providerID: machine.providerID ?? '' };
   }
 
-  async ended(): Promise<void> {
-    await this.#until(
-      'The machine did not end',
-      async () => (await this.cloud.find(this.claim, signal)) === undefined,
-    );
-    assert.deepEqual(await this.listed(), []);
+  async ended(machine: Machine): Promise<void> {
+    const isGone = async (): Promise<boolean> =>
+      (await this.cloud.find(machine.claim, signal)) === undefined && !(await this.options.exists(machine));
+    await this.#until('The machine did not end', isGone);
   }
 
   async #until(failure: string, isOver: () => Promise<boolean>): Promise<void> {
     const { timeout = 60_000 } = this.options;
-    for (const start = systemClock.monotonic(); !(await isOver()); await systemClock.sleep(200, signal))
+    const start = systemClock.monotonic();
+    while (!(await isOver())) {
       assert.ok(systemClock.monotonic() - start < timeout, `${failure} within ${timeout} ms.`);
+      await systemClock.sleep(200, signal);
+    }
   }
 }

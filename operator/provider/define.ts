@@ -1,5 +1,5 @@
 import type { z } from 'zod';
-import type { TemplateSpec } from '../../crds/index.js';
+import { type Catalog, catalogSchema, type TemplateSpec } from '../../crds/index.js';
 import { type Cloud, TemplateRejected } from '../cloud/cloud.js';
 import type { Flag, Settings } from '../cloud/provider.js';
 
@@ -28,6 +28,8 @@ export interface OwnProvider {
 /** Makes a provider for `runWithProvider` and `contractChecks`. */
 export function defineProvider<Own>(definition: ProviderDefinition<Own>): OwnProvider {
   const { name, schema, flags = [] } = definition;
+  if (!/^[a-z][a-z0-9-]{0,62}$/.test(name))
+    throw new Error(`${JSON.stringify(name)} is no provider's name. Use small letters, digits and hyphens.`);
   const settingsOf = ({ provider = {} }: TemplateSpec): Own => {
     const result = schema.safeParse(provider);
     if (result.success) return result.data;
@@ -49,7 +51,7 @@ export function defineProvider<Own>(definition: ProviderDefinition<Own>): OwnPro
     async connect(settings) {
       const cloud = await definition.connect(settings, settingsOf);
       return {
-        catalog: (signal) => (settings.catalog ? Promise.resolve(settings.catalog) : cloud.catalog(signal)),
+        catalog: async (signal) => settings.catalog ?? checked(name, await cloud.catalog(signal)),
         resolve: async (template, signal) => (settingsOf(template), cloud.resolve(template, signal)),
         network: cloud.network?.bind(cloud),
         launch: cloud.launch.bind(cloud),
@@ -63,4 +65,13 @@ export function defineProvider<Own>(definition: ProviderDefinition<Own>): OwnPro
       };
     },
   };
+}
+
+function checked(name: string, catalog: Catalog): Catalog {
+  const { data, error } = catalogSchema.safeParse(catalog);
+  if (data) return data;
+  const [{ path = [], message = '' } = {}] = error.issues;
+  throw new Error(
+    `The provider ${name} gave a bad catalog: ${path.join('.')}: ${message}. Correct the provider.`,
+  );
 }

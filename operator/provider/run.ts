@@ -18,7 +18,7 @@ export async function runWithProvider(own: OwnProvider): Promise<void> {
     },
     checkTemplate: () =>
       Promise.resolve((template) => {
-        if (!template.aws && !template.clusterApi) own.check(template);
+        if (template.provider ?? !(template.aws ?? template.clusterApi)) own.check(template);
         return [];
       }),
   };

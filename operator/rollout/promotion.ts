@@ -163,7 +163,11 @@ export function unprovedTemplates(
       const template = NodeTemplate.spec.parse(spec);
       const users = plan.pools.filter((pool) => pool.template === name);
       const launches = plan.launch.filter(({ pool }) => users.some((it) => it.name === pool));
-      const architectures = [...new Set(launches.flatMap((it) => it.labels[labels.arch] ?? []))].sort();
+      const architectures = [
+        ...new Set(
+          launches.flatMap((it) => (labels.imageVariant in it.labels ? [] : (it.labels[labels.arch] ?? []))),
+        ),
+      ].sort();
       const lack = (users.length > 0 ? users.map(({ images }) => images) : [undefined])
         .map((images) => lackOfProof(other, { name, template, images, architectures, kubernetesVersion }))
         .find(Boolean);

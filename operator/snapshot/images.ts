@@ -1,5 +1,6 @@
 // What a template's image has resolved to over time, and which of those images a pool takes.
 import {
+  canonicalField,
   digest,
   parseDuration,
   type NodeTemplate,
@@ -16,8 +17,10 @@ type Images = Revision['images'];
 export type ImageHistory = DeepReadonly<NonNullable<NonNullable<NodeTemplate['status']>['imageHistory']>>;
 
 /** Templates with the same source resolve to the same images at any one time. */
-export const imageSourceOf = ({ image, clusterApi, provider }: TemplateSpec): string => {
-  const selectors = [image.selector ?? [], clusterApi ?? [], provider ?? []].flat();
+export const imageSourceOf = (template: TemplateSpec): string => {
+  const { image } = template;
+  const blocks = [canonicalField(template, 'clusterApi'), canonicalField(template, 'provider')];
+  const selectors = [...(image.selector ?? []), ...blocks.filter(Boolean)];
   return digest([image.family, image.version, image.kubernetesVersion, image.ids, ...selectors], 10);
 };
 

@@ -35,7 +35,11 @@ export function revisionName(pool: string, hash: string, images: Images): string
 /** `follow` holds today's images if the pool follows them. Otherwise any images will do. */
 export function chooseRevision(revisions: readonly Revision[], hash: string, follow?: Images): Choice {
   const all = newestFirst(revisions);
-  const suitable = all.filter((it) => it.hash === hash && (!follow || sameImages(it.images, follow)));
+  // Only the newest takes types as they come. An older one would bring its verdict to images that it never had.
+  const suits = ({ images }: Revision, at: number): boolean =>
+    !follow ||
+    (sameImages(images, follow) && (at === 0 || Object.keys(addedImages(images, follow)).length === 0));
+  const suitable = all.filter((it, at) => it.hash === hash && suits(it, at));
   const [newest] = suitable;
   if (!newest) return { type: 'create' };
   const usable = suitable.find(({ verdict }) => verdict?.result !== 'Failed') ?? newest;

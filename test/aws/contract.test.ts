@@ -1,7 +1,7 @@
 // What the controllers rely on, from every cloud.
 import assert from 'node:assert/strict';
 import type { Cloud } from '../../operator/cloud/cloud.js';
-import { LocalCloud } from '../../operator/cloud/local/index.js';
+import { LocalCloud, LocalMachine } from '../../operator/cloud/local/index.js';
 import { contractChecks } from '../../operator/provider/index.js';
 import { installResources } from '../../operator/sandbox/index.js';
 import { type Client, connect } from '../../operator/sdk/index.js';
@@ -10,12 +10,17 @@ import { awsTemplate } from '../unit/aws/connection.js';
 import { launchRequest, offering } from '../support/launch.js';
 import { moto } from './moto.js';
 
-function keepsTheContract(open: (clusterName: string) => Promise<Cloud>, good = offering()) {
+function keepsTheContract(
+  open: (clusterName: string) => Promise<Cloud>,
+  exists,
+  good = offering(),
+  without?: RegExp,
+) {
   const badTemplates = [{ image: { family: 'custom' } }, { image: { ids: {} } }, { userData: 'a: [' }].map(
     (it) => awsTemplate(it),
   );
-  for (const { name, run } of contractChecks({ open, template: awsTemplate(), badTemplates, offering: good }))
-    it(name, run);
+  const checks = contractChecks({ open, exists, template: awsTemplate(), badTemplates, offering: good });
+  for (const { name, run } of checks.filter((it) => !without?.test(it.name))) it(name, run);
 
   it('rejects a launch with no image for its architecture', async () => {
     const request = launchRequest('a', {
@@ -37,7 +42,10 @@ describe('the contract of a cloud', () => {
     let client: Client;
     before(async () => installResources((client = await connect({ kubeconfig: plane().kubeconfig }))));
     after(() => client.close());
-    keepsTheContract(async (clusterName) => new LocalCloud({ client, clusterName }));
+    keepsTheContract(
+      async (clusterName) => new LocalCloud({ client, clusterName }),
+      async ({ providerID }) => Boolean(await client.get(LocalMachine, providerID.split('/').at(-1))),
+    );
   });
 
   describe('AWS, on moto', () => {
@@ -47,7 +55,15 @@ describe('the contract of a cloud', () => {
     });
     keepsTheContract(
       async (clusterName) => (await moto()).cloud(clusterName),
+      async ({ providerID }) => {
+        const { Reservations } = await (
+          await moto()
+        ).ec2.describeInstances({ InstanceIds: [providerID.split('/').at(-1)] });
+        return Reservations[0].Instances[0].State.Name !== 'terminated';
+      },
       offering('m5.large', 'us-east-1b'),
+      // moto ignores a fleet's token. provider.test.ts holds a repeated launch to the stub, which does not.
+      /repeated/,
     );
   });
 });

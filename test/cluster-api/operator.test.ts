@@ -108,6 +108,33 @@ describe('the operator on Cluster API', () => {
       assert.equal((await stage.management.get(k.SandboxMachine, name, namespace)).spec.fault, undefined);
   });
 
+  story('holds a bad template against its own type, though another type has passed', async () => {
+    await stage.addType('md-mixed-large', 'mixed', { cpu: 16 });
+    await withOneNode('mixed');
+    await changeMachines('md-mixed-large', { fault: 'PodsFail' });
+    await until(async () => {
+      const { revision, proved } = (await stage.client.get(NodePool, 'mixed')).status;
+      const newest = (await revisions('mixed')).find((it) => it.revision === 2);
+      assert.deepEqual([revision, proved], [newest.metadata.name, ['md-mixed']]);
+    });
+    await stage.has(NodePool, 'mixed', 'RolledOut');
+    const [before] = await stage.settled('mixed', 1);
+    const containers = [{ name: 'main', image: 'app', resources: { requests: { cpu: '12' } } }];
+    const spec = { template: { spec: { containers } } };
+    await stage.client.patch(Deployment, { metadata: { name: 'mixed', namespace: 'default' } }, { spec });
+    await until(async () => {
+      const { trials } = (await stage.client.get(NodePool, 'mixed')).status;
+      assert.deepEqual(
+        trials.map(({ architecture }) => architecture),
+        ['md-mixed-large'],
+      );
+    });
+    assert.ok((await stage.claims('mixed')).map(nameOf).includes(before));
+    await scale('mixed', 0);
+    await stage.client.delete(NodePool, 'mixed');
+    await stage.settled('mixed', 0);
+  });
+
   story('takes a new size with no roll, consolidates onto it, and rolls once that size changes', async () => {
     await withOneNode('size');
     await stage.addType('md-size-cheap', 'size', { annotations: { 'poolwright.dev/price': '0.001' } });

@@ -35,7 +35,8 @@ describe('the Cluster API provider', () => {
     };
     const template = selecting('contract');
     const badTemplates = [{}, selecting('none'), { ...template, userData: 'x' }];
-    for (const { name, run } of contractChecks({ open, template, badTemplates, timeout: 180_000 }))
+    const exists = async ({ claim }) => Boolean(await get(k.SandboxMachine, claim));
+    for (const { name, run } of contractChecks({ open, exists, template, badTemplates, timeout: 180_000 }))
       it(name, run);
   });
 
@@ -145,6 +146,8 @@ describe('the Cluster API provider', () => {
 
   it('launches nothing while the control plane is upgraded, and then no kubeadm of the version before', async () => {
     await stage.addType('skewed', 'skewed');
+    await stage.addType('raised', 'skewed');
+    const before = await resolve('skewed');
     await patch(k.SandboxControlPlane, 'prod', { spec: { version: 'v1.35.0' } });
     try {
       const { machine, exclusions } = await launch('held', 'skewed');
@@ -153,7 +156,11 @@ describe('the Cluster API provider', () => {
         [undefined, 'the control plane is being upgraded to v1.35.0'],
       );
       await stage.management.patchStatus(k.SandboxControlPlane, named('prod'), { version: 'v1.35.0' });
-      await assert.rejects(launch('held', 'skewed'), /kubeadm v1.34.0 cannot join.*MachineDeployment skewed/);
+      await patch(k.MachineDeployment, 'raised', { spec: { template: { spec: { version: 'v1.35.0' } } } });
+      const { faults } = await cloud().network(templateSpec(selecting('skewed')), signal);
+      assert.match(faults.join(), /^MachineDeployment skewed: kubeadm v1.34.0 cannot join/);
+      assert.deepEqual(Object.keys(await resolve('skewed')), ['type/raised']);
+      await assert.rejects(launch('held', 'raised', before), /TemplateRejected: kubeadm v1.34.0 cannot join/);
     } finally {
       await patch(k.SandboxControlPlane, 'prod', { spec: { version: 'v1.34.0' } });
       await stage.management.patchStatus(k.SandboxControlPlane, named('prod'), { version: 'v1.34.0' });

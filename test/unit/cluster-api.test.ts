@@ -2,7 +2,12 @@ import assert from 'node:assert/strict';
 import { labels } from '../../crds/index.js';
 import { instanceTypeOf } from '../../operator/cloud/cluster-api/instance-type.js';
 import { inheritedLabelsOf, withRegistration } from '../../operator/cloud/cluster-api/manifests.js';
+import { localCatalog } from '../../operator/cloud/local/index.js';
 import { findStrays } from '../../operator/controllers/nodeclaim/sweep.js';
+import { plan } from '../../operator/planner/index.js';
+import { chooseRevision } from '../../operator/snapshot/revisions.js';
+import { snapshotOf } from '../support/objects/holding.js';
+import * as w from '../support/world/index.js';
 
 const deployment = (given = {}, template = {}, annotations = {}) => ({
   metadata: {
@@ -112,9 +117,18 @@ describe('a cloned KubeadmConfig', () => {
       taints: [theirs, taint],
       kubeletExtraArgs: [
         { name: 'v', value: '2' },
-        { name: 'node-labels', value: 'a=1,team=web,poolwright.dev/claim=web-1' },
+        { name: 'node-labels', value: 'a=1,poolwright.dev/claim=web-1,team=web' },
       ],
     });
+  });
+
+  it('has no more labels than its flag may hold', () => {
+    const many = Object.fromEntries(
+      Array.from({ length: 50 }, (_, at) => [`example.com/label-${at}`, 'some-value']),
+    );
+    const [{ value }] = withRegistration({}, 'v1beta2', { ...request, labels: many }).joinConfiguration
+      .nodeRegistration.kubeletExtraArgs;
+    assert.ok(value.length <= 1024 && value.startsWith('poolwright.dev/claim=web-1,example.com/label-0'));
   });
 
   it('has a map of flags in v1beta1, and our taints in a flag that would hide them', () => {
@@ -147,6 +161,43 @@ describe('a sweep of machines with no id', () => {
     assert.deepEqual(
       [terminate.map(({ claim }) => claim), adopt, remove.map(({ metadata }) => metadata.name)],
       [['stray'], [], ['gone']],
+    );
+  });
+});
+
+describe('a pool on Cluster API', () => {
+  const instanceTypes = [instanceTypeOf(deployment({ cpu: '4', memory: '16Gi' }), {}, {})];
+  const catalog = { ...localCatalog, instanceTypes };
+  const selecting = (matchLabels) =>
+    w.template('default', { clusterApi: { machineDeployments: { matchLabels } } });
+
+  it('warns that it cannot keep minNodes while its template selects no type', () => {
+    const { launch, warnings } = plan(
+      snapshotOf([selecting({ group: 'typo' }), w.pool('general', { minNodes: 1 })], catalog),
+    );
+    assert.deepEqual([launch, warnings.map(({ reason }) => reason)], [[], ['NoOfferings']]);
+  });
+
+  it('goes back to no revision that never had the image of a type that changed', () => {
+    const revision = (number, images) => ({ number, hash: 'h', images, verdict: { result: 'Good' } });
+    const all = [revision(1, { 'type/a': '1' }), revision(2, { 'type/a': '2', 'type/b': 'good' })];
+    const choose = (today) => chooseRevision(all, 'h', today).type;
+    const todays = [{ 'type/b': 'bad' }, { 'type/a': '1' }, { 'type/b': 'good', 'type/c': 'new' }];
+    assert.deepEqual(todays.map(choose), ['create', 'reactivate', 'keep']);
+  });
+
+  it('opens no node before Cluster API has lifted its taint', () => {
+    const world = new w.World({ catalog }).apply(selecting({}), w.pool('general', { minNodes: 1 })).run('1h');
+    const { cluster } = world.snapshot;
+    const [node] = cluster.nodes.values();
+    const opens = (taints) => {
+      const copy = cluster.clone();
+      copy.nodes.set(node.name, { ...node, gated: true, openedAt: undefined, taints });
+      return plan({ ...world.snapshot, cluster: copy, now: node.createdAt + 60_000 }).open.length;
+    };
+    assert.deepEqual(
+      [opens([]), opens([{ key: 'node.cluster.x-k8s.io/uninitialized', effect: 'NoSchedule' }])],
+      [1, 0],
     );
   });
 });

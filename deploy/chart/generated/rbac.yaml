@@ -397,6 +397,7 @@ cluster-api:
     - apiGroups:
         - bootstrap.cluster.x-k8s.io
         - infrastructure.cluster.x-k8s.io
+        - vmware.infrastructure.cluster.x-k8s.io
       resources:
         - "*"
       verbs:

@@ -4,7 +4,7 @@ import { isAllowed } from '../../sdk/access.js';
 import type { Client } from '../../sdk/index.js';
 import type { Doctor, Examination } from '../provider.js';
 import { failureDomainOf } from './instance-type.js';
-import { checkVersion, isUsable } from './inventory.js';
+import { isUsable } from './inventory.js';
 import { CapiMachine } from './kinds.js';
 import { machineOf } from './manifests.js';
 import { permissions } from './permissions.js';
@@ -44,13 +44,12 @@ export const doctor: Doctor<ClusterApiConnection> = {
       await check(`NodeTemplate ${name}`, () =>
         faults.includes(note) ? Promise.reject(new Error(`${note}.`)) : Promise.resolve({ note: `${note}.` }),
       );
-    const { cluster, entries, version } = await cloud.inventory(signal);
+    const { cluster, entries } = await cloud.inventory(signal);
     for (const { deployment, type } of entries
       .filter(isUsable)
       .filter((it) => imageKeyOf(it.type.name) in images))
       await check(`MachineDeployment ${type.name}`, async () => {
         const recipe = deployment.spec.template.spec;
-        checkVersion(recipe, version, type.name);
         const zones = type.offerings.map(({ zone }) => zone);
         const offering = {
           instanceType: type.name,

@@ -96,6 +96,7 @@ export function instanceTypeOf(
       [labels.memory]: String(Math.round(bytes / 2 ** 20)),
       ...(gpus > 0 && { 'poolwright.dev/instance-gpu-count': String(gpus) }),
       ...declared,
+      [labels.imageVariant]: name,
     },
     capacity,
     overhead: { memory: `${Math.ceil((bytes / 2 ** 20) * unseenShare) + 100}Mi` },

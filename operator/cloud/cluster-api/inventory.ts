@@ -1,7 +1,6 @@
 // The MachineDeployments that can serve as instance types today, with their templates.
 import { byKey, digest, type InstanceType, taints } from '../../../crds/index.js';
 import { hasCode, type Kind } from '../../sdk/index.js';
-import { TemplateRejected } from '../cloud.js';
 import { instanceTypeOf, Unusable } from './instance-type.js';
 import {
   type Cluster,
@@ -60,17 +59,6 @@ export async function readInventory(management: Management, signal: AbortSignal)
     return found;
   };
 
-  const entries: Entry[] = [];
-  for (const deployment of await client.list(MachineDeployment, { namespace })) {
-    if (deployment.spec.clusterName !== clusterName || deployment.metadata.deletionTimestamp) continue;
-    try {
-      entries.push(await usableOf(deployment, cluster, templateAt));
-    } catch (error) {
-      if (!(error instanceof Unusable)) throw error;
-      entries.push({ deployment, fault: `MachineDeployment ${deployment.metadata.name}: ${error.message}` });
-    }
-  }
-
   const reference = cluster.spec?.controlPlaneRef;
   const { spec, status } =
     (reference &&
@@ -83,19 +71,32 @@ export async function readInventory(management: Management, signal: AbortSignal)
   // A managed control plane may report its version in another spelling, or with a patch of its own choosing.
   const isUpgrading = spec?.version && status?.version && minorOf(spec.version) !== minorOf(status.version);
   const hold = isUpgrading ? `the control plane is being upgraded to ${spec.version ?? ''}` : undefined;
+
+  const entries: Entry[] = [];
+  for (const deployment of await client.list(MachineDeployment, { namespace })) {
+    if (deployment.spec.clusterName !== clusterName || deployment.metadata.deletionTimestamp) continue;
+    try {
+      const usable = await usableOf(deployment, cluster, templateAt);
+      const skew = hold ? undefined : skewOf(deployment.spec.template.spec, status?.version);
+      if (skew) throw new Unusable(`${skew}; set that version in it`);
+      entries.push(usable);
+    } catch (error) {
+      if (!(error instanceof Unusable)) throw error;
+      entries.push({ deployment, fault: `MachineDeployment ${deployment.metadata.name}: ${error.message}` });
+    }
+  }
+
   return { cluster, entries, version: status?.version, hold };
 }
 
-/** Throws TemplateRejected, as kubeadm joins only at the control plane's minor version. */
-export function checkVersion(
+/** Why a machine could not join, as kubeadm joins only at the control plane's minor version. */
+export function skewOf(
   { version, bootstrap: { configRef } }: Recipe,
   running: string | undefined,
-  deployment: string,
-): void {
-  if (configRef && isKubeadm(configRef) && version && running && minorOf(version) !== minorOf(running))
-    throw new TemplateRejected(`kubeadm ${version} cannot join a control plane that runs ${running}`, {
-      fix: `set that version in the MachineDeployment ${deployment}`,
-    });
+): string | undefined {
+  const isSkewed =
+    configRef && isKubeadm(configRef) && version && running && minorOf(version) !== minorOf(running);
+  return isSkewed ? `kubeadm ${version} cannot join a control plane that runs ${running}` : undefined;
 }
 
 const minorOf = (version: string): string | undefined => /\d+\.\d+/.exec(version)?.[0];

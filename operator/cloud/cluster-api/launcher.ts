@@ -1,8 +1,8 @@
 // From a claim's offerings to one Machine, in four writes. A repeat finishes whatever an earlier try began.
 import { imageKeyOf, type Offering } from '../../../crds/index.js';
-import { type LaunchRequest, type LaunchResult, OfferingsRefused } from '../cloud.js';
+import { type LaunchRequest, type LaunchResult, OfferingsRefused, TemplateRejected } from '../cloud.js';
 import { failureDomainOf } from './instance-type.js';
-import { type Inventory, checkVersion, isUsable, type Usable } from './inventory.js';
+import { type Inventory, skewOf, isUsable, type Usable } from './inventory.js';
 import { CapiMachine, type Reference, type Template } from './kinds.js';
 import { describe, launchedAnnotation, type Machines } from './machines.js';
 import type { Management } from './management.js';
@@ -31,7 +31,8 @@ export class Launcher {
     const entry = offering && entryOf(inventory, offering);
     if (!offering || !entry) return { soldOut: offerings };
     const { recipe } = await this.#pinned(offering, request, inventory, signal);
-    checkVersion(recipe, inventory.version, offering.instanceType);
+    const skew = skewOf(recipe, inventory.version);
+    if (skew) throw new TemplateRejected(skew, { fix: 'roll to the present templates' });
     const failureDomain = failureDomainOf(entry.deployment, inventory.cluster, offering.zone);
     const wanted = machineOf(claim, entry.deployment, recipe, { offering, failureDomain });
     const machine =

@@ -88,6 +88,9 @@ export function cloneOf(
   };
 }
 
+/** What the CRD allows. */
+const longestArgument = 1024;
+
 interface Argument {
   readonly name: string;
   readonly value: string;
@@ -118,15 +121,15 @@ export function withRegistration(
     ...request.labels,
     ...(labelValue.safeParse(request.claim).success && { [labels.claim]: request.claim }),
   };
-  const merged = new Map([
-    [
-      'node-labels',
-      [
-        ...valuesOf('node-labels').filter((pair) => !Object.hasOwn(ours, pair.split('=')[0]?.trim() ?? '')),
-        ...Object.entries(ours).flatMap(([key, value]) => (kubeletMaySet(key) ? `${key}=${value}` : [])),
-      ],
-    ],
-  ]);
+  const pairs = valuesOf('node-labels').filter(
+    (pair) => !Object.hasOwn(ours, pair.split('=')[0]?.trim() ?? ''),
+  );
+  // The operator adds the rest as the node registers. It finds the node by poolwright's own labels, so those go first.
+  const isOwn = ([key]: readonly [string, string]): number => Number(key.startsWith('poolwright.dev/'));
+  for (const [key, value] of Object.entries(ours).sort((a, b) => isOwn(b) - isOwn(a)))
+    if (kubeletMaySet(key) && [...pairs, `${key}=${value}`].join().length <= longestArgument)
+      pairs.push(`${key}=${value}`);
+  const merged = new Map([['node-labels', pairs]]);
   const isOurs = ({ key, effect }: Pick<Taint, 'key'> & { effect: string }): boolean =>
     request.taints.some((it) => it.key === key && it.effect === effect);
   // This flag takes the place of the one that kubeadm makes from `taints`.

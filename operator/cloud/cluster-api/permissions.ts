@@ -13,7 +13,7 @@ export const permissions = {
     { apiGroups: [group], resources: ['machines'], verbs: ['create', 'delete', 'get', 'list', 'patch'] },
     { apiGroups: [`controlplane.${group}`], resources: ['*'], verbs: ['get'] },
     {
-      apiGroups: [`bootstrap.${group}`, `infrastructure.${group}`],
+      apiGroups: [`bootstrap.${group}`, `infrastructure.${group}`, `vmware.infrastructure.${group}`],
       resources: ['*'],
       verbs: ['create', 'get', 'list'],
     },

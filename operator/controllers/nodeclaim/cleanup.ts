@@ -1,5 +1,5 @@
 // A claim's finalizer: drain, let volumes detach, end the machine, and only then remove the Node.
-import { NodeClaim, NodePool } from '../../../crds/index.js';
+import { labels, NodeClaim, NodePool } from '../../../crds/index.js';
 import type { MachineRef } from '../../cloud/cloud.js';
 import { type Client, type Context, messageOf, Node, Pod } from '../../sdk/index.js';
 import { timeOf } from '../../snapshot/metadata.js';
@@ -47,7 +47,13 @@ export async function cleanup(
   // A launch may have succeeded without being recorded.
   const providerID = nodeClaim.status?.providerID ?? (await cloud.find(name, signal))?.providerID;
   const deletion = await deletionOfCrd(nodeClaim, ctx, deps);
-  const [node] = providerID === undefined ? [] : ctx.byIndex(deps.caches.nodes, 'providerID', providerID);
+  // A machine can join as it is being ended, and then its cloud may never tell its id.
+  const [node] =
+    providerID === undefined
+      ? ctx
+          .byIndex(deps.caches.nodes, 'pool', nodeClaim.spec.pool)
+          .filter((it) => it.metadata.labels?.[labels.claim] === name)
+      : ctx.byIndex(deps.caches.nodes, 'providerID', providerID);
   const cause =
     deletion === undefined ? (causeOn(nodeClaim) ?? causeOn(node) ?? deleted) : releasedAs(deletion);
   const record = (): Promise<void> =>

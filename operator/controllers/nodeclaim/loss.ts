@@ -67,7 +67,8 @@ async function noteOnRevision(
   deps: Dependencies,
 ): Promise<void> {
   const { name, verdict } = revisionOf(nodeClaim, deps) ?? {};
-  const architecture = node?.metadata.labels?.[labels.arch] ?? 'amd64';
+  const own = node?.metadata.labels ?? {};
+  const architecture = own[labels.imageVariant] ?? own[labels.arch] ?? 'amd64';
   const conclusion = verdict?.architectures ? verdict.architectures[architecture] : verdict;
   if (name === undefined || conclusion?.result === 'Good') return;
   const metadata = { annotations: { [annotations.nodeLostAt]: new Date(clock.now()).toISOString() } };

@@ -7,7 +7,7 @@ import { addAmounts } from '../../snapshot/pod-requests.js';
 import type { Revision } from '../../snapshot/pool.js';
 import { ignoresDrain } from '../../snapshot/returns.js';
 import { tolerates } from '../../snapshot/selectors.js';
-import { architectureOf, type ManagedNode } from '../fleet/nodes.js';
+import { variantOf, type ManagedNode } from '../fleet/nodes.js';
 import { isReady, movablePodsOn, workloadsOn } from '../fleet/pods.js';
 import { poolRevisionId, skipsCanary, type Pool } from '../fleet/pools.js';
 import { conclusionOn, hasFailedOn, isProved, trialId } from '../fleet/proof.js';
@@ -46,7 +46,7 @@ function isUnprovedOption({ pools }: Fleet, { poolRevision, labels }: LaunchOpti
     pool.target !== undefined &&
     poolRevision.id === poolRevisionId(pool.target) &&
     !skipsCanary(pool) &&
-    !conclusionOn(pool, pool.target, architectureOf(labels))
+    !conclusionOn(pool, pool.target, variantOf(labels))
   );
 }
 
@@ -64,7 +64,7 @@ export function provedTiers(view: DisruptionView, tiers: readonly OptionSet[], p
   const { fleet, launchOptions } = view;
   const running = new Set(fleet.nodesOf(pool).map(({ architecture }) => architecture));
   const isOwn = ({ poolRevision, labels }: LaunchOption): boolean =>
-    poolRevision.pool === pool.name && running.size === 1 && running.has(architectureOf(labels));
+    poolRevision.pool === pool.name && running.size === 1 && running.has(variantOf(labels));
   const proofs = [...fleet.pools.values()].map((it) => [
     trialId(it, ''),
     skipsCanary(it),
@@ -97,7 +97,7 @@ export function tiersForPodsOf(
   const safe = launchOptions.where(
     `for pods on ${running.join()} without ${untried.join()}`,
     ({ poolRevision, labels }) =>
-      !untried.includes(poolRevision.id) || running.every((it) => it === architectureOf(labels)),
+      !untried.includes(poolRevision.id) || running.every((it) => it === variantOf(labels)),
   );
   return tiers.map((tier) => launchOptions.both(tier, safe)).filter(({ share }) => share > 0);
 }
@@ -154,7 +154,7 @@ function destinationsOf(
 
   for (const { poolRevision, labels } of unproved) {
     const pool = fleet.pools.get(poolRevision.pool)!;
-    if (isAtStake(pool, architectureOf(labels))) add(pool, architectureOf(labels), true);
+    if (isAtStake(pool, variantOf(labels))) add(pool, variantOf(labels), true);
   }
   for (const { pool, architecture } of trials)
     if (fleet.nodesOf(pool).some((it) => isUnderTrial(it, pool, architecture) && mayLand(view, podInfos, it)))

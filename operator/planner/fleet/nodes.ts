@@ -23,6 +23,7 @@ export interface ManagedNode {
   readonly node?: NodeRecord;
   /** A node is `booting`, and cordoned, until the gate opens it for pods. */
   readonly phase: 'booting' | 'open' | 'draining';
+  /** What it proves its revision on: see `variantOf`. */
   readonly architecture: string;
   readonly hash: string;
   /** The name of its revision, where it says. */
@@ -39,6 +40,10 @@ export const isDeleted = ({ node, nodeClaim }: Pick<ManagedNode, 'node' | 'nodeC
   nodeClaim?.deleting === true || node?.deleting === true;
 
 export const architectureOf = (nodeLabels: Labels): string => nodeLabels[labels.arch] ?? 'amd64';
+
+/** What a revision is proved on. That is an architecture, except for a type with an image of its own. */
+export const variantOf = (nodeLabels: Labels): string =>
+  nodeLabels[labels.imageVariant] ?? architectureOf(nodeLabels);
 
 const typesByName = new WeakMap<Catalog, Map<string, InstanceType>>();
 
@@ -107,7 +112,11 @@ function managedNodeOf(
     nodeClaim,
     node,
     phase: isLeaving ? 'draining' : hasOpened ? 'open' : 'booting',
-    architecture: node?.labels[labels.arch] ?? architectureOf(type?.labels ?? {}),
+    architecture:
+      node?.labels[labels.imageVariant] ??
+      type?.labels[labels.imageVariant] ??
+      node?.labels[labels.arch] ??
+      architectureOf(type?.labels ?? {}),
     hash: nodeClaim?.spec.templateHash ?? node?.labels[labels.templateHash] ?? '',
     revision: nodeClaim?.spec.revision ?? node?.revision,
     type,

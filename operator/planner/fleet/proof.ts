@@ -33,10 +33,12 @@ export const architecturesWith = (verdict: Verdict | undefined, result: Conclusi
     .flatMap(([architecture, conclusion]) => (conclusion.result === result ? architecture : []))
     .sort();
 
-export const allowsArchitecture = (spec: PoolSpec, architecture: string): boolean =>
-  requirementsOf(spec).every(
-    (it) => (it.key !== labels.arch && it.key !== 'beta.kubernetes.io/arch') || meets(it, architecture),
-  );
+export function allowsArchitecture(spec: PoolSpec, architecture: string): boolean {
+  const keys: readonly string[] = /^(amd|arm)64$/.test(architecture)
+    ? [labels.arch, 'beta.kubernetes.io/arch']
+    : [labels.imageVariant];
+  return requirementsOf(spec).every((it) => !keys.includes(it.key) || meets(it, architecture));
+}
 
 /** Why the roll is halted: the target has failed, or has on an architecture that the pool still allows. */
 export function failureOf(spec: PoolSpec, verdict: Verdict | undefined): Conclusion | undefined {

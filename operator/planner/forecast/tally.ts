@@ -4,7 +4,7 @@ import { allowanceOf } from '../disruption/allowance.js';
 import { removalOf } from '../disruption/move.js';
 import { groupBy, memo } from '../../snapshot/collections.js';
 import type { DisruptionView } from '../disruption/index.js';
-import { architectureOf } from '../fleet/nodes.js';
+import { variantOf } from '../fleet/nodes.js';
 import { movablePodsOn } from '../fleet/pods.js';
 import { trialId } from '../fleet/proof.js';
 import { isOnTrial } from '../fleet/roles.js';
@@ -40,7 +40,7 @@ export class Tally {
       this.names.add(request.name);
       this.#requests.push({ request, wave });
       this.costChange += request.price;
-      const architecture = architectureOf(request.labels);
+      const architecture = variantOf(request.labels);
       const pool = fleet.pools.get(request.pool)!;
       const isFirst = isOnTrial(fleet, pool) && request.revision === pool.target!.name;
       if (isFirst || decisions.canariesOf(trialId(pool, architecture)).length > 0)

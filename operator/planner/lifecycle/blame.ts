@@ -2,7 +2,7 @@
 // it to another type and another zone, since a broken subnet or a type that the image cannot boot is no bad commit.
 import { sum } from '../../snapshot/collections.js';
 import type { FleetView } from '../fleet/index.js';
-import { architectureOf, typeNamed, type ManagedNode } from '../fleet/nodes.js';
+import { variantOf, typeNamed, type ManagedNode } from '../fleet/nodes.js';
 import { poolRevisionId, restartedAt, type Pool } from '../fleet/pools.js';
 import { revisionOf } from '../fleet/roles.js';
 import {
@@ -33,8 +33,7 @@ export function blameOffering(
   decisions.backoffs.fail('offering', offeringSubject(id, managed.offering), managed.createdAt, message);
   // A canary stands for its architecture alone.
   const isAlike = (instanceType: string): boolean =>
-    !isCanary ||
-    architectureOf(typeNamed(fleet.catalog, instanceType)?.labels ?? {}) === managed.architecture;
+    !isCanary || variantOf(typeNamed(fleet.catalog, instanceType)?.labels ?? {}) === managed.architecture;
   const opened = nodesBuiltFrom(fleet, pool, id).filter(
     (it) => it.openedAt !== undefined && isAlike(it.offering.instanceType),
   );

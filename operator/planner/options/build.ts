@@ -17,7 +17,7 @@ import { matches } from '../../snapshot/selectors.js';
 import type { Fleet } from '../fleet/index.js';
 import { plannedLabels, requirementsOf } from '../fleet/node-labels.js';
 import { poolRevisionId, zonesOf, type Pool } from '../fleet/pools.js';
-import { architectureOf } from '../fleet/nodes.js';
+import { architectureOf, variantOf } from '../fleet/nodes.js';
 import { predict } from '../fleet/prediction.js';
 import { mayLaunchOn } from '../fleet/proof.js';
 import { reservedOfferingsOf, type ReservedOffering } from '../fleet/reservations.js';
@@ -34,7 +34,7 @@ const cache = new WeakMap<Catalog, { basis: string; launchOptions: LaunchOptions
 export function buildLaunchOptions(fleet: Fleet): LaunchOptions {
   const { catalog, daemons, observedCapacity } = fleet;
   const pools = [...fleet.pools.values()];
-  const architectures = [...new Set(catalog.instanceTypes.map((type) => architectureOf(type.labels)))];
+  const architectures = [...new Set(catalog.instanceTypes.map((type) => variantOf(type.labels)))];
   const basis = JSON.stringify([
     pools.map((pool) => [
       pool.spec.requirements,
@@ -144,10 +144,9 @@ function optionsOf(
   const byPurchase = requirements.filter(({ key }) => key === labels.capacityType || key === labels.zone);
   const reserved = reservedOfferingsOf(pool);
   const options = catalog.instanceTypes.flatMap((type) => {
-    const architecture = architectureOf(type.labels);
     if (
-      (areImagesKnown && !hasImageFor(revision.images, type.name, architecture)) ||
-      !mayLaunchOn(pool, revision, architecture)
+      (areImagesKnown && !hasImageFor(revision.images, type.name, architectureOf(type.labels))) ||
+      !mayLaunchOn(pool, revision, variantOf(type.labels))
     )
       return [];
     // Most of a catalog fails here, before its labels are worth building.

@@ -104,6 +104,12 @@ export function keepMinNodes(pass: Deciding<SchedulingView>, pool: Pool): void {
   if (count <= 0) return;
   const purpose = { reason: 'MinNodes', replaces: [] } as const;
   planEmptyNodes(pass, pool, { count, purpose, revision: pool.serving, limits: limitsOf(pass) });
+  if (pool.serving && pass.launchOptions.ofPool(pool.name).share === 0)
+    pass.decisions.warn(
+      `NodePool ${pool.name}`,
+      'NoOfferings',
+      'minNodes cannot be kept, as no type of the catalog suits both the pool and its template; widen one of them',
+    );
 }
 
 /** How many nodes the pool lacks of its minNodes, counting those that are planned and not those that go. */

@@ -3,7 +3,7 @@ import { formatDuration, parseDuration, type Conclusion, type Verdict } from '..
 import { sum } from '../../snapshot/collections.js';
 import { tooManyDown } from '../fleet/health.js';
 import type { FleetView } from '../fleet/index.js';
-import { architectureOf, type ManagedNode } from '../fleet/nodes.js';
+import { variantOf, type ManagedNode } from '../fleet/nodes.js';
 import { movablePodsOn } from '../fleet/pods.js';
 import { restartedAt, type Pool } from '../fleet/pools.js';
 import { allowsArchitecture, architecturesWith, isLeftByUndo, trialId } from '../fleet/proof.js';
@@ -142,7 +142,7 @@ function assumesJobsPass(view: FleetView, pool: Pool, trials: readonly Trial[]):
 function narrowed({ fleet }: FleetView, pool: Pool, verdict: Verdict): Verdict {
   const running = fleet.nodesOf(pool).flatMap((it) => (isOfTarget(it, pool) ? it.architecture : []));
   const allowed = fleet.catalog.instanceTypes
-    .map(({ labels }) => architectureOf(labels))
+    .map(({ labels }) => variantOf(labels))
     .filter(
       (architecture, at, all) =>
         all.indexOf(architecture) === at && allowsArchitecture(pool.spec, architecture),

@@ -9,7 +9,10 @@ export function declareCatalog(program: Command, providers: readonly Provider[])
     .command('catalog')
     .description("Write a cloud's instance types and prices, for plans without an account")
     .addOption(requiredCloud(providers))
-    .option('--cluster-name <name>', 'as given to `run`, for a cloud whose types are those of one cluster')
+    .option(
+      '--cluster-name <name>',
+      'as given to `run`, for a cloud whose types are those of one cluster; default: any',
+    )
     .option('--file <file>', 'where to write; default: standard output')
     .addHelpText('after', examples('catalog --cloud aws --file catalog.json'))
     .action(async (options: CatalogOptions, command: Command) => {
