@@ -70,8 +70,6 @@ export function defineProvider<Own>(definition: ProviderDefinition<Own>): OwnPro
 function checked(name: string, catalog: Catalog): Catalog {
   const { data, error } = catalogSchema.safeParse(catalog);
   if (data) return data;
-  const [{ path = [], message = '' } = {}] = error.issues;
-  throw new Error(
-    `The provider ${name} gave a bad catalog: ${path.join('.')}: ${message}. Correct the provider.`,
-  );
+  const cause = error.issues.slice(0, 1).map(({ path, message }) => `${path.join('.')}: ${message}`);
+  throw new Error(`The provider ${name} gave a bad catalog: ${cause.join()}. Correct the provider.`);
 }
