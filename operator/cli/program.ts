@@ -41,7 +41,7 @@ export function createProgram(providers: readonly Provider[] = builtIn): Command
 
   // In the order of `--help`.
   declareDemo(program);
-  declarePlan(program);
+  declarePlan(program, providers);
   declareReplay(program);
   declareValidate(program, providers);
   declareSnapshot(program);

@@ -15,6 +15,8 @@ export interface Provider<C extends Connection = Connection> {
   connect(settings: Settings): Promise<C>;
   /** Must not load the cloud's SDK, as `validate` runs without an account. */
   readonly checkTemplate?: Lazy<TemplateCheck>;
+  /** Whether `plan` runs that check too. It may if the operator refuses all that the check does. */
+  readonly checksPlans?: boolean;
   /** Absent on a cloud that needs no account. */
   readonly doctor?: Lazy<Doctor<C>>;
   /** What its `Cloud` does in the cluster. Any controller may call it, so none declares this. */

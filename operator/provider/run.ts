@@ -16,6 +16,7 @@ export async function runWithProvider(own: OwnProvider): Promise<void> {
       const cloud = await own.connect(settings);
       return { cloud: () => cloud, catalog: (signal) => cloud.catalog(signal), close: () => undefined };
     },
+    checksPlans: true,
     checkTemplate: () =>
       Promise.resolve((template) => {
         if (template.provider ?? !(template.aws ?? template.clusterApi)) own.check(template);

@@ -27,10 +27,11 @@ describe('the Cluster API guide', function () {
       JSON.parse(stdout).launch.map((it) => [it.instanceType, it.zone, it.price]),
       [['prod-large', 'default', 0.31]],
     );
-    assert.match(
-      (await runCli(['validate', 'bad.yaml'], { cwd })).stderr,
-      /bad.yaml:9:.*tags does nothing with clusterApi.*infrastructure template/s,
-    );
+    for (const command of ['validate', 'plan'])
+      assert.match(
+        (await runCli([command, 'bad.yaml'], { cwd })).stderr,
+        /bad.yaml:9:.*tags does nothing with clusterApi.*infrastructure template/s,
+      );
   });
 
   it('has values for a cluster that manages itself, and for one that another manages', async () => {

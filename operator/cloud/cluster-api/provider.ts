@@ -44,6 +44,7 @@ export const clusterApi: Provider<ClusterApiConnection> = {
     const { checkTemplate } = await import('./check.js');
     return (template) => (template.clusterApi && checkTemplate(template), []);
   },
+  checksPlans: true,
   doctor: async () => (await import('./doctor.js')).doctor,
   permissions: async () => (await import('./permissions.js')).permissions,
 };

@@ -57,7 +57,7 @@ describe('a provider that is added to the list', () => {
 
   it('is in the help of every command that takes --cloud', () => {
     for (const name of ['run', 'doctor', 'catalog', 'release'])
-      assert.match(command(name).helpInformation(), /choices: "local", "aws", "acme"/, name);
+      assert.match(command(name).helpInformation(), /choices: "local", "aws", "cluster-api", "acme"/, name);
     assert.match(command('run').helpInformation(), /--cluster-name .*; for acme, the rack's name/);
     assert.match(command('run').helpInformation(), /--acme-project <id> +for acme, the project that pays/);
   });

@@ -37,8 +37,9 @@ function setUpClaim() {
     }),
     find: async (claim) => [...machines.values()].find((it) => it.claim === claim),
     list: async () => [...machines.values()],
-    terminate: async (id) => void (machines.has(id) && (machines.get(id).state = 'terminating')),
-    release: async (id) => void (machines.get(id).state = 'released'),
+    terminate: async ({ providerID: id }) =>
+      void (machines.has(id) && (machines.get(id).state = 'terminating')),
+    release: async ({ providerID: id }) => void (id && (machines.get(id).state = 'released')),
     retag: async () => {},
   };
   const own = (key, value) => ({ namespace: 'ns', labels: { [key]: value } });

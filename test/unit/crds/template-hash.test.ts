@@ -241,7 +241,11 @@ const otherTemplate = {
     placementGroup: { id: 'pg-1' },
   },
 };
-const thirdTemplate = { image: { selector: [{ ssmParameter: '/base' }] } };
+const thirdTemplate = {
+  image: { selector: [{ ssmParameter: '/base' }] },
+  clusterApi: { machineDeployments: { matchLabels: { group: 'web' } } },
+  provider: { rack: 'a' },
+};
 
 interface Leaf {
   path: string[];

@@ -1,5 +1,6 @@
 import { minorVersionOf } from '../../../../crds/index.js';
-import { kubeletProblems } from '../../../../gitops/load/index.js';
+import type { Provider } from '../../../cloud/provider.js';
+import { templateProblems } from '../../../input/index.js';
 import type { PlanWarning } from '../../../planner/types.js';
 import { preview } from '../../../preview/index.js';
 import { red } from '../../../report/lines.js';
@@ -18,6 +19,7 @@ import { checkRemovals } from '../../read/removals.js';
 import { readEvidence, readSource, readNow, type SnapshotOptions } from '../../read/snapshot.js';
 import { withAwsStandIns } from '../../read/stand-ins.js';
 import { readWorkloads } from '../../read/workloads.js';
+import { loadTemplateChecks } from '../../template-checks.js';
 
 export interface PlanOptions extends Omit<SnapshotOptions, 'output'>, BaseOptions {
   readonly output: 'text' | 'markdown' | 'json';
@@ -27,7 +29,11 @@ export interface PlanOptions extends Omit<SnapshotOptions, 'output'>, BaseOption
   readonly detailedExitcode?: boolean;
 }
 
-export async function plan(path: string, options: PlanOptions): Promise<void> {
+export async function plan(
+  path: string,
+  options: PlanOptions,
+  providers: readonly Provider[],
+): Promise<void> {
   const { add = [], failOn = [], requireProved = [] } = options;
   checkStandardInput(
     path,
@@ -44,8 +50,9 @@ export async function plan(path: string, options: PlanOptions): Promise<void> {
   const patch = options.patches === undefined ? undefined : await readPatches(options.patches);
   const kustomize = options.kustomize !== undefined;
   const warnings: PlanWarning[] = [];
+  const checks = await loadTemplateChecks(providers.filter(({ checksPlans }) => checksPlans));
   const proposal = await readPatched(path, patch, {
-    check: kubeletProblems,
+    check: (manifests) => templateProblems(manifests, checks),
     amend: withAwsStandIns(warnings),
     kustomize,
   });

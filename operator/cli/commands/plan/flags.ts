@@ -1,5 +1,6 @@
 import { InvalidArgumentError, type Command } from 'commander';
 import { nearest } from '../../../../gitops/load/suggest.js';
+import type { Provider } from '../../../cloud/provider.js';
 import { allGateNames, gateNames, parseGate, type Gate } from '../../../report/plan-gates.js';
 import {
   argumentAfterList,
@@ -25,7 +26,7 @@ function addGates(list: string, earlier: Gate[] = []): Gate[] {
   return [...earlier, ...gates];
 }
 
-export function declarePlan(program: Command): void {
+export function declarePlan(program: Command, providers: readonly Provider[]): void {
   const plan = readsSnapshot(program.command('plan'), ['text', 'markdown', 'json']);
   let lastList = 'snapshot';
   for (const [flag, name] of Object.entries({
@@ -59,6 +60,6 @@ export function declarePlan(program: Command): void {
     )
     .action(async (given: string | undefined, options: PlanOptions, command: Command) => {
       const path = pathOrOverlay(command, given, () => argumentAfterList(command, lastList));
-      await (await import('./action.js')).plan(path, options);
+      await (await import('./action.js')).plan(path, options, providers);
     });
 }
