@@ -37,7 +37,7 @@ rules:
   - apiGroups:
       - controlplane.cluster.x-k8s.io
     resources:
-      - '*'
+      - "*"
     verbs:
       - get
   - apiGroups:
@@ -45,13 +45,13 @@ rules:
       - infrastructure.cluster.x-k8s.io
       - vmware.infrastructure.cluster.x-k8s.io
     resources:
-      - '*'
+      - "*"
     verbs:
       - create
       - get
       - list
   - apiGroups:
-      - ''
+      - ""
     resources:
       - configmaps
     verbs:

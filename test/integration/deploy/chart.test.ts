@@ -102,8 +102,8 @@ describe('the Helm chart', () => {
     ]);
     for (const path of paths) {
       assert.ok(read('docs/install.md').includes(`\`${path}\``), `docs/install.md lacks ${path}`);
-      // The values under aws exclude the local cloud, and the EKS guide's test sets each.
-      if (path !== 'image.digest' && !path.startsWith('aws.'))
+      // Another cloud's values exclude the local cloud, and the tests of the guides set each.
+      if (path !== 'image.digest' && !/^(aws|clusterApi|external)\./.test(path))
         assert.notEqual(
           path.split('.').reduce((at, key) => at[key], values),
           undefined,
