@@ -18,8 +18,8 @@
 export { blockersToSaving } from './disruption/survey.js';
 export { describeUnfit, unfitDaemonsOf } from './disruption/unfit-daemons.js';
 export { ownersTaints, replacerOf } from './fleet/foreign-nodes.js';
-export { requirementsOf } from './fleet/node-labels.js';
-export { managedNodesOf, roundCost, typeNamed, type ManagedNode } from './fleet/nodes.js';
+export { allowsCapacityType, requirementsOf } from './fleet/node-labels.js';
+export { managedNodesOf, roundCost, typeNamed, variantOf, type ManagedNode } from './fleet/nodes.js';
 export { zoneKeysOf } from './fleet/observed-capacity.js';
 export { isReady } from './fleet/pods.js';
 export { architecturesWith, isEvidence, wasUndone } from './fleet/proof.js';

@@ -165,11 +165,10 @@ export class ClusterApiCloud implements Cloud {
             isUsable(it) ? [it.type, it.image] : [it.fault, it.deployment.metadata.labels],
           ),
         ]);
-        const inUse = new Set([
-          ...operator.imagesInUse(),
-          ...entries.filter(isUsable).map(({ image }) => image),
-        ]);
-        if (round % 30 === 0) await this.#pins.collect(inUse, signal);
+        if (round % 30 === 0) {
+          const todays = entries.filter(isUsable).map(({ image }) => image);
+          await this.#pins.collect(new Set([...operator.imagesInUse(), ...todays]), signal);
+        }
       } catch (error) {
         // eslint-disable-next-line @typescript-eslint/no-unnecessary-condition -- It may have fired meanwhile.
         if (!signal.aborted && note(messageOf(error)))

@@ -1,7 +1,6 @@
 // What `poolwright doctor` asks of a management cluster. It launches nothing.
 import { imageKeyOf } from '../../../crds/index.js';
 import { isAllowed } from '../../sdk/access.js';
-import type { Client } from '../../sdk/index.js';
 import type { Doctor, Examination } from '../provider.js';
 import { failureDomainOf } from './instance-type.js';
 import { isUsable } from './inventory.js';
@@ -87,26 +86,11 @@ async function checkAccess({
     for (const group of apiGroups)
       for (const verb of verbs) {
         const resourceAttributes = { namespace, group, resource: resources[0], verb };
-        const allowed = await (isRemote
-          ? mayDo(there, resourceAttributes)
-          : isAllowed(there, { ...account, resourceAttributes }));
+        const allowed = await isAllowed(there, { ...(!isRemote && account), resourceAttributes });
         if (!allowed) denied.push(`${verb} ${[resources[0], group || []].flat().join('.')}`);
       }
   const who = isRemote ? kubeconfigFlag : account.user;
   if (denied.length > 0)
     throw new Error(`In ${namespace} it is forbidden for ${who} to ${denied.slice(0, 5).join(', ')}.`);
   return `${who} may do all that is needed in ${namespace}`;
-}
-
-async function mayDo(client: Client, resourceAttributes: object): Promise<boolean> {
-  const { status } = await client.request<{ status?: { allowed?: boolean } }>({
-    method: 'POST',
-    path: '/apis/authorization.k8s.io/v1/selfsubjectaccessreviews',
-    body: {
-      apiVersion: 'authorization.k8s.io/v1',
-      kind: 'SelfSubjectAccessReview',
-      spec: { resourceAttributes },
-    },
-  });
-  return status?.allowed === true;
 }

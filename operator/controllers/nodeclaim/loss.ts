@@ -1,5 +1,6 @@
 // Notices a machine that the cloud no longer runs.
-import { annotations, labels } from '../../../crds/index.js';
+import { annotations } from '../../../crds/index.js';
+import { variantOf } from '../../planner/index.js';
 import { ControllerRevision } from '../../sdk/index.js';
 import { timeOf } from '../../snapshot/metadata.js';
 import type { CachedNode, CachedNodeClaim } from '../shared/caches.js';
@@ -67,8 +68,7 @@ async function noteOnRevision(
   deps: Dependencies,
 ): Promise<void> {
   const { name, verdict } = revisionOf(nodeClaim, deps) ?? {};
-  const own = node?.metadata.labels ?? {};
-  const architecture = own[labels.imageVariant] ?? own[labels.arch] ?? 'amd64';
+  const architecture = variantOf(node?.metadata.labels ?? {});
   const conclusion = verdict?.architectures ? verdict.architectures[architecture] : verdict;
   if (name === undefined || conclusion?.result === 'Good') return;
   const metadata = { annotations: { [annotations.nodeLostAt]: new Date(clock.now()).toISOString() } };

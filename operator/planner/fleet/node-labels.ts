@@ -8,7 +8,7 @@ import {
 } from '../../../crds/index.js';
 import { offeringLabels } from '../../cloud/planning/index.js';
 import { launchHashOf, type Revision } from '../../snapshot/pool.js';
-import type { Labels, Selector } from '../../snapshot/selectors.js';
+import { meets, type Labels, type Selector } from '../../snapshot/selectors.js';
 
 /** A pool's requirements, with those that it implies by saying nothing. */
 export function requirementsOf({ requirements }: PoolSpec): Selector {
@@ -23,6 +23,9 @@ export function requirementsOf({ requirements }: PoolSpec): Selector {
       .map(({ key, value }) => ({ key, operator: 'In', values: [value] })),
   ];
 }
+
+export const allowsCapacityType = (spec: PoolSpec, capacityType: string): boolean =>
+  requirementsOf(spec).every((it) => it.key !== labels.capacityType || meets(it, capacityType));
 
 export const newHostname = '(new)';
 

@@ -3,7 +3,7 @@
 import { capacityTypes, labels } from '../../../crds/index.js';
 import { objectionTo } from '../../cloud/planning/index.js';
 import { meets, type Labels } from '../../snapshot/selectors.js';
-import { requirementsOf } from '../fleet/node-labels.js';
+import { allowsCapacityType, requirementsOf } from '../fleet/node-labels.js';
 import { minValuesOf, unmetMinValues, valuesAmong, wholeRoomOf } from '../options/min-values.js';
 import { fullReservation } from './supply.js';
 import { groupBy, memo } from '../../snapshot/collections.js';
@@ -138,9 +138,8 @@ export class Diagnosis {
   #withoutOfferings({ spec, serving, supply }: Pool): Refusal {
     const refusal = (message: string, fix: string): Refusal => ({ reason: 'NoOfferings', message, fix });
     const requirements = requirementsOf(spec);
-    const isAllowed = (capacityType: string): boolean =>
-      requirements.every((it) => it.key !== labels.capacityType || meets(it, capacityType));
-    if (!supply.reservations?.length && capacityTypes.filter(isAllowed).join() === 'reserved')
+    const allowed = capacityTypes.filter((it) => allowsCapacityType(spec, it));
+    if (!supply.reservations?.length && allowed.join() === 'reserved')
       return refusal(
         'it allows only reserved capacity, and no reservation is known to be active',
         "see its template's status, or allow another capacity type",

@@ -15,7 +15,7 @@ import type { PodInfo } from '../scheduling/pod-info.js';
 import { plannedNodeInfo, type NodeInfo } from '../scheduling/node-info.js';
 import { limitsOf } from './limits.js';
 import { mismatchOf } from './mismatch.js';
-import { tiersOf } from './tiers.js';
+import { isReserved, tiersOf } from './tiers.js';
 import { taskOf, type Purpose, type SchedulingView } from './view.js';
 
 /** Headroom is scheduled as pods of the lowest priority that exist only in this pass. */
@@ -144,11 +144,11 @@ export function planEmptyNodes(
   { count, purpose, revision, limits }: EmptyNodes,
 ): boolean {
   const { state, launchOptions, purposes } = view;
-  const tiers = tiersOf(view, (each) => (each === pool ? [revision] : [])).map((it) =>
+  const tiers = tiersOf(view, (each) => (each === pool ? [revision] : []));
+  const firstPaid = tiers.findIndex((it) => !isReserved(launchOptions, it));
+  const options = (firstPaid < 0 ? tiers : tiers.slice(0, firstPaid + 1)).flatMap((it) =>
     launchOptions.list(it),
   );
-  const firstPaid = tiers.findIndex(([first]) => first!.reservation === undefined);
-  const options = (firstPaid < 0 ? tiers : tiers.slice(0, firstPaid + 1)).flat();
   for (let each = 0; each < count; each++) {
     const option = options.find((it) => limits.exceededBy(it) === undefined);
     if (!option) return false;

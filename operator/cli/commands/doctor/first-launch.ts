@@ -10,10 +10,9 @@ import {
 } from '../../../../crds/index.js';
 import type { Images, Network } from '../../../cloud/cloud.js';
 import type { ExaminedPool } from '../../../cloud/provider.js';
-import { plan, requirementsOf } from '../../../planner/index.js';
+import { allowsCapacityType, plan } from '../../../planner/index.js';
 import { Cluster } from '../../../snapshot/cluster.js';
 import { readPool, readTemplate } from '../../../snapshot/pool.js';
-import { meets } from '../../../snapshot/selectors.js';
 
 export interface ResolvedTemplate {
   readonly object: NodeTemplate;
@@ -43,7 +42,6 @@ export function examinedPools(
   const hasImage = { key: labels.arch, operator: 'In' as const, values };
   return (users.length > 0 ? users : [standIn]).map(readPool).map((pool) => {
     const { name, spec } = pool;
-    const requirements = requirementsOf(spec);
     const cluster = new Cluster();
     cluster.templates.set(own, record);
     const asked =
@@ -64,7 +62,6 @@ export function examinedPools(
       labels: { ...spec.labels, [labels.pool]: name, [labels.templateHash]: first.templateHash },
       taints: [...spec.taints, ...spec.startupTaints, { key: taints.unregistered, effect: 'NoSchedule' }],
     };
-    const allowsSpot = requirements.every((it) => it.key !== labels.capacityType || meets(it, 'spot'));
-    return { name, allowsSpot, request };
+    return { name, allowsSpot: allowsCapacityType(spec, 'spot'), request };
   });
 }

@@ -1,7 +1,6 @@
 import { relative, resolve } from 'node:path';
 import { InputError, readObjects, type Problem } from '../../../../gitops/load/index.js';
-import { printable } from '../../../../gitops/load/problem.js';
-import { formatPlace } from '../../../../gitops/load/problem.js';
+import { formatPlace, printable } from '../../../../gitops/load/problem.js';
 import type { Provider } from '../../../cloud/provider.js';
 import {
   checkSkew,
