@@ -318,13 +318,16 @@ describe('a roll', function () {
       (await own()).slice(settled).map(({ resource }) => resource),
       ['events'],
     );
-    // The earlier stories left backoffs and the like, which lapse by the clock at any moment. Only that may cost a write.
+    // The earlier stories left backoffs that lapse, and shapes whose nodes settle, by the clock and so at any moment.
+    // Only that may cost a write.
     const [count, left] = [(await memoryWrites()) - writesBefore, await remembered()];
+    const unsettled = (it) => it.replaceAll(',"isSettled":true', '');
+    const changed = left.filter((it) => !memory.includes(it));
     assert.deepEqual(
-      left.filter((it) => !memory.includes(it)),
+      changed.filter((it) => !memory.map(unsettled).includes(unsettled(it))),
       [],
     );
-    assert.ok(count <= memory.length - left.length, `${count} writes of the memory`);
+    assert.ok(count <= memory.length - left.length + changed.length, `${count} writes of the memory`);
     assert.deepEqual(
       rig.log().filter(({ level }) => level >= 50),
       [],
