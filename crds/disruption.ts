@@ -1,6 +1,6 @@
 import { z } from 'zod';
 import { cel, countOrPercent, duration, durationOrNever, labelKey } from './fields.js';
-import { isSchedule, isTimeZone } from './schedule.js';
+import { schedule, timeZone } from './schedule.js';
 
 /** The reasons for removing a node that budgets and windows govern. `Interrupted` bypasses both. */
 export const budgetedReasons = [
@@ -14,18 +14,6 @@ export const budgetedReasons = [
 export type BudgetedReason = (typeof budgetedReasons)[number];
 
 const reasons = z.array(z.enum(budgetedReasons)).min(1).max(budgetedReasons.length).optional();
-
-const schedule = z
-  .string()
-  .max(200)
-  .refine(isSchedule, 'expected a five-field cron schedule that can fire, such as "0 22 * * 1-5", or @daily');
-
-const timeZone = z
-  .string()
-  .max(64)
-  .refine(isTimeZone, 'expected an IANA time zone such as Europe/Berlin')
-  .default('UTC')
-  .describe('The time zone of `schedule`.');
 
 const budget = z
   .strictObject({

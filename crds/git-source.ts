@@ -55,7 +55,7 @@ const operation = z
 const patch = z.strictObject({
   target: z
     .strictObject({
-      kind: z.enum(['NodePool', 'NodeTemplate']).describe('The kind to patch.'),
+      kind: z.enum(['NodePool', 'NodeTemplate', 'ClusterPolicy']).describe('The kind to patch.'),
       name: objectName.optional().describe('The object to patch. Without it, all of that kind are.'),
     })
     .describe('Which objects of the commit to patch.'),
@@ -107,7 +107,7 @@ const spec = z.strictObject({
 });
 
 const entry = z.object({
-  kind: z.string().describe('NodeTemplate or NodePool.'),
+  kind: z.string().describe('NodeTemplate, NodePool or ClusterPolicy.'),
   name: z.string().describe('The name of the object.'),
   file: z.string().optional().describe('The file that declared it, from spec.path.'),
   location: z.string().optional().describe('A digest of the URL and the path that it was read from.'),

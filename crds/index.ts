@@ -1,3 +1,4 @@
+import { ClusterPolicy } from './cluster-policy.js';
 import { GitSource } from './git-source.js';
 import { NodeClaim } from './node-claim.js';
 import { NodePool } from './node-pool.js';
@@ -12,6 +13,7 @@ export {
   type InstanceType,
   type Offering,
 } from './catalog.js';
+export { policyName, type PolicySpec, type PolicyStatus } from './cluster-policy.js';
 export {
   budgetedReasons,
   unhealthyConditionsOf,
@@ -46,6 +48,7 @@ export {
   describeAmount,
   formatAmount,
   formatAmounts,
+  hourlyCost,
   parseQuantity,
   QuantityError,
   type Amounts,
@@ -56,6 +59,7 @@ export * from './stored.js';
 export { cycleThrough } from './rollout-order.js';
 export type { Exclusion, Reservation } from './supply.js';
 export { nextStart } from './schedule.js';
+export type { Schedule } from './size.js';
 export {
   blueprintChanges,
   blueprintOf,
@@ -71,8 +75,8 @@ export {
   type FieldChange,
 } from './template-hash.js';
 export { minorVersionOf, skewFault } from './version-skew.js';
-export { GitSource, NodeClaim, NodePool, NodeTemplate };
+export { ClusterPolicy, GitSource, NodeClaim, NodePool, NodeTemplate };
 
 /** Every resource that the operator defines. */
-export const resources = [NodeTemplate, NodePool, NodeClaim, GitSource] as const;
+export const resources = [NodeTemplate, NodePool, NodeClaim, GitSource, ClusterPolicy] as const;
 export { hasImageFor, imageKeyOf, isForType } from './images.js';

@@ -89,6 +89,8 @@ export const annotations = {
   undo: 'poolwright.dev/undo',
   /** Nodes that were created before this time are outdated. `poolwright rollout restart` sets it. */
   replaceBefore: 'poolwright.dev/replace-before',
+  /** A sleep that began before this time is over. `poolwright wake` sets it. */
+  wokenAt: 'poolwright.dev/woken-at',
   // On revisions.
   activatedAt: 'poolwright.dev/activated-at',
   verdict: 'poolwright.dev/verdict',
@@ -108,6 +110,7 @@ export const poolOverrides: readonly string[] = [
   annotations.retryAt,
   annotations.undo,
   annotations.replaceBefore,
+  annotations.wokenAt,
 ];
 
 /** Whether the Git sync must keep the object when it leaves Git. A misspelt value errs towards keeping it. */

@@ -9,59 +9,12 @@ import {
   labelKey,
   labelValue,
   objectName,
-  resourceList,
   taint,
 } from './fields.js';
 import { group, labels } from './names.js';
 import { karpenterPoolLabels } from './peers.js';
-
-const comparisons = ['Gt', 'Lt', 'Gte', 'Lte'];
-
-const requirement = z
-  .strictObject({
-    key: labelKey.describe('A node label.'),
-    operator: z
-      .enum(['In', 'NotIn', 'Exists', 'DoesNotExist', 'Gt', 'Lt', 'Gte', 'Lte'])
-      .describe('How the label is compared.'),
-    values: z.array(z.string().max(63)).max(2000).default([]).describe('What it is compared with.'),
-    minValues: z
-      .int()
-      .min(1)
-      .max(50)
-      .optional()
-      .describe('The fewest values of this label that each launch must be able to choose among.'),
-  })
-  .refine((r) => !r.operator.endsWith('In') || r.values.length > 0, 'In and NotIn need at least one value')
-  .refine(
-    (r) => r.operator !== 'In' || new Set(r.values).size >= (r.minValues ?? 0),
-    'minValues is more than there are values; lower it, or add values',
-  )
-  .refine(
-    (r) => r.operator !== 'DoesNotExist' || r.minValues === undefined,
-    'a label that does not exist has no values; remove minValues',
-  )
-  .refine((r) => !/Exist/.test(r.operator) || r.values.length === 0, 'Exists and DoesNotExist take no values')
-  .refine(
-    (r) =>
-      !comparisons.includes(r.operator) || (r.values.length === 1 && /^-?[0-9]+$/.test(r.values[0] ?? '')),
-    'Gt, Lt, Gte and Lte take exactly one whole number, such as ["3"]',
-  )
-  .meta(
-    cel(
-      [
-        "!(self.operator in ['In', 'NotIn']) || (has(self.values) && self.values.size() > 0)",
-        'In and NotIn need at least one value',
-      ],
-      [
-        "!(self.operator in ['Exists', 'DoesNotExist']) || !has(self.values) || self.values.size() == 0",
-        'Exists and DoesNotExist take no values',
-      ],
-      [
-        "!(self.operator in ['Gt', 'Lt', 'Gte', 'Lte']) || (has(self.values) && self.values.size() == 1 && self.values[0].matches('^-?[0-9]+$'))",
-        'Gt, Lt, Gte and Lte take exactly one whole number',
-      ],
-    ),
-  );
+import { poolRequirement } from './requirement.js';
+import { capacity, headroom, limits, minNodes, schedules } from './size.js';
 
 const taintList = z
   .array(taint)
@@ -224,7 +177,7 @@ const spec = z.strictObject({
     .default({})
     .meta(unhashed('Annotations on every node, changed in place.')),
   requirements: z
-    .array(requirement)
+    .array(poolRequirement)
     .max(100)
     .default([])
     .meta(
@@ -238,20 +191,13 @@ const spec = z.strictObject({
     .max(10_000)
     .default(0)
     .meta(unhashed('A higher weight is tried first; among equals the cheapest wins.')),
-  limits: resourceList
+  limits: limits
     .default({})
-    .meta(unhashed('The most capacity that the pool may run, by resource, and `nodes`.')),
-  minNodes: z.int().min(0).max(10_000).default(0).meta(unhashed('The fewest nodes to keep.')),
-  headroom: z
-    .array(
-      z.strictObject({
-        count: z.int().min(0).max(1000).default(1).describe('How many such pods to keep room for.'),
-        requests: resourceList.describe('The size of each.'),
-      }),
-    )
-    .max(20)
-    .default([])
-    .meta(unhashed('Spare room to keep, with no placeholder pods.')),
+    .meta(unhashed('The most that the pool may run: by resource, in `nodes`, and in `hourlyCost`.')),
+  minNodes: minNodes.default(0).meta(unhashed('The fewest nodes to keep.')),
+  headroom: headroom.default([]).meta(unhashed('Spare room to keep, with no placeholder pods.')),
+  schedules: schedules.optional().meta(unhashed('What changes by the clock.')),
+  capacity: capacity.optional().meta(unhashed('How far the pool may rely on spot.')),
   expireAfter: durationOrNever
     .default('Never')
     .meta(unhashed('The age at which a node is replaced, under the budgets.')),

@@ -1,7 +1,10 @@
 /** A Kubernetes quantity as it is written: `500m`, `1.5Gi`, `2e3` or a bare number. */
 export type Quantity = string | number;
 
-/** Whole numbers by resource name: millicores for `cpu`, and units (bytes, devices) for the rest. */
+/** Limits count it as they do a resource. */
+export const hourlyCost = 'hourlyCost';
+
+/** Whole numbers by resource name: millicores for `cpu`, millionths of a dollar for `hourlyCost`, and units for the rest. */
 export type Amounts = Readonly<Record<string, number>>;
 
 /** Valid in Go's regular expressions too, so that the API server refuses what we refuse. */
@@ -55,6 +58,7 @@ const known = { cpu: new Map<Quantity, number>(), other: new Map<Quantity, numbe
 
 /** The quantity in the unit that the scheduler counts this resource in, rounded up. */
 export function amountOf(resource: string, quantity: Quantity): number {
+  if (resource === hourlyCost) return Number(divideUp(parseQuantity(quantity), 1000n));
   const cache = resource === 'cpu' ? known.cpu : known.other;
   let amount = cache.get(quantity);
   if (amount === undefined) {
@@ -84,6 +88,7 @@ const binaryUnits = [
 
 /** The shortest usual spelling that is still exact. */
 export function formatAmount(resource: string, amount: number): string {
+  if (resource === hourlyCost) return String(amount / 1e6);
   if (resource === 'cpu') return amount % 1000 === 0 ? String(amount / 1000) : `${amount}m`;
   const inBytes = resource === 'memory' || resource.endsWith('storage') || resource.startsWith('hugepages-');
   const unit = inBytes && amount > 0 && binaryUnits.find(([, size]) => amount % size === 0);
@@ -99,7 +104,7 @@ export function formatAmounts(amounts: Amounts): Record<string, string> {
 /** For messages: like `formatAmount`, but a ragged number of bytes is rounded to a tenth of a Gi. */
 export function describeAmount(resource: string, amount: number): string {
   const exact = formatAmount(resource, Math.max(0, amount));
-  return resource !== 'cpu' && amount >= 2 ** 30 && !/[GT]i$/.test(exact)
+  return resource !== 'cpu' && resource !== hourlyCost && amount >= 2 ** 30 && !/[GT]i$/.test(exact)
     ? `${(amount / 2 ** 30).toFixed(1)}Gi`
     : exact;
 }

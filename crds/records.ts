@@ -189,6 +189,14 @@ const waste = z.object({
 });
 export type Waste = z.output<typeof waste>;
 
+const ceiling = z.object({
+  limit: z.number(),
+  /** The least that has been used since the limit was set, if that is more than the limit. */
+  ceiling: z.number(),
+  /** For `hourlyCost`, what so many nodes last cost. It tells a rise in prices from a further node. */
+  last: z.object({ nodes: z.int(), used: z.number() }).optional(),
+});
+
 /** What the planner carries from one pass to the next. */
 export const memorySchema = z.object({
   version: z.literal(1).default(1),
@@ -206,10 +214,8 @@ export const memorySchema = z.object({
   removals: amounts.default({}),
   /** By pool: when its roll last advanced or was not free to, and how many nodes were outdated then. */
   progress: z.record(z.string(), z.object({ at: z.number(), outdated: z.int() })).default({}),
-  /** By pool, then resource: a limit, and the least that the pool has used since that was set, if that is more. */
-  ceilings: z
-    .record(z.string(), z.record(z.string(), z.object({ limit: z.number(), ceiling: z.number() })))
-    .default({}),
+  /** By pool, or `*` for the cluster, then resource. */
+  ceilings: z.record(z.string(), z.record(z.string(), ceiling)).default({}),
   /** By `POOL/HASH` or by the hash alone, then instance type. */
   shapes: z.record(z.string(), z.record(z.string(), observedShape)).default({}),
   /** By `POOL/REVISION`. */

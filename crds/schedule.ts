@@ -1,4 +1,5 @@
 import { Cron } from 'croner';
+import { z } from 'zod';
 
 export interface Period {
   readonly schedule: string;
@@ -99,3 +100,15 @@ export function isTimeZone(timeZone: string): boolean {
     return false;
   }
 }
+
+export const schedule = z
+  .string()
+  .max(200)
+  .refine(isSchedule, 'expected a five-field cron schedule that can fire, such as "0 22 * * 1-5", or @daily');
+
+export const timeZone = z
+  .string()
+  .max(64)
+  .refine(isTimeZone, 'expected an IANA time zone such as Europe/Berlin')
+  .default('UTC')
+  .describe('The time zone of `schedule`.');

@@ -4,7 +4,7 @@ import { fileURLToPath } from 'node:url';
 import { format } from 'prettier';
 import { z } from 'zod';
 import { durationPattern } from '../crds/duration.js';
-import { GitSource, NodeClaim, NodePool, NodeTemplate, resources } from '../crds/index.js';
+import { ClusterPolicy, GitSource, NodeClaim, NodePool, NodeTemplate, resources } from '../crds/index.js';
 import { elementOf, fieldOf, membersOf, type Field } from '../crds/schema-walk.js';
 import { crdYaml } from '../operator/cli/crd-yaml.js';
 import { readApi } from './api/exports.js';
@@ -86,7 +86,10 @@ A quantity is written as in Kubernetes (\`2\`, \`500m\`, \`4Gi\`), and a duratio
 /** Contents by path, from the root of the repository. */
 export async function generatedFiles(): Promise<Record<string, string>> {
   const notice = '# Generated from crds/ by `npm run generate`.\n';
-  const page = [introduction, ...[NodeTemplate, NodePool, GitSource, NodeClaim].map(section)].join('\n\n');
+  const page = [
+    introduction,
+    ...[NodeTemplate, NodePool, ClusterPolicy, GitSource, NodeClaim].map(section),
+  ].join('\n\n');
   return {
     ...Object.fromEntries(
       resources.map((each) => [`deploy/crds/${each.plural}.yaml`, notice + crdYaml(each)]),

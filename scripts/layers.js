@@ -110,6 +110,7 @@ const parts = {
     'index.js',
     'release.js',
     'metrics.js',
+    'policy.js',
     'observe/',
     'planning/',
     'nodepool/',

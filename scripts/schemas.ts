@@ -1,10 +1,10 @@
 // JSON Schemas for editors and for readers of plans, and the OpenAPI document that kustomize takes.
 import { format } from 'prettier';
 import { z } from 'zod';
-import { catalogSchema, GitSource, NodePool, NodeTemplate } from '../crds/index.js';
+import { catalogSchema, ClusterPolicy, GitSource, NodePool, NodeTemplate } from '../crds/index.js';
 import { planSchema } from '../operator/report/plan-schema.js';
 
-const authored = [NodeTemplate, NodePool, GitSource];
+const authored = [NodeTemplate, NodePool, GitSource, ClusterPolicy];
 
 /** A list that a patch changes item by item. Without this, a patch replaces the whole list. */
 const mergedBy = (...keys: string[]): object => ({

@@ -12,6 +12,8 @@ clusterName: local
 observe: false
 # Launches only for pending pods with these labels, such as `team=web`. Default: all.
 podSelector: ''
+# The key of a label, such as team, by which the metrics also group cost.
+costLabel: ''
 # Answers the queries of rollout.analysis, such as `http://prometheus.monitoring:9090`.
 prometheusUrl: ''
 

@@ -167,6 +167,7 @@ spec:
                             enum:
                               - NodePool
                               - NodeTemplate
+                              - ClusterPolicy
                             description: The kind to patch.
                           name:
                             description: The object to patch. Without it, all of that kind are.
@@ -259,7 +260,7 @@ spec:
                     properties:
                       kind:
                         type: string
-                        description: NodeTemplate or NodePool.
+                        description: NodeTemplate, NodePool or ClusterPolicy.
                       name:
                         type: string
                         description: The name of the object.
@@ -287,7 +288,7 @@ spec:
                     properties:
                       kind:
                         type: string
-                        description: NodeTemplate or NodePool.
+                        description: NodeTemplate, NodePool or ClusterPolicy.
                       name:
                         type: string
                         description: The name of the object.

@@ -28,7 +28,7 @@ groups:
           description: Run `poolwright explain pod/NAMESPACE/NAME` on a pending pod.
 
       - alert: PoolwrightPodsUnschedulable
-        expr: max by (reason) (poolwright_unschedulable_pods) > 0
+        expr: max by (reason) (poolwright_unschedulable_pods{reason!="Asleep"}) > 0
         for: 15m
         labels: { severity: warning }
         annotations:

@@ -4,6 +4,7 @@ export { kindsOf, refuseOtherKinds } from './other-kinds.js';
 export { kubeletProblems } from './kubelet.js';
 export { checkFolderSize, limits } from './limits.js';
 export {
+  appliedOf,
   missingTemplates,
   parseManifests,
   parseRendered,

@@ -1,6 +1,6 @@
-// poolwright's own manifests: templates, pools and sources.
+// poolwright's own manifests: templates, pools, the policy and sources.
 import type { z } from 'zod';
-import { GitSource, NodePool, NodeTemplate } from '../../crds/index.js';
+import { ClusterPolicy, GitSource, NodePool, NodeTemplate } from '../../crds/index.js';
 import { readInput, type Folder, type InputFile } from './files.js';
 import { valueAt } from './issues.js';
 import { limits } from './limits.js';
@@ -16,8 +16,16 @@ import type { Fields } from './values.js';
 export interface Manifests {
   templates: Manifest<z.input<typeof NodeTemplate.spec>>[];
   pools: Manifest<z.input<typeof NodePool.spec>>[];
+  policies: Manifest<z.input<typeof ClusterPolicy.spec>>[];
   sources: Manifest<z.input<typeof GitSource.spec>>[];
 }
+
+/** Those that a sync applies. */
+export const appliedOf = ({ policies, templates, pools }: Manifests): Manifest<unknown>[] => [
+  ...policies,
+  ...templates,
+  ...pools,
+];
 
 /** The objects of an input, and the parts of it that may hide more. */
 export interface Loaded extends Manifests {
@@ -68,6 +76,7 @@ function load(input: Folder, options: ManifestOptions, isFolder: boolean): Loade
   const result: Loaded = {
     templates: ofKind(NodeTemplate.kind),
     pools: ofKind(NodePool.kind),
+    policies: ofKind(ClusterPolicy.kind),
     sources: ofKind(GitSource.kind),
     skipped,
     ...(unappliable.length > 0 && { unappliable }),

@@ -1,12 +1,44 @@
 // poolwright's own kinds, as the loader knows them. All of its group is meant for it.
-import { GitSource, group, NodeClaim, NodePool, NodeTemplate, poolOverrides } from '../../crds/index.js';
-import type { Finding } from './issues.js';
+import {
+  ClusterPolicy,
+  GitSource,
+  group,
+  hourlyCost,
+  NodeClaim,
+  NodePool,
+  NodeTemplate,
+  policyName,
+  poolOverrides,
+} from '../../crds/index.js';
+import { pathText, valueAt, type Finding } from './issues.js';
 import { ManifestKinds, textOf, type ManifestKind } from './kinds.js';
+import { quote } from './problem.js';
 import { nearest } from './suggest.js';
-import { isFields, type Fields } from './values.js';
+import { isFields, type Fields, type Path } from './values.js';
 
 /** What our own commands write. Such files may lie beside the pools. */
 const outputKinds = ['Catalog', 'Snapshot', 'Plan'];
+
+/** A limit may name any resource, so the schema lets these through. They would limit nothing. */
+function misspeltLimits(object: Fields): Finding[] {
+  const schedules = valueAt(object, ['spec', 'schedules']);
+  const paths: Path[] = [
+    ['spec', 'limits'],
+    ...(Array.isArray(schedules) ? schedules.map((_, index) => ['spec', 'schedules', index, 'limits']) : []),
+  ];
+  return paths.flatMap((path) => {
+    const limits = valueAt(object, path);
+    return Object.keys(isFields(limits) ? limits : {})
+      .filter(
+        (key) => key !== hourlyCost && (/^[^/]*(cost|price)[^/]*$/i.test(key) || nearest(key, [hourlyCost])),
+      )
+      .map((key) => ({
+        path: [...path, key],
+        cause: `${pathText([...path, key])} limits nothing`,
+        fix: `did you mean "${hourlyCost}"?`,
+      }));
+  });
+}
 
 class OwnKinds extends ManifestKinds {
   override isMentionedIn(text: string): boolean {
@@ -24,6 +56,16 @@ class OwnKinds extends ManifestKinds {
     return this.all.some((it) => it.kind === kind) && !itsGroup.includes('.');
   }
 
+  override check(...given: Parameters<ManifestKinds['check']>): ReturnType<ManifestKinds['check']> {
+    const { object, findings } = super.check(...given);
+    const name = valueAt(object, ['metadata', 'name']);
+    if (object.kind === ClusterPolicy.kind && typeof name === 'string' && name !== policyName) {
+      const fix = `a cluster has one policy; name it ${policyName}`;
+      findings.push({ path: ['metadata', 'name'], cause: `this ClusterPolicy is named ${quote(name)}`, fix });
+    }
+    return { object, findings: [...findings, ...misspeltLimits(object)] };
+  }
+
   protected override checkType(value: Fields, meant: ManifestKind | undefined): Finding[] {
     const claim = { cause: 'only the operator writes NodeClaims', fix: 'remove this object' };
     return super
@@ -34,6 +76,6 @@ class OwnKinds extends ManifestKinds {
 
 export const ownKinds: ManifestKinds = new OwnKinds(
   // A pool's name becomes a label value on its nodes.
-  [NodeTemplate, { ...NodePool, longestName: 63 }, GitSource],
+  [NodeTemplate, { ...NodePool, longestName: 63 }, GitSource, ClusterPolicy],
   { group, overrides: poolOverrides, quotesFractions: true },
 );

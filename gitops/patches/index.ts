@@ -1,6 +1,7 @@
 // A GitSource's `patches`, for the sync and the offline commands alike. Pure, and it loads no Git.
 import type { SourceSpec } from '../../crds/git-source.js';
 import {
+  appliedOf,
   InputError,
   nearest,
   type Manifest,
@@ -84,17 +85,15 @@ export function patchObjects(
   return objects;
 }
 
-/** As `patchObjects`, for templates and pools. */
+/** As `patchObjects`, for poolwright's own kinds. */
 export function applyPatches<T extends Manifests>(
   manifests: T,
   patches: Patches,
   options: PatchOptions = {},
 ): T {
-  const { templates, pools } = manifests;
-  const objects = patchObjects([...templates, ...pools], patches, { ...options, kinds: ownKinds });
-  return {
-    ...manifests,
-    templates: objects.slice(0, templates.length),
-    pools: objects.slice(templates.length),
-  };
+  const objects = patchObjects(appliedOf(manifests), patches, { ...options, kinds: ownKinds });
+  const [policies, templates, pools] = [manifests.policies, manifests.templates, manifests.pools].map(
+    ({ length }) => objects.splice(0, length),
+  );
+  return { ...manifests, policies, templates, pools };
 }

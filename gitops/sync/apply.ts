@@ -8,7 +8,7 @@ import { valueAt } from '../load/issues.js';
 import { isOwn, isTerminating, type Refusal, type Write } from './changes.js';
 import type { Entry } from './inventory.js';
 import type { Live } from './ownership.js';
-import { kindOf, prefixOf, type Rules, type Stored } from './rules.js';
+import { isOptional, kindOf, prefixOf, type Rules, type Stored } from './rules.js';
 import { bodyOf } from './wanted.js';
 
 /** Its own manager, so that an apply never drops what the operator's controllers set. */
@@ -99,6 +99,12 @@ function problemOf({ object, place }: Write, error: unknown): Problem {
   };
 }
 
+const notServed = ({ object, place }: Write): Problem => ({
+  ...place,
+  cause: `the cluster does not serve the kind ${object.kind}`,
+  fix: 'install its CustomResourceDefinition',
+});
+
 const rejected = (problems: Problem[]): Refusal => ({
   reason: 'Rejected',
   message: new InputError(problems).message,
@@ -122,6 +128,7 @@ export async function dryRun(
           object.kind === 'Namespace' && object.metadata.name === write.object.metadata.namespace,
       );
       if (isComing && lacksNamespace(error)) checked.push({ ...write, reset: false });
+      else if (isOptional(rules, write.object) && hasCode(error, 404)) problems.push(notServed(write));
       else problems.push(problemOf(write, error));
     }
   }

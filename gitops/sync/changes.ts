@@ -25,7 +25,7 @@ import {
   type OtherSource,
 } from './inventory.js';
 import { otherOwner, type Live } from './ownership.js';
-import { kindOf, type Rules } from './rules.js';
+import { isOptional, kindOf, type Rules } from './rules.js';
 import { matches, stamped } from './wanted.js';
 
 export interface Observed {
@@ -90,7 +90,7 @@ export const isTerminating = (live: Live | undefined): boolean =>
 const byTitle = (live: readonly Live[]): Map<string, Live> =>
   new Map(live.map((object) => [titleOf(entryOf(object)), object]));
 
-const stillGoing = { cause: 'is being deleted', fix: 'the commit is applied once it has gone' };
+export const stillGoing = { cause: 'is being deleted', fix: 'the commit is applied once it has gone' };
 
 /** The writes that bring the cluster to `manifests`. `isLeaving` tells the objects that others cannot count on. */
 function decideWrites(
@@ -145,7 +145,8 @@ export function decideRepairs(commit: Commit): Changes | Refusal {
     : { writes: result.writes, deletions: [], entering: [], inventory, waits: [], notes: [], isRepair: true };
 }
 
-const kindNames = ({ source }: Rules): string => source.kinds.map(({ kind }) => kind).join(' or ');
+const kindNames = (rules: Rules): string =>
+  rules.source.kinds.flatMap((it) => (isOptional(rules, it) ? [] : it.kind)).join(' or ');
 
 /** Objects of other kinds alone suggest that the path, or the operator, is the wrong one. */
 function describeEmpty({ rules, manifests: { otherKinds } }: Situation): string {

@@ -8,7 +8,7 @@ import { longestTimeout } from './follower.js';
 import { Followers, keyOf, type Source } from './followers.js';
 import type { Live } from './ownership.js';
 import { SourceChanged, Sync, versionOf, type Cluster } from './reconcile.js';
-import { kindOf, prefixOf, type Rules } from './rules.js';
+import { isOptional, kindOf, prefixOf, type Rules } from './rules.js';
 
 export interface SyncSettings extends GitCacheOptions {
   /** Default: real git, with bare caches under `cacheDir`. */
@@ -27,7 +27,9 @@ export function addSync(operator: Operator, rules: Rules, options: SyncSettings)
   const sources = operator.cache(GitSource);
   // The default transform would drop the field managers, which tell of Argo CD.
   const whole = { transform: (object: unknown) => object as Live };
-  const caches = GitSource.kinds.map((kind) => operator.cache(kindOf(rules, kind), whole));
+  const caches = GitSource.kinds.map((kind) =>
+    operator.cache(kindOf(rules, kind), { ...whole, optional: isOptional(rules, kind) }),
+  );
 
   const renderer = new Renderer(options.cacheDir, rules.manifests);
   const followers = new Followers({ git, renderer, rules, namespace, clock }, (name) =>

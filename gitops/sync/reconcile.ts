@@ -1,6 +1,7 @@
 // One sync of one GitSource: apply the head if all of it is good, and otherwise hold the last good commit.
 import { isDeepStrictEqual } from 'node:util';
 import {
+  hasCode,
   progressing,
   ready,
   stalled,
@@ -23,7 +24,7 @@ import {
 } from './followers.js';
 import { entriesOf, storedEntries, withEntries, type Entry } from './inventory.js';
 import type { Live } from './ownership.js';
-import { kindOf, type Rules } from './rules.js';
+import { isOptional, kindOf, type Rules } from './rules.js';
 import { appliedStatus, lacksFiles, storedStatus, withFiles, type Status } from './status.js';
 
 export interface Cluster {
@@ -176,7 +177,11 @@ export class Sync {
       const { rules } = this.#options;
       let live: Live[] = [];
       for (const kind of rules.source.kinds)
-        live = live.concat(await client.list(kindOf(rules, kind), { namespace: rules.onlyNamespace }));
+        try {
+          live = live.concat(await client.list(kindOf(rules, kind), { namespace: rules.onlyNamespace }));
+        } catch (error) {
+          if (!isOptional(rules, kind) || !(hasCode(error, 404) || hasCode(error, 403))) throw error;
+        }
       const sources = await client.list(rules.source);
       if (!isDeepStrictEqual(new Set(sources.map(versionOf)), new Set(cached.sources.map(versionOf))))
         throw new SourceChanged();

@@ -20,6 +20,8 @@ export interface Restorer {
 export interface Rules {
   /** Objects of its last kind are created last, as the ones whose creation does the most. */
   readonly source: GitSourceResource;
+  /** Those of its kinds that a cluster may not serve, or an older role not list. Only a commit that has one then fails. */
+  readonly optionalKinds?: readonly string[];
   readonly manifests: ManifestKinds;
   /** The one namespace that its caches and permissions keep to. */
   readonly onlyNamespace?: string;
@@ -39,6 +41,9 @@ export function kindOf({ source }: Rules, { kind }: { readonly kind: string }): 
   if (!found) throw new Error(`${kind} is not among the kinds of this GitSource.`);
   return found as Kind<Stored>;
 }
+
+export const isOptional = ({ optionalKinds }: Rules, { kind }: { readonly kind: string }): boolean =>
+  optionalKinds?.includes(kind) === true;
 
 /** Such as `poolwright`, for the names of the field manager and the metric. */
 export const prefixOf = ({ source }: Rules): string => source.group.split('.', 1).join();

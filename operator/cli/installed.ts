@@ -1,4 +1,4 @@
-import { resources } from '../../crds/index.js';
+import { ClusterPolicy, resources } from '../../crds/index.js';
 import type { Provider } from '../cloud/provider.js';
 import { hasCode, Namespace, type Client, type Kind } from '../sdk/index.js';
 import { shellWord } from './shell.js';
@@ -16,7 +16,8 @@ export function serves(client: Client, { apiVersion, plural }: Kind<unknown>): P
 /** Fails at once, and with the remedy, where the caches would retry and then name only a symptom. */
 export async function checkInstalled(client: Client, namespace: string, provider?: Provider): Promise<void> {
   const missing = [];
-  for (const resource of resources) if (!(await serves(client, resource))) missing.push(resource.kind);
+  for (const resource of resources.filter((it) => it !== ClusterPolicy))
+    if (!(await serves(client, resource))) missing.push(resource.kind);
   const lacks = (what: string, remedy: string): Error =>
     new Error(`The cluster at ${client.server} lacks ${what}. ${remedy}`);
   if (missing.length > 0)

@@ -29,6 +29,7 @@ export interface OperatorSettings extends Pick<
   readonly repairPinnedVolumes?: boolean;
   readonly handOver?: boolean;
   readonly podSelector?: PodSelector;
+  readonly costLabel?: string;
   readonly prometheusUrl?: URL;
 }
 
@@ -67,6 +68,7 @@ export function createOperator(settings: OperatorSettings): Operator {
     repairPinnedVolumes,
     handOver: settings.handOver,
     podSelector: settings.podSelector,
+    costLabel: settings.costLabel,
     prometheus: settings.prometheusUrl && prometheusAt(settings.prometheusUrl),
   });
   return operator;

@@ -1,5 +1,6 @@
+import type { Warning } from '../planner/types.js';
 import { jsonText } from '../report/json.js';
-import { render, type Line } from '../report/lines.js';
+import { render, yellow, type Line } from '../report/lines.js';
 
 /** By the conventions of no-color.org and force-color.org; else only on a terminal. */
 export function wantsColour(stream: { isTTY?: boolean }, env: NodeJS.ProcessEnv): boolean {
@@ -14,4 +15,11 @@ export function print(lines: readonly Line[], stream: NodeJS.WriteStream = proce
 
 export function printJson(value: unknown): void {
   process.stdout.write(jsonText(value));
+}
+
+export function printWarnings(warnings: readonly Warning[]): void {
+  print(
+    warnings.map(({ object, message }) => [yellow('warning: '), `${object}: ${message}`]),
+    process.stderr,
+  );
 }

@@ -9,6 +9,7 @@
  * The other controllers each follow one kind of object, and do the slow work that those writes ask for. Each folder
  * imports only those below it:
  *
+ *     policy.ts      writes the ClusterPolicy's status
  *     observe/       plans as the operator does, and only reports
  *     planning/      asks the planner for a Step, and carries it out
  *     nodepool/      records each commit as a revision, and writes the pool's status
@@ -33,6 +34,7 @@ import { addPlanningController } from './planning/index.js';
 import { localPlanner } from './planning/planner.js';
 import type { Prometheus } from './planning/prometheus.js';
 import { threadPlanner } from './planning/thread.js';
+import { addPolicyController } from './policy.js';
 import { createDependencies } from './shared/index.js';
 import { addJob, cronSchedule, type Schedule } from './shared/jobs.js';
 
@@ -54,6 +56,8 @@ export interface ControllersOptions {
   readonly handOver?: boolean;
   /** Which pending pods are demand. Default: all. */
   readonly podSelector?: PodSelector;
+  /** The key of a label by which the metrics also group cost. */
+  readonly costLabel?: string;
   /** Whether to plan on this thread, where a long pass holds up all else. Default: false. */
   readonly planInProcess?: boolean;
   /** Answers the queries of `rollout.analysis`. Without it, each is inconclusive. */
@@ -77,14 +81,10 @@ export function addControllers(operator: Operator, options: ControllersOptions):
     repairPinnedVolumes,
     podSelector,
     prometheus: options.prometheus,
-    startPlanner: addMetrics(
-      operator,
-      deps,
-      options.planInProcess ? localPlanner : threadPlanner,
-      podSelector,
-    ),
+    startPlanner: addMetrics(operator, deps, options.planInProcess ? localPlanner : threadPlanner, options),
     nodeClaims,
     pools,
+    policies: addPolicyController(operator, deps),
   });
 
   deps.definitions.onChange(() => {

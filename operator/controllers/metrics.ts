@@ -1,7 +1,7 @@
 // What the fleet costs and how it fares. It is read from the caches at each scrape, so no series outlives its pool.
 import { Gauge, Histogram } from 'prom-client';
-import type { NodePool } from '../../crds/index.js';
-import type { Unschedulable } from '../planner/index.js';
+import { hourlyCost, policyName, type NodePool } from '../../crds/index.js';
+import type { CostReport, Grouping, Unschedulable } from '../planner/index.js';
 import type { DeepReadonly, Operator } from '../sdk/index.js';
 import { everyPod, type PodSelector } from './planning/batcher.js';
 import type { Planner } from './planning/planner.js';
@@ -12,16 +12,23 @@ type Sample = readonly [labels: Record<string, string>, value: number | undefine
 type Status = DeepReadonly<NonNullable<NodePool['status']>>;
 type StartPlanner = () => Planner;
 
+/** Each grouping has series for so many of its dearest rows, and one for the rest. */
+const mostRows = 100;
+/** A cost report reads every pod, so a larger cluster gets one less often. */
+const costsRestMsPerNode = 10;
+
 /** Returns `startPlanner` with its passes measured. */
 export function addMetrics(
   operator: Operator,
   deps: Pick<Dependencies, 'caches' | 'plannerStatus'>,
   startPlanner: StartPlanner,
-  podSelector = everyPod,
+  { podSelector = everyPod, costLabel }: { readonly podSelector?: PodSelector; readonly costLabel?: string },
 ): StartPlanner {
   const { clock } = operator;
   const registers = [operator.metrics];
   let unschedulable: readonly Unschedulable[] = [];
+  let costs: readonly CostReport[] = [];
+  let costsDueAt = 0;
 
   /** Only the leader reports these, so that a sum over replicas is right. */
   const gauge = (name: string, help: string, labelNames: string[], read: () => Sample[]): Gauge =>
@@ -90,6 +97,34 @@ export function addMetrics(
     }),
   );
 
+  gauge(
+    'hourly_cost',
+    "What pods request of the machines' price, for an hour, in each grouping.",
+    ['by', 'name'],
+    () =>
+      costs.flatMap(({ by, rows }) =>
+        rows.map(({ name, hourlyCost }, rank): Sample => [
+          { by, name: rank < mostRows ? name : '(other)' },
+          hourlyCost,
+        ]),
+      ),
+  );
+  gauge('idle_hourly_cost', "What no pod requests of the machines' price, for an hour.", [], () => [
+    [{}, costs[0]?.idle],
+  ]);
+  gauge('hourly_bill', 'The commitments, and the price of the machines that those do not cover.', [], () => [
+    [{}, costs[0]?.bill ?? costs[0]?.hourlyCost],
+  ]);
+  gauge('commitment_used_ratio', 'The share of the commitment that is in use.', ['commitment'], () =>
+    (deps.plannerStatus.policy?.status.commitments ?? []).map(({ name, used }) => [
+      { commitment: name },
+      used,
+    ]),
+  );
+  gauge('hourly_cost_limit', "The ClusterPolicy's limit of hourlyCost.", [], () => [
+    [{}, Number(deps.caches.policies.get(policyName)?.spec.limits?.[hourlyCost] ?? NaN) || undefined],
+  ]);
+
   const waits = (): number[] => waitsOf(deps.caches.pods, podSelector, unschedulable, clock.now());
   gauge('waiting_pods', 'Pods that the scheduler refused and that a pool could serve.', [], () => [
     [{}, waits().length],
@@ -110,12 +145,22 @@ export function addMetrics(
     buckets: [0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30, 60, 300],
     registers,
   });
+  const costsBy: Grouping[] = [
+    'namespace',
+    'workload',
+    'pool',
+    ...(costLabel ? [`label:${costLabel}` as const] : []),
+  ];
   return () => {
     const planner = startPlanner();
     return {
       async plan(request, signal) {
         const began = clock.monotonic();
-        const response = await planner.plan(request, signal);
+        const response = await planner.plan(began < costsDueAt ? request : { ...request, costsBy }, signal);
+        if (response.costs) {
+          costs = response.costs;
+          costsDueAt = began + (costs[0]?.nodes ?? 0) * costsRestMsPerNode;
+        }
         planningTime.observe((clock.monotonic() - began) / 1000);
         unschedulable = response.step.unschedulable;
         return response;

@@ -13,3 +13,4 @@ export { orderProblems } from './rollout-order.js';
 export { applyManifests, defaultCatalog, snapshotOf } from './snapshot.js';
 export { checkSkew, templateDoubts, templateProblems } from './templates.js';
 export { addWorkloads, requireWorkloads, type WorkloadFile } from './workloads.js';
+export { capacityProblems, policyDoubts } from './money.js';

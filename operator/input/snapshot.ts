@@ -48,7 +48,8 @@ export function snapshotOf(
 }
 
 /** Puts manifests into a cluster. A pool keeps what Git does not own, such as a pause. */
-export function applyManifests(cluster: Cluster, { templates, pools }: Manifests): void {
+export function applyManifests(cluster: Cluster, { templates, pools, policies }: Manifests): void {
+  for (const { object } of policies) cluster.set(object);
   for (const { object } of templates) applyTemplate(cluster, object);
   for (const { object } of pools) {
     const pool = readPool(object);

@@ -1,12 +1,20 @@
 // Joins Karpenter's pools to their classes, and gives every manifest a name of its own.
 import { z } from 'zod';
 import { objectName } from '../../crds/fields.js';
-import { apiVersion, karpenterPoolLabels, NodePool, NodeTemplate } from '../../crds/index.js';
+import {
+  apiVersion,
+  ClusterPolicy,
+  karpenterPoolLabels,
+  NodePool,
+  NodeTemplate,
+  policyName,
+} from '../../crds/index.js';
 import { copiesOf } from './copies.js';
 import { Field, text, type Fields, type Ledger } from './field.js';
-import { erasOf, isPool, type Era } from './kinds.js';
+import { erasOf, isOverlay, isPool, type Era } from './kinds.js';
 import { mergeKubelets } from './kubelet.js';
 import { readMetadata } from './metadata.js';
+import { pricesOf } from './overlays.js';
 import { poolDefaults, readPool, type Pool } from './pool.js';
 import { without } from './short.js';
 import { readTemplate, templateDefaults, type Template } from './template.js';
@@ -24,7 +32,7 @@ export interface Converted {
 }
 
 export interface Conversion extends Ledger {
-  /** Templates, then pools. They mean nothing if there are faults. */
+  /** Templates, then pools, then the policy. They mean nothing if there are faults. */
   readonly manifests: Converted[];
 }
 
@@ -165,7 +173,7 @@ function templatesOf(bases: readonly Base[]): { templates: Converted[]; launches
 export function convert(inputs: readonly Input[], { replace = false } = {}): Conversion {
   const ledger: Ledger = { notes: [], faults: [] };
   const sources = inputs.flatMap((input) => open(input, ledger));
-  const classes = sources.filter(({ object }) => !isPool(object));
+  const classes = sources.filter(({ object }) => !isPool(object) && !isOverlay(object));
   const pools = sources
     .filter(({ object }) => isPool(object))
     .map((source): PoolSource => ({ ...source, ...readPool(source.root.get('spec'), source.era) }));
@@ -203,6 +211,18 @@ export function convert(inputs: readonly Input[], { replace = false } = {}): Con
       return { from: pool.object, manifest: { apiVersion, kind: NodePool.kind, metadata, spec } };
     });
   });
+
+  const overlays = sources.filter(({ object }) => isOverlay(object));
+  const prices = pricesOf(overlays);
+  if (prices.length > 0) {
+    const manifest = {
+      apiVersion,
+      kind: ClusterPolicy.kind,
+      metadata: { name: policyName },
+      spec: { prices },
+    };
+    converted.push({ from: overlays[0]!.object, manifest });
+  }
 
   for (const { root } of sources) for (const field of root.unread()) field.drop('it has no counterpart');
   return { ...ledger, manifests: [...templates, ...converted] };

@@ -7,6 +7,7 @@ import {
   group,
   instanceFacts,
   karpenterCapacityType,
+  karpenterPoolLabels,
   labels,
   NodePool,
   type PoolSpec,
@@ -69,7 +70,7 @@ export function allows(requirements: readonly Requirement[], key: string, value:
   });
 }
 
-function readRequirement(item: Field): Requirement[] {
+export function readRequirement(item: Field): Requirement[] {
   const minValues = item.get('minValues').read(schema.shape.minValues);
   const least = minValues === undefined ? {} : { minValues };
   const key = item.get('key').require(labelKey);
@@ -86,6 +87,10 @@ function readRequirement(item: Field): Requirement[] {
   for (const { message } of error?.issues ?? []) item.refuse(message);
   return data ? [data] : [];
 }
+
+/** Our name for a label of Karpenter's. Nothing, for a fact of the machine that no node of ours has a label for. */
+export const ourKeyOf = (key: string): string | undefined =>
+  key === karpenterPoolLabels[0] ? labels.pool : describesMachine(key) ? ourKeys.get(key) : key;
 
 function ofMachine(theirs: Requirement, field: Field): Requirement[] {
   const key = ourKeys.get(theirs.key);

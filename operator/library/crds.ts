@@ -9,6 +9,7 @@ import { blueprintOf, NodePool, NodeTemplate, templateHash as hashOf } from '../
 
 export {
   catalogSchema,
+  ClusterPolicy,
   GitSource,
   NodeClaim,
   NodePool,

@@ -1,5 +1,11 @@
-import { apiVersion, type Catalog, type NodePool, type NodeTemplate } from '../../crds/index.js';
-import { parseManifests } from '../../gitops/load/index.js';
+import {
+  apiVersion,
+  type Catalog,
+  type ClusterPolicy,
+  type NodePool,
+  type NodeTemplate,
+} from '../../crds/index.js';
+import { appliedOf, parseManifests } from '../../gitops/load/index.js';
 import { refuse } from '../../gitops/load/problem.js';
 import { isFields } from '../../gitops/load/values.js';
 import { parseCatalog, LoadedSnapshot } from '../input/index.js';
@@ -38,7 +44,7 @@ export class Snapshot {
    * What the operator would do until the cluster settles, if every launch succeeds. A proposal is all the
    * templates and pools after a change: a pool that it lacks is deleted. Throws if one of them is not valid.
    */
-  forecast(proposal?: readonly (NodeTemplate | NodePool)[]): Plan {
+  forecast(proposal?: readonly (NodeTemplate | NodePool | ClusterPolicy)[]): Plan {
     const [loaded, catalog, now] = [this.#loaded, this.#catalog, this.#now];
     if (!proposal) {
       const plan = forecast({ cluster: loaded.cluster, catalog, now });
@@ -50,12 +56,12 @@ export class Snapshot {
     }));
     const manifests = parseManifests(files);
     // A pool that the parser skipped would be planned as deleted, so refuse it.
-    const read = new Set([...manifests.templates, ...manifests.pools].map(({ file }) => file));
+    const read = new Set(appliedOf(manifests).map(({ file }) => file));
     for (const { path } of files)
       if (!read.has(path))
         refuse(
           { file: path },
-          `it is no NodePool or NodeTemplate of ${apiVersion}`,
+          `it is no NodePool, NodeTemplate or ClusterPolicy of ${apiVersion}`,
           'correct it or leave it out',
         );
     return preview({ proposal: manifests, loaded, catalog, now });

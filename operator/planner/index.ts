@@ -17,6 +17,11 @@
 // Code outside the planner imports this file, and the types in `types.ts`.
 export { blockersToSaving } from './disruption/survey.js';
 export { describeUnfit, unfitDaemonsOf } from './disruption/unfit-daemons.js';
+export { Prices } from './fleet/prices.js';
+export { periodOf } from './fleet/schedules.js';
+export { costReports } from './status/allocation.js';
+export { usageIn } from './status/usage.js';
+export { unmatchedRules } from './status/policy.js';
 export { ownersTaints, replacerOf } from './fleet/foreign-nodes.js';
 export { allowsCapacityType, requirementsOf } from './fleet/node-labels.js';
 export { managedNodesOf, roundCost, typeNamed, variantOf, type ManagedNode } from './fleet/nodes.js';

@@ -8,6 +8,7 @@ import { noteDeletedPool } from './disruption/deleted-pools.js';
 import { continueReplacements, reviewDrains } from './disruption/in-progress.js';
 import { disruptionView, type DisruptionView } from './disruption/index.js';
 import { outdatedTaintChanges } from './disruption/outdated-taints.js';
+import { rebalance } from './disruption/rebalance.js';
 import { startReplacements } from './disruption/replace.js';
 import { surplusTaintChanges } from './disruption/surplus.js';
 import { growthOf } from './fleet/growth.js';
@@ -34,6 +35,7 @@ import { judgeLaunches, judgeTarget, verdictsToStore } from './rollout/verdict.j
 import { describeNode, describePod } from './status/explain.js';
 import { describePool } from './status/explain-pool.js';
 import { addWarnings } from './status/index.js';
+import { reportOnPolicy } from './status/policy.js';
 import { reportOn } from './status/pool-status.js';
 import { repairsOf, unprovisionedVolumes } from './status/unprovisioned-volumes.js';
 import type { Step } from './step.js';
@@ -73,6 +75,7 @@ export function decide(
     clock,
   );
   clock.wakeAt(fleet.learned.reviewAt);
+  for (const { changesAt = Infinity } of fleet.pools.values()) clock.wakeAt(changesAt);
   /** A verdict takes effect at once, so the pools are read again after each stage that can reach one. */
   const afterVerdicts = (): Deciding<FleetView> => ({
     fleet: withVerdicts(fleet, decisions.verdicts),
@@ -102,7 +105,8 @@ export function decide(
   const candidates = findCandidates(judged, budgets, givenUp);
   const view = disruptionView(schedulingView(judged, candidates, givenUp), candidates, budgets);
   const pass: Deciding<DisruptionView> = { ...view, decisions };
-  for (const [pool, { ceilings }] of view.surges) decisions.memory.ceilings[pool] = ceilings;
+  for (const [scope, { ceilings }] of view.surges)
+    if (Object.keys(ceilings).length > 0) decisions.memory.ceilings[scope] = ceilings;
   for (const pool of pools) noteDeletedPool(pass, pool, candidates);
   for (const pool of pools) trackProgress(pass, pool, view.rollouts.get(pool.name)!);
 
@@ -118,6 +122,7 @@ export function decide(
   //    Saving money comes last, and takes what budget is left.
   continueReplacements(pass);
   for (const pool of pools) startReplacements(pass, pool);
+  for (const pool of isSettled ? pools : []) rebalance(pass, pool);
   for (const pool of pools) consolidate(pass, pool, isSettled);
 
   // 6. The step.
@@ -143,6 +148,7 @@ export function decide(
     unschedulable,
     warnings: decisions.warnings,
     pools: pools.map((pool) => reportOn(view, pool)),
+    policy: reportOnPolicy(view.fleet),
     searchedInVain: decisions.searchedInVain,
     memory: withinLimit(decisions.memory),
     // Last, as every question above may have named a deadline.

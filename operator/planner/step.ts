@@ -1,4 +1,4 @@
-import type { Memory, Offering, PoolStatus, Verdict } from '../../crds/index.js';
+import type { Memory, Offering, PolicyStatus, PoolStatus, Verdict } from '../../crds/index.js';
 import type { Fit, Launch, Removal, Unschedulable, Warning } from './types.js';
 
 /** A launch with all that its NodeClaim needs. */
@@ -58,6 +58,12 @@ export interface PoolReport {
   readonly rolledOut: { readonly done: boolean; readonly reason: string; readonly message: string };
 }
 
+export interface PolicyReport {
+  readonly generation: number;
+  readonly invalid?: string;
+  readonly status: PolicyStatus;
+}
+
 /**
  * What to do next, as plain data. A step is one move towards the goal, and never the whole way. Replacing a node, say,
  * takes three:
@@ -103,6 +109,8 @@ export interface Step {
   readonly unschedulable: readonly Unschedulable[];
   readonly warnings: readonly Warning[];
   readonly pools: readonly PoolReport[];
+  /** Set where the cluster has a ClusterPolicy. */
+  readonly policy?: PolicyReport;
   /** The pools whose search for savings found none. */
   readonly searchedInVain: readonly string[];
   /** What the next pass must be told, as the cluster does not show it. The operator stores it before it acts. */

@@ -1,11 +1,20 @@
 // The Plan is a published format: add to it freely, and never rename a field.
-import type { FieldChange, Offering, Taint } from '../../crds/index.js';
+import type { Amounts, FieldChange, Offering, Taint } from '../../crds/index.js';
 
 /** Why a node is launched. A replacement has the reason for which its predecessors go. */
 export type LaunchReason = 'PendingPods' | 'Headroom' | 'MinNodes' | RemovalReason;
 /** Why a node is due to go. Later releases may add reasons. */
 export type RemovalReason =
-  'Drifted' | 'Expired' | 'Empty' | 'Underutilized' | 'Unhealthy' | 'Interrupted' | 'PoolRemoved' | 'Deleted';
+  | 'Drifted'
+  | 'Expired'
+  | 'Empty'
+  | 'Underutilized'
+  | 'Unhealthy'
+  | 'Interrupted'
+  | 'PoolRemoved'
+  | 'Deleted'
+  | 'Asleep'
+  | 'Unbalanced';
 
 /** A new node. */
 export interface Launch extends Offering {
@@ -109,6 +118,9 @@ export const warningReasons = [
   'MinValuesUnmet',
   'CloudWarning',
   'NoOfferings',
+  'CapacityUnmet',
+  'RuleMatchesNothing',
+  'PolicyInvalid',
   // The state of the cluster.
   'CapacityShort',
   'DaemonDoesNotFit',
@@ -191,11 +203,22 @@ export interface PlannedPool {
   readonly change?: 'Added' | 'Removed';
   /** Pauses, undos and freezes that are in force. */
   readonly overrides?: readonly string[];
+  readonly schedules?: readonly PlannedSchedule[];
 }
 
-/** A template or a pool that the change touches, whether or not a node follows. */
+/** One of a pool's `schedules`, with the run that is under way or comes next. Times are in ISO 8601. */
+export interface PlannedSchedule {
+  readonly name: string;
+  readonly active: boolean;
+  readonly start: string;
+  readonly end: string;
+  /** What it does to the pool. It follows on from the name. */
+  readonly message: string;
+}
+
+/** A template, a pool or the policy that the change touches, whether or not a node follows. */
 export interface Edit {
-  readonly kind: 'NodeTemplate' | 'NodePool';
+  readonly kind: 'NodeTemplate' | 'NodePool' | 'ClusterPolicy';
   readonly name: string;
   readonly change: 'Added' | 'Changed' | 'Removed';
   /** With paths such as `spec.limits.cpu`. `hashed` ones are also among the `changes` of the pools that they roll. */
@@ -255,6 +278,8 @@ export interface Plan {
     /** Where the cluster would settle without the change, if that is known. */
     readonly withoutChange?: number;
   };
+  /** As `cost`, at the prices and commitments of the ClusterPolicy after the change. Set where that has any. */
+  readonly bill?: { readonly before: number; readonly after: number };
   /** Absent when the templates and pools before the change are not known. */
   readonly edits?: readonly Edit[];
   /** For the change's own waves, or for all if it has none. Absent when no node comes or goes. */
@@ -271,4 +296,54 @@ export interface Explanation {
   readonly subject: string;
   readonly summary: string;
   readonly details: readonly { readonly topic: string; readonly message: string; readonly fix?: string }[];
+}
+
+/** What a cost report has a row for. */
+export type Grouping = 'namespace' | 'workload' | 'pool' | `label:${string}`;
+
+/** For an hour, at the ClusterPolicy's prices. The rows and `idle` add up to `hourlyCost`. */
+export interface CostReport {
+  readonly apiVersion: 'poolwright.dev/v1';
+  readonly kind: 'Cost';
+  readonly by: Grouping;
+  /** How many machines the pools have. Other nodes have no price. */
+  readonly nodes: number;
+  readonly hourlyCost: number;
+  readonly idle: number;
+  /** The dearest first. */
+  readonly rows: readonly { readonly name: string; readonly hourlyCost: number }[];
+  /** These two are set where there are commitments: those and what they do not cover, and the share that is in use. */
+  readonly bill?: number;
+  readonly commitmentUsed?: number;
+}
+
+/** A node that is not ours has no pool and no price. */
+export interface NodeUsage {
+  readonly name: string;
+  readonly pool?: string;
+  readonly instanceType?: string;
+  readonly zone?: string;
+  readonly capacityType?: string;
+  readonly price?: number;
+  readonly state: 'Launching' | 'Booting' | 'Ready' | 'NotReady' | 'Cordoned' | 'Draining';
+  /** Why it drains. */
+  readonly reason?: string;
+  /** The shares of it that pods request. */
+  readonly cpu: number;
+  readonly memory: number;
+  /** Daemons do not count. */
+  readonly pods: number;
+  readonly ageMs: number;
+}
+
+export interface Usage {
+  readonly nodes: readonly NodeUsage[];
+  readonly hourlyCost: number;
+  /** Oldest first. `node` is one that boots for the pod. */
+  readonly pending: readonly {
+    readonly name: string;
+    readonly requests: Amounts;
+    readonly ageMs: number;
+    readonly node?: string;
+  }[];
 }

@@ -160,18 +160,18 @@ function nothingPriced(nodes: number, cause: string): PlanWarning {
 /** Packs the pods afresh, again and again without the nodes whose pods fit nowhere: those are `stranded`. */
 function packAfresh(
   snapshot: Snapshot,
-  { pools, templates }: Proposal,
+  proposal: Proposal,
   priced: readonly PricedNode[],
 ): { plan: Plan; gone: ReadonlySet<string>; stranded: ReadonlyMap<string, Blocker[]> } {
   // With `replaces`, the forecast would drain the nodes that are to stay.
-  const plain = pools.map((pool) => ({ ...pool, spec: { ...pool.spec, replaces: undefined } }));
+  const plain = proposal.pools.map((pool) => ({ ...pool, spec: { ...pool.spec, replaces: undefined } }));
   const stranded = new Map<string, Blocker[]>();
   for (let packings = 1; ; packings++) {
     const free = priced.filter(({ name }) => !stranded.has(name));
     const isOurs = ({ node, isPassing }: PricedNode): boolean => node.pool !== undefined && !isPassing;
     const gone = new Set(free.filter((each) => !isOurs(each)).map(({ name }) => name));
     const cluster = cleared(snapshot, gone, new Set(free.filter(isOurs).map(({ name }) => name)));
-    const plan = forecast({ ...snapshot, cluster }, { pools: plain, templates });
+    const plan = forecast({ ...snapshot, cluster }, { ...proposal, pools: plain });
     for (const { pod, message } of plan.unschedulable)
       memo(stranded, snapshot.cluster.pods.get(pod)!.node!, () => []).push({
         kind: 'Pod',

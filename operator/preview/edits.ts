@@ -1,19 +1,26 @@
 import type { z } from 'zod';
-import { NodePool, NodeTemplate, parseQuantity, redact, type Quantity } from '../../crds/index.js';
+import {
+  ClusterPolicy,
+  NodePool,
+  NodeTemplate,
+  parseQuantity,
+  redact,
+  type Quantity,
+} from '../../crds/index.js';
 import { elementOf, fieldOf, membersOf } from '../../crds/schema-walk.js';
 import type { Cluster } from '../snapshot/cluster.js';
 import { byName } from '../snapshot/metadata.js';
 import type { Proposal, Edit } from '../planner/index.js';
 
 type Fields = Edit['fields'];
-type Written = Proposal['pools' | 'templates'][number];
+type Written = Required<Proposal>[keyof Proposal][number];
 
 /**
- * How the proposal differs from the cluster's templates and pools, by value. With a base, which the cluster
+ * How the proposal differs from the cluster's templates, pools and policy, by value. With a base, which the cluster
  * must hold already, only what the base has can be removed, and labels and annotations count too.
  */
-export function editsOf(cluster: Cluster, proposal: Proposal, base?: Proposal): Edit[] {
-  const ofKind = (kind: Edit['kind'], schema: z.ZodType, table: 'templates' | 'pools'): Edit[] => {
+export function editsOf(cluster: Cluster, proposal: Required<Proposal>, base?: Required<Proposal>): Edit[] {
+  const ofKind = (kind: Edit['kind'], schema: z.ZodType, table: keyof Proposal): Edit[] => {
     const named = (objects: readonly Written[]): Map<string, Written> =>
       new Map(objects.map((object) => [object.metadata.name, object]));
     const [proposed, old] = [named(proposal[table]), base && named(base[table])];
@@ -23,7 +30,7 @@ export function editsOf(cluster: Cluster, proposal: Proposal, base?: Proposal): 
     for (const [name, { spec, metadata }] of proposed) {
       const was = cluster[table].get(name);
       const fields = [
-        ...(was ? differences(schema, was.spec, schema.parse(spec), 'spec', true) : []),
+        ...(was ? differences(schema, was.spec, schema.parse(spec), 'spec', table !== 'policies') : []),
         ...metadataDifferences(old?.get(name)?.metadata ?? metadata, metadata),
       ];
       if (!was || was.invalid || fields.length > 0)
@@ -34,6 +41,7 @@ export function editsOf(cluster: Cluster, proposal: Proposal, base?: Proposal): 
   return [
     ...ofKind('NodeTemplate', NodeTemplate.spec, 'templates'),
     ...ofKind('NodePool', NodePool.spec, 'pools'),
+    ...ofKind('ClusterPolicy', ClusterPolicy.spec, 'policies'),
   ];
 }
 

@@ -32,9 +32,10 @@ export interface Change {
   readonly now: number;
 }
 
-const objectsOf = ({ templates, pools }: Manifests): Proposal => ({
+const objectsOf = ({ templates, pools, policies }: Manifests): Required<Proposal> => ({
   templates: templates.map(({ object }) => object),
   pools: pools.map(({ object }) => object),
+  policies: policies.map(({ object }) => object),
 });
 
 /** The forecast for a change. What the inputs cannot show, such as cost without a cluster, is left out with a warning. */
@@ -72,6 +73,7 @@ export function preview(change: Change): Plan {
       pools,
       edits,
       launch: [],
+      bill: undefined,
       cost: { before: 0, after: 0 },
       warnings: [...fileWarnings, noCluster(knowsPools)],
     };

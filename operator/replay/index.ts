@@ -5,22 +5,30 @@
 //   model/   all that surrounds the planner: the API server, the scheduler, the workload controllers and the cloud
 //   meter/   cost, evictions, waits and exposure, from what happens in the model
 import { apiVersion, parseDuration } from '../../crds/index.js';
-import type { Warning } from '../planner/index.js';
+import type { DeepReadonly, KubeObject } from '../../crds/kubernetes.js';
+import { Prices, type Warning } from '../planner/index.js';
 import { Cluster } from '../snapshot/cluster.js';
 import { Meter } from './meter/index.js';
 import { Model, type ModelOptions } from './model/index.js';
 import type { Replay, ReplaySide } from './types.js';
 
 /** Plain data, so that it can be sent to another thread. */
-export type SideInput = ModelOptions;
+export interface SideInput extends ModelOptions {
+  /** The ClusterPolicy that sets the bill. The planner knows of it only if it is among `objects`. */
+  readonly billedUnder?: DeepReadonly<KubeObject>;
+}
 
 /** The whole trace under one set of pools. `onProgress` gets how much is done, from 0 to 1, very often. */
 export function replaySide(input: SideInput, onProgress?: (share: number) => void): ReplaySide {
-  const { trace, catalog } = input;
+  const { trace, catalog, objects, billedUnder } = input;
   const lengthMs = Math.round(trace.seconds * 1000);
   const model = new Model(input);
   const { store, machines, workloads, interruptions } = model;
-  const meter = new Meter({ store, catalog, machines, pods: workloads.pods }, lengthMs);
+  const prices = new Prices({
+    cluster: Cluster.of([...objects, ...(billedUnder ? [billedUnder] : [])]),
+    catalog,
+  });
+  const meter = new Meter({ store, catalog, prices, machines, pods: workloads.pods }, lengthMs);
   model.onStep = (step) => meter.noteUnschedulable(step);
   model.onInstant = () => {
     meter.read();

@@ -19,6 +19,8 @@ export interface Sample {
   readonly at: number;
   /** The mean, so that the series adds up to `cost`. */
   readonly hourlyCost: number;
+  /** The mean share, where there are commitments. */
+  readonly commitmentUsed?: number;
   /** The mean, which adds up to `lowerBound`. */
   readonly hourlyLowerBound: number;
   /** The mean number of machines, booting and draining ones included. */
@@ -52,9 +54,13 @@ export interface UndoneWork {
   readonly message: string;
 }
 
-/** The whole trace under one set of pools. Dollars are at list prices. */
+/** The whole trace under one set of pools. Dollars are at list prices, except in `bill`. */
 export interface ReplaySide {
   readonly cost: number;
+  /** At the ClusterPolicy's prices, with every hour of its commitments. A replay of an earlier release has none. */
+  readonly bill?: number;
+  /** The share of the commitments that was used, where there are any. From 0 to 1. */
+  readonly commitmentUsed?: number;
   /** What the pods that ran would have cost on fractions of the allowed offerings. */
   readonly lowerBound: number;
   readonly launches: number;

@@ -36,6 +36,16 @@ export function render(lines: readonly Line[], { colour }: { colour: boolean }):
 
 export const plain = (line: Line): string => render([line], { colour: false }).slice(0, -1);
 
+/** Without what lies beyond that many characters. */
+export function clipped(line: Line, width: number): Line {
+  let left = width;
+  return line.map((span) => {
+    const text = textOf(span).slice(0, left);
+    left -= text.length;
+    return typeof span === 'string' ? text : { ...span, text };
+  });
+}
+
 /** Lines whose cells stand in columns. */
 export function table(rows: readonly Line[]): Line[] {
   const widths: number[] = [];

@@ -38,6 +38,29 @@ const proofOf = ({ trial }: PlannedPool): string =>
     ? `A canary goes first: ${count(trial.canary, 'new node')} must hold healthy pods for ${trial.soak} on ${trial.architectures.join(' and ')}, or no more pods move.`
     : 'No canary goes first.';
 
+/** Those that are active, and all those of a pool whose schedules the change touches. */
+export function scheduleLines({ edits = [], pools }: Plan): Line[] {
+  const touches = ({ kind, change, fields }: Edit): boolean =>
+    kind === 'NodePool' &&
+    (change === 'Added' || fields.some(({ field }) => field.startsWith('spec.schedules')));
+  const touched = new Set(edits.filter(touches).map(({ name }) => name));
+  return pools.flatMap(({ name: pool, change, schedules = [] }) =>
+    schedules
+      .filter(({ active }) => active || change === 'Added' || touched.has(pool))
+      .flatMap(({ name, active, start, end, message }): Line[] => [
+        ['  ', `${pool}: `, cyan(name), ` ${message}`],
+        [
+          '    ',
+          dim(
+            active
+              ? `It is active until ${end}.`
+              : `It next runs from ${start} to ${end}. To see that, add --now ${start}.`,
+          ),
+        ],
+      ]),
+  );
+}
+
 /** What the pools' lines do not tell already. */
 export function editLines({ edits = [], pools }: Plan): Line[] {
   const told = new Set(pools.flatMap(({ changes = [] }) => changes.map(({ field }) => field)));

@@ -50,7 +50,7 @@ export function headline(whole: Plan): Line {
 
 /** Sentences that follow the headline. What would happen anyway comes last. */
 export function remarks(whole: Plan): string[] {
-  const { estimate, comparison } = whole;
+  const { estimate, comparison, bill } = whole;
   const plan = caused(whole);
   const { replaced, added, removed, drained, blocked } = summarise(plan);
   const pods = plan.workloads.reduce((sum, { restarted }) => sum + restarted, 0);
@@ -63,6 +63,11 @@ export function remarks(whole: Plan): string[] {
       ? [pods > 0 ? `${count(pods, 'pod')} evicted in ${time}` : time]
       : []),
     ...(replaced > 0 ? ['The cost is an estimate for machines alone, at list prices.'] : []),
+    ...(bill
+      ? [
+          `With the ClusterPolicy's prices and commitments, the bill is ${monthly(bill.before)} a month now, and settles at ${monthly(bill.after)}.`,
+        ]
+      : []),
     ...(drained > 0 ? [drainRemark(plan)] : []),
     ...(blocked > 0
       ? ['A blocked node keeps running with its pods, and its pool cannot finish the change.']

@@ -38,6 +38,10 @@ const pool = z.object({
     .describe('Set when running pods move onto something unproved, so that a canary goes first.'),
   change: z.enum(['Added', 'Removed']).optional(),
   overrides: z.array(z.string()).optional().describe('Pauses, undos and freezes that are in force.'),
+  schedules: z
+    .array(z.object({ name: z.string(), active: z.boolean(), start: z.string(), end: z.string(), message }))
+    .optional()
+    .describe('What each schedule does, and its run that is under way or comes next.'),
 });
 
 const workload = z.object({
@@ -103,7 +107,7 @@ const removal = z.object({
 const refusal = z.object({ pool: z.string(), reason, message, fix: z.string() });
 
 const edit = z.object({
-  kind: z.enum(['NodeTemplate', 'NodePool']),
+  kind: z.enum(['NodeTemplate', 'NodePool', 'ClusterPolicy']),
   name: z.string(),
   change: z.enum(['Added', 'Changed', 'Removed']),
   fields: z.array(fieldChange.extend({ hashed: z.boolean() })),
@@ -167,7 +171,11 @@ export const planSchema = z
       after: price('The same, once the cluster has settled.'),
       withoutChange: price('The same, had it settled without the change.').optional(),
     }),
-    edits: z.array(edit).optional().describe('The templates and pools that the change touches.'),
+    bill: z
+      .object({ before: price('For an hour, now.'), after: price('Once the cluster has settled.') })
+      .optional()
+      .describe("The same nodes at the ClusterPolicy's prices, with its commitments, used or not."),
+    edits: z.array(edit).optional().describe('The templates, pools and policy that the change touches.'),
     estimate: z.object({ waves: z.int().min(1), seconds: z.int().min(0) }).optional(),
     comparison: comparison
       .optional()

@@ -2,7 +2,7 @@
 import type { Plan } from '../planner/types.js';
 import { comparisonLines, moveBlockerLines } from './comparison-text.js';
 import { dim, paragraphs, type Line } from './lines.js';
-import { editLines, poolLines } from './plan-edits.js';
+import { editLines, poolLines, scheduleLines } from './plan-edits.js';
 import { headline, remarks } from './plan-headline.js';
 import { nodeLines, waveSections } from './plan-nodes.js';
 import { blockedLines, noteLines, unschedulableLines, workloadLines } from './plan-risks.js';
@@ -46,6 +46,7 @@ export function planSections(whole: Plan): PlanSections {
     change: filled([
       ...risksOf(plan),
       { title: 'Pools', lines: poolLines(plan) },
+      { title: 'Schedules', lines: scheduleLines(plan) },
       { title: 'Other edits', lines: editLines(plan) },
       { title: 'Nodes', lines: nodeLines(plan) },
       ...(compared ?? []),

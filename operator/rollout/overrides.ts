@@ -1,7 +1,7 @@
 // What each override writes on a pool, or why it cannot. Pure.
 import { annotations, latestConclusion, type Undo } from '../../crds/index.js';
 import { quote } from '../../gitops/load/problem.js';
-import { isHalted, type Pool } from '../planner/index.js';
+import { isHalted, periodOf, type Pool } from '../planner/index.js';
 import type { Revision } from '../snapshot/pool.js';
 
 export interface Override {
@@ -25,6 +25,22 @@ export function resume({ name, spec, pausedByHand }: Pool): Override {
       ? `${done} It stays paused by spec.rollout.paused; change that where the pool is defined.`
       : done,
   };
+}
+
+export function wake(pool: Pool, now: number): Override {
+  const { name, spec } = pool;
+  const sleeps = (spec.schedules ?? []).filter(({ sleep }) => sleep);
+  if (sleeps.length === 0)
+    throw new Error(`The pool ${name} has no schedule with sleep: true, so it is awake.`);
+  const nextAfter = (wokenAt: number | undefined): number =>
+    Math.min(...sleeps.map((schedule) => periodOf(schedule, { wokenAt }, now).start));
+  const next = `It next sleeps at ${new Date(nextAfter(Math.max(now, pool.wokenAt ?? 0))).toISOString()}.`;
+  return nextAfter(pool.wokenAt) > now
+    ? { annotations: {}, message: `The pool ${name} is awake already. ${next}` }
+    : {
+        annotations: { [annotations.wokenAt]: new Date(now).toISOString() },
+        message: `The pool ${name} wakes, and launches nodes for its pending pods. ${next}`,
+      };
 }
 
 /** A time after every activation and verdict. An override applies only to earlier ones, and the user's clock may be behind the operator's. */

@@ -23,6 +23,7 @@ import type { NodeClaimRecord, NodeRecord } from './node.js';
 import type { PodBudgetRecord } from './pod-budget.js';
 import { PodIndex, type ReadonlyPodIndex } from './pod-index.js';
 import type { PodRecord } from './pod.js';
+import type { PolicyRecord } from './policy.js';
 import type { PoolRecord, Revision, TemplateRecord, UnreadableRevision } from './pool.js';
 import type { Labels } from './selectors.js';
 import type * as storage from './storage.js';
@@ -49,6 +50,8 @@ export class Cluster {
   readonly nodeClaims = new Map<string, NodeClaimRecord>();
   readonly pools = new Map<string, PoolRecord>();
   readonly templates = new Map<string, TemplateRecord>();
+  /** Only the one that is named `default` counts. */
+  readonly policies = new Map<string, PolicyRecord>();
   readonly revisions = new Map<string, Revision>();
   readonly unreadableRevisions = new Map<string, UnreadableRevision>();
   /** By name, our ConfigMaps that cannot be read in full. */

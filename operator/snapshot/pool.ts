@@ -31,7 +31,7 @@ export interface PoolRecord {
   readonly spec: PoolSpec;
   /** What the API server let through and our own schema refuses. */
   readonly invalid?: string;
-  /** As `invalid`, where only budgets and windows are wrong. `spec` then has the rest, and a budget of no nodes. */
+  /** As `invalid`, where only budgets, windows and schedules are wrong. `spec` then has the rest, and a budget of no nodes. */
   readonly invalidDisruption?: string;
   /** The Git sync applied it, and keeps it when it leaves Git. */
   readonly isGuarded?: boolean;
@@ -42,6 +42,8 @@ export interface PoolRecord {
   readonly retryAt: number;
   /** Nodes that are older than this are outdated. */
   readonly replaceBefore?: number;
+  /** A sleep that began before this is over. */
+  readonly wokenAt?: number;
   readonly undo?: Undo;
   /** Why the undo annotation cannot be read. */
   readonly undoFault?: string;
@@ -110,12 +112,12 @@ export interface UnreadableRevision {
 export const launchHashOf = ({ unknownFields, hash, storedHash }: Revision): string =>
   unknownFields ? hash : storedHash;
 
-const describeIssues = (error: z.ZodError | undefined): string | undefined =>
+export const describeIssues = (error: z.ZodError | undefined): string | undefined =>
   error?.issues
     .map((issue) => `${['spec', ...issue.path.map(String)].join('.')}: ${issue.message}`)
     .join('; ');
 
-const guardOf = (notes: Readonly<Record<string, string>> = {}): { isGuarded?: true } =>
+export const guardOf = (notes: Readonly<Record<string, string>> = {}): { isGuarded?: true } =>
   annotations.gitSource in notes && isPruneDisabled(notes) ? { isGuarded: true } : {};
 
 /** The API server cannot check a schedule or a time zone, and a slip in one must not leave pods without nodes. */
@@ -125,12 +127,18 @@ function readSpec(
   const { data, error } = NodePool.spec.safeParse(spec);
   if (data) return { spec: data, invalid: undefined };
   const isInLimits = error.issues.every(
-    ({ path: [field, list] }) => field === 'disruption' && (list === 'budgets' || list === 'windows'),
+    ({ path: [field, list] }) =>
+      field === 'schedules' || (field === 'disruption' && (list === 'budgets' || list === 'windows')),
+  );
+  const schedules = spec.schedules?.filter(
+    (_, index) =>
+      !error.issues.some(({ path: [field, at = index] }) => field === 'schedules' && at === index),
   );
   const rest =
     isInLimits &&
     NodePool.spec.safeParse({
       ...spec,
+      schedules,
       disruption: { ...spec.disruption, budgets: [{ nodes: 0 }], windows: [] },
     }).data;
   return rest
@@ -152,6 +160,7 @@ export function readPool({ metadata, spec, status }: DeepReadonly<NodePool>): Po
     pausedByHand: notes[annotations.paused] === 'true',
     retryAt: timeOf(notes[annotations.retryAt]) ?? 0,
     replaceBefore: timeOf(notes[annotations.replaceBefore]),
+    ...(annotations.wokenAt in notes && { wokenAt: timeOf(notes[annotations.wokenAt]) }),
     undo: undo.value,
     ...(undo.fault && { undoFault: undo.fault }),
     ...(status?.conditions?.some(({ reason }) => reason === 'NewerImage') && { hasNewerImage: true }),

@@ -138,6 +138,23 @@ operator:
     - apiGroups:
         - poolwright.dev
       resources:
+        - clusterpolicies
+      verbs:
+        - create
+        - delete
+        - get
+        - list
+        - patch
+        - watch
+    - apiGroups:
+        - poolwright.dev
+      resources:
+        - clusterpolicies/status
+      verbs:
+        - patch
+    - apiGroups:
+        - poolwright.dev
+      resources:
         - gitsources
       verbs:
         - get
@@ -523,6 +540,14 @@ observe:
         - policy
       resources:
         - poddisruptionbudgets
+      verbs:
+        - get
+        - list
+        - watch
+    - apiGroups:
+        - poolwright.dev
+      resources:
+        - clusterpolicies
       verbs:
         - get
         - list

@@ -92,6 +92,9 @@ spec:
             - --steer={{ .Values.steer }}
             - --repair-pinned-volumes={{ .Values.repairPinnedVolumes }}
             {{- end }}
+            {{- with .Values.costLabel }}
+            - {{ printf "--cost-label=%s" . | quote }}
+            {{- end }}
             {{- with .Values.podSelector }}
             - {{ printf "--pod-selector=%s" . | quote }}
             {{- end }}

@@ -26,6 +26,12 @@ export function duration(text: string): string {
   return text;
 }
 
+export function labelKey(text: string): string {
+  if (!/^([a-z0-9][-a-z0-9.]*\/)?[A-Za-z0-9][-\w.]{0,62}$/.test(text))
+    throw new InvalidArgumentError('Give the key of a label, such as team or example.com/team.');
+  return text;
+}
+
 export const output = (formats = ['text', 'json']): Option =>
   new Option('-o, --output <format>', 'the format').choices(formats).default('text');
 

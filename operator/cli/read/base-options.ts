@@ -47,7 +47,7 @@ export async function baseOf(
     if (base) return { base: await patched(base) };
     const message = `It has no ${oldPath}, so no pool is planned as deleted. If the files moved, give their old path as --base-path.`;
     return {
-      base: { templates: [], pools: [], sources: [], skipped: [] },
+      base: { templates: [], pools: [], policies: [], sources: [], skipped: [] },
       warning: { object, reason: 'BasePathMissing', message },
     };
   } catch (error) {

@@ -54,7 +54,7 @@ export async function readCluster(
         loaded.add(client.server, items);
       return true;
     } catch (error) {
-      if (hasCode(error, 404) && kind.group === group) return false;
+      if (hasCode(error, 404) && kind.group === group && !optional) return false;
       if (optional && hasCode(error, 403)) forbidden.push(kind.plural);
       else if (!optional || !hasCode(error, 404)) throw error;
       return true;

@@ -2,6 +2,7 @@
 // with the commit that it last applied. Here a base, and the history of the checkout, stand in for that.
 import { join, posix } from 'node:path';
 import {
+  appliedOf,
   covers,
   declarationsOf,
   formatProblem,
@@ -30,7 +31,7 @@ interface Contents {
 
 const nothing: Contents = { declared: [], skipped: [] };
 const contentsOf = (loaded: Loaded): Contents => ({
-  declared: declarationsOf([...loaded.templates, ...loaded.pools]),
+  declared: declarationsOf(appliedOf(loaded)),
   skipped: loaded.skipped,
 });
 
@@ -135,7 +136,7 @@ export async function checkRemovals(
   if (proposal.skipped.length + hidden.length === 0) return;
   const isShown = (name: string): boolean => !hidden.some((it) => covers(it, name));
   const now = {
-    declared: declarationsOf([...proposal.templates, ...proposal.pools]).filter(({ file }) => isShown(file)),
+    declared: declarationsOf(appliedOf(proposal)).filter(({ file }) => isShown(file)),
     skipped: [...proposal.skipped.filter(({ name }) => isShown(name)), ...hidden],
   };
 

@@ -2,10 +2,13 @@ import { z } from 'zod';
 import { formatDuration, minorVersionOf } from '../../../crds/index.js';
 import { readObjects } from '../../../gitops/load/index.js';
 import { quote, refuse } from '../../../gitops/load/problem.js';
-import { LoadedSnapshot } from '../../input/index.js';
+import { LoadedSnapshot, snapshotOf } from '../../input/index.js';
 import type { Evidence } from '../../rollout/index.js';
+import type { PlanWarning } from '../../planner/types.js';
+import type { Snapshot } from '../../snapshot/cluster.js';
+import { readCatalog } from './catalog.js';
 import type { ClusterOptions } from './live-cluster.js';
-import { sourceName } from './paths.js';
+import { checkStandardInput, sourceName } from './paths.js';
 
 export interface SnapshotOptions extends ClusterOptions {
   readonly snapshot?: readonly string[];
@@ -37,6 +40,19 @@ export async function readSource(
     loaded.warnings.push({ object: `Snapshot ${loaded.origin.file}`, reason: 'OldSnapshot', message });
   }
   return loaded;
+}
+
+/** For a command that cannot do without a cluster. */
+export async function readPricedSnapshot(
+  options: Omit<SnapshotOptions, 'output'>,
+): Promise<{ snapshot: Snapshot; warnings: PlanWarning[] }> {
+  checkStandardInput(options.catalog, ...(options.snapshot ?? []));
+  const now = readNow(options.now);
+  const catalog = options.catalog === undefined ? undefined : await readCatalog(options.catalog);
+  const loaded = await readSource(options);
+  if (!loaded)
+    throw new Error('No cluster is configured. Give --snapshot or --kubeconfig, or set KUBECONFIG.');
+  return { snapshot: snapshotOf(loaded, now, catalog), warnings: loaded.warnings };
 }
 
 export async function readEvidence(path: string): Promise<Evidence> {

@@ -12,7 +12,7 @@
 // Three places take part in opening a node. The planner decides (planner/lifecycle/gate.ts), and `open` in
 // carry-out.ts uncordons. Until then `publish`, below, tells nodeclaim/ what the node waits for, only to show it.
 import { isDeepStrictEqual } from 'node:util';
-import { NodeClaim } from '../../../crds/index.js';
+import { NodeClaim, policyName } from '../../../crds/index.js';
 import type { Step } from '../../planner/index.js';
 import {
   ConfigMap,
@@ -44,6 +44,7 @@ export interface PlanningOptions
   /** The controllers that show the planner's reports, to be woken when one changes. */
   readonly nodeClaims: ControllerHandle;
   readonly pools: ControllerHandle;
+  readonly policies: ControllerHandle;
   readonly prometheus?: Prometheus;
 }
 
@@ -96,7 +97,7 @@ export function addPlanningController(
   }
 
   /** Hands the step's reports to the controllers that write status, and wakes those whose report has changed. */
-  function publish({ gates, pools }: Step, targets: ReadonlyMap<string, number>): void {
+  function publish({ gates, pools, policy }: Step, targets: ReadonlyMap<string, number>): void {
     const old = { ...plannerStatus };
     const reports = new Map(
       pools.map((report) => [report.name, { report, target: targets.get(report.name) ?? 0 }]),
@@ -104,6 +105,8 @@ export function addPlanningController(
     plannerStatus.trouble = undefined;
     plannerStatus.gates = gates;
     plannerStatus.reports = reports;
+    plannerStatus.policy = policy;
+    if (!isDeepStrictEqual(old.policy, policy)) options.policies.trigger(policyName);
     for (const [nodeClaim, gate] of Object.entries(gates))
       if (old.gates[nodeClaim] !== gate) options.nodeClaims.trigger(nodeClaim);
     if (old.trouble) return wakePools();

@@ -1,6 +1,13 @@
 import type { Catalog } from '../../../crds/index.js';
 import type { DeepReadonly, KubeObject } from '../../../crds/kubernetes.js';
-import { plan, type Mode, type Step } from '../../planner/index.js';
+import {
+  costReports,
+  plan,
+  type CostReport,
+  type Grouping,
+  type Mode,
+  type Step,
+} from '../../planner/index.js';
 import { Cluster } from '../../snapshot/cluster.js';
 import type { Measurement } from '../../snapshot/measurement.js';
 import { UnselectedPods } from './unselected.js';
@@ -23,10 +30,13 @@ export interface PlanRequest {
   readonly watchedSince: number;
   readonly mode: Mode;
   readonly measurements?: readonly Measurement[];
+  /** The cost reports that are wanted. */
+  readonly costsBy?: readonly Grouping[];
 }
 
 export interface PlanResponse {
   readonly step: Step;
+  readonly costs?: readonly CostReport[];
   /** Objects that could not be read, and why. They are planned as they last were. */
   readonly unread: readonly { readonly object: string; readonly error: string }[];
 }
@@ -75,6 +85,7 @@ export class LocalPlanner implements Planner {
     watchedSince,
     mode,
     measurements = [],
+    costsBy,
   }: PlanRequest): PlanResponse {
     if (!catalog) throw new Error('The first question needs a catalog.');
     this.#catalog = catalog;
@@ -84,6 +95,7 @@ export class LocalPlanner implements Planner {
     const snapshot = { cluster: this.#cluster, catalog, now, watchedSince };
     return {
       step: plan(snapshot, mode),
+      ...(costsBy && { costs: costReports(snapshot, costsBy) }),
       unread: this.#unread.splice(0),
     };
   }

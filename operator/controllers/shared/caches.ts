@@ -1,5 +1,5 @@
 // The watches that the controllers read from. Objects are trimmed as they arrive, to what the planner reads.
-import { labels, NodeClaim, NodePool, NodeTemplate } from '../../../crds/index.js';
+import { ClusterPolicy, labels, NodeClaim, NodePool, NodeTemplate } from '../../../crds/index.js';
 import {
   type Cache,
   ConfigMap,
@@ -31,6 +31,7 @@ export interface Caches {
   readonly all: readonly Cache<KubeObject>[];
   readonly templates: Cache<NodeTemplate>;
   readonly pools: Cache<NodePool, 'template'>;
+  readonly policies: Cache<ClusterPolicy>;
   readonly nodeClaims: Cache<NodeClaim, 'pool' | 'providerID'>;
   readonly revisions: Cache<ControllerRevision, 'pool'>;
   readonly records: Cache<ConfigMap>;
@@ -55,6 +56,7 @@ export function createCaches(operator: Operator, namespace: string): Caches {
   const named = {
     templates: operator.cache(NodeTemplate),
     pools: operator.cache(NodePool, { indexes: { template: ({ spec }) => spec.templateRef.name } }),
+    policies: operator.cache(ClusterPolicy, { optional: true }),
     nodeClaims: operator.cache(NodeClaim, {
       indexes: { pool: ({ spec }) => spec.pool, providerID: ({ status }) => status?.providerID },
     }),

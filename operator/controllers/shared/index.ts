@@ -14,7 +14,7 @@
 //   missing-revisions.ts  of a revision, which is put back
 import type { Catalog } from '../../../crds/index.js';
 import type { Cloud } from '../../cloud/cloud.js';
-import type { PoolReport } from '../../planner/index.js';
+import type { PolicyReport, PoolReport } from '../../planner/index.js';
 import type { Operator } from '../../sdk/index.js';
 import type { Measurement } from '../../snapshot/measurement.js';
 import { createCaches } from './caches.js';
@@ -34,6 +34,7 @@ export interface PlannerStatus {
   unrecorded?: string;
   /** What each gated node waits for, by NodeClaim. */
   gates: Readonly<Record<string, string>>;
+  policy?: PolicyReport;
   /** By pool, with the highest revision number that the planner had been shown. */
   reports: ReadonlyMap<string, { readonly report: PoolReport; readonly target: number }>;
 }

@@ -10,6 +10,7 @@ import type { OptionSet } from '../options/option-set.js';
 import { preferencePremium } from '../packing/preferred.js';
 import { beyondMinimum } from '../provisioning/headroom.js';
 import { maxPremiumOf } from '../provisioning/premiums.js';
+import { billOf, mixOf } from '../provisioning/staying.js';
 import { tiersOf } from '../provisioning/tiers.js';
 import type { NodeInfo } from '../scheduling/node-info.js';
 import type { PodInfo } from '../scheduling/pod-info.js';
@@ -25,7 +26,6 @@ import { policies } from './policy.js';
 export interface Appraisal {
   readonly nodes: readonly ManagedNode[];
   readonly options: MoveOptions;
-  readonly cost: number;
   readonly saving: number;
   /** What it must save for its evictions. */
   readonly leastSaving: number;
@@ -101,15 +101,21 @@ export class Appraiser {
     const leastSaving = this.payback.leastSavingOf(nodes);
     const toBeat = bounds?.toBeat ?? 0;
     const surcharge = surchargeOn(fleet, nodes);
+    const unused = billOf(view)?.unused ?? 0;
     const move = tryMove(view, nodes, {
       ...options,
-      mostPrice: bounds && cost + surcharge - leastSaving - toBeat,
+      mostPrice: bounds && cost + surcharge + unused - leastSaving - toBeat,
     });
+    // A commitment is paid either way, so only what the move takes up or gives up of one changes the bill.
+    const takenUp = unused - (billOf(view, nodes)?.unused ?? 0);
     const launched = move.launches.map(({ option }) => option!);
     // From one burstable node to another, the surcharge is paid either way.
     const saving =
-      cost - sum(launched, ({ price }) => price) + Math.min(surcharge, surchargeOn(fleet, launched));
-    const figures = { nodes, options, cost, saving, leastSaving, gain: saving - leastSaving };
+      cost -
+      sum(launched, ({ price }) => price) +
+      takenUp +
+      Math.min(surcharge, surchargeOn(fleet, launched));
+    const figures = { nodes, options, saving, leastSaving, gain: saving - leastSaving };
     const isOverBudget = launched.length === 0 && nodes.length > (bounds?.budgetLeft ?? 1);
     const isWorthIt = move.isPossible && saving > 0 && figures.gain >= toBeat && !isOverBudget;
     const after = isWorthIt ? move.rehearse() : undefined;
@@ -173,7 +179,11 @@ function fullestFirst(view: DisruptionView): NodeInfo[] {
     const managed = fleet.node(name);
     const pool = managed && fleet.pools.get(managed.pool);
     if (!pool || !shrinking.has(pool) || !isEmpty(fleet, managed) || placed.length > 0) return false;
-    return view.blockers.of(managed, pool, policies.Empty).length === 0;
+    const excessWithout = (going: ManagedNode[]): number => mixOf(view, pool, going)?.excess ?? 0;
+    return (
+      excessWithout([managed]) <= excessWithout([]) &&
+      view.blockers.of(managed, pool, policies.Empty).length === 0
+    );
   };
   return destinations(view)
     .filter((nodeInfo) => !isAboutToGo(nodeInfo))

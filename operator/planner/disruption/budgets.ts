@@ -1,11 +1,12 @@
 // How many of a pool's nodes may go at once, and what keeps all of them from going.
-import { amountsOf, parseDuration } from '../../../crds/index.js';
+import { parseDuration } from '../../../crds/index.js';
 import { memo, sum } from '../../snapshot/collections.js';
 import { capacityOf } from '../fleet/expected.js';
 import type { FleetView } from '../fleet/index.js';
 import { isDeleted, type ManagedNode } from '../fleet/nodes.js';
 import { waitsForJobs } from '../fleet/pods.js';
 import type { Pool } from '../fleet/pools.js';
+import { holdsPool, scopesOf, type Scope } from '../provisioning/limits.js';
 import type { Turnover } from '../provisioning/view.js';
 import type { Suspension } from '../rollout/index.js';
 import type { PlanWarning } from '../types.js';
@@ -39,6 +40,7 @@ export class DisruptionBudgets {
   readonly #view: FleetView;
   readonly #jobsInTheWay = new Map<string, boolean>();
   readonly #allowances = new Map<string, Allowance>();
+  #scopes: Scope[] | undefined;
 
   constructor(view: FleetView) {
     this.#view = view;
@@ -88,11 +90,13 @@ export class DisruptionBudgets {
   areJobsInTheWay(pool: Pool): boolean {
     const { fleet } = this.#view;
     return memo(this.#jobsInTheWay, pool.name, () => {
-      const limits = Object.entries(amountsOf(pool.spec.limits));
-      const nodes = limits.length > 0 ? fleet.nodesOf(pool) : [];
-      const waiting = nodes.filter((managed) => waitsForJobs(this.#view, managed));
-      const needed = waiting.length > 0 ? [...nodes, ...waiting].map((it) => capacityOf(fleet, it)) : [];
-      return limits.some(([name, limit]) => sum(needed, (capacity) => capacity[name] ?? 0) > limit);
+      const scopes = (this.#scopes ??= scopesOf(fleet)).filter((it) => holdsPool(it, pool.name));
+      const own = scopes.length > 0 && !pool.sleep ? fleet.nodesOf(pool) : [];
+      const waiting = own.filter((managed) => waitsForJobs(this.#view, managed));
+      return scopes.some(({ nodes, limits }) => {
+        const needed = waiting.length > 0 ? [...nodes, ...waiting].map((it) => capacityOf(fleet, it)) : [];
+        return Object.entries(limits).some(([name, limit]) => sum(needed, (it) => it[name] ?? 0) > limit);
+      });
     });
   }
 
@@ -132,6 +136,8 @@ export class DisruptionBudgets {
   #hold(pool: Pool, { suspendedBy }: Policy): Suspension | undefined {
     const paused = suspendedBy.includes('pause') ? pauseOf(pool) : undefined;
     if (paused !== undefined) return suspended('Paused', paused);
+    if (suspendedBy.includes('pause') && pool.sleep)
+      return suspended('Waiting', `the pool sleeps until ${at(pool.sleep.until)}`);
     if (suspendedBy.includes('recording') && !pool.isRecorded)
       return suspended('Settling', 'the new revision is being recorded');
     return undefined;

@@ -73,6 +73,7 @@ export function findCandidatesIn(
     if (ailment && clock.reached(ailment.since + ailment.after))
       return because('Unhealthy', `it has had ${ailment.condition} for ${formatDuration(ailment.after)}`);
     if (pool.deleting) return because('PoolRemoved', `the pool ${pool.name} is deleted`);
+    if (pool.sleep) return because('Asleep', `the schedule ${pool.sleep.name} has its pool asleep`);
     if (!mayRepair) return undefined;
 
     const role = revisionRole(fleet, pool, managed);

@@ -1,5 +1,6 @@
 // Consolidation removes nodes to save money: empty ones, and then those whose pods fit on other or cheaper nodes.
 import { parseDuration } from '../../../crds/index.js';
+import { sum } from '../../snapshot/collections.js';
 import { isEmpty, podsChangedAt } from '../fleet/index.js';
 import type { ManagedNode } from '../fleet/nodes.js';
 import type { Pool } from '../fleet/pools.js';
@@ -18,7 +19,8 @@ import { isMarked, surplusOf } from './surplus.js';
 export function consolidate(pass: Deciding<DisruptionView>, pool: Pool, mayMovePods: boolean): void {
   const { fleet, clock, candidates, budgets, decisions } = pass;
   const { policy } = pool.spec.consolidation;
-  if (pool.problem || pool.deleting || policy === 'Never' || isBusyReplacing(pass, pool)) return;
+  if (pool.problem || pool.deleting || pool.sleep || policy === 'Never' || isBusyReplacing(pass, pool))
+    return;
   const nodes = fleet.nodesOf(pool);
   const mayGo = (managed: ManagedNode): boolean =>
     ineligibleBecause(pass, pool, managed) === undefined &&
@@ -51,7 +53,7 @@ const mayMark = ({ fleet, candidates, budgets, rollouts }: DisruptionView, pool:
   !fleet.disruptableOf(pool).some((managed) => candidates.isCandidate(managed));
 
 /** Nodes that have to go come first, unless their removal is suspended. */
-function isBusyReplacing(view: DisruptionView, pool: Pool): boolean {
+export function isBusyReplacing(view: DisruptionView, pool: Pool): boolean {
   const { fleet, candidates } = view;
   const nodes = fleet.disruptableOf(pool);
   return (
@@ -76,12 +78,23 @@ export function ineligibleBecause(
   pool: Pool,
   managed: ManagedNode,
 ): string | undefined {
+  const { fleet } = view;
+  const { policy } = pool.spec.consolidation;
+  if (policy === 'Never' || (policy === 'WhenEmpty' && !isEmpty(fleet, managed)))
+    return `the pool's consolidation policy is ${policy}`;
+  const skipsWaits = fleet.mode === 'forecast' && !fleet.newlyUsed?.has(managed.name);
+  return outOfServiceBecause(view, pool, managed) ?? (skipsWaits ? undefined : waitOf(view, pool, managed));
+}
+
+/** What keeps a sound node's pods from being moved by choice. */
+export function outOfServiceBecause(
+  view: DisruptionView,
+  pool: Pool,
+  managed: ManagedNode,
+): string | undefined {
   const { fleet, clock, candidates, state } = view;
   const { name, node } = managed;
-  const { policy } = pool.spec.consolidation;
   const empty = isEmpty(fleet, managed);
-  if (policy === 'Never' || (policy === 'WhenEmpty' && !empty))
-    return `the pool's consolidation policy is ${policy}`;
   const goesAnyway = candidates.isCandidate(managed) && !(empty && isSuspendedCandidate(view, pool, managed));
   if (managed.phase !== 'open' || candidates.isLeaving(managed) || goesAnyway)
     return 'it is not in normal service';
@@ -99,7 +112,7 @@ export function ineligibleBecause(
   for (const { name: pod, role, endsAt } of fleet.cluster.pods.on(name))
     if (role === 'workload' && endsAt !== undefined && !clock.reached(endsAt))
       return `${pod} is shutting down, and may take until ${new Date(endsAt).toISOString()}`;
-  return fleet.mode === 'forecast' && !fleet.newlyUsed?.has(name) ? undefined : waitOf(view, pool, managed);
+  return undefined;
 }
 
 export const minNodeAgeOf = ({ spec: { consolidation } }: Pool): number =>
@@ -169,10 +182,10 @@ function removeUnderutilized(
   const best = bestSaving(pass, pool, nodes);
   if (!best) return void pass.decisions.searchedInVain.push(pool.name);
   const { purposes } = pass;
-  const { cost, saving } = best;
+  const { saving } = best;
   const move = tryMove(pass, best.nodes, best.options);
   // A fallback may cost half of the saving, so the move pays off whichever offering is launched.
-  const premium = 1 + saving / 2 / (cost - saving);
+  const premium = 1 + saving / 2 / sum(move.launches, ({ option }) => option!.price);
   for (const nodeInfo of move.launches) purposes.set(nodeInfo, { ...purposes.get(nodeInfo)!, premium });
   const message = `moving ${move.pods} ${move.pods === 1 ? 'pod' : 'pods'} saves ${Number(saving.toFixed(4))} an hour`;
   startMove(pass, move, (managed) => removalOf(managed, best.options.policy.reason, message));

@@ -20,10 +20,11 @@ import type { Candidate } from './causes.js';
 import type { DisruptionView } from './index.js';
 import { destinations, removalOf, startDrain, startMove, tryMove, type MoveOptions } from './move.js';
 import { policies, policyOfReason, type Policy } from './policy.js';
+import { unbalanced } from './rebalance.js';
 import { replacementOptions } from './replacement.js';
 import { returningWorkloads } from './returning-pods.js';
 
-/** How long a blocked drain may hold the budget, if it only saves money or its pods will never be Ready. */
+/** How long a blocked drain may hold the budget, if its node could stay or its pods will never be Ready. */
 const stuckDrainMs = 900_000;
 
 /** Drains interrupted nodes at once, and cancels the drains that should not go on. */
@@ -66,7 +67,7 @@ function reviewDrain(pass: Deciding<DisruptionView>, managed: ManagedNode): void
     const isHeld = blockers.length > 0 || (node!.ready && pass.blockers.budgetsHolding(managed).length > 0);
     const crashing = isHeld ? crashingSibling(pass, managed) : undefined;
     if (crashing) return `${crashing.name} uses up its budget, and crashes on a node that has to go first`;
-    const mayGiveUp = policy.savesMoney || candidate?.policy.isRollback === true;
+    const mayGiveUp = policy.savesMoney || !policy.needsRoom || candidate?.policy.isRollback === true;
     return mayGiveUp && blockers.length > 0 && clock.reached(node!.draining!.since + stuckDrainMs)
       ? blockers[0]!.message
       : undefined;
@@ -141,9 +142,12 @@ export function continueReplacements(pass: Deciding<DisruptionView>): void {
   }
 }
 
-/** A node that has replacements and is no candidate is being consolidated. */
+/** A node that has replacements and is no candidate is being rebalanced or consolidated. */
 const causeOf = ({ candidates }: DisruptionView, managed: ManagedNode): Candidate =>
-  candidates.get(managed) ?? { policy: policies.Underutilized, message: 'its pods fit on cheaper nodes' };
+  candidates.get(managed) ??
+  (candidates.replacements.get(managed)![0]!.nodeClaim?.spec.reason === policies.Unbalanced.reason
+    ? unbalanced
+    : { policy: policies.Underutilized, message: 'its pods fit on cheaper nodes' });
 
 function removalFor(view: DisruptionView, managed: ManagedNode): Removal {
   const { policy, message } = causeOf(view, managed);

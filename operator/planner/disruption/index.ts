@@ -22,7 +22,7 @@ export interface DisruptionView extends SchedulingView {
   readonly candidates: DisruptionCandidates;
   readonly budgets: DisruptionBudgets;
   readonly blockers: Blockers;
-  /** By pool, for those that have limits. */
+  /** For each of `scopes`, by its name. */
   readonly surges: ReadonlyMap<string, Surge>;
   /** By pool. */
   readonly rollouts: ReadonlyMap<string, Rollout>;
@@ -51,13 +51,12 @@ export function disruptionView(
       phase: phaseOf(fleet, pool, rollout, () => budgets.suspension(pool, rolloutPolicyOf(pool))),
     };
   };
-  const limited = pools.filter(({ spec }) => Object.keys(spec.limits).length > 0);
   return {
     ...view,
     candidates,
     budgets,
     blockers: new Blockers(view),
-    surges: new Map(limited.map((pool) => [pool.name, surgeOf(view, pool)])),
+    surges: new Map(view.scopes.map((scope) => [scope.name, surgeOf(view, scope)])),
     rollouts: new Map(pools.map((pool) => [pool.name, rolloutOf(pool)])),
   };
 }

@@ -10,11 +10,13 @@ import { trueCostOf } from '../fleet/true-cost.js';
 import type { OptionSet } from '../options/option-set.js';
 import type { Outcome } from '../packing/attempt.js';
 import type { Goal } from '../packing/context.js';
+import type { Mixes } from '../packing/diversify.js';
 import { schedule } from '../packing/index.js';
 import { mustCostMore } from '../packing/least-cost.js';
 import type { Deciding } from '../pass/index.js';
 import { planEmptyNodes, shortOfMinimum } from '../provisioning/headroom.js';
 import { premiumsFor } from '../provisioning/premiums.js';
+import { mixesOf } from '../provisioning/staying.js';
 import { taskOf } from '../provisioning/view.js';
 import { rememberMove } from '../rollout/moved-pods.js';
 import type { NodeInfo } from '../scheduling/node-info.js';
@@ -110,6 +112,9 @@ function moveOut(
   const { savesMoney } = options.policy;
   const mark = state.mark();
   const plannedBefore = state.planned.length;
+  // A move that has begun was judged then, and its replacements are paid for.
+  const isJudged = savesMoney && !nodes.some((it) => view.turnover.isLeaving(it));
+  const mixes = isJudged ? mixesOf(view) : undefined;
   const sources = new Map<PodRecord, string>();
   const leaving = nodes.map(({ name }) => state.nodeInfo(name)!);
   for (const managed of nodes) {
@@ -125,17 +130,22 @@ function moveOut(
   const podInfos = [...sources.keys()].map((pod) => state.podInfos.of(pod));
   const stuck = podInfos.filter(hasProblem);
   const nodeInfos = options.nodeInfos.filter((nodeInfo) => !leaving.includes(nodeInfo));
-  const task = taskOf(view, stuck.length > 0 ? [] : podInfos, {
-    nodeInfos: options.newNodesOnly ? [] : nodeInfos,
-    tiers: options.policy.isUrgent ? options.tiers : tiersForPodsOf(view, nodes, options.tiers),
-    limits: limitsWithout(view, nodes),
-    // Slack already allows for pods that cannot be steered, and a move is no growth.
-    premiumsFor:
-      options.keepsApart === false
-        ? undefined
-        : (it) => ({ ...premiumsFor(view, it), growth: 0, unsteered: 0 }),
-    effort: savesMoney ? 0.2 : 0.5,
-  });
+  const task = taskOf(
+    view,
+    stuck.length > 0 ? [] : podInfos,
+    {
+      nodeInfos: options.newNodesOnly ? [] : nodeInfos,
+      tiers: options.policy.isUrgent ? options.tiers : tiersForPodsOf(view, nodes, options.tiers),
+      limits: limitsWithout(view, nodes),
+      // Slack already allows for pods that cannot be steered, and a move is no growth.
+      premiumsFor:
+        options.keepsApart === false
+          ? undefined
+          : (it) => ({ ...premiumsFor(view, it), growth: 0, unsteered: 0 }),
+      effort: savesMoney ? 0.2 : 0.5,
+    },
+    nodes,
+  );
   const slack = options.slack ?? defaultSlack;
   const isTooDear = options.mostPrice !== undefined && mustCostMore(state, task, slack, options.mostPrice);
   const outcome = schedule(state, isTooDear ? { ...task, tiers: [], nodeInfos: [] } : task, {
@@ -154,7 +164,7 @@ function moveOut(
       ? "the pool's minNodes keeps it"
       : 'no node can be launched to take its place'
     : left.length === 0
-      ? surgeObjection(view, launches)
+      ? (surgeObjection(view, launches) ?? (mixes && mixObjection(view, nodes, mixes)))
       : undefined;
   const fits = left.length === 0 && !objection;
   const isAtStake = fits && !options.policy.isUrgent;
@@ -175,6 +185,17 @@ function moveOut(
     rehearse: () => rehearse(state, podInfos, [...nodeInfos, ...launches]),
     undo: () => state.undo(mark),
   };
+}
+
+/** No pool may end up further from its `capacity` than it was. */
+function mixObjection(
+  view: DisruptionView,
+  nodes: readonly ManagedNode[],
+  before: Mixes,
+): string | undefined {
+  for (const [name, mix] of before.size > 0 ? mixesOf(view, nodes) : [])
+    if (mix.excess > before.get(name)!.excess) return `without it, the pool ${name} ${mix.describeExcess()!}`;
+  return undefined;
 }
 
 /**
@@ -215,7 +236,7 @@ function planMissingNodes(
   const purpose = { reason: policy.reason, replaces: nodes.map(({ name }) => name) };
   const limits = limitsWithout(view, nodes);
   // Pods must get off a failed revision, also where the pool has nothing to keep its minNodes with.
-  return planEmptyNodes(view, pool, { count, purpose, revision, limits }) || policy.isRollback;
+  return planEmptyNodes(view, pool, { count, purpose, revision, limits, going: nodes }) || policy.isRollback;
 }
 
 function withoutReplacements(

@@ -5,10 +5,11 @@ import type { DisruptionView } from './index.js';
 
 type Change = Step['outdatedTaints'][number];
 
-/** Nodes that have to go repel new pods, which would otherwise move twice. Those of a failed revision refuse them. */
+/** Nodes that have to go repel new pods, which would otherwise move twice. Those of a failed revision or a sleeping pool refuse them. */
 export function outdatedTaintChanges({ fleet, candidates }: DisruptionView): Change[] {
   const effectOn = (managed: ManagedNode): Change['effect'] => {
-    if (candidates.get(managed)?.policy.isRollback) return 'NoSchedule';
+    const policy = candidates.get(managed)?.policy;
+    if (policy?.refusesPods && !policy.drainsAtOnce) return 'NoSchedule';
     return candidates.isCandidate(managed) || candidates.isLeaving(managed) ? 'PreferNoSchedule' : undefined;
   };
   const changed = fleet.disruptable.flatMap((managed): Change[] => {

@@ -1,7 +1,7 @@
 // Every reason for which a node goes, and the rules that follow from each. Other files ask a policy what to do,
 // and name a cause only where they find it. Code that reads a stored record or a pool's budgets sees only the
 // published `reason`.
-import type { BudgetedReason } from '../../../crds/index.js';
+import type { RemovalReason } from '../types.js';
 
 export type Cause =
   /** The cloud is taking the machine back. */
@@ -12,6 +12,8 @@ export type Cause =
   /** Someone has deleted its Node or its claim. */
   | 'Deleted'
   | 'PoolRemoved'
+  /** A schedule has its pool asleep. */
+  | 'Asleep'
   /** Someone has run `poolwright node replace`. */
   | 'Requested'
   /** It is not built from the pool's target, or no longer meets its requirements. */
@@ -21,6 +23,8 @@ export type Cause =
   /** A DaemonSet's pod has no room on it. */
   | 'DaemonDoesNotFit'
   | 'Expired'
+  /** Its pool has more spot, or more of its offering, than `capacity` allows. */
+  | 'Unbalanced'
   | 'Empty'
   | 'Underutilized';
 
@@ -36,7 +40,7 @@ export type SuspensionCause = 'freeze' | 'pause' | 'recording' | 'budget' | 'win
 
 export interface Policy {
   /** As status, events and budgets name it. Five causes are published as Drifted. */
-  readonly reason: BudgetedReason | 'Interrupted' | 'Deleted';
+  readonly reason: RemovalReason;
   /** Causes share one budget, and the lowest goes first. Equal ones go in one wave. */
   readonly order: number;
   readonly suspendedBy: readonly SuspensionCause[];
@@ -49,6 +53,8 @@ export interface Policy {
   readonly buildsOn: 'target' | 'serving';
   /** It is drained without waiting for a replacement, or for room for its pods. */
   readonly drainsAtOnce: boolean;
+  /** Whether its drain waits until its pods have room elsewhere. */
+  readonly needsRoom: boolean;
   /** Its pods that run to completion are let finish. */
   readonly waitsForJobs: boolean;
   /** Its pods are in trouble where they are. They wait for no earlier wave and no proof, and may move onto nodes that must go too. */
@@ -59,7 +65,7 @@ export interface Policy {
   readonly refusesPods: boolean;
   /** The node is sound. While its removal is suspended, it may still expire, or go as Empty. */
   readonly canWait: boolean;
-  /** It is only done to save money, so it is cancelled rather than forced, and may not crowd replicas. */
+  /** The node could stay, and goes only to save money or to lessen a risk. So its move is cancelled rather than forced, and may not crowd replicas. */
   readonly savesMoney: boolean;
 }
 
@@ -68,6 +74,7 @@ const usual = {
   blockedByPods: 'any',
   buildsOn: 'serving',
   drainsAtOnce: false,
+  needsRoom: true,
   waitsForJobs: true,
   isUrgent: false,
   isRollback: false,
@@ -117,11 +124,20 @@ export const policies: Readonly<Record<Cause, Policy>> = {
   },
   Deleted: { ...usual, reason: 'Deleted', order: 3, suspendedBy: ['freeze'], blockedByPods: 'irreplaceable' },
   PoolRemoved: { ...usual, reason: 'PoolRemoved', order: 4 },
+  Asleep: {
+    ...usual,
+    reason: 'Asleep',
+    order: 4,
+    suspendedBy: ['freeze', 'budget'],
+    needsRoom: false,
+    refusesPods: true,
+  },
   Requested: { ...usual, reason: 'Drifted', order: 5, suspendedBy: ['freeze', 'budget'] },
   Outdated: roll,
   Migrating: roll,
   DaemonDoesNotFit: { ...roll, order: 7, buildsOn: 'serving' },
   Expired: { ...usual, reason: 'Expired', order: 8, canWait: true },
+  Unbalanced: { ...usual, reason: 'Unbalanced', order: 9, savesMoney: true },
   Empty: { ...usual, reason: 'Empty', order: 9, savesMoney: true },
   Underutilized: { ...usual, reason: 'Underutilized', order: 10, savesMoney: true },
 };

@@ -14,7 +14,7 @@ import { byCanaryWorth } from './canary-moves.js';
 import { holdsUpDeletion, holdsUpReplacements } from './failing-pods.js';
 import { startCanaries } from './start-canaries.js';
 import type { DisruptionView } from './index.js';
-import type { MoveOptions } from './move.js';
+import { removalOf, type MoveOptions } from './move.js';
 import { isRoll, type Policy } from './policy.js';
 import { block, replacementOptions, replaceOne, startReplacement } from './replacement.js';
 import { needsEmptyNode, ontoEmptyNodes } from './returning-pods.js';
@@ -56,6 +56,7 @@ function startWave(
     else block(pass, managed, blockers);
     if (blockers.length > 0 && blockers.every(({ isTransient }) => isTransient)) delayed.push(managed);
   }
+  if (!policy.needsRoom) return drainSome(pass, pool, policy, free);
   free = notWaitingForPods(pass, pool, policy, free);
   if (free.length === 0) return;
 
@@ -69,6 +70,16 @@ function startWave(
   if (isRoll(policy) && isOnTrial(fleet, pool)) startCanaries(pass, options, free);
   else if (isRoll(policy) && pool.spec.rollout.byZone) replaceByZone(pass, options, free, delayed);
   else replaceSome(pass, options, free, budgets.allowed(pool, policy, candidates));
+}
+
+/** The emptiest first. Their pods may have nowhere to go, so nothing waits for them to be Ready again. */
+function drainSome(pass: Deciding<DisruptionView>, pool: Pool, policy: Policy, nodes: ManagedNode[]): void {
+  const { fleet, budgets, candidates, decisions } = pass;
+  const podsOn = ({ name }: ManagedNode): number => fleet.cluster.pods.load(name).workloads;
+  let left = budgets.allowed(pool, policy, candidates);
+  for (const managed of nodes.sort((a, b) => podsOn(a) - podsOn(b)))
+    if (!usesBudget(pass, managed, policy) || left-- > 0)
+      decisions.drain(removalOf(managed, policy.reason, candidates.get(managed)!.message));
 }
 
 /** Of the nodes, those that need not wait for the pods of an earlier wave. */

@@ -1,9 +1,17 @@
-// How far a pool may run beyond its limits: by `maxSurge` replacements, and by nothing else.
-import { amountOf, type Amounts, type Memory } from '../../../crds/index.js';
+// How far a pool, or the cluster, may run beyond its limits: by `maxSurge` replacements, and by nothing else.
+import { hourlyCost, type Amounts, type Memory } from '../../../crds/index.js';
 import type { ManagedNode } from '../fleet/nodes.js';
 import type { Pool } from '../fleet/pools.js';
-import type { Limits } from '../packing/limits.js';
-import { limitsOf, maxSurgeOf, unusedIn, usageOf } from '../provisioning/limits.js';
+import { wholeCluster, type Limits } from '../packing/limits.js';
+import {
+  holdsPool,
+  limitsOf,
+  maxSurgeOf,
+  plannedIn,
+  unusedIn,
+  usageOf,
+  type Scope,
+} from '../provisioning/limits.js';
 import type { SchedulingView } from '../provisioning/view.js';
 import type { NodeInfo } from '../scheduling/node-info.js';
 import type { DisruptionView } from './index.js';
@@ -21,34 +29,30 @@ export interface Surge {
   readonly stranded: number;
 }
 
-export function surgeOf(view: SchedulingView, pool: Pool): Surge {
+export function surgeOf(view: SchedulingView, scope: Scope): Surge {
   const stays = (managed: ManagedNode): boolean => !view.turnover.isLeaving(managed);
-  const usage = usageOf(view, pool, stays);
-  const staying = capacitiesOf(view, pool, stays);
-  const stored = view.fleet.cluster.memory.ceilings[pool.name];
+  const usage = usageOf(view, scope, stays);
+  const staying = capacitiesOf(view, scope, stays);
   const ceilings: Surge['ceilings'] = {};
   let stranded = 0;
-  for (const [resource, quantity] of Object.entries(pool.spec.limits)) {
-    const limit = amountOf(resource, quantity);
-    const used = usage[resource] ?? 0;
-    const last = stored?.[resource]?.limit === limit ? stored[resource].ceiling : Infinity;
-    const ceiling = Math.max(limit, Math.min(last, used));
-    ceilings[resource] = { limit, ceiling };
+  for (const [resource, limit] of Object.entries(scope.limits)) {
+    const [used, nodes] = [usage[resource] ?? 0, usage.nodes ?? 0];
+    const stored = view.fleet.cluster.memory.ceilings[scope.name]?.[resource];
+    let most = stored?.limit === limit ? stored.ceiling : Infinity;
+    // Nodes that have become dearer are no surge, and must not hold up every roll.
+    if (stored?.last?.nodes === nodes) most += Math.max(0, used - Math.max(most, stored.last.used));
+    const ceiling = Math.max(limit, Math.min(most, used));
+    ceilings[resource] = { limit, ceiling, ...(resource === hourlyCost && { last: { nodes, used } }) };
     stranded = Math.max(stranded, fewestToCover(used - ceiling, resource, staying));
   }
   return { ceilings, stranded };
 }
 
-function capacitiesOf(
+const capacitiesOf = (
   view: SchedulingView,
-  pool: Pool,
+  scope: Scope,
   counts: (managed: ManagedNode) => boolean,
-): Amounts[] {
-  return view.fleet
-    .nodesOf(pool)
-    .filter(counts)
-    .map((managed) => view.capacityOf(managed));
-}
+): Amounts[] => scope.nodes.filter(counts).map((managed) => view.capacityOf(managed));
 
 /** How many nodes it takes to make up the excess. It takes the groups in turn, and the largest of each first. */
 function fewestToCover(excess: number, resource: string, ...groups: (readonly Amounts[])[]): number {
@@ -58,48 +62,51 @@ function fewestToCover(excess: number, resource: string, ...groups: (readonly Am
   return sizes.findIndex((size) => (left -= size) <= 0) + 1;
 }
 
-/** Stranded nodes hold all of the surge, so waiting frees none of it. */
-export function isSurgeSpent(view: DisruptionView, pool: Pool): boolean {
-  const stranded = view.surges.get(pool.name)?.stranded ?? 0;
+function isSpentIn(view: DisruptionView, scope: Scope, pool: Pool): boolean {
+  const { stranded } = view.surges.get(scope.name)!;
   return stranded > 0 && stranded >= maxSurgeOf(view, pool);
 }
 
-/** Once these nodes are gone, a pool must be within its limits, or no further over them than it is now. */
+/** Stranded nodes hold all of the surge, so waiting frees none of it. */
+export const isSurgeSpent = (view: DisruptionView, pool: Pool): boolean =>
+  view.scopes.some((scope) => holdsPool(scope, pool.name) && isSpentIn(view, scope, pool));
+
+/** Once these nodes of one pool are gone, each limit must hold, or be no further exceeded than it is now. */
 export function limitsWithout(view: DisruptionView, going: readonly ManagedNode[]): Limits {
-  const { turnover } = view;
+  const { fleet, turnover } = view;
   return limitsOf(
     view,
-    (pool) => {
-      if (isSurgeSpent(view, pool)) return unusedIn(view, pool);
-      const before = usageOf(view, pool, (it) => !turnover.isLeaving(it) || going.includes(it));
-      const after = usageOf(view, pool, (it) => !turnover.isLeaving(it) && !going.includes(it));
+    (scope) => {
+      const pool = scope.pool ?? fleet.pools.get(going[0]?.pool ?? '');
+      if (!pool || isSpentIn(view, scope, pool)) return unusedIn(view, scope);
+      const before = usageOf(view, scope, (it) => !turnover.isLeaving(it) || going.includes(it));
+      const after = usageOf(view, scope, (it) => !turnover.isLeaving(it) && !going.includes(it));
       return (resource, limit) => Math.max(limit, before[resource] ?? 0) - (after[resource] ?? 0);
     },
     going,
   );
 }
 
-/** Until they are gone, a pool may be above its ceilings by `maxSurge` nodes. Says so if these launches would go further. */
+/**
+ * Until they are gone, a pool may be above its ceilings by `maxSurge` nodes, and may take the cluster above its own by
+ * as many. Says so if these launches would go further.
+ */
 export function surgeObjection(view: DisruptionView, launches: readonly NodeInfo[]): string | undefined {
-  const { fleet, turnover, state, surges } = view;
-  for (const name of new Set(launches.map(({ option }) => option!.poolRevision.pool))) {
-    const ceilings = surges.get(name)?.ceilings;
-    if (!ceilings) continue;
-    const pool = fleet.pools.get(name)!;
-    const usage = usageOf(view, pool);
-    const isChanging = (it: ManagedNode): boolean => turnover.isReplacement(it) || turnover.isLeaving(it);
-    const planned = state.planned.flatMap(({ option }) =>
-      option!.poolRevision.pool === name ? [option!.capacity] : [],
-    );
-    // The excess is put down to the nodes that come or go first.
-    const groups = [
-      [...planned, ...capacitiesOf(view, pool, isChanging)],
-      capacitiesOf(view, pool, (it) => !isChanging(it)),
-    ];
-    const surge = maxSurgeOf(view, pool);
-    for (const [resource, { ceiling }] of Object.entries(ceilings))
-      if (fewestToCover((usage[resource] ?? 0) - ceiling, resource, ...groups) > surge)
-        return `its replacement would exceed the ${resource} limit of the pool ${name}, and maxSurge allows ${surge} such nodes`;
-  }
+  const { fleet, turnover, surges } = view;
+  const isChanging = (it: ManagedNode): boolean => turnover.isReplacement(it) || turnover.isLeaving(it);
+  for (const name of new Set(launches.map(({ option }) => option!.poolRevision.pool)))
+    for (const scope of view.scopes.filter((it) => holdsPool(it, name))) {
+      const usage = usageOf(view, scope);
+      // The excess is put down to the nodes that come or go first.
+      const groups = [
+        [...plannedIn(view, scope), ...capacitiesOf(view, scope, isChanging)],
+        capacitiesOf(view, scope, (it) => !isChanging(it)),
+      ];
+      const surge = maxSurgeOf(view, fleet.pools.get(name)!);
+      const owner = scope.name === wholeCluster ? 'the cluster' : `the pool ${name}`;
+      for (const [resource, { ceiling }] of Object.entries(surges.get(scope.name)!.ceilings))
+        if (fewestToCover((usage[resource] ?? 0) - ceiling, resource, ...groups) > surge)
+          return `its replacement would exceed the ${resource} limit of ${owner}, and maxSurge allows ${surge} such nodes`;
+    }
   return undefined;
 }

@@ -5,6 +5,7 @@ import type { ManagedNode } from '../fleet/nodes.js';
 import type { Pool } from '../fleet/pools.js';
 import { trueCostOf } from '../fleet/true-cost.js';
 import { dot, resourcePrices } from '../packing/lp/resource-prices.js';
+import { billOf } from '../provisioning/staying.js';
 import type { DisruptionView } from './index.js';
 
 const basics = ['cpu', 'memory', 'pods'];
@@ -38,9 +39,14 @@ export class Waste {
       vectorOf(loads.reduce((total, load) => addAmounts(total, load), {})),
       shapes,
     );
-    nodes.forEach((managed, at) =>
-      this.#wasted.set(managed, trueCostOf(fleet, [managed]) - dot(vectorOf(loads[at]!), prices)),
-    );
+    const bill = billOf(view);
+    nodes.forEach((managed, at) => {
+      const price = fleet.prices.of(managed.pool, managed.offering);
+      const paidAnyway = bill ? price.net - bill.savingWithout([price]) : 0;
+      // While a commitment lies unused, the pods could cost that much less.
+      const least = Math.max(0, dot(vectorOf(loads[at]!), prices) - (bill?.unused ?? 0));
+      this.#wasted.set(managed, trueCostOf(fleet, [managed]) - paidAnyway - least);
+    });
   }
 
   /** For an hour: the node's cost, less what its pods would cost if the whole pool were perfectly packed. */

@@ -1,5 +1,5 @@
 // What a node that still boots is expected to be like once it is open.
-import { amountsOf, taints, type Amounts, type Taint } from '../../../crds/index.js';
+import { amountsOf, hourlyCost, taints, type Amounts, type Taint } from '../../../crds/index.js';
 import { resourcesOnRequest, type MachineShape } from '../../cloud/planning/index.js';
 import type { Fleet } from './index.js';
 import type { ManagedNode } from './nodes.js';
@@ -37,14 +37,18 @@ export function expectedShape(fleet: Fleet, managed: ManagedNode): MachineShape 
   return { ...shape, allocatable: Object.fromEntries(Object.entries(shape.allocatable).filter(isExpected)) };
 }
 
-/** What the node counts for against its pool's limits. */
+/** What the node counts for against limits. */
 export function capacityOf(fleet: Fleet, managed: ManagedNode): Amounts {
+  const { pool, offering, node, nodeClaim } = managed;
+  // Until the cloud has answered, any of a claim's offerings may be the one.
+  const possible = node || nodeClaim?.status.instanceType ? [] : (nodeClaim?.spec.offerings ?? []);
+  const price = Math.max(...[offering, ...possible].map((it) => fleet.prices.of(pool, it).net));
   const expected =
     managed.phase === 'open'
       ? undefined
       : (expectedShape(fleet, managed)?.capacity ?? amountsOf(managed.type?.capacity));
-  const capacity = { ...expected, nodes: 1 } as Record<string, number>;
-  const reported = managed.node?.capacity;
+  const capacity = { ...expected, nodes: 1, [hourlyCost]: Math.round(price * 1e6) } as Record<string, number>;
+  const reported = node?.capacity;
   for (const name in reported) capacity[name] = reported[name] || (capacity[name] ?? 0);
   return capacity;
 }

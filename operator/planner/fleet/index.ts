@@ -1,10 +1,11 @@
 // The fleet is our pools and nodes as one pass reads them. Each pool has its template, revisions and overrides
 // resolved, each NodeClaim is joined to its Node, and real nodes correct what is expected of new ones.
 // Nothing here decides anything, and nothing here changes once it is read.
-import type { Catalog, Verdict } from '../../../crds/index.js';
+import { policyName, type Catalog, type Verdict } from '../../../crds/index.js';
 import type { Snapshot } from '../../snapshot/cluster.js';
 import { groupBy } from '../../snapshot/collections.js';
 import { daemonsOf } from '../../snapshot/daemon.js';
+import type { PolicyRecord } from '../../snapshot/policy.js';
 import type { Clock } from '../pass/clock.js';
 import type { DecisionsSoFar } from '../pass/index.js';
 import type { Mode } from '../pass/mode.js';
@@ -14,10 +15,15 @@ import type { Surroundings } from './differences.js';
 import { LearnedFacts } from './learned.js';
 import { ObservedCapacity } from './observed-capacity.js';
 import { poolsOf, type Pool } from './pools.js';
+import { Prices } from './prices.js';
+import { scheduledAt } from './schedules.js';
 
 export interface Fleet extends Surroundings {
   readonly mode: Mode;
+  readonly now: number;
   readonly catalog: Catalog;
+  readonly policy?: PolicyRecord;
+  readonly prices: Prices;
   /** Since when the cluster has been watched, or zero. Nothing is known of the pods that left a node before. */
   readonly watchedSince: number;
   readonly searchesFrom: Snapshot['searchesFrom'];
@@ -48,7 +54,8 @@ export interface FleetView {
 
 export function readFleet(snapshot: Snapshot, mode: Mode): Fleet {
   const { cluster, catalog, watchedSince = 0, searchesFrom, newlyUsed } = snapshot;
-  const pools = poolsOf(cluster, mode);
+  const { now } = snapshot;
+  const pools = scheduledPoolsOf({ cluster, mode, now });
   const nodes = managedNodesOf(snapshot);
   const foreign = foreignNodesOf(cluster, pools);
   const disruptable = [...nodes, ...foreign.toReplace];
@@ -66,7 +73,10 @@ export function readFleet(snapshot: Snapshot, mode: Mode): Fleet {
   return {
     ...around,
     mode,
+    now,
     catalog,
+    policy: cluster.policies.get(policyName),
+    prices: new Prices(snapshot),
     watchedSince,
     searchesFrom,
     newlyUsed,
@@ -75,7 +85,7 @@ export function readFleet(snapshot: Snapshot, mode: Mode): Fleet {
     foreign,
     disruptable,
     observedCapacity,
-    learned: new LearnedFacts(around, snapshot.now, pools.values(), nodesOf),
+    learned: new LearnedFacts(around, now, pools.values(), nodesOf),
     shiftedZones: mode === 'forecast' ? [] : shiftedZonesOf(pools),
     node: (name) => byName.get(name),
     nodesOf,
@@ -83,12 +93,25 @@ export function readFleet(snapshot: Snapshot, mode: Mode): Fleet {
   };
 }
 
+/** In a freeze no node could go, so a sleep would only keep pods from theirs. */
+function scheduledPoolsOf(
+  { cluster, mode, now }: Pick<Fleet, 'cluster' | 'mode' | 'now'>,
+  verdicts?: ReadonlyMap<string, Verdict>,
+): Map<string, Pool> {
+  const pools = poolsOf(cluster, mode, verdicts);
+  for (const pool of pools.values()) {
+    const maySleep = !pool.problem && !pool.deleting && (mode === 'forecast' || !cluster.freeze);
+    if (pool.spec.schedules) pools.set(pool.name, { ...pool, ...scheduledAt(pool, now, maySleep) });
+  }
+  return pools;
+}
+
 const shiftedZonesOf = (pools: ReadonlyMap<string, Pool>): string[] =>
   [...new Set([...pools.values()].flatMap(({ supply }) => supply.shiftedZones ?? []))].sort();
 
 /** The same fleet, with each pool as it will be once these verdicts, by pool, are stored. */
 export const withVerdicts = (fleet: Fleet, verdicts: ReadonlyMap<string, Verdict>): Fleet =>
-  verdicts.size === 0 ? fleet : { ...fleet, pools: poolsOf(fleet.cluster, fleet.mode, verdicts) };
+  verdicts.size === 0 ? fleet : { ...fleet, pools: scheduledPoolsOf(fleet, verdicts) };
 
 /** Whether the pool has foreign nodes left to replace. */
 export const isMigrating = (fleet: Fleet, pool: Pool): boolean =>

@@ -11,16 +11,17 @@ import { launchHashOf, type Revision } from '../../snapshot/pool.js';
 import { meets, type Labels, type Selector } from '../../snapshot/selectors.js';
 
 /** A pool's requirements, with those that it implies by saying nothing. */
-export function requirementsOf({ requirements }: PoolSpec): Selector {
+export function requirementsOf({ requirements, capacity }: PoolSpec): Selector {
+  const capacityTypes = capacity?.spotPercent ? ['on-demand', 'spot'] : ['on-demand'];
   const implied = [
-    { key: labels.capacityType, twin: karpenterCapacityType, value: 'on-demand' },
-    { key: labels.arch, twin: 'beta.kubernetes.io/arch', value: 'amd64' },
+    { key: labels.capacityType, twin: karpenterCapacityType, values: capacityTypes },
+    { key: labels.arch, twin: 'beta.kubernetes.io/arch', values: ['amd64'] },
   ];
   return [
     ...requirements,
     ...implied
       .filter(({ key, twin }) => !requirements.some((it) => it.key === key || it.key === twin))
-      .map(({ key, value }) => ({ key, operator: 'In', values: [value] })),
+      .map(({ key, values }) => ({ key, operator: 'In', values })),
   ];
 }
 

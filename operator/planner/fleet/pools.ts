@@ -21,6 +21,7 @@ import { groupBy } from '../../snapshot/collections.js';
 import { isWatching, type Mode } from '../pass/mode.js';
 import { holdOf, type Awaited } from './awaited.js';
 import { architecturesWith, failureOf, wasUndone } from './proof.js';
+import type { Scheduled } from './schedules.js';
 
 /**
  * A pool with its template, its revisions and its overrides resolved. It has up to four revisions in play:
@@ -37,6 +38,9 @@ export interface Pool extends PoolRecord {
   /** The zones that the cloud found for the template, and the selector that they hold for. */
   readonly reach?: { readonly selector: string; readonly zones: readonly string[] };
   readonly supply: Supply;
+  /** These two are set in a Fleet's pools, whose `spec` has what their schedules give at that time. */
+  readonly sleep?: Scheduled['sleep'];
+  readonly changesAt?: number;
   /** Why the committed spec cannot be used. No node is disrupted meanwhile. */
   readonly problem?: { readonly reason: string; readonly message: string; readonly isFatal: boolean };
   readonly committed?: Revision;

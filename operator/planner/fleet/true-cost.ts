@@ -1,5 +1,5 @@
-// The true cost ranks offerings and judges savings. It is the price, and what a node costs besides. What we publish
-// stays the list price.
+// The true cost ranks offerings and judges savings. It is the price after the policy's `prices`, and what a node costs
+// besides. `bill.ts` says how much of it a commitment has paid for. What we publish stays the list price.
 import { diskCostOf, surchargeOf } from '../../cloud/planning/index.js';
 import { sum } from '../../snapshot/collections.js';
 import type { Revision } from '../../snapshot/pool.js';
@@ -18,7 +18,7 @@ export const overheadOf = (pool: Pool, revision: Revision | undefined): number =
  */
 export function trueCostOf(fleet: Fleet, nodes: readonly ManagedNode[]): number {
   return sum(nodes, (managed) => {
-    const { price } = managed.offering;
+    const price = fleet.prices.of(managed.pool, managed.offering).net;
     const pool = fleet.pools.get(managed.pool);
     return pool && price > 0 ? price + overheadOf(pool, revisionOf(managed, pool) ?? pool.serving) : price;
   });

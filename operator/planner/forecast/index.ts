@@ -22,14 +22,11 @@ import { workloadsOf } from './workloads.js';
 /** The sum of the steps until the cluster settles, assuming that launches succeed and that waits pass. */
 export function forecast(before: Snapshot, proposal?: Proposal): Plan {
   const cluster = merged(before, proposal);
-  const tally = new Tally(cluster);
-  const snapshot: Snapshot = {
-    cluster,
-    catalog: before.catalog,
-    now: before.now,
-    newlyUsed: tally.newlyUsed,
-  };
-  const start = readFleet(snapshot, 'forecast');
+  const merge: Snapshot = { cluster, catalog: before.catalog, now: before.now };
+  const start = readFleet(merge, 'forecast');
+  const tally = new Tally(start);
+  const snapshot: Snapshot = { ...merge, newlyUsed: tally.newlyUsed };
+  const bill = roundCost(tally.bill.total);
   const described = describePools(before, start);
   const warnings: Warning[] = described.warnings;
   const cost = sum(start.nodes, ({ offering }) => offering.price);
@@ -68,6 +65,9 @@ export function forecast(before: Snapshot, proposal?: Proposal): Plan {
       unschedulable: step.unschedulable,
       warnings: distinct(warnings),
       cost: { before: roundCost(cost), after: Math.abs(roundCost(cost + tally.costChange)) },
+      ...(!start.prices.areListed && {
+        bill: { before: bill, after: Math.abs(roundCost(tally.bill.total)) },
+      }),
     };
   }
 }

@@ -1,5 +1,5 @@
 // A cluster as it is just after a merge: its objects are applied, and the operator has recorded their revisions.
-import type { NodePool, NodeTemplate } from '../../../crds/index.js';
+import type { ClusterPolicy, NodePool, NodeTemplate } from '../../../crds/index.js';
 import { isDeepStrictEqual } from 'node:util';
 import { reservationSelectorOf, zoneSelectorOf } from '../../cloud/planning/index.js';
 import type { Cluster, Snapshot } from '../../snapshot/cluster.js';
@@ -14,6 +14,8 @@ import { unknownPool } from '../fleet/pools.js';
 export interface Proposal {
   readonly pools: readonly NodePool[];
   readonly templates: readonly NodeTemplate[];
+  /** If absent, the cluster keeps its own. */
+  readonly policies?: readonly ClusterPolicy[];
 }
 
 /** A copy of the cluster. Without a proposal, it only has the revisions that the operator has yet to record. */
@@ -55,7 +57,9 @@ export function applyTemplate({ templates }: Cluster, template: NodeTemplate): v
   });
 }
 
-function apply(cluster: Cluster, { pools, templates }: Proposal): void {
+function apply(cluster: Cluster, { pools, templates, policies }: Proposal): void {
+  if (policies) cluster.policies.clear();
+  for (const policy of policies ?? []) cluster.set(policy);
   for (const template of templates) applyTemplate(cluster, template);
   const kept = new Set(pools.map(({ metadata }) => metadata.name));
   const known = new Set([
@@ -72,9 +76,10 @@ function apply(cluster: Cluster, { pools, templates }: Proposal): void {
       retryAt = 0,
       undo,
       replaceBefore,
+      wokenAt,
       hasNewerImage,
     } = cluster.pools.get(pool.metadata.name) ?? {};
-    const left = { pausedByHand, retryAt, undo, replaceBefore, hasNewerImage };
+    const left = { pausedByHand, retryAt, undo, replaceBefore, wokenAt, hasNewerImage };
     cluster.pools.set(pool.metadata.name, { ...readPool(pool), ...left });
   }
 }

@@ -1,5 +1,5 @@
 // What a merge makes of each pool, and what a reviewer could not tell from the diff in Git.
-import { amountsOf, describeAmount, type FieldChange } from '../../../crds/index.js';
+import { describeAmount, policyName, type FieldChange } from '../../../crds/index.js';
 import type { Cluster, Snapshot } from '../../snapshot/cluster.js';
 import { sum } from '../../snapshot/collections.js';
 import { agedAt, withImages } from '../../snapshot/images.js';
@@ -9,8 +9,10 @@ import { capacityOf } from '../fleet/expected.js';
 import type { Fleet } from '../fleet/index.js';
 import { isHalted, overridesOf, poolsOf, type Pool } from '../fleet/pools.js';
 import { revisionOf } from '../fleet/roles.js';
+import { scopesOf } from '../provisioning/limits.js';
 import type { PlannedPool, PlanWarning } from '../types.js';
 import { merged, todaysImages } from './merge.js';
+import { describeSchedules } from './schedules.js';
 
 /** What the pool's nodes run once nothing more is committed. After an undo or a halt, that is not what Git has. */
 const settledOn = (pool: Pool): Revision | undefined => (isHalted(pool) && pool.lastGood) || pool.target;
@@ -50,6 +52,7 @@ export function describePools(
       ...(to && !pool.deleting && Object.keys(to.images).length > 0 && { images: to.images }),
       ...(pool.deleting ? { change: 'Removed' } : isAdded(pool) && { change: 'Added' }),
       ...(overrides.length > 0 && { overrides }),
+      ...(pool.spec.schedules?.length && !pool.deleting && { schedules: describeSchedules(fleet, pool) }),
     };
   });
   const deleted = all.flatMap((pool) => (pool.deleting ? (old.get(pool.name) ?? []) : []));
@@ -62,11 +65,10 @@ export function describePools(
       ...recommitted(before, old.get(pool.name), pool),
       ...releasedEarly(old.get(pool.name), pool),
       ...newerImage(snapshot, fleet, pool),
-      ...exceededLimits(fleet, pool),
     ];
     return found.map((warning) => ({ object: `NodePool ${pool.name}`, ...warning }));
   });
-  return { pools, warnings };
+  return { pools, warnings: [...warnings, ...exceededLimits(fleet)] };
 }
 
 type Finding = Omit<PlanWarning, 'object'>;
@@ -140,11 +142,16 @@ function newerImage({ cluster: before, now }: Snapshot, { cluster }: Fleet, pool
     : [];
 }
 
-function exceededLimits(fleet: Fleet, pool: Pool): Finding[] {
-  return Object.entries(amountsOf(pool.spec.limits)).flatMap(([resource, limit]): Finding[] => {
-    const used = sum(fleet.nodesOf(pool), (managed) => capacityOf(fleet, managed)[resource] ?? 0);
-    if (used <= limit) return [];
-    const message = `its limit of ${resource} is ${describeAmount(resource, limit)}, and it has ${describeAmount(resource, used)}; no node is removed for that, but pending pods get no new node from it until it has shrunk below the limit`;
-    return [{ reason: 'LimitBelowUse', message }];
-  });
+function exceededLimits(fleet: Fleet): PlanWarning[] {
+  return scopesOf(fleet).flatMap(({ limits, nodes, pool }) =>
+    Object.entries(pool?.deleting ? {} : limits).flatMap(([resource, limit]): PlanWarning[] => {
+      const used = sum(nodes, (managed) => capacityOf(fleet, managed)[resource] ?? 0);
+      if (used <= limit) return [];
+      const [object, owner] = pool
+        ? [`NodePool ${pool.name}`, 'it']
+        : [`ClusterPolicy ${policyName}`, 'the cluster'];
+      const message = `its limit of ${resource} is ${describeAmount(resource, limit)}, and ${owner} has ${describeAmount(resource, used)}; no node is removed for that, but pending pods get no new node${pool ? ' from it' : ''} until it has shrunk below the limit`;
+      return [{ object, reason: 'LimitBelowUse', message }];
+    }),
+  );
 }

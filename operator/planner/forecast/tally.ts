@@ -1,10 +1,11 @@
-import type { Cluster } from '../../snapshot/cluster.js';
 import { compareText } from '../../snapshot/metadata.js';
 import { allowanceOf } from '../disruption/allowance.js';
 import { removalOf } from '../disruption/move.js';
 import { groupBy, memo } from '../../snapshot/collections.js';
 import type { DisruptionView } from '../disruption/index.js';
 import { variantOf } from '../fleet/nodes.js';
+import type { Bill } from '../fleet/bill.js';
+import type { Fleet } from '../fleet/index.js';
 import { movablePodsOn } from '../fleet/pods.js';
 import { trialId } from '../fleet/proof.js';
 import { isOnTrial } from '../fleet/roles.js';
@@ -22,12 +23,16 @@ export class Tally {
   readonly trials = new Map<string, Set<string>>();
   /** What the launches add to the cost, less what the removals save. */
   costChange = 0;
+  /** Of the machines that the steps so far leave. */
+  readonly bill: Bill;
   readonly #requests: { request: NodeClaimRequest; wave: number }[] = [];
   /** Where each pod that was pending, or has moved, is now. */
   readonly #places = new Map<string, string>();
   #wave = 0;
 
-  constructor({ nodes, nodeClaims }: Cluster) {
+  constructor(start: Fleet) {
+    const { nodes, nodeClaims } = start.cluster;
+    this.bill = start.prices.billOf(start.nodes);
     this.names = new Set([...nodes.keys(), ...nodeClaims.keys()]);
   }
 
@@ -40,6 +45,7 @@ export class Tally {
       this.names.add(request.name);
       this.#requests.push({ request, wave });
       this.costChange += request.price;
+      this.bill.add(fleet.prices.of(request.pool, request));
       const architecture = variantOf(request.labels);
       const pool = fleet.pools.get(request.pool)!;
       const isFirst = isOnTrial(fleet, pool) && request.revision === pool.target!.name;
@@ -59,6 +65,7 @@ export class Tally {
           pods: movablePodsOn(view, managed).map((pod) => pod.name),
         });
       this.costChange -= managed.offering.price;
+      if (!managed.isForeign) this.bill.add(fleet.prices.of(managed.pool, managed.offering), -1);
       for (const pod of pods.on(name)) this.#places.delete(pod.name);
     }
     for (const { pod, node } of step.placements) {

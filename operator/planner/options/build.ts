@@ -32,12 +32,13 @@ const cache = new WeakMap<Catalog, { basis: string; launchOptions: LaunchOptions
 
 /** Building is slow, so the last options are used again while all of their inputs are equal. `basis` lists those. */
 export function buildLaunchOptions(fleet: Fleet): LaunchOptions {
-  const { catalog, daemons, observedCapacity } = fleet;
+  const { catalog, daemons, observedCapacity, prices } = fleet;
   const pools = [...fleet.pools.values()];
   const architectures = [...new Set(catalog.instanceTypes.map((type) => variantOf(type.labels)))];
   const basis = JSON.stringify([
     pools.map((pool) => [
-      pool.spec.requirements,
+      requirementsOf(pool.spec),
+      !prices.areListed && pool.spec.labels,
       pool.spec.weight,
       pool.planning,
       pool.reach,
@@ -51,6 +52,8 @@ export function buildLaunchOptions(fleet: Fleet): LaunchOptions {
     ]),
     daemons.map(({ pod }) => [pod.name, pod.labels, pod.requests, pod.constraints.id]),
     observedCapacity.zoneKeys,
+    prices.rules,
+    prices.commitments.map(({ requirements }) => requirements),
   ]);
   const known = cache.get(catalog);
   if (known?.basis === basis && !known.launchOptions.isBloated) return known.launchOptions;
@@ -94,7 +97,7 @@ const correctedBy = ({ learned, observedCapacity }: Fleet, pool: Pool, revision:
  * not among `launchOptions`, and have no index.
  */
 export function uncorrectedOptions(fleet: Fleet, launchOptions: LaunchOptions, pool: Pool): LaunchOption[] {
-  const { learned, observedCapacity, catalog, zoneKeys } = fleet;
+  const { learned, observedCapacity, catalog, zoneKeys, prices } = fleet;
   const hasGrownDaemon = fleet.daemons.some(({ templateRequests }) => templateRequests);
   const daemons = fleet.daemons.map((it) => ({
     ...it,
@@ -117,7 +120,10 @@ export function uncorrectedOptions(fleet: Fleet, launchOptions: LaunchOptions, p
         // A learned label can be what the pod asks for, and also what it avoids.
         const gained = facts.filter(({ kind }) => kind === 'Label');
         return (gained.length > 0 ? [gained, []] : [[]]).flatMap((some) =>
-          optionsOf({ catalog, daemons, zoneKeys }, pool, revision, new Map(), { facts: some, shapeOf }),
+          optionsOf({ catalog, daemons, zoneKeys, prices }, pool, revision, new Map(), {
+            facts: some,
+            shapeOf,
+          }),
         );
       })
       .sort(cheapestFirst),
@@ -125,7 +131,7 @@ export function uncorrectedOptions(fleet: Fleet, launchOptions: LaunchOptions, p
 }
 
 function optionsOf(
-  { catalog, daemons, zoneKeys }: Pick<Fleet, 'catalog' | 'daemons' | 'zoneKeys'>,
+  { catalog, daemons, zoneKeys, prices }: Pick<Fleet, 'catalog' | 'daemons' | 'zoneKeys' | 'prices'>,
   pool: Pool,
   revision: Revision,
   loads: Map<string, DaemonLoad>,
@@ -187,12 +193,15 @@ function optionsOf(
       );
       // A daemon that asks for a device which the type lacks stays pending, and harms nothing.
       if (room.cpu! < 0 || room.memory! < 0 || room.pods! < 1) return [];
+      const { net, commitments } = prices.of(pool.name, offering);
       return [
         {
           index: 0,
           poolRevision,
           offering,
-          price: price + extraCost,
+          net,
+          commitments,
+          price: net + extraCost,
           // To have reserved a type is to ask for it.
           isLastResort: isPoor && reservation === undefined,
           reservation,

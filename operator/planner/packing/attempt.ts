@@ -4,7 +4,8 @@ import { dependsOnOthers, firstFit, inRounds } from '../scheduling/first-fit.js'
 import { plannedNodeInfo, type NodeInfo } from '../scheduling/node-info.js';
 import type { Placed, SchedulingState } from '../scheduling/index.js';
 import type { SpreadRule } from '../scheduling/topology.js';
-import { groupBy, memo, sum } from '../../snapshot/collections.js';
+import { groupBy, memo } from '../../snapshot/collections.js';
+import { diversify, type Mixes, type Purchase } from './diversify.js';
 import { evenOutZones } from './fallbacks.js';
 import type { Limits } from './limits.js';
 import type { LaunchOptions } from '../options/index.js';
@@ -14,6 +15,7 @@ import { dealOverZones, staysApart } from './apart.js';
 import { pack } from './pack.js';
 import { assignDomains } from './assign-domains.js';
 import { preferredOptions } from './preferred.js';
+import type { Bin } from './bin.js';
 import type { Goal } from './context.js';
 
 /** Pods to place, and where they may go. */
@@ -28,6 +30,8 @@ export interface SchedulingTask {
   readonly limits: Limits;
   /** How many nodes stand in each `pool zone`. */
   nodesPerZone(): Map<string, number>;
+  /** As they stand, with the nodes that have been planned so far. */
+  mixes(): Mixes;
   /** Given the cheapest outcome. Without it, nothing else is tried. */
   readonly premiumsFor?: (outcome: Outcome) => Premiums;
   /** Scales the search. Moves use less than 1, as a pass may try many. */
@@ -65,6 +69,7 @@ export interface Outcome {
   readonly launches: ReadonlyMap<NodeInfo, ReadonlySet<OptionSet>>;
   readonly placements: readonly Placed[];
   readonly left: readonly PodInfo[];
+  /** For an hour, as `Limits.costOf` counts it. */
   readonly cost: number;
   /** A later node, as an empty spread domain, broke an earlier placement. */
   readonly brokeSpread: boolean;
@@ -137,7 +142,7 @@ export function attempt(state: SchedulingState, task: SchedulingTask, approach: 
     );
     mayBreakSpread = [...launches.keys()].some((nodeInfo) => nodeInfo.placed.length === 0);
   }
-  const cost = sum(launches.keys(), (nodeInfo) => nodeInfo.option!.price);
+  const cost = task.limits.costOf([...launches.keys()].map(({ option }) => option!));
   return {
     launches,
     placements: state.placements.slice(from),
@@ -200,17 +205,27 @@ function propose(
     ),
   );
 
-  const options = approach.keepsZones
-    ? bins.map(({ binType }) => binType.option)
-    : evenOutZones(launchOptions, bins, launchOptions.union(tiers), () => task.nodesPerZone());
+  const purchasesOf = (some: readonly Bin[], among: readonly OptionSet[]): Purchase[] => {
+    const options = approach.keepsZones
+      ? some.map(({ binType }) => binType.option)
+      : evenOutZones(launchOptions, some, launchOptions.union(among), () => task.nodesPerZone());
+    return some.map((bin, index) => ({ bin, option: options[index]! }));
+  };
+  const repack = (some: readonly Bin[], among: readonly OptionSet[]): Purchase[] => {
+    const pods = new Map(some.flatMap(({ items }) => items.map((it) => [it.podInfo, it.allowed] as const)));
+    return purchasesOf(pack(state, pods, { ...settings, tiers: among }), among);
+  };
+  const packed = purchasesOf(bins, tiers);
+  const mixes = bins.length > 0 ? task.mixes() : undefined;
+  const purchases = mixes?.size ? diversify(packed, mixes, { ...task, repack }) : packed;
   const nodeInfos = new Map<NodeInfo, ReadonlySet<OptionSet>>();
   const nodeInfoOf = new Map<PodInfo, NodeInfo>();
-  bins.forEach((bin, index) => {
-    const nodeInfo = plannedNodeInfo(options[index]!, state.freshName());
+  for (const { bin, option } of purchases) {
+    const nodeInfo = plannedNodeInfo(option, state.freshName());
     // A zone that a pod was only dealt is no rule, so a fallback may lie in another.
     nodeInfos.set(nodeInfo, new Set(bin.items.map(({ podInfo }) => assigned.get(podInfo)!)));
     for (const { podInfo } of bin.items) nodeInfoOf.set(podInfo, nodeInfo);
-  });
+  }
   const placements: Placed[] = [];
   for (const podInfo of assigned.keys()) {
     const nodeInfo = nodeInfoOf.get(podInfo);

@@ -5,10 +5,11 @@ import { labelOf } from '../../snapshot/selectors.js';
 import type { NodeInfo } from '../scheduling/node-info.js';
 import type { SchedulingState } from '../scheduling/index.js';
 import { groupBy } from '../../snapshot/collections.js';
+import type { CapacityMix } from '../fleet/capacity-mix.js';
 import type { Bin } from './bin.js';
 import type { Limits } from './limits.js';
 import type { LaunchOptions } from '../options/index.js';
-import type { LaunchOption } from '../scheduling/launch-option.js';
+import { memberOf, type LaunchOption } from '../scheduling/launch-option.js';
 import { valuesAmong, wholeRoomOf } from '../options/min-values.js';
 import type { OptionSet } from '../options/option-set.js';
 
@@ -32,7 +33,7 @@ function keysOf({ topology, podInfos }: SchedulingState, pod: PodRecord): string
   return [...counters.map(({ key }) => key), ...(podClass.volumes.choices.length > 0 ? [labels.zone] : [])];
 }
 
-function canSubstitute(
+export function canSubstitute(
   other: LaunchOption,
   option: LaunchOption,
   allowed: Iterable<OptionSet>,
@@ -60,8 +61,8 @@ export function evenOutZones(
 ): LaunchOption[] {
   if (bins.length === 0) return [];
   const nodesPerZone = countNodesPerZone();
-  const keyBesidesZone = ({ poolRevision, offering, price }: LaunchOption): string =>
-    `${poolRevision.id} ${offering.instanceType} ${offering.capacityType} ${price}`;
+  const keyBesidesZone = ({ poolRevision, offering, price, commitments }: LaunchOption): string =>
+    `${poolRevision.id} ${offering.instanceType} ${offering.capacityType} ${price} ${commitments.join()}`;
   const placeOf = ({ poolRevision, offering }: LaunchOption): string =>
     `${poolRevision.pool} ${offering.zone}`;
   return bins.map(({ binType, allowed }) => {
@@ -84,6 +85,8 @@ export interface FallbackRules {
   readonly launchOptions: LaunchOptions;
   readonly offered: OptionSet;
   readonly limits: Limits;
+  /** Holds the planned nodes. Each fallback is counted in it too, as the cloud may choose it for every launch. */
+  readonly mix?: CapacityMix;
   /** Caps the premium, for a launch whose point is to save money. */
   readonly premium?: number;
 }
@@ -93,13 +96,22 @@ const neededOn = ({ option, free }: NodeInfo): (readonly [resource: string, amou
     .map(([name, room]) => [name, room - free[name]!] as const)
     .filter(([, amount]) => amount > 0);
 
+function keepsMix(mix: CapacityMix, other: LaunchOption, option: LaunchOption): boolean {
+  if (other.offering.capacityType !== 'spot') return true;
+  if (option.offering.capacityType !== 'spot') return false;
+  mix.add(memberOf(option), -1);
+  const isAdmitted = mix.admits(memberOf(other));
+  mix.add(memberOf(option));
+  return isAdmitted;
+}
+
 /** Tells the options that would hold the node's pods as well as its own does. */
 function standInsFor(
   state: SchedulingState,
   nodeInfo: NodeInfo,
   pods: readonly PodRecord[],
   allowed: ReadonlySet<OptionSet>,
-  { offered, limits }: FallbackRules,
+  { offered, limits, mix }: FallbackRules,
 ): (other: LaunchOption, room: Amounts) => boolean {
   const option = nodeInfo.option!;
   const needed = neededOn(nodeInfo);
@@ -112,7 +124,8 @@ function standInsFor(
     if (attached.some(([driver, volumes]) => volumes.size > (other.volumeLimits[driver] ?? Infinity)))
       return false;
     if (keys.some((key) => labelOf(other.labels, key) !== labelOf(option.labels, key))) return false;
-    if (!limits.isNoLarger(other, option)) return false;
+    if (!limits.allowsInPlaceOf(other, option, state.planned.length)) return false;
+    if (mix && !keepsMix(mix, other, option)) return false;
     // An empty domain more, or one fewer, could break the spread of a pod on another node.
     const standIn = { ...nodeInfo, labels: other.labels };
     return !domains.some(
@@ -178,5 +191,6 @@ export function fallbacksOf(
       ranked.push(other);
     }
   }
+  for (const other of ranked.slice(1)) rules.mix?.expect(memberOf(other));
   return ranked;
 }

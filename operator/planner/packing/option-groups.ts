@@ -1,7 +1,7 @@
 import { groupBy } from '../../snapshot/collections.js';
 import type { Dimensions } from './dimensions.js';
 import type { LaunchOptions } from '../options/index.js';
-import type { LaunchOption } from '../scheduling/launch-option.js';
+import { countedOf, type LaunchOption } from '../scheduling/launch-option.js';
 import type { OptionSet } from '../options/option-set.js';
 import { covers } from './lp/resource-prices.js';
 
@@ -13,9 +13,10 @@ export interface BinType {
   readonly group: OptionGroup;
 }
 
-/** Launch options that admit the same pods, and so differ only in price and size. */
+/** Launch options that admit the same pods and draw on the same commitments, and so differ only in price and size. */
 export interface OptionGroup {
   readonly sample: LaunchOption;
+  readonly dimensions: Dimensions;
   /** The group's Pareto front, cheapest first: those that no other beats on both price and size. */
   readonly binTypes: BinType[];
 }
@@ -36,7 +37,10 @@ export function groupOptions(
         .list(offered)
         .filter(({ index }) => distinct.some((set) => set.has(index)));
       let parts = [
-        ...groupBy(wanted, ({ poolRevision, daemons }) => `${poolRevision.id} ${daemons.id}`).values(),
+        ...groupBy(
+          wanted,
+          (it) => `${it.poolRevision.id} ${it.daemons.id} ${it.commitments.join()}`,
+        ).values(),
       ];
       for (const set of distinct)
         parts = parts.flatMap((part) => [...groupBy(part, ({ index }) => set.has(index)).values()]);
@@ -52,7 +56,7 @@ function groupOf(
   dimensions: Dimensions,
   limited: readonly string[],
 ): OptionGroup {
-  const group: OptionGroup = { sample: options[0]!, binTypes: [] };
+  const group: OptionGroup = { sample: options[0]!, dimensions, binTypes: [] };
   const seen = new Set<object>();
   for (const option of options) {
     // Offerings of one type share their room, and the cheapest came first. A reserved one runs out, so it hides no other.
@@ -62,7 +66,7 @@ function groupOf(
     const beats = (other: BinType): boolean =>
       other.option.reservation === undefined &&
       covers(other.room, room) &&
-      limited.every((name) => (other.option.capacity[name] ?? 0) <= (option.capacity[name] ?? 0));
+      limited.every((name) => countedOf(other.option, name) <= countedOf(option, name));
     if (!group.binTypes.findLast(beats)) group.binTypes.push({ option, room, price: option.price, group });
   }
   return group;

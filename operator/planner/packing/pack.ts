@@ -1,3 +1,4 @@
+import { hasAccelerators } from '../../../crds/index.js';
 import type { PodInfo } from '../scheduling/pod-info.js';
 import type { SchedulingState } from '../scheduling/index.js';
 import { groupBy, memo } from '../../snapshot/collections.js';
@@ -83,18 +84,17 @@ function packTiers(
   settings: PackingSettings,
 ): Bin[] {
   const { launchOptions, limits } = settings;
-  let waiting = all;
   const bins: Bin[] = [];
   const started = new Set<ColocationRules['countedBy'][number]>();
-  for (const tier of settings.tiers) {
+  const packOnto = (tier: OptionSet, items: readonly Item[]): void => {
     const groups = groupOptions(
       launchOptions,
       tier,
-      waiting.map((item) => item.allowed),
+      items.map((item) => item.allowed),
       dimensions,
       limits.resources,
     );
-    if (groups.length === 0) continue;
+    if (groups.length === 0) return;
     const contextFor = (goal: Goal): PackingContext =>
       new PackingContext(
         groups,
@@ -105,21 +105,59 @@ function packTiers(
         started,
       );
     const opened: Bin[] = [];
-    for (const { items, together } of phasesOf(waiting, groups)) {
-      const packer = new Packer(contextFor(together ? 'fewest' : settings.goal), items, settings.effort);
+    for (const phase of phasesOf(items, groups)) {
+      const packer = new Packer(
+        contextFor(phase.together ? 'fewest' : settings.goal),
+        phase.items,
+        settings.effort,
+      );
       for (const bin of [...bins, ...opened]) packer.topUp(bin);
       for (const bin of packer.pack()) opened.push(bin);
     }
     const context = contextFor(settings.goal);
     for (const bin of refine(context, mergeTail(context, opened), settings.effort)) bins.push(bin);
-    if (tier === settings.tiers.at(-1)) break;
+  };
+  const waiting = (): readonly Item[] => {
     const packed = new Set(bins.flatMap((bin) => bin.items));
-    waiting = waiting.filter((item) => !packed.has(item));
+    return packed.size > 0 ? all.filter((item) => !packed.has(item)) : all;
+  };
+  for (const tier of settings.tiers) {
+    for (const { set, forDevices } of limits.unusedCommitments > 0 ? committedOf(launchOptions, tier) : [])
+      limits.withinCommitments(() =>
+        packOnto(
+          set,
+          waiting().filter(({ podInfo }) => !forDevices || asksForDevices(podInfo)),
+        ),
+      );
+    packOnto(tier, waiting());
   }
   return bins;
 }
 
+/**
+ * The parts of the tier that commitments can cover, which are filled first. Types with accelerators are only for pods that
+ * ask for devices. There are none if every offering draws on the same commitments, as the cheapest then fills them too.
+ */
+function committedOf(
+  launchOptions: LaunchOptions,
+  tier: OptionSet,
+): { set: OptionSet; forDevices: boolean }[] {
+  return launchOptions.cached(`committed ${tier.id}`, () => {
+    const options = launchOptions.list(tier);
+    if (new Set(options.map(({ commitments }) => commitments.join())).size < 2) return [];
+    return [true, false].map((forDevices) => ({
+      forDevices,
+      set: launchOptions.setOf(
+        options.filter((it) => it.commitments.length > 0 && hasAccelerators(it.labels) === forDevices),
+      ),
+    }));
+  });
+}
+
 const everyNodeHas = new Set(['cpu', 'memory', 'pods', 'ephemeral-storage']);
+
+const asksForDevices = ({ pod }: PodInfo): boolean =>
+  Object.entries(pod.requests).some(([name, amount]) => amount > 0 && name.includes('/'));
 
 function withDevices(launchOptions: LaunchOptions, set: OptionSet, { pod }: PodInfo): OptionSet {
   let narrowed = set;

@@ -10,7 +10,7 @@ import { groupBy, memo } from '../../snapshot/collections.js';
 import type { Pool } from '../fleet/pools.js';
 import { barredUntil, failedOfferings } from '../fleet/suspects.js';
 import type { OptionSet } from '../options/option-set.js';
-import type { Limits } from '../packing/limits.js';
+import { wholeCluster, type Limits } from '../packing/limits.js';
 import { narrowing, type Narrowing, type Refusal } from '../scheduling/filters/refusal.js';
 import { explainOnNode, narrowingsOf } from '../scheduling/filters/index.js';
 import type { LaunchOption } from '../scheduling/launch-option.js';
@@ -41,6 +41,7 @@ const reasonsByCloseness = [
   'LimitReached',
   'SoldOut',
   'BackingOff',
+  'Asleep',
 ];
 
 /** Its answers are cached, so use one only while the scheduling state stands still. */
@@ -206,21 +207,31 @@ export class Diagnosis {
   }
 
   #supplyOf(pool: Pool): Narrowing[] {
-    const { supply, decisions } = this.view;
+    const { fleet, supply, decisions } = this.view;
     const { memory, backoffs } = decisions;
     const backoff = backoffs.active('launch', pool.name);
     const failed = failedOfferings(memory);
     return [
       narrowing(
+        () => !pool.sleep,
+        () => ({
+          reason: 'Asleep',
+          message: `its schedule ${pool.sleep!.name} has it asleep until ${new Date(pool.sleep!.until).toISOString()}`,
+          fix: `wait, or run \`poolwright wake ${pool.name}\``,
+        }),
+      ),
+      narrowing(
         (option) => this.limits.exceededBy(option) === undefined,
         (options) => {
           const cheapest = options.find((it) => it.reservation === undefined) ?? options[0]!;
-          const resource = this.limits.exceededBy(cheapest)!;
-          if (resource === cheapest.reservation) return fullReservation(resource);
+          const excess = this.limits.exceededBy(cheapest)!;
+          if (excess.reservation !== undefined) return fullReservation(excess.reservation);
+          const { scope, resource } = excess;
+          const { limits } = scope === wholeCluster ? fleet.policy!.spec : pool.spec;
           return {
             reason: 'LimitReached',
-            message: `a node for it would exceed the limit of ${String(pool.spec.limits[resource])} ${resource}`,
-            fix: `raise spec.limits.${resource}`,
+            message: `a node for it would exceed the ${scope === wholeCluster ? "cluster's " : ''}limit of ${String(limits[resource])} ${resource}`,
+            fix: `raise spec.limits.${resource}${scope === wholeCluster ? ' of the ClusterPolicy' : ''}`,
           };
         },
       ),

@@ -75,7 +75,9 @@ export function backOffFromStrandedPods(
   if (pods.length === 0 || fleet.mode === 'forecast') return;
   for (const move of memory.moves) {
     const { reason, pool, node, at } = move;
-    const pod = reason === 'Underutilized' && pods.find((each) => isSuccessor(fleet.cluster, move, each));
+    const pod =
+      ['Underutilized', 'Unbalanced'].includes(reason) &&
+      pods.find((each) => isSuccessor(fleet.cluster, move, each));
     if (pod && !hasGrownSince(fleet.cluster, move, memory.moves))
       backoffs.fail(
         'consolidate',

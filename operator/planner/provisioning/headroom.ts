@@ -1,5 +1,5 @@
 // Nodes for no pod in particular: a pool's headroom and its minNodes.
-import { amountsOf, labels, parseDuration, type PoolSpec } from '../../../crds/index.js';
+import { amountsOf, hasAccelerators, labels, parseDuration, type PoolSpec } from '../../../crds/index.js';
 import { readConstraints } from '../../snapshot/constraints.js';
 import type { PodRecord } from '../../snapshot/pod.js';
 import type { Revision } from '../../snapshot/pool.js';
@@ -11,10 +11,12 @@ import type { Limits } from '../packing/limits.js';
 import type { Deciding } from '../pass/index.js';
 import { filterByLabels } from '../scheduling/filters/index.js';
 import { shortage } from '../scheduling/filters/node-resources-fit.js';
+import { memberOf, type LaunchOption } from '../scheduling/launch-option.js';
 import type { PodInfo } from '../scheduling/pod-info.js';
 import { plannedNodeInfo, type NodeInfo } from '../scheduling/node-info.js';
 import { limitsOf } from './limits.js';
 import { mismatchOf } from './mismatch.js';
+import { mixOf } from './staying.js';
 import { isReserved, tiersOf } from './tiers.js';
 import { taskOf, type Purpose, type SchedulingView } from './view.js';
 
@@ -119,11 +121,11 @@ export function shortOfMinimum(
   alsoGoing: readonly ManagedNode[] = [],
 ): number {
   if (pool.spec.minNodes === 0) return 0;
-  const staying = fleet
+  const { length } = fleet
     .nodesOf(pool)
     .filter((it) => !turnover.isLeaving(it) && !abandoned.has(it) && !alsoGoing.includes(it));
   const planned = state.planned.filter(({ option }) => option!.poolRevision.pool === pool.name);
-  return pool.spec.minNodes - staying.length - planned.length;
+  return pool.spec.minNodes - length - planned.length;
 }
 
 /** How many of the pool's nodes minNodes lets go. */
@@ -135,13 +137,14 @@ interface EmptyNodes {
   readonly purpose: Omit<Purpose, 'allowed'>;
   readonly revision: Revision | undefined;
   readonly limits: Limits;
+  readonly going?: readonly ManagedNode[];
 }
 
-/** Plans the pool's cheapest nodes. Returns whether all could be had. */
+/** Plans the pool's cheapest nodes that suit its `capacity`, those that are paid for first. Returns whether all could be had. */
 export function planEmptyNodes(
   view: SchedulingView,
   pool: Pool,
-  { count, purpose, revision, limits }: EmptyNodes,
+  { count, purpose, revision, limits, going }: EmptyNodes,
 ): boolean {
   const { state, launchOptions, purposes } = view;
   const tiers = tiersOf(view, (each) => (each === pool ? [revision] : []));
@@ -149,9 +152,17 @@ export function planEmptyNodes(
   const options = (firstPaid < 0 ? tiers : tiers.slice(0, firstPaid + 1)).flatMap((it) =>
     launchOptions.list(it),
   );
+  const mix = mixOf(view, pool, going);
+  const isPaidFor = (it: LaunchOption): boolean =>
+    it.reservation !== undefined || (limits.isCovered(it) && !hasAccelerators(it.labels));
+  const preferences = [isPaidFor, (it: LaunchOption) => mix?.admits(memberOf(it)) ?? true, () => true];
   for (let each = 0; each < count; each++) {
-    const option = options.find((it) => limits.exceededBy(it) === undefined);
+    const option = preferences.reduce<LaunchOption | undefined>(
+      (found, suits) => found ?? options.find((it) => suits(it) && limits.exceededBy(it) === undefined),
+      undefined,
+    );
     if (!option) return false;
+    mix?.add(memberOf(option));
     const nodeInfo = plannedNodeInfo(option, `new ${state.planned.length}`);
     limits.take(option);
     state.add(nodeInfo);

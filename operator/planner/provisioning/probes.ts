@@ -50,7 +50,7 @@ export function launchProbes(
       const options = state.nodeInfoOf(podInfo.pod) ? [] : forbiddenByLearning(pass, pool, podInfo);
       return options.length > 0 ? { podInfo, options } : [];
     });
-    if (forbidden.length === 0 || pool.deleting) continue;
+    if (forbidden.length === 0 || pool.deleting || pool.sleep) continue;
     forbidding.add(pool.name);
     backoffs.keep('probe', (name, { at }) => name !== pool.name || at >= restartedAt(pool));
     const backoff = backoffs.get('probe', pool.name);

@@ -11,6 +11,7 @@ import type { NodeInfo } from '../scheduling/node-info.js';
 import { isSteerable } from '../scheduling/pod-info.js';
 import type { NodeClaimRequest, Placement } from '../step.js';
 import { limitsOf } from './limits.js';
+import { mixesOf } from './staying.js';
 import { tiersOf } from './tiers.js';
 import type { SchedulingView } from './view.js';
 
@@ -32,6 +33,7 @@ export function requestsOf(
   if (state.planned.length === 0) return new Map();
   const offered = launchOptions.union(tiersOf(view, (pool) => pool.launchable));
   const limits = limitsOf(view);
+  const mixes = mixesOf(view);
   const formatted = new Map<LaunchOption, Record<string, string>>();
 
   return new Map(
@@ -48,7 +50,13 @@ export function requestsOf(
       const least = (isBound && launchOptions.minValues.get(option.poolRevision.pool)) || [];
       const ranked =
         hasFallbacks || least.length > 0
-          ? fallbacksOf(state, nodeInfo, placed, sets(), { launchOptions, offered, limits, premium })
+          ? fallbacksOf(state, nodeInfo, placed, sets(), {
+              launchOptions,
+              offered,
+              limits,
+              premium,
+              mix: mixes.get(option.poolRevision.pool),
+            })
           : [option];
       const unmet = unmetMinValues(least, ranked);
       if (unmet)

@@ -56,8 +56,8 @@ export const isReserved = (launchOptions: LaunchOptions, tier: OptionSet): boole
 
 /**
  * Heavier pools come first, and each pool's first revision comes before any pool's second. Deleted pools come last.
- * Among equal pools, offerings whose type and zone are not in doubt for a failed launch come first. Sold-out offerings, and
- * offerings and pools that back off, are left out. Within their pools, reserved offerings come first and types that are a
+ * Among equal pools, offerings whose type and zone are not in doubt for a failed launch come first. Sold-out offerings,
+ * pools that sleep, and offerings and pools that back off, are left out. Within their pools, reserved offerings come first and types that are a
  * last resort come last.
  */
 export function tiersOf(
@@ -65,7 +65,7 @@ export function tiersOf(
   revisionsOf: (pool: Pool) => readonly (Revision | undefined)[],
 ): OptionSet[] {
   const ranked = [...fleet.pools.values()]
-    .filter((pool) => !backoffs.active('launch', pool.name))
+    .filter((pool) => !pool.sleep && !backoffs.active('launch', pool.name))
     .flatMap((pool) =>
       revisionsOf(pool).flatMap((revision, turn) =>
         revision

@@ -15,6 +15,8 @@ import type { NodeInfo } from '../scheduling/node-info.js';
 import { nodeInfosOf } from '../scheduling/node-infos.js';
 import { byUrgency, type PodInfo } from '../scheduling/pod-info.js';
 import type { LaunchReason } from '../types.js';
+import { scopesOf, type Scope } from './limits.js';
+import { mixesOf } from './staying.js';
 import { Supply } from './supply.js';
 
 /** Which nodes are going, and which take their place. `disruption/` works this out, and provisioning allows for it. */
@@ -62,6 +64,8 @@ export interface SchedulingView extends FleetView {
   readonly abandoned: ReadonlySet<ManagedNode>;
   readonly launchOptions: LaunchOptions;
   readonly supply: Supply;
+  /** The pools that have limits, and the cluster if it has. */
+  readonly scopes: readonly Scope[];
   /** Where pods stand and which nodes are planned. A question may try things on it, and then undoes them. */
   readonly state: SchedulingState;
   /** For each of `state.planned`. The entry of a node that was undone is never read. */
@@ -72,7 +76,7 @@ export interface SchedulingView extends FleetView {
   readonly nodeInfos: readonly NodeInfo[];
   /** By pod, the new node that an earlier pass launched for it. */
   readonly plannedFor: ReadonlyMap<string, NodeInfo>;
-  /** What the node counts for against its pool's limits. */
+  /** What the node counts for against limits. */
   capacityOf(managed: ManagedNode): Amounts;
 }
 
@@ -104,6 +108,7 @@ export function schedulingView(
     abandoned,
     launchOptions,
     supply: new Supply(view, launchOptions),
+    scopes: scopesOf(fleet),
     state,
     purposes: new Map(),
     workloadHolds: new Map(),
@@ -133,11 +138,13 @@ export function taskOf(
   where: Pick<SchedulingTask, 'nodeInfos' | 'tiers' | 'limits' | 'premiumsFor'> & {
     readonly effort?: number;
   },
+  going: readonly ManagedNode[] = [],
 ): SchedulingTask {
   return {
     launchOptions: view.launchOptions,
     plannedFor: view.plannedFor,
     nodesPerZone: () => nodesPerZone(view),
+    mixes: () => mixesOf(view, going),
     effort: 1,
     ...where,
     podInfos: podInfos.toSorted(byUrgency),

@@ -1,8 +1,10 @@
 // A node that does not exist yet, as the filters see it. `options/` makes them.
-import type { Amounts, Offering, Taint } from '../../../crds/index.js';
+import { hourlyCost, type Amounts, type Offering, type Taint } from '../../../crds/index.js';
 import type { HostPort } from '../../snapshot/constraints.js';
 import type { PodRecord } from '../../snapshot/pod.js';
 import type { Labels } from '../../snapshot/selectors.js';
+import type { Price } from '../fleet/bill.js';
+import type { Member } from '../fleet/capacity-mix.js';
 
 /** The daemons and static pods that run on a kind of node. Options with the same daemons share the object. */
 export interface DaemonLoad {
@@ -22,7 +24,7 @@ export interface PoolRevision {
 }
 
 /** A node that could be launched: one offering, built from one revision of one pool. */
-export interface LaunchOption {
+export interface LaunchOption extends Price {
   /** Its place in `LaunchOptions.all`, and its bit in an `OptionSet`. */
   readonly index: number;
   readonly poolRevision: PoolRevision;
@@ -44,3 +46,12 @@ export interface LaunchOption {
   readonly volumeLimits: Amounts;
   readonly daemons: DaemonLoad;
 }
+
+/** What the option counts for against a limit. */
+export const countedOf = ({ capacity, net }: LaunchOption, resource: string): number =>
+  resource === hourlyCost ? Math.round(net * 1e6) : (capacity[resource] ?? 0);
+
+export const memberOf = ({ offering, capacity }: LaunchOption): Member => ({
+  offering,
+  cpu: capacity.cpu ?? 0,
+});

@@ -43,7 +43,9 @@ export function holdsOf(view: SchedulingView, pool: Pool): Hold[] {
   const workloads = [...new Set(workloadHolds.values())]
     .filter(({ pools }) => pools.includes(pool.name))
     .sort((a, b) => compareText(a.workload, b.workload));
+  const { sleep } = pool;
   return [
+    ...(sleep ? hold('Asleep', sleep.until, `the schedule ${sleep.name} has the pool asleep`) : []),
     ...ofKind('launch', pool.name, 'BackingOff', 'the pool launches nothing'),
     ...ofKind('probe', pool.name, 'AwaitsProbe', 'one node will test what was learned'),
     ...workloads.flatMap(({ workload, until, message }) =>

@@ -7,6 +7,7 @@ import type { FleetView } from '../fleet/index.js';
 import { jobsOn } from '../fleet/pods.js';
 import type { Deciding } from '../pass/index.js';
 import { warnOfKarpenterSelectors } from './karpenter-selectors.js';
+import { warnOfPolicy } from './policy.js';
 import { warnOfStoredRecords } from './stored-records.js';
 import { warnOfUnprovisionedVolumes, type Unprovisioned } from './unprovisioned-volumes.js';
 
@@ -14,6 +15,7 @@ export function addWarnings(pass: Deciding<DisruptionView>, unprovisioned: reado
   warnOfMissingDaemonSets(pass);
   warnOfStrayNodes(pass);
   warnOfSupply(pass);
+  warnOfPolicy(pass);
   warnOfLongJobs(pass);
   warnOfUnprovisionedVolumes(pass, unprovisioned);
   warnOfStoredRecords(pass);

@@ -1,6 +1,6 @@
 // Measures a replay from the outside, by what happens to pods and machines. It changes nothing.
 import type { Catalog } from '../../../crds/index.js';
-import { Offer, type Step } from '../../planner/index.js';
+import { Offer, type Prices, type Step } from '../../planner/index.js';
 import { memo, sum } from '../../snapshot/collections.js';
 import type { Constraints } from '../../snapshot/constraints.js';
 import { addAmounts } from '../../snapshot/pod-requests.js';
@@ -12,11 +12,12 @@ import type { Pods } from '../model/workloads/pods.js';
 import type { ReplaySide, WorkloadTotals } from '../types.js';
 import { Disturbances, listed } from './disturbances.js';
 import { Exposure } from './exposure.js';
-import { rounded, Series } from './series.js';
+import { hourMs, rounded, Series } from './series.js';
 
 export interface Measured {
   readonly store: Store;
   readonly catalog: Catalog;
+  readonly prices: Prices;
   readonly machines: Machines;
   readonly pods: Pods;
 }
@@ -43,7 +44,15 @@ export class Meter {
   #hasDemandChanged = false;
   #launches = 0;
   /** What has held since the last instant. */
-  #held = { since: 0, pods: 0, pending: 0, lowerBound: 0, exposed: undefined as number | undefined };
+  #held = {
+    since: 0,
+    pods: 0,
+    pending: 0,
+    lowerBound: 0,
+    bill: 0,
+    commitmentUsed: 0,
+    exposed: undefined as number | undefined,
+  };
   readonly #integrals = { pods: 0, exposed: 0, replicatedMs: 0 };
 
   constructor(
@@ -73,7 +82,7 @@ export class Meter {
 
   /** Call it once all that happens at an instant has happened. */
   read(): void {
-    const { store, catalog } = this.measured;
+    const { store, catalog, prices, machines } = this.measured;
     const { since, pods, exposed } = this.#held;
     const ms = this.#now - since;
     this.#series.hold(this.#held, since, this.#now);
@@ -84,7 +93,10 @@ export class Meter {
     const isStale = this.#hasDemandChanged || !this.#offer;
     const offer = (this.#offer ??= new Offer({ cluster: store.cluster, catalog, now: store.now }));
     this.#hasDemandChanged = false;
+    const bill = prices.billOf(machines.running);
     this.#held = {
+      bill: bill.total,
+      commitmentUsed: bill.share || 0,
       since: this.#now,
       pods: this.#placed.size,
       pending: this.#pending.size,
@@ -104,6 +116,7 @@ export class Meter {
     for (const machine of this.measured.machines.running) this.#bill(machine);
     for (const { pod, since } of this.#pending.values()) this.#endWait(pod, since);
     const { pods, exposed, replicatedMs } = this.#integrals;
+    const hasCommitments = this.measured.prices.commitments.length > 0;
     const workloads = this.#disturbances.totals();
     const total = (field: Exclude<keyof WorkloadTotals, 'kind' | 'name'>): number =>
       rounded(
@@ -112,6 +125,10 @@ export class Meter {
       );
     return {
       cost: this.#series.total('cost'),
+      bill: this.#series.total('bill'),
+      ...(hasCommitments && {
+        commitmentUsed: rounded((this.#series.total('commitmentUsed') * hourMs) / (this.lengthMs || 1), 4),
+      }),
       lowerBound: this.#series.total('lowerBound'),
       launches: this.#launches,
       evictions: total('evictions'),
@@ -120,7 +137,7 @@ export class Meter {
       meanPods: rounded(pods / (this.lengthMs || 1), 3),
       pendingPodSeconds: total('pendingPodSeconds'),
       exposedShare: rounded(exposed / (replicatedMs || 1), 4),
-      series: this.#series.samples(),
+      series: this.#series.samples(hasCommitments),
       workloads,
       unschedulable: listed(this.#disturbances.unschedulable),
       lost: listed(this.#disturbances.lost),

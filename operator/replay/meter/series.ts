@@ -10,6 +10,8 @@ export const rounded = (value: number, digits: number): number => Number(value.t
 /** Each figure is multiplied by the milliseconds for which it held. */
 class Interval {
   cost = 0;
+  bill = 0;
+  commitmentUsed = 0;
   lowerBound = 0;
   nodes = 0;
   readonly nodesByType = new Map<string, number>();
@@ -38,9 +40,20 @@ export class Series {
     });
   }
 
-  hold({ lowerBound, pending }: { lowerBound: number; pending: number }, from: number, to: number): void {
+  hold(
+    {
+      lowerBound,
+      bill,
+      commitmentUsed,
+      pending,
+    }: Record<'lowerBound' | 'bill' | 'commitmentUsed' | 'pending', number>,
+    from: number,
+    to: number,
+  ): void {
     this.#during(from, to, (interval, ms) => {
       interval.lowerBound += lowerBound * ms;
+      interval.bill += bill * ms;
+      interval.commitmentUsed += commitmentUsed * ms;
       interval.mostPending = Math.max(interval.mostPending, pending);
     });
   }
@@ -50,12 +63,12 @@ export class Series {
     if (interval) interval.evictions++;
   }
 
-  /** In dollars. */
-  total(figure: 'cost' | 'lowerBound'): number {
+  /** The figure times its hours, which for a price is dollars. */
+  total(figure: 'cost' | 'bill' | 'commitmentUsed' | 'lowerBound'): number {
     return rounded(this.#intervals.reduce((total, interval) => total + interval[figure], 0) / hourMs, 6);
   }
 
-  samples(): Sample[] {
+  samples(hasCommitments: boolean): Sample[] {
     return this.#intervals.map((interval, index) => {
       const from = index * this.#stepMs;
       const ms = Math.min(this.#stepMs, this.lengthMs - from);
@@ -64,6 +77,7 @@ export class Series {
       return {
         at: from / 1000,
         hourlyCost: rounded(interval.cost / ms, 6),
+        ...(hasCommitments && { commitmentUsed: rounded(interval.commitmentUsed / ms, 4) }),
         hourlyLowerBound: rounded(interval.lowerBound / ms, 6),
         nodes: rounded(interval.nodes / ms, 3),
         nodesByType: means(interval.nodesByType),

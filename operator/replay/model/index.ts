@@ -35,7 +35,7 @@ function withoutAnalysis(object: DeepReadonly<KubeObject>): DeepReadonly<KubeObj
 
 export interface ModelOptions {
   readonly trace: Trace;
-  /** The NodeTemplates and NodePools. */
+  /** The NodeTemplates, the NodePools and the ClusterPolicy. */
   readonly objects: readonly DeepReadonly<KubeObject>[];
   readonly catalog: Catalog;
   readonly whatIfs: WhatIfs;

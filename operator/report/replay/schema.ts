@@ -17,6 +17,7 @@ const undone = z.array(z.object({ ...named, message: z.string() }));
 const sample = z.object({
   at: amount,
   hourlyCost: amount,
+  commitmentUsed: amount.optional(),
   hourlyLowerBound: amount,
   nodes: amount,
   nodesByType: z.record(z.string(), amount),
@@ -27,6 +28,8 @@ const sample = z.object({
 
 const side = z.object({
   cost: amount,
+  bill: amount.optional(),
+  commitmentUsed: amount.optional(),
   lowerBound: amount,
   launches: amount,
   ...disturbance,

@@ -2,7 +2,7 @@
 import type { Replay, ReplaySide } from '../../replay/types.js';
 import { count } from '../words.js';
 import { dollarsLike, percent, period, tenths, utcMinute, whole } from './figures.js';
-import { totals } from './totals.js';
+import { hasOwnBill, totals } from './totals.js';
 import { undoneWork, type UndoneList } from './workloads.js';
 
 /** The one sentence for a reviewer. It never reports a saving without the workloads that were lost for it. */
@@ -10,18 +10,20 @@ export function headline(replay: Replay): string {
   const { trace, before, after } = replay;
   const over = trace.seconds === 1 ? 'Over this second' : `Over these ${period(trace.seconds)}`;
   const but = workloadChange(replay);
+  // A change that fills a commitment raises the cost at list prices, and lowers what is paid.
+  const paid = (side: ReplaySide): number => (hasOwnBill(replay) ? side.bill : undefined) ?? side.cost;
   if (!before) {
-    const cost = dollarsLike([after.cost])(after.cost);
+    const cost = dollarsLike([paid(after)])(paid(after));
     return `${over} the pools would have cost ${cost}, with ${evictions(after.evictions)}${but}.`;
   }
-  const dollars = dollarsLike([before.cost, after.cost]);
-  const [was, is] = [dollars(before.cost), dollars(after.cost)];
+  const dollars = dollarsLike([paid(before), paid(after)]);
+  const [was, is] = [dollars(paid(before)), dollars(paid(after))];
   if (!but && totals(replay).every((total) => total.before?.text === total.after.text))
     return `${over} the change would have made no difference: ${is} and ${evictions(after.evictions)} either way.`;
   const cost =
     was === is
       ? `left the cost at ${is}`
-      : after.cost < before.cost
+      : paid(after) < paid(before)
         ? `cost ${is} and not ${was}`
         : `raised the cost from ${was} to ${is}`;
   return `${over} the change would have ${cost}, with ${evictionChange(before.evictions, after.evictions)}${but}.`;
@@ -94,14 +96,16 @@ export function traceSentence({ trace: { start, seconds, events } }: Replay): st
   return `The trace has ${count(events, 'event')}, from ${utcMinute(from)} to ${utcMinute(from + 1000 * seconds)} UTC.`;
 }
 
-export function assumptions({ whatIfs }: Replay): string[] {
-  const { bootSeconds, podStartSeconds, interruptionRate, seed } = whatIfs;
+export function assumptions(replay: Replay): string[] {
+  const { bootSeconds, podStartSeconds, interruptionRate, seed } = replay.whatIfs;
   const within = (seconds: number): string => (seconds === 0 ? 'at once' : `in ${period(seconds)}`);
   return [
     `A machine boots ${within(bootSeconds)}, and a pod starts ${within(podStartSeconds)}.`,
     interruptionRate > 0
       ? `The cloud takes back ${percent(interruptionRate)} of spot machines a day, picked by the seed ${seed}.`
       : 'The cloud takes back no spot machine.',
-    'Machines are billed at list prices, from launch to end.',
+    hasOwnBill(replay)
+      ? 'Machines count from launch to end. The cost is at list prices, and the bill is under the ClusterPolicy.'
+      : 'Machines are billed at list prices, from launch to end.',
   ];
 }

@@ -19,7 +19,9 @@ export interface Total {
   readonly verdict?: 'better' | 'worse';
 }
 
-type Key = { [K in keyof ReplaySide]: ReplaySide[K] extends number ? K : never }[keyof ReplaySide];
+type Key = {
+  [K in keyof ReplaySide]-?: ReplaySide[K] extends number | undefined ? K : never;
+}[keyof ReplaySide];
 
 interface Measure {
   readonly key: Key;
@@ -29,10 +31,27 @@ interface Measure {
   readonly isNeutral?: true;
 }
 
+/** Whether a ClusterPolicy makes the bill differ from the cost, by more than rounding. */
+export const hasOwnBill = ({ before, after }: Pick<Replay, 'before' | 'after'>): boolean =>
+  [before, after].some((side) => side?.bill !== undefined && Math.abs(side.bill - side.cost) > 1e-4);
+
 export function totals({ before, after, whatIfs }: Replay): Total[] {
   const dollars = dollarsLike([after.cost, before?.cost ?? after.cost]);
   const measures: Measure[] = [
     { key: 'cost', label: 'Cost', meaning: 'All machines, from launch to end', write: dollars },
+    {
+      key: 'bill',
+      label: 'Bill',
+      meaning: "At the ClusterPolicy's prices, with unused commitments",
+      write: dollars,
+    },
+    {
+      key: 'commitmentUsed',
+      label: 'Commitments used',
+      meaning: 'Over all hours',
+      write: percent,
+      isNeutral: true,
+    },
     {
       key: 'lowerBound',
       label: 'Lower bound',
@@ -82,6 +101,8 @@ export function totals({ before, after, whatIfs }: Replay): Total[] {
   ];
   return measures
     .filter(({ key }) => key !== 'interruptions' || whatIfs.interruptionRate > 0)
+    .filter(({ key }) => key !== 'bill' || hasOwnBill({ before, after }))
+    .filter(({ key }) => key !== 'commitmentUsed' || (after[key] ?? before?.[key]) !== undefined)
     .map((measure) => total(measure, before, after));
 }
 
@@ -90,7 +111,10 @@ function total(
   before: ReplaySide | undefined,
   after: ReplaySide,
 ): Total {
-  const figure = (side: ReplaySide): Figure => ({ value: side[about.key], text: write(side[about.key]) });
+  const figure = (side: ReplaySide): Figure => ({
+    value: side[about.key] ?? 0,
+    text: write(side[about.key] ?? 0),
+  });
   const [was, is] = [before && figure(before), figure(after)];
   const figures = { ...about, before: was, after: is };
   if (!was || was.text === is.text) return { ...figures, change: '' };
@@ -98,7 +122,7 @@ function total(
   const isMore = is.value > was.value;
   // A share of a share would be misread, and there is no share of nothing.
   const amount =
-    about.key === 'exposedShare'
+    write === percent
       ? `${tenths(100 * difference)} pt`
       : was.text === write(0)
         ? write(difference)

@@ -14,6 +14,7 @@ export const snapshotKinds: readonly SnapshotKind[] = [
   nodes.nodeTemplate,
   nodes.nodePool,
   nodes.nodeClaim,
+  nodes.clusterPolicy,
   workloads.namespace,
   nodes.node,
   workloads.pod,

@@ -1,6 +1,7 @@
 // Nodes, what they are made from, and the operator's records of them.
 import { z } from 'zod';
 import {
+  ClusterPolicy,
   freezeSchema,
   historySchema,
   labels,
@@ -17,6 +18,7 @@ import { claimStatusSchema } from '../../../crds/node-claim.js';
 import { exclusionSchema, reservationSchema } from '../../../crds/supply.js';
 import { namespaceOf } from '../metadata.js';
 import { readNode, readNodeClaim } from '../node.js';
+import { readPolicy } from '../policy.js';
 import { readPool, readRevision, readTemplate, unreadableRevision } from '../pool.js';
 import { list, number, some, taintFields, text, textMap, texts } from './check.js';
 import { put, snapshotKind, storeByName } from './descriptor.js';
@@ -56,6 +58,13 @@ export const nodePool = snapshotKind<NodePool>({
   kind: NodePool,
   trim: all('spec', 'status'),
   read: storeByName((cluster) => cluster.pools, readPool),
+});
+
+export const clusterPolicy = snapshotKind<ClusterPolicy>({
+  kind: ClusterPolicy,
+  optional: true,
+  trim: all('spec'),
+  read: storeByName((cluster) => cluster.policies, readPolicy),
 });
 
 const withoutUserData = (template: { userData?: string }): unknown =>

@@ -206,8 +206,11 @@ spec:
                   minimum: 0
                   maximum: 10000
                 limits:
-                  description: The most capacity that the pool may run, by resource, and `nodes`.
+                  description: "The most that the pool may run: by resource, in `nodes`, and in `hourlyCost`."
                   type: object
+                  x-kubernetes-validations:
+                    - rule: "!has(self.hourlyCost) || type(self.hourlyCost) == int || self.hourlyCost.matches('^[0-9]{1,9}([.][0-9]{1,6})?$')"
+                      message: hourlyCost is dollars for an hour, with no unit
                   additionalProperties:
                     x-kubernetes-int-or-string: true
                     pattern: ^\+?([0-9]+(?:\.[0-9]*)?|\.[0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]{1,2})?$
@@ -238,6 +241,93 @@ spec:
                           x-kubernetes-int-or-string: true
                           pattern: ^\+?([0-9]+(?:\.[0-9]*)?|\.[0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]{1,2})?$
                           minimum: 0
+                schedules:
+                  description: What changes by the clock.
+                  maxItems: 20
+                  type: array
+                  items:
+                    type: object
+                    required:
+                      - name
+                      - schedule
+                      - duration
+                    properties:
+                      name:
+                        type: string
+                        minLength: 1
+                        maxLength: 63
+                        pattern: ^([A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)?$
+                        description: What status and plans call it.
+                      schedule:
+                        type: string
+                        maxLength: 200
+                        description: When it starts, as cron.
+                      duration:
+                        type: string
+                        maxLength: 80
+                        pattern: ^(0|([0-9]{1,9}(\.[0-9]{1,3})?(ms|s|m|h|d)){1,5})$
+                        description: How long it lasts from each start.
+                      timeZone:
+                        description: The time zone of `schedule`.
+                        type: string
+                        maxLength: 64
+                      minNodes:
+                        description: Takes the place of the pool's.
+                        type: integer
+                        minimum: 0
+                        maximum: 10000
+                      headroom:
+                        description: Takes the place of the pool's.
+                        maxItems: 20
+                        type: array
+                        items:
+                          type: object
+                          required:
+                            - requests
+                          properties:
+                            count:
+                              description: How many such pods to keep room for.
+                              type: integer
+                              minimum: 0
+                              maximum: 1000
+                            requests:
+                              type: object
+                              description: The size of each.
+                              additionalProperties:
+                                x-kubernetes-int-or-string: true
+                                pattern: ^\+?([0-9]+(?:\.[0-9]*)?|\.[0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]{1,2})?$
+                                minimum: 0
+                      limits:
+                        description: Each takes the place of the pool's limit on that resource.
+                        type: object
+                        x-kubernetes-validations:
+                          - rule: "!has(self.hourlyCost) || type(self.hourlyCost) == int || self.hourlyCost.matches('^[0-9]{1,9}([.][0-9]{1,6})?$')"
+                            message: hourlyCost is dollars for an hour, with no unit
+                        additionalProperties:
+                          x-kubernetes-int-or-string: true
+                          pattern: ^\+?([0-9]+(?:\.[0-9]*)?|\.[0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]{1,2})?$
+                          minimum: 0
+                      sleep:
+                        description: Whether to drain every node of the pool, and launch none.
+                        type: boolean
+                capacity:
+                  description: How far the pool may rely on spot.
+                  type: object
+                  properties:
+                    onDemandBase:
+                      description: How many of the first nodes are not spot. None, if absent.
+                      type: integer
+                      minimum: 0
+                      maximum: 10000
+                    spotPercent:
+                      description: The largest share of the other nodes that is spot. All, if absent.
+                      type: integer
+                      minimum: 0
+                      maximum: 100
+                    maxPerOffering:
+                      description: The largest share of the pool on one spot type in one zone, rounded up to a node.
+                      type: string
+                      pattern: ^(100|[1-9][0-9]?)%$
                 expireAfter:
                   description: The age at which a node is replaced, under the budgets.
                   type: string

@@ -3,8 +3,7 @@ import { quote } from '../../../../gitops/load/problem.js';
 import { applyManifests, snapshotOf } from '../../../input/index.js';
 import { explainNode, explainPod, explainPool } from '../../../planner/index.js';
 import { explanationLines } from '../../../report/explanation-text.js';
-import { yellow } from '../../../report/lines.js';
-import { print, printJson } from '../../output.js';
+import { print, printJson, printWarnings } from '../../output.js';
 import { readCatalog } from '../../read/catalog.js';
 import { checkStandardInput } from '../../read/paths.js';
 import { readSource, readNow, type SnapshotOptions } from '../../read/snapshot.js';
@@ -53,12 +52,13 @@ export async function explain(subject: string, options: ExplainOptions): Promise
     throw new Error(`The ${options.snapshot ? 'snapshot' : 'cluster'} has ${missing}; ${next}`);
   }
 
-  const noPools = { object: 'Pools', message: 'The snapshot holds none. Give --pools.' };
-  for (const { object, message } of [
-    ...warnings,
-    ...(options.snapshot && cluster.pools.size === 0 ? [noPools] : []),
-  ])
-    print([[yellow('warning: '), `${object}: ${message}`]], process.stderr);
+  if (options.snapshot && cluster.pools.size === 0)
+    warnings.push({
+      object: 'Pools',
+      reason: 'PoolMissing',
+      message: 'The snapshot holds none. Give --pools.',
+    });
+  printWarnings(warnings);
   if (options.output === 'json') printJson(explanation);
   else print(explanationLines(explanation));
 }

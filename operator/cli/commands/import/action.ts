@@ -26,7 +26,7 @@ export async function importKarpenter(
   if (inputs.length === 0)
     refuseOtherKinds(
       paths.map(sourceName).join(', '),
-      "none of Karpenter's NodePool, EC2NodeClass, Provisioner or AWSNodeTemplate",
+      "none of Karpenter's NodePool, EC2NodeClass, NodeOverlay, Provisioner or AWSNodeTemplate",
       kindsOf(found.map(({ object }) => object)),
       'no other kind is converted, so give the files that hold those',
     );
@@ -47,7 +47,7 @@ export async function importKarpenter(
   const tasks = all.filter(({ isTask }) => isTask).length;
   const made = (kind: string): number => manifests.filter(({ manifest }) => manifest.kind === kind).length;
   process.stderr.write(
-    `Converted: ${count(made('NodeTemplate'), 'template')}, ${count(made('NodePool'), 'pool')}.` +
+    `Converted: ${count(made('NodeTemplate'), 'template')}, ${count(made('NodePool'), 'pool')}${made('ClusterPolicy') > 0 ? ', the cluster policy' : ''}.` +
       `${tasks > 0 ? ` ${count(tasks, 'thing')} to do before you apply them.` : ''}\n`,
   );
 }
@@ -56,7 +56,9 @@ function linesOf(found: Found, notes: readonly Note[]): string[] {
   const words = [found.object.kind, valueAt(found.object, ['metadata', 'name'])];
   const title = words.filter((word) => typeof word === 'string').join(' ') || 'a document with no kind';
   if (!isConvertible(found.object))
-    return [`${formatPlace(found.placeOf([]))}: ${title}: skipped, as it is no pool or class of Karpenter's`];
+    return [
+      `${formatPlace(found.placeOf([]))}: ${title}: skipped, as it is no pool, class or overlay of Karpenter's`,
+    ];
   return notes
     .filter(({ object }) => object === found.object)
     .map((note) => ({ ...note, place: found.placeOf(note.path) }))

@@ -1,6 +1,7 @@
 import { minorVersionOf } from '../../../../crds/index.js';
+import { appliedOf } from '../../../../gitops/load/index.js';
 import type { Provider } from '../../../cloud/provider.js';
-import { templateProblems } from '../../../input/index.js';
+import { capacityProblems, templateProblems } from '../../../input/index.js';
 import type { PlanWarning } from '../../../planner/types.js';
 import { preview } from '../../../preview/index.js';
 import { red } from '../../../report/lines.js';
@@ -52,7 +53,7 @@ export async function plan(
   const warnings: PlanWarning[] = [];
   const checks = await loadTemplateChecks(providers.filter(({ checksPlans }) => checksPlans));
   const proposal = await readPatched(path, patch, {
-    check: (manifests) => templateProblems(manifests, checks),
+    check: (manifests) => [...capacityProblems(manifests), ...templateProblems(manifests, checks)],
     amend: withAwsStandIns(warnings),
     kustomize,
   });
@@ -70,7 +71,7 @@ export async function plan(
   // A broken commit was never applied, so the cluster's pools are the ones that its repair changes.
   if (broken && !loaded?.cluster.pools.size) throw broken;
   // Where there are pools, an empty folder is a change that deletes them. Elsewhere it is a wrong path.
-  const known = proposal.pools.length + proposal.templates.length + (base?.pools.length ?? 0);
+  const known = appliedOf(proposal).length + (base?.pools.length ?? 0);
   if (known === 0 && (base || !loaded?.cluster.pools.size))
     refuseNoPools(path, 'NodePool or NodeTemplate', proposal);
   const blind = failOn.find(

@@ -28,7 +28,9 @@ function objectsIn(
   rewrites: readonly Rewrite[] = [],
 ): unknown[] | undefined {
   try {
-    const { templates, pools, sources } = parseManifests([{ path, bytes }], { hasTemplate: () => true });
+    const { templates, pools, policies, sources } = parseManifests([{ path, bytes }], {
+      hasTemplate: () => true,
+    });
     const rewritten = templates.map(({ object }) =>
       rewrites
         .flatMap(({ template, fields }) =>
@@ -36,7 +38,7 @@ function objectsIn(
         )
         .reduce<unknown>((last, field) => withValue(last, field.path, field.value), object),
     );
-    return [...rewritten, ...[...pools, ...sources].map(({ object }) => object)];
+    return [...rewritten, ...[...pools, ...policies, ...sources].map(({ object }) => object)];
   } catch (error) {
     if (error instanceof InputError) return undefined;
     throw error;

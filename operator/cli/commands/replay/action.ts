@@ -1,5 +1,6 @@
-import { kubeletProblems, type Manifests } from '../../../../gitops/load/index.js';
-import { defaultCatalog } from '../../../input/index.js';
+import { policyName } from '../../../../crds/index.js';
+import { appliedOf, kubeletProblems, type Manifests } from '../../../../gitops/load/index.js';
+import { capacityProblems, defaultCatalog, policyDoubts } from '../../../input/index.js';
 import type { PlanWarning, Warning } from '../../../planner/types.js';
 import { bootWarnings, replayOf, type SideInput } from '../../../replay/index.js';
 import { replayHtml } from '../../../report/replay/html.js';
@@ -38,7 +39,7 @@ export async function replay(path: string, options: ReplayOptions): Promise<void
   const patch = options.patches === undefined ? undefined : await readPatches(options.patches);
   const incomplete: PlanWarning[] = [];
   const proposal = await readPatched(path, patch, {
-    check: kubeletProblems,
+    check: (manifests) => [...capacityProblems(manifests), ...kubeletProblems(manifests)],
     amend: withAwsStandIns(incomplete),
     kustomize: options.kustomize !== undefined,
   });
@@ -65,12 +66,21 @@ export async function replay(path: string, options: ReplayOptions): Promise<void
 
   const { boot: bootSeconds, podStart: podStartSeconds, interruptions: interruptionRate, seed } = options;
   const whatIfs = { bootSeconds, podStartSeconds, interruptionRate, seed };
-  const sideOf = ({ templates, pools }: Manifests): SideInput => ({
+  const sideOf = (manifests: Manifests): SideInput => ({
     ...{ trace, whatIfs, catalog },
-    objects: [...templates, ...pools].map(({ object }) => object),
+    objects: appliedOf(manifests).map(({ object }) => object),
+    // A commitment is paid whether or not the base knows of it.
+    billedUnder: (manifests.policies[0] ?? proposal.policies[0])?.object,
   });
   const [after, before] = [sideOf(proposal), base && hasBase ? sideOf(base) : undefined];
   warnings.push(...bootWarnings(after));
+  const policy = `ClusterPolicy ${policyName}`;
+  for (const { cause, fix } of policyDoubts(proposal, catalog))
+    warnings.push({ object: policy, reason: 'RuleMatchesNothing', message: `${cause}; ${fix}` });
+  if (before?.billedUnder && base?.policies.length === 0) {
+    const message = 'The base has none, so it is planned without this one and billed under it.';
+    warnings.push({ object: policy, reason: 'BaseBilledUnderPolicy', message });
+  }
   for (const each of before ? bootWarnings(before) : [])
     warnings.push({ ...each, object: `${each.object} of the base` });
 

@@ -102,6 +102,8 @@ export const pause = (name: string, options: ClusterOptions): Promise<void> =>
   override(name, options, overrides.pause);
 export const resume = (name: string, options: ClusterOptions): Promise<void> =>
   override(name, options, overrides.resume);
+export const wake = (name: string, options: ClusterOptions): Promise<void> =>
+  override(name, options, overrides.wake);
 export const retry = (name: string, options: ClusterOptions): Promise<void> =>
   override(name, options, overrides.retry);
 export const restart = (name: string, options: ClusterOptions): Promise<void> =>

@@ -18,6 +18,7 @@ export interface RunOptions extends ClusterOptions {
   readonly observe: boolean;
   readonly pools?: string;
   readonly podSelector?: string;
+  readonly costLabel?: string;
   readonly prometheusUrl?: string;
   readonly catalog?: string;
   readonly clusterName: string;

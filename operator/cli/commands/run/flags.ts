@@ -1,6 +1,6 @@
 import type { Command } from 'commander';
 import type { Provider } from '../../../cloud/provider.js';
-import { examples, findsCluster, logLevel, toggle } from '../../flags/common.js';
+import { examples, labelKey, findsCluster, logLevel, toggle } from '../../flags/common.js';
 import { addProviderFlags, chooseCloud, cloudOption, clusterNameHelp } from '../../flags/providers.js';
 import type { RunOptions } from './action.js';
 import { availabilityOptions, port } from './availability-flags.js';
@@ -11,6 +11,11 @@ export function declareRun(program: Command, providers: readonly Provider[]): vo
     .addOption(cloudOption(providers, 'where machines come from; required without --observe'))
     .addOption(toggle('--observe', 'write nothing, and log and export what it would do', false))
     .option('--pools <path>', 'for --observe, pools and templates from a file or a folder')
+    .option(
+      '--cost-label <key>',
+      'a label of pods or namespaces by which the metrics also group cost',
+      labelKey,
+    )
     .option('--pod-selector <selector>', 'launch only for pending pods with these labels; default: all')
     .option('--catalog <file>', "instance types and prices, in place of the cloud's own")
     .option('--cluster-name <name>', clusterNameHelp(providers), 'local');

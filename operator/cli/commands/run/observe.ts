@@ -1,6 +1,6 @@
 // `run --observe`.
 import { group } from '../../../../crds/index.js';
-import { readManifests } from '../../../../gitops/load/index.js';
+import { appliedOf, readManifests } from '../../../../gitops/load/index.js';
 import { ApiError, type Client, connect, type Kind, type Logger } from '../../../sdk/index.js';
 import { snapshotKinds } from '../../../snapshot/kinds/index.js';
 import { createLog } from '../../log.js';
@@ -24,7 +24,7 @@ export async function observe(options: ObserveOptions): Promise<void> {
   const { kubeconfig, context } = options;
   checkStandardInput(options.pools, options.catalog);
   const manifests = options.pools === undefined ? undefined : await readManifests(options.pools);
-  const given = manifests && [...manifests.templates, ...manifests.pools].map(({ object }) => object);
+  const given = manifests && appliedOf(manifests).map(({ object }) => object);
   const catalog = options.catalog === undefined ? undefined : await readCatalog(options.catalog);
   const signal = stopSignal();
   const log = createLog(options.logLevel, process.stderr.fd);
@@ -48,8 +48,8 @@ async function unreadableKinds(
 ): Promise<Kind[]> {
   const unreadable: Kind[] = [];
   const forbidden: string[] = [];
-  for (const { kind, own } of snapshotKinds) {
-    if (!own && kind.group !== group) continue;
+  for (const { kind, own, optional } of snapshotKinds) {
+    if (optional || (!own && kind.group !== group)) continue;
     try {
       await client.pages(kind, own ? { namespace, ...own } : {}).next();
     } catch (error) {

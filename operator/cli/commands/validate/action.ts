@@ -3,10 +3,12 @@ import { InputError, readObjects, type Problem } from '../../../../gitops/load/i
 import { formatPlace, printable } from '../../../../gitops/load/problem.js';
 import type { Provider } from '../../../cloud/provider.js';
 import {
+  capacityProblems,
   checkSkew,
   kubernetesVersionIn,
   onlyCatalog,
   orderProblems,
+  policyDoubts,
   requirementProblems,
   templateDoubts,
   templateProblems,
@@ -43,6 +45,7 @@ export async function validate(
       kustomize,
       check: (manifests) => [
         ...requirementProblems(manifests, catalog),
+        ...capacityProblems(manifests),
         ...orderProblems(manifests),
         ...templateProblems(manifests, checks),
       ],
@@ -50,12 +53,13 @@ export async function validate(
     if (manifests.unappliable) throw new InputError(manifests.unappliable);
     checkSkew(manifests, kubernetesVersionIn(beside));
     await checkRemovals(kustomize ? '-' : path, manifests);
-    const { templates, pools, sources } = manifests;
-    if (templates.length + pools.length + sources.length === 0)
+    const { templates, pools, policies, sources } = manifests;
+    if (templates.length + pools.length + policies.length + sources.length === 0)
       refuseNoPools(path, 'NodePool, NodeTemplate or GitSource', manifests);
-    for (const doubt of templateDoubts(manifests, checks))
+    for (const doubt of [...templateDoubts(manifests, checks), ...policyDoubts(manifests, catalog)])
       process.stderr.write(`${printable(`${formatPlace(doubt)}: warning: ${doubt.cause}; ${doubt.fix}`)}\n`);
     const found = [count(templates.length, 'template'), count(pools.length, 'pool')];
+    if (policies.length > 0) found.push('the cluster policy');
     if (sources.length > 0) found.push(count(sources.length, 'Git source'));
     const unchecked =
       !catalog && pools.length > 0
