@@ -1,9 +1,8 @@
 import { z } from 'zod';
 import { defineResource, type ObjectOf } from '../operator/sdk/resource.js';
-import { cel, labelValue } from './fields.js';
+import { cel, labelValue, resourceList } from './fields.js';
 import { group } from './names.js';
 import { requirement } from './requirement.js';
-import { limits } from './size.js';
 
 /** A cluster has one policy, and it has this name. */
 export const policyName = 'default';
@@ -46,7 +45,7 @@ const commitment = z.strictObject({
 });
 
 const spec = z.strictObject({
-  limits: limits
+  limits: resourceList
     .default({})
     .describe('The most that all pools may run together: by resource, in `nodes`, and in `hourlyCost`.'),
   prices: z

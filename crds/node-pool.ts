@@ -9,12 +9,13 @@ import {
   labelKey,
   labelValue,
   objectName,
+  resourceList,
   taint,
 } from './fields.js';
 import { group, labels } from './names.js';
 import { karpenterPoolLabels } from './peers.js';
 import { poolRequirement } from './requirement.js';
-import { capacity, headroom, limits, minNodes, schedules } from './size.js';
+import { capacity, headroom, minNodes, schedules } from './size.js';
 
 const taintList = z
   .array(taint)
@@ -191,7 +192,7 @@ const spec = z.strictObject({
     .max(10_000)
     .default(0)
     .meta(unhashed('A higher weight is tried first; among equals the cheapest wins.')),
-  limits: limits
+  limits: resourceList
     .default({})
     .meta(unhashed('The most that the pool may run: by resource, in `nodes`, and in `hourlyCost`.')),
   minNodes: minNodes.default(0).meta(unhashed('The fewest nodes to keep.')),

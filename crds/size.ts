@@ -1,27 +1,8 @@
 // The fields that say how much may run, when, and on what kind of capacity.
 import { z } from 'zod';
 import { durationPattern, parseDuration } from './duration.js';
-import { cel, duration, labelValue, resourceList } from './fields.js';
-import { hourlyCost } from './quantity.js';
+import { duration, labelValue, resourceList } from './fields.js';
 import { schedule, timeZone } from './schedule.js';
-
-const dollars = '^[0-9]{1,9}([.][0-9]{1,6})?$';
-
-export const limits = resourceList
-  .superRefine((all, context) => {
-    if (hourlyCost in all && !new RegExp(dollars).test(String(all[hourlyCost])))
-      context.addIssue({
-        code: 'custom',
-        path: [hourlyCost],
-        message: 'expected dollars for an hour with no unit, such as 400 or "12.50"',
-      });
-  })
-  .meta(
-    cel([
-      `!has(self.${hourlyCost}) || type(self.${hourlyCost}) == int || self.${hourlyCost}.matches('${dollars}')`,
-      `${hourlyCost} is dollars for an hour, with no unit`,
-    ]),
-  );
 
 export const minNodes = z.int().min(0).max(10_000);
 
@@ -47,7 +28,7 @@ const scheduleEntry = z
     timeZone,
     minNodes: minNodes.optional().describe("Takes the place of the pool's."),
     headroom: headroom.optional().describe("Takes the place of the pool's."),
-    limits: limits.optional().describe("Each takes the place of the pool's limit on that resource."),
+    limits: resourceList.optional().describe("Each takes the place of the pool's limit on that resource."),
     sleep: z.boolean().optional().describe('Whether to drain every node of the pool, and launch none.'),
   })
   .refine((it) => (it.sleep === true) !== ((it.minNodes ?? it.headroom ?? it.limits) !== undefined), {

@@ -208,9 +208,6 @@ spec:
                 limits:
                   description: "The most that the pool may run: by resource, in `nodes`, and in `hourlyCost`."
                   type: object
-                  x-kubernetes-validations:
-                    - rule: "!has(self.hourlyCost) || type(self.hourlyCost) == int || self.hourlyCost.matches('^[0-9]{1,9}([.][0-9]{1,6})?$')"
-                      message: hourlyCost is dollars for an hour, with no unit
                   additionalProperties:
                     x-kubernetes-int-or-string: true
                     pattern: ^\+?([0-9]+(?:\.[0-9]*)?|\.[0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]{1,2})?$
@@ -300,9 +297,6 @@ spec:
                       limits:
                         description: Each takes the place of the pool's limit on that resource.
                         type: object
-                        x-kubernetes-validations:
-                          - rule: "!has(self.hourlyCost) || type(self.hourlyCost) == int || self.hourlyCost.matches('^[0-9]{1,9}([.][0-9]{1,6})?$')"
-                            message: hourlyCost is dollars for an hour, with no unit
                         additionalProperties:
                           x-kubernetes-int-or-string: true
                           pattern: ^\+?([0-9]+(?:\.[0-9]*)?|\.[0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]{1,2})?$

@@ -19,8 +19,8 @@ import { isFields, type Fields, type Path } from './values.js';
 /** What our own commands write. Such files may lie beside the pools. */
 const outputKinds = ['Catalog', 'Snapshot', 'Plan'];
 
-/** A limit may name any resource, so the schema lets these through. They would limit nothing. */
-function misspeltLimits(object: Fields): Finding[] {
+/** A limit may be any quantity of any resource, so the schema lets these through. They would limit nothing. */
+function slipsInLimits(object: Fields): Finding[] {
   const schedules = valueAt(object, ['spec', 'schedules']);
   const paths: Path[] = [
     ['spec', 'limits'],
@@ -28,15 +28,22 @@ function misspeltLimits(object: Fields): Finding[] {
   ];
   return paths.flatMap((path) => {
     const limits = valueAt(object, path);
-    return Object.keys(isFields(limits) ? limits : {})
-      .filter(
-        (key) => key !== hourlyCost && (/^[^/]*(cost|price)[^/]*$/i.test(key) || nearest(key, [hourlyCost])),
-      )
-      .map((key) => ({
-        path: [...path, key],
-        cause: `${pathText([...path, key])} limits nothing`,
-        fix: `did you mean "${hourlyCost}"?`,
-      }));
+    return Object.entries(isFields(limits) ? limits : {}).flatMap(([key, value]): Finding[] => {
+      const at = [...path, key];
+      if (key === hourlyCost)
+        return /\d[a-zA-Z]+$/.test(String(value))
+          ? [
+              {
+                path: at,
+                cause: `${pathText(at)} is ${quote(value)}`,
+                fix: 'give dollars for an hour, with no unit',
+              },
+            ]
+          : [];
+      return /^[^/]*(cost|price)[^/]*$/i.test(key) || nearest(key, [hourlyCost])
+        ? [{ path: at, cause: `${pathText(at)} limits nothing`, fix: `did you mean "${hourlyCost}"?` }]
+        : [];
+    });
   });
 }
 
@@ -63,7 +70,7 @@ class OwnKinds extends ManifestKinds {
       const fix = `a cluster has one policy; name it ${policyName}`;
       findings.push({ path: ['metadata', 'name'], cause: `this ClusterPolicy is named ${quote(name)}`, fix });
     }
-    return { object, findings: [...findings, ...misspeltLimits(object)] };
+    return { object, findings: [...findings, ...slipsInLimits(object)] };
   }
 
   protected override checkType(value: Fields, meant: ManifestKind | undefined): Finding[] {

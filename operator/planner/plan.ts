@@ -148,7 +148,7 @@ export function decide(
     unschedulable,
     warnings: decisions.warnings,
     pools: pools.map((pool) => reportOn(view, pool)),
-    policy: reportOnPolicy(view.fleet),
+    ...(fleet.policy && { policy: reportOnPolicy(fleet, fleet.policy) }),
     searchedInVain: decisions.searchedInVain,
     memory: withinLimit(decisions.memory),
     // Last, as every question above may have named a deadline.

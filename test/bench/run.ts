@@ -7,6 +7,7 @@ import { generatedCatalog } from '../support/workloads/catalogs.js';
 import { consolidation, packing } from './cost.js';
 import { incremental, roll, tenfold } from './growth.js';
 import { loading } from './loading.js';
+import { money } from './money.js';
 import { monorepo } from './monorepo.js';
 import { catalogSchema } from './product.js';
 import { replay } from './replay.js';
@@ -32,8 +33,8 @@ const benchmarks = {
   replay,
   ...sdk,
 };
-/** These take half an hour, and run only when they are named. */
-const long = { scale: async (options) => (await import('./scale/index.js')).scale(options) };
+/** These take up to half an hour, and run only when they are named. */
+const long = { money, scale: async (options) => (await import('./scale/index.js')).scale(options) };
 const all = { ...benchmarks, ...long };
 const { values, positionals } = parseArgs({
   allowPositionals: true,

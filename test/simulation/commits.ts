@@ -3,9 +3,19 @@ import { harmsPods } from './cloud.js';
 import { declared } from './repository.js';
 
 const zones = ['local-a', 'local-b', 'local-c'];
-const limitsOfKind = { nodes: [2, 3, 4], cpu: [6, 8, 10] };
+const limitsOfKind = { nodes: [2, 3, 4], cpu: [6, 8, 10], hourlyCost: ['0.15', '0.25', '0.4'] };
 
 export const someLimits = (dice, kind) => ({ [kind]: dice.pick(limitsOfKind[kind]) });
+
+/** Its limit holds until the last commit. */
+export const somePolicy = (dice) => ({
+  policy: {
+    limits: { hourlyCost: dice.pick(['0.3', '0.5', '0.8']) },
+    prices: dice.pick([[], [{ adjust: '-25%' }]]),
+    commitments: dice.pick([[], [{ name: 'compute', hourly: 0.12, discount: '30%' }]]),
+  },
+  capacity: dice.pick([undefined, { onDemandBase: 1, maxPerOffering: '50%' }]),
+});
 
 export class Commits {
   #renames = 0;
@@ -94,8 +104,9 @@ export class Commits {
 
   /** The last commit. Each bad template is fixed or dropped, there is room for every pod, and nodes may go. */
   mend() {
-    const { pools, templates, budget } = this.repository.state;
+    const { pools, templates, budget, policy } = this.repository.state;
     const change = { pools: { spare: pools.spare ?? 'spare' }, templates: {}, budget: budget || 1 };
+    if (policy) change.policy = { ...policy, limits: {} };
     for (const name of Object.keys(templates).filter((it) => templates[it])) {
       const isDropped = ['cheap', 'heavy'].includes(name) && this.dice.chance(0.5);
       change.templates[name] = isDropped ? null : '';

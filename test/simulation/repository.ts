@@ -1,13 +1,19 @@
 // What Git holds: the pools, their templates, and every commit so far.
 import { labels } from '../../crds/index.js';
-import { only, pool, template } from '../support/objects/index.js';
+import { only, policy, pool, template } from '../support/objects/index.js';
 
 /** A pool takes its template from `templates`, by the pool's role, or else `default`. */
 const roles = {
   /** Has no limits and every zone, so that every pod can run. */
   spare: () => ({}),
   /** Is tried before `spare`. */
-  limited: ({ limits, minNodes, zones }) => ({ weight: 10, limits, minNodes, zones }),
+  limited: ({ limits, minNodes, zones, capacity }) => ({
+    weight: 10,
+    limits,
+    minNodes,
+    zones,
+    ...(capacity && { capacity }),
+  }),
   /** Weighs as much as `spare`, and undercuts it. */
   cheap: () => ({ capacityTypes: ['spot'] }),
   /** Is tried first. */
@@ -59,6 +65,7 @@ export class Repository {
   #record() {
     const { pools, templates, disk, tag } = this.state;
     const manifests = [
+      ...(this.state.policy ? [policy(this.state.policy)] : []),
       ...Object.entries(templates).map(([name, fault]) =>
         template(name, {
           disks: [{ size: `${disk}Gi` }],

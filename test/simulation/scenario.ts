@@ -3,7 +3,7 @@ import { labels } from '../../crds/index.js';
 import { daemonSet, node } from '../support/objects/index.js';
 import { Apps } from './apps.js';
 import { harmsPods } from './cloud.js';
-import { Commits, someLimits } from './commits.js';
+import { Commits, someLimits, somePolicy } from './commits.js';
 import { BuiltInSync, OutsideTool } from './delivery.js';
 import { Mishaps } from './mishaps.js';
 import { foreignNode, noteOn } from './objects.js';
@@ -26,6 +26,7 @@ const shares = {
   changingTerms: 0.2,
   builtInSync: 0.25,
   standby: 0.12,
+  dollars: 0.25,
 };
 
 const quickFaults = ['Rejected', 'NeverJoins', 'NotReady', 'HalfMemory', 'PodsFail', 'PodsFail', 'PodsFail'];
@@ -43,7 +44,8 @@ export class Scenario {
     /** How long a template that harms pods stays in Git after the storm, which gives it time to spread. */
     this.neglectMs = dice.pick([0, 3, 4, 6, 12]) * 60_000;
     this.terms = {
-      limits: someLimits(dice, dice.pick(['nodes', 'cpu'])),
+      limits: someLimits(dice, dice.pick(this.features.has('dollars') ? ['hourlyCost'] : ['nodes', 'cpu'])),
+      ...(this.features.has('dollars') && somePolicy(dice)),
       budget: dice.pick([1, 1, 2, '50%']),
       maxSurge: dice.pick([1, 1, 2]),
       minNodes: dice.pick([0, 0, 1]),
@@ -138,6 +140,7 @@ export class Scenario {
       slips: [() => commits.slip(), () => commits.slip(), () => people.deletePool()],
       changingTerms: [() => commits.changeLimits(), () => commits.changeBudget()],
       builtInSync: [roll, () => mishaps.outage('Git')],
+      dollars: [() => apps.scale(), () => apps.add(), roll],
       standby: [() => mishaps.partition()],
     };
   }

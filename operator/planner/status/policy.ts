@@ -86,9 +86,8 @@ export function warnOfPolicy({ fleet, decisions }: Deciding<FleetView>): void {
 
 const mostWarnings = 10;
 
-export function reportOnPolicy(fleet: Fleet): PolicyReport | undefined {
-  const { policy, prices, nodes } = fleet;
-  if (!policy) return undefined;
+export function reportOnPolicy(fleet: Fleet, policy: PolicyRecord): PolicyReport {
+  const { prices, nodes } = fleet;
   const bill = prices.billOf(nodes);
   const commitments = bill.shares.map((used, index) => ({
     name: prices.commitments[index]!.name,

@@ -60,7 +60,7 @@ export function unsettled(simulation) {
       .map(({ kind, metadata }) => `${kind}/${metadata.name}`)
       .sort()
       .join(', ');
-  const live = titles([...store.list('NodeTemplate'), ...store.list('NodePool')]);
+  const live = titles(['ClusterPolicy', 'NodeTemplate', 'NodePool'].flatMap((kind) => store.list(kind)));
   return (
     first(cloud.live, (machine) => machineComplaint(simulation, machine)) ||
     (store.list('Node').filter(poolOf).length !== cloud.live.length && 'a Node has no machine') ||

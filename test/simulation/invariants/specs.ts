@@ -1,11 +1,12 @@
-/** Each spec that a pool has had in the cluster. The operator may act on one that has just been replaced. */
+/** Each spec that a pool, or the policy under the name `default`, has had in the cluster. The operator may act on one that has just been replaced. */
 export class Specs {
   #all = [];
 
   constructor(private simulation) {}
 
   changed({ before, object: { kind, metadata, spec } }) {
-    if (kind !== 'NodePool' || before?.metadata.generation === metadata.generation) return;
+    if (!['NodePool', 'ClusterPolicy'].includes(kind) || before?.metadata.generation === metadata.generation)
+      return;
     this.#all.push({ pool: metadata.name, spec, at: this.simulation.timeline.now });
   }
 

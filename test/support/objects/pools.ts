@@ -12,6 +12,8 @@ export const template = (name = 'default', spec = {}) => ours('NodeTemplate', na
 export const pool = (name = 'general', spec = {}) =>
   ours('NodePool', name, { templateRef: { name: 'default' }, ...spec });
 
+export const policy = (spec = {}) => ours('ClusterPolicy', 'default', spec);
+
 /** A requirement that allows only these values. */
 export const only = (key: string, ...values: string[]) => ({ key, operator: 'In', values });
 

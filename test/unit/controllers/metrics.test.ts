@@ -1,12 +1,12 @@
 import assert from 'node:assert/strict';
-import { NodeClaim, NodePool } from '../../../crds/index.js';
+import { ClusterPolicy, NodeClaim, NodePool } from '../../../crds/index.js';
 import { addMetrics } from '../../../operator/controllers/metrics.js';
 import { Pod } from '../../../operator/sdk/index.js';
 import { valueOf } from '../../support/monitoring.js';
 import { setUp } from '../sdk/fake-server.js';
 
 describe("the fleet's metrics", () => {
-  function measured(unschedulable = []) {
+  function measured(unschedulable = [], costs?) {
     const rig = setUp();
     const { operator, clock } = rig;
     const plannerStatus = { gates: {}, reports: new Map() };
@@ -15,11 +15,12 @@ describe("the fleet's metrics", () => {
         pools: operator.cache(NodePool),
         nodeClaims: operator.cache(NodeClaim),
         pods: operator.cache(Pod),
+        policies: operator.cache(ClusterPolicy),
       },
       plannerStatus,
     };
-    const plan = async () => (await clock.advance(2000), { step: { unschedulable } });
-    const planner = addMetrics(operator, deps, () => ({ plan }))();
+    const plan = async () => (await clock.advance(2000), { step: { unschedulable }, costs });
+    const planner = addMetrics(operator, deps, () => ({ plan }), {})();
     const value = async (name, labels?) =>
       valueOf(await operator.metrics.metrics(), `poolwright_${name}`, labels);
     return { ...rig, planner, plannerStatus, value };
@@ -52,6 +53,25 @@ describe("the fleet's metrics", () => {
     server.remove('nodepools', 'web');
     await clock.advance();
     assert.equal(await value('pool_stalled', { pool: 'web' }), undefined);
+  });
+
+  it('give the dearest hundred rows of a grouping a series each, and the rest one', async () => {
+    const rows = Array.from({ length: 250 }, (_, index) => ({ name: `team-${index}`, hourlyCost: 1 }));
+    const { operator, start, planner, value } = measured(
+      [],
+      [{ by: 'namespace', rows, idle: 5, hourlyCost: 255 }],
+    );
+    await start();
+    await planner.plan({});
+    assert.equal((await operator.metrics.metrics()).match(/^poolwright_hourly_cost\{/gm).length, 101);
+    assert.deepEqual(
+      [
+        await value('hourly_cost', { name: '(other)' }),
+        await value('idle_hourly_cost'),
+        await value('hourly_bill'),
+      ],
+      [150, 5, 255],
+    );
   });
 
   it('tell pods that wait from pods that no pool can serve, and age without a pass', async () => {

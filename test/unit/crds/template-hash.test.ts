@@ -201,6 +201,19 @@ const specimens = {
     limits: { cpu: 10 },
     minNodes: 1,
     headroom: [{ count: 1, requests: { cpu: 1 } }],
+    schedules: [
+      {
+        name: 'peak',
+        schedule: '@daily',
+        duration: '1h',
+        timeZone: 'Europe/Berlin',
+        minNodes: 2,
+        headroom: [{ count: 2, requests: { cpu: 1 } }],
+        limits: { cpu: 20 },
+        sleep: false,
+      },
+    ],
+    capacity: { onDemandBase: 1, spotPercent: 70, maxPerOffering: '25%' },
     expireAfter: '30d',
     startup: { timeout: '5m', waitFor: ['kube-system/cni'] },
     consolidation: { policy: 'Never', after: '1m', minNodeAge: '1h' },
@@ -290,6 +303,7 @@ describe('each leaf of the schemas', () => {
     45,
     150,
     '999999999999',
+    'Asia/Tokyo',
   ];
 
   for (const resource of [NodeTemplate, NodePool]) {
