@@ -59,7 +59,7 @@ kind: ClusterRole
 metadata: { name: poolwright-snapshot }
 rules:
   - apiGroups: [poolwright.dev]
-    resources: [nodetemplates, nodepools, nodeclaims]
+    resources: [nodetemplates, nodepools, nodeclaims, clusterpolicies]
     verbs: [list]
   - apiGroups: ['']
     resources: [namespaces, nodes, pods, persistentvolumeclaims, persistentvolumes, limitranges, services]

@@ -3,7 +3,7 @@ import { holds, isNews, noteOn, poolOf, runsToCompletion, workloadsOn } from '..
 import { isDeletedByHand, isSound } from './soundness.js';
 
 const promise = 'no budget is broken';
-const voluntary = ['Drifted', 'Expired', 'Empty', 'Underutilized', 'PoolRemoved'];
+const voluntary = ['Drifted', 'Expired', 'Empty', 'Underutilized', 'Unbalanced', 'PoolRemoved'];
 
 export class Budgets {
   /** The most opened nodes that each pool has had, which bounds what a percentage was taken of. */

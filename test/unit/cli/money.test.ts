@@ -1,4 +1,5 @@
 import assert from 'node:assert/strict';
+import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { parse, stringify } from 'yaml';
 import { annotations, labels } from '../../../crds/index.js';
@@ -109,6 +110,16 @@ describe('the commands about money', () => {
       assert.match(stderr, new RegExp(`a\\.yaml${message.source}`));
       assert.equal(code, 1);
     });
+
+  it('accept the examples of their page', async () => {
+    const blocks = [...readFileSync('docs/money.md', 'utf8').matchAll(/```yaml\n([^]*?)```/g)].map(
+      ([, it]) => it,
+    );
+    const { stdout, stderr } = await run('validate @a.yaml --catalog @catalog.json', {
+      'a.yaml': [yaml(o.template()), ...blocks].join('---\n'),
+    });
+    assert.deepEqual([stdout, stderr], ['Valid: 1 template, 2 pools, the cluster policy.\n', '']);
+  });
 
   it('warn of a rule that matches no offering, with its line', async () => {
     const policy = o.policy({ prices: [{ requirements: [o.only(labels.family, 'm5')], price: 1 }] });

@@ -210,7 +210,6 @@ const specimens = {
         minNodes: 2,
         headroom: [{ count: 2, requests: { cpu: 1 } }],
         limits: { cpu: 20 },
-        sleep: false,
       },
     ],
     capacity: { onDemandBase: 1, spotPercent: 70, maxPerOffering: '25%' },
@@ -308,7 +307,13 @@ describe('each leaf of the schemas', () => {
 
   for (const resource of [NodeTemplate, NodePool]) {
     const isPool = resource === NodePool;
-    const all = isPool ? [specimens.NodePool] : [specimens.NodeTemplate, otherTemplate, thirdTemplate];
+    const sleeping = {
+      ...specimens.NodePool,
+      schedules: [{ name: 'night', schedule: '@daily', duration: '1h', sleep: true }],
+    };
+    const all = isPool
+      ? [specimens.NodePool, sleeping]
+      : [specimens.NodeTemplate, otherTemplate, thirdTemplate];
     const blueprintWith = (spec) =>
       isPool ? blueprint(specimens.NodeTemplate, spec) : blueprint(spec, specimens.NodePool);
 
@@ -321,6 +326,8 @@ describe('each leaf of the schemas', () => {
           leavesIn.map((it) => it[at]).find((it) => it.value !== undefined) ?? first;
         const [name, before] = [path.join('.'), blueprintWith(specimen)];
         assert.notEqual(value, undefined, `add ${name} to the specimen`);
+        // A sleep cannot be turned off alone, as its schedule would then change nothing.
+        if (name === 'schedules.0.sleep' && !hashed) continue;
         const changed = (schema instanceof z.ZodEnum ? schema.options : others)
           .filter((other) => other !== value)
           .map((other) => withValue(specimen, path, other) as object)

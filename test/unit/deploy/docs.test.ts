@@ -2,9 +2,16 @@ import assert from 'node:assert/strict';
 import { existsSync, readFileSync } from 'node:fs';
 import { createProgram } from '../../../operator/cli/program.js';
 
-for (const page of ['install', 'argocd-flux', 'runbook', 'observe', 'sandbox', 'traces', 'promotion'].map(
-  (name) => `docs/${name}.md`,
-)) {
+for (const page of [
+  'install',
+  'argocd-flux',
+  'runbook',
+  'observe',
+  'sandbox',
+  'traces',
+  'promotion',
+  'money',
+].map((name) => `docs/${name}.md`)) {
   describe(page, () => {
     const text = readFileSync(page, 'utf8');
 
