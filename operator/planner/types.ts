@@ -278,8 +278,8 @@ export interface Plan {
     /** Where the cluster would settle without the change, if that is known. */
     readonly withoutChange?: number;
   };
-  /** As `cost`, at the prices and commitments of the ClusterPolicy after the change. Set where that has any. */
-  readonly bill?: { readonly before: number; readonly after: number };
+  /** As `cost`, at the prices and commitments of the ClusterPolicy as it then is. Set where that has any, before or after. */
+  readonly bill?: Plan['cost'];
   /** Absent when the templates and pools before the change are not known. */
   readonly edits?: readonly Edit[];
   /** For the change's own waves, or for all if it has none. Absent when no node comes or goes. */

@@ -21,6 +21,7 @@ export function allAnyway(plan: Plan): Plan {
     unschedulable: plan.unschedulable.map((each) => mark(each)),
     warnings: plan.warnings.map((each) => mark(each)),
     cost: { ...plan.cost, withoutChange: plan.cost.after },
+    bill: plan.bill && { ...plan.bill, withoutChange: plan.bill.after },
   };
 }
 
@@ -50,6 +51,7 @@ export function attribute(plan: Plan, baseline: Plan): Plan {
     unschedulable: plan.unschedulable.map((each) => mark(each, stuck.has(each.pod))),
     warnings: plan.warnings.map((each) => mark(each, isKnown(each))),
     cost: { ...plan.cost, withoutChange: baseline.cost.after },
+    bill: plan.bill && { ...plan.bill, withoutChange: (baseline.bill ?? baseline.cost).after },
   };
 }
 

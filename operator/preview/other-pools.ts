@@ -25,6 +25,10 @@ export function leaveOthersAlone(snapshot: Snapshot, names: ReadonlySet<string>)
     .filter(({ name, deleting }) => !names.has(name) && !deleting && !isHidden(name))
     .map(({ name, spec }): NodePool => ({ apiVersion, kind: 'NodePool', metadata: { name }, spec }));
   const price = sum(hiddenNodes, ({ offering }) => offering.price);
+  const restored = ({ before, after }: Plan['cost']): Plan['cost'] => ({
+    before: roundCost(before + price),
+    after: roundCost(after + price),
+  });
   return {
     hide(cluster) {
       const copy = cluster.clone();
@@ -36,9 +40,6 @@ export function leaveOthersAlone(snapshot: Snapshot, names: ReadonlySet<string>)
       return copy;
     },
     keep: (proposal) => ({ ...proposal, pools: [...proposal.pools, ...others] }),
-    restoreCost: (plan) => ({
-      ...plan,
-      cost: { before: roundCost(plan.cost.before + price), after: roundCost(plan.cost.after + price) },
-    }),
+    restoreCost: (plan) => ({ ...plan, cost: restored(plan.cost), bill: plan.bill && restored(plan.bill) }),
   };
 }

@@ -66,7 +66,7 @@ function judge(plan: Plan, { name, allowed, isPercent }: Gate): string | false {
     case 'pool-removed':
       return any(deletedPools(plan), 'pool', 'be deleted');
     case 'cost-increase': {
-      const { before: withoutChange, after } = plan.cost;
+      const { before: withoutChange, after } = plan.bill ?? plan.cost;
       // In whole cents a month, as the plan shows it.
       const cents = (hourly: number): number => Number(monthly(hourly).replace(/\D/g, ''));
       const limit = isPercent ? (cents(withoutChange) * allowed) / 100 : Math.round(allowed * 100);

@@ -172,7 +172,11 @@ export const planSchema = z
       withoutChange: price('The same, had it settled without the change.').optional(),
     }),
     bill: z
-      .object({ before: price('For an hour, now.'), after: price('Once the cluster has settled.') })
+      .object({
+        before: price('For an hour, now.'),
+        after: price('Once the cluster has settled.'),
+        withoutChange: price('The same, had it settled without the change.').optional(),
+      })
       .optional()
       .describe("The same nodes at the ClusterPolicy's prices, with its commitments, used or not."),
     edits: z.array(edit).optional().describe('The templates, pools and policy that the change touches.'),

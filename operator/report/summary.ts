@@ -64,7 +64,8 @@ export function changesSomething({ launch, remove, pools, edits = [] }: Plan): b
 function partOf(plan: Plan, isAnyway: boolean): Plan {
   const part = <T extends { anyway?: true }>(items: readonly T[]): T[] =>
     items.filter(({ anyway = false }) => anyway === isAnyway);
-  const { before, after, withoutChange = before } = plan.cost;
+  const share = ({ before, after, withoutChange = before }: Plan['cost']): Plan['cost'] =>
+    isAnyway ? { before, after: withoutChange } : { before: withoutChange, after };
   return {
     ...plan,
     workloads: part(plan.workloads),
@@ -72,7 +73,8 @@ function partOf(plan: Plan, isAnyway: boolean): Plan {
     remove: part(plan.remove),
     unschedulable: part(plan.unschedulable),
     warnings: part(plan.warnings),
-    cost: isAnyway ? { before, after: withoutChange } : { before: withoutChange, after },
+    cost: share(plan.cost),
+    bill: plan.bill && share(plan.bill),
   };
 }
 

@@ -1,10 +1,10 @@
 // What a commitment, a cap on offerings and a schedule do to a day.
-import { offeringKey } from '../../crds/index.js';
+import { labels, offeringKey } from '../../crds/index.js';
 import { replaySide } from '../../operator/replay/index.js';
 import { Model } from '../../operator/replay/model/index.js';
 import { parseTrace } from '../../operator/replay/trace/index.js';
 import { readFileSync } from 'node:fs';
-import { policy, pool, spotToo, template } from '../support/objects/index.js';
+import { only, policy, pool, spotToo, template } from '../support/objects/index.js';
 import { hour, servicesTrace, traceText } from '../support/workloads/traces.js';
 import { printTable, verdict } from './measure.js';
 
@@ -35,9 +35,15 @@ function commitment(replay, onDemand) {
   ];
 }
 
+/** With every type allowed, a fleet is spread thinly in any case. */
+const fewTypes = only(labels.instanceType, 'm6i.2xlarge', 'm6a.2xlarge', 'm7i.2xlarge');
+
 /** At each instant, how many nodes in service the fullest spot offering has beyond a quarter of them, rounded up. */
 function spread(input, capacity) {
-  const model = new Model({ ...input, objects: [template(), eitherWay({ capacity })] });
+  const model = new Model({
+    ...input,
+    objects: [template(), eitherWay({ capacity, requirements: [spotToo, fewTypes] })],
+  });
   const { store } = model;
   const seen = { worst: 0, overMs: 0, cost: 0 };
   let last = { at: store.now, excess: 0, price: 0 };
@@ -109,7 +115,7 @@ function schedule(input, { series }) {
   const first = starts.reduce((a, b) => (boundAt(b + 3) - boundAt(b) > boundAt(a + 3) - boundAt(a) ? b : a));
   const from = input.trace.start + 1000 * first * hour;
   const start = new Date(from);
-  const headroom = [{ count: 24, requests: { cpu: 4, memory: '16Gi' } }];
+  const headroom = [{ count: 32, requests: { cpu: 4, memory: '16Gi' } }];
   const schedules = [
     {
       name: 'peak',

@@ -53,7 +53,7 @@ export interface Policy {
   readonly buildsOn: 'target' | 'serving';
   /** It is drained without waiting for a replacement, or for room for its pods. */
   readonly drainsAtOnce: boolean;
-  /** Whether its drain waits until its pods have room elsewhere. */
+  /** Whether it stays if its pods can have no room elsewhere. */
   readonly needsRoom: boolean;
   /** Its pods that run to completion are let finish. */
   readonly waitsForJobs: boolean;

@@ -69,7 +69,7 @@ export function rebalance(pass: Deciding<DisruptionView>, pool: Pool): void {
       }
   const why =
     ranked.length > 0
-      ? 'no other offering can be had for the pods of those nodes'
+      ? 'no other offering can be had for the pods of those nodes, within the limits'
       : 'none of those nodes may go yet';
   decisions.warn(`NodePool ${pool.name}`, 'CapacityUnmet', `it ${mix.describeExcess()!}; ${why}`);
 }

@@ -14,7 +14,7 @@ import { byCanaryWorth } from './canary-moves.js';
 import { holdsUpDeletion, holdsUpReplacements } from './failing-pods.js';
 import { startCanaries } from './start-canaries.js';
 import type { DisruptionView } from './index.js';
-import { removalOf, type MoveOptions } from './move.js';
+import { removalOf, tryMove, type MoveOptions } from './move.js';
 import { isRoll, type Policy } from './policy.js';
 import { block, replacementOptions, replaceOne, startReplacement } from './replacement.js';
 import { needsEmptyNode, ontoEmptyNodes } from './returning-pods.js';
@@ -56,7 +56,11 @@ function startWave(
     else block(pass, managed, blockers);
     if (blockers.length > 0 && blockers.every(({ isTransient }) => isTransient)) delayed.push(managed);
   }
-  if (!policy.needsRoom) return drainSome(pass, pool, policy, free);
+  if (!policy.needsRoom) {
+    const stranded = free.filter((managed) => !hasRoomElsewhere(pass, pool, policy, managed));
+    drainSome(pass, pool, policy, stranded);
+    free = free.filter((managed) => !stranded.includes(managed));
+  }
   free = notWaitingForPods(pass, pool, policy, free);
   if (free.length === 0) return;
 
@@ -70,6 +74,12 @@ function startWave(
   if (isRoll(policy) && isOnTrial(fleet, pool)) startCanaries(pass, options, free);
   else if (isRoll(policy) && pool.spec.rollout.byZone) replaceByZone(pass, options, free, delayed);
   else replaceSome(pass, options, free, budgets.allowed(pool, policy, candidates));
+}
+
+function hasRoomElsewhere(view: DisruptionView, pool: Pool, policy: Policy, managed: ManagedNode): boolean {
+  const move = tryMove(view, [managed], replacementOptions(view, pool, policy));
+  move.undo();
+  return move.pods > 0 && move.left.length === 0;
 }
 
 /** The emptiest first. Their pods may have nowhere to go, so nothing waits for them to be Ready again. */

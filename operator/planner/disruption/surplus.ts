@@ -20,6 +20,7 @@ import { destinations } from './move.js';
 const mostTried = 32;
 /** A marked node counts as this much emptier, so that the mark does not pass between nodes that are nearly alike. */
 const markedLead = 0.1;
+const longestCycle = 6;
 
 export const isMarked = ({ node }: ManagedNode): boolean =>
   node?.taints.some(({ key }) => key === taints.surplus) === true;
@@ -31,8 +32,25 @@ export const surplusTaintChanges = ({ fleet, decisions }: DisruptionView): Step[
     return isSettled ? [] : { node: managed.name, isSurplus };
   });
 
-/** The emptiest nodes whose pods would all fit on the others, and stand no worse there. */
+/**
+ * The nodes to mark. The present marks sway the choice, so one choice can lead to another and back. The marks stay as they
+ * are if that is so, as they are then one of the choices.
+ */
 export function surplusOf(view: DisruptionView, pool: Pool): ManagedNode[] {
+  const isSame = (a: readonly ManagedNode[], b: readonly ManagedNode[]): boolean =>
+    a.length === b.length && a.every((it) => b.includes(it));
+  const choices = [view.fleet.nodesOf(pool).filter((it) => it.phase === 'open' && isMarked(it))];
+  while (choices.length <= longestCycle) {
+    const next = choose(view, pool, choices.at(-1)!);
+    if (isSame(next, choices[0]!)) return next;
+    if (choices.some((it) => isSame(it, next))) break;
+    choices.push(next);
+  }
+  return choices[1]!;
+}
+
+/** The emptiest nodes whose pods would all fit on the others, and stand no worse there. */
+function choose(view: DisruptionView, pool: Pool, marked: readonly ManagedNode[]): ManagedNode[] {
   const { fleet, state, decisions } = view;
   const isOpenToPods = ({ name }: NodeInfo): boolean => {
     const managed = fleet.node(name);
@@ -47,7 +65,7 @@ export function surplusOf(view: DisruptionView, pool: Pool): ManagedNode[] {
   const start = state.mark();
   const surplus: ManagedNode[] = [];
   let tried = 0;
-  for (const managed of emptiestFirst(view, inService)) {
+  for (const managed of emptiestFirst(view, inService, marked)) {
     const { zone } = managed.offering;
     const nodeInfo = state.nodeInfo(managed.name)!;
     const pods = state.podsOn(nodeInfo).filter(needsSuccessor);
@@ -76,6 +94,7 @@ export function surplusOf(view: DisruptionView, pool: Pool): ManagedNode[] {
 function emptiestFirst(
   { fleet, state, candidates }: DisruptionView,
   nodes: readonly ManagedNode[],
+  marked: readonly ManagedNode[],
 ): ManagedNode[] {
   const fullness = ({ name, node }: ManagedNode): number =>
     Math.max(
@@ -86,7 +105,7 @@ function emptiestFirst(
   return nodes
     .filter((it) => !it.node!.protection && !it.node!.cordoned && !candidates.isReplacement(it))
     .filter((it) => !state.nodeInfo(it.name)!.placed.some(({ role }) => role === 'workload'))
-    .map((managed) => ({ managed, rank: fullness(managed) - markedLead * Number(isMarked(managed)) }))
+    .map((managed) => ({ managed, rank: fullness(managed) - markedLead * Number(marked.includes(managed)) }))
     .sort((a, b) => a.rank - b.rank)
     .map(({ managed }) => managed);
 }
@@ -102,7 +121,10 @@ function vacate(
   const mark = state.mark();
   const before = standingOf(state, podInfos);
   state.retire(nodeInfo, 'full');
-  const after = firstFit(state, podInfos, others).length === 0 && rehearse(state, podInfos, others, 'once');
+  // The marks that the others have are being decided, so they must not count.
+  const after =
+    firstFit(state, podInfos, others).length === 0 &&
+    rehearse(state, podInfos, others, 'once', [taints.outdated]);
   const isNoWorse =
     after && after.exposure <= before.exposure && after.unmetPreferences <= before.unmetPreferences;
   if (!isNoWorse) state.undo(mark);

@@ -1,6 +1,5 @@
 // What a pool's `schedules` make of it at one moment.
 import { amountOf, nextStart, parseDuration, type PoolSpec, type Schedule } from '../../../crds/index.js';
-import { sum } from '../../snapshot/collections.js';
 import type { PoolRecord } from '../../snapshot/pool.js';
 
 export interface Scheduled {
@@ -32,6 +31,7 @@ function at(pool: PoolRecord, time: number, maySleep: boolean): Scheduled {
     changesAt = Math.min(changesAt, start <= time ? end : start);
     if (start > time) continue;
     if (schedule.sleep && maySleep && end > (sleep?.until ?? 0)) sleep = { name: schedule.name, until: end };
+    if (schedule.minNodes || schedule.headroom?.length) sleep = undefined;
     ({ minNodes = minNodes, headroom = headroom } = schedule);
     limits = { ...limits, ...schedule.limits };
   }
@@ -39,8 +39,20 @@ function at(pool: PoolRecord, time: number, maySleep: boolean): Scheduled {
   return { spec: { ...pool.spec, minNodes, headroom, limits }, sleep, changesAt };
 }
 
-const roomOf = ({ headroom }: PoolSpec): number =>
-  sum(headroom, ({ count, requests }) => count * Math.max(1, amountOf('cpu', requests.cpu ?? 0)));
+type Headroom = PoolSpec['headroom'];
+
+/** The entries of `wanted` for which `held` has none with as many slots that are as large. */
+const beyond = (wanted: Headroom, held: Headroom): Headroom =>
+  wanted.filter(
+    ({ count, requests }) =>
+      !held.some(
+        (it) =>
+          it.count >= count &&
+          Object.entries(requests).every(
+            ([name, amount]) => amountOf(name, it.requests[name] ?? 0) >= amountOf(name, amount),
+          ),
+      ),
+  );
 
 /** More changes than this within one `startup.timeout` are not looked ahead to. */
 const mostChanges = 40;
@@ -58,7 +70,8 @@ export function scheduledAt(pool: PoolRecord, now: number, maySleep: boolean): S
   for (let changes = 0; next.changesAt <= now + lead && changes < mostChanges; changes++) {
     next = at(pool, next.changesAt, maySleep);
     const coming = next.spec;
-    if (coming.minNodes <= spec.minNodes && roomOf(coming) <= roomOf(spec)) continue;
+    const lacking = beyond(coming.headroom, spec.headroom);
+    if (coming.minNodes <= spec.minNodes && lacking.length === 0) continue;
     const limits = Object.entries(spec.limits).flatMap(([name, limit]) => {
       const other = coming.limits[name];
       if (other === undefined) return [];
@@ -68,7 +81,7 @@ export function scheduledAt(pool: PoolRecord, now: number, maySleep: boolean): S
     spec = {
       ...spec,
       minNodes: Math.max(spec.minNodes, coming.minNodes),
-      headroom: roomOf(coming) > roomOf(spec) ? coming.headroom : spec.headroom,
+      headroom: [...beyond(spec.headroom, lacking), ...lacking],
       limits: Object.fromEntries(limits),
     };
   }

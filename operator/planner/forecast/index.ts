@@ -8,6 +8,7 @@ import type { DisruptionView } from '../disruption/index.js';
 import { removalOf } from '../disruption/move.js';
 import { readFleet } from '../fleet/index.js';
 import { roundCost } from '../fleet/nodes.js';
+import { Prices } from '../fleet/prices.js';
 import { distinct } from '../pass/index.js';
 import { decide } from '../plan.js';
 import type { Step } from '../step.js';
@@ -26,7 +27,7 @@ export function forecast(before: Snapshot, proposal?: Proposal): Plan {
   const start = readFleet(merge, 'forecast');
   const tally = new Tally(start);
   const snapshot: Snapshot = { ...merge, newlyUsed: tally.newlyUsed };
-  const bill = roundCost(tally.bill.total);
+  const pricesBefore = new Prices(before);
   const described = describePools(before, start);
   const warnings: Warning[] = described.warnings;
   const cost = sum(start.nodes, ({ offering }) => offering.price);
@@ -65,8 +66,11 @@ export function forecast(before: Snapshot, proposal?: Proposal): Plan {
       unschedulable: step.unschedulable,
       warnings: distinct(warnings),
       cost: { before: roundCost(cost), after: Math.abs(roundCost(cost + tally.costChange)) },
-      ...(!start.prices.areListed && {
-        bill: { before: bill, after: Math.abs(roundCost(tally.bill.total)) },
+      ...(!(start.prices.areListed && pricesBefore.areListed) && {
+        bill: {
+          before: roundCost(pricesBefore.billOf(start.nodes).total),
+          after: Math.abs(roundCost(tally.bill.total)),
+        },
       }),
     };
   }

@@ -60,6 +60,8 @@ export interface Approach {
   readonly unsteered?: Pick<Approach, 'goal' | 'slack'>;
   /** Set to leave each new node in the zone that the packer chose, as one in a further zone can break a spread. */
   readonly keepsZones?: boolean;
+  /** Set where filling commitments first would use up a limit that cheaper nodes could share. */
+  readonly ignoresCommitments?: boolean;
   /** Nodes that an earlier try added. Their domains count from the start. */
   readonly anticipated: readonly LaunchOption[];
 }

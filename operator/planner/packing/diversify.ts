@@ -56,10 +56,17 @@ export function diversify(packed: readonly Purchase[], mixes: Mixes, rules: Rule
       take([purchase], -1);
       const other = standInFor(purchase, mixes, rules);
       if (other) take([Object.assign(purchase, { option: other })], 1);
-      else unplaced.add(purchase);
+      else {
+        // It may yet stay as it is, so no stand-in may spend its share of the limits.
+        limits.take(purchase.option);
+        unplaced.add(purchase);
+      }
     }
     if (unplaced.size === 0) return purchases;
-    for (const { option } of unplaced) full.add(offeringKey(option.offering));
+    for (const { option } of unplaced) {
+      full.add(offeringKey(option.offering));
+      limits.take(option, -1);
+    }
     const open = launchOptions.where(
       `besides ${[...full].sort().join()}`,
       ({ offering }) => !full.has(offeringKey(offering)),

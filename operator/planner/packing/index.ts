@@ -37,6 +37,9 @@ export function schedule(state: SchedulingState, task: SchedulingTask, style: St
     if (state.topology.domains.size > 0) attempts.consider({ keepsZones: true });
     const isLimited = task.launchOptions.all.some((option) => task.limits.shareOf(option) > 0);
     if (isLimited) attempts.consider({ goal: 'withinLimits' });
+    if (isLimited && task.limits.unusedCommitments > 0)
+      for (const goal of [style.goal, 'withinLimits'] as const)
+        if (attempts.best.left.length > 0) attempts.consider({ goal, ignoresCommitments: true });
     if (
       attempts.best.left.length > 0 &&
       task.podInfos[0]!.pod.priority !== task.podInfos.at(-1)!.pod.priority

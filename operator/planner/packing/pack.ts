@@ -32,6 +32,7 @@ export interface PackingSettings extends ColocationPolicy {
   readonly slack: number;
   /** Scales the search. */
   readonly effort: number;
+  readonly ignoresCommitments?: boolean;
 }
 
 /** Pods whose cheapest nodes differ in price by less than this factor are packed together. */
@@ -122,7 +123,8 @@ function packTiers(
     return packed.size > 0 ? all.filter((item) => !packed.has(item)) : all;
   };
   for (const tier of settings.tiers) {
-    for (const { set, forDevices } of limits.unusedCommitments > 0 ? committedOf(launchOptions, tier) : [])
+    const fillsCommitments = !settings.ignoresCommitments && limits.unusedCommitments > 0;
+    for (const { set, forDevices } of fillsCommitments ? committedOf(launchOptions, tier) : [])
       limits.withinCommitments(() =>
         packOnto(
           set,

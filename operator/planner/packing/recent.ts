@@ -26,9 +26,9 @@ export function packOnce(
   pack: () => Bin[],
 ): Bin[] {
   if (items.length > mostItems) return pack();
-  const { launchOptions, tiers, limits, goal, slack, effort } = settings;
+  const { launchOptions, tiers, limits, goal, slack, effort, ignoresCommitments } = settings;
   const key = [
-    ...[tiers.map(({ id }) => id), limits.id, goal, slack, effort, dimensions.id],
+    ...[tiers.map(({ id }) => id), limits.id, goal, slack, effort, ignoresCommitments, dimensions.id],
     ...items.map(({ podInfo, allowed }, at) =>
       podInfo.size === items[at - 1]?.podInfo.size ? allowed.id : `${podInfo.size} ${allowed.id}`,
     ),

@@ -52,6 +52,7 @@ export function rehearse(
   podInfos: readonly PodInfo[],
   nodeInfos: readonly NodeInfo[],
   effort: 'thorough' | 'once' = 'thorough',
+  repelling: readonly string[] = [taints.outdated, taints.surplus],
 ): Standing | undefined {
   const largestFirst = podInfos.toSorted(byUrgency);
   const least = (resource: string): number => Math.min(...podInfos.map(({ pod }) => pod.requests[resource]!));
@@ -69,7 +70,7 @@ export function rehearse(
     .map((nodeInfo) => ({
       nodeInfo,
       zone: zoneOf(nodeInfo),
-      repels: nodeInfo.taints.some(({ key }) => key === taints.outdated || key === taints.surplus),
+      repels: nodeInfo.taints.some(({ key }) => repelling.includes(key)),
       size:
         nodeInfo.option?.allocatable ?? state.cluster.nodes.get(nodeInfo.name)?.allocatable ?? nodeInfo.free,
     }));

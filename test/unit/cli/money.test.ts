@@ -143,16 +143,32 @@ describe('the commands about money', () => {
     return [edits.map(({ kind, change }) => `${kind} ${change}`), bill?.before];
   };
 
+  it('fail the gate on cost where only the bill rises', async () => {
+    const files = {
+      's.yaml': yaml(...cluster),
+      'new.yaml': yaml(
+        o.template(),
+        o.pool(),
+        o.policy({ commitments: [{ name: 'c', hourly: 40, discount: '28%' }] }),
+      ),
+    };
+    const { code } = await run(
+      'plan @new.yaml --snapshot @s.yaml --catalog @catalog.json --fail-on cost-increase',
+      files,
+    );
+    assert.equal(code, 3);
+  });
+
   it('plan a policy that comes, changes, goes or is kept elsewhere', async () => {
     const [half, tenth] = ['-50%', '-90%'].map((adjust) => o.policy({ prices: [{ adjust }] }));
     const synced = {
       ...half,
       metadata: { name: 'default', annotations: { [annotations.gitSource]: 'pools' } },
     };
-    assert.deepEqual(await planOf([], [half]), [['ClusterPolicy Added'], 0.55]);
-    assert.deepEqual(await planOf([half], [tenth]), [['ClusterPolicy Changed'], 0.11]);
-    assert.deepEqual(await planOf([half], [], [half]), [['ClusterPolicy Removed'], undefined]);
-    assert.deepEqual(await planOf([synced], []), [['ClusterPolicy Removed'], undefined]);
+    assert.deepEqual(await planOf([], [half]), [['ClusterPolicy Added'], 1.1]);
+    assert.deepEqual(await planOf([half], [tenth]), [['ClusterPolicy Changed'], 0.55]);
+    assert.deepEqual(await planOf([half], [], [half]), [['ClusterPolicy Removed'], 0.55]);
+    assert.deepEqual(await planOf([synced], []), [['ClusterPolicy Removed'], 0.55]);
     assert.deepEqual(await planOf([half], []), [[], 0.55]);
     assert.deepEqual(await planOf([synced], [], []), [[], 0.55]);
   });

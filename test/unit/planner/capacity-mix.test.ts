@@ -113,3 +113,27 @@ describe("a pool's capacity", () => {
     );
   });
 });
+
+describe('a mix under a limit in dollars', () => {
+  for (const capacity of [
+    { onDemandBase: 3 },
+    { spotPercent: 50 },
+    { spotPercent: 0 },
+    { maxPerOffering: '25%' },
+  ])
+    it(`keeps to the limit with ${JSON.stringify(capacity)}`, () => {
+      for (const [hourlyCost, replicas] of [
+        [1, 50],
+        [0.5, 12],
+        [0.5, 30],
+      ]) {
+        const pool = w.pool('general', {
+          requirements: [w.spotToo],
+          limits: { hourlyCost: String(hourlyCost) },
+          capacity,
+        });
+        const { cost } = worldWith(pool, replicas).run('1h');
+        assert.ok(cost > 0 && cost <= hourlyCost + 1e-9, `${cost} under ${hourlyCost}`);
+      }
+    });
+});

@@ -220,3 +220,40 @@ describe('a limit', () => {
     assert.equal(world.apply(w.disk('30Gi')).run('1m').runUntil(w.rolledOut).launched.length, 4);
   });
 });
+
+describe('a commitment', () => {
+  const anyType = (spec) => w.pool('general', { requirements: [w.spotToo], ...spec });
+
+  it('is left unused where that lets more pods run within a limit', () => {
+    const commitments = [{ name: 'c', hourly: 0.3, discount: '30%' }];
+    const policy = w.policy({ limits: { hourlyCost: '0.5' }, commitments });
+    const world = new w.World().apply(
+      w.template(),
+      anyType(),
+      policy,
+      w.deployment('web', 16, { cpu: '1500m' }),
+    );
+    assert.equal(world.run('3h').ready('web'), 16);
+  });
+
+  it('is not in the bill before the change that adds it', () => {
+    const before = snapshotOf([w.template(), w.pool(), ...holding('a', 'compute.small', large(1))]);
+    const policies = [w.policy({ commitments: [commitmentFor(100)] })];
+    const { bill, cost } = forecast(before, { pools: [w.pool()], templates: [w.template()], policies });
+    assert.deepEqual(bill, { before: cost.before, after: 4 });
+  });
+
+  it('leaves a fleet whose surplus marks come to rest', () => {
+    const world = new w.World().apply(
+      w.template(),
+      anyType({ capacity: { maxPerOffering: '50%' } }),
+      w.policy({ commitments: [{ name: 'c', hourly: 0.5, discount: '28%' }] }),
+      w.deployment('d0', 15, { cpu: '300m', memory: '256Mi' }),
+      w.deployment('d1', 3, { cpu: '900m', memory: '5Gi' }),
+      w.deployment('d2', 15, { cpu: '900m', memory: '2Gi' }),
+    );
+    world.run('2h').apply(w.disk('30Gi')).run('3h');
+    world.interrupt(world.nodes().find((node) => node.labels[labels.capacityType] === 'spot').name);
+    assert.equal(world.run('3h').scale('d0', 6).run('3h').scale('d2', 0).run('1h').ready('d0'), 6);
+  });
+});

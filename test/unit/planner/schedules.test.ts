@@ -138,3 +138,32 @@ describe('a pool that sleeps', () => {
     );
   });
 });
+
+describe('schedules that meet other things', () => {
+  it('launch first where another pool takes the pods of one that sleeps', () => {
+    const world = w
+      .serving(4, { weight: 10, schedules: [night] }, { budget: null })
+      .apply(w.smallPool('other'));
+    until(world, '05T21:30');
+    assert.ok(world.fewestReady('web') >= 4, String(world.fewestReady('web')));
+    assert.deepEqual([...new Set(world.nodes().map(({ pool }) => pool))], ['other']);
+  });
+
+  it('let a later schedule wake the pool for its nodes', () => {
+    const batch = { name: 'batch', schedule: '0 2 * * *', duration: '1h', minNodes: 3 };
+    const world = w.serving(1, { schedules: [night, batch] }, { budget: null });
+    assert.deepEqual(
+      ['06T01:30', '06T02:00', '06T02:30', '06T04:00'].map((at) => open(until(world, at))),
+      [0, 3, 3, 0],
+    );
+  });
+
+  it('have headroom of another shape open by the start', () => {
+    const schedules = [peak({ headroom: [{ count: 1, requests: { cpu: 2, 'nvidia.com/gpu': 1 } }] })];
+    const pool = w.pool('general', { headroom: [{ count: 3, requests: { cpu: 3 } }], schedules });
+    const world = until(new w.World().apply(w.template(), pool), '05T13:59');
+    assert.ok(
+      world.nodes().some(({ openedAt, allocatable }) => openedAt && allocatable['nvidia.com/gpu'] > 0),
+    );
+  });
+});
