@@ -1,4 +1,5 @@
 import { z } from 'zod';
+import { deviceGroupSchema } from './devices.js';
 import { quantity } from './fields.js';
 import { apiVersion } from './names.js';
 
@@ -29,6 +30,8 @@ const instanceType = z.object({
   /** What the kubelet holds back by default, its 100Mi eviction threshold included. */
   overhead: z.record(z.string(), quantity).default({}),
   volumeLimits: z.record(z.string(), z.int().min(0)).default({}),
+  /** What DRA drivers publish for it. If absent, NVIDIA's GPUs follow from its labels. */
+  devices: z.array(deviceGroupSchema).optional(),
   /** What EC2 says of the type that is no label and no resource. */
   aws: z
     .object({

@@ -48,6 +48,10 @@ const spec = z.strictObject({
   limits: resourceList
     .default({})
     .describe('The most that all pools may run together: by resource, in `nodes`, and in `hourlyCost`.'),
+  minPodPriority: z
+    .int32()
+    .optional()
+    .describe('Pods of a lower priority only fill gaps. No node is launched or kept for them.'),
   prices: z
     .array(price)
     .max(200)

@@ -14,6 +14,7 @@ export {
   type Offering,
 } from './catalog.js';
 export { policyName, type PolicySpec, type PolicyStatus } from './cluster-policy.js';
+export { deviceGroupSchema, overruled, type DeviceAttribute, type DeviceGroup } from './devices.js';
 export {
   budgetedReasons,
   unhealthyConditionsOf,
@@ -22,6 +23,7 @@ export {
 } from './disruption.js';
 export { formatDuration, parseDuration } from './duration.js';
 export { countOf, type Taint } from './fields.js';
+export { meets } from './meets.js';
 export { kubeletFaults } from './kubelet-faults.js';
 export {
   annotations,

@@ -26,6 +26,7 @@ export {
   type KubeObject,
   type ObjectMeta,
 } from '../operator/sdk/resource.js';
+export * from './kubernetes-devices.js';
 
 type Quantities = Record<string, string>;
 
@@ -52,32 +53,5 @@ export const RuntimeClass = defineKind<RuntimeClass>({
   version: 'v1',
   kind: 'RuntimeClass',
   plural: 'runtimeclasses',
-  namespaced: false,
-});
-
-export interface DeviceClass extends KubeObject {
-  spec?: { extendedResourceName?: string; selectors?: { cel?: { expression: string } }[] };
-}
-export const DeviceClass = defineKind<DeviceClass>({
-  group: 'resource.k8s.io',
-  version: 'v1',
-  kind: 'DeviceClass',
-  plural: 'deviceclasses',
-  namespaced: false,
-});
-
-export interface ResourceSlice extends KubeObject {
-  spec: {
-    driver: string;
-    nodeName?: string;
-    pool: { name: string; generation?: number; resourceSliceCount?: number };
-    devices?: { attributes?: { type?: { string?: string } }; taints?: { effect: string }[] }[];
-  };
-}
-export const ResourceSlice = defineKind<ResourceSlice>({
-  group: 'resource.k8s.io',
-  version: 'v1',
-  kind: 'ResourceSlice',
-  plural: 'resourceslices',
   namespaced: false,
 });

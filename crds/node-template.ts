@@ -1,7 +1,9 @@
 import { z } from 'zod';
 import { defineResource, type ObjectOf } from '../operator/sdk/resource.js';
+import { deviceGroupFields } from './devices.js';
 import { cel, duration, labelKey, labelValue, quantity, resourceList } from './fields.js';
 import { group } from './names.js';
+import { requirement } from './requirement.js';
 import { exclusionSchema, reservationSchema } from './supply.js';
 import { awsSchema, hasTags, selectorId, selectorTags } from './template-aws.js';
 import { kubeletSchema } from './template-kubelet.js';
@@ -193,6 +195,22 @@ const spec = z.strictObject({
         .optional()
         .describe(
           'Labels that every node gains after it boots, so that pods can select them while the pool has no node. poolwright does not set them.',
+        ),
+      devices: z
+        .array(
+          z.strictObject({
+            ...deviceGroupFields,
+            requirements: z
+              .array(requirement)
+              .max(16)
+              .optional()
+              .describe('The instance types that have them, by their labels. All, if absent.'),
+          }),
+        )
+        .max(64)
+        .optional()
+        .describe(
+          "The devices that DRA drivers will publish. They take the place of the catalog's, driver by driver.",
         ),
       hourlyOverhead: z
         .number()

@@ -2,6 +2,7 @@
 // still read: add optional fields, and never rename one. Times are milliseconds since 1970.
 // Earlier releases read them too, after a rollback, so read and rewrite them through stored.ts.
 import { z } from 'zod';
+import { deviceGroupSchema } from './devices.js';
 import { NodePool } from './node-pool.js';
 import { NodeTemplate } from './node-template.js';
 import { exclusionSchema } from './supply.js';
@@ -148,6 +149,8 @@ const observedShape = z.object({
   volumeLimits: amounts,
   /** By StorageClass, what an empty node has of its own. */
   storage: amounts.optional(),
+  /** What DRA drivers publish, without what names one device. */
+  devices: z.array(deviceGroupSchema).optional(),
   witness: witness.pick({ node: true, at: true }).optional(),
   /** A node has been open for long enough that what it did not report will not come. */
   isSettled: z.boolean().optional(),

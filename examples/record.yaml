@@ -23,6 +23,9 @@ rules:
   - { apiGroups: [batch], resources: [jobs], verbs: [list, watch] }
   - { apiGroups: [policy], resources: [poddisruptionbudgets], verbs: [list, watch] }
   - { apiGroups: [node.k8s.io], resources: [runtimeclasses], verbs: [list, watch] }
+  - apiGroups: [resource.k8s.io]
+    resources: [deviceclasses, resourceclaims, resourceclaimtemplates]
+    verbs: [list, watch]
   - { apiGroups: [scheduling.k8s.io], resources: [priorityclasses], verbs: [list, watch] }
   - { apiGroups: [storage.k8s.io], resources: [storageclasses], verbs: [list, watch] }
 ---

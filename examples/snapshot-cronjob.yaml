@@ -68,7 +68,9 @@ rules:
   - { apiGroups: [batch], resources: [jobs], verbs: [list] }
   - { apiGroups: [policy], resources: [poddisruptionbudgets], verbs: [list] }
   - { apiGroups: [node.k8s.io], resources: [runtimeclasses], verbs: [list] }
-  - { apiGroups: [resource.k8s.io], resources: [deviceclasses, resourceslices], verbs: [list] }
+  - apiGroups: [resource.k8s.io]
+    resources: [deviceclasses, resourceslices, resourceclaims, resourceclaimtemplates]
+    verbs: [list]
   - apiGroups: [storage.k8s.io]
     resources: [storageclasses, volumeattachments, csinodes, csidrivers, csistoragecapacities]
     verbs: [list]

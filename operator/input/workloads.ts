@@ -23,6 +23,9 @@ const companions = new Set<unknown>([
   'StorageClass',
   'PersistentVolume',
   'PersistentVolumeClaim',
+  'DeviceClass',
+  'ResourceClaim',
+  'ResourceClaimTemplate',
   'DaemonSet',
 ]);
 
@@ -105,9 +108,13 @@ export function addWorkloads(loaded: LoadedSnapshot, files: readonly WorkloadFil
 }
 
 /** Applying a claim or a volume again keeps its binding, which the manifest does not show. */
-function isBoundAlready({ kind, metadata }: Fields, { volumeClaims, volumes }: Cluster): boolean {
+function isBoundAlready(
+  { kind, metadata }: Fields,
+  { volumeClaims, volumes, deviceClaims }: Cluster,
+): boolean {
   if (!isFields(metadata)) return false;
   const names = metadata as unknown as KubeObject['metadata'];
+  if (kind === 'ResourceClaim') return deviceClaims.has(namespacedName(names));
   return kind === 'PersistentVolumeClaim'
     ? volumeClaims.has(namespacedName(names))
     : kind === 'PersistentVolume' && volumes.has(names.name);

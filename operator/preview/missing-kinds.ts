@@ -9,6 +9,7 @@ export function missingKinds({ cluster, kinds, isComplete }: LoadedSnapshot, pla
     for (const pod of cluster.pods.all()) if (test(pod)) return true;
     return false;
   };
+  const claimsDevices = (): boolean => anyPod(({ deviceClaims }) => deviceClaims !== undefined);
   const claims = [...cluster.volumeClaims.values()];
   const needs: [kind: string, plural: string, effect: string, isNeeded: () => boolean][] = [
     ['Node', 'nodes', 'no pod can use the room that exists', () => anyPod(({ node }) => node !== undefined)],
@@ -42,6 +43,25 @@ export function missingKinds({ cluster, kinds, isComplete }: LoadedSnapshot, pla
       'csinodes',
       "the nodes' attach limits are unknown",
       () => cluster.nodes.size > 0 && [...cluster.volumes.values()].some(({ attachment }) => attachment),
+    ],
+    ['DeviceClass', 'deviceclasses', 'pods with device claims fit nowhere', claimsDevices],
+    [
+      'ResourceSlice',
+      'resourceslices',
+      'no node has a device to claim',
+      () => cluster.nodes.size > 0 && claimsDevices(),
+    ],
+    [
+      'ResourceClaim',
+      'resourceclaims',
+      'it is not known which devices are in use',
+      () => anyPod(({ deviceClaims }) => deviceClaims?.some(({ claim }) => claim) === true),
+    ],
+    [
+      'ResourceClaimTemplate',
+      'resourceclaimtemplates',
+      'pods that use one cannot move',
+      () => anyPod(({ deviceClaims }) => deviceClaims?.some(({ template }) => template) === true),
     ],
     [
       'PodDisruptionBudget',

@@ -1,5 +1,7 @@
 import { hasCode, type Client, type Kind } from '../sdk/index.js';
-import { recordedKinds } from './kinds.js';
+import { optionalKinds, recordedKinds } from './kinds.js';
+
+const requiredKinds = recordedKinds.filter((kind) => !optionalKinds.includes(kind));
 
 async function isForbidden(
   client: Client,
@@ -25,11 +27,11 @@ async function isForbidden(
 export async function checkAccess(client: Client): Promise<void> {
   const refusals = await Promise.all(
     ['list', 'watch'].map(async (verb) => {
-      const answers = await Promise.all(recordedKinds.map((kind) => isForbidden(client, kind, verb)));
-      const plurals = recordedKinds.filter((_, index) => answers[index]).map(({ plural }) => plural);
+      const answers = await Promise.all(requiredKinds.map((kind) => isForbidden(client, kind, verb)));
+      const plurals = requiredKinds.filter((_, index) => answers[index]).map(({ plural }) => plural);
       if (plurals.length === 0) return [];
       return [
-        `${verb} ${plurals.length === recordedKinds.length ? 'anything that is recorded' : plurals.join(', ')}`,
+        `${verb} ${plurals.length === requiredKinds.length ? 'anything that is recorded' : plurals.join(', ')}`,
       ];
     }),
   );

@@ -5,7 +5,7 @@ import { TooManyPods } from '../replay/trace/index.js';
 import { Operator, systemClock, type Client, type Clock } from '../sdk/index.js';
 import { checkAccess } from './access.js';
 import { TraceFile } from './file/trace-file.js';
-import { recordedKinds } from './kinds.js';
+import { optionalKinds, recordedKinds } from './kinds.js';
 import { observe } from './lines/observe.js';
 import { Recording } from './lines/recording.js';
 import type { Observation } from './lines/types.js';
@@ -50,7 +50,10 @@ export async function record(options: RecordOptions): Promise<Summary | undefine
   const recording = new Recording((reference, cause) => onWarning(`${reference} is left out: ${cause}.`));
   for (const kind of recordedKinds)
     operator
-      .cache(kind, { transform: (object) => observe(object as never) })
+      .cache(kind, {
+        transform: (object) => observe(object as never),
+        optional: optionalKinds.includes(kind),
+      })
       .onChange((before, after) =>
         recording.see(
           before as Observation | undefined,

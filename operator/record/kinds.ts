@@ -9,6 +9,13 @@ const PriorityClass = defineKind({
   namespaced: false,
 });
 
+/** A cluster may not serve these, and a role may not allow them. They then count as empty. */
+export const optionalKinds: readonly Kind[] = [
+  builtIn.DeviceClass,
+  builtIn.ResourceClaimTemplate,
+  builtIn.ResourceClaim,
+];
+
 /** Those of `traceKinds`, in the order of their lines when they change at once. */
 export const recordedKinds: readonly Kind[] = [
   builtIn.Namespace,
@@ -18,6 +25,7 @@ export const recordedKinds: readonly Kind[] = [
   builtIn.StorageClass,
   builtIn.PersistentVolume,
   builtIn.PersistentVolumeClaim,
+  ...optionalKinds,
   builtIn.PodDisruptionBudget,
   builtIn.DaemonSet,
   builtIn.Deployment,

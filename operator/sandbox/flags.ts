@@ -42,6 +42,7 @@ const controllers = [
   'pod-garbage-collector',
   'replicaset',
   'replicationcontroller',
+  'resourceclaim',
   'resourcequota',
   'serviceaccount',
   'statefulset',

@@ -15,7 +15,9 @@
 import { memorySchema, type Catalog, type Freeze, type Memory } from '../../crds/index.js';
 import type * as k8s from '../../crds/kubernetes.js';
 import type { FinishedPod } from './completion.js';
-import type { DeviceClassRecord, DeviceSliceRecord } from './devices.js';
+import type { DeviceClaimRecord, DeviceClaimSpec } from './devices/claims.js';
+import type { DeviceClassRecord } from './devices/classes.js';
+import type { DeviceSliceRecord } from './devices/slices.js';
 import type { DeploymentRecord, HashSelectingService } from './hand-over.js';
 import { snapshotKindOf } from './kinds/index.js';
 import type { Measurement } from './measurement.js';
@@ -82,6 +84,8 @@ export class Cluster {
   /** By node. The node's record already counts them. */
   readonly deviceSlices = new Map<string, readonly DeviceSliceRecord[]>();
   readonly nodeOfDeviceSlice = new Map<string, string>();
+  readonly deviceClaims = new Map<string, DeviceClaimRecord>();
+  readonly deviceClaimTemplates = new Map<string, DeviceClaimSpec>();
   /** When a workload pod last left each node, as far as that was seen. */
   readonly lastPodLeftAt = new Map<string, number>();
   /** By node. */

@@ -134,13 +134,7 @@ interface GangFields {
   readonly schedulingGroup?: { readonly podGroupName?: string };
 }
 
-function unmodelledNeed({
-  resourceClaims,
-  workloadRef,
-  schedulingGroup,
-}: PodSpec & GangFields): string | undefined {
-  if (resourceClaims?.length)
-    return `the device claim ${resourceClaims[0]?.name ?? ''} (dynamic resource allocation)`;
+function unmodelledNeed({ workloadRef, schedulingGroup }: PodSpec & GangFields): string | undefined {
   const gang = schedulingGroup?.podGroupName ?? workloadRef?.name;
   return gang ? `the pod group ${gang} (gang scheduling)` : undefined;
 }

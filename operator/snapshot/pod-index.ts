@@ -37,6 +37,7 @@ export class PodIndex {
   readonly #byNode = new Groups();
   readonly #byOwner = new Groups();
   readonly #byVolumeClaim = new Groups();
+  readonly #byDeviceClaim = new Groups();
   readonly #runningToCompletion = new Set<PodRecord>();
   readonly #byAntiAffinity = new Groups();
   /** Only for the keys that have been asked about, as most labels are never selected on. */
@@ -72,6 +73,10 @@ export class PodIndex {
 
   using(volumeClaim: string): ReadonlySet<PodRecord> {
     return this.#byVolumeClaim.get(volumeClaim);
+  }
+
+  claiming(deviceClaim: string): ReadonlySet<PodRecord> {
+    return this.#byDeviceClaim.get(deviceClaim);
   }
 
   /** Every required anti-affinity term that some pod has, by id. */
@@ -147,6 +152,8 @@ export class PodIndex {
     if (pod.runsToCompletion) this.#runningToCompletion[present ? 'add' : 'delete'](pod);
     if (pod.node) this.#loads.delete(pod.node);
     for (const { volumeClaim } of pod.volumes) this.#byVolumeClaim.update(volumeClaim, pod, present);
+    if (pod.deviceClaims)
+      for (const { claim } of pod.deviceClaims) this.#byDeviceClaim.update(claim, pod, present);
     for (const [key, groups] of this.#byLabel) groups.update(pod.labels[key], pod, present);
     this.antiAffinityIds(pod.constraints).forEach((id, index) => {
       this.#byAntiAffinity.update(id, pod, present);

@@ -1,6 +1,7 @@
 import { annotations, type Amounts } from '../../crds/index.js';
 import type { DeepReadonly, Pod } from '../../crds/kubernetes.js';
 import { readConstraints, type Constraints } from './constraints.js';
+import { readPodDeviceClaims, type PodDeviceClaim } from './devices/claims.js';
 import { namespaceOf, timeOf } from './metadata.js';
 import { podRequests } from './pod-requests.js';
 import { isMarkedAsDaemon, isSafeToEvict, podProtection, type Protection } from './protection.js';
@@ -63,6 +64,9 @@ export interface PodRecord {
   readonly requests: Amounts;
   readonly constraints: Constraints;
   readonly volumes: readonly PodVolume[];
+  readonly deviceClaims?: readonly PodDeviceClaim[];
+  /** As namespace/name, the claim that the scheduler has made for the extended resources that DRA serves. */
+  readonly extendedClaim?: string;
 }
 
 type Time = Parameters<typeof timeOf>[0];
@@ -93,7 +97,8 @@ export function detachmentOf({
   };
 }
 
-export function readPod({ metadata, spec, status }: DeepReadonly<Pod>): PodRecord | undefined {
+export function readPod(pod: DeepReadonly<Pod>): PodRecord | undefined {
+  const { metadata, spec, status } = pod;
   if (!spec || status?.phase === 'Succeeded' || status?.phase === 'Failed') return undefined;
   const namespace = namespaceOf(metadata);
   const labels = metadata.labels ?? noLabels;
@@ -109,6 +114,7 @@ export function readPod({ metadata, spec, status }: DeepReadonly<Pod>): PodRecor
   const createdAt = timeOf(metadata.creationTimestamp) ?? 0;
   const node = spec.nodeName || undefined;
   const boundAt = node ? (timeOf(scheduled?.lastTransitionTime ?? status?.startTime) ?? createdAt) : 0;
+  const extendedClaim = status?.extendedResourceClaimStatus?.resourceClaimName;
   // Each daemon pod is tied to its own node by name, which would give each its own constraints.
   const placement =
     role === 'daemon' && spec.affinity
@@ -153,6 +159,8 @@ export function readPod({ metadata, spec, status }: DeepReadonly<Pod>): PodRecor
     requests: podRequests(spec, status),
     constraints: readConstraints(placement, namespace, labels),
     volumes: readVolumes(spec, namespace, metadata.name),
+    deviceClaims: readPodDeviceClaims(pod, namespace),
+    extendedClaim: extendedClaim && `${namespace}/${extendedClaim}`,
   };
 }
 

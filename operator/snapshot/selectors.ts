@@ -1,4 +1,6 @@
-import type { Taint } from '../../crds/index.js';
+import { meets, type Taint } from '../../crds/index.js';
+
+export { meets };
 
 export type Labels = Readonly<Record<string, string>>;
 
@@ -28,32 +30,6 @@ export interface Toleration {
 export function labelOf(labels: Labels, key: string): string | undefined {
   const value: unknown = labels[key];
   return typeof value === 'string' ? value : undefined;
-}
-
-const integer = (text: string | undefined): number =>
-  text !== undefined && /^[+-]?[0-9]+$/.test(text) ? Number(text) : NaN;
-
-export function meets({ operator, values }: Requirement, value: string | undefined): boolean {
-  switch (operator) {
-    case 'In':
-      return value !== undefined && values.includes(value);
-    case 'NotIn':
-      return value === undefined || !values.includes(value);
-    case 'Exists':
-      return value !== undefined;
-    case 'DoesNotExist':
-      return value === undefined;
-    case 'Gt':
-      return integer(value) > integer(values[0]);
-    case 'Lt':
-      return integer(value) < integer(values[0]);
-    case 'Gte':
-      return integer(value) >= integer(values[0]);
-    case 'Lte':
-      return integer(value) <= integer(values[0]);
-    default:
-      return false;
-  }
 }
 
 export function matches(selector: Selector, labels: Labels, nodeName?: string): boolean {

@@ -1,4 +1,4 @@
-// npm run test:differential -- --seeds 1000 [--from N]
+// npm run test:differential -- --seeds 1000 [--from N] [--devices]
 import { mkdtemp, rm, writeFile } from 'node:fs/promises';
 import { tmpdir } from 'node:os';
 import path from 'node:path';
@@ -7,14 +7,16 @@ import { stringify } from 'yaml';
 import { startControlPlane } from '../../operator/sandbox/control-plane.js';
 import { atLeast } from '../support/flags.js';
 import { compare } from './compare.js';
-import { trialOf } from './seeds.js';
+import { compareDevices, deviceFlags, deviceScenario } from './devices.js';
+import { planner, trialOf } from './seeds.js';
 import { Stage } from './stage.js';
 
-const { seeds, from } = program
+const { seeds, from, devices } = program
   .name('npm run test:differential --')
   .description('Compares the planner with a real kube-scheduler on generated clusters.')
   .option('--seeds <count>', 'how many clusters', atLeast(1), 1000)
   .option('--from <seed>', 'the first seed', atLeast(0), 0)
+  .option('--devices', 'generate clusters with device claims and slices')
   .parse()
   .opts();
 
@@ -34,12 +36,17 @@ const summary = (): string =>
   `Nodes: ${totals.launched} launched, ${totals.offered} offered.`;
 
 const dir = await mkdtemp(path.join(tmpdir(), 'poolwright-'));
-const plane = await startControlPlane({ dir, controllerManager: false });
+const plane = await startControlPlane({
+  dir,
+  controllerManager: false,
+  prepare: () => (devices ? deviceFlags : {}),
+});
 const stage = await Stage.open(plane.kubeconfig);
 try {
   for (let seed = from; seed < from + seeds; seed++) {
-    const trial = trialOf(seed);
-    const { disagreements, counts, repeated } = await compare(stage, trial).catch((cause) => {
+    const trial = devices ? { scenario: deviceScenario(seed), planner } : trialOf(seed);
+    const comparing = devices ? compareDevices(stage, trial.scenario) : compare(stage, trial);
+    const { disagreements, counts, repeated } = await comparing.catch((cause) => {
       throw new Error(`Seed ${seed} could not be compared.`, { cause });
     });
     for (const [name, count] of Object.entries({ ...counts, clusters: 1, repeated }))

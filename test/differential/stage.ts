@@ -34,6 +34,8 @@ export class Stage {
   static async open(kubeconfig: string): Promise<Stage> {
     const stage = new Stage(await connect({ kubeconfig }));
     for (const fixture of fixtures) await stage.client.create(kinds[fixture.kind], fixture);
+    const metadata = { name: 'devices', labels: { 'resource.kubernetes.io/admin-access': 'true' } };
+    await stage.client.create(k8s.Namespace, { metadata });
     void stage.#watchPods();
     return stage;
   }
@@ -64,7 +66,9 @@ export class Stage {
     if (!stored) return;
     this.live.remove(stored);
     const kind = kinds[object.kind];
-    if (stored.metadata.finalizers) await this.client.patch(kind, stored, { metadata: { finalizers: null } });
+    // The scheduler adds one to a claim as it allocates it.
+    if (stored.metadata.finalizers || object.kind === 'ResourceClaim')
+      await this.client.patch(kind, stored, { metadata: { finalizers: null } });
     await this.client.delete(kind, stored, { gracePeriodSeconds: 0 });
   }
 

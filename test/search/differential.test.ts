@@ -1,6 +1,7 @@
 import assert from 'node:assert/strict';
 import { labels } from '../../crds/index.js';
 import { compare } from '../differential/compare.js';
+import { compareDevices, deviceFlags, deviceScenario } from '../differential/devices.js';
 import { planner, trialOf } from '../differential/seeds.js';
 import { Stage } from '../differential/stage.js';
 import { useControlPlane } from '../support/control-plane.js';
@@ -64,6 +65,39 @@ describe('the planner and a real kube-scheduler', () => {
     assert.match(
       disagreements.join(),
       /^shop\/web is refused, but the scheduler bound it to further-general-size8-test-b/,
+    );
+  });
+});
+
+describe('the planner and a real kube-scheduler, on device claims', () => {
+  const plane = useControlPlane({ controllerManager: false, prepare: () => deviceFlags });
+  let stage: Stage;
+  before(async () => {
+    stage = await Stage.open(plane().kubeconfig);
+  });
+  after(() => stage?.close());
+
+  it('agree in 40 generated clusters', async function () {
+    this.timeout(180_000);
+    const compared = { placed: 0, refused: 0 };
+    for (let seed = 0; seed < 40; seed++) {
+      const { disagreements, counts } = await compareDevices(stage, deviceScenario(seed));
+      assert.deepEqual({ seed, disagreements }, { seed, disagreements: [] });
+      compared.placed += counts.placed;
+      compared.refused += counts.refused;
+    }
+    assert.ok(compared.placed > 0 && compared.refused > 0, 'both ways were compared');
+  });
+
+  it('disagree when the planner is kept from seeing any device', async () => {
+    const cluster = deviceScenario(0);
+    const blind = planner({
+      ...cluster,
+      objects: cluster.objects.filter(({ kind }) => kind !== 'DeviceClass'),
+    });
+    assert.match(
+      (await compareDevices(stage, cluster, blind)).disagreements.join(),
+      /is refused, but the scheduler bound it/,
     );
   });
 });

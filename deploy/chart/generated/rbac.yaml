@@ -228,6 +228,22 @@ operator:
     - apiGroups:
         - resource.k8s.io
       resources:
+        - resourceclaims
+      verbs:
+        - get
+        - list
+        - watch
+    - apiGroups:
+        - resource.k8s.io
+      resources:
+        - resourceclaimtemplates
+      verbs:
+        - get
+        - list
+        - watch
+    - apiGroups:
+        - resource.k8s.io
+      resources:
         - resourceslices
       verbs:
         - get
@@ -587,6 +603,22 @@ observe:
     - apiGroups:
         - resource.k8s.io
       resources:
+        - resourceclaims
+      verbs:
+        - get
+        - list
+        - watch
+    - apiGroups:
+        - resource.k8s.io
+      resources:
+        - resourceclaimtemplates
+      verbs:
+        - get
+        - list
+        - watch
+    - apiGroups:
+        - resource.k8s.io
+      resources:
         - resourceslices
       verbs:
         - get
@@ -708,6 +740,24 @@ simulator:
         - pods/status
       verbs:
         - patch
+    - apiGroups:
+        - resource.k8s.io
+      resources:
+        - deviceclasses
+      verbs:
+        - get
+        - list
+        - watch
+    - apiGroups:
+        - resource.k8s.io
+      resources:
+        - resourceslices
+      verbs:
+        - create
+        - delete
+        - get
+        - list
+        - watch
     - apiGroups:
         - sandbox.poolwright.dev
       resources:

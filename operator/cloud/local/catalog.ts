@@ -41,6 +41,16 @@ function instanceType(family: Family, cpu: number): InstanceType {
     capacity: { cpu, memory: `${mib}Mi`, pods, ...(family.gpus && { 'nvidia.com/gpu': family.gpus }) },
     overhead: { cpu: `${60 + 5 * cpu}m`, memory: `${355 + 11 * pods}Mi` },
     volumeLimits: { 'ebs.csi.aws.com': 25 },
+    ...(family.gpus && {
+      devices: [
+        {
+          driver: 'gpu.nvidia.com',
+          count: family.gpus,
+          attributes: { type: { string: 'gpu' } },
+          capacity: { memory: { value: '24Gi' } },
+        },
+      ],
+    }),
     offerings: Object.entries(spotShareByZone).flatMap(([zone, share]) => [
       { zone, capacityType: 'on-demand', price: price(1) },
       { zone, capacityType: 'spot', price: price(share) },

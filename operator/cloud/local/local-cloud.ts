@@ -6,7 +6,7 @@ import {
   type Offering,
   type TemplateSpec,
 } from '../../../crds/index.js';
-import { asLaunched, machineShape, offeringLabels } from '../planning/index.js';
+import { asLaunched, listedDevices, machineShape, offeringLabels } from '../planning/index.js';
 import { ApiError, type Client, type Clock, ConfigMap, systemClock } from '../../sdk/index.js';
 import {
   type Cloud,
@@ -206,6 +206,7 @@ function build(
 ): Omit<LocalMachine['spec'], 'image' | 'launchedAt'> {
   const { attachLimit, ...behaviour } = parseUserData(request.template.userData);
   const { capacity, allocatable, volumeLimits } = machineShape(type, request.template);
+  const devices = [...listedDevices(type, request.template.planning)];
   const offering = { instanceType, zone, capacityType, price };
   const kubelet = kubeletSettings({ ...request, type: asLaunched(type, request.template) });
   return {
@@ -220,6 +221,7 @@ function build(
     volumeLimits: Object.fromEntries(
       Object.entries(volumeLimits).map(([driver, limit]) => [driver, attachLimit ?? limit]),
     ),
+    ...(devices.length > 0 && { devices }),
     tags: request.template.tags,
     ...(request.template.aws && { aws: JSON.stringify(request.template.aws) }),
   };

@@ -1,6 +1,6 @@
 import { createHash } from 'node:crypto';
 import { z } from 'zod';
-import { offeringSchema } from '../../../crds/index.js';
+import { deviceGroupSchema, offeringSchema } from '../../../crds/index.js';
 import { defineResource, type ObjectOf } from '../../sdk/index.js';
 
 export const faults = [
@@ -51,6 +51,10 @@ export const LocalMachine = defineResource({
     capacity: amounts.describe('What it has, in millicores, bytes and devices. Storage is its disk.'),
     allocatable: amounts.describe('What its kubelet leaves for pods.'),
     volumeLimits: amounts.describe('The most volumes that it attaches, by CSI driver.'),
+    devices: z
+      .array(deviceGroupSchema)
+      .optional()
+      .describe('What a simulated machine publishes in ResourceSlices.'),
     bootSeconds: z.number().min(0).describe('The time from launch until its Node registers.'),
     agentSeconds: z.number().min(0).describe('The time from then until its node agents are up.'),
     tags: strings.describe("The template's tags."),

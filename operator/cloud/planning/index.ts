@@ -16,3 +16,4 @@ export {
   zoneLabels,
   zoneSelectorOf,
 } from './providers.js';
+export { listedDevices, sliceSpecsOf } from './devices.js';

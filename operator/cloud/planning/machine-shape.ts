@@ -5,6 +5,7 @@ import {
   karpenterTwinOf,
   labels,
   type Amounts,
+  type DeviceGroup,
   type InstanceType,
   type Offering,
   type Quantity,
@@ -17,6 +18,8 @@ export interface MachineShape {
   readonly capacity: Amounts;
   readonly allocatable: Amounts;
   readonly volumeLimits: Readonly<Record<string, number>>;
+  /** Those that DRA drivers publish. The planner adds them, where the cluster has a DeviceClass. */
+  readonly devices?: readonly DeviceGroup[];
 }
 
 const storage = 'ephemeral-storage';

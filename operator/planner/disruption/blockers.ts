@@ -85,6 +85,7 @@ export class Blockers {
         message: `${name} runs to completion, and is let finish`,
       })),
       ...this.#ofLocalVolumes(managed),
+      ...this.#ofSharedDevices(pods),
       ...overdueHandOvers(this.#view, managed, this.#around),
       ...returningWorkloads(this.#view, managed, pool, !policy.savesMoney),
     ];
@@ -133,6 +134,20 @@ export class Blockers {
       name,
       message: `the node holds the only copy of the claim ${name}; delete that and any pod that uses it, or annotate an unused one ${safeToEvict}=true`,
     }));
+  }
+
+  /** No successor can start elsewhere until the claim's last pod has gone, so a budget that waits for one waits for ever. */
+  #ofSharedDevices(pods: readonly PodRecord[]): DrainBlocker[] {
+    const uses = pods.flatMap((pod) =>
+      (pod.deviceClaims ?? []).flatMap(({ claim }) => (claim ? { claim, pod } : [])),
+    );
+    return [...groupBy(uses, ({ claim }) => claim)]
+      .filter(([, all]) => all.length > 1 && !this.letAllGoAtOnce(all.map(({ pod }) => pod)))
+      .map(([name]) => ({
+        kind: 'ResourceClaim',
+        name,
+        message: `the pods that share the claim ${name} can only move together, which their PodDisruptionBudget does not allow; loosen it`,
+      }));
   }
 
   #ofPod(pod: PodRecord): DrainBlocker[] {

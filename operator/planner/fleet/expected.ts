@@ -43,8 +43,9 @@ export function capacityOf(fleet: Fleet, managed: ManagedNode): Amounts {
   // Until the cloud has answered, any of a claim's offerings may be the one.
   const possible = node || nodeClaim?.status.instanceType ? [] : (nodeClaim?.spec.offerings ?? []);
   const price = Math.max(...[offering, ...possible].map((it) => fleet.prices.of(pool, it).net));
+  // A node whose GPUs are DRA's does not report them, and they count all the same.
   const expected =
-    managed.phase === 'open'
+    managed.phase === 'open' && !fleet.cluster.deviceSlices.has(managed.name)
       ? undefined
       : (expectedShape(fleet, managed)?.capacity ?? amountsOf(managed.type?.capacity));
   const capacity = { ...expected, nodes: 1, [hourlyCost]: Math.round(price * 1e6) } as Record<string, number>;

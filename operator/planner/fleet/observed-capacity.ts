@@ -1,7 +1,16 @@
-import { byKey, labels, type InstanceType, type Memory, type ObservedShape } from '../../../crds/index.js';
-import { machineShape, type MachineShape, zoneLabels } from '../../cloud/planning/index.js';
+import {
+  byKey,
+  labels,
+  overruled,
+  type InstanceType,
+  type Memory,
+  type ObservedShape,
+} from '../../../crds/index.js';
+import { listedDevices, machineShape, type MachineShape, zoneLabels } from '../../cloud/planning/index.js';
 import type { Cluster, Snapshot } from '../../snapshot/cluster.js';
 import { groupBy, memo } from '../../snapshot/collections.js';
+import { servedAmounts } from '../../snapshot/devices/classes.js';
+import { devicesOf } from '../../snapshot/devices/device.js';
 import { launchHashOf, type Revision } from '../../snapshot/pool.js';
 import { attachCapOf, correctionOf, type Correction, type Report } from './corrections.js';
 import { LocalStorage, localStorageName } from './local-storage.js';
@@ -33,7 +42,7 @@ interface Known {
 const sharesHashUnproven = (managed: ManagedNode, pool: Pool | undefined): boolean =>
   pool?.lastGood !== undefined && managed.hash === launchHashOf(pool.lastGood) && isUnproven(managed, pool);
 
-/** The allocatable resources, attach limits, local storage and zone labels that real nodes report. They correct the catalog's. */
+/** The allocatable resources, attach limits, local storage, devices and zone labels that real nodes report. They correct the catalog's. */
 export class ObservedCapacity {
   /** By pool and template hash, then instance type, those with running nodes first. These replace what earlier passes remembered. */
   readonly shapes: Memory['shapes'] = {};
@@ -89,7 +98,13 @@ export class ObservedCapacity {
     const figures = (key = ''): unknown =>
       Object.entries(this.shapes[key] ?? {})
         .sort(byKey)
-        .map(([type, { allocatable, volumeLimits, storage }]) => [type, allocatable, volumeLimits, storage]);
+        .map(([type, { allocatable, volumeLimits, storage, devices }]) => [
+          type,
+          allocatable,
+          volumeLimits,
+          storage,
+          devices,
+        ]);
     const own = ownKey(revision);
     const before = this.#keyBefore(pool, revision);
     const settled = before && Object.values(this.shapes[own] ?? {}).map(({ isSettled }) => isSettled);
@@ -98,7 +113,9 @@ export class ObservedCapacity {
 
   /** What the catalog and the template alone lead us to expect. */
   expected(pool: Pool, revision: Revision, type: InstanceType): MachineShape {
-    return machineShape(type, { ...revision.blueprint.template, planning: pool.planning });
+    const shape = machineShape(type, { ...revision.blueprint.template, planning: pool.planning });
+    if (this.#snapshot.cluster.deviceClasses.size === 0) return shape;
+    return { ...shape, devices: listedDevices(type, pool.planning) };
   }
 
   /** What a new node is planned with. */
@@ -110,6 +127,12 @@ export class ObservedCapacity {
     for (const [name, correct] of known.corrections)
       if (allocatable[name]) allocatable[name] = correct(allocatable[name]);
     Object.assign(allocatable, observed?.allocatable);
+    const devices = expected.devices && overruled(expected.devices, observed?.devices);
+    if (devices?.length)
+      Object.assign(
+        allocatable,
+        servedAmounts(devicesOf(devices), this.#snapshot.cluster.deviceClasses.values(), allocatable),
+      );
     // Limits count devices as nodes report them.
     const capacity: Record<string, number> = { ...expected.capacity };
     for (const name in allocatable)
@@ -120,6 +143,7 @@ export class ObservedCapacity {
     return {
       capacity,
       allocatable,
+      devices,
       volumeLimits: lowest([expected.volumeLimits, { ...known.attachCaps, ...observed?.volumeLimits }]),
     };
   }
@@ -158,7 +182,10 @@ export class ObservedCapacity {
       );
       const allocatable = { ...Object.fromEntries(lasting), ...own[name]?.allocatable };
       const storage = { ...shape.storage, ...own[name]?.storage };
-      return [[name, { volumeLimits: {}, witness: shape.witness, ...own[name], allocatable, storage }]];
+      const devices = [...overruled(shape.devices, own[name]?.devices)];
+      return [
+        [name, { volumeLimits: {}, witness: shape.witness, ...own[name], allocatable, storage, devices }],
+      ];
     });
     return { ...own, ...Object.fromEntries(carried) };
   }

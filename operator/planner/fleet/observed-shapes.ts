@@ -1,10 +1,11 @@
-// What the real nodes of one template hash and instance type report: resources, attach limits and local storage.
+// What the real nodes of one template hash and instance type report: resources, attach limits, local storage and devices.
 import { byKey, type Amounts, type ObservedShape } from '../../../crds/index.js';
 import { resourcesOnRequest } from '../../cloud/planning/index.js';
 import type { Cluster } from '../../snapshot/cluster.js';
 import type { NodeRecord } from '../../snapshot/node.js';
 import { isLocalStorage, type LocalStorage } from './local-storage.js';
 import type { ManagedNode } from './nodes.js';
+import { observeDevices } from './observed-devices.js';
 import { newestFirst, settlesAt } from './samples.js';
 
 export const basicResources: readonly string[] = ['cpu', 'memory', 'ephemeral-storage', 'pods'];
@@ -65,6 +66,11 @@ export function observeShape(
   const limitOf = (counts: number[], driver: string): number =>
     cluster.csiDrivers.get(driver)?.changesLimits ? Math.max(...counts) : Math.min(...counts);
   const storage = sorted({ ...remembered?.storage, ...combined(nodes.map((it) => localStorage.of(it))) });
+  const devices = observeDevices(
+    cluster,
+    nodes.map(({ name }) => name),
+    remembered?.devices,
+  );
   const figures = {
     allocatable: sorted({
       ...Object.fromEntries(kept),
@@ -73,6 +79,7 @@ export function observeShape(
     }),
     volumeLimits: sorted({ ...remembered?.volumeLimits, ...combined(limits, limitOf) }),
     ...(Object.keys(storage).length > 0 && { storage }),
+    ...(devices?.length && { devices }),
   };
   // Naming each newer node would rewrite the record at every launch.
   const isUnchanged = JSON.stringify({ ...remembered, ...figures }) === JSON.stringify(remembered);

@@ -58,7 +58,12 @@ export function applyStep(cluster: Cluster, step: Step, view: DisruptionView): v
       cordoned: false,
       gated: false,
       openedAt: now,
+      ...(nodeInfo.devices && { reported: node.reported ?? { capacity: {}, allocatable: {} } }),
     });
+    if (nodeInfo.devices)
+      cluster.deviceSlices.set(name, [
+        { name, node: name, pool: name, generation: 0, sliceCount: 1, devices: nodeInfo.devices.devices },
+      ]);
     cluster.csiNodes.set(name, { limits: nodeInfo.volumeLimits, topologyKeys: [] });
     for (const daemon of nodeInfo.daemons) {
       const pod = { ...daemon, name: `${daemon.name}-${name}`, node: name, running: true, readySince: now };
@@ -122,8 +127,12 @@ export function applyStep(cluster: Cluster, step: Step, view: DisruptionView): v
       );
     }
     cluster.nodes.delete(name);
+    cluster.deviceSlices.delete(name);
     cluster.nodeClaims.delete(fleet.node(name)?.nodeClaim?.name ?? '');
   }
+  for (const [name, claim] of cluster.deviceClaims)
+    if (going.has(claim.allocation?.node ?? ''))
+      cluster.deviceClaims.set(name, { ...claim, allocation: undefined });
   for (const { revision: name, verdict } of step.verdicts)
     cluster.revisions.set(name, { ...cluster.revisions.get(name)!, verdict });
   cluster.memory = step.memory;

@@ -2,6 +2,7 @@
 // drivers. Were it open sooner, the scheduler would fill it before its attach limit and its daemons' room are known.
 import { parseDuration, taints } from '../../../crds/index.js';
 import { daemonsFor } from '../../snapshot/daemon.js';
+import { currentDevices } from '../../snapshot/devices/slices.js';
 import { labelOf } from '../../snapshot/selectors.js';
 import { expectedShape, lastingTaintsOn, predictionFor, startupTaintsOn } from '../fleet/expected.js';
 import type { Fleet, FleetView } from '../fleet/index.js';
@@ -11,6 +12,8 @@ import { hasWithdrawn } from '../fleet/observed-shapes.js';
 import type { Pool } from '../fleet/pools.js';
 import type { Prediction } from '../fleet/prediction.js';
 import { isTriedByOpening } from '../fleet/roles.js';
+import { expectedDevices } from '../scheduling/devices/device-set.js';
+import { DeviceNeedsReader } from '../scheduling/devices/needs.js';
 import { shortage } from '../scheduling/filters/node-resources-fit.js';
 
 /** How long a Ready node waits for what it can do without: an ordinary daemon, a learned label, or the other nodes of a spread. */
@@ -113,6 +116,8 @@ function lacks({ fleet, clock }: FleetView, pool: Pool, managed: ManagedNode, pe
     if ((isRequested || peers.resources.has(name)) && (mustCome || stillWaits()))
       missing.push(`the resource ${name} to be reported`);
   }
+  for (const driver of awaitedDeviceDrivers(fleet, managed))
+    missing.push(`the devices of ${driver} to be published`);
   for (const key of cluster.csiNodes.get(node.name)?.topologyKeys ?? [])
     if (node.labels[key] === undefined && stillWaits()) missing.push(`the label ${key} of a CSI driver`);
   const present = cluster.csiNodes.get(node.name)?.limits ?? {};
@@ -125,6 +130,22 @@ function lacks({ fleet, clock }: FleetView, pool: Pool, managed: ManagedNode, pe
     if (registers && !(driver in present)) missing.push(`the CSI driver ${driver} to register`);
   }
   return missing;
+}
+
+/** The drivers of which the node's planned pods could claim a device, and whose pools are not yet whole. */
+function awaitedDeviceDrivers(fleet: Fleet, managed: ManagedNode): string[] {
+  const { cluster } = fleet;
+  const expected = expectedDevices(expectedShape(fleet, managed)?.devices);
+  if (!expected) return [];
+  const reader = new DeviceNeedsReader(cluster);
+  const pods = (managed.nodeClaim?.spec.pods ?? []).flatMap((name) => cluster.pods.get(name) ?? []);
+  const wanted = pods
+    .flatMap((pod) => reader.of(pod)?.claims ?? [])
+    .flatMap(({ demand }) => demand.requests.flat());
+  const places = wanted.flatMap(({ selectors, resource }) => (resource ? [] : expected.selected(selectors)));
+  const drivers = new Set(places.map((index) => expected.devices[index]!.driver));
+  for (const { driver } of currentDevices(cluster.deviceSlices.get(managed.name))) drivers.delete(driver);
+  return [...drivers].sort();
 }
 
 /** The labels that the node has yet to gain, of those that its planned pods or a DaemonSet select. */

@@ -3,6 +3,7 @@ import {
   hasImageFor,
   labels,
   offeringKey,
+  overruled,
   priceOf,
   type Catalog,
   type Fact,
@@ -10,7 +11,7 @@ import {
 } from '../../../crds/index.js';
 import { objectionTo, surchargeOf, type MachineShape } from '../../cloud/planning/index.js';
 import { daemonsFor } from '../../snapshot/daemon.js';
-import { compareText } from '../../snapshot/metadata.js';
+import { byName, compareText } from '../../snapshot/metadata.js';
 import { addAmounts, raiseAmounts } from '../../snapshot/pod-requests.js';
 import { launchHashOf, type Revision } from '../../snapshot/pool.js';
 import { matches } from '../../snapshot/selectors.js';
@@ -23,6 +24,7 @@ import { mayLaunchOn } from '../fleet/proof.js';
 import { reservedOfferingsOf, type ReservedOffering } from '../fleet/reservations.js';
 import { overheadOf } from '../fleet/true-cost.js';
 import { memo } from '../../snapshot/collections.js';
+import { expectedDevices } from '../scheduling/devices/device-set.js';
 import type { DaemonLoad, LaunchOption, PoolRevision } from '../scheduling/launch-option.js';
 import { LaunchOptions } from './index.js';
 import { isLastResort } from './last-resort.js';
@@ -52,6 +54,7 @@ export function buildLaunchOptions(fleet: Fleet): LaunchOptions {
     ]),
     daemons.map(({ pod }) => [pod.name, pod.labels, pod.requests, pod.constraints.id]),
     observedCapacity.zoneKeys,
+    [...fleet.cluster.deviceClasses.values()].sort(byName),
     prices.rules,
     prices.commitments.map(({ requirements }) => requirements),
   ]);
@@ -109,13 +112,25 @@ export function uncorrectedOptions(fleet: Fleet, launchOptions: LaunchOptions, p
         const facts = learned.of(revision);
         const shapeOf = (type: InstanceType): MachineShape | undefined => {
           const expected = observedCapacity.expected(pool, revision, type);
-          const { capacity, allocatable, volumeLimits } = observedCapacity.shape(pool, revision, type);
+          const { capacity, allocatable, volumeLimits, devices } = observedCapacity.shape(
+            pool,
+            revision,
+            type,
+          );
           const hoped = raiseAmounts({ ...allocatable }, expected.allocatable);
+          const hopedDevices = devices && overruled(devices, expected.devices);
           const isSame =
-            isDeepStrictEqual(hoped, allocatable) && isDeepStrictEqual(volumeLimits, expected.volumeLimits);
+            isDeepStrictEqual(hoped, allocatable) &&
+            isDeepStrictEqual(volumeLimits, expected.volumeLimits) &&
+            isDeepStrictEqual(hopedDevices, devices);
           return isSame && facts.length === 0 && !hasGrownDaemon
             ? undefined
-            : { ...expected, capacity: raiseAmounts({ ...capacity }, expected.capacity), allocatable: hoped };
+            : {
+                ...expected,
+                capacity: raiseAmounts({ ...capacity }, expected.capacity),
+                allocatable: hoped,
+                devices: hopedDevices,
+              };
         };
         // A learned label can be what the pod asks for, and also what it avoids.
         const gained = facts.filter(({ kind }) => kind === 'Label');
@@ -166,6 +181,7 @@ function optionsOf(
     const shape = objectionTo(type, revision.blueprint.template) ? undefined : shapeOf(type);
     if (!shape) return [];
     const { capacity, allocatable, volumeLimits } = shape;
+    const devices = expectedDevices(shape.devices);
     const counted = { ...capacity, nodes: 1 };
     const extraCost = overheadOf(pool, revision) + surchargeOf(type);
     const isPoor = isLastResort(type, requirements);
@@ -212,6 +228,7 @@ function optionsOf(
           allocatable,
           room,
           volumeLimits,
+          devices,
           daemons: load,
         },
       ];

@@ -73,7 +73,7 @@ export class LaunchOptions {
   /** The options whose labels and taints let the class in. */
   admitting(podClass: PodClass): OptionSet {
     return memo(this.#admitting, podClass, () => {
-      const { constraints: c, volumes } = podClass;
+      const { constraints: c, volumes, devices } = podClass;
       const taints = this.cached('taints', () => [...new Set(this.all.map((option) => option.taints))]);
       const tolerated = taints.map((each) => Number(!barringTaint(each, c.tolerations)));
       const keys = [...c.spreads, ...c.affinity].map((term) => term.topologyKey);
@@ -82,6 +82,7 @@ export class LaunchOptions {
         c.features,
         tolerated,
         keys,
+        devices?.terms,
         volumes.topology.map(({ terms }) => terms),
       ]);
       const byLabels = this.#withEnoughValues(this.where(key, (option) => !filterByLabels(podClass, option)));

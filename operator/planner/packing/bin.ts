@@ -1,4 +1,6 @@
 import type { HostPort } from '../../snapshot/constraints.js';
+import { noDevices, type DeviceSet } from '../scheduling/devices/device-set.js';
+import { NewNodeDevices, servesAll } from '../scheduling/devices/new-node.js';
 import { clashingPort } from '../scheduling/filters/node-ports.js';
 import type { TopologyCounter } from '../scheduling/topology-counter.js';
 import type { PodInfo } from '../scheduling/pod-info.js';
@@ -37,6 +39,7 @@ export class Bin {
   #caps: Map<TopologyCounter, number> | undefined;
   #volumes: Set<string> | undefined;
   #ports: readonly HostPort[] = [];
+  #devices: NewNodeDevices | undefined;
 
   constructor(
     public binType: BinType,
@@ -57,19 +60,42 @@ export class Bin {
     return true;
   }
 
-  admits({ size, colocation }: Item): boolean {
+  /** Whether its pods would get their devices from that set too. */
+  isServedBy(devices: DeviceSet = noDevices): boolean {
+    return (
+      !this.#devices ||
+      devices === this.#devices.set ||
+      servesAll(
+        devices,
+        this.items.map(({ podInfo }) => podInfo),
+      )
+    );
+  }
+
+  admits({ size, colocation, podInfo }: Item): boolean {
     const { room } = this.binType;
     const pods = this.items.length + 1;
     for (let d = 0; d < size.length; d++)
       if (this.load[d]! + size[d]! > this.usable(room, d, pods)) return false;
+    if (podInfo.devices && !this.#currentDevices().admits(podInfo.devices)) return false;
     return colocation === noColocationRules || this.#allowsColocation(colocation, size);
   }
 
   add(item: Item): void {
+    if (item.podInfo.devices) this.#currentDevices().add(item.podInfo.devices);
     this.items.push(item);
     this.allowed.add(item.allowed);
     for (let d = 0; d < item.size.length; d++) this.load[d]! += item.size[d]!;
     if (item.colocation !== noColocationRules) this.#join(item.colocation);
+  }
+
+  /** The bin's type may have changed since they were last asked for. */
+  #currentDevices(): NewNodeDevices {
+    const { devices: set = noDevices } = this.binType.option;
+    if (this.#devices?.set === set) return this.#devices;
+    this.#devices = new NewNodeDevices(set);
+    for (const { podInfo } of this.items) if (podInfo.devices) this.#devices.add(podInfo.devices);
+    return this.#devices;
   }
 
   #allowsColocation(

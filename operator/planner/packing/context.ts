@@ -58,6 +58,7 @@ export class PackingContext implements BinRules {
     const { option } = bin.binType;
     const suits = (other: BinType): boolean =>
       (this.goal !== 'withinLimits' || this.costOf(other.option) <= this.costOf(option)) &&
+      bin.isServedBy(other.option.devices) &&
       this.#allowsDaemonsOf(bin, other);
     bin.binType =
       this.cheapestFor(bin.allowed, (room) => bin.fitsIn(room), option.price, suits) ?? bin.binType;

@@ -90,7 +90,11 @@ function standInFor({ bin, option }: Purchase, mixes: Mixes, rules: Rules): Laun
   const offered = launchOptions.both(launchOptions.union(rules.tiers), launchOptions.ofPool(pool));
   const holding = new Map<object, boolean>();
   const holds = (other: LaunchOption): boolean =>
-    memo(holding, other.room, () => bin.fitsIn(bin.binType.group.dimensions.roomOf(other)));
+    memo(
+      holding,
+      other.room,
+      () => bin.fitsIn(bin.binType.group.dimensions.roomOf(other)) && bin.isServedBy(other.devices),
+    );
   for (const other of launchOptions.list(offered)) {
     if (other.price > option.price * mostPremium) break;
     if (!canSubstitute(other, option, bin.allowed, offered) || !holds(other)) continue;

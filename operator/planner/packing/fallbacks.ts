@@ -2,6 +2,7 @@ import { labels, type Amounts } from '../../../crds/index.js';
 import { isExotic } from '../../cloud/planning/index.js';
 import type { PodRecord } from '../../snapshot/pod.js';
 import { labelOf } from '../../snapshot/selectors.js';
+import { servesAll } from '../scheduling/devices/new-node.js';
 import type { NodeInfo } from '../scheduling/node-info.js';
 import type { SchedulingState } from '../scheduling/index.js';
 import { groupBy } from '../../snapshot/collections.js';
@@ -118,11 +119,13 @@ function standInsFor(
   const attached = [...state.attached(nodeInfo)];
   const keys = [...new Set(pods.flatMap((pod) => keysOf(state, pod)))];
   const domains = [...state.topology.domains.values()];
+  const claiming = pods.map((pod) => state.podInfos.of(pod)).filter(({ devices }) => devices);
   return (other, room) => {
     if (other === option || !canSubstitute(other, option, allowed, offered)) return false;
     if (needed.some(([name, amount]) => amount > (room[name] ?? 0))) return false;
     if (attached.some(([driver, volumes]) => volumes.size > (other.volumeLimits[driver] ?? Infinity)))
       return false;
+    if (!servesAll(other.devices, claiming)) return false;
     if (keys.some((key) => labelOf(other.labels, key) !== labelOf(option.labels, key))) return false;
     if (!limits.allowsInPlaceOf(other, option, state.planned.length)) return false;
     if (mix && !keepsMix(mix, other, option)) return false;

@@ -1,5 +1,6 @@
 import { hasAccelerators } from '../../../crds/index.js';
 import type { PodInfo } from '../scheduling/pod-info.js';
+import { hasDevicesFor } from '../scheduling/filters/dynamic-resources.js';
 import type { SchedulingState } from '../scheduling/index.js';
 import { groupBy, memo } from '../../snapshot/collections.js';
 import { groupOptions, type OptionGroup } from './option-groups.js';
@@ -158,11 +159,20 @@ function committedOf(
 
 const everyNodeHas = new Set(['cpu', 'memory', 'pods', 'ephemeral-storage']);
 
-const asksForDevices = ({ pod }: PodInfo): boolean =>
+const asksForDevices = ({ pod, devices }: PodInfo): boolean =>
+  devices !== undefined ||
   Object.entries(pod.requests).some(([name, amount]) => amount > 0 && name.includes('/'));
 
-function withDevices(launchOptions: LaunchOptions, set: OptionSet, { pod }: PodInfo): OptionSet {
+function withDevices(launchOptions: LaunchOptions, set: OptionSet, podInfo: PodInfo): OptionSet {
+  const { pod, devices } = podInfo;
   let narrowed = set;
+  if (devices) {
+    const key = `with devices ${devices.claims.map(({ demand }) => demand.id).join()}`;
+    narrowed = launchOptions.both(
+      set,
+      launchOptions.where(key, (option) => hasDevicesFor(option, podInfo)),
+    );
+  }
   for (const name in pod.requests) {
     if (everyNodeHas.has(name) || pod.requests[name] === 0) continue;
     narrowed = launchOptions.both(

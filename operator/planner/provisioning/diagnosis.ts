@@ -15,7 +15,7 @@ import { narrowing, type Narrowing, type Refusal } from '../scheduling/filters/r
 import { explainOnNode, narrowingsOf } from '../scheduling/filters/index.js';
 import type { LaunchOption } from '../scheduling/launch-option.js';
 import { plannedNodeInfo } from '../scheduling/node-info.js';
-import type { PodClass, PodInfo } from '../scheduling/pod-info.js';
+import { problemOf, type PodClass, type PodInfo } from '../scheduling/pod-info.js';
 import type { PoolRefusal, Unschedulable } from '../types.js';
 import { forbiddenByLearning } from './probes.js';
 import type { SchedulingView } from './view.js';
@@ -30,12 +30,14 @@ const reasonsByCloseness = [
   'VolumeTopology',
   'MissingTopologyKey',
   'Resources',
+  'Devices',
   'AttachLimit',
   'HostPort',
   'TopologySpread',
   'PodAffinity',
   'PodAntiAffinity',
   'VolumeInUse',
+  'DeviceClaimInUse',
   'NoVolume',
   'MinValues',
   'LimitReached',
@@ -58,12 +60,8 @@ export class Diagnosis {
   of(podInfo: PodInfo): Unschedulable {
     const { volumes } = podInfo;
     const pod = podInfo.pod.name;
-    const { unmodelled } = podInfo.class.constraints;
-    if (volumes.problem) return { pod, ...volumes.problem, pools: [] };
-    if (unmodelled) {
-      const message = `it needs ${unmodelled}, which poolwright does not model; add its capacity by other means`;
-      return { pod, reason: 'Unmodelled', message, pools: [] };
-    }
+    const problem = problemOf(podInfo);
+    if (problem) return { pod, ...problem, pools: [] };
     const hold = this.view.workloadHolds.get(podInfo);
     if (hold) {
       const next = `to try now, run \`poolwright rollout retry ${hold.pools[0]!}\``;

@@ -8,6 +8,7 @@ import type { PodRecord } from '../../snapshot/pod.js';
 import { matches, matchesAny } from '../../snapshot/selectors.js';
 import type { Attachment, CapacityRecord } from '../../snapshot/storage.js';
 import { memo, sum } from '../../snapshot/collections.js';
+import { DeviceLedger } from './devices/ledger.js';
 import { PodInfos, type PodInfo } from './pod-info.js';
 import { localStorageName } from '../fleet/local-storage.js';
 import type { NodeInfo } from './node-info.js';
@@ -31,6 +32,7 @@ export class SchedulingState {
   readonly nodeInfos = new Set<NodeInfo>();
   readonly podInfos: PodInfos;
   readonly topology: Topology;
+  readonly devices: DeviceLedger;
   /** In the order in which they were made. */
   readonly placements: Placed[] = [];
   /** The nodes that this pass plans. */
@@ -50,6 +52,11 @@ export class SchedulingState {
   ) {
     this.podInfos = new PodInfos(cluster);
     this.topology = new Topology(cluster, this);
+    this.devices = new DeviceLedger({
+      cluster,
+      nodeInfo: (name) => this.nodeInfo(name),
+      needsOf: (pod) => this.podInfos.devices.of(pod),
+    });
     for (const { pod } of daemons) {
       // Has the index note the label keys that the daemon's terms select on, so that pod classes differ by them.
       cluster.pods.antiAffinityIds(pod.constraints);
@@ -134,6 +141,8 @@ export class SchedulingState {
       1,
     );
     if (podInfo.volumes.scratch.length > 0) this.#setStorage(podInfo, this.storageFor(podInfo, nodeInfo));
+    if (podInfo.devices)
+      this.#journal.push(this.devices.take(podInfo.devices, nodeInfo.name, nodeInfo.devices));
     nodeInfo.placed.push(pod);
     this.placements.push({ podInfo, nodeInfo, volumes });
     this.#journal.push(() => {
@@ -150,6 +159,7 @@ export class SchedulingState {
     if (!nodeInfo) return;
     const podInfo = this.podInfos.of(pod);
     if (podInfo.volumes.scratch.length > 0) this.#setStorage(podInfo);
+    if (podInfo.devices) this.#journal.push(this.devices.release(podInfo.devices, nodeInfo.name));
     this.#journal.push(
       this.#move(
         podInfo,

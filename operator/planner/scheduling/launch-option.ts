@@ -5,6 +5,7 @@ import type { PodRecord } from '../../snapshot/pod.js';
 import type { Labels } from '../../snapshot/selectors.js';
 import type { Price } from '../fleet/bill.js';
 import type { Member } from '../fleet/capacity-mix.js';
+import type { DeviceSet } from './devices/device-set.js';
 
 /** The daemons and static pods that run on a kind of node. Options with the same daemons share the object. */
 export interface DaemonLoad {
@@ -44,6 +45,7 @@ export interface LaunchOption extends Price {
   /** What its daemons leave. Under `minValues`, no more than enough other types leave too. */
   readonly room: Amounts;
   readonly volumeLimits: Amounts;
+  readonly devices?: DeviceSet;
   readonly daemons: DaemonLoad;
 }
 

@@ -2,6 +2,7 @@ import { labels, type Amounts, type Taint } from '../../../crds/index.js';
 import type { HostPort } from '../../snapshot/constraints.js';
 import type { PodRecord } from '../../snapshot/pod.js';
 import { labelOf, type Labels } from '../../snapshot/selectors.js';
+import type { DeviceSet } from './devices/device-set.js';
 import type { LaunchOption } from './launch-option.js';
 
 /** A node with its free resources, as in kube-scheduler. It may also be a claim in flight, or a node that this pass plans. */
@@ -13,6 +14,8 @@ export interface NodeInfo {
   /** The declared features that pods can need, and that its kubelet lacks. */
   readonly missingFeatures?: readonly string[];
   readonly volumeLimits: Amounts;
+  /** All of its DRA devices, free or not. */
+  readonly devices: DeviceSet | undefined;
   /** A `placeholder` stands for any number of future nodes in one zone (or other domain), so it is never full. */
   readonly kind: 'open' | 'booting' | 'planned' | 'placeholder';
   /** For a planned node or a placeholder. */
@@ -44,6 +47,7 @@ export function plannedNodeInfo(
     taints: option.taints,
     missingFeatures: option.missingFeatures,
     volumeLimits: option.volumeLimits,
+    devices: option.devices,
     kind,
     option,
     daemons: option.daemons.pods,

@@ -11,6 +11,7 @@ import type { Fleet } from '../fleet/index.js';
 import type { ManagedNode } from '../fleet/nodes.js';
 import { asLaunched } from '../../cloud/planning/index.js';
 import { revisionOf } from '../fleet/roles.js';
+import { devicesOn, expectedDevices } from './devices/device-set.js';
 import { SchedulingState } from './index.js';
 import type { NodeInfo } from './node-info.js';
 
@@ -66,6 +67,7 @@ function openNodeInfo(cluster: Cluster, node: NodeRecord, missingFeatures?: read
     taints: node.taints,
     missingFeatures,
     volumeLimits: cluster.csiNodes.get(node.name)?.limits ?? noLimits,
+    devices: devicesOn(cluster, node),
     kind: 'open',
     daemons: noDaemons,
     free: addAmounts({ cpu: 0, memory: 0, pods: 0, ...node.allocatable }, load.requests, -1),
@@ -107,6 +109,7 @@ function bootingNodeInfo(fleet: Fleet, managed: ManagedNode): NodeInfo | undefin
     taints: nodeTaints,
     missingFeatures: node?.ready ? missingFeaturesOf(fleet, node) : prediction?.missingFeatures,
     volumeLimits: { ...shape?.volumeLimits, ...cluster.csiNodes.get(name)?.limits },
+    devices: devicesOn(cluster, node, expectedDevices(shape?.devices)),
     kind: 'booting',
     daemons,
     free,

@@ -5,7 +5,9 @@ import { compareText } from '../../snapshot/metadata.js';
 import type { PodRecord } from '../../snapshot/pod.js';
 import { successorRequests } from '../../snapshot/successor.js';
 import { memo } from '../../snapshot/collections.js';
+import { DeviceNeedsReader, type DeviceNeeds } from './devices/needs.js';
 import type { NodeInfo } from './node-info.js';
+import { unmodelled, type Problem } from './problem.js';
 import { Volumes, type VolumeNeeds } from './volumes.js';
 
 /** Pods that every rule treats alike, size aside. Whatever does not depend on size is judged once for the class. */
@@ -14,6 +16,7 @@ export interface PodClass {
   readonly constraints: Constraints;
   /** The sample's. Other pods of the class differ only in the names of their own claims. */
   readonly volumes: VolumeNeeds;
+  readonly devices: DeviceNeeds | undefined;
 }
 
 /** A pod with all that the filters ask about it worked out, as in kube-scheduler. */
@@ -21,7 +24,8 @@ export interface PodInfo {
   readonly pod: PodRecord;
   readonly class: PodClass;
   readonly volumes: VolumeNeeds;
-  /** Equal for equal requests and equal volumes. */
+  readonly devices: DeviceNeeds | undefined;
+  /** Equal for equal requests, volumes and device claims. */
   readonly size: string;
   /** Where this pass has put it: null once it is lifted, and nothing while it is where the cluster has it. Only SchedulingState sets this. */
   movedTo: NodeInfo | null | undefined;
@@ -30,6 +34,7 @@ export interface PodInfo {
 /** Makes each pod's PodInfo when it is first needed. Most bound pods never need one. */
 export class PodInfos {
   readonly volumes: Volumes;
+  readonly devices: DeviceNeedsReader;
   readonly #cluster: Cluster;
   readonly #classes = new Map<string, Map<string, PodClass>>();
   readonly #sizes = new Map<Amounts, string>();
@@ -39,6 +44,7 @@ export class PodInfos {
   constructor(cluster: Cluster) {
     this.#cluster = cluster;
     this.volumes = new Volumes(cluster);
+    this.devices = new DeviceNeedsReader(cluster);
   }
 
   /** Nothing, for a pod that the pass has not touched. */
@@ -50,17 +56,20 @@ export class PodInfos {
     let podInfo = this.#podInfos.get(pod);
     if (podInfo) return podInfo;
     const volumes = this.volumes.needs(pod);
+    const devices = this.devices.of(pod);
     const siblings = memo(this.#classes, pod.constraints.id, () => new Map<string, PodClass>());
-    const podClass = memo(siblings, this.#classKey(pod, volumes), () => ({
+    const podClass = memo(siblings, this.#classKey(pod, volumes) + (devices?.id ?? ''), () => ({
       sample: pod,
       constraints: pod.constraints,
       volumes,
+      devices,
     }));
     let size = memo(this.#sizes, pod.requests, () => JSON.stringify(pod.requests));
     for (const { driver } of volumes.attachments) size += driver;
     for (const volume of volumes.scratch) size += ` ${volume.className} ${volume.size}`;
     for (const name in volumes.local) size += ` ${name} ${volumes.local[name]!}`;
-    this.#podInfos.set(pod, (podInfo = { pod, class: podClass, volumes, size, movedTo: undefined }));
+    if (devices) size += devices.id;
+    this.#podInfos.set(pod, (podInfo = { pod, class: podClass, volumes, devices, size, movedTo: undefined }));
     return podInfo;
   }
 
@@ -103,9 +112,16 @@ export function byUrgency({ pod: a }: PodInfo, { pod: b }: PodInfo): number {
   );
 }
 
-/** No node can help it, as its claim is broken or it needs something that we do not model. */
-export const hasProblem = ({ volumes, class: { constraints } }: PodInfo): boolean =>
-  volumes.problem !== undefined || constraints.unmodelled !== undefined;
+/** Set if no node can help it, as its claim is broken or it needs something that we do not model. */
+export function problemOf({ volumes, devices, class: { constraints } }: PodInfo): Problem | undefined {
+  return (
+    volumes.problem ??
+    devices?.problem ??
+    (constraints.unmodelled === undefined ? undefined : unmodelled(constraints.unmodelled))
+  );
+}
+
+export const hasProblem = (podInfo: PodInfo): boolean => problemOf(podInfo) !== undefined;
 
 /** A pod that will need a place once its node has gone. A StatefulSet's has no successor until then. */
 export const needsSuccessor = (pod: PodRecord): boolean =>

@@ -115,6 +115,7 @@ export class Topology {
     const ids = [
       ...this.#cluster.pods.antiAffinityIds(constraints).map((id) => `holders ${id}`),
       ...sample.volumes.map(({ volumeClaim }) => `users ${volumeClaim ?? ''}`),
+      ...(sample.deviceClaims ?? []).map(({ claim }) => `sharers ${claim ?? ''}`),
     ];
     const counters = [
       ...new Set([...this.#bySelector.near(sample), ...ids.flatMap((id) => this.#counters.get(id) ?? [])]),
@@ -136,13 +137,15 @@ export class Topology {
     }));
   }
 
-  #makeRules({ sample, constraints, volumes }: PodClass): TopologyRules {
+  #makeRules({ sample, constraints, volumes, devices }: PodClass): TopologyRules {
     const spreads = this.#spreadRules(constraints.spreads, constraints, sample);
     const affinities: RequiredAffinity[] = volumes.oneNode.map((volumeClaim) => ({
       counters: [this.#users(volumeClaim)],
       mayStart: true,
       volumeClaim,
     }));
+    for (const { key, isShared } of devices?.claims ?? [])
+      if (isShared) affinities.push({ counters: [this.#sharers(key)], mayStart: true });
     if (constraints.affinity.length > 0) {
       // Only a pod that matches all of the terms counts for any of them.
       const counters = constraints.affinity.map((term) =>
@@ -243,6 +246,14 @@ export class Topology {
         ),
         this.#cluster.pods.using(volumeClaim),
       ),
+    );
+  }
+
+  #sharers(deviceClaim: string): TopologyCounter {
+    const selects = (pod: PodRecord): boolean =>
+      pod.deviceClaims?.some(({ claim }) => claim === deviceClaim) === true;
+    return memo(this.#counters, `sharers ${deviceClaim}`, () =>
+      this.#fill(new TopologyCounter(labels.hostname, selects), this.#cluster.pods.claiming(deviceClaim)),
     );
   }
 

@@ -119,6 +119,8 @@ function particularsOf(real: TracedObject): Particulars {
     }
     case 'PersistentVolumeClaim':
       return controllerOf(real)?.kind === 'Pod' ? {} : { object: identified(real) };
+    case 'ResourceClaim':
+      return controllerOf(real)?.kind === 'Pod' ? {} : { object: trim(real) };
     default:
       return { object: trim(real) };
   }

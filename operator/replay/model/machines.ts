@@ -9,9 +9,9 @@ import {
   type Offering,
 } from '../../../crds/index.js';
 import type { LaunchRequest } from '../../cloud/cloud.js';
-import { machineShape, offeringLabels } from '../../cloud/planning/index.js';
+import { listedDevices, machineShape, offeringLabels, sliceSpecsOf } from '../../cloud/planning/index.js';
 import { typeNamed, zoneKeysOf } from '../../planner/index.js';
-import { timestamp, type Objects } from './objects.js';
+import { timestamp, type Objects, type Stored } from './objects.js';
 import type { Actor } from './reconciler.js';
 import type { Store } from './store.js';
 
@@ -36,6 +36,7 @@ export class Machines implements Actor {
   onLaunch: (machine: Machine) => void = () => undefined;
   onEnd: (machine: Machine) => void = () => undefined;
   readonly #running = new Map<string, Machine>();
+  readonly #slices = new Map<string, Stored[]>();
 
   constructor(
     protected readonly store: Store,
@@ -68,6 +69,8 @@ export class Machines implements Actor {
     const machine = this.find(claim);
     if (!machine) return;
     this.#running.delete(machine.node);
+    for (const slice of this.#slices.get(machine.node) ?? []) this.store.delete(slice);
+    this.#slices.delete(machine.node);
     this.onEnd(machine);
   }
 
@@ -77,6 +80,7 @@ export class Machines implements Actor {
       machine.hasJoined = true;
       this.store.create(this.nodeOf(machine));
       this.#registerDrivers(machine);
+      this.publishDevices(machine);
       this.#becomeReady(machine);
     }
   }
@@ -100,6 +104,23 @@ export class Machines implements Actor {
       spec: { providerID, taints: request.taints },
       status: { capacity: formatAmounts(capacity), allocatable: formatAmounts(shortfall(allocatable)) },
     };
+  }
+
+  /** Its DRA drivers count as installed if the cluster has a DeviceClass. */
+  protected publishDevices(
+    machine: Machine,
+    groups = listedDevices(this.#typeOf(machine), machine.request.template.planning),
+  ): void {
+    if (this.store.cluster.deviceClasses.size === 0) return;
+    const slices = sliceSpecsOf(machine.node, groups).map((spec, index) =>
+      this.store.create({
+        apiVersion: 'resource.k8s.io/v1',
+        kind: 'ResourceSlice',
+        metadata: { name: `${machine.node}-${index}` },
+        spec,
+      }),
+    );
+    this.#slices.set(machine.node, slices);
   }
 
   #typeOf({ offering }: Machine): InstanceType {

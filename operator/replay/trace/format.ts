@@ -1,5 +1,6 @@
 // What a trace holds. `poolwright record` writes it, and `poolwright replay` reads it; docs/traces.md describes it.
 import type { DeepReadonly, KubeObject } from '../../../crds/kubernetes.js';
+import { deviceClaimSpec } from '../../snapshot/kinds/devices.js';
 import { snapshotKindOf } from '../../snapshot/kinds/index.js';
 import {
   all,
@@ -91,6 +92,9 @@ export const traceKinds: ReadonlyMap<string, TraceKind> = new Map(
     Pod: { apiVersion: 'v1', kept: { spec: podSpec } },
     PodDisruptionBudget: { apiVersion: 'policy/v1', kept: all('spec') },
     PersistentVolumeClaim: { apiVersion: 'v1', kept: { spec: volumeClaimSpec } },
+    ResourceClaim: { apiVersion: 'resource.k8s.io/v1', kept: { spec: deviceClaimSpec } },
+    ResourceClaimTemplate: { apiVersion: 'resource.k8s.io/v1' },
+    DeviceClass: { apiVersion: 'resource.k8s.io/v1', isClusterScoped: true },
     LimitRange: { apiVersion: 'v1' },
     PersistentVolume: { apiVersion: 'v1', isClusterScoped: true },
     StorageClass: { apiVersion: 'storage.k8s.io/v1', isClusterScoped: true },

@@ -1,5 +1,6 @@
 import type { Catalog } from '../../../crds/index.js';
 import { type Client, type Clock, type Logger, Operator } from '../../sdk/index.js';
+import { publishDevices } from './devices.js';
 import { mirrorStaticPods } from './mirror-pods.js';
 import { bootMachines, renewLeases, runNodes } from './nodes.js';
 import { runPods } from './pods.js';
@@ -27,6 +28,7 @@ export function createSimulator({ catalog, heartbeatSeconds = 10, ...options }: 
   bootMachines(operator, world);
   runNodes(operator, world, storage.drivers);
   renewLeases(operator, world, heartbeatSeconds * 1000);
+  publishDevices(operator, world);
   runPods(operator, world);
   mirrorStaticPods(operator, world);
   serveVolumes(operator, world, storage);

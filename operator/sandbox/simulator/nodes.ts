@@ -150,6 +150,6 @@ async function finishStartup(node: CachedNode, machine: Machine, client: Client)
   await unlessOvertaken(client.patch(Node, node, patch, { resourceVersion: node.metadata.resourceVersion }));
 }
 
-function ownedBy({ metadata: { name, uid = '' } }: CachedNode): Node['metadata'] {
+export function ownedBy({ metadata: { name, uid = '' } }: CachedNode): Node['metadata'] {
   return { name, ownerReferences: [{ apiVersion: 'v1', kind: 'Node', name, uid }] };
 }

@@ -39,6 +39,7 @@ export const podSpecTypes = some({
   priority: number,
   containers,
   initContainers: containers,
+  resourceClaims: list(some({ name: text, resourceClaimName: text, resourceClaimTemplateName: text })),
   affinity: some({
     nodeAffinity: affinity(nodeTerms, { preference: nodeTerm }),
     podAffinity,

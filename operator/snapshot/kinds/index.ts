@@ -29,6 +29,8 @@ export const snapshotKinds: readonly SnapshotKind[] = [
   storage.csiStorageCapacity,
   devices.deviceClass,
   devices.resourceSlice,
+  devices.resourceClaim,
+  devices.resourceClaimTemplate,
   workloads.limitRange,
   workloads.runtimeClass,
   workloads.deployment,

@@ -105,7 +105,7 @@ export const podSpec: Keep = {
     'resources',
     'terminationGracePeriodSeconds',
   ),
-  resourceClaims: all('name'),
+  resourceClaims: all('name', 'resourceClaimName', 'resourceClaimTemplateName'),
   workloadRef: all('name'),
   schedulingGroup: all('podGroupName'),
   containers: container,

@@ -31,6 +31,8 @@ export const pod = snapshotKind({
     spec: podSpec,
     status: {
       ...all('phase', 'startTime', 'nominatedNodeName', 'allocatedResources'),
+      resourceClaimStatuses: all('name', 'resourceClaimName'),
+      extendedResourceClaimStatus: all('resourceClaimName'),
       resources: all('requests'),
       conditions: conditions('PodScheduled', 'Ready', 'PodResizePending', 'DisruptionTarget'),
       containerStatuses: containerStatus,

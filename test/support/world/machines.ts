@@ -8,7 +8,7 @@ const second = 1000;
 
 /**
  * Faults: Rejected, Unanswered, NeverJoins, NotReady, FailsLater (two minutes after joining), HalfMemory, NoGpu,
- * NoDriver, TaintStays and DiskFills (15 seconds after it is Ready). pod-status.ts has those that only pods feel.
+ * NoDevices, NoDriver, TaintStays and DiskFills (15 seconds after it is Ready). pod-status.ts has those that only pods feel.
  */
 export class Machines extends SoundMachines {
   /** Every machine ever launched, each with its `node` name, `claim`, `pool`, `reason`, `offering` and `at`. */
@@ -19,6 +19,8 @@ export class Machines extends SoundMachines {
   isSoldOut = () => false;
   /** A fault that does not come from the template. Gets the claim. */
   faultFor = () => undefined;
+  /** What a machine really publishes, if not what is listed for it. */
+  devicesFor = () => undefined;
 
   constructor(store, catalog, bootSeconds = () => 40) {
     super(store, catalog, bootSeconds);
@@ -104,6 +106,13 @@ export class Machines extends SoundMachines {
     const drivers = Object.entries(this.drivers).map(([name, count]) => ({ name, allocatable: { count } }));
     if (drivers.length > 0 && fault !== 'NoDriver' && store.reached(joinsAt + 15 * second))
       store.put({ apiVersion: 'storage.k8s.io/v1', kind: 'CSINode', metadata: { name }, spec: { drivers } });
+    if (
+      store.cluster.deviceClasses.size > 0 &&
+      fault !== 'NoDevices' &&
+      store.reached(joinsAt + 15 * second) &&
+      !store.cluster.deviceSlices.has(name)
+    )
+      this.publishDevices(this.find(name), this.devicesFor(this.find(name)));
     const { startupTaints = [] } = store.cluster.revisions.get(revision)?.blueprint ?? {};
     if (startupTaints.length > 0 && fault !== 'TaintStays' && store.reached(joinsAt + 20 * second)) {
       const lasts = (taint) => !startupTaints.some(({ key }) => key === taint.key);

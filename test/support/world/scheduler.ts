@@ -1,6 +1,7 @@
 // The tests' own scheduler. The replay's uses the planner's filters, and so could never expose a fault in them.
 // This one knows resources, node selectors, taints, hard spreads, anti-affinity and nominations, and prefers
 // emptier nodes.
+import { feasible, hasProblem, stateOfNodes } from '../../../operator/planner/index.js';
 import { barringTaint, matches, matchesAny, tolerates } from '../../../operator/snapshot/selectors.js';
 import { timestamp } from './store.js';
 import { binding, shortName } from './workloads.js';
@@ -53,7 +54,17 @@ export class Scheduler {
         hasRoom(node) &&
         !barringTaint(node.taints, tolerations) &&
         rules.every(({ at, least, skew }) => at(node) + 1 - least <= skew) &&
+        this.#hasDevices(pod, node) &&
         !this.refuses(pod, node),
+    );
+  }
+
+  /** Only these come from the planner's filters. The differential test holds them to the real scheduler. */
+  #hasDevices(pod, { name }) {
+    if (!pod.deviceClaims) return true;
+    const state = stateOfNodes(this.store.cluster);
+    return (
+      !hasProblem(state.podInfos.of(pod)) && feasible(state, state.podInfos.of(pod), state.nodeInfo(name))
     );
   }
 

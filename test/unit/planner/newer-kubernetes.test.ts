@@ -88,12 +88,12 @@ describe('an extended resource that DRA serves', () => {
     );
   });
 
-  it('leaves out partitions, tainted devices and a pool that is not whole, and keeps no serial number', () => {
+  it('leaves out partitions, tainted devices and a pool that is not whole', () => {
     const expression =
       "device.driver == 'gpu.nvidia.com' && device.attributes['gpu.nvidia.com'].type == 'gpu'";
     const typed = { ...nvidia, spec: { ...nvidia.spec, selectors: [{ cel: { expression } }] } };
     const device = (type, more) => ({
-      attributes: { type: { string: type }, uuid: { string: 'serial' } },
+      attributes: { type: { string: type } },
       ...more,
     });
     const mixed = slice('n', 0);
@@ -103,7 +103,6 @@ describe('an extended resource that DRA serves', () => {
       device('gpu', { taints: [{ effect: 'NoSchedule' }] }),
     ];
     assert.equal(gpusOf(clusterOf(w.node('n'), typed, mixed)), 1);
-    assert.doesNotMatch(JSON.stringify(trim(mixed)), /serial/);
     mixed.spec.pool.resourceSliceCount = 2;
     assert.equal(gpusOf(clusterOf(w.node('n'), typed, mixed)), undefined);
   });

@@ -61,6 +61,11 @@ spec:
                     x-kubernetes-int-or-string: true
                     pattern: ^\+?([0-9]+(?:\.[0-9]*)?|\.[0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]{1,2})?$
                     minimum: 0
+                minPodPriority:
+                  description: Pods of a lower priority only fill gaps. No node is launched or kept for them.
+                  type: integer
+                  minimum: -2147483648
+                  maximum: 2147483647
                 prices:
                   description: What offerings really cost. The first rule that matches an offering holds.
                   maxItems: 200

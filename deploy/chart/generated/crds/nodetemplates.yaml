@@ -585,6 +585,101 @@ spec:
                         type: string
                         maxLength: 63
                         pattern: ^([A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)?$
+                    devices:
+                      description: The devices that DRA drivers will publish. They take the place of the catalog's, driver by driver.
+                      maxItems: 64
+                      type: array
+                      items:
+                        type: object
+                        required:
+                          - driver
+                          - count
+                        properties:
+                          driver:
+                            type: string
+                            minLength: 1
+                            maxLength: 63
+                            description: The DRA driver, such as gpu.nvidia.com.
+                          count:
+                            type: integer
+                            minimum: 1
+                            maximum: 1024
+                            description: How many such devices a node has.
+                          attributes:
+                            description: As in a ResourceSlice.
+                            type: object
+                            additionalProperties:
+                              type: object
+                              properties:
+                                string:
+                                  description: A text.
+                                  type: string
+                                  maxLength: 64
+                                int:
+                                  description: A whole number.
+                                  type: integer
+                                bool:
+                                  description: True or false.
+                                  type: boolean
+                                version:
+                                  description: A semantic version.
+                                  type: string
+                                  maxLength: 64
+                                  pattern: ^\d+\.\d+\.\d+([-+].+)?$
+                          capacity:
+                            description: As in a ResourceSlice.
+                            type: object
+                            additionalProperties:
+                              type: object
+                              required:
+                                - value
+                              properties:
+                                value:
+                                  x-kubernetes-int-or-string: true
+                                  pattern: ^\+?([0-9]+(?:\.[0-9]*)?|\.[0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]{1,2})?$
+                                  minimum: 0
+                                  description: How much each device has.
+                          requirements:
+                            description: The instance types that have them, by their labels. All, if absent.
+                            maxItems: 16
+                            type: array
+                            items:
+                              type: object
+                              required:
+                                - key
+                                - operator
+                              x-kubernetes-validations:
+                                - rule: "!(self.operator in ['In', 'NotIn']) || (has(self.values) && self.values.size() > 0)"
+                                  message: In and NotIn need at least one value
+                                - rule: "!(self.operator in ['Exists', 'DoesNotExist']) || !has(self.values) || self.values.size() == 0"
+                                  message: Exists and DoesNotExist take no values
+                                - rule: "!(self.operator in ['Gt', 'Lt', 'Gte', 'Lte']) || (has(self.values) && self.values.size() == 1 && self.values[0].matches('^-?[0-9]+$'))"
+                                  message: Gt, Lt, Gte and Lte take exactly one whole number
+                              properties:
+                                key:
+                                  type: string
+                                  maxLength: 317
+                                  pattern: ^([a-z0-9]([-a-z0-9.]*[a-z0-9])?\/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$
+                                  description: A node label.
+                                operator:
+                                  type: string
+                                  enum:
+                                    - In
+                                    - NotIn
+                                    - Exists
+                                    - DoesNotExist
+                                    - Gt
+                                    - Lt
+                                    - Gte
+                                    - Lte
+                                  description: How the label is compared.
+                                values:
+                                  description: What it is compared with.
+                                  maxItems: 2000
+                                  type: array
+                                  items:
+                                    type: string
+                                    maxLength: 63
                     hourlyOverhead:
                       description: What each node costs for an hour besides its machine and its disks, as for a licence. It favours fewer, larger nodes.
                       type: number

@@ -159,6 +159,59 @@ spec:
                   additionalProperties:
                     type: integer
                     minimum: 0
+                devices:
+                  description: What a simulated machine publishes in ResourceSlices.
+                  type: array
+                  items:
+                    type: object
+                    required:
+                      - driver
+                      - count
+                    properties:
+                      driver:
+                        type: string
+                        minLength: 1
+                        maxLength: 63
+                        description: The DRA driver, such as gpu.nvidia.com.
+                      count:
+                        type: integer
+                        minimum: 1
+                        maximum: 1024
+                        description: How many such devices a node has.
+                      attributes:
+                        description: As in a ResourceSlice.
+                        type: object
+                        additionalProperties:
+                          type: object
+                          properties:
+                            string:
+                              description: A text.
+                              type: string
+                              maxLength: 64
+                            int:
+                              description: A whole number.
+                              type: integer
+                            bool:
+                              description: True or false.
+                              type: boolean
+                            version:
+                              description: A semantic version.
+                              type: string
+                              maxLength: 64
+                              pattern: ^\d+\.\d+\.\d+([-+].+)?$
+                      capacity:
+                        description: As in a ResourceSlice.
+                        type: object
+                        additionalProperties:
+                          type: object
+                          required:
+                            - value
+                          properties:
+                            value:
+                              x-kubernetes-int-or-string: true
+                              pattern: ^\+?([0-9]+(?:\.[0-9]*)?|\.[0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]{1,2})?$
+                              minimum: 0
+                              description: How much each device has.
                 bootSeconds:
                   type: number
                   minimum: 0

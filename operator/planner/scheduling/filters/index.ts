@@ -9,6 +9,7 @@ import type { SchedulingState } from '../index.js';
 import type { LaunchOption } from '../launch-option.js';
 import type { NodeInfo } from '../node-info.js';
 import type { PodClass, PodInfo } from '../pod-info.js';
+import * as DynamicResources from './dynamic-resources.js';
 import * as InterPodAffinity from './inter-pod-affinity.js';
 import * as NodeAffinity from './node-affinity.js';
 import * as NodeDeclaredFeatures from './node-declared-features.js';
@@ -37,6 +38,7 @@ export function filter(
     (isNode ? NodeResourcesFit.filter(podInfo, nodeInfo) : undefined) ??
     filterByLabels(podInfo.class, nodeInfo) ??
     (isNode ? NodePorts.filter(podInfo, nodeInfo) : undefined) ??
+    DynamicResources.filter(state, podInfo, nodeInfo) ??
     filterByOtherPods(state, podInfo.class, nodeInfo) ??
     (isNode ? NodeVolumeLimits.filter(state, podInfo, nodeInfo) : undefined) ??
     VolumeBinding.filter(state, podInfo, nodeInfo)
@@ -48,6 +50,7 @@ export function filterByLabels(podClass: PodClass, node: LabelledNode): FilterRe
   if (!NodeAffinity.admits(podClass, node) || !NodeDeclaredFeatures.admits(podClass, node))
     return 'NodeAffinity';
   if (!VolumeBinding.admits(podClass, node)) return 'VolumeTopology';
+  if (!DynamicResources.admits(podClass, node)) return 'Devices';
   if (!PodTopologySpread.admits(podClass, node)) return 'TopologySpread';
   return InterPodAffinity.admits(podClass, node) ? undefined : 'PodAffinity';
 }
@@ -74,16 +77,18 @@ const lasting: readonly FilterReason[] = [
   'NodeAffinity',
   'VolumeTopology',
   'HostPort',
+  'Devices',
   'PodAntiAffinity',
 ];
 
 /** Whether placing further pods cannot lift it. */
 export const isLasting = (reason: FilterReason): boolean => lasting.includes(reason);
 
-/** Whether an empty node of this option has the resources and the volume slots for the pod. */
+/** Whether an empty node of this option has the resources, the devices and the volume slots for the pod. */
 export const hasRoomFor = (option: LaunchOption, podInfo: PodInfo): boolean =>
   NodeResourcesFit.shortage(podInfo.pod.requests, option.room) === undefined &&
   VolumeBinding.hasStorageFor(option.room, podInfo) &&
+  DynamicResources.hasDevicesFor(option, podInfo) &&
   NodeVolumeLimits.hasSlotsFor(option, podInfo);
 
 /** What the pod asks of any new node, in the order in which a user should hear of it. */
@@ -96,6 +101,7 @@ export const narrowingsOf = (podInfo: PodInfo): Narrowing[] =>
     PodTopologySpread,
     InterPodAffinity,
     NodeResourcesFit,
+    DynamicResources,
     NodeVolumeLimits,
     NodePorts,
   ].flatMap((plugin) => plugin.narrow(podInfo));
@@ -118,6 +124,8 @@ export function explainOnNode(
       return VolumeRestrictions.explain(rules);
     case 'NoVolume':
       return VolumeBinding.explain(podInfo);
+    case 'DeviceClaimInUse':
+      return DynamicResources.explain(state, podInfo);
     default:
       return undefined;
   }

@@ -19,6 +19,8 @@ export type FilterReason =
   | 'AttachLimit'
   | 'NoVolume'
   | 'VolumeInUse'
+  | 'Devices'
+  | 'DeviceClaimInUse'
   | 'TopologySpread'
   | 'PodAffinity'
   | 'PodAntiAffinity';

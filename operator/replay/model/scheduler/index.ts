@@ -23,6 +23,10 @@ const watchedKinds = [
   'PersistentVolume',
   'StorageClass',
   'Namespace',
+  'DeviceClass',
+  'ResourceClaim',
+  'ResourceClaimTemplate',
+  'ResourceSlice',
 ];
 
 /** In a large cluster the scheduler stops looking once it has found this many nodes for a pod. */
