@@ -27,6 +27,7 @@ export {
   type ObjectMeta,
 } from '../operator/sdk/resource.js';
 export * from './kubernetes-devices.js';
+export * from './kubernetes-gangs.js';
 
 type Quantities = Record<string, string>;
 

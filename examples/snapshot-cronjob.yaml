@@ -68,6 +68,13 @@ rules:
   - { apiGroups: [batch], resources: [jobs], verbs: [list] }
   - { apiGroups: [policy], resources: [poddisruptionbudgets], verbs: [list] }
   - { apiGroups: [node.k8s.io], resources: [runtimeclasses], verbs: [list] }
+  - {
+      apiGroups: [scheduling.k8s.io, scheduling.x-k8s.io, scheduling.volcano.sh],
+      resources: [podgroups],
+      verbs: [list],
+    }
+  - { apiGroups: [autoscaling.x-k8s.io], resources: [provisioningrequests], verbs: [list] }
+  - { apiGroups: [''], resources: [podtemplates], verbs: [list] }
   - apiGroups: [resource.k8s.io]
     resources: [deviceclasses, resourceslices, resourceclaims, resourceclaimtemplates]
     verbs: [list]

@@ -27,6 +27,7 @@ export interface OperatorSettings extends Pick<
   readonly leaderElectLeaseDuration?: number;
   readonly steer?: boolean;
   readonly repairPinnedVolumes?: boolean;
+  readonly provisioningRequests?: boolean;
   readonly handOver?: boolean;
   readonly podSelector?: PodSelector;
   readonly costLabel?: string;
@@ -66,6 +67,7 @@ export function createOperator(settings: OperatorSettings): Operator {
     namespace,
     steer,
     repairPinnedVolumes,
+    provisioningRequests: settings.provisioningRequests,
     handOver: settings.handOver,
     podSelector: settings.podSelector,
     costLabel: settings.costLabel,

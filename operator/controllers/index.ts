@@ -52,6 +52,8 @@ export interface ControllersOptions {
   readonly steer?: boolean;
   /** Whether to select a node for the volume claims of pods that bypassed the scheduler. Default: false. */
   readonly repairPinnedVolumes?: boolean;
+  /** Whether to answer ProvisioningRequests. Default: true, unless `podSelector` is given, as another autoscaler then runs too. */
+  readonly provisioningRequests?: boolean;
   /** Whether `rbac()` asks to patch pods, which hand-overs need and which can also change an image. Default: false. */
   readonly handOver?: boolean;
   /** Which pending pods are demand. Default: all. */
@@ -80,6 +82,7 @@ export function addControllers(operator: Operator, options: ControllersOptions):
     steer,
     repairPinnedVolumes,
     podSelector,
+    provisioningRequests: options.provisioningRequests ?? podSelector === undefined,
     prometheus: options.prometheus,
     startPlanner: addMetrics(operator, deps, options.planInProcess ? localPlanner : threadPlanner, options),
     nodeClaims,

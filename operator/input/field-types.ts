@@ -3,10 +3,8 @@
 import { pathText, valueAt } from '../../gitops/load/issues.js';
 import { quote } from '../../gitops/load/problem.js';
 import type { Fields } from '../../gitops/load/values.js';
-import { snapshotKinds } from '../snapshot/kinds/index.js';
+import { snapshotKindOf } from '../snapshot/kinds/index.js';
 import { Malformed } from './malformed.js';
-
-const checks = new Map(snapshotKinds.map(({ kind, check }) => [kind.kind as unknown, check]));
 
 const typeNames: Readonly<Record<string, string>> = {
   string: 'text',
@@ -17,7 +15,7 @@ const typeNames: Readonly<Record<string, string>> = {
 };
 
 /** Throws a Malformed for the first field of the wrong type. */
-export function checkFieldTypes(object: Fields, types = checks.get(object.kind)): void {
+export function checkFieldTypes(object: Fields, types = snapshotKindOf(object)?.check): void {
   const issue = types?.safeParse(object).error?.issues[0];
   if (!issue) return;
   const [field, value] = [pathText(issue.path), valueAt(object, issue.path)];

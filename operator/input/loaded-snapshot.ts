@@ -13,6 +13,7 @@ import { quote, refuse } from '../../gitops/load/problem.js';
 import { isFields, type Fields } from '../../gitops/load/values.js';
 import type { PlanWarning } from '../planner/types.js';
 import { Cluster } from '../snapshot/cluster.js';
+import { groupBy } from '../snapshot/collections.js';
 import { snapshotFileSchema, snapshotVersion } from '../snapshot/file.js';
 import { snapshotKinds } from '../snapshot/kinds/index.js';
 import { readPod } from '../snapshot/pod.js';
@@ -22,7 +23,10 @@ import { diagnose, Malformed, withoutNulls } from './malformed.js';
 import type * as k8s from '../../crds/kubernetes.js';
 
 const mostProblems = 20;
-const groupsByKind = new Map(snapshotKinds.map(({ kind }) => [kind.kind, kind.group]));
+const groupsByKind = groupBy(
+  snapshotKinds.map(({ kind }) => kind),
+  ({ kind }) => kind,
+);
 
 /** Checks for the kinds that a Cluster stores without parsing. Unchecked, they would fail in the planner, which cannot name the file. */
 const extraChecks = new Map<string, (object: never) => unknown>(
@@ -171,9 +175,11 @@ const isOurGroup = ({ apiVersion }: Fields): boolean =>
 
 /** Other tools have kinds named Node and NodePool too. */
 function isRead({ kind, apiVersion }: Fields): boolean {
-  const group = groupsByKind.get(kind as string);
-  if (group === undefined || typeof apiVersion !== 'string') return group !== undefined && !apiVersion;
-  return group === '' ? !apiVersion.includes('/') : apiVersion.startsWith(`${group}/`);
+  const groups = groupsByKind.get(kind as string) ?? [];
+  if (typeof apiVersion !== 'string') return groups.length > 0 && !apiVersion;
+  return groups.some(({ group }) =>
+    group === '' ? !apiVersion.includes('/') : apiVersion.startsWith(`${group}/`),
+  );
 }
 
 /** The kind that a mistyped one resembles. Skipping such an object would silently leave it out of the plan. */

@@ -26,6 +26,7 @@ const companions = new Set<unknown>([
   'DeviceClass',
   'ResourceClaim',
   'ResourceClaimTemplate',
+  'PodGroup',
   'DaemonSet',
 ]);
 

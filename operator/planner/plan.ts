@@ -23,6 +23,7 @@ import { withinLimit } from './pass/memory-limit.js';
 import type { Mode } from './pass/mode.js';
 import { Diagnosis } from './provisioning/diagnosis.js';
 import { podsHaveSettled } from './provisioning/disagreement.js';
+import { reviewGangNodes } from './provisioning/gangs.js';
 import { provision } from './provisioning/index.js';
 import { limitsOf } from './provisioning/limits.js';
 import { placementsOf, podsToSteer, requestsOf } from './provisioning/requests.js';
@@ -112,7 +113,8 @@ export function decide(
 
   // 4. Pods that have no node, or are losing it. They get the first pick of room and of limits.
   reviewDrains(pass);
-  const unplaced = provision(pass);
+  const { unplaced, gangs, answers } = provision(pass);
+  const { gates: waits, givenBack } = reviewGangNodes(pass, gangs, booting);
   const diagnosis = new Diagnosis(view, limitsOf(view));
   const unschedulable = unplaced.map((it) => diagnosis.of(it)).sort((a, b) => compareText(a.pod, b.pod));
   const isSettled = podsHaveSettled(view);
@@ -129,7 +131,7 @@ export function decide(
   const unprovisioned = unprovisionedVolumes(view);
   addWarnings(pass, unprovisioned);
   const requests = requestsOf(pass, takenNames);
-  const opening = nodesToOpen(view, booting);
+  const opening = nodesToOpen(view, waits);
   const step: Step = {
     launch: [...requests.values()],
     placements: placementsOf(view, requests),
@@ -138,13 +140,14 @@ export function decide(
     cancelDrain: decisions.cancelledDrains,
     blocked: decisions.blocked,
     open: opening.map(({ name }) => ({ node: name, steer: podsToSteer(view, name) })),
-    gates: waitsOf(booting, opening),
-    abandon: [...abandoned.values()],
+    gates: waitsOf(waits, opening),
+    abandon: [...abandoned.values(), ...givenBack],
     outdatedTaints: outdatedTaintChanges(view),
     surplusTaints: surplusTaintChanges(view),
     verdicts: verdictsToStore(pass),
     queries: pools.flatMap((pool) => queriesOf(pool, view.rollouts.get(pool.name)!.trials)),
     repairs: repairsOf(unprovisioned),
+    answers,
     unschedulable,
     warnings: decisions.warnings,
     pools: pools.map((pool) => reportOn(view, pool)),

@@ -3,6 +3,8 @@ import type { Fit, Launch, Removal, Unschedulable, Warning } from './types.js';
 
 /** A launch with all that its NodeClaim needs. */
 export interface NodeClaimRequest extends Omit<Launch, 'wave'> {
+  /** The highest among its pods. */
+  readonly priority: number;
   readonly templateHash: string;
   readonly revision?: string;
   /** Best first. Each holds the planned pods. */
@@ -42,6 +44,19 @@ export interface Query {
   /** PromQL. */
   readonly text: string;
   readonly everyMs: number;
+}
+
+/** Conditions to set on a ProvisioningRequest. */
+export interface RequestAnswer {
+  /** As namespace/name. */
+  readonly request: string;
+  readonly uid: string;
+  readonly conditions: readonly {
+    readonly type: string;
+    readonly status: 'True' | 'False';
+    readonly reason: string;
+    readonly message: string;
+  }[];
 }
 
 export interface PoolReport {
@@ -106,6 +121,8 @@ export interface Step {
   readonly queries: readonly Query[];
   /** PersistentVolumeClaims that wait for a pod which bypassed the scheduler, and the node that could provision them. */
   readonly repairs: readonly { readonly volumeClaim: string; readonly node: string }[];
+  /** Only for the requests whose conditions change. */
+  readonly answers: readonly RequestAnswer[];
   readonly unschedulable: readonly Unschedulable[];
   readonly warnings: readonly Warning[];
   readonly pools: readonly PoolReport[];

@@ -130,6 +130,7 @@ export const warningReasons = [
   'PinnedPodWaitsForVolume',
   'PoolMissing',
   'RecordUnreadable',
+  'RequestUnmet',
   'SchedulerDisagrees',
   'SelectsKarpenterPool',
   'TooManyUnhealthy',

@@ -63,6 +63,7 @@ export function missingKinds({ cluster, kinds, isComplete }: LoadedSnapshot, pla
       'pods that use one cannot move',
       () => anyPod(({ deviceClaims }) => deviceClaims?.some(({ template }) => template) === true),
     ],
+    ['PodGroup', 'podgroups', 'no gang is kept whole', () => anyPod(({ group }) => group !== undefined)],
     [
       'PodDisruptionBudget',
       'pdb',

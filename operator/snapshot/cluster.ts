@@ -12,7 +12,7 @@
 //   workloads.ts, daemon.ts, admission.ts,    pods that do not exist yet, made from their templates
 //   successor.ts
 //   file.ts                                   what `poolwright snapshot` writes
-import { memorySchema, type Catalog, type Freeze, type Memory } from '../../crds/index.js';
+import { memorySchema, policyName, type Catalog, type Freeze, type Memory } from '../../crds/index.js';
 import type * as k8s from '../../crds/kubernetes.js';
 import type { FinishedPod } from './completion.js';
 import type { DeviceClaimRecord, DeviceClaimSpec } from './devices/claims.js';
@@ -24,9 +24,11 @@ import type { Measurement } from './measurement.js';
 import type { NodeClaimRecord, NodeRecord } from './node.js';
 import type { PodBudgetRecord } from './pod-budget.js';
 import { PodIndex, type ReadonlyPodIndex } from './pod-index.js';
-import type { PodRecord } from './pod.js';
+import type { PodGroupRecord } from './pod-groups.js';
+import { underMinPriority, type PodRecord } from './pod.js';
 import type { PolicyRecord } from './policy.js';
 import type { PoolRecord, Revision, TemplateRecord, UnreadableRevision } from './pool.js';
+import type { RequestRecord } from './provisioning-request.js';
 import type { Labels } from './selectors.js';
 import type * as storage from './storage.js';
 
@@ -86,6 +88,15 @@ export class Cluster {
   readonly nodeOfDeviceSlice = new Map<string, string>();
   readonly deviceClaims = new Map<string, DeviceClaimRecord>();
   readonly deviceClaimTemplates = new Map<string, DeviceClaimSpec>();
+  /** By `podGroupKey`. */
+  readonly podGroups = new Map<string, PodGroupRecord>();
+  /** Only those that are ours to serve, and have not ended. */
+  readonly provisioningRequests = new Map<string, RequestRecord>();
+  /** The PodTemplates, which those refer to. */
+  readonly requestTemplates = new Map<
+    string,
+    { readonly labels?: Labels; readonly spec: NonNullable<k8s.DeepReadonly<k8s.Pod>['spec']> }
+  >();
   /** When a workload pod last left each node, as far as that was seen. */
   readonly lastPodLeftAt = new Map<string, number>();
   /** By node. */
@@ -122,7 +133,21 @@ export class Cluster {
       this.#sharesPods = false;
       for (const each of shared.all()) this.#pods.set(each.name, each);
     }
-    this.#pods.set(name, pod);
+    this.#pods.set(name, pod && underMinPriority(pod, this.minPodPriority));
+  }
+
+  get minPodPriority(): number | undefined {
+    return this.policies.get(policyName)?.spec.minPodPriority;
+  }
+
+  /** The only way to change a policy, as that can change the roles of pods. Without a record, forgets it. */
+  setPolicy(name: string, policy: PolicyRecord | undefined): void {
+    const before = this.minPodPriority;
+    if (policy) this.policies.set(name, policy);
+    else this.policies.delete(name);
+    if (this.minPodPriority === before) return;
+    for (const pod of [...this.#pods.all()])
+      if (underMinPriority(pod, this.minPodPriority) !== pod) this.setPod(pod.name, pod);
   }
 
   /** A copy that can be changed without touching this one. The two share their pods until either changes one. */

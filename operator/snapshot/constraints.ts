@@ -128,15 +128,11 @@ export function readConstraints(spec: PodSpec, namespace: string, labels: Labels
   return constraints;
 }
 
-/** A gang is named by `workloadRef` in Kubernetes 1.35, and by `schedulingGroup` from 1.36. */
-interface GangFields {
-  readonly workloadRef?: { readonly name?: string };
-  readonly schedulingGroup?: { readonly podGroupName?: string };
-}
-
-function unmodelledNeed({ workloadRef, schedulingGroup }: PodSpec & GangFields): string | undefined {
-  const gang = schedulingGroup?.podGroupName ?? workloadRef?.name;
-  return gang ? `the pod group ${gang} (gang scheduling)` : undefined;
+/** Only Kubernetes 1.35 has this field. */
+function unmodelledNeed({
+  workloadRef,
+}: PodSpec & { readonly workloadRef?: { readonly name?: string } }): string | undefined {
+  return workloadRef?.name && `the pod group ${workloadRef.name} (gang scheduling by workloadRef)`;
 }
 
 function readPorts(spec: PodSpec): HostPort[] {

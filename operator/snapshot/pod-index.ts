@@ -38,6 +38,9 @@ export class PodIndex {
   readonly #byOwner = new Groups();
   readonly #byVolumeClaim = new Groups();
   readonly #byDeviceClaim = new Groups();
+  readonly #byGroup = new Groups();
+  readonly #byRequest = new Groups();
+  readonly #expendable = new Set<PodRecord>();
   readonly #runningToCompletion = new Set<PodRecord>();
   readonly #byAntiAffinity = new Groups();
   /** Only for the keys that have been asked about, as most labels are never selected on. */
@@ -77,6 +80,18 @@ export class PodIndex {
 
   claiming(deviceClaim: string): ReadonlySet<PodRecord> {
     return this.#byDeviceClaim.get(deviceClaim);
+  }
+
+  inGroup(key: string): ReadonlySet<PodRecord> {
+    return this.#byGroup.get(key);
+  }
+
+  consuming(request: string): ReadonlySet<PodRecord> {
+    return this.#byRequest.get(request);
+  }
+
+  expendable(): ReadonlySet<PodRecord> {
+    return this.#expendable;
   }
 
   /** Every required anti-affinity term that some pod has, by id. */
@@ -150,6 +165,9 @@ export class PodIndex {
     this.#byNode.update(pod.node ?? '', pod, present);
     this.#byOwner.update(pod.owner, pod, present);
     if (pod.runsToCompletion) this.#runningToCompletion[present ? 'add' : 'delete'](pod);
+    if (pod.role === 'expendable') this.#expendable[present ? 'add' : 'delete'](pod);
+    this.#byGroup.update(pod.group?.key, pod, present);
+    this.#byRequest.update(pod.consumes, pod, present);
     if (pod.node) this.#loads.delete(pod.node);
     for (const { volumeClaim } of pod.volumes) this.#byVolumeClaim.update(volumeClaim, pod, present);
     if (pod.deviceClaims)

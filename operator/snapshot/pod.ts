@@ -3,8 +3,10 @@ import type { DeepReadonly, Pod } from '../../crds/kubernetes.js';
 import { readConstraints, type Constraints } from './constraints.js';
 import { readPodDeviceClaims, type PodDeviceClaim } from './devices/claims.js';
 import { namespaceOf, timeOf } from './metadata.js';
+import { membershipOf, type Membership } from './pod-groups.js';
 import { podRequests } from './pod-requests.js';
 import { isMarkedAsDaemon, isSafeToEvict, podProtection, type Protection } from './protection.js';
+import { consumesAnnotation } from './provisioning-request.js';
 import type { Labels } from './selectors.js';
 import { inTreeVolume, readVolumeClaimRequest, type Attachment, type VolumeClaimRequest } from './storage.js';
 
@@ -24,8 +26,11 @@ export interface PodRecord {
   readonly namespace: string;
   readonly uid: string;
   readonly labels: Labels;
-  /** Daemons and static pods belong to their node; `headroom` stands for room that a pool keeps free. */
-  readonly role: 'workload' | 'daemon' | 'static' | 'headroom';
+  /**
+   * Daemons and static pods belong to their node. An `expendable` pod is under the policy's `minPodPriority`. The last two
+   * exist only in a pass: `headroom` stands for room that a pool keeps free, and `booked` for a pod of a ProvisioningRequest.
+   */
+  readonly role: 'workload' | 'daemon' | 'static' | 'expendable' | 'headroom' | 'booked';
   /** Its controller, as Kind/namespace/name. A detached pod keeps the one that it had. */
   readonly owner?: string;
   readonly node?: string;
@@ -49,6 +54,11 @@ export interface PodRecord {
   /** Its spec has changed since it was admitted, as by a resize. */
   readonly isChanged?: boolean;
   readonly priority: number;
+  /** Its scheduler cannot be counted on to evict other pods for it. */
+  readonly neverPreempts?: boolean;
+  readonly group?: Membership;
+  /** As namespace/name, the ProvisioningRequest whose room it takes. */
+  readonly consumes?: string;
   readonly createdAt: number;
   readonly boundAt: number;
   readonly readySince?: number;
@@ -115,6 +125,8 @@ export function readPod(pod: DeepReadonly<Pod>): PodRecord | undefined {
   const node = spec.nodeName || undefined;
   const boundAt = node ? (timeOf(scheduled?.lastTransitionTime ?? status?.startTime) ?? createdAt) : 0;
   const extendedClaim = status?.extendedResourceClaimStatus?.resourceClaimName;
+  const group = membershipOf(pod, namespace);
+  const request = metadata.annotations?.[consumesAnnotation];
   // Each daemon pod is tied to its own node by name, which would give each its own constraints.
   const placement =
     role === 'daemon' && spec.affinity
@@ -141,6 +153,9 @@ export function readPod(pod: DeepReadonly<Pod>): PodRecord | undefined {
     isSafeToEvict: isSafeToEvict(metadata.annotations),
     isChanged: (metadata.generation ?? 1) > 1,
     priority: spec.priority ?? 0,
+    neverPreempts: spec.preemptionPolicy === 'Never' || group !== undefined,
+    group,
+    consumes: request && `${namespace}/${request}`,
     createdAt,
     boundAt,
     readySince: ready && (timeOf(ready.lastTransitionTime) ?? boundAt),
@@ -215,3 +230,10 @@ function readVolumes(
 
 export const isPending = (pod: PodRecord): boolean =>
   pod.role === 'workload' && !pod.node && !pod.gated && !pod.terminating;
+
+/** The pod with the role that its priority gives it. */
+export function underMinPriority(pod: PodRecord, minPodPriority = -Infinity): PodRecord {
+  if (pod.role !== 'workload' && pod.role !== 'expendable') return pod;
+  const role = pod.priority < minPodPriority ? 'expendable' : 'workload';
+  return role === pod.role ? pod : { ...pod, role };
+}

@@ -68,6 +68,14 @@ operator:
     - apiGroups:
         - ""
       resources:
+        - podtemplates
+      verbs:
+        - get
+        - list
+        - watch
+    - apiGroups:
+        - ""
+      resources:
         - services
       verbs:
         - get
@@ -111,6 +119,20 @@ operator:
         - get
         - list
         - watch
+    - apiGroups:
+        - autoscaling.x-k8s.io
+      resources:
+        - provisioningrequests
+      verbs:
+        - get
+        - list
+        - watch
+    - apiGroups:
+        - autoscaling.x-k8s.io
+      resources:
+        - provisioningrequests/status
+      verbs:
+        - patch
     - apiGroups:
         - batch
       resources:
@@ -245,6 +267,30 @@ operator:
         - resource.k8s.io
       resources:
         - resourceslices
+      verbs:
+        - get
+        - list
+        - watch
+    - apiGroups:
+        - scheduling.k8s.io
+      resources:
+        - podgroups
+      verbs:
+        - get
+        - list
+        - watch
+    - apiGroups:
+        - scheduling.volcano.sh
+      resources:
+        - podgroups
+      verbs:
+        - get
+        - list
+        - watch
+    - apiGroups:
+        - scheduling.x-k8s.io
+      resources:
+        - podgroups
       verbs:
         - get
         - list
@@ -499,6 +545,14 @@ observe:
     - apiGroups:
         - ""
       resources:
+        - podtemplates
+      verbs:
+        - get
+        - list
+        - watch
+    - apiGroups:
+        - ""
+      resources:
         - services
       verbs:
         - get
@@ -532,6 +586,14 @@ observe:
         - apps
       resources:
         - statefulsets
+      verbs:
+        - get
+        - list
+        - watch
+    - apiGroups:
+        - autoscaling.x-k8s.io
+      resources:
+        - provisioningrequests
       verbs:
         - get
         - list
@@ -620,6 +682,30 @@ observe:
         - resource.k8s.io
       resources:
         - resourceslices
+      verbs:
+        - get
+        - list
+        - watch
+    - apiGroups:
+        - scheduling.k8s.io
+      resources:
+        - podgroups
+      verbs:
+        - get
+        - list
+        - watch
+    - apiGroups:
+        - scheduling.volcano.sh
+      resources:
+        - podgroups
+      verbs:
+        - get
+        - list
+        - watch
+    - apiGroups:
+        - scheduling.x-k8s.io
+      resources:
+        - podgroups
       verbs:
         - get
         - list

@@ -93,7 +93,7 @@ export function argumentAfterList(command: Command, option = 'snapshot'): string
 }
 
 /** A flag that may stand alone or take `=true` or `=false`, as those of Kubernetes' own programs do. */
-export function toggle(flag: string, description: string, byDefault: boolean): Option {
+export function toggle(flag: string, description: string, byDefault?: boolean): Option {
   return new Option(`${flag} [true|false]`, description).default(byDefault).argParser((text) => {
     if (text !== 'true' && text !== 'false') throw new InvalidArgumentError('Give true or false.');
     return text === 'true';

@@ -33,6 +33,8 @@ export interface DrainFacts {
   readonly isFinal?: boolean;
   /** The node is sound, so a pod that nothing would recreate is kept. The planner then cancels the drain if it can. */
   readonly isVoluntary?: boolean;
+  /** Pods of a lower priority are neither let finish nor kept for want of a controller. */
+  readonly minPodPriority?: number;
   /** Set if pods that run to completion are let finish, which they are until `until` or `deadline`. */
   readonly jobs?: { readonly until: number; readonly mustFinish: (pod: PodRecord) => boolean };
 }
@@ -145,11 +147,12 @@ export function planDrain(facts: DrainFacts): DrainPlan {
     return Math.min(graceEndsAt + overdueMs, Math.max(deadline, deletedAt) + lastGraceMs);
   };
   const mayHold = (it: PodOnNode): boolean => !it.terminating && !interrupted && !late;
+  const isExpendable = ({ priority }: PodOnNode): boolean => priority < (facts.minPodPriority ?? -Infinity);
   const isKept = (it: PodOnNode): boolean =>
-    it.isIrreplaceable === true && facts.isVoluntary === true && mayHold(it);
+    !isExpendable(it) && it.isIrreplaceable === true && facts.isVoluntary === true && mayHold(it);
   const protects = (it: PodOnNode): boolean => it.role === 'workload' && isProtected(it, now) && mayHold(it);
   const isLetFinish = (it: PodOnNode): boolean =>
-    jobs !== undefined && now < jobs.until && mayHold(it) && jobs.mustFinish(it);
+    jobs !== undefined && now < jobs.until && mayHold(it) && !isExpendable(it) && jobs.mustFinish(it);
   const present = readPods(pods);
   // They take no part in the drain, so not even critical pods wait for them.
   const finishing = present.filter(isLetFinish);

@@ -4,7 +4,7 @@
 //
 // A Deployment with one replica may ask for a hand-over (hand-over/). Its pod is then detached from its ReplicaSet, so
 // that a successor starts, and is evicted only once that one is Ready.
-import { annotations, budgetedReasons, parseDuration } from '../../../crds/index.js';
+import { annotations, budgetedReasons, parseDuration, policyName } from '../../../crds/index.js';
 import { hasCode, messageOf, type Permission, Pod, type ReconcileContext } from '../../sdk/index.js';
 import { jobsWaitUntil, mustFinish } from '../../snapshot/completion.js';
 import { declinedReason } from '../../snapshot/hand-over.js';
@@ -87,6 +87,7 @@ export async function drain(
     handOverOf: (pod, record) => (nodeReady ? progressOf(pod, record, ctx, caches) : undefined),
     isFinal: !mayCancel,
     isVoluntary: mayCancel ? reason !== 'Unhealthy' : pool && reason === 'Deleted' && nodeReady,
+    minPodPriority: ctx.get(caches.policies, policyName)?.spec?.minPodPriority,
     jobs: {
       until: jobsWaitUntil(nodeRecord, pool?.spec.disruption),
       mustFinish: (pod) => mustFinish(pod, nodeRecord, isRetried),

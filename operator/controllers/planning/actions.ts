@@ -1,5 +1,6 @@
 // The order in which a Step is carried out. A replay follows it too.
-import type { Step } from '../../planner/index.js';
+import type { DeepReadonly, RequestCondition } from '../../../crds/kubernetes.js';
+import type { RequestAnswer, Step } from '../../planner/index.js';
 
 /** These come first, as what follows must not happen unrecorded: see `withoutDisruption`. */
 export const recordActions = ['verdicts', 'memory'] as const;
@@ -16,6 +17,7 @@ export const clusterActions = [
   'drain',
   'abandon',
   'repairs',
+  'answers',
 ] as const;
 
 export type Action = (typeof recordActions | typeof clusterActions)[number];
@@ -32,3 +34,25 @@ export const withoutDisruption = (step: Step): Step => ({
   abandon: [],
   repairs: [],
 });
+
+/** In a stockout, the launches that reach the cloud first get what there is. */
+export const launchesInOrder = ({ launch }: Step): Step['launch'] =>
+  launch.toSorted((a, b) => b.priority - a.priority);
+
+/** A ProvisioningRequest's conditions once it has the answer. Those of others stay. */
+export function withAnswer(
+  known: readonly DeepReadonly<RequestCondition>[] = [],
+  { conditions }: RequestAnswer,
+  now: number,
+): RequestCondition[] {
+  const time = new Date(now).toISOString().replace(/\.\d+Z$/, 'Z');
+  return [
+    ...known.filter(({ type }) => !conditions.some((it) => it.type === type)),
+    ...conditions.map((it) => ({
+      ...it,
+      lastTransitionTime:
+        known.find(({ type, status }) => type === it.type && status === it.status)?.lastTransitionTime ??
+        time,
+    })),
+  ];
+}

@@ -80,7 +80,7 @@ export class Batcher {
     const object = after ?? before;
     if (!object || isDeepStrictEqual(before, after)) return;
     this.#objects += Number(!before) - Number(!after);
-    const key = [object.kind, object.metadata.namespace, object.metadata.name].join('/');
+    const key = [object.apiVersion, object.kind, object.metadata.namespace, object.metadata.name].join('/');
     const delta = markUnselected({ object, gone: !after, at: now }, this.#selector);
     // Unselected pods must not keep a batch open.
     const waits = (pod: CachedObject | undefined): boolean =>

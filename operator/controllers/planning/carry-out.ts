@@ -7,6 +7,7 @@ import {
   verdictSchema,
   latestConclusion,
 } from '../../../crds/index.js';
+import { ProvisioningRequest } from '../../../crds/kubernetes.js';
 import {
   replacerOf,
   type Opening,
@@ -15,13 +16,21 @@ import {
   type Step,
 } from '../../planner/index.js';
 import { type Context, ControllerRevision, messageOf, PersistentVolumeClaim, Pod } from '../../sdk/index.js';
+import { readRequest } from '../../snapshot/provisioning-request.js';
 import { dismiss, purposeOf } from '../nodeclaim/departure.js';
 import type { CachedNode } from '../shared/caches.js';
 import type { Dependencies } from '../shared/index.js';
 import * as change from '../shared/node-changes.js';
 import { remember } from '../shared/records.js';
 import { retryOnConflict, changeNode } from '../shared/retry.js';
-import { type Action, clusterActions, recordActions, withoutDisruption } from './actions.js';
+import {
+  type Action,
+  clusterActions,
+  launchesInOrder,
+  recordActions,
+  withAnswer,
+  withoutDisruption,
+} from './actions.js';
 import type { Launcher } from './launcher.js';
 
 export interface ExecutorOptions {
@@ -81,7 +90,7 @@ export async function carryOut(ctx: Context, planned: Step, executor: Executor):
     },
     // All at once: a zone that opens ahead of the others takes every pod of a spread.
     open: (step) => each('open', step.open, (it) => open(ctx, deps, it), Infinity),
-    launch: (step) => each('launch', step.launch, (it) => launch(ctx, executor, it)),
+    launch: (step) => each('launch', launchesInOrder(step), (it) => launch(ctx, executor, it)),
     replace(step) {
       for (const it of step.replace) announce(ctx, deps.caches.nodes.get(it.node), 'Replacing', it);
     },
@@ -89,6 +98,7 @@ export async function carryOut(ctx: Context, planned: Step, executor: Executor):
     abandon: (step) => each('abandon', step.abandon, (it) => abandon(ctx, deps, it)),
     repairs: ({ repairs }) =>
       each('repair', executor.repairPinnedVolumes ? repairs : [], (it) => selectNode(ctx, deps, it)),
+    answers: ({ answers }) => each('answer', answers, (it) => answer(ctx, deps, it)),
   };
 
   for (const action of recordActions) await actions[action](planned);
@@ -296,4 +306,30 @@ async function selectNode(
     reason: 'NodeSelected',
     message: `Selected ${node}, to which its pod is pinned.`,
   });
+}
+
+/** Kueue admits a workload on this answer, so it is never given to a later request of the same name. */
+async function answer(
+  { client, clock, log }: Context,
+  { caches }: Dependencies,
+  it: Step['answers'][number],
+): Promise<void> {
+  const request = caches.provisioningRequests.get(...split(it.request));
+  if (!request) return;
+  const written = await retryOnConflict<ProvisioningRequest>(
+    client,
+    ProvisioningRequest,
+    request,
+    (current, lock) => {
+      const known = readRequest(current);
+      // The planner may not yet have seen the last answer, and one that was final stands.
+      const isStale =
+        known?.uid !== it.uid ||
+        (known.provisionedAt !== undefined && it.conditions.some(({ type }) => type !== 'BookingExpired'));
+      const conditions = withAnswer(current.status?.conditions, it, clock.now());
+      return isStale ? undefined : client.patchStatus(ProvisioningRequest, current, { conditions }, lock);
+    },
+  );
+  const { type, status, reason } = it.conditions.at(-1)!;
+  if (written) log.info({ request: it.request, type, status, reason }, 'Answered a ProvisioningRequest');
 }

@@ -63,6 +63,7 @@ const whileReleasing = (step: Step): Step => ({
   open: [],
   abandon: [],
   repairs: [],
+  answers: [],
   verdicts: [],
   outdatedTaints: step.outdatedTaints.filter(({ effect }) => !effect),
   surplusTaints: step.surplusTaints.filter(({ isSurplus }) => !isSurplus),

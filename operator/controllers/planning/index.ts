@@ -13,6 +13,7 @@
 // carry-out.ts uncordons. Until then `publish`, below, tells nodeclaim/ what the node waits for, only to show it.
 import { isDeepStrictEqual } from 'node:util';
 import { NodeClaim, policyName } from '../../../crds/index.js';
+import { ProvisioningRequest } from '../../../crds/kubernetes.js';
 import type { Step } from '../../planner/index.js';
 import {
   ConfigMap,
@@ -46,6 +47,7 @@ export interface PlanningOptions
   readonly pools: ControllerHandle;
   readonly policies: ControllerHandle;
   readonly prometheus?: Prometheus;
+  readonly provisioningRequests: boolean;
 }
 
 export function addPlanningController(
@@ -57,7 +59,7 @@ export function addPlanningController(
   const { startPlanner, podSelector } = options;
   const planner = new PlannerClient({
     mode: 'operate',
-    caches: caches.all,
+    caches: caches.all.filter(({ kind }) => options.provisioningRequests || kind !== ProvisioningRequest),
     missingRevisions: deps.missingRevisions,
     plannerStatus,
     startPlanner,
@@ -143,6 +145,7 @@ function writesOf(namespace: string, { steer, repairPinnedVolumes }: ExecutorOpt
     readsDefinitions,
     { kind: NodeClaim, verbs: ['create', 'patch', 'delete'] },
     { kind: Node, verbs: ['patch'] },
+    { kind: ProvisioningRequest, subresource: 'status', verbs: ['patch'] },
     { kind: ControllerRevision, namespace, verbs: ['patch'] },
     { kind: ConfigMap, namespace, verbs: ['create', 'patch'] },
   ];

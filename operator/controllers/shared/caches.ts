@@ -1,5 +1,6 @@
 // The watches that the controllers read from. Objects are trimmed as they arrive, to what the planner reads.
 import { ClusterPolicy, labels, NodeClaim, NodePool, NodeTemplate } from '../../../crds/index.js';
+import { ProvisioningRequest } from '../../../crds/kubernetes.js';
 import {
   type Cache,
   ConfigMap,
@@ -45,6 +46,7 @@ export interface Caches {
   readonly podBudgets: Cache<PodDisruptionBudget, 'namespace'>;
   readonly volumeClaims: Cache<PersistentVolumeClaim>;
   readonly attachments: Cache<VolumeAttachment, 'node'>;
+  readonly provisioningRequests: Cache<ProvisioningRequest>;
   /** These two change only with the spec, so that a status write does not wake every NodeClaim. */
   readonly poolSpecs: Cache<Pick<PoolRecord, 'name' | 'spec' | 'invalid' | 'deleting'>>;
   readonly templateSpecs: Cache<Pick<TemplateRecord, 'spec'>>;
@@ -94,6 +96,10 @@ export function createCaches(operator: Operator, namespace: string): Caches {
     }),
     volumeClaims: operator.cache(PersistentVolumeClaim, {
       transform: trim<DeepReadonly<PersistentVolumeClaim>>,
+    }),
+    provisioningRequests: operator.cache(ProvisioningRequest, {
+      transform: trim<DeepReadonly<ProvisioningRequest>>,
+      optional: true,
     }),
     attachments: operator.cache(VolumeAttachment, {
       transform: trim<DeepReadonly<VolumeAttachment>>,

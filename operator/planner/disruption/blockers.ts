@@ -12,6 +12,7 @@ import type { PodBudgetRecord } from '../../snapshot/pod-budget.js';
 import type { PodRecord } from '../../snapshot/pod.js';
 import { safeToEvict } from '../../snapshot/protection.js';
 import { matches } from '../../snapshot/selectors.js';
+import { podGroupOf } from '../fleet/gangs.js';
 import type { FleetView } from '../fleet/index.js';
 import type { ManagedNode } from '../fleet/nodes.js';
 import { isReady, jobsOn, movablePodsOn, workloadsOn } from '../fleet/pods.js';
@@ -70,7 +71,11 @@ export class Blockers {
     }
     // With a drainTimeout, the owner has said how long a drain may be held up, so it starts whatever holds it.
     const isForced = !policy.savesMoney && parseDuration(pool.spec.disruption.drainTimeout) < Infinity;
-    if (policy.blockedByPods === 'never' || isForced) return [];
+    if (policy.blockedByPods === 'never') return [];
+    if (isForced)
+      return policy.blockedByPods === 'irreplaceable'
+        ? []
+        : this.#ofGangs(workloadsOn(this.#view.fleet, managed));
     const pods = movablePodsOn(this.#view, managed);
     if (policy.blockedByPods === 'irreplaceable')
       return [
@@ -85,7 +90,12 @@ export class Blockers {
         message: `${name} runs to completion, and is let finish`,
       })),
       ...this.#ofLocalVolumes(managed),
+      ...this.#ofGangs(pods),
       ...this.#ofSharedDevices(pods),
+      ...[...this.#view.fleet.cluster.pods.on(managed.name)]
+        .filter(({ role, terminating }) => role === 'expendable' && !terminating)
+        .sort(byName)
+        .flatMap((pod) => this.#ofPod({ ...pod, isIrreplaceable: false })),
       ...overdueHandOvers(this.#view, managed, this.#around),
       ...returningWorkloads(this.#view, managed, pool, !policy.savesMoney),
     ];
@@ -97,6 +107,7 @@ export class Blockers {
     return (
       !managed.node?.protection &&
       this.#ofLocalVolumes(managed).length === 0 &&
+      this.#ofGangs(movablePodsOn(this.#view, managed).filter(isReady)).length === 0 &&
       movablePodsOn(this.#view, managed).some((pod) => this.#ofPod(pod).length === 0)
     );
   }
@@ -133,6 +144,18 @@ export class Blockers {
       kind: 'PersistentVolumeClaim',
       name,
       message: `the node holds the only copy of the claim ${name}; delete that and any pod that uses it, or annotate an unused one ${safeToEvict}=true`,
+    }));
+  }
+
+  /** The rest of a gang is of no use without the pod that went, and may have to start again. */
+  #ofGangs(pods: readonly PodRecord[]): DrainBlocker[] {
+    const members = pods.filter(
+      (pod) => !pod.isSafeToEvict && (podGroupOf(this.#view.fleet.cluster, pod)?.minimum ?? 0) > 1,
+    );
+    return [...groupBy(members, ({ group }) => group!.key)].map(([name, [pod]]) => ({
+      kind: 'PodGroup',
+      name,
+      message: `${pod!.name} runs as part of the pod group ${name}; let that end, restart it yourself, or annotate its pods ${safeToEvict}=true`,
     }));
   }
 

@@ -8,6 +8,7 @@ import { isOnTrial, revisionRole } from '../fleet/roles.js';
 import type { Deciding } from '../pass/index.js';
 import { isReserved, tiersOf } from '../provisioning/tiers.js';
 import { awaitedPod } from '../rollout/moved-pods.js';
+import { isExpected } from '../scheduling/pod-info.js';
 import { reviewBlockers } from './blockers.js';
 import type { DisruptionView } from './index.js';
 import { destinations, removalOf, startMove, tryMove } from './move.js';
@@ -106,8 +107,7 @@ export function outOfServiceBecause(
     return 'it is a canary, and stays until its verdict';
   if (!node!.ready) return 'it is not Ready';
   if (node!.cordoned) return 'someone has cordoned it';
-  if (state.nodeInfo(name)!.placed.some(({ role }) => role === 'workload'))
-    return 'pods are on their way to it';
+  if (state.nodeInfo(name)!.placed.some(isExpected)) return 'pods are on their way to it';
   // Its machine would be paid for beside the replacement.
   for (const { name: pod, role, endsAt } of fleet.cluster.pods.on(name))
     if (role === 'workload' && endsAt !== undefined && !clock.reached(endsAt))

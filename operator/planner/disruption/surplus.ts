@@ -10,7 +10,7 @@ import { firstFit } from '../scheduling/first-fit.js';
 import type { SchedulingState } from '../scheduling/index.js';
 import type { NodeInfo } from '../scheduling/node-info.js';
 import { rehearse, standingOf } from '../scheduling/rehearsal.js';
-import { byUrgency, needsSuccessor } from '../scheduling/pod-info.js';
+import { byUrgency, isExpected, needsSuccessor } from '../scheduling/pod-info.js';
 import { isReplica } from '../scheduling/replicas.js';
 import type { Step } from '../step.js';
 import type { DisruptionView } from './index.js';
@@ -104,7 +104,7 @@ function emptiestFirst(
     );
   return nodes
     .filter((it) => !it.node!.protection && !it.node!.cordoned && !candidates.isReplacement(it))
-    .filter((it) => !state.nodeInfo(it.name)!.placed.some(({ role }) => role === 'workload'))
+    .filter((it) => !state.nodeInfo(it.name)!.placed.some(isExpected))
     .map((managed) => ({ managed, rank: fullness(managed) - markedLead * Number(marked.includes(managed)) }))
     .sort((a, b) => a.rank - b.rank)
     .map(({ managed }) => managed);

@@ -5,11 +5,13 @@ import { policyName, type Catalog, type Verdict } from '../../../crds/index.js';
 import type { Snapshot } from '../../snapshot/cluster.js';
 import { groupBy } from '../../snapshot/collections.js';
 import { daemonsOf } from '../../snapshot/daemon.js';
+import type { PodRecord } from '../../snapshot/pod.js';
 import type { PolicyRecord } from '../../snapshot/policy.js';
 import type { Clock } from '../pass/clock.js';
 import type { DecisionsSoFar } from '../pass/index.js';
 import type { Mode } from '../pass/mode.js';
 import { foreignNodesOf, type ForeignNodes } from './foreign-nodes.js';
+import { bookingsOf, type Booking } from './gangs.js';
 import { managedNodesOf, type ManagedNode } from './nodes.js';
 import type { Surroundings } from './differences.js';
 import { LearnedFacts } from './learned.js';
@@ -39,6 +41,9 @@ export interface Fleet extends Surroundings {
   readonly learned: LearnedFacts;
   /** Zones that a zonal shift has moved traffic away from. A forecast takes the shift to be over. */
   readonly shiftedZones: readonly string[];
+  readonly bookings: readonly Booking[];
+  /** Those of the pods that the node was launched for which are still wanted. */
+  plannedPodsOf(managed: ManagedNode): PodRecord[];
   /** One of `disruptable`. */
   node(name: string): ManagedNode | undefined;
   nodesOf(pool: Pool): readonly ManagedNode[];
@@ -64,6 +69,8 @@ export function readFleet(snapshot: Snapshot, mode: Mode): Fleet {
   const disruptableByPool = groupBy(disruptable, ({ pool }) => pool);
   const nodesOf = (pool: Pool): readonly ManagedNode[] => nodesByPool.get(pool.name) ?? [];
   const observedCapacity = new ObservedCapacity(snapshot, pools, nodes);
+  const bookings = bookingsOf(cluster);
+  const booked = new Map(bookings.flatMap(({ gang }) => gang.members.map((pod) => [pod.name, pod] as const)));
   const around: Surroundings = {
     cluster,
     daemons: daemonsOf(cluster),
@@ -87,6 +94,9 @@ export function readFleet(snapshot: Snapshot, mode: Mode): Fleet {
     observedCapacity,
     learned: new LearnedFacts(around, now, pools.values(), nodesOf),
     shiftedZones: mode === 'forecast' ? [] : shiftedZonesOf(pools),
+    bookings,
+    plannedPodsOf: ({ nodeClaim }) =>
+      (nodeClaim?.spec.pods ?? []).flatMap((name) => cluster.pods.get(name) ?? booked.get(name) ?? []),
     node: (name) => byName.get(name),
     nodesOf,
     disruptableOf: (pool) => disruptableByPool.get(pool.name) ?? [],

@@ -18,7 +18,9 @@ export function jobsOn({ fleet, clock }: FleetView, managed: ManagedNode): PodRe
   const { name, node, nodeClaim } = managed;
   const { pods, retriedJobs } = fleet.cluster;
   if (!node || nodeClaim?.status.interrupted) return [];
-  const jobs = [...pods.on(name)].filter((pod) => mustFinish(pod, node, (job) => retriedJobs.has(job)));
+  const jobs = [...pods.on(name)].filter(
+    (pod) => pod.role === 'workload' && mustFinish(pod, node, (job) => retriedJobs.has(job)),
+  );
   const disruption = fleet.pools.get(managed.pool)?.spec.disruption;
   return jobs.length === 0 || clock.reached(jobsWaitUntil(node, disruption)) ? [] : jobs.sort(byName);
 }

@@ -58,7 +58,7 @@ export function applyTemplate({ templates }: Cluster, template: NodeTemplate): v
 }
 
 function apply(cluster: Cluster, { pools, templates, policies }: Proposal): void {
-  if (policies) cluster.policies.clear();
+  for (const name of policies ? [...cluster.policies.keys()] : []) cluster.setPolicy(name, undefined);
   for (const policy of policies ?? []) cluster.set(policy);
   for (const template of templates) applyTemplate(cluster, template);
   const kept = new Set(pools.map(({ metadata }) => metadata.name));

@@ -138,8 +138,8 @@ function awaitedDeviceDrivers(fleet: Fleet, managed: ManagedNode): string[] {
   const expected = expectedDevices(expectedShape(fleet, managed)?.devices);
   if (!expected) return [];
   const reader = new DeviceNeedsReader(cluster);
-  const pods = (managed.nodeClaim?.spec.pods ?? []).flatMap((name) => cluster.pods.get(name) ?? []);
-  const wanted = pods
+  const wanted = fleet
+    .plannedPodsOf(managed)
     .flatMap((pod) => reader.of(pod)?.claims ?? [])
     .flatMap(({ demand }) => demand.requests.flat());
   const places = wanted.flatMap(({ selectors, resource }) => (resource ? [] : expected.selected(selectors)));
@@ -149,10 +149,12 @@ function awaitedDeviceDrivers(fleet: Fleet, managed: ManagedNode): string[] {
 }
 
 /** The labels that the node has yet to gain, of those that its planned pods or a DaemonSet select. */
-function labelsAwaited(fleet: Fleet, { node, nodeClaim }: ManagedNode, prediction?: Prediction): string[] {
-  const late = (prediction?.lateLabels ?? []).filter((key) => labelOf(node!.labels, key) === undefined);
+function labelsAwaited(fleet: Fleet, managed: ManagedNode, prediction?: Prediction): string[] {
+  const late = (prediction?.lateLabels ?? []).filter(
+    (key) => labelOf(managed.node!.labels, key) === undefined,
+  );
   if (late.length === 0) return [];
-  const pods = (nodeClaim?.spec.pods ?? []).flatMap((name) => fleet.cluster.pods.get(name) ?? []);
+  const pods = fleet.plannedPodsOf(managed);
   const all = new Set(
     [...pods, ...fleet.daemons.map(({ pod }) => pod)].map(({ constraints }) => constraints),
   );

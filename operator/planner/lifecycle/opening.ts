@@ -4,8 +4,8 @@ import { amountsOf } from '../../../crds/index.js';
 import { groupBy } from '../../snapshot/collections.js';
 import { termId } from '../../snapshot/constraints.js';
 import { addAmounts } from '../../snapshot/pod-requests.js';
-import { isPending, type PodRecord } from '../../snapshot/pod.js';
-import type { Fleet, FleetView } from '../fleet/index.js';
+import { isPending } from '../../snapshot/pod.js';
+import type { FleetView } from '../fleet/index.js';
 import type { ManagedNode } from '../fleet/nodes.js';
 import { shortage } from '../scheduling/filters/node-resources-fit.js';
 import { isReplica } from '../scheduling/replicas.js';
@@ -16,22 +16,19 @@ const togetherMs = 15_000;
 /** The claims of one step are created within this time. */
 const sameStepMs = 2000;
 
-const plannedPods = ({ cluster }: Fleet, { nodeClaim }: ManagedNode): PodRecord[] =>
-  (nodeClaim?.spec.pods ?? []).flatMap((name) => cluster.pods.get(name) ?? []);
-
 export function nodesToOpen({ fleet, clock }: FleetView, gates: Gates): ManagedNode[] {
   const ready = [...gates].filter(([, missing]) => missing.length === 0).map(([managed]) => managed);
   if (ready.length === 0 || ready.length === gates.size) return ready;
   const unready = [...gates].filter(([, missing]) => missing.length > 0).map(([managed]) => managed);
 
   const spreadsOf = (managed: ManagedNode): string[] =>
-    [...new Set(plannedPods(fleet, managed).map(({ constraints }) => constraints))].flatMap(({ spreads }) =>
+    [...new Set(fleet.plannedPodsOf(managed).map(({ constraints }) => constraints))].flatMap(({ spreads }) =>
       spreads.map((spread) => termId(spread)),
     );
   const awaited = new Set(unready.flatMap(spreadsOf));
   const elsewhere = groupBy(
     unready.flatMap((node) =>
-      plannedPods(fleet, node).flatMap((pod) => (isPending(pod) && isReplica(pod) ? { node, pod } : [])),
+      fleet.plannedPodsOf(node).flatMap((pod) => (isPending(pod) && isReplica(pod) ? { node, pod } : [])),
     ),
     ({ pod }) => pod.owner,
   );
@@ -42,7 +39,7 @@ export function nodesToOpen({ fleet, clock }: FleetView, gates: Gates): ManagedN
       amountsOf(managed.nodeClaim?.spec.requests),
     ])
       addAmounts(spare, taken, -1);
-    return [...new Set(plannedPods(fleet, managed).map(({ owner }) => owner))].some((owner) =>
+    return [...new Set(fleet.plannedPodsOf(managed).map(({ owner }) => owner))].some((owner) =>
       elsewhere
         .get(owner)
         ?.some(

@@ -62,6 +62,8 @@ export interface Approach {
   readonly keepsZones?: boolean;
   /** Set where filling commitments first would use up a limit that cheaper nodes could share. */
   readonly ignoresCommitments?: boolean;
+  /** Set to let a pod have the booting node that was launched for one of a lower priority. */
+  readonly ignoresEarlierPlans?: boolean;
   /** Nodes that an earlier try added. Their domains count from the start. */
   readonly anticipated: readonly LaunchOption[];
 }
@@ -99,7 +101,13 @@ export function attempt(state: SchedulingState, task: SchedulingTask, approach: 
   for (const anticipatedNode of anticipatedNodes)
     state.add(Object.assign(anticipatedNode, { presence: 'full' }));
   const prefers = approach.apartZones === undefined ? undefined : staysApart(state, approach.apartZones);
-  const unfitted = firstFit(state, task.podInfos, task.nodeInfos, task.plannedFor, prefers);
+  const unfitted = firstFit(
+    state,
+    task.podInfos,
+    task.nodeInfos,
+    approach.ignoresEarlierPlans ? undefined : task.plannedFor,
+    prefers,
+  );
   for (const anticipatedNode of anticipatedNodes) state.retire(anticipatedNode, 'zonal');
 
   let left: PodInfo[] = [];

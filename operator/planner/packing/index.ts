@@ -46,6 +46,9 @@ export function schedule(state: SchedulingState, task: SchedulingTask, style: St
     )
       attempts.consider({ byPriority: true });
   }
+  const lowest = task.podInfos.at(-1)?.pod.priority;
+  if (task.plannedFor?.size && attempts.best.left.some(({ pod }) => pod.priority > lowest!))
+    attempts.consider({ byPriority: true, ignoresEarlierPlans: true }, 0);
   if (style.mayCrowd && attempts.best.couldCrowd) {
     const tried = attempts.consider({ goal: 'fewest', mostAlikePerNode: Infinity });
     if (tried !== attempts.best) attempts.consider({ goal: 'fewest', mostAlikePerNode: mostAlike(tried) });

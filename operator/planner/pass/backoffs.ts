@@ -11,6 +11,8 @@ const pauses = {
   offering: [30 * minute, 4 * 60 * minute],
   /** A workload's launches, after three rounds that it did not run on. Its record is in `wasted`. */
   workload: [5 * minute, 4 * 60 * minute],
+  /** A gang's launches, after some that came to nothing. */
+  gang: [3 * minute, 2 * 60 * minute],
   /** A pool's next test of what was learned, where that forbids every launch for a pod. */
   probe: [5 * minute, 4 * 60 * minute],
   /** A pool's launches for headroom, after one that could hold none. */

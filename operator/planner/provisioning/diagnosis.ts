@@ -15,7 +15,7 @@ import { narrowing, type Narrowing, type Refusal } from '../scheduling/filters/r
 import { explainOnNode, narrowingsOf } from '../scheduling/filters/index.js';
 import type { LaunchOption } from '../scheduling/launch-option.js';
 import { plannedNodeInfo } from '../scheduling/node-info.js';
-import { problemOf, type PodClass, type PodInfo } from '../scheduling/pod-info.js';
+import type { PodClass, PodInfo } from '../scheduling/pod-info.js';
 import type { PoolRefusal, Unschedulable } from '../types.js';
 import { forbiddenByLearning } from './probes.js';
 import type { SchedulingView } from './view.js';
@@ -60,7 +60,7 @@ export class Diagnosis {
   of(podInfo: PodInfo): Unschedulable {
     const { volumes } = podInfo;
     const pod = podInfo.pod.name;
-    const problem = problemOf(podInfo);
+    const problem = podInfo.problem ?? this.view.gangRefusals.get(podInfo);
     if (problem) return { pod, ...problem, pools: [] };
     const hold = this.view.workloadHolds.get(podInfo);
     if (hold) {

@@ -2,31 +2,39 @@
 // on an open node if one has room, else on a booting one, else on a new node that `packing/` chooses. Then each pool
 // gets its headroom and its minNodes. `requests.ts` turns the new nodes into NodeClaims, and `diagnosis.ts` says why a
 // pod got no place. `waste.ts` bounds the launches that do not help, and `probes.ts` tests what forbids every launch.
+// `gangs.ts` serves pods that are of use only together, and `bookings.ts` answers ProvisioningRequests.
+import { compareText } from '../../snapshot/metadata.js';
 import { isPending, type PodRecord } from '../../snapshot/pod.js';
+import { gangOf, podGroupOf } from '../fleet/gangs.js';
 import { jobsOn } from '../fleet/pods.js';
 import { poolRevisionId } from '../fleet/pools.js';
 import { revisionOf } from '../fleet/roles.js';
 import { failedOfferings, inDoubt, isBlamed } from '../fleet/suspects.js';
-import type { Outcome } from '../packing/attempt.js';
-import { cheapest, schedule } from '../packing/index.js';
 import type { Deciding } from '../pass/index.js';
 import { isWatching } from '../pass/mode.js';
 import { firstFit } from '../scheduling/first-fit.js';
 import type { NodeInfo } from '../scheduling/node-info.js';
 import { byUrgency, hasProblem, needsSuccessor, type PodInfo } from '../scheduling/pod-info.js';
-import { backOffFromStrandedPods, reviewDisagreements } from './disagreement.js';
+import type { RequestAnswer } from '../step.js';
+import { serveBookings } from './bookings.js';
+import { reviewDisagreements } from './disagreement.js';
+import { byGang, forgetGangBackoffs, serveGang, type ServedGang } from './gangs.js';
 import { keepHeadroom, keepMinNodes } from './headroom.js';
-import { limitsWithSurge } from './limits.js';
 import { keepNominations } from './nominations.js';
-import { premiumsFor } from './premiums.js';
 import { launchProbes } from './probes.js';
-import { isReserved, leastTriedFirst, tiersOf } from './tiers.js';
-import { taskOf, type SchedulingView } from './view.js';
-import { forgetWaste, reviewWaste, type WasteReview } from './waste.js';
+import { serveSingles } from './single-pods.js';
+import type { SchedulingView } from './view.js';
+import { forgetWaste, type WasteReview } from './waste.js';
 
-/** Returns the pending pods that found no place. */
-export function provision(pass: Deciding<SchedulingView>): PodInfo[] {
-  const { fleet, state, purposes } = pass;
+export interface Provisioned {
+  /** The pending pods that found no place. */
+  readonly unplaced: readonly PodInfo[];
+  readonly gangs: readonly ServedGang[];
+  readonly answers: readonly RequestAnswer[];
+}
+
+export function provision(pass: Deciding<SchedulingView>): Provisioned {
+  const { fleet, state } = pass;
   const displaced = emptyDrainingNodes(pass).map((pod) => state.podInfos.of(pod));
   const pending = [...fleet.cluster.pods.unbound()].filter(isPending).map((pod) => state.podInfos.of(pod));
   // Pending pods may count on a booting replacement, unless its revision is unproven and it may never open.
@@ -38,104 +46,69 @@ export function provision(pass: Deciding<SchedulingView>): PodInfo[] {
     pending.filter((podInfo) => !hasProblem(podInfo)),
     usable,
   );
-  // Until the scheduler has refused a pod it may well bind it, so such a pod takes room and causes no launch.
-  const isRefused = ({ pod }: PodInfo): boolean => !isWatching(fleet.mode) || pod.refusedSince !== undefined;
+  // Until the scheduler has refused a pod it may well bind it, so such a pod takes room and causes no launch. A gang's
+  // scheduler refuses only those of its pods that it could not fit, and holds the others back.
+  const refusedGroups = new Set(
+    pending.flatMap(
+      ({ pod }) => (pod.refusedSince !== undefined && podGroupOf(fleet.cluster, pod) && pod.group!.key) || [],
+    ),
+  );
+  const isRefused = ({ pod }: PodInfo): boolean =>
+    !isWatching(fleet.mode) || pod.refusedSince !== undefined || refusedGroups.has(pod.group?.key ?? '');
   const returning = displaced.filter((podInfo) => !hasProblem(podInfo) && podInfo.pod.owner !== undefined);
 
-  const wanting = [...waiting.filter(isRefused), ...returning];
+  const groups = byGang(pass, [...waiting.filter(isRefused), ...returning]);
+  const single = groups.get(undefined) ?? [];
+  groups.delete(undefined);
   // Only the pods that such a node was launched for wait for it.
-  const staked = wanting.filter(({ pod }) => doubtful.has(pass.plannedFor.get(pod.name)!));
+  const staked = single.filter(({ pod }) => doubtful.has(pass.plannedFor.get(pod.name)!));
   firstFit(state, staked.sort(byUrgency), [...doubtful], pass.plannedFor);
   forgetWaste(pass);
-  const { outcomes, waste } = placeOrLaunch(
-    pass,
-    wanting.filter(({ movedTo }) => !movedTo),
-    nodeInfos,
-  );
-  for (const { launches } of outcomes)
-    for (const [nodeInfo, allowed] of launches)
-      purposes.set(nodeInfo, { reason: 'PendingPods', replaces: [], allowed });
-  backOffFromStrandedPods(pass, outcomes);
-  const left = waiting.filter((podInfo) => isRefused(podInfo) && !state.nodeInfoOf(podInfo.pod));
-  launchProbes(pass, left.sort(byUrgency), waste);
+  forgetGangBackoffs(pass);
+
+  // A gang comes after the single pods of a higher priority, and before the rest.
+  const gangs: ServedGang[] = [];
+  const waste: WasteReview[] = [];
+  let queue = single.filter(({ movedTo }) => !movedTo);
+  for (const [key, podInfos] of [...groups].sort(byPriorityThenAge)) {
+    const priority = priorityOf(podInfos);
+    const before = queue.filter(({ pod }) => pod.priority > priority);
+    queue = queue.filter(({ pod }) => pod.priority <= priority);
+    if (before.length > 0) waste.push(serveSingles(pass, before, nodeInfos));
+    const served = serveGang(pass, gangOf(fleet.cluster, key!), podInfos, [...usable, ...state.planned]);
+    if (served.outcome?.placements.every(({ nodeInfo }) => nodeInfo.kind === 'open'))
+      reviewDisagreements(pass, served.outcome);
+    gangs.push(served);
+  }
+  waste.push(serveSingles(pass, queue, nodeInfos));
+  launchProbes(pass, single.filter(({ pod }) => !pod.node && !state.nodeInfoOf(pod)).sort(byUrgency), {
+    held: new Map(waste.flatMap(({ held }) => [...held])),
+    retrying: new Map(waste.flatMap(({ retrying }) => [...retrying])),
+  });
   const untried = waiting.filter((podInfo) => !isRefused(podInfo)).sort(byUrgency);
   firstFit(state, untried, [...nodeInfos, ...state.planned]);
+  const answers = serveBookings(pass, usable, gangs);
 
   for (const pool of fleet.pools.values()) {
     if (pool.deleting || pool.invalid) continue;
     keepHeadroom(pass, pool, nodeInfos);
     keepMinNodes(pass, pool);
   }
-  return pending.filter((podInfo) => !state.nodeInfoOf(podInfo.pod) && isRefused(podInfo));
+  return {
+    unplaced: pending.filter((podInfo) => !state.nodeInfoOf(podInfo.pod) && isRefused(podInfo)),
+    gangs,
+    answers,
+  };
 }
 
-/**
- * Plans all pods as one. If that would launch for a workload whose earlier nodes did not help, or the scheduler keeps
- * refusing a pod where it seems to fit, plans again with those pods apart from the others.
- */
-function placeOrLaunch(
-  pass: Deciding<SchedulingView>,
-  podInfos: readonly PodInfo[],
-  nodeInfos: readonly NodeInfo[],
-): { outcomes: Outcome[]; waste: WasteReview } {
-  const { state, launchOptions } = pass;
-  const usual = tiersOf(pass, (pool) => pool.launchable);
-  const scheduleOn = (some: readonly PodInfo[], on: readonly NodeInfo[], tiers = usual): Outcome =>
-    schedule(
-      state,
-      taskOf(pass, some, {
-        nodeInfos: on,
-        tiers,
-        limits: limitsWithSurge(pass),
-        premiumsFor: (it) => premiumsFor(pass, it),
-      }),
-      cheapest,
-    );
-  const mark = state.mark();
-  let outcome = scheduleOn(podInfos, nodeInfos);
-  // A reserved node is packed as if it cost nothing, but it may use up a limit that smaller nodes would have shared.
-  if (outcome.left.length > 0 && [...outcome.launches.keys()].some(({ option }) => option!.reservation)) {
-    const paid = usual.filter((tier) => !isReserved(launchOptions, tier));
-    const { length } = outcome.left;
-    state.undo(mark);
-    outcome = scheduleOn(podInfos, nodeInfos, paid);
-    if (outcome.left.length >= length) {
-      state.undo(mark);
-      outcome = scheduleOn(podInfos, nodeInfos);
-    }
-  }
-  const disputed = reviewDisagreements(pass, outcome);
-  const launching = outcome.placements.flatMap(({ podInfo, nodeInfo }) => (nodeInfo.option ? podInfo : []));
-  // A pod may seem to fit elsewhere while the node that was launched for it goes. That round must still be recorded.
-  const unserved = new Set(
-    pass.fleet.nodes.flatMap((it) => (it.phase === 'draining' && it.nodeClaim?.spec.pods) || []),
-  );
-  const letDown = podInfos.filter(({ pod }) => !pod.node && unserved.has(pod.name));
-  const waste = reviewWaste(pass, [...new Set([...launching, ...outcome.left, ...disputed, ...letDown])]);
-  const { held, retrying } = waste;
-  const isHeld = (podInfo: PodInfo): boolean => held.has(podInfo);
-  const isRetrying = (podInfo: PodInfo): boolean => retrying.has(podInfo);
-  for (const podInfo of [...launching, ...disputed].filter(isHeld))
-    pass.workloadHolds.set(podInfo, held.get(podInfo)!);
-  if (disputed.size === 0 && !launching.some((it) => isHeld(it) || isRetrying(it)))
-    return { outcomes: [outcome], waste };
+const priorityOf = (podInfos: readonly PodInfo[]): number =>
+  podInfos.reduce((most, { pod }) => Math.max(most, pod.priority), -Infinity);
+const ageOf = (podInfos: readonly PodInfo[]): number =>
+  podInfos.reduce((least, { pod }) => Math.min(least, pod.createdAt), Infinity);
 
-  state.undo(mark);
-  const different = leastTriedFirst(launchOptions, usual, [...new Set(retrying.values())]);
-  const forced = scheduleOn(
-    [...disputed].filter((it) => !isHeld(it)),
-    [],
-    different,
-  );
-  const isLeft = ({ movedTo }: PodInfo): boolean => !movedTo;
-  const others = podInfos.filter((it) => isLeft(it) && !isHeld(it) && !isRetrying(it));
-  const outcomes = [forced, scheduleOn(others, [...nodeInfos, ...state.planned])];
-  const again = podInfos.filter((it) => isLeft(it) && isRetrying(it));
-  outcomes.push(scheduleOn(again, [...nodeInfos, ...state.planned], different));
-  // A place on another workload's new node would be one more round.
-  firstFit(state, podInfos.filter(isHeld).sort(byUrgency), nodeInfos);
-  return { outcomes, waste };
-}
+type Group = readonly [key: string | undefined, podInfos: readonly PodInfo[]];
+const byPriorityThenAge = ([key = '', a]: Group, [other = '', b]: Group): number =>
+  priorityOf(b) - priorityOf(a) || ageOf(a) - ageOf(b) || compareText(key, other);
 
 function bootingWhereOthersFailed({ fleet, state, decisions }: SchedulingView): Set<NodeInfo> {
   const failed = failedOfferings(decisions.memory);

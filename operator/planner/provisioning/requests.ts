@@ -8,7 +8,7 @@ import { fallbacksOf } from '../packing/fallbacks.js';
 import type { Deciding } from '../pass/index.js';
 import type { LaunchOption } from '../scheduling/launch-option.js';
 import type { NodeInfo } from '../scheduling/node-info.js';
-import { isSteerable } from '../scheduling/pod-info.js';
+import { isExpected, isSteerable } from '../scheduling/pod-info.js';
 import type { NodeClaimRequest, Placement } from '../step.js';
 import { limitsOf } from './limits.js';
 import { mixesOf } from './staying.js';
@@ -75,9 +75,10 @@ export function requestsOf(
         taints: option.taints,
         allocatable: memo(formatted, option, () => formatAmounts(withoutLocalStorage(option.allocatable))),
         pods: placed
-          .filter(({ role }) => role === 'workload')
+          .filter(isExpected)
           .map((pod) => pod.name)
           .sort(),
+        priority: placed.filter(isExpected).reduce((most, pod) => Math.max(most, pod.priority), -(2 ** 31)),
         templateHash: option.poolRevision.templateHash,
         revision: option.poolRevision.revision,
         offerings: (hasFallbacks ? ranked : [option]).map(({ offering }) => offering),

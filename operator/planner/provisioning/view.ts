@@ -2,6 +2,7 @@
 import type { Amounts } from '../../../crds/index.js';
 import { groupBy, memo } from '../../snapshot/collections.js';
 import { byName } from '../../snapshot/metadata.js';
+import { addAmounts } from '../../snapshot/pod-requests.js';
 import { capacityOf } from '../fleet/expected.js';
 import { isEmpty, type FleetView } from '../fleet/index.js';
 import type { ManagedNode } from '../fleet/nodes.js';
@@ -14,6 +15,7 @@ import { SchedulingState } from '../scheduling/index.js';
 import type { NodeInfo } from '../scheduling/node-info.js';
 import { nodeInfosOf } from '../scheduling/node-infos.js';
 import { byUrgency, type PodInfo } from '../scheduling/pod-info.js';
+import type { Problem } from '../scheduling/problem.js';
 import type { LaunchReason } from '../types.js';
 import { scopesOf, type Scope } from './limits.js';
 import { mixesOf } from './staying.js';
@@ -72,6 +74,8 @@ export interface SchedulingView extends FleetView {
   readonly purposes: Map<NodeInfo, Purpose>;
   /** The pods whose workloads back off. Provisioning fills it in. */
   readonly workloadHolds: Map<PodInfo, WorkloadHold>;
+  /** Why the pods of a gang get no node, though each alone might. Provisioning fills it in. */
+  readonly gangRefusals: Map<PodInfo, Problem>;
   /** The nodes and claims that may take pods, in the order in which to fill them. */
   readonly nodeInfos: readonly NodeInfo[];
   /** By pod, the new node that an earlier pass launched for it. */
@@ -91,6 +95,12 @@ export function schedulingView(
   const { fleet, clock } = view;
   const nodeInfos = nodeInfosOf(fleet, abandoned).sort(byName);
   const state = new SchedulingState(fleet.cluster, nodeInfos, fleet.daemons);
+  // The scheduler evicts them for any pod that we place.
+  for (const pod of fleet.cluster.pods.expendable()) {
+    const nodeInfo = state.nodeInfoOf(pod);
+    if (nodeInfo) addAmounts((nodeInfo.yielding ??= {}), pod.requests);
+    state.lift(pod);
+  }
   const plannedFor = new Map<string, NodeInfo>();
   for (const managed of fleet.nodes) {
     const expectsPods =
@@ -112,6 +122,7 @@ export function schedulingView(
     state,
     purposes: new Map(),
     workloadHolds: new Map(),
+    gangRefusals: new Map(),
     nodeInfos: inFillOrder(view, turnover, nodeInfos),
     plannedFor,
     capacityOf: (managed) => memo(capacities, managed, () => capacityOf(fleet, managed)),

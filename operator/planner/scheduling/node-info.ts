@@ -23,6 +23,8 @@ export interface NodeInfo {
   /** Daemon pods and static pods that have yet to arrive. `free` and `ports` allow for them. */
   readonly daemons: readonly PodRecord[];
   readonly free: Record<string, number>;
+  /** The part of `free` that expendable pods hold, and that only a pod which preempts them can have. */
+  yielding?: Record<string, number>;
   ports: readonly HostPort[];
   /** Which topology domains it counts as. `zonal` is all but its hostname, as for a node that is leaving a zone. */
   presence: 'full' | 'zonal' | 'none';

@@ -2,6 +2,7 @@ import type { Amounts } from '../../../crds/index.js';
 import type { Cluster } from '../../snapshot/cluster.js';
 import type { Constraints } from '../../snapshot/constraints.js';
 import { compareText } from '../../snapshot/metadata.js';
+import { needsItsGroup } from '../../snapshot/pod-groups.js';
 import type { PodRecord } from '../../snapshot/pod.js';
 import { successorRequests } from '../../snapshot/successor.js';
 import { memo } from '../../snapshot/collections.js';
@@ -25,6 +26,8 @@ export interface PodInfo {
   readonly class: PodClass;
   readonly volumes: VolumeNeeds;
   readonly devices: DeviceNeeds | undefined;
+  /** Set if no node can help it, as its claim is broken or it needs something that we do not model. */
+  readonly problem: Problem | undefined;
   /** Equal for equal requests, volumes and device claims. */
   readonly size: string;
   /** Where this pass has put it: null once it is lifted, and nothing while it is where the cluster has it. Only SchedulingState sets this. */
@@ -69,7 +72,11 @@ export class PodInfos {
     for (const volume of volumes.scratch) size += ` ${volume.className} ${volume.size}`;
     for (const name in volumes.local) size += ` ${name} ${volumes.local[name]!}`;
     if (devices) size += devices.id;
-    this.#podInfos.set(pod, (podInfo = { pod, class: podClass, volumes, devices, size, movedTo: undefined }));
+    const problem = volumes.problem ?? devices?.problem ?? this.#unmodelledIn(pod);
+    this.#podInfos.set(
+      pod,
+      (podInfo = { pod, class: podClass, volumes, devices, problem, size, movedTo: undefined }),
+    );
     return podInfo;
   }
 
@@ -83,10 +90,21 @@ export class PodInfos {
     });
   }
 
+  #unmodelledIn({ constraints, group }: PodRecord): Problem | undefined {
+    const record = group && this.#cluster.podGroups.get(group.key);
+    const isUnseen = group && !record && needsItsGroup(group);
+    const need =
+      constraints.unmodelled ??
+      (isUnseen
+        ? `the pod group ${group.key} (gang scheduling), whose object cannot be seen`
+        : record?.unmodelled);
+    return need === undefined ? undefined : unmodelled(need);
+  }
+
   /** Labels that nothing selects on, such as a StatefulSet pod's own name, must not split a class. */
   #classKey(pod: PodRecord, { topology, shared, choices, oneNode, onePod }: VolumeNeeds): string {
     const selected = this.#cluster.pods.selectedKeys;
-    let key = `${pod.role} ${pod.namespace}`;
+    let key = `${pod.role} ${pod.namespace}${pod.neverPreempts ? '!' : ''}`;
     for (const label in pod.labels) if (selected.has(label)) key += ` ${label}=${pod.labels[label]!}`;
     if (pod.volumes.length === 0) return key;
     return (
@@ -112,20 +130,15 @@ export function byUrgency({ pod: a }: PodInfo, { pod: b }: PodInfo): number {
   );
 }
 
-/** Set if no node can help it, as its claim is broken or it needs something that we do not model. */
-export function problemOf({ volumes, devices, class: { constraints } }: PodInfo): Problem | undefined {
-  return (
-    volumes.problem ??
-    devices?.problem ??
-    (constraints.unmodelled === undefined ? undefined : unmodelled(constraints.unmodelled))
-  );
-}
+export const hasProblem = ({ problem }: PodInfo): boolean => problem !== undefined;
 
-export const hasProblem = (podInfo: PodInfo): boolean => problemOf(podInfo) !== undefined;
+/** Whether a pod that this pass has put on a node is expected to run there, and so keeps it. */
+export const isExpected = ({ role }: PodRecord): boolean => role === 'workload' || role === 'booked';
 
 /** A pod that will need a place once its node has gone. A StatefulSet's has no successor until then. */
 export const needsSuccessor = (pod: PodRecord): boolean =>
   pod.role === 'headroom' ||
+  pod.role === 'booked' ||
   (pod.role === 'workload' && (!pod.terminating || pod.owner?.startsWith('StatefulSet/') === true));
 
 /** A pod with a hard spread is never nominated for a node, as that would count it in two places at once. */

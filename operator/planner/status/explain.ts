@@ -59,6 +59,8 @@ function whereabouts(pod: PodRecord, step: Step, cluster: Cluster): string {
   if (pod.node && pod.detachedAt !== undefined) return `serves on ${pod.node} until its successor is Ready`;
   if (pod.node) return `is bound to ${pod.node}${place ? `, which is going; it will move to ${place}` : ''}`;
   if (isPending(pod)) return place ? `will run on ${place}` : 'has not been judged by the scheduler yet';
+  if (pod.role === 'expendable')
+    return `has the priority ${pod.priority}, under the ClusterPolicy's minPodPriority, so it runs only where there is room`;
   if (pod.gated) return 'waits behind a scheduling gate, so it is not demand yet';
   return pod.terminating ? 'is being deleted' : 'belongs to one node, and no new node can help it';
 }

@@ -55,6 +55,9 @@ export function holdsOf(view: SchedulingView, pool: Pool): Hold[] {
       hold('LaunchFailed', until, `${instanceType} in ${zone} is avoided, as ${message}`),
     ),
     ...ofKind('headroom', pool.name, 'HeadroomBackingOff', 'no node is launched for headroom'),
+    ...backoffs
+      .subjects('gang')
+      .flatMap((gang) => ofKind('gang', gang, 'GangBackingOff', `no node is launched for ${gang}`)),
     ...backoffs.subjects('consolidate').flatMap((subject) => {
       const [name, workload] = subject.split(' ');
       if (name !== pool.name || !workload) return [];

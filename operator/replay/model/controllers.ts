@@ -10,7 +10,13 @@ import {
 import type { DeepReadonly } from '../../../crds/kubernetes.js';
 import { launchRequest } from '../../controllers/nodeclaim/launch-request.js';
 import { chooseRevision, newestRevisionNumber, revisionName } from '../../snapshot/revisions.js';
-import { type Action, clusterActions, recordActions } from '../../controllers/planning/actions.js';
+import {
+  type Action,
+  clusterActions,
+  launchesInOrder,
+  recordActions,
+  withAnswer,
+} from '../../controllers/planning/actions.js';
 import * as change from '../../controllers/shared/node-changes.js';
 import { replacerOf, type Step } from '../../planner/index.js';
 import { followsImage } from '../../snapshot/images.js';
@@ -73,13 +79,24 @@ export class Controllers implements Actor {
             });
       },
       open: () => step.open.forEach(({ node }) => this.#change(node, change.open(store.now))),
-      launch: () => step.launch.forEach((request) => this.claim(request)),
+      launch: () => launchesInOrder(step).forEach((request) => this.claim(request)),
       // The operator only writes an event for this.
       replace: () => undefined,
       drain: () => step.drain.forEach((it) => this.#change(it.node, change.startDrain(it, store.now))),
       abandon: () => step.abandon.forEach((it) => store.markDeleted(store.get('NodeClaim', it.nodeClaim)!)),
       // Off by default in the operator.
       repairs: () => undefined,
+      answers() {
+        for (const answer of step.answers) {
+          const [namespace, name = ''] = answer.request.split('/');
+          const conditions = withAnswer(
+            store.cluster.provisioningRequests.get(answer.request)!.conditions,
+            answer,
+            store.now,
+          );
+          store.patch(store.get('ProvisioningRequest', name, namespace)!, { status: { conditions } });
+        }
+      },
     };
     for (const action of [...recordActions, ...clusterActions]) actions[action]();
   }

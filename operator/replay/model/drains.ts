@@ -47,6 +47,7 @@ export class Drains {
       handOverOf: (_pod, record) => (ready ? this.#progressOf(record) : undefined),
       isFinal: isDeleted || !budgetedReasons.some((it) => it === reason),
       isVoluntary: reason === 'Deleted' ? pool && ready : !isDeleted && reason !== 'Unhealthy',
+      minPodPriority: store.cluster.minPodPriority,
       jobs: {
         until: jobsWaitUntil(node, pool?.spec.disruption),
         mustFinish: (pod) => mustFinish(pod, node, (job) => store.cluster.retriedJobs.has(job)),

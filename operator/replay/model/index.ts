@@ -68,7 +68,7 @@ export class Model {
         controllers,
         workloads,
         volumes,
-        new Scheduler(store, volumes),
+        new Scheduler(store, volumes, workloads),
       ],
       searchEveryMs: (pool) => searchEveryMs(store.cluster.pools.get(pool)!.spec),
       carryOut: (step) => {

@@ -3,8 +3,10 @@
 // and a table to Cluster. The operator's watches, its permissions and `poolwright snapshot` follow from the list.
 import { group } from '../../../crds/index.js';
 import type { DeepReadonly, KubeObject } from '../../../crds/kubernetes.js';
+import { groupBy } from '../collections.js';
 import type { SnapshotKind } from './descriptor.js';
 import * as devices from './devices.js';
+import * as gangs from './gangs.js';
 import * as nodes from './nodes.js';
 import * as storage from './storage.js';
 import { pickFields } from './trim.js';
@@ -31,6 +33,11 @@ export const snapshotKinds: readonly SnapshotKind[] = [
   devices.resourceSlice,
   devices.resourceClaim,
   devices.resourceClaimTemplate,
+  gangs.podGroup,
+  gangs.coschedulingPodGroup,
+  gangs.volcanoPodGroup,
+  gangs.provisioningRequest,
+  gangs.podTemplate,
   workloads.limitRange,
   workloads.runtimeClass,
   workloads.deployment,
@@ -42,22 +49,20 @@ export const snapshotKinds: readonly SnapshotKind[] = [
   nodes.configMap,
 ];
 
-const byKind = (isOurs: boolean): ReadonlyMap<unknown, SnapshotKind> =>
-  new Map(
-    snapshotKinds.filter(({ kind }) => (kind.group === group) === isOurs).map((it) => [it.kind.kind, it]),
-  );
-const [ours, builtIn] = [byKind(true), byKind(false)];
-const ourPrefix = `${group}/`;
+const byKind = groupBy(snapshotKinds, ({ kind }): unknown => kind.kind);
 
 /**
  * Nothing, for a kind that the planner does not read. The group counts, as Karpenter has a NodePool and a NodeClaim
- * too.
+ * too, and three projects have a PodGroup.
  */
-export const snapshotKindOf = ({
+export function snapshotKindOf({
   apiVersion,
   kind,
-}: Pick<KubeObject, 'apiVersion' | 'kind'>): SnapshotKind | undefined =>
-  (apiVersion?.startsWith(ourPrefix) ? ours : builtIn).get(kind);
+}: Pick<KubeObject, 'apiVersion' | 'kind'>): SnapshotKind | undefined {
+  const named = byKind.get(kind);
+  if (named?.length === 1 && named[0]!.kind.group !== group) return named[0];
+  return named?.find((it) => apiVersion?.startsWith(`${it.kind.group}/`));
+}
 
 /**
  * Keeps only what the planner reads, by allow-list: no env, commands, images or user data survive.

@@ -64,7 +64,8 @@ export const clusterPolicy = snapshotKind<ClusterPolicy>({
   kind: ClusterPolicy,
   optional: true,
   trim: all('spec'),
-  read: storeByName((cluster) => cluster.policies, readPolicy),
+  read: (cluster, { object, gone }) =>
+    cluster.setPolicy(object.metadata.name, gone ? undefined : readPolicy(object)),
 });
 
 const withoutUserData = (template: { userData?: string }): unknown =>

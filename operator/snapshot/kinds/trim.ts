@@ -1,5 +1,7 @@
 // How a descriptor's `trim` is written and applied, and the parts that several kinds share.
+import { podGroupAnnotations } from '../pod-groups.js';
 import { disruptionAnnotations } from '../protection.js';
+import { consumesAnnotation } from '../provisioning-request.js';
 
 /** `true` keeps a value whole, an object keeps its fields (of each item, in a list), and a function rewrites. */
 export type Keep = true | ((value: never) => unknown) | KeptFields;
@@ -12,6 +14,8 @@ export const all = (...fields: string[]): Record<string, Keep> =>
 
 const readAnnotation =
   /^(poolwright\.dev\/|storageclass\.|volume\.(beta\.)?kubernetes\.io\/|pv\.kubernetes\.io\/bind-completed$|kubernetes\.io\/config\.mirror$)/;
+
+const gangAnnotations = new Set([...podGroupAnnotations, consumesAnnotation]);
 
 const metadata: Keep = {
   ...all(
@@ -29,7 +33,7 @@ const metadata: Keep = {
   ownerReferences: all('apiVersion', 'kind', 'name', 'uid', 'controller'),
   annotations: (notes: Record<string, string>) => {
     const kept = Object.entries(notes).filter(
-      ([key]) => readAnnotation.test(key) || disruptionAnnotations.has(key),
+      ([key]) => readAnnotation.test(key) || disruptionAnnotations.has(key) || gangAnnotations.has(key),
     );
     return kept.length > 0 ? Object.fromEntries(kept) : undefined;
   },
@@ -100,6 +104,7 @@ export const podSpec: Keep = {
   ...all(
     'priority',
     'priorityClassName',
+    'preemptionPolicy',
     'runtimeClassName',
     'overhead',
     'resources',

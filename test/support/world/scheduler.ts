@@ -1,6 +1,6 @@
 // The tests' own scheduler. The replay's uses the planner's filters, and so could never expose a fault in them.
-// This one knows resources, node selectors, taints, hard spreads, anti-affinity and nominations, and prefers
-// emptier nodes.
+// This one knows resources, node selectors, taints, hard spreads, anti-affinity, nominations and pod groups, and
+// prefers emptier nodes.
 import { feasible, hasProblem, stateOfNodes } from '../../../operator/planner/index.js';
 import { barringTaint, matches, matchesAny, tolerates } from '../../../operator/snapshot/selectors.js';
 import { timestamp } from './store.js';
@@ -18,7 +18,7 @@ export class Scheduler {
     for (const pod of waiting.sort((a, b) => Number(!a.nominatedNode) - Number(!b.nominatedNode))) {
       const object = store.get('Pod', shortName(pod));
       const [best] = this.#feasible(pod).sort((a, b) => this.#score(pod, b) - this.#score(pod, a));
-      if (best) {
+      if (best && this.#hasRoomForGroup(pod)) {
         store.patch(object, binding(best.name, store.now));
       } else if (pod.refusedSince === undefined) {
         const refusal = { type: 'PodScheduled', status: 'False', reason: 'Unschedulable' };
@@ -26,6 +26,21 @@ export class Scheduler {
         store.patch(object, { status: { phase: 'Pending', conditions } });
       }
     }
+  }
+
+  /** It takes a group's pods to be alike, and counts by CPU how many more the nodes of one domain hold. */
+  #hasRoomForGroup(pod) {
+    const { podGroups, pods } = this.store.cluster;
+    const { minimum = 1, topologyKeys = [] } = podGroups.get(pod.group?.key) ?? {};
+    if (minimum === 1) return true;
+    const bound = [...pods.inGroup(pod.group.key)].filter(({ node }) => node).length;
+    const rooms = new Map();
+    for (const { name, labels, allocatable } of this.#feasible(pod)) {
+      const domain = topologyKeys.map((key) => labels[key]).join();
+      const room = Math.floor((allocatable.cpu - (pods.load(name).requests.cpu ?? 0)) / pod.requests.cpu);
+      rooms.set(domain, (rooms.get(domain) ?? 0) + room);
+    }
+    return bound + Math.max(...rooms.values()) >= minimum;
   }
 
   #feasible(pod) {

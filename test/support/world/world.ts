@@ -207,7 +207,9 @@ export class World {
   /** PodRecords of workloads, of one app or of all. */
   pods(app) {
     const all = [...this.store.cluster.pods.all()];
-    return all.filter(({ role, labels }) => role === 'workload' && (!app || labels.app === app));
+    return all.filter(
+      ({ role, labels }) => ['workload', 'expendable'].includes(role) && (!app || labels.app === app),
+    );
   }
 
   /** Oldest first. */

@@ -26,6 +26,7 @@ export interface RunOptions extends ClusterOptions {
   readonly webhookPort?: number;
   readonly steer: boolean;
   readonly repairPinnedVolumes: boolean;
+  readonly provisioningRequests?: boolean;
   readonly leaderElect: boolean;
   readonly leaderElectLeaseDuration: number;
   readonly metricsPort?: number;

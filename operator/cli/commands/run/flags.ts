@@ -28,6 +28,12 @@ export function declareRun(program: Command, providers: readonly Provider[]): vo
     .addOption(
       toggle('--repair-pinned-volumes', 'start provisioning for pods that bypass the scheduler', false),
     )
+    .addOption(
+      toggle(
+        '--provisioning-requests',
+        'answer ProvisioningRequests; default: unless --pod-selector is given',
+      ),
+    )
     .addOption(logLevel())
     .addHelpText(
       'after',

@@ -1,5 +1,6 @@
 // NodeResourcesFit: the node must have enough left of each resource that the pod requests.
 import { describeAmount, type Amounts } from '../../../../crds/index.js';
+import { addAmounts } from '../../../snapshot/pod-requests.js';
 import type { LaunchOption } from '../launch-option.js';
 import type { NodeInfo } from '../node-info.js';
 import type { PodInfo } from '../pod-info.js';
@@ -14,8 +15,11 @@ export function shortage(requests: Amounts, free: Amounts): string | undefined {
   return undefined;
 }
 
-export const filter = ({ pod }: PodInfo, { free }: NodeInfo): FilterReason | undefined =>
-  shortage(pod.requests, free) === undefined ? undefined : 'Resources';
+export const filter = ({ pod }: PodInfo, { free, yielding }: NodeInfo): FilterReason | undefined =>
+  shortage(pod.requests, yielding && pod.neverPreempts ? addAmounts({ ...free }, yielding, -1) : free) ===
+  undefined
+    ? undefined
+    : 'Resources';
 
 export const narrow = ({ pod: { requests } }: PodInfo): Narrowing[] =>
   Object.keys(requests)

@@ -7,7 +7,9 @@ import {
   type PodInfo,
   type SchedulingState,
 } from '../../../planner/index.js';
+import { groupBy } from '../../../snapshot/collections.js';
 import type { PodRecord } from '../../../snapshot/pod.js';
+import type { PodRemover } from '../drains.js';
 import type { Actor } from '../reconciler.js';
 import type { Store } from '../store.js';
 import type { Volumes } from '../volumes.js';
@@ -39,6 +41,30 @@ const queueOrder = (a: PodRecord, b: PodRecord): number =>
   Number(!a.nominatedNode) - Number(!b.nominatedNode) ||
   Number(a.uid) - Number(b.uid);
 
+/** Only expendable pods are preempted, as the planner counts on that. Gives the node on which it has lifted `victims`, if any. */
+function preemptFor(state: SchedulingState, podInfo: PodInfo, victims: PodRecord[]): NodeInfo[] {
+  const { role, neverPreempts } = podInfo.pod;
+  if (role === 'expendable' || neverPreempts || hasProblem(podInfo)) return [];
+  const running = [...state.cluster.pods.expendable()].filter(
+    (it) => it.node && !it.terminating && !victims.includes(it),
+  );
+  for (const [node, pods] of groupBy(running, (it) => state.nodeInfo(it.node!))) {
+    const mark = state.mark();
+    const enough = pods
+      .sort((a, b) => a.priority - b.priority)
+      .findIndex((pod) => {
+        state.lift(pod);
+        return node !== undefined && feasible(state, podInfo, node);
+      });
+    if (enough < 0) state.undo(mark);
+    else {
+      victims.push(...pods.slice(0, enough + 1));
+      return [node!];
+    }
+  }
+  return [];
+}
+
 export class Scheduler implements Actor {
   #hasNews = false;
   /** Each search begins where the last one stopped. */
@@ -47,6 +73,7 @@ export class Scheduler implements Actor {
   constructor(
     private readonly store: Store,
     private readonly volumes: Volumes,
+    private readonly pods: Pick<PodRemover, 'disrupt'>,
   ) {
     for (const kind of watchedKinds) store.watch(kind, () => (this.#hasNews = true));
   }
@@ -65,16 +92,19 @@ export class Scheduler implements Actor {
     const nodeInfos = [...state.nodeInfos];
     const scores = new Scores(state, (pod) => store.objectOf(pod).spec);
     const refused: PodRecord[] = [];
+    const victims: PodRecord[] = [];
     let lastRefused: PodInfo | undefined;
     for (const pod of waiting) {
       const podInfo = state.podInfos.of(pod);
       const isLikeLast = podInfo.class === lastRefused?.class && podInfo.size === lastRefused.size;
       const found = isLikeLast || hasProblem(podInfo) ? [] : this.#find(state, podInfo, nodeInfos);
+      if (found.length === 0 && !isLikeLast) found.push(...preemptFor(state, podInfo, victims));
       if (found.length === 0) refused.push(pod);
       else scores.place(podInfo, scores.best(podInfo, found)[0]!);
       if (!hasProblem(podInfo)) lastRefused = found.length === 0 ? podInfo : undefined;
     }
 
+    for (const victim of victims) this.pods.disrupt(store.objectOf(victim));
     for (const { podInfo, nodeInfo, volumes } of state.placements) {
       const pod = store.objectOf(podInfo.pod);
       const { spec, status } = binding(nodeInfo.name, store.now);

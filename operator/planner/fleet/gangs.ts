@@ -1,0 +1,97 @@
+// Gangs are pods that are of use only together: those of a pod group, and those that a ProvisioningRequest stands for.
+import { admit } from '../../snapshot/admission.js';
+import type { Cluster } from '../../snapshot/cluster.js';
+import { sum } from '../../snapshot/collections.js';
+import { compareText } from '../../snapshot/metadata.js';
+import type { PodGroupRecord } from '../../snapshot/pod-groups.js';
+import { readPod, type PodRecord } from '../../snapshot/pod.js';
+import type { RequestRecord } from '../../snapshot/provisioning-request.js';
+
+export interface Gang extends Omit<PodGroupRecord, 'unmodelled'> {
+  /** As a message names it. */
+  readonly title: string;
+  /** With a node or without. */
+  readonly members: readonly PodRecord[];
+}
+
+/** Nothing, unless the pod's group asks more than that each pod has a node. */
+export function podGroupOf({ podGroups }: Cluster, { group }: PodRecord): PodGroupRecord | undefined {
+  const record = group && podGroups.get(group.key);
+  return record && (record.minimum > 1 || record.topologyKeys.length > 0) ? record : undefined;
+}
+
+export function gangOf(cluster: Cluster, key: string): Gang {
+  const members = [...cluster.pods.inGroup(key)].filter(({ terminating, gated }) => !terminating && !gated);
+  return { ...cluster.podGroups.get(key)!, title: `the pod group ${key}`, members };
+}
+
+/** Whether these of its pods are enough. */
+export const isEnough = ({ minimum, minimumByTask = {} }: Gang, pods: readonly PodRecord[]): boolean =>
+  pods.length >= minimum &&
+  Object.entries(minimumByTask).every(
+    ([task, least]) => sum(pods, ({ group }) => Number(group?.task === task)) >= least,
+  );
+
+/** A request, with its pods or with what keeps them from being known. */
+export interface Booking {
+  readonly request: RequestRecord;
+  readonly gang: Gang;
+  readonly fault?: { readonly message: string; readonly mayPass: boolean };
+}
+
+const mostBookedPods = 20_000;
+
+/** No real pod has such a name. */
+export const isBookedName = (pod: string): boolean => pod.endsWith(']');
+
+function bookingOf(cluster: Cluster, request: RequestRecord): Booking {
+  const { name, namespace, podSets, createdAt } = request;
+  const gang = (members: PodRecord[]): Gang => ({
+    title: `the ProvisioningRequest ${name}`,
+    members,
+    minimum: members.length,
+    topologyKeys: [],
+  });
+  const missing = podSets.find(({ template }) => !cluster.requestTemplates.has(template));
+  if (missing)
+    return {
+      request,
+      gang: gang([]),
+      fault: { message: `the PodTemplate ${missing.template} does not exist`, mayPass: true },
+    };
+  if (sum(podSets, ({ count }) => count) > mostBookedPods)
+    return {
+      request,
+      gang: gang([]),
+      fault: { message: `it asks for more than the limit of ${mostBookedPods} pods`, mayPass: false },
+    };
+  const members = podSets.flatMap(({ template, count }, set) => {
+    const { labels, spec } = cluster.requestTemplates.get(template)!;
+    const sample = readPod({ metadata: { name, namespace, labels }, spec: admit(spec, namespace, cluster) })!;
+    // Has the index note the label keys that its terms select on, so that pod classes differ by them.
+    cluster.pods.antiAffinityIds(sample.constraints);
+    return Array.from({ length: count }, (_, index): PodRecord => {
+      const own = `${name}[${set}-${index}]`;
+      const volumes = sample.volumes.map((it, at) =>
+        it.ephemeral ? { ...it, volumeClaim: `${own}-${at}` } : it,
+      );
+      return {
+        ...sample,
+        name: own,
+        role: 'booked',
+        node: undefined,
+        gated: false,
+        group: undefined,
+        createdAt,
+        volumes,
+      };
+    });
+  });
+  return { request, gang: gang(members) };
+}
+
+/** Oldest first. */
+export const bookingsOf = (cluster: Cluster): Booking[] =>
+  [...cluster.provisioningRequests.values()]
+    .sort((a, b) => a.createdAt - b.createdAt || compareText(a.name, b.name))
+    .map((request) => bookingOf(cluster, request));
