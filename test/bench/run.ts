@@ -5,6 +5,7 @@ import { cpus } from 'node:os';
 import { parseArgs } from 'node:util';
 import { generatedCatalog } from '../support/workloads/catalogs.js';
 import { consolidation, packing } from './cost.js';
+import { devices } from './devices.js';
 import { incremental, roll, tenfold } from './growth.js';
 import { loading } from './loading.js';
 import { money } from './money.js';
@@ -23,6 +24,7 @@ const benchmarks = {
   throughput,
   packing,
   consolidation,
+  devices,
   command,
   tenfold,
   incremental,

@@ -72,7 +72,7 @@ describe('an optional kind', () => {
     assert.ok(cluster.namespaces.has('default'));
     assert.match(
       warnings[0].message,
-      /may not list deviceclasses, jobs, replicasets, resourceslices, statefulsets,/,
+      /may not list clusterpolicies, deviceclasses, jobs, podgroups, podtemplates, .* statefulsets,/,
     );
   });
 });

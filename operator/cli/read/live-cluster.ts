@@ -72,7 +72,7 @@ export async function readCluster(
     .catch(() => undefined);
   loaded.kubernetesVersion = version?.gitVersion;
   if (forbidden.length > 0) {
-    const message = `You may not list ${forbidden.sort().join(', ')}, so the cluster is taken to have none. Ask for that permission if it has any.`;
+    const message = `You may not list ${[...new Set(forbidden)].sort().join(', ')}, so the cluster is taken to have none. Ask for that permission if it has any.`;
     loaded.warnings.push({ object: 'Cluster', reason: 'KindMissing', message });
   }
   if (served.includes(false)) {

@@ -87,6 +87,7 @@ describe('a hand-over without the permission to patch pods', () => {
       ...{ pods, services: [], podBudgets: [], nodeClaims: { byIndex: () => [] } },
       nodes: new Map([['old', node]]),
       deployments: new Map([['web', optedIn()]]),
+      policies: new Map(),
       poolSpecs: new Map([['general', { spec: { disruption: {} } }]]),
     };
     const [evicted, events] = [[], []];

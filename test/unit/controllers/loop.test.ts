@@ -7,7 +7,7 @@ import { createDependencies } from '../../../operator/controllers/shared/index.j
 import { refuse, setUp } from '../sdk/fake-server.js';
 
 const lists =
-  'launch placements replace drain cancelDrain blocked open abandon outdatedTaints surplusTaints verdicts queries repairs unschedulable warnings pools';
+  'launch placements replace drain cancelDrain blocked open abandon outdatedTaints surplusTaints verdicts queries repairs answers unschedulable warnings pools';
 const idle = {
   ...Object.fromEntries(lists.split(' ').map((key) => [key, []])),
   gates: {},
@@ -130,7 +130,10 @@ describe('the planning loop', () => {
   it('asks for a claim whose create got no answer ten times a second at most, while the watch lags', async () => {
     const { start, server, clock } = scripted([{ launch: [order()], drain: [removal('old')] }]);
     server.lagging = true;
-    const reads = () => server.requests.filter(({ method, name }) => method === 'GET' && name).length;
+    const reads = () =>
+      server.requests.filter(
+        ({ plural, method, name }) => method === 'GET' && plural === 'nodeclaims' && name,
+      ).length;
     server.beforeAnswer = ({ method }) => {
       server.down = reads() > 100;
       return method === 'POST' ? refuse(504, 'Timeout') : undefined;

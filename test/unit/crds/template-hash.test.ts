@@ -188,6 +188,17 @@ const specimens = {
       resources: { 'hugepages-2Mi': '1Gi' },
       labels: { net: 'ready' },
       hourlyOverhead: 0.03,
+      devices: [
+        {
+          ...{
+            driver: 'gpu',
+            count: 1,
+            attributes: { model: { string: 'a' } },
+            capacity: { memory: { value: '1Gi' } },
+          },
+          requirements: [{ key: 'a', operator: 'In', values: ['b'] }],
+        },
+      ],
     },
   },
   NodePool: {
@@ -296,6 +307,7 @@ describe('each leaf of the schemas', () => {
     '7h',
     '9%',
     '1.33',
+    '7.0.0',
     '7 7 * * *',
     'Europe/Berlin',
     'other/other',
@@ -313,7 +325,14 @@ describe('each leaf of the schemas', () => {
     };
     const all = isPool
       ? [specimens.NodePool, sleeping]
-      : [specimens.NodeTemplate, otherTemplate, thirdTemplate];
+      : [
+          specimens.NodeTemplate,
+          otherTemplate,
+          thirdTemplate,
+          ...[{ int: 1 }, { bool: true }, { version: '1.0.0' }].map((it) =>
+            withValue(specimens.NodeTemplate, 'planning.devices.0.attributes.model'.split('.'), it),
+          ),
+        ];
     const blueprintWith = (spec) =>
       isPool ? blueprint(specimens.NodeTemplate, spec) : blueprint(spec, specimens.NodePool);
 
