@@ -9,6 +9,7 @@ export interface PodGroup extends KubeObject {
   spec?: {
     schedulingPolicy?: { gang?: { minCount?: number } };
     schedulingConstraints?: { topology?: { key: string }[] };
+    disruptionMode?: { all?: object };
     parentCompositePodGroupName?: string;
     resourceClaims?: { name: string }[];
   };
@@ -28,7 +29,7 @@ export interface VolcanoPodGroup extends KubeObject {
     networkTopology?: { mode?: string };
     subGroupPolicy?: { name?: string }[];
   };
-  status?: { succeeded?: number };
+  status?: { phase?: string; succeeded?: number };
 }
 export const VolcanoPodGroup = podGroup<VolcanoPodGroup>('scheduling.volcano.sh', 'v1beta1');
 

@@ -42,6 +42,18 @@ export const LimitRange = defineKind<LimitRange>({
   namespaced: true,
 });
 
+export interface PriorityClass extends KubeObject {
+  value?: number;
+  globalDefault?: boolean;
+}
+export const PriorityClass = defineKind<PriorityClass>({
+  group: 'scheduling.k8s.io',
+  version: 'v1',
+  kind: 'PriorityClass',
+  plural: 'priorityclasses',
+  namespaced: false,
+});
+
 export interface RuntimeClass extends KubeObject {
   overhead?: { podFixed?: Quantities };
   scheduling?: {

@@ -91,7 +91,7 @@ export function isSchedule(schedule: string): boolean {
   }
 }
 
-export function isTimeZone(timeZone: string): boolean {
+function isTimeZone(timeZone: string): boolean {
   if (timeZone === 'UTC') return true;
   try {
     new Intl.DateTimeFormat('en', { timeZone });

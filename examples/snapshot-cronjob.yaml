@@ -73,6 +73,7 @@ rules:
       resources: [podgroups],
       verbs: [list],
     }
+  - { apiGroups: [scheduling.k8s.io], resources: [priorityclasses], verbs: [list] }
   - { apiGroups: [autoscaling.x-k8s.io], resources: [provisioningrequests], verbs: [list] }
   - { apiGroups: [''], resources: [podtemplates], verbs: [list] }
   - apiGroups: [resource.k8s.io]

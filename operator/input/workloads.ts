@@ -20,6 +20,7 @@ const companions = new Set<unknown>([
   'Namespace',
   'LimitRange',
   'RuntimeClass',
+  'PriorityClass',
   'StorageClass',
   'PersistentVolume',
   'PersistentVolumeClaim',

@@ -214,14 +214,14 @@ export function convert(inputs: readonly Input[], { replace = false } = {}): Con
 
   const overlays = sources.filter(({ object }) => isOverlay(object));
   const prices = pricesOf(overlays);
-  if (prices.length > 0) {
+  if (overlays[0] && prices.length > 0) {
     const manifest = {
       apiVersion,
       kind: ClusterPolicy.kind,
       metadata: { name: policyName },
       spec: { prices },
     };
-    converted.push({ from: overlays[0]!.object, manifest });
+    converted.push({ from: overlays[0].object, manifest });
   }
 
   for (const { root } of sources) for (const field of root.unread()) field.drop('it has no counterpart');

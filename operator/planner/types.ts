@@ -131,6 +131,7 @@ export const warningReasons = [
   'PoolMissing',
   'RecordUnreadable',
   'RequestUnmet',
+  'GangHasNoPods',
   'SchedulerDisagrees',
   'SelectsKarpenterPool',
   'TooManyUnhealthy',

@@ -1,13 +1,5 @@
 import * as builtIn from '../../crds/kubernetes.js';
-import { defineKind, type Kind } from '../sdk/index.js';
-
-const PriorityClass = defineKind({
-  group: 'scheduling.k8s.io',
-  version: 'v1',
-  kind: 'PriorityClass',
-  plural: 'priorityclasses',
-  namespaced: false,
-});
+import type { Kind } from '../sdk/index.js';
 
 /** A cluster may not serve these, and a role may not allow them. They then count as empty. */
 export const optionalKinds: readonly Kind[] = [
@@ -19,7 +11,7 @@ export const optionalKinds: readonly Kind[] = [
 /** Those of `traceKinds`, in the order of their lines when they change at once. */
 export const recordedKinds: readonly Kind[] = [
   builtIn.Namespace,
-  PriorityClass,
+  builtIn.PriorityClass,
   builtIn.RuntimeClass,
   builtIn.LimitRange,
   builtIn.StorageClass,

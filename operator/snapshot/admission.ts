@@ -4,7 +4,7 @@ import { byName } from './metadata.js';
 
 type PodSpec = NonNullable<DeepReadonly<Pod>['spec']>;
 
-/** A pod template as the API server would store a pod made from it: with LimitRange defaults and its RuntimeClass. */
+/** A pod template as the API server would store a pod made from it: with LimitRange defaults, its RuntimeClass and its priority. */
 export function admit(spec: PodSpec, namespace: string, cluster: Cluster): PodSpec {
   const limits = [...cluster.limitRanges.values()]
     .filter((range) => range.namespace === namespace)
@@ -22,8 +22,13 @@ export function admit(spec: PodSpec, namespace: string, cluster: Cluster): PodSp
     },
   });
   const runtime = cluster.runtimeClasses.get(spec.runtimeClassName ?? '');
+  const { priorityClasses } = cluster;
+  const priorityClass = spec.priorityClassName
+    ? priorityClasses.get(spec.priorityClassName)
+    : [...priorityClasses.values()].find(({ isDefault }) => isDefault);
   return {
     ...spec,
+    priority: spec.priority ?? priorityClass?.value,
     containers: spec.containers.map(withDefaults),
     initContainers: spec.initContainers?.map(withDefaults),
     overhead: spec.overhead ?? runtime?.overhead?.podFixed,

@@ -66,6 +66,7 @@ export class Cluster {
     { name: string; namespace: string } & k8s.DeepReadonly<k8s.LimitRange>['spec']
   >();
   readonly runtimeClasses = new Map<string, k8s.DeepReadonly<k8s.RuntimeClass>>();
+  readonly priorityClasses = new Map<string, { readonly value: number; readonly isDefault: boolean }>();
   readonly podBudgets = new Map<string, PodBudgetRecord>();
   /** Only those that ask for a hand-over. */
   readonly deployments = new Map<string, DeploymentRecord>();

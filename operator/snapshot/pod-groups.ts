@@ -7,6 +7,7 @@ import {
   type Kind,
   type Pod,
 } from '../../crds/kubernetes.js';
+import { timeOf } from './metadata.js';
 
 export interface PodGroupRecord {
   /** How many of its pods must have a node, besides those that have succeeded. */
@@ -15,6 +16,10 @@ export interface PodGroupRecord {
   readonly minimumByTask?: Readonly<Record<string, number>>;
   /** The node labels that must have one value for all of its pods. */
   readonly topologyKeys: readonly string[];
+  /** Its pods may only be disrupted all together, whatever its minimum. */
+  readonly isDisruptedWhole?: boolean;
+  /** Set while Volcano has not admitted it to its queue. Its Job then has no pods. */
+  readonly unadmittedSince?: number;
   /** Names a need that the planner does not model. */
   readonly unmodelled?: string;
 }
@@ -28,8 +33,8 @@ export interface Membership {
 /** `name` is namespace/name. */
 export const podGroupKey = ({ group }: Pick<Kind, 'group'>, name: string): string => `${name} (${group})`;
 
-/** Kubernetes' own scheduler holds a pod back until its group exists. The others go on without one. */
-export const needsItsGroup = ({ key }: Membership): boolean => key.endsWith(podGroupKey(PodGroup, ''));
+/** The API group that a `podGroupKey` was made of. */
+export const apiGroupOf = (key: string): string => key.slice(key.lastIndexOf('(') + 1, -1);
 
 const coschedulingLabel = 'scheduling.x-k8s.io/pod-group';
 const volcano = {
@@ -59,6 +64,7 @@ export function membershipOf(
 export const readPodGroup = ({ spec }: DeepReadonly<PodGroup>): PodGroupRecord => ({
   minimum: spec?.schedulingPolicy?.gang?.minCount ?? 1,
   topologyKeys: spec?.schedulingConstraints?.topology?.map(({ key }) => key) ?? [],
+  isDisruptedWhole: spec?.disruptionMode?.all !== undefined,
   unmodelled: spec?.parentCompositePodGroupName
     ? 'a composite pod group'
     : spec?.resourceClaims?.length
@@ -71,7 +77,11 @@ export const readCoschedulingPodGroup = ({ spec }: DeepReadonly<CoschedulingPodG
   topologyKeys: [],
 });
 
-export function readVolcanoPodGroup({ spec = {}, status }: DeepReadonly<VolcanoPodGroup>): PodGroupRecord {
+export function readVolcanoPodGroup({
+  metadata,
+  spec = {},
+  status,
+}: DeepReadonly<VolcanoPodGroup>): PodGroupRecord {
   const { minMember = 1, minTaskMember = {}, networkTopology, subGroupPolicy } = spec;
   const { succeeded = 0 } = status ?? {};
   const ofTasks = Object.values(minTaskMember).reduce((total, count) => total + count, 0);
@@ -80,6 +90,7 @@ export function readVolcanoPodGroup({ spec = {}, status }: DeepReadonly<VolcanoP
     // Volcano checks them only where they add up to no more than the minimum. Nothing says which tasks have succeeded.
     minimumByTask: ofTasks <= minMember && succeeded === 0 ? minTaskMember : undefined,
     topologyKeys: [],
+    unadmittedSince: status?.phase === 'Pending' ? (timeOf(metadata.creationTimestamp) ?? 0) : undefined,
     unmodelled:
       networkTopology && networkTopology.mode !== 'soft'
         ? "Volcano's networkTopology"

@@ -14,9 +14,12 @@ export interface PolicyRecord {
   readonly isGuarded?: boolean;
 }
 
-export function readPolicy({ metadata, spec: written }: DeepReadonly<ClusterPolicy>): PolicyRecord {
-  const { data, error } = ClusterPolicy.spec.safeParse(written ?? {});
-  const sound = Object.entries(written ?? {}).filter(
+export function readPolicy({
+  metadata,
+  spec: written = {},
+}: DeepReadonly<Pick<ClusterPolicy, 'metadata'> & { spec?: object }>): PolicyRecord {
+  const { data, error } = ClusterPolicy.spec.safeParse(written);
+  const sound = Object.entries(written).filter(
     ([field, value]) => !data && ClusterPolicy.spec.safeParse({ [field]: value }).success,
   );
   return {

@@ -17,8 +17,8 @@ const own = `device.attributes['${o.gpuDriver}']`;
 /** It lets its claims ask for `adminAccess`. */
 const namespace = 'devices';
 
-/** With these, the scheduler has device taints and `distinctAttribute` too. */
-const gates = { 'feature-gates': 'DRADeviceTaints=true,DRAConsumableCapacity=true' };
+/** No claim has `distinctAttribute`, as the scheduler of 1.34 takes equal values for distinct ones. Later ones do not. */
+const gates = { 'feature-gates': 'DRADeviceTaints=true' };
 export const deviceFlags = {
   'kube-apiserver': { ...gates, 'runtime-config': 'resource.k8s.io/v1alpha3=true' },
   'kube-scheduler': gates,
@@ -68,9 +68,6 @@ function claimOf(dice: Dice, name: string) {
     matchAttribute: dice.pick([root, root, `${o.gpuDriver}/model`, `${o.gpuDriver}/slot`]),
     requests: dice.maybe(0.3, () => [Array.isArray(requests[0]) ? dice.pick(['r0', 'r0/a1']) : 'r0']),
   });
-  const isOneExact = requests.every((it) => !Array.isArray(it) && it.count === 1);
-  if (requests.length > 1 && isOneExact && dice.chance(0.3))
-    return o.deviceClaim(name, requests, [{ distinctAttribute: root }]);
   // A constraint that `All` breaks is an error in the scheduler, which then tries no further alternative.
   const hasAll = requests.flat().some(({ allocationMode }) => allocationMode === 'All');
   return o.deviceClaim(

@@ -280,6 +280,14 @@ operator:
         - list
         - watch
     - apiGroups:
+        - scheduling.k8s.io
+      resources:
+        - priorityclasses
+      verbs:
+        - get
+        - list
+        - watch
+    - apiGroups:
         - scheduling.volcano.sh
       resources:
         - podgroups
@@ -690,6 +698,14 @@ observe:
         - scheduling.k8s.io
       resources:
         - podgroups
+      verbs:
+        - get
+        - list
+        - watch
+    - apiGroups:
+        - scheduling.k8s.io
+      resources:
+        - priorityclasses
       verbs:
         - get
         - list

@@ -11,6 +11,7 @@ import { declinedReason } from '../../snapshot/hand-over.js';
 import { namespacedName, namespaceOf, timeOf } from '../../snapshot/metadata.js';
 import { readNode } from '../../snapshot/node.js';
 import { readReturns } from '../../snapshot/returns.js';
+import { readPolicy } from '../../snapshot/policy.js';
 import type { Caches, CachedNode, CachedPod } from '../shared/caches.js';
 import { causeOn } from '../shared/causes.js';
 import { isDraining, noteReturns, readinessOf, syncDrainingTaints } from '../shared/node-changes.js';
@@ -64,6 +65,7 @@ export async function drain(
   const { client, clock } = ctx;
   const { name } = node.metadata;
   const now = clock.now();
+  const policy = ctx.get(caches.policies, policyName);
   const pool = ctx.get(caches.poolSpecs, options.pool);
   // A node that was marked by hand has no start, and so no timeout.
   const since = drainingSince(node) || now;
@@ -87,7 +89,7 @@ export async function drain(
     handOverOf: (pod, record) => (nodeReady ? progressOf(pod, record, ctx, caches) : undefined),
     isFinal: !mayCancel,
     isVoluntary: mayCancel ? reason !== 'Unhealthy' : pool && reason === 'Deleted' && nodeReady,
-    minPodPriority: ctx.get(caches.policies, policyName)?.spec?.minPodPriority,
+    minPodPriority: policy && readPolicy(policy).spec.minPodPriority,
     jobs: {
       until: jobsWaitUntil(nodeRecord, pool?.spec.disruption),
       mustFinish: (pod) => mustFinish(pod, nodeRecord, isRetried),

@@ -330,6 +330,6 @@ async function answer(
       return isStale ? undefined : client.patchStatus(ProvisioningRequest, current, { conditions }, lock);
     },
   );
-  const { type, status, reason } = it.conditions.at(-1)!;
-  if (written) log.info({ request: it.request, type, status, reason }, 'Answered a ProvisioningRequest');
+  const conditions = it.conditions.map(({ type, status, reason }) => ({ type, status, reason }));
+  if (written) log.info({ request: it.request, conditions }, 'Answered a ProvisioningRequest');
 }

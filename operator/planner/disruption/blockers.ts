@@ -12,7 +12,6 @@ import type { PodBudgetRecord } from '../../snapshot/pod-budget.js';
 import type { PodRecord } from '../../snapshot/pod.js';
 import { safeToEvict } from '../../snapshot/protection.js';
 import { matches } from '../../snapshot/selectors.js';
-import { podGroupOf } from '../fleet/gangs.js';
 import type { FleetView } from '../fleet/index.js';
 import type { ManagedNode } from '../fleet/nodes.js';
 import { isReady, jobsOn, movablePodsOn, workloadsOn } from '../fleet/pods.js';
@@ -149,9 +148,10 @@ export class Blockers {
 
   /** The rest of a gang is of no use without the pod that went, and may have to start again. */
   #ofGangs(pods: readonly PodRecord[]): DrainBlocker[] {
-    const members = pods.filter(
-      (pod) => !pod.isSafeToEvict && (podGroupOf(this.#view.fleet.cluster, pod)?.minimum ?? 0) > 1,
-    );
+    const members = pods.filter(({ isSafeToEvict, group }) => {
+      const record = group && this.#view.fleet.cluster.podGroups.get(group.key);
+      return !isSafeToEvict && record && (record.minimum > 1 || record.isDisruptedWhole);
+    });
     return [...groupBy(members, ({ group }) => group!.key)].map(([name, [pod]]) => ({
       kind: 'PodGroup',
       name,

@@ -2,7 +2,7 @@
 import { admit } from '../../snapshot/admission.js';
 import type { Cluster } from '../../snapshot/cluster.js';
 import { sum } from '../../snapshot/collections.js';
-import { compareText } from '../../snapshot/metadata.js';
+import { byName } from '../../snapshot/metadata.js';
 import type { PodGroupRecord } from '../../snapshot/pod-groups.js';
 import { readPod, type PodRecord } from '../../snapshot/pod.js';
 import type { RequestRecord } from '../../snapshot/provisioning-request.js';
@@ -36,6 +36,8 @@ export const isEnough = ({ minimum, minimumByTask = {} }: Gang, pods: readonly P
 export interface Booking {
   readonly request: RequestRecord;
   readonly gang: Gang;
+  /** Its pods are all under `minPodPriority`, so it gets no new node and keeps none. */
+  readonly isExpendable?: boolean;
   readonly fault?: { readonly message: string; readonly mayPass: boolean };
 }
 
@@ -46,11 +48,13 @@ export const isBookedName = (pod: string): boolean => pod.endsWith(']');
 
 function bookingOf(cluster: Cluster, request: RequestRecord): Booking {
   const { name, namespace, podSets, createdAt } = request;
+  const { minPodPriority = -Infinity } = cluster;
+  const topologyKeys = new Set<string>();
   const gang = (members: PodRecord[]): Gang => ({
     title: `the ProvisioningRequest ${name}`,
     members,
     minimum: members.length,
-    topologyKeys: [],
+    topologyKeys: [...topologyKeys],
   });
   const missing = podSets.find(({ template }) => !cluster.requestTemplates.has(template));
   if (missing)
@@ -68,6 +72,8 @@ function bookingOf(cluster: Cluster, request: RequestRecord): Booking {
   const members = podSets.flatMap(({ template, count }, set) => {
     const { labels, spec } = cluster.requestTemplates.get(template)!;
     const sample = readPod({ metadata: { name, namespace, labels }, spec: admit(spec, namespace, cluster) })!;
+    for (const key of podGroupOf(cluster, sample)?.topologyKeys ?? []) topologyKeys.add(key);
+    const neverPreempts = sample.neverPreempts === true || sample.priority < minPodPriority;
     // Has the index note the label keys that its terms select on, so that pod classes differ by them.
     cluster.pods.antiAffinityIds(sample.constraints);
     return Array.from({ length: count }, (_, index): PodRecord => {
@@ -82,16 +88,18 @@ function bookingOf(cluster: Cluster, request: RequestRecord): Booking {
         node: undefined,
         gated: false,
         group: undefined,
+        neverPreempts,
         createdAt,
         volumes,
       };
     });
   });
-  return { request, gang: gang(members) };
+  return {
+    request,
+    gang: gang(members),
+    isExpendable: members.every(({ priority }) => priority < minPodPriority),
+  };
 }
 
-/** Oldest first. */
 export const bookingsOf = (cluster: Cluster): Booking[] =>
-  [...cluster.provisioningRequests.values()]
-    .sort((a, b) => a.createdAt - b.createdAt || compareText(a.name, b.name))
-    .map((request) => bookingOf(cluster, request));
+  [...cluster.provisioningRequests.values()].sort(byName).map((request) => bookingOf(cluster, request));

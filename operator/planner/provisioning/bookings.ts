@@ -55,6 +55,7 @@ function keepBooking(view: SchedulingView, booking: Booking, nodeInfos: readonly
   const { clock, state } = view;
   if (clock.reached(booking.request.provisionedAt! + bookingMs))
     return [holds('BookingExpired', 'CapacityReservationTimeExpired', 'its room is no longer kept')];
+  if (booking.isExpendable) return [];
   const podInfos = stillToCome(view, booking).map((pod) => state.podInfos.of(pod));
   firstFit(state, podInfos.filter((it) => !hasProblem(it)).sort(byUrgency), nodeInfos, view.plannedFor);
   return [];
@@ -62,12 +63,13 @@ function keepBooking(view: SchedulingView, booking: Booking, nodeInfos: readonly
 
 function serve(
   pass: Deciding<SchedulingView>,
-  { request, gang, fault }: Booking,
+  { request, gang, fault, isExpendable }: Booking,
   nodeInfos: readonly NodeInfo[],
   served: ServedGang[],
 ): Condition[] {
   const { fleet, clock, state } = pass;
-  const { mode, createdAt, validForMs = longestValidMs, noRetry } = request;
+  const { createdAt, validForMs = longestValidMs, noRetry } = request;
+  const mode = isExpendable ? 'check' : request.mode;
   if (fault)
     return fault.mayPass && !clock.reached(Math.max(createdAt, fleet.watchedSince) + templateWaitMs)
       ? [notYet('PodTemplateMissing', fault.message)]
@@ -111,27 +113,24 @@ function serve(
     : [notYet('CapacityIsNotFound', message)];
 }
 
-/** Room that has been promised comes first. Adds the requests that may launch to `served`. */
-export function serveBookings(
+export const isPromised = ({ request }: Booking): boolean => request.provisionedAt !== undefined;
+
+/** Nothing, if the request has its answer already. Adds it to `served` if it may launch. */
+export function serveBooking(
   pass: Deciding<SchedulingView>,
+  booking: Booking,
   nodeInfos: readonly NodeInfo[],
   served: ServedGang[],
 ): RequestAnswer[] {
-  const isNew = ({ request }: Booking): number => Number(request.provisionedAt === undefined);
-  return pass.fleet.bookings
-    .toSorted((a, b) => isNew(a) - isNew(b))
-    .flatMap((booking) => {
-      const { name, uid, conditions: known } = booking.request;
-      const wanted = isNew(booking)
-        ? [accepted, ...serve(pass, booking, nodeInfos, served)]
-        : keepBooking(pass, booking, nodeInfos);
-      const conditions = wanted.filter(
-        ({ type, status, reason, message }) =>
-          !known.some(
-            (it) =>
-              it.type === type && it.status === status && it.reason === reason && it.message === message,
-          ),
-      );
-      return conditions.length > 0 ? { request: name, uid, conditions } : [];
-    });
+  const { name, uid, conditions: known } = booking.request;
+  const wanted = isPromised(booking)
+    ? keepBooking(pass, booking, nodeInfos)
+    : [accepted, ...serve(pass, booking, nodeInfos, served)];
+  const conditions = wanted.filter(
+    ({ type, status, reason, message }) =>
+      !known.some(
+        (it) => it.type === type && it.status === status && it.reason === reason && it.message === message,
+      ),
+  );
+  return conditions.length > 0 ? [{ request: name, uid, conditions }] : [];
 }

@@ -1,6 +1,7 @@
 // A gang gets places for all of its minimum, or for none of it. Its new nodes stay closed until enough of them are ready,
 // and are given back if the rest cannot be had.
 import { groupBy } from '../../snapshot/collections.js';
+import { byName } from '../../snapshot/metadata.js';
 import type { PodRecord } from '../../snapshot/pod.js';
 import { labelOf, type Labels } from '../../snapshot/selectors.js';
 import { isBookedName, isEnough, podGroupOf, type Gang } from '../fleet/gangs.js';
@@ -17,6 +18,7 @@ import { byUrgency, hasProblem, type PodInfo } from '../scheduling/pod-info.js';
 import type { Problem } from '../scheduling/problem.js';
 import type { Abandonment } from '../step.js';
 import { Diagnosis } from './diagnosis.js';
+import { backOffFromStrandedPods, keepsRefusing } from './disagreement.js';
 import { limitsOf, limitsWithSurge } from './limits.js';
 import { mismatchOf } from './mismatch.js';
 import { tiersOf } from './tiers.js';
@@ -150,6 +152,11 @@ function tryAll(
   return refusal;
 }
 
+/** Whether all of its places are on open nodes, and its scheduler has long refused it there. */
+const isHeldBack = (view: SchedulingView, { placements }: Outcome): boolean =>
+  placements.every(({ podInfo, nodeInfo }) => nodeInfo.kind === 'open' && !podInfo.pod.node) &&
+  placements.some(({ podInfo, nodeInfo }) => keepsRefusing(view, podInfo.pod, nodeInfo));
+
 /** `waiting` are those of its members that need a place. */
 export function serveGang(
   pass: Deciding<SchedulingView>,
@@ -157,7 +164,7 @@ export function serveGang(
   waiting: readonly PodInfo[],
   nodeInfos: readonly NodeInfo[],
   mayLaunch = true,
-): ServedGang & { readonly outcome?: Outcome } {
+): ServedGang {
   const { fleet, state, purposes } = pass;
   const { backoffs } = pass.decisions;
   const refuse = (refusal: Problem): ServedGang => {
@@ -167,7 +174,8 @@ export function serveGang(
   const able = waiting.filter((it) => !hasProblem(it));
   const possible = [...placedOf(pass, gang), ...able.map(({ pod }) => pod)];
   if (!isEnough(gang, possible)) {
-    const { problem } = waiting.find(hasProblem) ?? {};
+    const unbound = gang.members.filter(({ node }) => !node).sort(byName);
+    const { problem } = unbound.map((pod) => state.podInfos.of(pod)).find(hasProblem) ?? {};
     const message = `${gang.title} needs ${gang.minimum} pods at once, and has ${possible.length} that could run`;
     return refuse(
       problem
@@ -202,6 +210,15 @@ export function serveGang(
     }
   }
   if ('reason' in outcome) return refuse(outcome);
+  if (isHeldBack(pass, outcome)) {
+    // One more node would not help, as it might a single pod. Its places would keep all of its nodes idle for ever.
+    state.undo(mark);
+    const message = `its scheduler keeps refusing ${gang.title}, though open nodes have room for it; read its pods' events, and look at its queue's quota`;
+    const opened = machinesOf(pass, gang).map(({ createdAt }) => createdAt);
+    if (opened.length > 0)
+      backoffs.fail('gang', gang.title, Math.max(...opened), 'its scheduler refused it on its last');
+    return refuse({ reason: 'SchedulerDisagrees', message });
+  }
   for (const [nodeInfo, allowed] of outcome.launches) {
     const { topologyKeys: keys } = gang;
     const values = keys.map((key) => labelOf(nodeInfo.labels, key));
@@ -210,7 +227,8 @@ export function serveGang(
     );
     purposes.set(nodeInfo, { reason: 'PendingPods', replaces: [], allowed: new Set([...allowed, alike]) });
   }
-  return { gang, outcome };
+  backOffFromStrandedPods(pass, [outcome]);
+  return { gang };
 }
 
 /** A new revision or a retry of any pool may be the cure. */
@@ -241,8 +259,13 @@ export function reviewGangNodes(
     givenBack.push({ nodeClaim: managed.nodeClaim!.name, reason: 'GangUnmet', message });
     waits.delete(managed);
   };
+  const inGangs = new Set(served.flatMap(({ gang }) => gang.members.map(({ name }) => name)));
   const hold = (managed: ManagedNode | undefined, { title }: Gang): void => {
-    if (managed && waits.get(managed)?.length === 0) waits.set(managed, [`the other nodes of ${title}`]);
+    if (!managed || waits.get(managed)?.length !== 0) return;
+    const isAwaited = state
+      .nodeInfo(managed.name)
+      ?.placed.some(({ role, name }) => role === 'workload' && !inGangs.has(name));
+    if (!isAwaited) waits.set(managed, [`the other nodes of ${title}`]);
   };
   const isReady = ({ name, kind }: NodeInfo): boolean =>
     kind === 'open' || (kind === 'booting' && gates.get(fleet.node(name)!)?.length === 0);

@@ -3,9 +3,8 @@
 // gets its headroom and its minNodes. `requests.ts` turns the new nodes into NodeClaims, and `diagnosis.ts` says why a
 // pod got no place. `waste.ts` bounds the launches that do not help, and `probes.ts` tests what forbids every launch.
 // `gangs.ts` serves pods that are of use only together, and `bookings.ts` answers ProvisioningRequests.
-import { compareText } from '../../snapshot/metadata.js';
 import { isPending, type PodRecord } from '../../snapshot/pod.js';
-import { gangOf, podGroupOf } from '../fleet/gangs.js';
+import { gangOf, podGroupOf, type Booking } from '../fleet/gangs.js';
 import { jobsOn } from '../fleet/pods.js';
 import { poolRevisionId } from '../fleet/pools.js';
 import { revisionOf } from '../fleet/roles.js';
@@ -16,13 +15,13 @@ import { firstFit } from '../scheduling/first-fit.js';
 import type { NodeInfo } from '../scheduling/node-info.js';
 import { byUrgency, hasProblem, needsSuccessor, type PodInfo } from '../scheduling/pod-info.js';
 import type { RequestAnswer } from '../step.js';
-import { serveBookings } from './bookings.js';
-import { reviewDisagreements } from './disagreement.js';
+import { isPromised, serveBooking } from './bookings.js';
 import { byGang, forgetGangBackoffs, serveGang, type ServedGang } from './gangs.js';
 import { keepHeadroom, keepMinNodes } from './headroom.js';
 import { keepNominations } from './nominations.js';
 import { launchProbes } from './probes.js';
 import { serveSingles } from './single-pods.js';
+import { turnsOf } from './turns.js';
 import type { SchedulingView } from './view.js';
 import { forgetWaste, type WasteReview } from './waste.js';
 
@@ -66,19 +65,28 @@ export function provision(pass: Deciding<SchedulingView>): Provisioned {
   forgetWaste(pass);
   forgetGangBackoffs(pass);
 
-  // A gang comes after the single pods of a higher priority, and before the rest.
   const gangs: ServedGang[] = [];
+  const answers: RequestAnswer[] = [];
   const waste: WasteReview[] = [];
   let queue = single.filter(({ movedTo }) => !movedTo);
-  for (const [key, podInfos] of [...groups].sort(byPriorityThenAge)) {
-    const priority = priorityOf(podInfos);
-    const before = queue.filter(({ pod }) => pod.priority > priority);
-    queue = queue.filter(({ pod }) => pod.priority <= priority);
+  const promised = fleet.bookings.filter(isPromised);
+  const answer = (bookings: readonly Booking[]): void => {
+    // Room that has been promised is never counted for another request.
+    for (const it of [...promised.splice(0), ...bookings])
+      answers.push(...serveBooking(pass, it, usable, gangs));
+  };
+  const { early, late } = turnsOf(groups, fleet.bookings, queue);
+  for (const turn of early) {
+    const comesBefore = ({ pod }: PodInfo): boolean =>
+      pod.priority > turn.priority || (pod.priority === turn.priority && 'booking' in turn);
+    const before = queue.filter(comesBefore);
+    queue = queue.filter((it) => !comesBefore(it));
     if (before.length > 0) waste.push(serveSingles(pass, before, nodeInfos));
-    const served = serveGang(pass, gangOf(fleet.cluster, key!), podInfos, [...usable, ...state.planned]);
-    if (served.outcome?.placements.every(({ nodeInfo }) => nodeInfo.kind === 'open'))
-      reviewDisagreements(pass, served.outcome);
-    gangs.push(served);
+    if ('booking' in turn) answer([turn.booking]);
+    else
+      gangs.push(
+        serveGang(pass, gangOf(fleet.cluster, turn.name), turn.podInfos, [...usable, ...state.planned]),
+      );
   }
   waste.push(serveSingles(pass, queue, nodeInfos));
   launchProbes(pass, single.filter(({ pod }) => !pod.node && !state.nodeInfoOf(pod)).sort(byUrgency), {
@@ -87,7 +95,7 @@ export function provision(pass: Deciding<SchedulingView>): Provisioned {
   });
   const untried = waiting.filter((podInfo) => !isRefused(podInfo)).sort(byUrgency);
   firstFit(state, untried, [...nodeInfos, ...state.planned]);
-  const answers = serveBookings(pass, usable, gangs);
+  answer(late);
 
   for (const pool of fleet.pools.values()) {
     if (pool.deleting || pool.invalid) continue;
@@ -100,15 +108,6 @@ export function provision(pass: Deciding<SchedulingView>): Provisioned {
     answers,
   };
 }
-
-const priorityOf = (podInfos: readonly PodInfo[]): number =>
-  podInfos.reduce((most, { pod }) => Math.max(most, pod.priority), -Infinity);
-const ageOf = (podInfos: readonly PodInfo[]): number =>
-  podInfos.reduce((least, { pod }) => Math.min(least, pod.createdAt), Infinity);
-
-type Group = readonly [key: string | undefined, podInfos: readonly PodInfo[]];
-const byPriorityThenAge = ([key = '', a]: Group, [other = '', b]: Group): number =>
-  priorityOf(b) - priorityOf(a) || ageOf(a) - ageOf(b) || compareText(key, other);
 
 function bootingWhereOthersFailed({ fleet, state, decisions }: SchedulingView): Set<NodeInfo> {
   const failed = failedOfferings(decisions.memory);

@@ -7,7 +7,7 @@ import type { Mixes } from '../packing/diversify.js';
 import { memberOf } from '../scheduling/launch-option.js';
 import type { SchedulingView } from './view.js';
 
-export const staying = (
+const staying = (
   { turnover, abandoned }: SchedulingView,
   nodes: readonly ManagedNode[],
   alsoGoing: readonly ManagedNode[] = [],

@@ -25,9 +25,13 @@ export function inRounds<Item>(
   return refused;
 }
 
+/** Claims that cannot be allocated together may be, one by one, for the other pods that share them. */
+const sharesClaims = ({ devices }: PodInfo): boolean =>
+  devices?.claims.some(({ isShared }) => isShared) === true;
+
 export function dependsOnOthers(state: SchedulingState, podInfo: PodInfo): boolean {
   const { spreads, affinities } = state.topology.rules(podInfo.class);
-  return spreads.length > 0 || affinities.length > 0;
+  return spreads.length > 0 || affinities.length > 0 || sharesClaims(podInfo);
 }
 
 /** Finds the next node with enough CPU and memory in logarithmic time: a tree of the largest free amounts. */
@@ -125,7 +129,7 @@ export function firstFit(
         room.update(index);
         return true;
       }
-      settled &&= isLasting(reason);
+      settled &&= isLasting(reason) && !(reason === 'Devices' && sharesClaims(podInfo));
       if (settled) search.from = index + 1;
     }
     search.failedAt = state.placements.length;

@@ -2,12 +2,12 @@ import type { Amounts } from '../../../crds/index.js';
 import type { Cluster } from '../../snapshot/cluster.js';
 import type { Constraints } from '../../snapshot/constraints.js';
 import { compareText } from '../../snapshot/metadata.js';
-import { needsItsGroup } from '../../snapshot/pod-groups.js';
 import type { PodRecord } from '../../snapshot/pod.js';
 import { successorRequests } from '../../snapshot/successor.js';
 import { memo } from '../../snapshot/collections.js';
 import { DeviceNeedsReader, type DeviceNeeds } from './devices/needs.js';
 import type { NodeInfo } from './node-info.js';
+import { PodGroupNeeds } from './pod-groups.js';
 import { unmodelled, type Problem } from './problem.js';
 import { Volumes, type VolumeNeeds } from './volumes.js';
 
@@ -39,6 +39,7 @@ export class PodInfos {
   readonly volumes: Volumes;
   readonly devices: DeviceNeedsReader;
   readonly #cluster: Cluster;
+  readonly #groups: PodGroupNeeds;
   readonly #classes = new Map<string, Map<string, PodClass>>();
   readonly #sizes = new Map<Amounts, string>();
   readonly #podInfos = new Map<PodRecord, PodInfo>();
@@ -46,6 +47,7 @@ export class PodInfos {
 
   constructor(cluster: Cluster) {
     this.#cluster = cluster;
+    this.#groups = new PodGroupNeeds(cluster);
     this.volumes = new Volumes(cluster);
     this.devices = new DeviceNeedsReader(cluster);
   }
@@ -60,10 +62,11 @@ export class PodInfos {
     if (podInfo) return podInfo;
     const volumes = this.volumes.needs(pod);
     const devices = this.devices.of(pod);
-    const siblings = memo(this.#classes, pod.constraints.id, () => new Map<string, PodClass>());
+    const constraints = this.#groups.constraintsOf(pod);
+    const siblings = memo(this.#classes, constraints.id, () => new Map<string, PodClass>());
     const podClass = memo(siblings, this.#classKey(pod, volumes) + (devices?.id ?? ''), () => ({
       sample: pod,
-      constraints: pod.constraints,
+      constraints,
       volumes,
       devices,
     }));
@@ -72,7 +75,12 @@ export class PodInfos {
     for (const volume of volumes.scratch) size += ` ${volume.className} ${volume.size}`;
     for (const name in volumes.local) size += ` ${name} ${volumes.local[name]!}`;
     if (devices) size += devices.id;
-    const problem = volumes.problem ?? devices?.problem ?? this.#unmodelledIn(pod);
+    const problem =
+      volumes.problem ??
+      devices?.problem ??
+      (constraints.unmodelled === undefined
+        ? this.#groups.problemOf(pod)
+        : unmodelled(constraints.unmodelled));
     this.#podInfos.set(
       pod,
       (podInfo = { pod, class: podClass, volumes, devices, problem, size, movedTo: undefined }),
@@ -88,17 +96,6 @@ export class PodInfos {
       const isLarger = Object.keys(requests).some((name) => requests[name] !== pod.requests[name]);
       return isLarger ? { ...pod, requests, isChanged: false } : pod;
     });
-  }
-
-  #unmodelledIn({ constraints, group }: PodRecord): Problem | undefined {
-    const record = group && this.#cluster.podGroups.get(group.key);
-    const isUnseen = group && !record && needsItsGroup(group);
-    const need =
-      constraints.unmodelled ??
-      (isUnseen
-        ? `the pod group ${group.key} (gang scheduling), whose object cannot be seen`
-        : record?.unmodelled);
-    return need === undefined ? undefined : unmodelled(need);
   }
 
   /** Labels that nothing selects on, such as a StatefulSet pod's own name, must not split a class. */

@@ -17,6 +17,7 @@ export function addWarnings(pass: Deciding<DisruptionView>, unprovisioned: reado
   warnOfSupply(pass);
   warnOfPolicy(pass);
   warnOfLongJobs(pass);
+  warnOfUnadmittedGangs(pass);
   warnOfUnprovisionedVolumes(pass, unprovisioned);
   warnOfStoredRecords(pass);
   warnOfKarpenterSelectors(pass);
@@ -31,6 +32,23 @@ function warnOfMissingDaemonSets({ fleet, decisions }: Deciding<FleetView>): voi
           'DaemonSetMissing',
           `startup.waitFor names the DaemonSet ${awaited}, which does not exist, so new nodes open without it`,
         );
+}
+
+/** Volcano takes a moment to admit any group. */
+const admissionMs = 60_000;
+
+function warnOfUnadmittedGangs({ fleet: { cluster }, clock, decisions }: Deciding<FleetView>): void {
+  for (const [key, { unadmittedSince }] of cluster.podGroups)
+    if (
+      unadmittedSince !== undefined &&
+      cluster.pods.inGroup(key).size === 0 &&
+      clock.reached(unadmittedSince + admissionMs)
+    )
+      decisions.warn(
+        `PodGroup ${key}`,
+        'GangHasNoPods',
+        `Volcano has not admitted the pod group ${key}, which so has no pods to launch for; if it waits for nodes, take the action enqueue out of Volcano's configuration`,
+      );
 }
 
 function warnOfSupply({ fleet, decisions }: Deciding<FleetView>): void {

@@ -86,7 +86,7 @@ function translated(node: ASTNode): ASTNode {
   return /^([-+*/%]|[=!<>]=?|in)$/.test(node.op) ? make('call', ['', [same]]) : same;
 }
 
-const summaryOf = (error: unknown): string => (error as Error).message.split('\n')[0]!.slice(0, 200);
+const summaryOf = (error: unknown): string => (error as Error).message.replace(/\n[^]*/, '').slice(0, 200);
 
 function compile(expression: string): ParseResult {
   if (expression.length > longestExpression) throw new Error('it is too long');

@@ -16,7 +16,7 @@ export interface DeviceSliceRecord {
   readonly devices: readonly Device[];
 }
 
-export const noNode = '';
+const noNode = '';
 
 function unmodelledIn(device: DeepReadonly<SliceDevice>, node: string): string | undefined {
   if (node === noNode) return 'devices that belong to no one node';

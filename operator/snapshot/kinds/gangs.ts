@@ -44,7 +44,7 @@ const podGroupKind = <T extends KubeObject>(
 export const podGroup = podGroupKind(PodGroup, readPodGroup, {
   trim: {
     spec: {
-      ...all('schedulingPolicy', 'schedulingConstraints', 'parentCompositePodGroupName'),
+      ...all('schedulingPolicy', 'schedulingConstraints', 'disruptionMode', 'parentCompositePodGroupName'),
       resourceClaims: all('name'),
     },
   },
@@ -64,7 +64,7 @@ export const coschedulingPodGroup = podGroupKind(CoschedulingPodGroup, readCosch
 export const volcanoPodGroup = podGroupKind(VolcanoPodGroup, readVolcanoPodGroup, {
   trim: {
     spec: { ...all('minMember', 'minTaskMember'), networkTopology: all('mode'), subGroupPolicy: all('name') },
-    status: all('succeeded'),
+    status: all('phase', 'succeeded'),
   },
   check: some({
     spec: some({ minMember: count, minTaskMember: z.record(text, count) }),

@@ -40,6 +40,7 @@ export const snapshotKinds: readonly SnapshotKind[] = [
   gangs.podTemplate,
   workloads.limitRange,
   workloads.runtimeClass,
+  workloads.priorityClass,
   workloads.deployment,
   workloads.replicaSet,
   workloads.statefulSet,
@@ -60,7 +61,7 @@ export function snapshotKindOf({
   kind,
 }: Pick<KubeObject, 'apiVersion' | 'kind'>): SnapshotKind | undefined {
   const named = byKind.get(kind);
-  if (named?.length === 1 && named[0]!.kind.group !== group) return named[0];
+  if (named?.length === 1 && named[0]?.kind.group !== group) return named[0];
   return named?.find((it) => apiVersion?.startsWith(`${it.kind.group}/`));
 }
 

@@ -1,4 +1,5 @@
 // Pods, and what shapes or protects them.
+import { z } from 'zod';
 import { annotations } from '../../../crds/index.js';
 import {
   DaemonSet,
@@ -11,6 +12,7 @@ import {
   Pod,
   PodDisruptionBudget,
   ReplicaSet,
+  PriorityClass,
   RuntimeClass,
   Service,
   StatefulSet,
@@ -156,6 +158,20 @@ export const limitRange = snapshotKind({
       ...spec,
       name: metadata.name,
       namespace: namespaceOf(metadata),
+    }),
+  ),
+});
+
+export const priorityClass = snapshotKind({
+  kind: PriorityClass,
+  optional: true,
+  trim: all('value', 'globalDefault'),
+  check: some({ value: z.int(), globalDefault: z.boolean() }),
+  read: storeByName(
+    (cluster) => cluster.priorityClasses,
+    ({ value = 0, globalDefault = false }: DeepReadonly<PriorityClass>) => ({
+      value,
+      isDefault: globalDefault,
     }),
   ),
 });

@@ -43,6 +43,15 @@ export class Scheduler {
     return bound + Math.max(...rooms.values()) >= minimum;
   }
 
+  #isBesideGroup({ group }, { labels }) {
+    const { podGroups, pods, nodes } = this.store.cluster;
+    return (podGroups.get(group?.key)?.topologyKeys ?? []).every((key) =>
+      [...pods.inGroup(group.key)].every(
+        (it) => !it.node || it.terminating || nodes.get(it.node)?.labels[key] === labels[key],
+      ),
+    );
+  }
+
   #feasible(pod) {
     const { nodes, pods } = this.store.cluster;
     const { nodeTerms, tolerations, spreads, antiAffinity } = pod.constraints;
@@ -70,6 +79,7 @@ export class Scheduler {
         !barringTaint(node.taints, tolerations) &&
         rules.every(({ at, least, skew }) => at(node) + 1 - least <= skew) &&
         this.#hasDevices(pod, node) &&
+        this.#isBesideGroup(pod, node) &&
         !this.refuses(pod, node),
     );
   }

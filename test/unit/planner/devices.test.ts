@@ -70,6 +70,19 @@ describe('a device claim on nodes that exist', () => {
     );
   });
 
+  it('fits a pod once others have had its shared claims allocated', () => {
+    const claims = [
+      w.deviceClaim('watch', [{ ...w.wants('All'), adminAccess: true }]),
+      w.deviceClaim('work'),
+    ];
+    const pods = [
+      pod('both', { cpu: '200m', ...w.claiming('watch', 'work') }),
+      pod('a', w.claiming('work')),
+      pod('b', w.claiming('watch')),
+    ];
+    assert.equal(stepOf(w.node('n'), w.slice('n', [w.gpu()]), claims, pods).placements.length, 3);
+  });
+
   it('takes a later alternative, and needs a toleration for a taint', () => {
     assert.ok(fits([w.gpu(), w.gpu()], [[w.wants(1, w.atLeast('80Gi')), w.wants(2)]]));
     const tainted = [{ ...w.gpu(), taints: [{ key: 'hot', effect: 'NoSchedule' }] }];

@@ -64,10 +64,43 @@ describe('a gang', () => {
     );
   });
 
-  it("waits for its group only under Kubernetes' own scheduler", () => {
-    const launches = ({ member }) =>
-      stepOf(w.smallPool(), members('train', 2, member('train'))).launch.length;
-    assert.deepEqual([kubernetes, coscheduling].map(launches), [0, 2]);
+  it('gets nothing if its group does not exist, unless no group of that project can be seen', () => {
+    const stepWith = ({ member }, ...groups) =>
+      stepOf(w.smallPool(), groups, members('train', 2, member('train')));
+    assert.deepEqual(
+      [kubernetes, coscheduling].map((it) => stepWith(it).launch.length),
+      [0, 2],
+    );
+    const { launch, unschedulable } = stepWith(coscheduling, coscheduling.group('trian', 2));
+    assert.deepEqual(launch, []);
+    assert.match(unschedulable[0].message, /default\/train .* does not exist/);
+  });
+
+  it('says what is wrong with the one member that cannot run', () => {
+    const broken = members('broken', 1, kubernetes.member('train'), w.mounts('gone'));
+    const step = stepOf(
+      w.smallPool(),
+      kubernetes.group('train', 3),
+      members('train', 2, kubernetes.member('train')),
+      broken,
+    );
+    assert.deepEqual(
+      step.unschedulable.map(({ message }) => message.includes('default/gone')),
+      [true, true, true],
+    );
+  });
+
+  it('gets a warning if Volcano creates no pods for it until it has room', () => {
+    const group = (phase) => ({ ...volcano.group('train', 2), status: { phase } });
+    const warned = (...objects) => stepOf(w.smallPool(), ...objects).warnings.map(({ reason }) => reason);
+    assert.deepEqual(
+      [
+        warned(group('Pending')),
+        warned(group('Completed')),
+        warned(group('Pending'), members('train', 2, volcano.member('train'))),
+      ],
+      [['GangHasNoPods'], [], []],
+    );
   });
 
   it('is refused by name where it asks for what is not modelled', () => {
@@ -157,6 +190,46 @@ describe("a gang's nodes", () => {
     world.cloud.faultFor = () => (world.launched.length === 2 ? 'NeverJoins' : undefined);
     training(world, 4).runUntil(() => world.ready('train') === 4, '30m');
     assert.equal(world.run('10m').cloud.running.length, 4);
+  });
+
+  it('open for a pod outside the gang, whatever the others wait for', () => {
+    const world = new w.World();
+    world.cloud.faultFor = () => (world.launched.length === 3 ? 'NeverJoins' : undefined);
+    training(world, 4).apply(w.deployment('web', 1, { cpu: '100m' }));
+    world.runUntil(() => world.ready('web') === 1, '2m');
+  });
+
+  it('go if its scheduler keeps refusing it there, as under a quota', () => {
+    const world = new w.World();
+    world.scheduler.refuses = () => true;
+    training(world, 4).run('6h');
+    let nodeHours = 0;
+    world.timeline.forEach(
+      ({ at, nodes }, index, all) =>
+        (nodeHours += (nodes * ((all[index + 1]?.at ?? world.now) - at)) / 3.6e6),
+    );
+    assert.ok(
+      nodeHours < 4 && world.launched.length <= 4 * 9,
+      `${nodeHours} hours, ${world.launched.length} launches`,
+    );
+    world.scheduler.refuses = () => false;
+    world.runUntil(() => world.ready('train') === 4);
+  });
+
+  it('are rolled within their zone where the pods may move one by one', () => {
+    const world = training(new w.World(), 3, { ...inOneZone, schedulingPolicy: { basic: {} } })
+      .run('10m')
+      .forget();
+    world.apply(w.disk('50Gi')).runUntil(w.rolledOut, '1h');
+    assert.deepEqual([world.launched.length, world.evictions.length], [3, 3]);
+  });
+
+  it('are not rolled if the group may only be disrupted whole', () => {
+    const world = training(new w.World(), 3, {
+      schedulingPolicy: { basic: {} },
+      disruptionMode: { all: {} },
+    });
+    assert.deepEqual(world.run('10m').apply(w.disk('50Gi')).run('1h').evictions, []);
   });
 
   it('are neither consolidated nor rolled while it runs, and the pool says why', () => {

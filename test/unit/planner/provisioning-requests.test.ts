@@ -80,6 +80,49 @@ describe('a ProvisioningRequest that orders capacity', () => {
     assert.deepEqual([world.launched.length, world.cloud.running], [4, []]);
   });
 
+  it('keeps to the zone of the pod group that its template names', () => {
+    const { group, member } = w.gangs.kubernetes;
+    const topology = [{ key: 'topology.kubernetes.io/zone' }];
+    const world = worldWith().apply(
+      group('job', 6, { schedulingConstraints: { topology } }),
+      ...request('job', 'order', 6, member('job')),
+    );
+    assert.equal(
+      new Set(world.runUntil(isProvisioned).launched.map(({ offering }) => offering.zone)).size,
+      1,
+    );
+  });
+
+  it("comes before pods and requests of a lower priority, which its template's class gives", () => {
+    const urgent = {
+      apiVersion: 'scheduling.k8s.io/v1',
+      kind: 'PriorityClass',
+      metadata: { name: 'urgent' },
+      value: 1000,
+    };
+    const world = worldWith().apply(
+      ...[w.policy({ limits: { nodes: 2 } }), w.smallPool('web', { labels: { for: 'web' } })],
+      ...[
+        urgent,
+        w.deployment('web', 1, { ...size, nodeSelector: { for: 'web' } }),
+        ...request('a-low', 'order', 2),
+      ],
+      ...request('job', 'order', 2, { priorityClassName: 'urgent' }),
+    );
+    world.runUntil(isProvisioned, '2m');
+  });
+
+  it('buys no node for pods under minPodPriority', () => {
+    const world = worldWith().apply(
+      w.policy({ minPodPriority: -10 }),
+      ...request('job', 'order', 2, { priority: -20 }),
+    );
+    assert.deepEqual(
+      [world.run('5m').launched, conditionsOf(world).Provisioned],
+      [[], 'False CapacityIsNotFound'],
+    );
+  });
+
   it('waits a minute for its template', () => {
     const world = worldWith()
       .apply(request('job', 'order', 1)[1])
