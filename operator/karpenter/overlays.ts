@@ -35,7 +35,11 @@ function ruleOf(spec: Field): Rule | undefined {
     );
     return undefined;
   }
-  const requirements = stated.map(({ key, operator, values }) => ({ key: ourKeyOf(key), operator, values }));
+  const requirements = stated.map(({ key, operator, values }) => ({
+    key: ourKeyOf(key) ?? key,
+    operator,
+    values,
+  }));
   const rule = { requirements, ...change };
   const issue = ClusterPolicy.spec.safeParse({ prices: [rule] }).error?.issues[0];
   if (!issue) return rule;

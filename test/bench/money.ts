@@ -48,8 +48,12 @@ function spread(input, capacity) {
   const seen = { worst: 0, overMs: 0, cost: 0 };
   let last = { at: store.now, excess: 0, price: 0 };
   model.onInstant = () => {
+    // A claim still names the old node after its move was called off.
+    const { nodeClaims, memory } = store.cluster;
     const replaced = new Set(
-      [...store.cluster.nodeClaims.values()].flatMap(({ spec }) => spec.replaces ?? []),
+      [...nodeClaims.values()].flatMap(({ spec, createdAt }) =>
+        (spec.replaces ?? []).filter((node) => !(memory.backoff[`drain/${node}`]?.at > createdAt)),
+      ),
     );
     const { running } = model.machines;
     const staying = running.filter(

@@ -1,8 +1,9 @@
 // Nodes for no pod in particular: a pool's headroom and its minNodes.
 import { amountsOf, hasAccelerators, labels, parseDuration, type PoolSpec } from '../../../crds/index.js';
-import { readConstraints } from '../../snapshot/constraints.js';
+import { readConstraints, type Constraints } from '../../snapshot/constraints.js';
 import type { PodRecord } from '../../snapshot/pod.js';
 import type { Revision } from '../../snapshot/pool.js';
+import type { Labels } from '../../snapshot/selectors.js';
 import { isEmpty } from '../fleet/index.js';
 import type { ManagedNode } from '../fleet/nodes.js';
 import { restartedAt, type Pool } from '../fleet/pools.js';
@@ -11,6 +12,7 @@ import type { Limits } from '../packing/limits.js';
 import type { Deciding } from '../pass/index.js';
 import { filterByLabels } from '../scheduling/filters/index.js';
 import { shortage } from '../scheduling/filters/node-resources-fit.js';
+import { firstFit } from '../scheduling/first-fit.js';
 import { memberOf, type LaunchOption } from '../scheduling/launch-option.js';
 import type { PodInfo } from '../scheduling/pod-info.js';
 import { plannedNodeInfo, type NodeInfo } from '../scheduling/node-info.js';
@@ -27,16 +29,36 @@ export function keepHeadroom(
   nodeInfos: readonly NodeInfo[],
 ): void {
   if (pool.spec.headroom.length === 0) return;
-  const { state, purposes, decisions } = pass;
-  const podInfos = headroomPods(pool.name, pool.spec).map((pod) => state.podInfos.of(pod));
+  const { fleet, state, purposes, decisions } = pass;
   const tiers = tiersOf(pass, (each) => (each === pool ? [pool.serving] : []));
+  const inUse = fleet.nodesOf(pool).filter((it) => it.phase === 'open' && !isEmpty(fleet, it));
+  const zones = [...new Set(inUse.map(({ offering }) => offering.zone))].sort();
+  const placesOver = (some: readonly string[]): PodInfo[] =>
+    headroomPods(pool.name, pool.spec, some).map((pod) => state.podInfos.of(pod));
+  let podInfos = placesOver(zones);
   const where = { nodeInfos: [...nodeInfos, ...state.planned], tiers, limits: limitsOf(pass) };
   const mark = state.mark();
   let { launches, left } = schedule(state, taskOf(pass, podInfos, where), cheapest);
-  if (launches.size > 0 && backsOff(pass, pool, podInfos[0]!)) {
+  if (left.length > 0 && zones.length > 0) {
     state.undo(mark);
+    podInfos = placesOver([]);
+    ({ launches, left } = schedule(state, taskOf(pass, podInfos, where), cheapest));
+  }
+  if (launches.size > 0 && backsOff(pass, pool, podInfos.at(-1)!)) {
+    state.undo(mark);
+    podInfos = placesOver([]);
     ({ launches, left } = schedule(state, taskOf(pass, podInfos, { ...where, tiers: [] }), cheapest));
   }
+  // Room in another zone is kept until the node that takes its place is open, as that may be sold out.
+  const standIns = placesOver([]).filter((it, index) => {
+    const { class: own, movedTo } = podInfos[index]!;
+    return own !== it.class && movedTo?.kind !== 'open';
+  });
+  firstFit(
+    state,
+    standIns,
+    nodeInfos.filter(({ kind }) => kind === 'open'),
+  );
   for (const [nodeInfo, allowed] of launches)
     purposes.set(nodeInfo, { reason: 'Headroom', replaces: [], allowed });
   if (left.length > 0 && tiers.length > 0 && !decisions.backoffs.active('headroom', pool.name))
@@ -74,12 +96,18 @@ function backsOff(pass: Deciding<SchedulingView>, pool: Pool, sample: PodInfo): 
   return backoffs.active('headroom', pool.name) !== undefined;
 }
 
-function headroomPods(pool: string, { headroom, taints }: PoolSpec): PodRecord[] {
-  const constraints = readConstraints(
-    { containers: [], nodeSelector: { [labels.pool]: pool }, tolerations: taints },
-    '',
-    {},
-  );
+/** Up to half of each entry is dealt over the zones, as room in one is of no use to a pod whose spread or volume needs another. */
+function headroomPods(pool: string, { headroom, taints }: PoolSpec, zones: readonly string[]): PodRecord[] {
+  const within = (selector: Labels): Constraints =>
+    readConstraints(
+      { containers: [], nodeSelector: { [labels.pool]: pool, ...selector }, tolerations: taints },
+      '',
+      {},
+    );
+  const anywhere = within({});
+  const inZones = zones.map((zone) => within({ [labels.zone]: zone }));
+  const constraintsOf = (count: number, index: number): Constraints =>
+    inZones[Math.floor(index / Math.floor(count / 2 / zones.length))] ?? anywhere;
   return headroom.flatMap(({ count, requests }, entry) =>
     Array.from({ length: count }, (_, index): PodRecord => ({
       name: `headroom ${pool} ${entry}-${index}`,
@@ -95,7 +123,7 @@ function headroomPods(pool: string, { headroom, taints }: PoolSpec): PodRecord[]
       createdAt: 0,
       boundAt: 0,
       requests: { cpu: 0, memory: 0, pods: 1, ...amountsOf(requests) },
-      constraints,
+      constraints: constraintsOf(count, index),
       volumes: [],
     })),
   );

@@ -155,6 +155,24 @@ describe('spare capacity', () => {
     assert.equal(world.apply(smallPool()).run('10m').nodes().length, 2);
   });
 
+  describe('a large headroom', () => {
+    const headroom = [{ count: 12, requests: { cpu: '800m' } }];
+    const spread = () => serving(3, {}, { spreadOver: 'topology.kubernetes.io/zone' });
+    const large = w.pool('general', { headroom, consolidation: { policy: 'WhenEmpty' } });
+
+    it('has room in each zone where the pool has pods', () => {
+      const world = spread().apply(large).run('1h').scale('web', 12).run('10s');
+      assert.equal(world.ready('web'), 12);
+    });
+
+    it('stays where it is while such a zone is sold out', () => {
+      const world = spread();
+      world.cloud.isSoldOut = ({ zone }) => zone === 'local-c';
+      world.apply(large).run('20m').forget().run('3h');
+      assert.deepEqual([w.warningsOf(world), world.all('drain'), world.launched], [[], [], []]);
+    });
+  });
+
   it('keeps headroom through a roll', () => {
     const world = serving(2, { headroom: [{ count: 2, requests: { cpu: '800m' } }] }).apply(w.disk('30Gi'));
     assert.deepEqual([world.runUntil(w.rolledOut).run('1h').nodes().length, world.launched.length], [3, 3]);
