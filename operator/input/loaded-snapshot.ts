@@ -188,6 +188,8 @@ function meantKind({ kind, apiVersion }: Fields): string | undefined {
   return meant && isRead({ kind: meant, apiVersion }) ? meant : undefined;
 }
 
+export const isMistyped = (object: Fields): boolean => !isRead(object) && meantKind(object) !== undefined;
+
 export function checkMetadata(metadata: unknown): void {
   if (!isFields(metadata) || (metadata.name ?? '') === '')
     throw new Malformed('metadata.name is missing', 'give it a name');

@@ -6,7 +6,7 @@ import { Cluster } from '../snapshot/cluster.js';
 import { namespacedName } from '../snapshot/metadata.js';
 import { expand, replicasOf, runningReplicas, workloadKinds, type Workload } from '../snapshot/workloads.js';
 import { checkFieldTypes } from './field-types.js';
-import { checkMetadata, titleOf, type LoadedSnapshot } from './loaded-snapshot.js';
+import { checkMetadata, isMistyped, titleOf, type LoadedSnapshot } from './loaded-snapshot.js';
 import { diagnose, Malformed } from './malformed.js';
 
 /** Objects that are not in the cluster yet, from one file. */
@@ -59,7 +59,10 @@ export function addWorkloads(loaded: LoadedSnapshot, files: readonly WorkloadFil
   for (const { file, objects } of files)
     loaded.add(
       file,
-      objects.filter((object) => companions.has(object.kind) && !isBoundAlready(object, cluster)),
+      // A kind that is mistyped is passed on to be refused.
+      objects.filter((object) =>
+        companions.has(object.kind) ? !isBoundAlready(object, cluster) : isMistyped(object),
+      ),
     );
 
   const problems: Problem[] = [];

@@ -33,6 +33,13 @@ describe('the examples of docs/accelerators.md', () => {
     assert.equal((await planOf([declared, o.pool()], claim)).launch[0].instanceType, 'gpu.large');
   });
 
+  it('are refused where a kind is mistyped', async () => {
+    await assert.rejects(
+      planOf([o.template(), o.pool()], claim.replace('DeviceClass', 'deviceclass'), '--add'),
+      /DeviceClass/,
+    );
+  });
+
   it('get eight nodes in one zone for the gang, or none', async () => {
     const { launch } = await planOf([o.template(), o.pool()], gang, '--add');
     assert.deepEqual([launch.length, new Set(launch.map(({ zone }) => zone)).size], [8, 1]);
