@@ -12,7 +12,9 @@ export function devices({ catalog, scale }) {
       const resources = { requests: { cpu: 1 + (workload % 5), memory: `${4 + workload}Gi`, ...requests } };
       return o.pendingPod(`train${workload}-${index}`, { containers: [{ name: 'app', resources }], ...spec });
     });
-  const templates = [1, 2].map((gpus) => o.claimTemplate(`gpus-${gpus}`, [o.wants(gpus, o.atLeast('1Gi'))]));
+  const templates = [1, 2].map((gpus) =>
+    o.claimTemplate(`gpus-${gpus}`, [o.wants(gpus, `device.attributes['${o.gpuDriver}'].type == 'gpu'`)]),
+  );
   const ways = {
     'an extended resource': podsWith((gpus) => ({ requests: { 'nvidia.com/gpu': gpus } })),
     claims: [o.deviceClass(), ...templates, ...podsWith((gpus) => o.claimingFrom(`gpus-${gpus}`))],

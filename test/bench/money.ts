@@ -64,7 +64,7 @@ function spread(input, capacity) {
       if (offering.capacityType === 'spot')
         counts[offeringKey(offering)] = (counts[offeringKey(offering)] ?? 0) + 1;
     const excess = Math.max(0, ...Object.values(counts)) - Math.ceil(staying.length / 4);
-    seen.worst = Math.max(seen.worst, excess);
+    if (store.now > last.at) seen.worst = Math.max(seen.worst, last.excess);
     if (last.excess > 0) seen.overMs += store.now - last.at;
     seen.cost += (last.price * (store.now - last.at)) / 3_600_000;
     last = { at: store.now, excess, price: running.reduce((sum, { offering }) => sum + offering.price, 0) };
@@ -83,9 +83,9 @@ function cap(input) {
       target: `0 ${verdict(capped.worst === 0)}`,
     },
     {
-      what: 'minutes beyond it',
-      without: Math.round(free.overMs / 60_000),
-      with: Math.round(capped.overMs / 60_000),
+      what: 'seconds beyond it',
+      without: Math.round(free.overMs / 1000),
+      with: Math.round(capped.overMs / 1000),
       target: '',
     },
     { what: 'cost under the cap', without: free.cost.toFixed(2), with: capped.cost.toFixed(2), target: '' },

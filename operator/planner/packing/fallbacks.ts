@@ -125,8 +125,8 @@ function standInsFor(
     if (needed.some(([name, amount]) => amount > (room[name] ?? 0))) return false;
     if (attached.some(([driver, volumes]) => volumes.size > (other.volumeLimits[driver] ?? Infinity)))
       return false;
-    if (!servesAll(other.devices, claiming)) return false;
     if (keys.some((key) => labelOf(other.labels, key) !== labelOf(option.labels, key))) return false;
+    if (claiming.length > 0 && !servesAll(other.devices, claiming)) return false;
     if (!limits.allowsInPlaceOf(other, option, state.planned.length)) return false;
     if (mix && !keepsMix(mix, other, option)) return false;
     // An empty domain more, or one fewer, could break the spread of a pod on another node.

@@ -34,7 +34,7 @@ export function requestsOf(
   const offered = launchOptions.union(tiersOf(view, (pool) => pool.launchable));
   const limits = limitsOf(view);
   const mixes = mixesOf(view);
-  const formatted = new Map<LaunchOption, Record<string, string>>();
+  const formatted = new Map<LaunchOption, Pick<NodeClaimRequest, 'labels' | 'allocatable'>>();
 
   return new Map(
     state.planned.map((nodeInfo): [NodeInfo, NodeClaimRequest] => {
@@ -65,20 +65,22 @@ export function requestsOf(
           'MinValuesUnmet',
           `a launch has fewer than ${unmet.count} values of ${unmet.key} to choose among, as no more can be had for its pods`,
         );
+      const shown = memo(formatted, option, () => ({
+        labels: withoutLocalStorage(option.labels),
+        allocatable: formatAmounts(withoutLocalStorage(option.allocatable)),
+      }));
+      const expected = placed.filter(isExpected);
       const request: NodeClaimRequest = {
         name,
         pool: option.poolRevision.pool,
         reason,
         replaces,
         ...option.offering,
-        labels: { ...withoutLocalStorage(option.labels), [labels.hostname]: name },
+        labels: { ...shown.labels, [labels.hostname]: name },
         taints: option.taints,
-        allocatable: memo(formatted, option, () => formatAmounts(withoutLocalStorage(option.allocatable))),
-        pods: placed
-          .filter(isExpected)
-          .map((pod) => pod.name)
-          .sort(),
-        priority: placed.filter(isExpected).reduce((most, pod) => Math.max(most, pod.priority), -(2 ** 31)),
+        allocatable: shown.allocatable,
+        pods: expected.map((pod) => pod.name).sort(),
+        priority: expected.reduce((most, pod) => Math.max(most, pod.priority), -(2 ** 31)),
         templateHash: option.poolRevision.templateHash,
         revision: option.poolRevision.revision,
         offerings: (hasFallbacks ? ranked : [option]).map(({ offering }) => offering),
