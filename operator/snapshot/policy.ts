@@ -17,7 +17,7 @@ export interface PolicyRecord {
 export function readPolicy({
   metadata,
   spec: written = {},
-}: DeepReadonly<Pick<ClusterPolicy, 'metadata'> & { spec?: object }>): PolicyRecord {
+}: DeepReadonly<Pick<ClusterPolicy, 'metadata'> & { spec?: Record<string, unknown> }>): PolicyRecord {
   const { data, error } = ClusterPolicy.spec.safeParse(written);
   const sound = Object.entries(written).filter(
     ([field, value]) => !data && ClusterPolicy.spec.safeParse({ [field]: value }).success,

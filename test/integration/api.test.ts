@@ -12,7 +12,7 @@ describe('the public API', () => {
   it('is reported with members, commands, flags and fields', () => {
     const lines = readFileSync('docs/api-report.txt', 'utf8').split('\n');
     for (const line of [
-      '    forecast(proposal?: readonly (NodeTemplate | NodePool)[]): Plan;',
+      '    forecast(proposal?: readonly (NodeTemplate | NodePool | ClusterPolicy)[]): Plan;',
       'poolwright plan -o, --output <format> one of text|markdown|json default "text"',
       'poolwright sandbox --dir <folder> required',
       'NodeClaim.status.providerID?: string',

@@ -5,7 +5,7 @@ import { join } from 'node:path';
 import { labels } from '../../../crds/index.js';
 import { localCatalog } from '../../../operator/cloud/local/catalog.js';
 import { bin, neutralEnv, runCli, useFolders } from '../../support/cli.js';
-import { only, pool, spotToo, template } from '../../support/objects/index.js';
+import { only, policy, pool, spotToo, template } from '../../support/objects/index.js';
 import { header, hour, service, traceText } from '../../support/workloads/traces.js';
 
 describe('poolwright replay', function () {
@@ -42,7 +42,8 @@ describe('poolwright replay', function () {
   });
 
   it('has the documented fields in its JSON, and no `before` without a base', async () => {
-    const result = await json(files());
+    const committed = policy({ commitments: [{ name: 'compute', hourly: 0.01, discount: '28%' }] });
+    const result = await json(files({ 'pools/policy.json': JSON.stringify(committed) }));
     assert.deepEqual(Object.keys(result), ['apiVersion', 'kind', 'trace', 'whatIfs', 'after', 'warnings']);
     const page = readFileSync('docs/replay.md', 'utf8');
     const documented = [

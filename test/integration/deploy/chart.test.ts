@@ -66,6 +66,7 @@ describe('the Helm chart', () => {
       serviceAccount: { annotations: marks('account') },
       resources: { requests: { cpu: 1, memory: '1Gi' }, limits: { memory: '3Gi' } },
       priorityClassName: 'high',
+      costLabel: 'team',
       dnsPolicy: 'Default',
       enabled: true,
       hostNetwork: true,
@@ -130,7 +131,15 @@ describe('the Helm chart', () => {
       webhookPort: 2003,
     };
     for (const [key, value] of Object.entries(expected)) assert.equal(options[key], value, key);
-    for (const key of ['cloud', 'clusterName', 'podSelector', 'logLevel', 'steer', 'repairPinnedVolumes'])
+    for (const key of [
+      'cloud',
+      'clusterName',
+      'podSelector',
+      'costLabel',
+      'logLevel',
+      'steer',
+      'repairPinnedVolumes',
+    ])
       assert.equal(options[key], values[key], key);
     assert.equal(String(options.prometheusUrl), values.prometheusUrl);
     assert.equal(optionsOf(simulator.args).logLevel, 'debug');
