@@ -11,6 +11,7 @@ import { startCli } from '../support/cli.js';
 import { useSandbox } from '../support/control-plane.js';
 import { createRepo } from '../support/git.js';
 import { needsOf, queries, samplesOf, valueOf } from '../support/monitoring.js';
+import { policy } from '../support/objects/index.js';
 import { onlyType, storyPool, storyTemplate, workload } from '../support/objects/stories.js';
 import { conditionOf, nameOf, namespace, patience, until } from '../support/operator.js';
 import { findPrograms } from '../support/programs.js';
@@ -57,7 +58,11 @@ describe('a failover in the middle of a roll', function () {
       disruption: { budgets: [{ nodes: '1' }] },
       rollout: { soak },
     };
-    const manifests = [storyTemplate('web', { disks: [{ size }] }), storyPool('web', spec)];
+    const money = {
+      limits: { hourlyCost: 100 },
+      commitments: [{ name: 'compute', hourly: 0.05, discount: '28%' }],
+    };
+    const manifests = [storyTemplate('web', { disks: [{ size }] }), storyPool('web', spec), policy(money)];
     repo.commit({ 'web.yaml': manifests.map((each) => stringify(each)).join('---\n') });
     const metadata = { name: 'pools', annotations: { [syncRequestAnnotation]: `${size} ${soak}` } };
     return client.apply(GitSource, { metadata, spec: { url: repo.url, interval: '1h' } });

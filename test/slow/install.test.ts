@@ -176,7 +176,7 @@ describe('installing with Helm', function () {
     await helm('uninstall', 'poolwright');
     assert.deepEqual(await client.list(Deployment, { namespace }), []);
     const crds = await client.list(CustomResourceDefinition);
-    assert.equal(crds.filter(({ metadata }) => !metadata.deletionTimestamp).length, 5);
+    assert.equal(crds.filter(({ metadata }) => !metadata.deletionTimestamp).length, 6);
     assert.deepEqual((await client.list(NodePool)).map(nameOf), ['kept']);
     assert.equal((await poolNodes()).length, 1);
   });

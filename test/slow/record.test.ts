@@ -13,6 +13,7 @@ import { createAccount, grant, kubeconfigOfAccount } from '../../operator/testin
 import { FaultyTransport } from '../../operator/testing/faults.js';
 import { runCli, startCli, useFolders } from '../support/cli.js';
 import { eventually, useControlPlane } from '../support/control-plane.js';
+import { claimSpec, deviceClass, gpuDriver } from '../support/objects/index.js';
 
 const secret = 'hunter2';
 const container = {
@@ -128,6 +129,11 @@ describe('poolwright record', function () {
       metadata: named('web'),
       spec: { maxUnavailable: 1, selector: { matchLabels: { app: 'web' } } },
     });
+    const config = [{ opaque: { driver: gpuDriver, parameters: { key: secret } } }];
+    const spec = { devices: { ...claimSpec().devices, config } };
+    await add('DeviceClass', deviceClass('gpu', gpuDriver, { config }));
+    await add('ResourceClaim', { metadata: named('shared'), spec });
+    await add('ResourceClaimTemplate', { metadata: named('gpu'), spec: { spec } });
     await add('DaemonSet', workload('logs'));
     await add('ReplicaSet', workload('canary'));
     await add('StatefulSet', workload('db'));
