@@ -13,6 +13,8 @@ export interface CliOptions {
   env?: NodeJS.ProcessEnv;
   input?: string;
   nodeArgs?: string[];
+  /** Another build's command. */
+  program?: string;
 }
 
 export const neutralEnv = {
@@ -25,8 +27,8 @@ export const neutralEnv = {
 };
 
 /** Starts `poolwright`. Unless `env` names a kubeconfig, it finds no cluster. */
-export function startCli(args: string[], { cwd, env, input, nodeArgs = [] }: CliOptions = {}) {
-  const child = spawn(process.execPath, [...nodeArgs, bin, ...args], {
+export function startCli(args: string[], { cwd, env, input, nodeArgs = [], program = bin }: CliOptions = {}) {
+  const child = spawn(process.execPath, [...nodeArgs, program, ...args], {
     cwd,
     env: { ...process.env, ...neutralEnv, ...env },
   });
