@@ -1,4 +1,3 @@
-import { execFileSync } from 'node:child_process';
 import { mkdtempSync, rmSync, statSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
@@ -7,7 +6,7 @@ import { parseObjects } from '../../dist/gitops/load/index.js';
 import { SnapshotWriter } from '../../dist/operator/snapshot/file.js';
 import { servicesAndBatch } from '../support/workloads/mixes.js';
 import { bound, nodeOf, now, only, pendingPod, pool, template } from '../support/objects/index.js';
-import { mebibytes, printTable, verdict } from './measure.js';
+import { mebibytes, printTable, seconds, usageOf, verdict } from './measure.js';
 import { Cluster, forecast } from './product.js';
 
 /** A running pod with the labels, tolerations and status that a real one has. */
@@ -63,22 +62,10 @@ function largeSnapshot(catalog) {
     // An edit, so that the plan is made both with it and without it.
     writeFileSync(poolsFile, JSON.stringify([pools[0], pool('general', { ...pools[1].spec, weight: 1 })]));
     writeFileSync(file, [...writer.text({ time: now, complete: true, catalog })].join(''));
-    const probe = `import { peakMemory } from '${new URL('peak-memory.js', import.meta.url)}';
-      process.on('exit', () => console.log(JSON.stringify({ ...process.cpuUsage(), peak: peakMemory() })));`;
-    const report = `data:text/javascript,${encodeURIComponent(probe)}`;
-    const output = execFileSync(process.execPath, [
-      '--import',
-      report,
-      'dist/operator/cli/main.js',
-      'plan',
-      poolsFile,
-      '--snapshot',
-      file,
-    ]);
-    const { peak, user, system } = JSON.parse(String(output).trim().split('\n').at(-1));
+    const { peak, cpu } = usageOf(['plan', poolsFile, '--snapshot', file]);
     return {
       'file, MiB': mebibytes(statSync(file).size),
-      'CPU, s': ((user + system) / 1e6).toFixed(1),
+      'CPU, s': seconds(cpu),
       'peak memory, MiB': mebibytes(peak),
       target: `2 GiB ${verdict(peak < 2 ** 31)}`,
     };

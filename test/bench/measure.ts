@@ -1,3 +1,5 @@
+import { execFileSync } from 'node:child_process';
+
 /** The shortest of a few runs, in milliseconds: noise only ever adds. `prepare` is not timed. */
 export function fastest(runs, work, prepare = () => undefined) {
   let best = Infinity;
@@ -36,4 +38,20 @@ export function heldBy(make) {
   const before = used();
   const result = make();
   return { bytes: used() - before, result };
+}
+
+/** Runs the built command. Gives its output, its CPU time in milliseconds and its peak memory in bytes. */
+export function usageOf(args) {
+  const probe = `import { peakMemory } from '${new URL('peak-memory.js', import.meta.url)}';
+    process.on('exit', () => console.log(JSON.stringify({ ...process.cpuUsage(), peak: peakMemory() })));`;
+  const report = `data:text/javascript,${encodeURIComponent(probe)}`;
+  const lines = String(
+    execFileSync(process.execPath, ['--import', report, 'dist/operator/cli/main.js', ...args], {
+      maxBuffer: 2 ** 30,
+    }),
+  )
+    .trim()
+    .split('\n');
+  const { peak, user, system } = JSON.parse(lines.pop());
+  return { output: lines.join('\n'), cpu: (user + system) / 1000, peak };
 }

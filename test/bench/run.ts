@@ -10,6 +10,7 @@ import { incremental, roll, tenfold } from './growth.js';
 import { loading } from './loading.js';
 import { money } from './money.js';
 import { monorepo } from './monorepo.js';
+import { pools } from './pools.js';
 import { catalogSchema } from './product.js';
 import { replay } from './replay.js';
 import { contestants } from './sdk/contestants.js';
@@ -25,6 +26,7 @@ const benchmarks = {
   packing,
   consolidation,
   devices,
+  pools,
   command,
   tenfold,
   incremental,

@@ -89,7 +89,7 @@ export function command({ catalog }) {
         'plan, ms': Math.round(time),
         'parsing alone, ms': Math.round(parse),
         ratio: ratio.toFixed(1),
-        target: `10 ${verdict(ratio <= 10)}`,
+        target: `6 ${verdict(ratio <= 6)}`,
       },
     ]);
   } finally {

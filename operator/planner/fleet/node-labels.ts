@@ -36,12 +36,15 @@ export function plannedLabels(
   offering: Pick<Offering, 'zone' | 'capacityType'>,
   revision: Revision,
   zoneKeys: readonly string[],
+  ofMachine: Labels = offeringLabels(type, offering, revision.blueprint.template),
 ): Labels {
-  const { template, labels: own } = revision.blueprint;
-  const all = Object.assign(offeringLabels(type, offering, template), own);
-  for (const key of zoneKeys) all[key] = offering.zone;
-  all[labels.pool] = revision.pool;
-  all[labels.templateHash] = launchHashOf(revision);
-  all[labels.hostname] = newHostname;
-  return all;
+  // One literal, as an object that gains this many keys one by one takes several times the memory.
+  return {
+    ...ofMachine,
+    ...revision.blueprint.labels,
+    ...Object.fromEntries(zoneKeys.map((key) => [key, offering.zone])),
+    [labels.pool]: revision.pool,
+    [labels.templateHash]: launchHashOf(revision),
+    [labels.hostname]: newHostname,
+  };
 }

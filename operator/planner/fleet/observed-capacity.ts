@@ -20,6 +20,7 @@ import { poolRevisionId, type Pool } from './pools.js';
 import { isOfTarget, isUnproven } from './roles.js';
 import { canTeach, newestFirst, predecessorOf } from './samples.js';
 
+type Shapes = Map<InstanceType, MachineShape>;
 type ShapesByType = Memory['shapes'][string];
 
 /** Two pools of one hash can still differ, as where a device plugin is set up by the pool's label. */
@@ -52,6 +53,9 @@ export class ObservedCapacity {
   /** By pool, the hash of its newest node that is not of its target. */
   readonly #olderHashes = new Map<string, string>();
   readonly #keysByHash = new Map<string, string[]>();
+  /** Pools with equal templates share these. The second only saves comparing a template again. */
+  readonly #expected = new Map<string, Shapes>();
+  readonly #expectedFor = new Map<object, Map<object, Shapes>>();
   readonly #known = new Map<string, Known>();
 
   constructor(snapshot: Snapshot, pools: ReadonlyMap<string, Pool>, managedNodes: readonly ManagedNode[]) {
@@ -113,9 +117,18 @@ export class ObservedCapacity {
 
   /** What the catalog and the template alone lead us to expect. */
   expected(pool: Pool, revision: Revision, type: InstanceType): MachineShape {
-    const shape = machineShape(type, { ...revision.blueprint.template, planning: pool.planning });
-    if (this.#snapshot.cluster.deviceClasses.size === 0) return shape;
-    return { ...shape, devices: listedDevices(type, pool.planning) };
+    const { template } = revision.blueprint;
+    const { planning } = pool;
+    const byType = memo(
+      memo(this.#expectedFor, template, () => new Map<object, Shapes>()),
+      planning,
+      () => memo(this.#expected, JSON.stringify([template, planning]), (): Shapes => new Map()),
+    );
+    return memo(byType, type, () => {
+      const shape = machineShape(type, { ...template, planning });
+      if (this.#snapshot.cluster.deviceClasses.size === 0) return shape;
+      return { ...shape, devices: listedDevices(type, planning) };
+    });
   }
 
   /** What a new node is planned with. */
@@ -123,6 +136,9 @@ export class ObservedCapacity {
     const expected = this.expected(pool, revision, type);
     const known = memo(this.#known, poolRevisionId(revision), () => this.#knownOf(pool, revision));
     const observed = known.byType[type.name];
+    const isUncorrected =
+      known.corrections.size + Object.keys({ ...known.attachCaps, ...known.storage }).length === 0;
+    if (!observed && isUncorrected && !expected.devices) return expected;
     const allocatable: Record<string, number> = { ...expected.allocatable };
     for (const [name, correct] of known.corrections)
       if (allocatable[name]) allocatable[name] = correct(allocatable[name]);

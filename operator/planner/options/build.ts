@@ -5,16 +5,18 @@ import {
   offeringKey,
   overruled,
   priceOf,
+  type Amounts,
   type Catalog,
   type Fact,
   type InstanceType,
+  type Offering,
 } from '../../../crds/index.js';
-import { objectionTo, surchargeOf, type MachineShape } from '../../cloud/planning/index.js';
+import { objectionTo, offeringLabels, surchargeOf, type MachineShape } from '../../cloud/planning/index.js';
 import { daemonsFor } from '../../snapshot/daemon.js';
 import { byName, compareText } from '../../snapshot/metadata.js';
 import { addAmounts, raiseAmounts } from '../../snapshot/pod-requests.js';
 import { launchHashOf, type Revision } from '../../snapshot/pool.js';
-import { matches } from '../../snapshot/selectors.js';
+import { matches, type Labels } from '../../snapshot/selectors.js';
 import type { Fleet } from '../fleet/index.js';
 import { plannedLabels, requirementsOf } from '../fleet/node-labels.js';
 import { poolRevisionId, zonesOf, type Pool } from '../fleet/pools.js';
@@ -60,10 +62,10 @@ export function buildLaunchOptions(fleet: Fleet): LaunchOptions {
   ]);
   const known = cache.get(catalog);
   if (known?.basis === basis && !known.launchOptions.isBloated) return known.launchOptions;
-  const loads = new Map<string, DaemonLoad>();
+  const shared = new Shared();
   const options = pools.flatMap((pool) =>
     pool.launchable.flatMap((revision) =>
-      optionsOf(fleet, pool, revision, loads, correctedBy(fleet, pool, revision)),
+      optionsOf(fleet, pool, revision, shared, correctedBy(fleet, pool, revision)),
     ),
   );
   options.sort(cheapestFirst);
@@ -80,8 +82,23 @@ export function buildLaunchOptions(fleet: Fleet): LaunchOptions {
 
 const cheapestFirst = (a: LaunchOption, b: LaunchOption): number =>
   a.price - b.price ||
-  compareText(offeringKey(a.offering), offeringKey(b.offering)) ||
+  (a.offering === b.offering ? 0 : compareText(offeringKey(a.offering), offeringKey(b.offering))) ||
   compareText(a.poolRevision.id, b.poolRevision.id);
+
+/** What options of one shape have in common. */
+interface OfShape {
+  readonly counted: Amounts;
+  readonly rooms: Map<DaemonLoad, Amounts>;
+}
+
+/** What the options of different pools have in common is made once. */
+class Shared {
+  readonly loads = new Map<string, DaemonLoad>();
+  readonly offerings = new Map<InstanceType, Map<Purchase, Offering>>();
+  readonly shapes = new Map<MachineShape, OfShape>();
+  /** By template. */
+  readonly machineLabels = new Map<string, Map<Offering, Labels>>();
+}
 
 /** What options are built on, besides their revision. */
 interface Knowledge {
@@ -135,7 +152,7 @@ export function uncorrectedOptions(fleet: Fleet, launchOptions: LaunchOptions, p
         // A learned label can be what the pod asks for, and also what it avoids.
         const gained = facts.filter(({ kind }) => kind === 'Label');
         return (gained.length > 0 ? [gained, []] : [[]]).flatMap((some) =>
-          optionsOf({ catalog, daemons, zoneKeys, prices }, pool, revision, new Map(), {
+          optionsOf({ catalog, daemons, zoneKeys, prices }, pool, revision, new Shared(), {
             facts: some,
             shapeOf,
           }),
@@ -149,7 +166,7 @@ function optionsOf(
   { catalog, daemons, zoneKeys, prices }: Pick<Fleet, 'catalog' | 'daemons' | 'zoneKeys' | 'prices'>,
   pool: Pool,
   revision: Revision,
-  loads: Map<string, DaemonLoad>,
+  { loads, offerings, shapes, machineLabels }: Shared,
   { facts, shapeOf }: Knowledge,
 ): (LaunchOption & { index: number })[] {
   const poolRevision: PoolRevision = {
@@ -164,6 +181,8 @@ function optionsOf(
   const zones = zonesOf(pool, revision);
   const byPurchase = requirements.filter(({ key }) => key === labels.capacityType || key === labels.zone);
   const reserved = reservedOfferingsOf(pool);
+  const { template } = revision.blueprint;
+  const labelsByOffering = memo(machineLabels, JSON.stringify(template), () => new Map<Offering, Labels>());
   const options = catalog.instanceTypes.flatMap((type) => {
     if (
       (areImagesKnown && !hasImageFor(revision.images, type.name, architectureOf(type.labels))) ||
@@ -178,19 +197,24 @@ function optionsOf(
       )
     )
       return [];
-    const shape = objectionTo(type, revision.blueprint.template) ? undefined : shapeOf(type);
+    const shape = objectionTo(type, template) ? undefined : shapeOf(type);
     if (!shape) return [];
     const { capacity, allocatable, volumeLimits } = shape;
     const devices = expectedDevices(shape.devices);
-    const counted = { ...capacity, nodes: 1 };
+    const { counted, rooms } = memo(shapes, shape, () => ({
+      counted: { ...capacity, nodes: 1 },
+      rooms: new Map<DaemonLoad, Amounts>(),
+    }));
     const extraCost = overheadOf(pool, revision) + surchargeOf(type);
     const isPoor = isLastResort(type, requirements);
-    const rooms = new Map<DaemonLoad, Record<string, number>>();
-    return offeringsOf(type, reserved).flatMap(({ zone, capacityType, price, reservation }) => {
+    const ofType = memo(offerings, type, () => new Map<Purchase, Offering>());
+    return offeringsOf(type, reserved).flatMap((purchase) => {
+      const { zone, capacityType, price, reservation } = purchase;
       if (zones && !zones.includes(zone)) return [];
       if (!matches(byPurchase, { [labels.capacityType]: capacityType, [labels.zone]: zone })) return [];
-      const offering = { instanceType: type.name, zone, capacityType, price };
-      const planned = plannedLabels(type, offering, revision, zoneKeys);
+      const offering = memo(ofType, purchase, () => ({ instanceType: type.name, zone, capacityType, price }));
+      const ofMachine = memo(labelsByOffering, offering, () => offeringLabels(type, offering, template));
+      const planned = plannedLabels(type, offering, revision, zoneKeys, ofMachine);
       if (!matches(requirements, planned)) return [];
       const prediction = predict({ pool, revision, facts, daemons }, offering, planned, allocatable);
       const { labels: nodeLabels, taints, learnedDaemons, staticPods, missingFeatures } = prediction;

@@ -9,8 +9,10 @@ import type { LaunchOption } from '../scheduling/launch-option.js';
 import type { PodClass } from '../scheduling/pod-info.js';
 import { unmetMinValues, type MinValues } from './min-values.js';
 import { OptionSet } from './option-set.js';
+import { RevisionOptions } from './revision-options.js';
 
 export class LaunchOptions {
+  readonly #byRevision: readonly RevisionOptions[];
   readonly #sets = new Map<string, OptionSet>();
   readonly #byContent = new Map<string, OptionSet>();
   readonly #cache = new Map<string, unknown>();
@@ -21,7 +23,11 @@ export class LaunchOptions {
     readonly all: readonly LaunchOption[],
     /** By pool, for those that have any. */
     readonly minValues: ReadonlyMap<string, readonly MinValues[]> = new Map(),
-  ) {}
+  ) {
+    this.#byRevision = [...groupBy(all, ({ poolRevision }) => poolRevision)].map(
+      ([revision, options]) => new RevisionOptions(revision, options),
+    );
+  }
 
   /** Nothing is ever evicted from the caches, so past this size the options are built anew. */
   get isBloated(): boolean {
@@ -34,7 +40,9 @@ export class LaunchOptions {
   }
 
   ofPool(pool: string): OptionSet {
-    return this.where(`of ${pool}`, ({ poolRevision }) => poolRevision.pool === pool);
+    return memo(this.#sets, `of ${pool}`, () =>
+      this.setOf(this.#byRevision.flatMap((it) => (it.revision.pool === pool ? it.options : []))),
+    );
   }
 
   zonesOf(pool: string): readonly string[] {
@@ -85,7 +93,15 @@ export class LaunchOptions {
         devices?.terms,
         volumes.topology.map(({ terms }) => terms),
       ]);
-      const byLabels = this.#withEnoughValues(this.where(key, (option) => !filterByLabels(podClass, option)));
+      const byLabels = this.#withEnoughValues(
+        memo(this.#sets, key, () =>
+          this.setOf(
+            this.#byRevision.flatMap((it) =>
+              it.mayAdmit(c) ? it.options.filter((option) => !filterByLabels(podClass, option)) : [],
+            ),
+          ),
+        ),
+      );
       if (volumes.choices.length === 0) return byLabels;
       // The free volumes change from pass to pass, so this set is not cached by name.
       return this.setOf(

@@ -1,4 +1,4 @@
-import { groupBy } from '../../snapshot/collections.js';
+import { groupBy, memo } from '../../snapshot/collections.js';
 import type { Dimensions } from './dimensions.js';
 import type { LaunchOptions } from '../options/index.js';
 import { countedOf, type LaunchOption } from '../scheduling/launch-option.js';
@@ -33,20 +33,17 @@ export function groupOptions(
   return launchOptions.cached(
     `groups ${offered.id} ${distinct.map((set) => set.id).join()} ${dimensions.id} ${limited.join()}`,
     () => {
-      const wanted = launchOptions
-        .list(offered)
-        .filter(({ index }) => distinct.some((set) => set.has(index)));
-      let parts = [
-        ...groupBy(
-          wanted,
-          (it) => `${it.poolRevision.id} ${it.daemons.id} ${it.commitments.join()}`,
-        ).values(),
-      ];
-      for (const set of distinct)
-        parts = parts.flatMap((part) => [...groupBy(part, ({ index }) => set.has(index)).values()]);
-      return parts
-        .sort((a, b) => a[0]!.index - b[0]!.index)
-        .map((options) => groupOf(options, dimensions, limited));
+      // Options that are in the same sets end with the same number. Each set costs only as much as it has members.
+      const parts = new Uint32Array(launchOptions.all.length);
+      let last = 0;
+      for (const set of distinct) {
+        const next = new Map<number, number>();
+        for (const index of set.indexes()) parts[index] = memo(next, parts[index]!, () => ++last);
+      }
+      const wanted = launchOptions.list(offered).filter(({ index }) => parts[index] !== 0);
+      const keyOf = (it: LaunchOption): string =>
+        `${parts[it.index]!} ${it.poolRevision.id} ${it.daemons.id} ${it.commitments.join()}`;
+      return [...groupBy(wanted, keyOf).values()].map((options) => groupOf(options, dimensions, limited));
     },
   );
 }

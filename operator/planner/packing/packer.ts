@@ -173,8 +173,8 @@ export class Packer {
   #ranking(allowed: OptionSet): Rated[] {
     return memo(this.#rankings, allowed, () => {
       const { total } = this.#queue;
-      return this.#binTypes
-        .filter(({ option }) => allowed.has(option.index))
+      return this.#context.groups
+        .flatMap(({ sample, binTypes }) => (allowed.has(sample.index) ? binTypes : []))
         .map((binType) => {
           let worth = 0;
           for (let d = 0; d < total.length; d++)

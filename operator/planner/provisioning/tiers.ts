@@ -82,9 +82,10 @@ export function tiersOf(
     .map(([, alike]) => alike.map(({ id }) => id))
     .flatMap((ids) => kinds.map((kind) => ({ ids, kind })))
     .flatMap(({ ids, kind }) => {
+      const revisions = new Set(ids);
       const all = launchOptions.where(
         `tier ${ids.join()} ${kind}`,
-        (option) => ids.includes(option.poolRevision.id) && kindOf(option, reservesDevices) === kind,
+        (option) => kindOf(option, reservesDevices) === kind && revisions.has(option.poolRevision.id),
       );
       if (all.share === 0) return [];
       const tier = launchOptions.both(all, supply.available);
