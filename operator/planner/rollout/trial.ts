@@ -105,7 +105,9 @@ function holdsEvidence(view: FleetView, observed: Observed, managed: ManagedNode
 
 function soakedAt(view: FleetView, { pool, comparison }: Observed, managed: ManagedNode): number {
   const { fleet } = view;
-  const { name, node, openedAt = 0 } = managed;
+  const { name, node } = managed;
+  // A retry forgets what went wrong before it, so the time before it proves nothing either.
+  const watchedSince = Math.max(managed.openedAt ?? 0, pool.retryAt);
   const soak = parseDuration(pool.spec.rollout.soak);
   const hasFailingDaemon = [...fleet.cluster.pods.on(name)].some(
     (pod) => pod.role === 'daemon' && pod.crashing && comparison.of(pod.owner ?? '').isHealthy,
@@ -117,7 +119,10 @@ function soakedAt(view: FleetView, { pool, comparison }: Observed, managed: Mana
   // Under frequent releases no pod may last the soak. A node whose pods come and go passes after three soaks.
   const podsComeAndGo = readySince < Infinity && fleet.cluster.lastPodLeftAt.has(name);
   const healthySince = Math.min(readySince, ...completionsOn(view, managed));
-  return Math.min(Math.max(openedAt, healthySince) + soak, podsComeAndGo ? openedAt + 3 * soak : Infinity);
+  return Math.min(
+    Math.max(watchedSince, healthySince) + soak,
+    podsComeAndGo ? watchedSince + 3 * soak : Infinity,
+  );
 }
 
 /** What the trial waits for. */

@@ -252,6 +252,15 @@ describe('a canary', () => {
     assert.equal(verdictOf(world.retry().runUntil(rolledOut)).result, 'Good');
   });
 
+  it('soaks anew after a retry, however long its pods have been Ready', () => {
+    const world = serving(3, { rollout: { soak: '10m' } })
+      .apply(w.disk('30Gi'))
+      .run('9m')
+      .forget();
+    assert.deepEqual(world.retry().run('9m').all('verdicts'), []);
+    assert.equal(world.run('2m').all('verdicts')[0].verdict.result, 'Good');
+  });
+
   it('halts again if the retry fails too', () => {
     const world = serving(2).apply(faultyTemplate('default', 'PodsFail')).runUntil(halted).run('10m');
     assert.ok(!halted(world.retry().run('1m')));
