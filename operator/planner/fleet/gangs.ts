@@ -1,11 +1,14 @@
 // Gangs are pods that are of use only together: those of a pod group, and those that a ProvisioningRequest stands for.
+import { labels } from '../../../crds/index.js';
 import { admit } from '../../snapshot/admission.js';
 import type { Cluster } from '../../snapshot/cluster.js';
 import { sum } from '../../snapshot/collections.js';
+import { termId } from '../../snapshot/constraints.js';
 import { byName } from '../../snapshot/metadata.js';
 import type { PodGroupRecord } from '../../snapshot/pod-groups.js';
 import { readPod, type PodRecord } from '../../snapshot/pod.js';
 import type { RequestRecord } from '../../snapshot/provisioning-request.js';
+import { matches } from '../../snapshot/selectors.js';
 
 export interface Gang extends Omit<PodGroupRecord, 'unmodelled'> {
   /** As a message names it. */
@@ -20,9 +23,29 @@ export function podGroupOf({ podGroups }: Cluster, { group }: PodRecord): PodGro
   return record && (record.minimum > 1 || record.topologyKeys.length > 0) ? record : undefined;
 }
 
+/** The topology keys of the affinity that all of the pods have for each other, and that no other pod could satisfy. */
+function keysOfAffinity({ pods }: Cluster, members: readonly PodRecord[]): string[] {
+  const names = new Set(members.map(({ name }) => name));
+  return (members[0]?.constraints.affinity ?? []).flatMap((term) => {
+    const { selector, topologyKey, namespaces } = term;
+    if (!selector || topologyKey === labels.hostname) return [];
+    const isSelected = (pod: PodRecord): boolean =>
+      matches(selector, pod.labels) && namespaces.includes(pod.namespace);
+    const isMutual = members.every(
+      (pod) => isSelected(pod) && pod.constraints.affinity.some((it) => termId(it) === termId(term)),
+    );
+    const hasOthers = [...pods.candidates(selector)].some(
+      (pod) => pod.node && !names.has(pod.name) && isSelected(pod),
+    );
+    return isMutual && !hasOthers ? topologyKey : [];
+  });
+}
+
 export function gangOf(cluster: Cluster, key: string): Gang {
   const members = [...cluster.pods.inGroup(key)].filter(({ terminating, gated }) => !terminating && !gated);
-  return { ...cluster.podGroups.get(key)!, title: `the pod group ${key}`, members };
+  const record = cluster.podGroups.get(key)!;
+  const topologyKeys = [...new Set([...record.topologyKeys, ...keysOfAffinity(cluster, members)])];
+  return { ...record, title: `the pod group ${key}`, members, topologyKeys };
 }
 
 /** Whether these of its pods are enough. */
@@ -54,7 +77,7 @@ function bookingOf(cluster: Cluster, request: RequestRecord): Booking {
     title: `the ProvisioningRequest ${name}`,
     members,
     minimum: members.length,
-    topologyKeys: [...topologyKeys],
+    topologyKeys: [...new Set([...topologyKeys, ...keysOfAffinity(cluster, members)])],
   });
   const missing = podSets.find(({ template }) => !cluster.requestTemplates.has(template));
   if (missing)
@@ -70,8 +93,11 @@ function bookingOf(cluster: Cluster, request: RequestRecord): Booking {
       fault: { message: `it asks for more than the limit of ${mostBookedPods} pods`, mayPass: false },
     };
   const members = podSets.flatMap(({ template, count }, set) => {
-    const { labels, spec } = cluster.requestTemplates.get(template)!;
-    const sample = readPod({ metadata: { name, namespace, labels }, spec: admit(spec, namespace, cluster) })!;
+    const { spec, ...metadata } = cluster.requestTemplates.get(template)!;
+    const sample = readPod({
+      metadata: { ...metadata, name, namespace },
+      spec: admit(spec, namespace, cluster),
+    })!;
     for (const key of podGroupOf(cluster, sample)?.topologyKeys ?? []) topologyKeys.add(key);
     const neverPreempts = sample.neverPreempts === true || sample.priority < minPodPriority;
     // Has the index note the label keys that its terms select on, so that pod classes differ by them.

@@ -120,6 +120,15 @@ describe('a gang', () => {
     assert.deepEqual([step.launch.length, new Set(zones).size], [6, 1]);
   });
 
+  it('does so too where its pods have affinity to each other', () => {
+    const pods = members('train', 6, volcano.member('train'), w.seeks('train', zone));
+    const { launch } = stepOf(w.smallPool(), volcano.group('train', 6), pods);
+    assert.deepEqual(
+      [launch.length, new Set(launch.flatMap(({ offerings }) => offerings.map((it) => it.zone))).size],
+      [6, 1],
+    );
+  });
+
   it('leaves a limit that it cannot use to others, and does not share one with another gang', () => {
     const gang = (name, count, options?) => [
       coscheduling.group(name, count),
@@ -181,6 +190,21 @@ describe("a gang's nodes", () => {
     world.run('2m');
     assert.deepEqual(
       [world.nodes().length, new Set(world.nodes().map((it) => it.labels[zone])).size],
+      [8, 1],
+    );
+  });
+
+  it('do so too where its pods ask for one zone by affinity', () => {
+    const world = new w.World();
+    const pods = w.deployment('train', 8, { ...size, ...volcano.member('train'), ...w.seeks('train', zone) });
+    world.cloud.isSoldOut = (it) =>
+      it.zone === 'local-a' &&
+      world.cloud.running.filter(({ offering }) => offering.zone === it.zone).length >= 5;
+    world
+      .apply(w.template(), w.smallPool(), volcano.group('train', 8), pods)
+      .runUntil(() => world.ready('train') === 8, '15m');
+    assert.deepEqual(
+      [world.run('2m').nodes().length, new Set(world.nodes().map((it) => it.labels[zone])).size],
       [8, 1],
     );
   });
