@@ -23,7 +23,7 @@ import { withinLimit } from './pass/memory-limit.js';
 import type { Mode } from './pass/mode.js';
 import { Diagnosis } from './provisioning/diagnosis.js';
 import { podsHaveSettled } from './provisioning/disagreement.js';
-import { reviewGangNodes } from './provisioning/gangs.js';
+import { reviewGangNodes } from './provisioning/gang-nodes.js';
 import { provision } from './provisioning/index.js';
 import { limitsOf } from './provisioning/limits.js';
 import { placementsOf, podsToSteer, requestsOf } from './provisioning/requests.js';

@@ -1,14 +1,12 @@
-// A gang gets places for all of its minimum, or for none of it. Its new nodes stay closed until enough of them are ready,
-// and are given back if the rest cannot be had.
+// A gang gets places for all of its minimum, or for none of it. `gang-nodes.ts` then decides on its booting nodes.
 import { groupBy } from '../../snapshot/collections.js';
 import { byName } from '../../snapshot/metadata.js';
 import type { PodRecord } from '../../snapshot/pod.js';
 import { labelOf, type Labels } from '../../snapshot/selectors.js';
-import { isBookedName, isEnough, podGroupOf, type Gang } from '../fleet/gangs.js';
+import { isEnough, podGroupOf, type Gang } from '../fleet/gangs.js';
 import { isEmpty } from '../fleet/index.js';
 import type { ManagedNode } from '../fleet/nodes.js';
 import { restartedAt } from '../fleet/pools.js';
-import type { Gates } from '../lifecycle/gate.js';
 import type { OptionSet } from '../options/option-set.js';
 import type { Outcome } from '../packing/attempt.js';
 import { cheapest, schedule } from '../packing/index.js';
@@ -16,7 +14,6 @@ import type { Deciding } from '../pass/index.js';
 import type { NodeInfo } from '../scheduling/node-info.js';
 import { byUrgency, hasProblem, type PodInfo } from '../scheduling/pod-info.js';
 import type { Problem } from '../scheduling/problem.js';
-import type { Abandonment } from '../step.js';
 import { Diagnosis } from './diagnosis.js';
 import { backOffFromStrandedPods, keepsRefusing } from './disagreement.js';
 import { limitsOf, limitsWithSurge } from './limits.js';
@@ -37,15 +34,13 @@ interface Domain {
   readonly tiers: readonly OptionSet[];
 }
 
-/** A failed launch takes a moment to give up its share of a limit, and another offering may then be tried. */
-const patienceMs = 30_000;
 const keptMs = 3_600_000;
 
-const placedOf = ({ state }: SchedulingView, { members }: Gang): PodRecord[] =>
+export const placedOf = ({ state }: SchedulingView, { members }: Gang): PodRecord[] =>
   members.filter((pod) => state.nodeInfoOf(pod));
 
 /** The machines that were launched for some of its pods. */
-function machinesOf({ fleet }: SchedulingView, { members }: Gang): ManagedNode[] {
+export function machinesOf({ fleet }: SchedulingView, { members }: Gang): ManagedNode[] {
   const waitingSince = new Map(
     members.flatMap(({ name, node, createdAt }) => (node ? [] : [[name, createdAt] as const])),
   );
@@ -64,19 +59,19 @@ function domainsOf(view: SchedulingView, gang: Gang, all: Domain): Domain[] {
     return values.includes(undefined) ? undefined : JSON.stringify(values);
   };
   const settled = placedOf(view, gang).map((pod) => state.nodeInfoOf(pod)!);
-  const byName = groupBy(all.nodeInfos, nameOf);
+  const standing = groupBy(all.nodeInfos, nameOf);
   const offered = launchOptions.cached(`domains ${topologyKeys.join()}`, () =>
     groupBy(launchOptions.all, nameOf),
   );
   const names =
-    settled.length > 0 ? [nameOf(settled[0]!)] : [...new Set([...byName.keys(), ...offered.keys()])].sort();
+    settled.length > 0 ? [nameOf(settled[0]!)] : [...new Set([...standing.keys(), ...offered.keys()])].sort();
   return names.flatMap((name) => {
     if (name === undefined) return [];
     const within = launchOptions.cached(`domain ${topologyKeys.join()} ${name}`, () =>
       launchOptions.setOf(offered.get(name) ?? []),
     );
     const tiers = all.tiers.map((tier) => launchOptions.both(tier, within)).filter(({ share }) => share > 0);
-    return { nodeInfos: byName.get(name) ?? [], tiers };
+    return { nodeInfos: standing.get(name) ?? [], tiers };
   });
 }
 
@@ -242,61 +237,6 @@ export function forgetGangBackoffs({
     (_, { at, until }) =>
       clock.now < until + keptMs && [...fleet.pools.values()].every((pool) => restartedAt(pool) <= at),
   );
-}
-
-/** What becomes of the booting nodes of gangs, once all pods have their places. */
-export function reviewGangNodes(
-  pass: Deciding<SchedulingView>,
-  served: readonly ServedGang[],
-  gates: Gates,
-): { gates: Gates; givenBack: Abandonment[] } {
-  const { fleet, clock, state, decisions } = pass;
-  if (fleet.mode === 'forecast') return { gates, givenBack: [] };
-  const waits = new Map(gates);
-  const givenBack: Abandonment[] = [];
-  const isIdle = (it: ManagedNode): boolean => waits.has(it) && state.nodeInfo(it.name)?.placed.length === 0;
-  const giveBack = (managed: ManagedNode, message: string): void => {
-    givenBack.push({ nodeClaim: managed.nodeClaim!.name, reason: 'GangUnmet', message });
-    waits.delete(managed);
-  };
-  const inGangs = new Set(served.flatMap(({ gang }) => gang.members.map(({ name }) => name)));
-  const hold = (managed: ManagedNode | undefined, { title }: Gang): void => {
-    if (!managed || waits.get(managed)?.length !== 0) return;
-    const isAwaited = state
-      .nodeInfo(managed.name)
-      ?.placed.some(({ role, name }) => role === 'workload' && !inGangs.has(name));
-    if (!isAwaited) waits.set(managed, [`the other nodes of ${title}`]);
-  };
-  const isReady = ({ name, kind }: NodeInfo): boolean =>
-    kind === 'open' || (kind === 'booting' && gates.get(fleet.node(name)!)?.length === 0);
-
-  for (const { gang, refusal } of served) {
-    const own = machinesOf(pass, gang);
-    const idle = own.filter(isIdle);
-    const lastTry = Math.max(...own.map(({ createdAt }) => createdAt));
-    if (!refusal) {
-      for (const managed of idle) giveBack(managed, `${gang.title} has its places elsewhere`);
-      const placed = placedOf(pass, gang);
-      if (
-        !isEnough(
-          gang,
-          placed.filter((pod) => isReady(state.nodeInfoOf(pod)!)),
-        )
-      )
-        for (const pod of placed) hold(fleet.node(state.nodeInfoOf(pod)!.name), gang);
-    } else if (idle.length > 0 && clock.reached(lastTry + patienceMs)) {
-      for (const managed of idle) giveBack(managed, refusal.message);
-      decisions.backoffs.fail('gang', gang.title, lastTry, `its last were given back (${refusal.reason})`);
-    } else for (const managed of idle) hold(managed, gang);
-  }
-  for (const managed of [...waits.keys()])
-    if (
-      managed.nodeClaim?.spec.pods?.some(isBookedName) &&
-      fleet.plannedPodsOf(managed).length === 0 &&
-      isIdle(managed)
-    )
-      giveBack(managed, 'the ProvisioningRequest that it was launched for has ended');
-  return { gates: waits, givenBack };
 }
 
 /** By the key of its group, the pods that must be served together. */

@@ -35,22 +35,24 @@ export function keepHeadroom(
   const zones = [...new Set(inUse.map(({ offering }) => offering.zone))].sort();
   const placesOver = (some: readonly string[]): PodInfo[] =>
     headroomPods(pool.name, pool.spec, some).map((pod) => state.podInfos.of(pod));
-  let podInfos = placesOver(zones);
+  const anywhere = placesOver([]);
+  const isDealt = pool.spec.headroom.some(({ count }) => placesPerZone(count, zones) > 0);
+  let podInfos = isDealt ? placesOver(zones) : anywhere;
   const where = { nodeInfos: [...nodeInfos, ...state.planned], tiers, limits: limitsOf(pass) };
   const mark = state.mark();
   let { launches, left } = schedule(state, taskOf(pass, podInfos, where), cheapest);
-  if (left.length > 0 && zones.length > 0) {
+  if (left.length > 0 && isDealt) {
     state.undo(mark);
-    podInfos = placesOver([]);
+    podInfos = anywhere;
     ({ launches, left } = schedule(state, taskOf(pass, podInfos, where), cheapest));
   }
   if (launches.size > 0 && backsOff(pass, pool, podInfos.at(-1)!)) {
     state.undo(mark);
-    podInfos = placesOver([]);
+    podInfos = anywhere;
     ({ launches, left } = schedule(state, taskOf(pass, podInfos, { ...where, tiers: [] }), cheapest));
   }
   // Room in another zone is kept until the node that takes its place is open, as that may be sold out.
-  const standIns = placesOver([]).filter((it, index) => {
+  const standIns = anywhere.filter((it, index) => {
     const { class: own, movedTo } = podInfos[index]!;
     return own !== it.class && movedTo?.kind !== 'open';
   });
@@ -97,6 +99,9 @@ function backsOff(pass: Deciding<SchedulingView>, pool: Pool, sample: PodInfo): 
 }
 
 /** Up to half of each entry is dealt over the zones, as room in one is of no use to a pod whose spread or volume needs another. */
+const placesPerZone = (count: number, zones: readonly string[]): number =>
+  zones.length > 0 ? Math.floor(count / 2 / zones.length) : 0;
+
 function headroomPods(pool: string, { headroom, taints }: PoolSpec, zones: readonly string[]): PodRecord[] {
   const within = (selector: Labels): Constraints =>
     readConstraints(
@@ -107,7 +112,9 @@ function headroomPods(pool: string, { headroom, taints }: PoolSpec, zones: reado
   const anywhere = within({});
   const inZones = zones.map((zone) => within({ [labels.zone]: zone }));
   const constraintsOf = (count: number, index: number): Constraints =>
-    inZones[Math.floor(index / Math.floor(count / 2 / zones.length))] ?? anywhere;
+    index < placesPerZone(count, zones) * zones.length
+      ? inZones[Math.floor(index / placesPerZone(count, zones))]!
+      : anywhere;
   return headroom.flatMap(({ count, requests }, entry) =>
     Array.from({ length: count }, (_, index): PodRecord => ({
       name: `headroom ${pool} ${entry}-${index}`,

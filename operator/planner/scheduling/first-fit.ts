@@ -31,7 +31,7 @@ const sharesClaims = ({ devices }: PodInfo): boolean =>
 
 export function dependsOnOthers(state: SchedulingState, podInfo: PodInfo): boolean {
   const { spreads, affinities } = state.topology.rules(podInfo.class);
-  return spreads.length > 0 || affinities.length > 0 || sharesClaims(podInfo);
+  return spreads.length > 0 || affinities.length > 0;
 }
 
 /** Finds the next node with enough CPU and memory in logarithmic time: a tree of the largest free amounts. */

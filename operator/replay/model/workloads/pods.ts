@@ -103,12 +103,7 @@ export class Pods {
   }
 
   protected admit(spec: PodSpec, namespace: string): PodSpec {
-    const { store } = this;
-    const name = spec.priorityClassName;
-    const priority =
-      name === undefined
-        ? store.list('PriorityClass').find(({ globalDefault }) => globalDefault)?.value
-        : (builtInPriorities.get(name) ?? store.get('PriorityClass', name)?.value);
-    return { ...admit(spec, namespace, store.cluster), priority: spec.priority ?? priority };
+    const priority = spec.priority ?? builtInPriorities.get(spec.priorityClassName ?? '');
+    return admit({ ...spec, priority }, namespace, this.store.cluster);
   }
 }
