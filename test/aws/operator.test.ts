@@ -89,20 +89,20 @@ describe('the operator on the stub of AWS', function () {
       const { status } = await rig.client.get(NodePool, 'refused');
       assert.match(status.holds[0].message, /Unsupported: not with these settings/);
     });
-    stub.refuses = () => undefined;
     await rig.client.delete(NodePool, { metadata: { name: 'refused' } });
+    await inTime(async () => assert.equal(await rig.client.get(NodePool, 'refused'), undefined));
+    stub.refuses = () => undefined;
   });
 
   it("records EC2's reason for a machine that ends as it boots, and launches another", async () => {
-    let isFirst = true;
-    stub.losesReply = (action) => {
-      const stateReason = {
-        code: 'Server.InternalError',
-        message: 'Server.InternalError: Internal error on launch',
-      };
-      if (action === 'CreateFleet' && isFirst)
-        Object.assign(stub.instances.at(-1), { state: 'terminated', stateReason });
-      return ((isFirst &&= action !== 'CreateFleet'), false);
+    const stateReason = {
+      code: 'Server.InternalError',
+      message: 'Server.InternalError: Internal error on launch',
+    };
+    stub.losesReply = () => {
+      const first = stub.instances.find(({ tags }) => tags['poolwright.dev/pool'] === 'unlucky');
+      if (first) Object.assign(first, { state: 'terminated', stateReason });
+      return false;
     };
     await start('unlucky', {}, { minNodes: 1, startup: { timeout: '5m' } });
     await inTime(async () =>
