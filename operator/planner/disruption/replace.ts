@@ -70,10 +70,20 @@ function startWave(
   const isInTheWay = (managed: ManagedNode): boolean =>
     holdsUpDeletion(pass, managed) ||
     (holdsUpReplacements(pass, managed) && budgets.drainsAllowed(pool, policy, candidates) > 0);
-  free = free.filter((managed) => !(isInTheWay(managed) && replaceOne(pass, managed, [options])));
+  free = free.filter((managed) => !(isInTheWay(managed) && removeFirst(pass, managed, options)));
   if (isRoll(policy) && isOnTrial(fleet, pool)) startCanaries(pass, options, free);
   else if (isRoll(policy) && pool.spec.rollout.byZone) replaceByZone(pass, options, free, delayed);
   else replaceSome(pass, options, free, budgets.allowed(pool, policy, candidates));
+}
+
+/** The deleted node that it holds up may have the last of the surge. None of its own pods serves, so it can do without. */
+function removeFirst(pass: Deciding<DisruptionView>, managed: ManagedNode, options: MoveOptions): boolean {
+  const move = tryMove(pass, [managed], options);
+  move.undo();
+  if (move.objection === undefined || !holdsUpDeletion(pass, managed))
+    return replaceOne(pass, managed, [options]);
+  pass.decisions.drain(removalOf(managed, options.policy.reason, pass.candidates.get(managed)!.message));
+  return true;
 }
 
 function hasRoomElsewhere(view: DisruptionView, pool: Pool, policy: Policy, managed: ManagedNode): boolean {

@@ -6,7 +6,7 @@ import type { ManagedNode } from '../fleet/nodes.js';
 import { isReady, workloadsOn } from '../fleet/pods.js';
 import { skipsCanary, type Pool } from '../fleet/pools.js';
 import { architecturesWith, conclusionOn, trialId } from '../fleet/proof.js';
-import { isOnTrial } from '../fleet/roles.js';
+import { isOfTarget, isOnTrial } from '../fleet/roles.js';
 import { describeAnalysis, hasPassedSince } from './analysis.js';
 import { findingsOf, shouldBeReady, type Finding } from './checks.js';
 import { Comparison } from './comparison.js';
@@ -52,7 +52,9 @@ export function trialsOf(view: FleetView, pool: Pool): Trial[] {
       .filter((it) => isOwn(it) && it.node && !it.nodeClaim?.status.interrupted);
     const observed = { pool, record, nodes, comparison: new Comparison(view, isOwn) };
     const open = nodes.filter(({ phase }) => phase === 'open');
-    const holding = conclusion ? [] : open.filter((it) => holdsEvidence(view, observed, it));
+    const holding = conclusion
+      ? []
+      : open.filter((it) => holdsEvidence(view, observed, it) && !awaitsFreshPods(view, pool, it));
     const hasFallback = pool.lastGood !== undefined || architecturesWith(pool.verdict, 'Good').length > 0;
     const isCanary = isOnTrial(fleet, pool) || record.hasCanary || (hasFallback && holding.length > 0);
     const kind = conclusion ? 'laterWaves' : isCanary && !skipsCanary(pool) ? 'canary' : 'first';
@@ -100,6 +102,19 @@ function holdsEvidence(view: FleetView, observed: Observed, managed: ManagedNode
   return (
     workloadsOn(view.fleet, managed).some((pod) => isReady(pod) || isExpected(kindOfWork(pod))) ||
     completionsOn(view, managed).length > 0
+  );
+}
+
+/**
+ * Pods that crashed on it before a retry may only have got over it, as later ones would not. So while old nodes have
+ * pods to move, the trial is made with those.
+ */
+function awaitsFreshPods({ fleet }: FleetView, pool: Pool, managed: ManagedNode): boolean {
+  const pods = workloadsOn(fleet, managed);
+  return (
+    pods.some(({ restarts }) => restarts) &&
+    pods.every(({ boundAt }) => boundAt < pool.retryAt) &&
+    fleet.nodesOf(pool).some((it) => !isOfTarget(it, pool) && workloadsOn(fleet, it).some(isReady))
   );
 }
 

@@ -272,6 +272,21 @@ describe('while pods are being moved', () => {
       assert.match(JSON.stringify(world.step.blocked), /could land on general-003/);
     });
 
+  it('pods are not moved onto an overtaken node that a halted pool still has', () => {
+    const added = (fault) => [
+      w.faultyTemplate('added', fault),
+      w.smallPool('added', { templateRef: { name: 'added' }, minNodes: 1 }),
+    ];
+    const world = w
+      .serving(2, {}, { budget: null })
+      .apply(...added('PodsFail'))
+      .run('1s');
+    world.apply(...added('NeverJoins')).run('1h');
+    assert.equal(world.report('added').status.phase, 'Halted');
+    assert.equal(world.forget().apply(w.disk('30Gi')).run('1h').ready('web'), 4);
+    assert.match(JSON.stringify(world.step.blocked), /could land on added-/);
+  });
+
   it('pods are not moved onto the empty canary of a renamed pool that a later commit overtook', () => {
     const world = serving(3, {}, { budget: null });
     const renamed = smallPool('renamed', { templateRef: { name: 'next' } });

@@ -31,6 +31,16 @@ describe('nodes that are deleted by hand', () => {
     );
   });
 
+  it('let such a canary go with no replacement, where the limit leaves room for none', () => {
+    const world = serving(3, { limits: { nodes: 3 }, rollout: { maxSurge: 1 } });
+    world.apply(w.faultyTemplate('default', 'PodsFail')).runUntil(w.hasEvicted).run('1m');
+    world.delete('Node', world.evictions[0].node).apply(w.disk('30Gi')).run('3h');
+    assert.deepEqual(
+      [world.ready('web'), world.report().status.phase, world.fewestReady('web')],
+      [6, 'Current', 5],
+    );
+  });
+
   it('keep a pod that nothing would recreate, and let the other nodes go meanwhile', () => {
     const world = serving(2, {}, { budget: null });
     world.scheduler.refuses = ({ name: pod }, { name }) => pod.endsWith('bare') && name !== 'general-001';

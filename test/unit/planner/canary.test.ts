@@ -261,6 +261,21 @@ describe('a canary', () => {
     assert.equal(world.run('2m').all('verdicts')[0].verdict.result, 'Good');
   });
 
+  it('is not proved after a retry by pods that crashed on it before, and have stopped', () => {
+    const world = serving(3, { limits: { nodes: 3 }, rollout: { soak: '5m' } }, { budget: null });
+    world.apply(faultyTemplate('default', 'CrashesThrice')).runUntil(hasEvicted);
+    world.cloud.isSoldOut = () => true;
+    world.runUntil(halted).run('15m');
+    world.cloud.isSoldOut = () => false;
+    const results = world
+      .forget()
+      .retry()
+      .run('1h')
+      .all('verdicts')
+      .map(({ verdict }) => verdict.result);
+    assert.deepEqual(results, ['Failed']);
+  });
+
   it('halts again if the retry fails too', () => {
     const world = serving(2).apply(faultyTemplate('default', 'PodsFail')).runUntil(halted).run('10m');
     assert.ok(!halted(world.retry().run('1m')));
