@@ -42,7 +42,7 @@ export class Budgets {
       const [{ nodes }] = disruption.budgets;
       return typeof nodes === 'number' ? nodes : Math.ceil((parseInt(nodes) * this.#mostOpened[pool]) / 100);
     });
-    const cap = Math.max(...caps, Number(isDeleted));
+    const cap = Math.max(...caps);
     // A node that serves no pod need not wait for one that was deleted, whose drain cannot be called off and may be
     // waiting for it. We delete a claim ourselves once its node is empty, and a tolerant pod can come back after that.
     const isIdle = workloadsOn(simulation.store, name).every((pod) => !holds(pod, 'Ready'));
@@ -53,8 +53,10 @@ export class Budgets {
     const others = this.#opened(pool).filter(
       (it) => it.metadata.name !== name && this.#usesBudget(it) && !isPassed(it),
     );
+    // One node that was deleted by hand may go whatever the budget.
+    const isFirstDeleted = isDeleted && !others.some((it) => noteOn(it, 'draining') === 'Deleted');
     simulation.require(
-      others.length < cap,
+      isFirstDeleted || others.length < cap,
       promise,
       `${others.length + 1} nodes of ${pool} drain, and ${cap} may`,
     );

@@ -4,9 +4,12 @@ import { archOf } from '../catalog.js';
 import { hasFinished, holds, noteOn, poolOf, runsToCompletion } from '../objects.js';
 import { declared } from '../repository.js';
 
-/** Whether the commit would launch such a machine. */
-export function isCurrent({ pool, request, offering }, commit) {
-  const { spec } = declared(commit, 'NodePool', pool) ?? {};
+/** Whether the commit would launch such a machine. `spec` is its pool's. */
+export function isCurrent(
+  { pool, request, offering },
+  commit,
+  spec = declared(commit, 'NodePool', pool)?.spec,
+) {
   if (!spec) return false;
   const template = declared(commit, 'NodeTemplate', spec.templateRef.name).spec;
   const facts = {

@@ -70,8 +70,16 @@ export class Deletions {
     const commits = scenario.repository.commitsSince(machine.launchedAt - deliveryMs);
     const isFailed = ({ object }) =>
       object.metadata.name === machine.revision && noteOn(object, 'verdict')?.includes('"Failed"');
+    // A sync that is cut short has applied the commit's templates, and has yet to prune a pool that the commit lacks.
+    const outdates = (commit) => {
+      const { spec } =
+        declared(commit, 'NodePool', machine.pool) ?? store.get('NodePool', machine.pool) ?? {};
+      return (
+        spec && declared(commit, 'NodeTemplate', spec.templateRef.name) && !isCurrent(machine, commit, spec)
+      );
+    };
     return (
-      commits.some((it) => declared(it, 'NodePool', machine.pool) && !isCurrent(machine, it)) ||
+      commits.some(outdates) ||
       noteOn(node, 'replace') ||
       noteOn(store.get('NodePool', machine.pool), 'replaceBefore') ||
       store.history.some(isFailed)
