@@ -10,9 +10,13 @@ import type { Delta } from './planner.js';
  * spent on passes from growing with the square of the size.
  */
 const gatherMs = (objects: number): number => Math.min(Math.max(objects / 4, 200), 2000);
-/** Unschedulable pods are planned as one batch. It closes when none has come for a second, or after ten seconds. */
+/** Unschedulable pods are planned as one batch. It closes when none has come for a second, or once it is too old. */
 const batchIdleMs = 1000;
-const batchLongestMs = 10_000;
+/**
+ * A burst packs better as a whole, so it may take ten seconds, which the 20 pods a second of a ReplicaSet earn. A
+ * trickle gains little by waiting, and in a large cluster it never ends.
+ */
+const batchLongestMs = (pods: number): number => Math.min(2000 + 50 * pods, 10_000);
 
 const unversioned = (object: CachedObject): CachedObject => ({
   ...object,
@@ -71,7 +75,7 @@ export class Batcher {
 
   get #batchEnd(): number {
     return this.#batch
-      ? Math.min(this.#batch.last + batchIdleMs, this.#batch.first + batchLongestMs)
+      ? Math.min(this.#batch.last + batchIdleMs, this.#batch.first + batchLongestMs(this.#held.size))
       : Infinity;
   }
 

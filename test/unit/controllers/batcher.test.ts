@@ -66,8 +66,17 @@ describe("the planner's feed", () => {
 
   it('ends a batch after ten seconds, however many keep coming', () => {
     const batcher = new Batcher();
-    for (let at = 0; at < 10_000; at += 500) batcher.note(undefined, refused(`p${at}`), at);
-    assert.deepEqual([batcher.dueAt, batcher.take(10_000).length], [10_000, 20]);
+    for (let at = 0; at < 10_000; at += 50) {
+      assert.ok(batcher.dueAt > at);
+      batcher.note(undefined, refused(`p${at}`), at);
+    }
+    assert.deepEqual([batcher.dueAt, batcher.take(10_000).length], [10_000, 200]);
+  });
+
+  it('ends the batch of a steady trickle after little more than two seconds', () => {
+    const batcher = new Batcher();
+    for (let at = 0; at < batcher.dueAt; at += 500) batcher.note(undefined, refused(`p${at}`), at);
+    assert.deepEqual([batcher.dueAt, batcher.take(2250).length], [2250, 5]);
   });
 
   describe('with a pod selector', () => {
