@@ -1,5 +1,6 @@
 import type { Amounts } from '../../crds/index.js';
 import { podTermsOf, termId, type Constraints, type HostPort, type PodTerm } from './constraints.js';
+import { byName } from './metadata.js';
 import { addAmounts } from './pod-requests.js';
 import type { PodRecord } from './pod.js';
 import type { Selector } from './selectors.js';
@@ -17,14 +18,26 @@ const none: ReadonlySet<PodRecord> = new Set();
 
 class Groups {
   readonly #groups = new Map<string, Set<PodRecord>>();
+  readonly #inOrder = new Set<string>();
 
   get(key: string): ReadonlySet<PodRecord> {
     return this.#groups.get(key) ?? none;
   }
 
+  /** In order of name. A search that stops at its first find must not depend on the order in which pods came. */
+  sorted(key: string): ReadonlySet<PodRecord> {
+    const group = this.#groups.get(key);
+    if (!group || this.#inOrder.has(key)) return group ?? none;
+    const sorted = new Set([...group].sort(byName));
+    this.#groups.set(key, sorted);
+    this.#inOrder.add(key);
+    return sorted;
+  }
+
   update(key: string | undefined, pod: PodRecord, present: boolean): void {
     if (key === undefined) return;
     const group = this.#groups.get(key);
+    if (present || group?.size === 1) this.#inOrder.delete(key);
     if (present && group) group.add(pod);
     else if (present) this.#groups.set(key, new Set<PodRecord>().add(pod));
     else if (group?.delete(pod) && group.size === 0) this.#groups.delete(key);
@@ -62,12 +75,14 @@ export class PodIndex {
     return this.#byNode.get('');
   }
 
+  /** In order of name. */
   on(node: string): ReadonlySet<PodRecord> {
-    return this.#byNode.get(node);
+    return this.#byNode.sorted(node);
   }
 
+  /** In order of name. */
   ownedBy(owner: string): ReadonlySet<PodRecord> {
-    return this.#byOwner.get(owner);
+    return this.#byOwner.sorted(owner);
   }
 
   runningToCompletion(): ReadonlySet<PodRecord> {
@@ -129,7 +144,7 @@ export class PodIndex {
       workloads: 0,
       lastArrival: 0,
     };
-    for (const pod of this.on(node)) {
+    for (const pod of this.#byNode.get(node)) {
       addAmounts(sum.requests, pod.requests);
       sum.ports.push(...pod.constraints.ports);
       if (pod.role !== 'workload') continue;

@@ -2,7 +2,6 @@
 // hand-overs that have failed.
 import { formatDuration } from '../../../crds/index.js';
 import { handOverOf, type HandOverLookups } from '../../snapshot/hand-over.js';
-import { byName } from '../../snapshot/metadata.js';
 import type { PodRecord } from '../../snapshot/pod.js';
 import type { FleetView } from '../fleet/index.js';
 import type { ManagedNode } from '../fleet/nodes.js';
@@ -32,7 +31,7 @@ export function overdueHandOvers(
     );
   };
   const detached = [...pods.on(name)].filter(({ detachedAt }) => detachedAt !== undefined);
-  return detached.sort(byName).flatMap((pod): Blocker[] => {
+  return detached.flatMap((pod): Blocker[] => {
     const handOver = handOverOf(pod, around);
     if (handOver?.type !== 'underway' || !clock.reached(handOver.overdueAt)) return [];
     if ([...pods.ownedBy(pod.owner!)].some((it) => isReady(it) || awaitsVerdict(it))) return [];

@@ -1,7 +1,6 @@
 // The pods of a node, as a drain and a trial tell them apart.
 import { parseDuration } from '../../../crds/index.js';
 import { jobsWaitUntil, mustFinish } from '../../snapshot/completion.js';
-import { byName } from '../../snapshot/metadata.js';
 import type { PodRecord } from '../../snapshot/pod.js';
 import type { Fleet, FleetView } from './index.js';
 import type { ManagedNode } from './nodes.js';
@@ -10,7 +9,7 @@ import type { Pool } from './pools.js';
 export const isReady = (pod: PodRecord): boolean => pod.readySince !== undefined && !pod.terminating;
 
 export function workloadsOn({ cluster }: Fleet, { name }: ManagedNode): PodRecord[] {
-  return [...cluster.pods.on(name)].filter((pod) => pod.role === 'workload' && !pod.terminating).sort(byName);
+  return [...cluster.pods.on(name)].filter((pod) => pod.role === 'workload' && !pod.terminating);
 }
 
 /** The pods that the node's drain would let finish, and not evict. */
@@ -22,7 +21,7 @@ export function jobsOn({ fleet, clock }: FleetView, managed: ManagedNode): PodRe
     (pod) => pod.role === 'workload' && mustFinish(pod, node, (job) => retriedJobs.has(job)),
   );
   const disruption = fleet.pools.get(managed.pool)?.spec.disruption;
-  return jobs.length === 0 || clock.reached(jobsWaitUntil(node, disruption)) ? [] : jobs.sort(byName);
+  return jobs.length === 0 || clock.reached(jobsWaitUntil(node, disruption)) ? [] : jobs;
 }
 
 /** The pods that the node's drain would evict. */

@@ -1,61 +1,8 @@
 import assert from 'node:assert/strict';
 import fc from 'fast-check';
-import { countOf, labels, taints as ours } from '../../../crds/index.js';
+import { countOf, taints as ours } from '../../../crds/index.js';
+import { happen, scenario, worldOf } from '../../support/world/histories.js';
 import * as w from '../../support/world/index.js';
-
-const scenario = fc.record({
-  budget: fc.constantFrom(1, 2, '30%'),
-  maxSurge: fc.constantFrom(1, 2),
-  limit: fc.constantFrom(6, 40),
-  canary: fc.constantFrom(1, 1, 2),
-  byZone: fc.boolean(),
-  minNodes: fc.constantFrom(0, 2),
-  policy: fc.constantFrom('WhenEmpty', 'WhenEmptyOrUnderutilized'),
-  spreadOver: fc.constantFrom(undefined, labels.zone),
-  events: fc.array(
-    fc.record({
-      what: fc.constantFrom(
-        ...[
-          'commit',
-          'commit',
-          'revert',
-          'NeverJoins',
-          'PodsFail',
-          'FailsLater',
-          'Rejected',
-          'retry',
-          'undo',
-        ],
-        ...['scale', 'pause', 'freeze', 'stockout', 'interrupt', 'fail', 'vanish', 'restart'],
-      ),
-      pick: fc.nat(7),
-      then: fc.constantFrom('5s', '50s', '80s', '4m', '9m', '20m'),
-    }),
-    { minLength: 3, maxLength: 8 },
-  ),
-});
-
-function happen(world, { what, pick }) {
-  const opened = world.nodes().filter(({ openedAt }) => openedAt);
-  const node = opened[pick % opened.length]?.name;
-  const good = world.revisions().filter(({ verdict }) => verdict?.result === 'Good');
-  const events = {
-    commit: () => world.apply(w.disk(`${30 + pick}Gi`)),
-    revert: () => world.apply(w.template()),
-    retry: () => world.retry(),
-    undo: () => world.undo(good[pick % good.length].name, { now: pick > 3 }),
-    scale: () => world.scale('web', 1 + pick),
-    pause: () => world.pause(pick > 2),
-    freeze: () => world.freeze(pick > 2),
-    stockout: () => (world.cloud.isSoldOut = ({ zone }) => pick > 5 || (pick > 2 && zone === 'local-a')),
-    interrupt: () => node && world.interrupt(node),
-    fail: () => node && world.cloud.setFault(node, 'NotReady'),
-    vanish: () => node && world.cloud.terminate(`${node}-claim`),
-    restart: () => world.restart(),
-  };
-  if (what in events) events[what]();
-  else world.apply(w.faultyTemplate('default', what));
-}
 
 /** Judged from the cluster's objects alone, before the step is carried out. */
 function assertSafe({ cluster }, step, { budget, limit, maxSurge }) {
@@ -88,18 +35,8 @@ function assertSafe({ cluster }, step, { budget, limit, maxSurge }) {
 describe('whatever is committed and whatever fails', () => {
   it('budgets and limits hold, no node drains before its pods have a place, and the pool ends up current', () => {
     const property = fc.property(scenario, (given) => {
-      const { budget, maxSurge, limit, canary, byZone, minNodes, policy, spreadOver, events } = given;
-      const spec = { limits: { nodes: limit }, minNodes, rollout: { maxSurge, canary, byZone } };
-      const pool = w.smallPool('general', {
-        ...spec,
-        consolidation: { policy },
-        disruption: { budgets: [{ nodes: budget }] },
-      });
-      const world = new w.World().apply(w.template(), pool, w.web(6, { spreadOver }));
-      world.apply(
-        w.statefulSet('db', 2, { cpu: '300m' }),
-        w.pdb('db', { maxUnavailable: 1, unhealthyPodEvictionPolicy: 'AlwaysAllow' }),
-      );
+      const { limit, minNodes, events } = given;
+      const world = worldOf(given);
       world.onStep = (step) => assertSafe(world.snapshot, step, given);
       try {
         world.run('2m');

@@ -2,7 +2,6 @@
 import type { Cluster } from '../../../snapshot/cluster.js';
 import { groupBy, memo } from '../../../snapshot/collections.js';
 import type { DeviceClaimRecord } from '../../../snapshot/devices/claims.js';
-import { byName } from '../../../snapshot/metadata.js';
 import type { PodRecord } from '../../../snapshot/pod.js';
 import type { NodeInfo } from '../node-info.js';
 import type { DeviceBits } from './allocator.js';
@@ -123,7 +122,7 @@ export class DeviceLedger {
       used.bits |= bits;
       this.#holdings.set(key, { node, bits, pods: 0 });
     }
-    for (const pod of [...cluster.pods.on(node)].sort(byName)) {
+    for (const pod of cluster.pods.on(node)) {
       const needs = this.#around.needsOf(pod);
       if (needs) this.take(needs, node, devices);
     }
