@@ -129,7 +129,7 @@ export interface Cloud {
    * unless the caller is about to launch, as the token then guards against a second machine.
    */
   find(claim: string, signal: AbortSignal, purpose?: 'launch'): Promise<Machine | undefined>;
-  /** For a `poll`, which comes every few seconds, what others did may show up to half a minute late. */
+  /** For a `poll`, which comes every few seconds, the answer may be up to half a minute old. */
   list(signal: AbortSignal, purpose?: 'poll'): Promise<Machine[]>;
   /** Asks for the machine by its id alone. Nothing, if the cloud has no word of it. */
   fateOf?(providerID: string, signal: AbortSignal): Promise<Fate | undefined>;

@@ -178,11 +178,11 @@ function waitsOf(
   now: number,
 ): number[] {
   const hopeless = new Set(unschedulable.map(({ pod }) => pod));
-  return pods.list().flatMap((pod) => {
+  return pods.byIndex('phase', 'Pending').flatMap((pod) => {
     const { metadata, spec, status } = pod;
-    if (spec?.nodeName || metadata.deletionTimestamp || status?.phase !== 'Pending') return [];
+    if (spec?.nodeName || metadata.deletionTimestamp) return [];
     if (!selector(pod)) return [];
-    const scheduled = status.conditions?.find(({ type }) => type === 'PodScheduled');
+    const scheduled = status?.conditions?.find(({ type }) => type === 'PodScheduled');
     if (scheduled?.reason !== 'Unschedulable' || hopeless.has(`${metadata.namespace ?? ''}/${metadata.name}`))
       return [];
     return now - (Date.parse(String(scheduled.lastTransitionTime ?? metadata.creationTimestamp)) || now);

@@ -152,6 +152,7 @@ export function decide(
     warnings: decisions.warnings,
     pools: pools.map((pool) => reportOn(view, pool)),
     ...(fleet.policy && { policy: reportOnPolicy(fleet, fleet.policy) }),
+    searched: decisions.searched,
     searchedInVain: decisions.searchedInVain,
     memory: withinLimit(decisions.memory),
     // Last, as every question above may have named a deadline.

@@ -128,7 +128,9 @@ export interface Step {
   readonly pools: readonly PoolReport[];
   /** Set where the cluster has a ClusterPolicy. */
   readonly policy?: PolicyReport;
-  /** The pools whose search for savings found none. */
+  /** The pools that were searched for savings or for surplus nodes, which is most of the work of a quiet pass. */
+  readonly searched: readonly string[];
+  /** Those in which no move would save anything. */
   readonly searchedInVain: readonly string[];
   /** What the next pass must be told, as the cluster does not show it. The operator stores it before it acts. */
   readonly memory: Memory;

@@ -39,7 +39,7 @@ export interface Snapshot {
   readonly now: number;
   /** Since when an operator has watched the cluster. It cannot know what left a node before then. */
   readonly watchedSince?: number;
-  /** By pool, the time until which its search for savings is put off. A replay saves its own time with this. */
+  /** By pool, the time until which its search for savings is put off, to save the time of a replay or of a large cluster's operator. */
   readonly searchesFrom?: ReadonlyMap<string, number>;
   /** The nodes that a forecast has given pending pods. It shows where those start, and does not move them on. */
   readonly newlyUsed?: ReadonlySet<string>;

@@ -4,7 +4,7 @@ import type { DeepReadonly, Deployment, Service } from '../../crds/kubernetes.js
 import type { Cluster } from './cluster.js';
 import type { PodTerm } from './constraints.js';
 import { byName, namespacedName, namespaceOf } from './metadata.js';
-import type { PodBudgetRecord } from './pod-budget.js';
+import { PodBudgetIndex, type PodBudgetRecord } from './pod-budget.js';
 import type { PodRecord } from './pod.js';
 import { equalities, matches, type Labels, type Selector } from './selectors.js';
 
@@ -63,15 +63,19 @@ export interface HandOverLookups {
   deployment(name: string): DeploymentRecord | undefined;
   accessModes(volumeClaim: string): readonly string[] | undefined;
   hashSelectingServices(): readonly HashSelectingService[];
-  budgets(namespace: string): readonly PodBudgetRecord[];
+  budgetsOver(pod: PodRecord): readonly PodBudgetRecord[];
 }
 
-export const handOverLookups = (cluster: Cluster, budgets: HandOverLookups['budgets']): HandOverLookups => ({
-  deployment: (name) => cluster.deployments.get(name),
-  accessModes: (name) => cluster.volumeClaims.get(name)?.accessModes,
-  hashSelectingServices: () => [...cluster.hashSelectingServices.values()],
-  budgets,
-});
+/** The cluster's budgets must not change while it is in use. */
+export function handOverLookups(cluster: Cluster): HandOverLookups {
+  let budgets: PodBudgetIndex | undefined;
+  return {
+    deployment: (name) => cluster.deployments.get(name),
+    accessModes: (name) => cluster.volumeClaims.get(name)?.accessModes,
+    hashSelectingServices: () => [...cluster.hashSelectingServices.values()],
+    budgetsOver: (pod) => (budgets ??= new PodBudgetIndex(cluster.podBudgets.values())).over(pod),
+  };
+}
 
 export type HandOver =
   | { readonly type: 'possible' }
@@ -129,7 +133,7 @@ function selectorInTheWay(pod: PodRecord, lookups: HandOverLookups): string | un
   const [service] = lookups.hashSelectingServices().filter(selects).sort(byName);
   if (service)
     return `the Service ${service.name} selects on ${labels.podTemplateHash}; take that out of its selector`;
-  const [budget, second] = lookups.budgets(pod.namespace).filter(selects).sort(byName);
+  const [budget, second] = lookups.budgetsOver(pod);
   if (second) return 'it is under more than one PodDisruptionBudget; keep one';
   // Such a budget would count the successor as one pod more than it needs, and allow what its author has ruled out.
   return budget?.forbidsAll

@@ -11,6 +11,7 @@ import {
   type OperatorLink,
   TemplateRejected,
 } from '../cloud.js';
+import { PolledListing } from '../polled-listing.js';
 import { checkTemplate } from './check.js';
 import { priceAnnotation } from './instance-type.js';
 import { type Entry, type Inventory, isUsable, readInventory } from './inventory.js';
@@ -41,6 +42,7 @@ export class ClusterApiCloud implements Cloud {
   readonly management: Management;
   readonly #options: ClusterApiOptions;
   readonly #machines: Machines;
+  readonly #listing: PolledListing;
   readonly #pins: Pins;
   readonly #launcher: Launcher;
   #reading: { inventory: Promise<Inventory>; until: number } | undefined;
@@ -52,6 +54,7 @@ export class ClusterApiCloud implements Cloud {
     this.#options = options;
     this.management = new Management(client, clusterName, namespace, clock);
     this.#machines = new Machines(this.management);
+    this.#listing = new PolledListing(clock, (signal) => this.#machines.list(signal));
     this.#pins = new Pins(this.management);
     this.#launcher = new Launcher(this.management, this.#machines, this.#pins);
   }
@@ -135,8 +138,8 @@ export class ClusterApiCloud implements Cloud {
     return machine && (isWhole || !purpose) ? describe(machine) : undefined;
   }
 
-  list(signal: AbortSignal): Promise<Machine[]> {
-    return this.#machines.list(signal);
+  list(signal: AbortSignal, purpose?: 'poll'): Promise<Machine[]> {
+    return this.#listing.list(signal, purpose);
   }
 
   terminate(machine: MachineRef, signal: AbortSignal): Promise<void> {

@@ -18,6 +18,7 @@ import {
   TemplateRejected,
 } from '../cloud.js';
 import { kubeletSettings } from '../kubelet.js';
+import { PolledListing } from '../polled-listing.js';
 import { localCatalog } from './catalog.js';
 import {
   fingerprint,
@@ -44,13 +45,14 @@ export interface LocalCloudOptions {
 const clusterLabel = `${LocalMachine.group}/cluster`;
 const claimLabel = `${LocalMachine.group}/claim`;
 
-/** Keeps no state of its own: every answer is read from the API server. */
+/** Its machines are objects in the API server, so a restart loses nothing. */
 export class LocalCloud implements Cloud {
   readonly #client: Client;
   readonly #cluster: string;
   readonly #catalog: Catalog;
   readonly #namespace: string;
   readonly #clock: Clock;
+  readonly #listing: PolledListing;
 
   constructor(options: LocalCloudOptions) {
     this.#client = options.client;
@@ -58,6 +60,7 @@ export class LocalCloud implements Cloud {
     this.#catalog = options.catalog ?? localCatalog;
     this.#namespace = options.namespace ?? defaultNamespace;
     this.#clock = options.clock ?? systemClock;
+    this.#listing = new PolledListing(this.#clock, (signal) => this.#select(signal));
   }
 
   /** Real machines share the host's processor, so it then sells no type of another architecture. */
@@ -140,8 +143,8 @@ export class LocalCloud implements Cloud {
     return machines.find(({ state }) => state !== 'terminating') ?? machines[0];
   }
 
-  list(signal: AbortSignal): Promise<Machine[]> {
-    return this.#select(signal);
+  list(signal: AbortSignal, purpose?: 'poll'): Promise<Machine[]> {
+    return this.#listing.list(signal, purpose);
   }
 
   async terminate({ providerID = '' }: MachineRef, signal: AbortSignal): Promise<void> {
@@ -182,7 +185,11 @@ export class LocalCloud implements Cloud {
   async #select(signal: AbortSignal, ...selectors: string[]): Promise<Machine[]> {
     const labelSelector = [`${clusterLabel}=${this.#cluster}`, ...selectors].join(',');
     try {
-      return (await this.#client.with({ signal }).list(LocalMachine, { labelSelector })).map(describe);
+      const machines: Machine[] = [];
+      // Page by page, as objects that live until the last one has come cost a full garbage collection.
+      for await (const { items } of this.#client.with({ signal }).pages(LocalMachine, { labelSelector }))
+        machines.push(...items.map(describe));
+      return machines;
     } catch (error) {
       throw explain(error);
     }

@@ -50,10 +50,17 @@ export interface Planner {
   close(): Promise<void>;
 }
 
+/**
+ * A search for savings reads every pod of its pool, and a large cluster always has news. So a pool rests after one, for
+ * a second for each 200 nodes of the cluster. Pending pods, rolls, repairs and empty nodes do not wait for that.
+ */
+const searchRestMs = ({ nodes }: Cluster): number => Math.floor(nodes.size / 200) * 1000;
+
 /** Plans on the calling thread. `threadPlanner` runs one of these in a worker. */
 export class LocalPlanner implements Planner {
   readonly #cluster = new Cluster();
   readonly #unselected = new UnselectedPods(this.#cluster);
+  readonly #searchesFrom = new Map<string, number>();
   #catalog: Catalog | undefined;
   #unread: PlanResponse['unread'][number][] = [];
 
@@ -92,9 +99,15 @@ export class LocalPlanner implements Planner {
     this.apply(deltas);
     this.#cluster.measurements = measurements;
     this.#unselected.admitSuccessors(now);
-    const snapshot = { cluster: this.#cluster, catalog, now, watchedSince };
+    const [cluster, searchesFrom] = [this.#cluster, this.#searchesFrom];
+    const restEnd = now + searchRestMs(cluster);
+    // A rest that ends too late has seen the clock go back, or the cluster shrink.
+    for (const [pool, at] of searchesFrom) if (at <= now || at > restEnd) searchesFrom.delete(pool);
+    const snapshot = { cluster, catalog, now, watchedSince, searchesFrom };
+    const step = plan(snapshot, mode);
+    for (const pool of step.searched) searchesFrom.set(pool, restEnd);
     return {
-      step: plan(snapshot, mode),
+      step,
       ...(costsBy && { costs: costReports(snapshot, costsBy) }),
       unread: this.#unread.splice(0),
     };

@@ -37,7 +37,7 @@ export interface Caches {
   readonly revisions: Cache<ControllerRevision, 'pool'>;
   readonly records: Cache<ConfigMap>;
   readonly nodes: Cache<Node, 'pool' | 'providerID'>;
-  readonly pods: Cache<Pod, 'node' | 'replicaSet'>;
+  readonly pods: Cache<Pod, 'node' | 'replicaSet' | 'phase'>;
   /** These two hold only what bears on a hand-over. */
   readonly deployments: Cache<Deployment>;
   readonly services: Cache<Service>;
@@ -83,6 +83,8 @@ export function createCaches(operator: Operator, namespace: string): Caches {
       transform: trim<DeepReadonly<Pod>>,
       indexes: {
         node: ({ spec }) => spec?.nodeName,
+        // Running pods are nearly all of them, and are never asked for in this way.
+        phase: ({ status }) => (status?.phase === 'Running' ? undefined : status?.phase),
         replicaSet: ({ metadata }) =>
           metadata.ownerReferences?.find(({ kind, controller }) => controller && kind === 'ReplicaSet')?.uid,
       },

@@ -7,11 +7,8 @@ import {
   handOverOf,
   type HandOverLookups,
 } from '../../snapshot/hand-over.js';
-import { byName } from '../../snapshot/metadata.js';
-import type { PodBudgetRecord } from '../../snapshot/pod-budget.js';
 import type { PodRecord } from '../../snapshot/pod.js';
 import { safeToEvict } from '../../snapshot/protection.js';
-import { matches } from '../../snapshot/selectors.js';
 import type { FleetView } from '../fleet/index.js';
 import type { ManagedNode } from '../fleet/nodes.js';
 import { isReady, jobsOn, movablePodsOn, workloadsOn } from '../fleet/pods.js';
@@ -43,7 +40,6 @@ export const published = (blockers: readonly Blocker[]): Blocker[] =>
 
 export class Blockers {
   readonly #view: FleetView;
-  readonly #budgets: Map<string, PodBudgetRecord[]>;
   readonly #around: HandOverLookups;
   /** How many Ready pods each workload had before a drain that began lately. */
   readonly #replicas = new Map<string | undefined, number>();
@@ -55,8 +51,7 @@ export class Blockers {
     for (const { owners } of cluster.memory.moves.filter(({ at }) => view.clock.now < at + recreatedWithinMs))
       for (const [owner, ready] of Object.entries(owners))
         this.#replicas.set(owner, Math.max(ready, this.#replicas.get(owner) ?? 0));
-    this.#budgets = groupBy([...cluster.podBudgets.values()].sort(byName), ({ namespace }) => namespace);
-    this.#around = handOverLookups(cluster, (namespace) => this.#budgets.get(namespace) ?? []);
+    this.#around = handOverLookups(cluster);
   }
 
   of(managed: ManagedNode, pool: Pool, policy: Policy): DrainBlocker[] {
@@ -93,7 +88,6 @@ export class Blockers {
       ...this.#ofSharedDevices(pods),
       ...[...this.#view.fleet.cluster.pods.on(managed.name)]
         .filter(({ role, terminating }) => role === 'expendable' && !terminating)
-        .sort(byName)
         .flatMap((pod) => this.#ofPod({ ...pod, isIrreplaceable: false })),
       ...overdueHandOvers(this.#view, managed, this.#around),
       ...returningWorkloads(this.#view, managed, pool, !policy.savesMoney),
@@ -113,7 +107,7 @@ export class Blockers {
 
   /** Whether their budgets let all of the pods be evicted before any is Ready again. */
   letAllGoAtOnce(pods: readonly PodRecord[]): boolean {
-    const budgets = pods.filter(isReady).flatMap((pod) => this.#budgetsOver(pod));
+    const budgets = pods.filter(isReady).flatMap((pod) => this.#around.budgetsOver(pod));
     return [...groupBy(budgets, (budget) => budget)].every(([{ allowed }, { length }]) => length <= allowed);
   }
 
@@ -187,18 +181,14 @@ export class Blockers {
 
   /** A budget that wants no pod healthy lets a Ready pod go. It never lets its successor go if that one fails. */
   keepsIfUnready(pod: PodRecord): boolean {
-    return this.#budgetsOver(pod).some(
-      ({ desired, alwaysEvictsUnready }) => desired === 0 && !alwaysEvictsUnready,
-    );
-  }
-
-  #budgetsOver({ namespace, labels }: PodRecord): PodBudgetRecord[] {
-    return (this.#budgets.get(namespace) ?? []).filter(({ selector }) => matches(selector, labels));
+    return this.#around
+      .budgetsOver(pod)
+      .some(({ desired, alwaysEvictsUnready }) => desired === 0 && !alwaysEvictsUnready);
   }
 
   /** Follows the rules of the Eviction API. */
   #podBudgetsOf(pod: PodRecord): DrainBlocker[] {
-    const budgets = this.#budgetsOver(pod);
+    const budgets = this.#around.budgetsOver(pod);
     // A hand-over adds a healthy pod before this one goes.
     const surge = Number(budgets.length > 0 && handOverOf(pod, this.#around)?.type === 'possible');
     return budgets.flatMap(({ name, allowed, healthy, desired, expected, alwaysEvictsUnready }) => {

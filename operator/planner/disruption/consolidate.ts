@@ -35,6 +35,7 @@ export function consolidate(pass: Deciding<DisruptionView>, pool: Pool, mayMoveP
   // A backoff is forgotten once twice its pause has passed without another failure.
   decisions.backoffs.keep('consolidate', (_, { until, at }) => clock.now < until + 2 * (until - at));
   const maySearch = mayMovePods && clock.reached(fleet.searchesFrom?.get(pool.name) ?? 0);
+  if (maySearch) decisions.searched.push(pool.name);
   if (mayMark(pass, pool))
     for (const { name } of maySearch ? surplusOf(pass, pool) : nodes.filter(isMarked))
       decisions.surplus.add(name);

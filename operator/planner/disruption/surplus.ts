@@ -72,16 +72,7 @@ function choose(view: DisruptionView, pool: Pool, marked: readonly ManagedNode[]
     if (surplus.length >= most || (tried += Number(pods.length > 0)) > mostTried) break;
     // The mark outweighs the scheduler's spreading, so each zone keeps a node without.
     if (unmarkedIn.get(zone) === 1 && pods.some(isReplica)) continue;
-    if (
-      pods.length > 0 &&
-      !vacate(
-        state,
-        nodeInfo,
-        pods,
-        [...staying].filter((it) => it !== nodeInfo),
-      )
-    )
-      continue;
+    if (pods.length > 0 && !vacate(state, nodeInfo, pods, staying)) continue;
     surplus.push(managed);
     staying.delete(nodeInfo);
     unmarkedIn.set(zone, unmarkedIn.get(zone)! - 1);
@@ -115,8 +106,11 @@ function vacate(
   state: SchedulingState,
   nodeInfo: NodeInfo,
   pods: readonly PodRecord[],
-  others: readonly NodeInfo[],
+  staying: ReadonlySet<NodeInfo>,
 ): boolean {
+  const leastCpu = Math.min(...pods.map(({ requests }) => requests.cpu!));
+  const others = [...staying].filter((it) => it !== nodeInfo && Math.max(0, it.free.cpu!) >= leastCpu);
+  if (others.length === 0) return false;
   const podInfos = pods.map((pod) => state.podInfos.of(pod)).sort(byUrgency);
   const mark = state.mark();
   const before = standingOf(state, podInfos);

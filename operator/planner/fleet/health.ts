@@ -1,5 +1,6 @@
 // Which nodes are unhealthy, and when so many are that replacing them would do harm.
 import { parseDuration, unhealthyConditionsOf } from '../../../crds/index.js';
+import { memo } from '../../snapshot/collections.js';
 import type { Fleet } from './index.js';
 import type { ManagedNode } from './nodes.js';
 import type { Pool } from './pools.js';
@@ -19,13 +20,24 @@ export interface Ailment {
 
 export const isDown = ({ phase, node }: ManagedNode): boolean => phase === 'open' && !node!.ready;
 
+const ailments = new WeakMap<Fleet, Map<ManagedNode, Ailment>>();
+
 /** Of several, the one that is due first. The time that a node took to open does not count. */
-export function ailmentOf(
-  fleet: Fleet,
-  { pool, node, openedAt, isForeign }: ManagedNode,
-): Ailment | undefined {
+export const ailmentOf = (fleet: Fleet, managed: ManagedNode): Ailment | undefined =>
+  memo(ailments, fleet, () => ailmentsOf(fleet)).get(managed);
+
+function ailmentsOf(fleet: Fleet): Map<ManagedNode, Ailment> {
+  const found = new Map<ManagedNode, Ailment>();
+  for (const managed of fleet.nodes) {
+    const ailment = firstAilment(fleet, managed);
+    if (ailment) found.set(managed, ailment);
+  }
+  return found;
+}
+
+function firstAilment(fleet: Fleet, { pool, node, openedAt }: ManagedNode): Ailment | undefined {
   const disruption = fleet.pools.get(pool)?.spec.disruption;
-  if (!node?.conditions || !disruption || openedAt === undefined || isForeign) return undefined;
+  if (!node?.conditions || !disruption || openedAt === undefined) return undefined;
   let first: Ailment | undefined;
   for (const { type, status, after: wait } of unhealthyConditionsOf(disruption)) {
     const held = node.conditions.find((it) => it.type === type && it.status === status);

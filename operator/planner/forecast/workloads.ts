@@ -32,8 +32,7 @@ export function workloadsOf(
   const evicted = new Set(removals.flatMap(({ pods = [] }) => pods));
   if (evicted.size === 0) return [];
   const after = end.fleet.cluster;
-  const budgets = groupBy(before.podBudgets.values(), ({ namespace }) => namespace);
-  const lookups = handOverLookups(before, (namespace) => budgets.get(namespace) ?? []);
+  const lookups = handOverLookups(before);
   const all = [...before.pods.all()].filter(({ role, terminating }) => role === 'workload' && !terminating);
 
   const notesOf = (pods: readonly PodRecord[], restarted: readonly PodRecord[]): WorkloadNote[] => {

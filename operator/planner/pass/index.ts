@@ -36,7 +36,8 @@ export type Deciding<View> = { readonly decisions: Decisions } & Omit<View, 'dec
 export class Decisions implements DecisionsSoFar {
   readonly memory: Memory;
   readonly backoffs: Backoffs;
-  /** By name, the pools whose search for savings found none. */
+  /** By name, the pools that were searched for savings, and those in which none was found. */
+  readonly searched: string[] = [];
   readonly searchedInVain: string[] = [];
   /** By name, the nodes that should empty as their pods come and go. */
   readonly surplus = new Set<string>();

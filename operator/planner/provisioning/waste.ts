@@ -69,16 +69,29 @@ export function forgetWaste({ fleet, clock, decisions: { memory } }: Deciding<Sc
   memory.wasted = Object.fromEntries(records.filter(matters));
 }
 
-/** By workload, the machines that were launched for one of its pods which is still there, oldest first. */
-function machinesByWorkload({ fleet, abandoned }: SchedulingView): Map<string, ManagedNode[]> {
+/** No earlier machine can count against the workload: it has run since, or had none of its pods yet. */
+const countsFrom = (fleet: Fleet, workload: string): number =>
+  Math.max(
+    ranAt(fleet, workload),
+    podsOf(fleet, workload).reduce((first, { createdAt }) => Math.min(first, createdAt), Infinity),
+  );
+
+/** For these workloads at least, the machines that were launched for one of its pods which is still there, oldest first. */
+function machinesByWorkload(
+  { fleet, abandoned }: SchedulingView,
+  workloads: readonly string[],
+): Map<string, ManagedNode[]> {
   const machines = new Map<string, ManagedNode[]>();
-  const freshStart = freshStartOf(fleet);
+  const from = Math.max(
+    freshStartOf(fleet),
+    workloads.reduce((first, workload) => Math.min(first, countsFrom(fleet, workload)), Infinity),
+  );
   const forPods = fleet.nodes.filter((managed) => {
     const { spec, status } = managed.nodeClaim ?? {};
     const isOver = abandoned.has(managed) || managed.phase === 'draining';
     // The cloud's own refusals have their own backoffs, and say nothing of the workload.
     const isTheClouds = status?.interrupted === true || (isOver && status?.providerID === undefined);
-    return spec?.reason === 'PendingPods' && !isTheClouds && managed.createdAt >= freshStart;
+    return spec?.reason === 'PendingPods' && !isTheClouds && managed.createdAt >= from;
   });
   for (const managed of forPods.sort((a, b) => a.createdAt - b.createdAt)) {
     const pods = (managed.nodeClaim!.spec.pods ?? []).flatMap((name) => fleet.cluster.pods.get(name) ?? []);
@@ -115,8 +128,9 @@ export function reviewWaste(pass: Deciding<SchedulingView>, needy: readonly PodI
   const held = new Map<PodInfo, WorkloadHold>();
   const retrying = new Map<PodInfo, readonly string[]>();
   if (needy.length === 0 || fleet.mode === 'forecast') return { held, retrying };
-  const byWorkload = machinesByWorkload(pass);
-  for (const [workload, podInfos] of groupBy(needy, ({ pod }) => workloadOf(pod))) {
+  const needyOf = groupBy(needy, ({ pod }) => workloadOf(pod));
+  const byWorkload = machinesByWorkload(pass, [...needyOf.keys()]);
+  for (const [workload, podInfos] of needyOf) {
     let waste = decisions.memory.wasted[workload];
     if (!waste && !byWorkload.has(workload)) continue;
     const lastRanAt = ranAt(fleet, workload);

@@ -5,7 +5,6 @@ import { withSuccessors, type Progress } from '../../controllers/drain/hand-over
 import { noteReturns } from '../../controllers/shared/node-changes.js';
 import { jobsWaitUntil, mustFinish } from '../../snapshot/completion.js';
 import { handOverLookups, handOverOf } from '../../snapshot/hand-over.js';
-import type { PodBudgetRecord } from '../../snapshot/pod-budget.js';
 import { detachmentOf, type PodRecord } from '../../snapshot/pod.js';
 import type { PoolRecord } from '../../snapshot/pool.js';
 import type { Objects, Pod } from './objects.js';
@@ -84,9 +83,7 @@ export class Drains {
 
   #progressOf(pod: PodRecord): Progress | undefined {
     const { cluster } = this.store;
-    const budgetsIn = (namespace: string): PodBudgetRecord[] =>
-      [...cluster.podBudgets.values()].filter((it) => it.namespace === namespace);
-    const handOver = handOverOf(pod, handOverLookups(cluster, budgetsIn));
+    const handOver = handOverOf(pod, handOverLookups(cluster));
     if (handOver?.type !== 'underway') return handOver;
     const readyTimes = [...cluster.pods.ownedBy(pod.owner!)].flatMap(
       ({ readySince, terminating, node = '' }) =>

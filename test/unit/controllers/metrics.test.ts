@@ -14,7 +14,7 @@ describe("the fleet's metrics", () => {
       caches: {
         pools: operator.cache(NodePool),
         nodeClaims: operator.cache(NodeClaim),
-        pods: operator.cache(Pod),
+        pods: operator.cache(Pod, { indexes: { phase: ({ status }) => status?.phase } }),
         policies: operator.cache(ClusterPolicy),
       },
       plannerStatus,

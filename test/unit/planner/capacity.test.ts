@@ -11,13 +11,13 @@ describe('a settled cluster', () => {
     const spec = { minNodes: 2, headroom: [{ requests: { cpu: 1 } }], consolidation: {} };
     const world = serving(4, spec).apply(w.daemonSet('agent'), w.disk('30Gi')).run('3h');
     const { version, cluster } = world.store;
-    const { pools, memory, lookAgainAt, rotation, searchedInVain, ...actions } = plan(
+    const { pools, memory, lookAgainAt, rotation, searched, searchedInVain, ...actions } = plan(
       world.run('168h').snapshot,
       'operate',
     );
     assert.deepEqual(Object.values(actions).flatMap(Object.values), []);
     assert.deepEqual([memory, lookAgainAt, pools[0].rolledOut.done], [cluster.memory, Infinity, true]);
-    assert.deepEqual([rotation, searchedInVain], [undefined, ['general']]);
+    assert.deepEqual([rotation, searched, searchedInVain], [undefined, ['general'], ['general']]);
     assert.equal(world.store.version, version);
   });
 });

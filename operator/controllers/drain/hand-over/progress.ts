@@ -6,7 +6,7 @@ import {
   readDeployment,
   readHashSelectingService,
 } from '../../../snapshot/hand-over.js';
-import { readPodBudget } from '../../../snapshot/pod-budget.js';
+import { PodBudgetIndex, readPodBudget } from '../../../snapshot/pod-budget.js';
 import { type PodRecord, readPod, detachmentOf } from '../../../snapshot/pod.js';
 import type { Caches, CachedPod } from '../../shared/caches.js';
 import { isDraining } from '../../shared/node-changes.js';
@@ -38,8 +38,12 @@ export function progressOf(
       ctx.get(caches.volumeClaims, local(volumeClaim), namespace)?.spec?.accessModes,
     hashSelectingServices: () =>
       ctx.list(caches.services).flatMap((it) => readHashSelectingService(it) ?? []),
-    budgets: () =>
-      ctx.byIndex(caches.podBudgets, 'namespace', namespace).flatMap((it) => readPodBudget(it) ?? []),
+    budgetsOver: (it) =>
+      new PodBudgetIndex(
+        ctx
+          .byIndex(caches.podBudgets, 'namespace', namespace)
+          .flatMap((budget) => readPodBudget(budget) ?? []),
+      ).over(it),
   });
   if (handOver?.type !== 'underway') return handOver;
 
