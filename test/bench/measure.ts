@@ -16,6 +16,8 @@ export function fastest(runs, work, prepare = () => undefined) {
 export const mebibytes = (bytes) => Math.round(bytes / 2 ** 20);
 export const seconds = (ms) => (ms / 1000).toFixed(1);
 export const mean = (numbers) => numbers.reduce((a, b) => a + b, 0) / numbers.length;
+export const quantile = (numbers, share) =>
+  numbers.toSorted((a, b) => a - b)[Math.ceil(share * numbers.length) - 1];
 export const verdict = (holds) => (holds ? 'met' : 'MISSED');
 
 /** Prints rows of equal keys as a Markdown table. */

@@ -38,7 +38,11 @@ const benchmarks = {
   ...sdk,
 };
 /** These take up to half an hour, and run only when they are named. */
-const long = { money, scale: async (options) => (await import('./scale/index.js')).scale(options) };
+const long = {
+  money,
+  limits: async (options) => (await import('./limits/index.js')).limits(options),
+  scale: async (options) => (await import('./scale/index.js')).scale(options),
+};
 const all = { ...benchmarks, ...long };
 const { values, positionals } = parseArgs({
   allowPositionals: true,

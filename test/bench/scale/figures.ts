@@ -1,14 +1,12 @@
 // What one phase of a run cost the operator, and how phases compare.
 import { loadavg } from 'node:os';
-import { mean, mebibytes, printTable, seconds, verdict } from '../measure.js';
+import { mean, mebibytes, printTable, quantile, seconds, verdict } from '../measure.js';
 
 /** A leader gives up after 10 s without a renewal. Half of that leaves time for one request to hang. */
-const safeLeaseGapMs = 5000;
+export const safeLeaseGapMs = 5000;
 const memoryTarget = 400 * 2 ** 20;
 /** How far the cost of a node may rise with size, and still count as linear. */
 const linearWithin = 1.1;
-
-const quantile = (numbers, share) => numbers.toSorted((a, b) => a - b)[Math.ceil(share * numbers.length) - 1];
 
 export async function measurePhase({ operator, witness }, work) {
   const read = async () => ({ metric: await operator.scrape(), ...(await operator.ask('usage')) });

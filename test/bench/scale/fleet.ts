@@ -8,18 +8,23 @@ import { nameOf } from '../../support/operator.js';
 
 export const podsPerNode = 10;
 
-/** Ten of its pods fill a node. They have some fields that the operator must read and drop. */
-function app(name, pool, nodes) {
-  const container = {
-    name: 'app',
-    image: `registry.example/${name}:1.2.3`,
-    env: Array.from({ length: 3 }, (_, n) => ({ name: `SETTING_${n}`, value: `${name}-value-${n}` })),
-    ports: [{ name: 'http', containerPort: 8080 }],
-    readinessProbe: { httpGet: { path: '/ready', port: 'http' } },
-    resources: { requests: { cpu: '380m', memory: '512Mi' } },
-  };
-  return workload(name, { pool, replicas: nodes * podsPerNode, podSpec: { containers: [container] } });
-}
+/** It has some fields that the operator must read and drop. */
+export const appContainer = (name, cpu) => ({
+  name: 'app',
+  image: `registry.example/${name}:1.2.3`,
+  env: Array.from({ length: 3 }, (_, n) => ({ name: `SETTING_${n}`, value: `${name}-value-${n}` })),
+  ports: [{ name: 'http', containerPort: 8080 }],
+  readinessProbe: { httpGet: { path: '/ready', port: 'http' } },
+  resources: { requests: { cpu, memory: '512Mi' } },
+});
+
+/** Ten of its pods fill a node. */
+const app = (name, pool, nodes) =>
+  workload(name, {
+    pool,
+    replicas: nodes * podsPerNode,
+    podSpec: { containers: [appContainer(name, '380m')] },
+  });
 
 export class Fleet {
   constructor(client, { pools, nodesPerPool }) {

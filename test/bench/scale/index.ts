@@ -1,31 +1,12 @@
 // The built operator on a real control plane: a scale-up from nothing at two sizes, then churn at the larger.
-import { mkdtempSync, rmSync } from 'node:fs';
-import { tmpdir } from 'node:os';
-import { join } from 'node:path';
-import { setTimeout as sleep } from 'node:timers/promises';
-import { startSandbox } from '../../../dist/operator/sandbox/index.js';
 import { eventually } from '../../support/control-plane.js';
 import { churn, printMemory } from './churn.js';
 import { measurePhase, printGrowth, printPhases } from './figures.js';
 import { Fleet, podsPerNode } from './fleet.js';
-import { startOperator } from './operator-process.js';
-import { startWitness } from './witness.js';
+import { onCluster, settled } from './rig.js';
 
-async function onCluster(size, nodeFlags, work) {
-  const dir = mkdtempSync(join(tmpdir(), 'poolwright-bench-'));
-  let sandbox, witness, operator;
-  try {
-    sandbox = await startSandbox({ dir });
-    witness = await startWitness(sandbox.kubeconfig);
-    operator = await startOperator(sandbox.kubeconfig, nodeFlags);
-    return await work({ fleet: new Fleet(witness.client, size), witness, operator });
-  } finally {
-    for (const [message, count] of operator?.complaints ?? [])
-      console.log(`The operator logged "${message}" ${count} times.`);
-    for (const part of [operator, witness, sandbox]) await part?.stop();
-    rmSync(dir, { recursive: true, force: true });
-  }
-}
+const withFleet = (size, nodeFlags, work) =>
+  onCluster(nodeFlags, (rig) => work({ ...rig, fleet: new Fleet(rig.witness.client, size) }));
 
 /** Measures `work` and the time that the fleet then takes to settle. */
 async function phase(rig, work) {
@@ -39,14 +20,6 @@ async function phase(rig, work) {
     eventually(() => fleet.census(), { timeout: 180_000, interval: 5000 }),
   );
   return { ...figures, matched };
-}
-
-async function settled({ operator, witness }) {
-  const deadline = performance.now() + 20 * 60_000;
-  while (!witness.hasSettled()) {
-    if (performance.now() > deadline) throw new Error('The fleet did not settle in 20 minutes.');
-    await operator.during(sleep(250));
-  }
 }
 
 /** One pool after another: with all pods waiting at once, the scheduler's retries take most of a small machine. */
@@ -69,8 +42,8 @@ async function scaleUp(rig) {
 
 export async function scale({ nodes, minutes, nodeFlags }) {
   const nodesPerPool = nodes / 10;
-  const small = await onCluster({ pools: 1, nodesPerPool }, nodeFlags, scaleUp);
-  await onCluster({ pools: 10, nodesPerPool }, nodeFlags, async (rig) => {
+  const small = await withFleet({ pools: 1, nodesPerPool }, nodeFlags, scaleUp);
+  await withFleet({ pools: 10, nodesPerPool }, nodeFlags, async (rig) => {
     printGrowth(small, await scaleUp(rig));
     if (minutes === 0) return;
     const figures = await phase(rig, async () => printMemory(await churn(rig.fleet, rig.operator, minutes)));

@@ -30,7 +30,6 @@ export async function startOperator(kubeconfig, nodeFlags) {
   await during(started);
 
   return {
-    complaints,
     /** Rejects if the operator ends first, as it does when it loses the lease. */
     during,
     async ask(question) {
@@ -49,6 +48,8 @@ export async function startOperator(kubeconfig, nodeFlags) {
     async stop() {
       child.kill();
       await closed;
+      for (const [message, count] of complaints)
+        console.log(`The operator logged "${message}" ${count} times.`);
     },
   };
 }
