@@ -1,6 +1,7 @@
 // The launch options are every node that the pools could launch: each offering that meets a pool's requirements, for
 // each of its launchable revisions. There can be thousands, so "those that admit this pod" or "those in that zone" is a
 // bit set, and is cached. `build.ts` makes the options, and keeps them from pass to pass.
+import { hash } from 'node:crypto';
 import { groupBy, memo } from '../../snapshot/collections.js';
 import { barringTaint } from '../../snapshot/selectors.js';
 import { filterByLabels } from '../scheduling/filters/index.js';
@@ -49,6 +50,14 @@ export class LaunchOptions {
     return this.cached(`zones of ${pool}`, () => [
       ...new Set(this.list(this.ofPool(pool)).map(({ offering }) => offering.zone)),
     ]);
+  }
+
+  /** The options that cost what this one does, in order. */
+  pricedLike({ index, price }: LaunchOption): LaunchOption[] {
+    let [from, to] = [index, index];
+    while (this.all[from - 1]?.price === price) from--;
+    while (this.all[to]?.price === price) to++;
+    return this.all.slice(from, to);
   }
 
   /** Caches a value across passes. It must depend on nothing but the options and `key`. */
@@ -125,6 +134,7 @@ export class LaunchOptions {
   }
 
   #intern(bits: Uint32Array): OptionSet {
-    return memo(this.#byContent, bits.join(), () => new OptionSet(this.#byContent.size, bits));
+    const content = hash('sha1', bits, 'base64');
+    return memo(this.#byContent, content, () => new OptionSet(this.#byContent.size, bits));
   }
 }

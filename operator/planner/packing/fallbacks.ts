@@ -69,7 +69,7 @@ export function evenOutZones(
   return bins.map(({ binType, allowed }) => {
     let { option } = binType;
     for (const other of launchOptions
-      .cached('alike besides zone', () => groupBy(launchOptions.all, keyBesidesZone))
+      .cached(`alike at ${option.price}`, () => groupBy(launchOptions.pricedLike(option), keyBesidesZone))
       .get(keyBesidesZone(option))!) {
       if (
         (nodesPerZone.get(placeOf(other)) ?? 0) < (nodesPerZone.get(placeOf(option)) ?? 0) &&
