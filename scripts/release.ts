@@ -89,7 +89,7 @@ function plainManifests(helm: string, chart: string): Record<string, string> {
     'aws.interruptionQueue=INTERRUPTION_QUEUE',
   );
   return {
-    'crds.yaml': resources.map(crdYaml).join('---\n'),
+    'crds.yaml': resources.map(crdYaml).join(''),
     'install-local.yaml': render('cloud=local'),
     'install-aws.yaml': aws
       .replace(/=(CLUSTER_NAME|INTERRUPTION_QUEUE)\b/g, '=${$1}')

@@ -1,6 +1,3 @@
-import { stringify } from 'yaml';
+import { yamlOf } from '../sdk/deploy/yaml.js';
 
-/** A CustomResourceDefinition as one YAML document, spelled so that kubectl's YAML 1.1 reads it the same. */
-export function crdYaml(resource: { crd(): object }): string {
-  return `---\n${stringify(resource.crd(), { compat: 'yaml-1.1', aliasDuplicateObjects: false, lineWidth: 0 })}`;
-}
+export const crdYaml = (resource: { crd(): object }): string => yamlOf([resource.crd()]);

@@ -1,4 +1,4 @@
-import type { Selection } from './client.js';
+import type { Selection } from './client-types.js';
 import { messageOf, type Logger } from './log.js';
 import type { DeepReadonly, Kind, KubeObject } from './object.js';
 import { freeze, shareParts } from './sharing.js';

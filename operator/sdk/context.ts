@@ -1,6 +1,7 @@
 // What users of the SDK write, and what it hands them.
 import type { Cache } from './cache.js';
-import type { Client, Draft } from './client.js';
+import type { Client } from './client.js';
+import type { Draft } from './client-types.js';
 import type { Clock } from './clock.js';
 import type { EventNote, EventSubject } from './events.js';
 import type { Logger } from './log.js';

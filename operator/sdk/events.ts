@@ -1,4 +1,4 @@
-import type { Target } from './client.js';
+import type { Target } from './client-types.js';
 import type { Surroundings } from './informer.js';
 import { Event } from './kinds.js';
 import { messageOf } from './log.js';

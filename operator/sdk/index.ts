@@ -12,16 +12,8 @@ export * from './resource.js';
 // Talking to a cluster. `new Client(transport)` puts any Transport in the API server's place.
 export { connect } from './connect.js';
 export { NoClusterError } from './kubeconfig.js';
-export {
-  Client,
-  type Applied,
-  type ClientOptions,
-  type Draft,
-  type Eviction,
-  type Patch,
-  type Selection,
-  type Target,
-} from './client.js';
+export { Client } from './client.js';
+export type { Applied, ClientOptions, Draft, Eviction, Patch, Selection, Target } from './client-types.js';
 export {
   ApiError,
   hasCode,

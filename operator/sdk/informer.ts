@@ -1,5 +1,6 @@
 // Lists, then watches, for as long as the operator runs, and never gives up once it has started.
-import type { Client, Feed } from './client.js';
+import type { Client } from './client.js';
+import type { Feed } from './client-types.js';
 import type { Clock } from './clock.js';
 import { messageOf, type Logger } from './log.js';
 import type { Kind, KubeObject } from './object.js';

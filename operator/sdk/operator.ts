@@ -8,7 +8,8 @@ import {
 } from './admission/configuration.js';
 import type { MutatorOptions, ValidatorOptions, Webhook } from './admission/review.js';
 import { viewOf, type Cache, type View } from './cache.js';
-import type { Client, Selection } from './client.js';
+import type { Client } from './client.js';
+import type { Selection } from './client-types.js';
 import type { Clock } from './clock.js';
 import type { ControllerHandle, ControllerOptions, Loop, LoopOptions, Predicate } from './context.js';
 import { Controller, type Subject } from './controller.js';

@@ -1,7 +1,8 @@
 import type { IssuingWebhookOptions } from './admission/certificates.js';
 import type { WebhookServerOptions } from './admission/server.js';
 import type { Indexer } from './cache.js';
-import type { Client, Selection } from './client.js';
+import type { Client } from './client.js';
+import type { Selection } from './client-types.js';
 import type { Clock } from './clock.js';
 import type { EndpointOptions } from './endpoints.js';
 import type { LeaderElectionOptions } from './lease.js';

@@ -1,5 +1,5 @@
 // The server filters lists and watches. This does the same for the operator's own writes, which a cache sees first.
-import type { Selection } from './client.js';
+import type { Selection } from './client-types.js';
 import type { DeepReadonly, KubeObject } from './object.js';
 
 type Test = (object: DeepReadonly<KubeObject>) => boolean;

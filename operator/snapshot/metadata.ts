@@ -10,6 +10,12 @@ export const namespaceOf = (metadata: DeepReadonly<ObjectMeta>): string => metad
 export const namespacedName = (metadata: DeepReadonly<ObjectMeta>): string =>
   `${namespaceOf(metadata)}/${metadata.name}`;
 
+/** Takes namespace/name apart, in the order that a cache's `get` wants. A name alone has no namespace. */
+export function splitName(namespaced: string): [name: string, namespace: string | undefined] {
+  const [name = '', namespace] = namespaced.split('/').reverse();
+  return [name, namespace];
+}
+
 /** By code unit, so that the order is the same in every locale. */
 export const compareText = (a: string, b: string): number => (a < b ? -1 : a > b ? 1 : 0);
 

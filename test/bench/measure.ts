@@ -1,4 +1,6 @@
 import { execFileSync } from 'node:child_process';
+import { writeFileSync } from 'node:fs';
+import { join } from 'node:path';
 
 /** The shortest of a few runs, in milliseconds: noise only ever adds. `prepare` is not timed. */
 export function fastest(runs, work, prepare = () => undefined) {
@@ -57,3 +59,9 @@ export function usageOf(args) {
   const { peak, user, system } = JSON.parse(lines.pop());
   return { output: lines.join('\n'), cpu: (user + system) / 1000, peak };
 }
+
+/** Gives a function that writes a value as a JSON file in the folder, and returns its path. */
+export const jsonWriter = (dir) => (name, value) => (
+  writeFileSync(join(dir, name), JSON.stringify(value)),
+  join(dir, name)
+);

@@ -1,16 +1,16 @@
 // What the number of pools costs, where each has the whole catalog and pods of its own.
-import { mkdtempSync, rmSync, writeFileSync } from 'node:fs';
+import { mkdtempSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { pool, template } from '../support/objects/index.js';
 import { servicesAndBatch } from '../support/workloads/mixes.js';
-import { mebibytes, printTable, seconds, usageOf, verdict } from './measure.js';
+import { jsonWriter, mebibytes, printTable, seconds, usageOf, verdict } from './measure.js';
 
 const podCount = 600;
 
 export function pools({ catalog }) {
   const dir = mkdtempSync(join(tmpdir(), 'poolwright-bench-'));
-  const write = (name, value) => (writeFileSync(join(dir, name), JSON.stringify(value)), join(dir, name));
+  const write = jsonWriter(dir);
   const planFor = (count) => {
     const teams = Array.from({ length: count }, (_, index) => `team${index}`);
     const pods = servicesAndBatch(podCount, 1).map((pod, index) => ({

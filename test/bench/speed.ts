@@ -1,11 +1,11 @@
 import { execFileSync } from 'node:child_process';
-import { mkdtempSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
+import { mkdtempSync, readFileSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { linearCatalog } from '../support/workloads/catalogs.js';
 import { topologyMix } from '../support/workloads/mixes.js';
 import { now, pool, spotToo, template } from '../support/objects/index.js';
-import { fastest, printTable, verdict } from './measure.js';
+import { fastest, jsonWriter, printTable, verdict } from './measure.js';
 import { Cluster, plan } from './product.js';
 
 /** Reads the output of `go test -bench` on Karpenter's scheduling benchmark: by size, its best rate and fewest nodes. */
@@ -57,7 +57,7 @@ export function throughput({ karpenter }) {
 
 export function command({ catalog }) {
   const dir = mkdtempSync(join(tmpdir(), 'poolwright-bench-'));
-  const write = (name, value) => (writeFileSync(join(dir, name), JSON.stringify(value)), join(dir, name));
+  const write = jsonWriter(dir);
   const list = (items) => ({ apiVersion: 'v1', kind: 'List', items });
   const files = [
     write('pools.json', list([template(), pool('general', { requirements: [spotToo] })])),

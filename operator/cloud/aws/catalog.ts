@@ -1,11 +1,11 @@
 // What a region sells, and at what price.
 import { apiVersion, type Catalog, type InstanceType } from '../../../crds/index.js';
 import type { Logger } from '../../sdk/index.js';
+import { Recall } from '../recall.js';
 import { type Api, codeOf, isDenied, pricingRegion } from './api.js';
 import { builtInPricesNote, builtInTypes } from './built-in-catalog.js';
 import { instanceTypeOf, type Shape } from './instance-type.js';
 import { OptionalFeature } from './optional.js';
-import { Recall } from './pacing.js';
 import { type Prices, readOnDemand, readSpot } from './prices.js';
 
 const halfDayMs = 12 * 3600_000;

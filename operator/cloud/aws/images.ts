@@ -2,12 +2,12 @@
 import type { BlockDeviceMapping, Filter, Image } from '@aws-sdk/client-ec2';
 import type { TemplateSpec } from '../../../crds/index.js';
 import { type Images, TemplateRejected } from '../cloud.js';
+import { Recall } from '../recall.js';
 import { type Api, codeOf, isDenied } from './api.js';
 import { checkRoot, disksOf, gibOf, usualRoot } from './disks.js';
 import { architectures, gpuResource, neuronResource, type Shape } from './instance-type.js';
 import type { Lookup } from './lookup.js';
 import { stack } from './optional.js';
-import { Recall } from './pacing.js';
 import { isRelease, reject } from './settings.js';
 import { tagFilters } from './tags.js';
 

@@ -1,8 +1,8 @@
 // Launch templates never change: other content has another name.
 import type { RequestLaunchTemplateData } from '@aws-sdk/client-ec2';
 import { digest } from '../../../crds/index.js';
+import { Recall } from '../recall.js';
 import { type Api, codeOf } from './api.js';
-import { Recall } from './pacing.js';
 import { clusterTags, tagFilter, tagKeys, tagList, type Tags } from './tags.js';
 
 export const isTemplateMissing = (code: string): boolean =>

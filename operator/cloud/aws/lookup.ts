@@ -1,7 +1,7 @@
 // What a template's names stand for in the account: the cluster, subnets and security groups.
 import type { Filter } from '@aws-sdk/client-ec2';
+import { Recall } from '../recall.js';
 import type { Api } from './api.js';
-import { Recall } from './pacing.js';
 import { type AwsSettings, reject } from './settings.js';
 import { tagFilters } from './tags.js';
 import type { ClusterFacts } from './user-data/index.js';

@@ -1,7 +1,7 @@
 // Features that the provider can do without. One whose calls fail is off, alone, and says so.
 import type { Clock, Logger } from '../../sdk/index.js';
+import { Recall } from '../recall.js';
 import { AwsError, isDenied } from './api.js';
-import { Recall } from './pacing.js';
 
 export const stack = 'deploy/aws/cloudformation.yaml';
 

@@ -12,6 +12,7 @@ import {
   TemplateRejected,
 } from '../cloud.js';
 import { PolledListing } from '../polled-listing.js';
+import { Recall } from '../recall.js';
 import { checkTemplate } from './check.js';
 import { priceAnnotation } from './instance-type.js';
 import { type Entry, type Inventory, isUsable, readInventory } from './inventory.js';
@@ -45,7 +46,7 @@ export class ClusterApiCloud implements Cloud {
   readonly #listing: PolledListing;
   readonly #pins: Pins;
   readonly #launcher: Launcher;
-  #reading: { inventory: Promise<Inventory>; until: number } | undefined;
+  readonly #inventory: Recall<Inventory>;
 
   constructor(options: ClusterApiOptions) {
     const { client, clusterName, namespace, clock = systemClock } = options;
@@ -55,16 +56,14 @@ export class ClusterApiCloud implements Cloud {
     this.management = new Management(client, clusterName, namespace, clock);
     this.#machines = new Machines(this.management);
     this.#listing = new PolledListing(clock, (signal) => this.#machines.list(signal));
+    this.#inventory = new Recall(clock, freshMs);
     this.#pins = new Pins(this.management);
     this.#launcher = new Launcher(this.management, this.#machines, this.#pins);
   }
 
   /** Throws ClusterUnavailable. */
   inventory(signal: AbortSignal): Promise<Inventory> {
-    const now = this.management.clock.monotonic();
-    if (!this.#reading || this.#reading.until <= now)
-      this.#reading = { inventory: readInventory(this.management, signal), until: now + freshMs };
-    return this.#reading.inventory;
+    return this.#inventory.get('', () => readInventory(this.management, signal));
   }
 
   /** It has the types of all templates, and of those that a pull request may add. */

@@ -1,6 +1,6 @@
 // What a drain does next. Pure.
 import { compareText, timeOf } from '../../snapshot/metadata.js';
-import { type PodRecord, readPod } from '../../snapshot/pod.js';
+import { type PodRecord, readPod, underMinPriority } from '../../snapshot/pod.js';
 import { isProtected } from '../../snapshot/protection.js';
 import {
   comesBack,
@@ -147,7 +147,8 @@ export function planDrain(facts: DrainFacts): DrainPlan {
     return Math.min(graceEndsAt + overdueMs, Math.max(deadline, deletedAt) + lastGraceMs);
   };
   const mayHold = (it: PodOnNode): boolean => !it.terminating && !interrupted && !late;
-  const isExpendable = ({ priority }: PodOnNode): boolean => priority < (facts.minPodPriority ?? -Infinity);
+  const isExpendable = (it: PodOnNode): boolean =>
+    underMinPriority(it, facts.minPodPriority).role === 'expendable';
   const isKept = (it: PodOnNode): boolean =>
     !isExpendable(it) && it.isIrreplaceable === true && facts.isVoluntary === true && mayHold(it);
   const protects = (it: PodOnNode): boolean => it.role === 'workload' && isProtected(it, now) && mayHold(it);

@@ -8,7 +8,7 @@ import { annotations, budgetedReasons, parseDuration, policyName } from '../../.
 import { hasCode, messageOf, type Permission, Pod, type ReconcileContext } from '../../sdk/index.js';
 import { jobsWaitUntil, mustFinish } from '../../snapshot/completion.js';
 import { declinedReason } from '../../snapshot/hand-over.js';
-import { namespacedName, namespaceOf, timeOf } from '../../snapshot/metadata.js';
+import { namespacedName, namespaceOf, timeOf, splitName } from '../../snapshot/metadata.js';
 import { readNode } from '../../snapshot/node.js';
 import { readReturns } from '../../snapshot/returns.js';
 import { readPolicy } from '../../snapshot/policy.js';
@@ -74,7 +74,7 @@ export async function drain(
   const nodeReady = readinessOf(node) === 'True';
   const nodeRecord = readNode(node);
   const isRetried = (job: string): boolean => {
-    const [namespace, jobName = ''] = job.split('/');
+    const [jobName, namespace] = splitName(job);
     return ctx.get(caches.jobs, jobName, namespace) !== undefined;
   };
   const plan = planDrain({

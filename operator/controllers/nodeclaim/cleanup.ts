@@ -2,7 +2,7 @@
 import { labels, NodeClaim, NodePool } from '../../../crds/index.js';
 import type { MachineRef } from '../../cloud/cloud.js';
 import { type Client, type Context, messageOf, Node, Pod } from '../../sdk/index.js';
-import { timeOf } from '../../snapshot/metadata.js';
+import { timeOf, splitName } from '../../snapshot/metadata.js';
 import { readPod } from '../../snapshot/pod.js';
 import { trim } from '../../snapshot/kinds/index.js';
 import { volumesToDetach } from '../drain/drain-plan.js';
@@ -217,7 +217,7 @@ async function drainAndDetach(
     .byIndex(deps.caches.attachments, 'node', name)
     .flatMap(({ spec }) => spec.source.persistentVolumeName ?? []);
   const volumes = volumesToDetach(attached, deps.caches.pods.byIndex('node', name), (volumeClaim) => {
-    const [namespace, claimName = ''] = volumeClaim.split('/');
+    const [claimName, namespace] = splitName(volumeClaim);
     return deps.caches.volumeClaims.get(claimName, namespace)?.spec?.volumeName;
   });
   if (volumes.length === 0) return undefined;

@@ -16,6 +16,7 @@ import {
   type Step,
 } from '../../planner/index.js';
 import { type Context, ControllerRevision, messageOf, PersistentVolumeClaim, Pod } from '../../sdk/index.js';
+import { splitName } from '../../snapshot/metadata.js';
 import { readRequest } from '../../snapshot/provisioning-request.js';
 import { dismiss, purposeOf } from '../nodeclaim/departure.js';
 import type { CachedNode } from '../shared/caches.js';
@@ -210,16 +211,11 @@ async function launch(ctx: Context, { deps, launcher }: Executor, request: NodeC
   });
 }
 
-function split(namespacedName: string): [name: string, namespace: string] {
-  const [namespace = '', name = ''] = namespacedName.split('/');
-  return [name, namespace];
-}
-
 /**
  * Sets `nominatedNodeName`, unless it is set: the scheduler sets it after preempting, and would evict a second victim.
  */
 async function steer({ client }: Context, deps: Dependencies, name: string, node: string): Promise<void> {
-  const pod = deps.caches.pods.get(...split(name));
+  const pod = deps.caches.pods.get(...splitName(name));
   if (!pod) return;
   await retryOnConflict<Pod>(client, Pod, pod, (current, lock) =>
     current.spec?.nodeName || current.status?.nominatedNodeName
@@ -287,7 +283,7 @@ async function selectNode(
   { volumeClaim: name, node }: Step['repairs'][number],
 ): Promise<void> {
   const { client } = ctx;
-  const volumeClaim = deps.caches.volumeClaims.get(...split(name));
+  const volumeClaim = deps.caches.volumeClaims.get(...splitName(name));
   if (!volumeClaim) return;
   const metadata = { annotations: { [annotations.selectedNode]: node } };
   const selected = await retryOnConflict<PersistentVolumeClaim>(
@@ -314,7 +310,7 @@ async function answer(
   { caches }: Dependencies,
   it: Step['answers'][number],
 ): Promise<void> {
-  const request = caches.provisioningRequests.get(...split(it.request));
+  const request = caches.provisioningRequests.get(...splitName(it.request));
   if (!request) return;
   const written = await retryOnConflict<ProvisioningRequest>(
     client,

@@ -1,6 +1,7 @@
 // Events for conditions that last over many passes: warnings, backoffs, and pods that no pool can serve. Each is repeated seldom.
 import type { Step, Warning } from '../../planner/index.js';
 import type { Context } from '../../sdk/index.js';
+import { splitName } from '../../snapshot/metadata.js';
 import type { Caches } from '../shared/caches.js';
 
 const eventsPerPass = 50;
@@ -54,7 +55,7 @@ export class EventRecorder {
 
   #find(object: string): ReturnType<Caches['all'][number]['get']> {
     const [kind, path = ''] = object.split(' ');
-    const [name = '', namespace] = path.split('/').reverse();
+    const [name, namespace] = splitName(path);
     const cache = this.#caches.find((it) => it.kind.kind === kind);
     return cache && (namespace || !cache.kind.namespaced) ? cache.get(name, namespace) : undefined;
   }

@@ -12,7 +12,7 @@ import {
   Service,
   ServiceAccount,
 } from '../kinds.js';
-import type { Draft } from '../client.js';
+import type { Draft } from '../client-types.js';
 import type { Kind, KubeObject } from '../object.js';
 import type { Operator } from '../operator.js';
 import type { PolicyRule } from '../rbac.js';

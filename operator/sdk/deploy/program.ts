@@ -43,13 +43,9 @@ const flags = {
   'cert-dir': { type: 'string' },
 } as const;
 
-async function yamlOf(objects: readonly object[]): Promise<string> {
-  const { stringify } = await import('yaml');
-  // kubectl reads YAML 1.1, where `no` is a boolean.
-  return objects
-    .map((it) => `---\n${stringify(it, { compat: 'yaml-1.1', aliasDuplicateObjects: false, lineWidth: 0 })}`)
-    .join('');
-}
+/** A running operator has no need of the YAML library. */
+const yamlOf = async (objects: readonly object[]): Promise<string> =>
+  (await import('./yaml.js')).yamlOf(objects);
 
 /** Makes a program of an operator: `await defineOperator({ name, declare }).main()`. */
 export function defineOperator({ declare, ...definition }: OperatorDefinition): OperatorProgram {
