@@ -88,7 +88,13 @@ export async function cleanup(
       if (runs) wait = await drainAndDetach(nodeClaim, marked, ctx, deps);
     } catch (error) {
       // A node that never opened is closed to pods already, so a refused patch must not keep its machine running.
-      if (hasOpened(node) || signal.aborted) throw error;
+      // The cache may have missed its opening, and with that its pods, so the API server is asked.
+      if (
+        hasOpened(node) ||
+        signal.aborted ||
+        hasOpened((await client.get(Node, node.metadata.name)) ?? node)
+      )
+        throw error;
       if (runs) wait = await emptyUnopened(nodeClaim, node, ctx, deps);
     }
     if (wait) return draining(cause, wait);

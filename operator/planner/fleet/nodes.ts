@@ -105,7 +105,10 @@ function managedNodeOf(
     !nodeClaim?.isDismissed &&
     !nodeClaim?.status.interrupted &&
     snapshot.cluster.pools.has(pool);
-  const isLeaving = node?.draining !== undefined || (isDeleted({ node, nodeClaim }) && !staysIfDeleted);
+  // The cause is written before the claim is deleted, and the operator may be killed in between.
+  const isGivenUp = !hasOpened && nodeClaim?.isDismissed === true;
+  const isLeaving =
+    node?.draining !== undefined || isGivenUp || (isDeleted({ node, nodeClaim }) && !staysIfDeleted);
   return {
     name: node?.name ?? nodeClaim!.name,
     pool,

@@ -379,6 +379,24 @@ describe('a removal', () => {
     assert.equal(machines.get('i-1').state, 'terminating');
   });
 
+  it('does not end it on the word of a cache that has missed its opening', async () => {
+    const { boot, server, machines, clock } = setUpClaim();
+    await boot({ opened: false });
+    server.lagging = true;
+    server.remove('nodeclaims', 'c');
+    const { send } = server;
+    server.send = (request) =>
+      request.method === 'PATCH' && request.path.includes('/nodes/')
+        ? Promise.reject(new Error('The reply was lost.'))
+        : send.call(server, request);
+    const opening = { [annotations.openedAt]: new Date(clock.now()).toISOString() };
+    server.put('nodes', 'n', { metadata: { annotations: { note: 'first' } } });
+    server.put('nodes', 'n', { metadata: { annotations: opening } });
+    server.deliver(1);
+    await clock.advance(minute);
+    assert.equal(machines.get('i-1').state, 'running');
+  });
+
   /** A node that never opened holds a pod that tolerates every taint, and its Node cannot be patched. */
   async function unpatchable(status, isEvictable) {
     const rig = setUpClaim();

@@ -1,5 +1,5 @@
 import assert from 'node:assert/strict';
-import { labels } from '../../../crds/index.js';
+import { annotations, labels } from '../../../crds/index.js';
 import { localCatalog } from '../../../operator/cloud/local/catalog.js';
 import { plan } from '../../../operator/planner/index.js';
 import { Cluster } from '../../../operator/snapshot/cluster.js';
@@ -18,6 +18,12 @@ const planFor = (...objects) =>
   });
 
 describe('the gate', () => {
+  it('does not open a node that was given up, though its claim has yet to be deleted', () => {
+    const world = new World().apply(template(), smallPool(), web(1)).runUntil(w.hasLaunched);
+    world.annotate('NodeClaim', 'general-001-claim', annotations.draining, 'Superseded');
+    assert.ok(!w.names(world.run('5m').all('open')).includes('general-001'));
+  });
+
   it('takes a young, cordoned, empty node for booting even where a dump lacks its annotations', () => {
     const node = o.nodeOf(planFor().launch[0]);
     const launchesAt = (age) => {
