@@ -10,6 +10,14 @@ export const targetNames = [
   'manifests',
   'snapshots',
   'plans',
+  'addresses',
+  'trees',
+  'device-selectors',
+  'user-data',
+  'notices',
+  'records',
+  'patches',
+  'karpenter',
 ];
 
 export interface Result {

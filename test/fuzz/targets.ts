@@ -1,12 +1,11 @@
-// What is fuzzed. Inputs are plain JSON, so that they can be printed and sent between threads.
+// What is fuzzed.
 import assert from 'node:assert/strict';
-import { readFileSync } from 'node:fs';
 import { Readable } from 'node:stream';
 import fc from 'fast-check';
 import { formatDuration, parseDuration } from '../../crds/duration.js';
 import { amountOf, formatAmount, parseQuantity, QuantityError } from '../../crds/quantity.js';
 import { isSchedule, nextStart } from '../../crds/schedule.js';
-import { InputError, parseManifests, parseObjects } from '../../gitops/load/index.js';
+import { parseManifests, parseObjects } from '../../gitops/load/index.js';
 import { LoadedSnapshot } from '../../operator/input/loaded-snapshot.js';
 import { preview } from '../../operator/preview/preview.js';
 import { planMarkdown } from '../../operator/report/plan-markdown.js';
@@ -18,64 +17,10 @@ import { Store } from '../../operator/sdk/store.js';
 import { ApiError } from '../../operator/sdk/transport.js';
 import { generate } from '../support/generate/index.js';
 import { replayText } from '../support/replay.js';
-import { asJson, asYaml, editedText, editedValues, rawBytes } from './mutation.js';
+import { everyField, example, fileOf, files, isPlaced, texts, type Target } from './inputs.js';
+import { asJson, editedText, editedValues, rawBytes } from './mutation.js';
+import { otherTargets } from './other-targets.js';
 import { traceSamples, traceStart } from './trace-samples.js';
-
-export interface Target {
-  inputs: fc.Arbitrary<unknown>;
-  /** Parses, and asserts what must hold of the value. */
-  run(input): unknown;
-  /** Whether this is the parser's own clear refusal. Any other error is a finding. */
-  refuses(error): boolean;
-}
-
-/** Both lists are separated by `|`. */
-const texts = (samples: string, tokens: string) =>
-  fc.oneof(
-    { weight: 4, arbitrary: editedText(fc.constantFrom(...samples.split('|')), tokens.split('|')) },
-    rawBytes,
-  );
-
-const yamlTokens = [
-  ...'\n|\r|\t| |  |- |: |? |,|[|]|{|}|"|\'|#|\\|&a |*a |<<: |!!binary |!!int |!!set |!x |---\n|...\n|%YAML 1.1\n'.split(
-    '|',
-  ),
-  ...[
-    '|',
-    '>-',
-    '{{',
-    '\0',
-    '\ufeff',
-    '{"a":',
-    'null',
-    '.inf',
-    '0x',
-    '1e999',
-    '1_0',
-    '1:2',
-    '\\u',
-    '\\U',
-    '<<<<<<< ',
-  ],
-];
-
-/** A file's bytes, as one character each. */
-function files(samples: object[][], written: string[]) {
-  const encoded = (encoding: 'utf8' | 'utf16le') => (text) => Buffer.from(text, encoding).toString('latin1');
-  const wholes = fc.constantFrom(...written, ...samples.map(asJson), ...samples.map(asYaml));
-  const edited = editedText(wholes, yamlTokens);
-  return fc.oneof(
-    { weight: 6, arbitrary: editedValues(samples).map(asJson).map(encoded('utf8')) },
-    { weight: 1, arbitrary: editedValues(samples).map(asYaml).map(encoded('utf8')) },
-    { weight: 4, arbitrary: edited.map(encoded('utf8')) },
-    edited.map((text) => encoded('utf16le')(`\ufeff${text}`)),
-    rawBytes,
-  );
-}
-const fileOf = (content: string) => ({ path: 'input.yaml', bytes: Buffer.from(content, 'latin1') });
-const example = (path: string) => readFileSync(new URL(`../../examples/${path}`, import.meta.url), 'latin1');
-const isPlaced = (error) =>
-  error instanceof InputError && error.problems.every(({ file, cause, fix }) => file && cause && fix);
 
 function readSnapshot(content: string) {
   const loaded = new LoadedSnapshot();
@@ -85,7 +30,6 @@ function readSnapshot(content: string) {
 }
 
 const pools = `${example('pools/template.yaml')}---\n${example('pools/general.yaml')}`;
-const everyField = readFileSync(new URL('pools.yaml', import.meta.url), 'latin1');
 const snapshot = example('snapshot.json');
 
 const manifestSamples = () => [parseObjects(fileOf(everyField))];
@@ -231,4 +175,6 @@ export const targets: Record<string, () => Target> = {
     },
     refuses: isPlaced,
   }),
+
+  ...otherTargets,
 };

@@ -99,6 +99,24 @@ describe('user data for al2023', () => {
   });
 });
 
+describe('odd user data', () => {
+  it('is not quoted in a warning of the YAML library, which would reach the log', async () => {
+    const warnings = [];
+    const note = ({ message }) => warnings.push(message);
+    process.on('warning', note);
+    const userData = 'apiVersion: node.eks.aws/v1alpha1\nkind: NodeConfig\nspec:\n  { token: s3cret }: 1\n';
+    boot({ userData });
+    await new Promise(setImmediate);
+    process.off('warning', note);
+    assert.deepEqual(warnings, []);
+  });
+
+  it('has half a surrogate pair replaced, as the API server would', () => {
+    const userData = '[settings.kubernetes.node-labels]\n"a\udc00" = "b"\n';
+    assert.match(boot({ image: { family: 'bottlerocket' }, userData }), /"a\ufffd" = "b"/);
+  });
+});
+
 describe('user data for bottlerocket', () => {
   const image = { family: 'bottlerocket' };
 

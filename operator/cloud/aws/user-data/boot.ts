@@ -13,5 +13,9 @@ export interface Boot extends KubeletInput {
   readonly cluster: ClusterFacts;
 }
 
-/** As it would be had no editor added a byte order mark or carriage returns. */
-export const cleaned = (userData: string): string => userData.replace(/^\uFEFF/, '').replaceAll('\r\n', '\n');
+/** As it would be had no editor added a byte order mark, carriage returns or half a character. */
+export const cleaned = (userData: string): string =>
+  userData
+    .toWellFormed()
+    .replace(/^\uFEFF/, '')
+    .replaceAll('\r\n', '\n');

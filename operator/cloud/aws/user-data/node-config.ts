@@ -75,6 +75,8 @@ function readNodeConfig(body: string): NodeConfigSpec {
 /** Dates are text to nodeadm, and of two equal keys the later counts. */
 function firstValueIn(body: string): unknown {
   const document = parseDocument(body, {
+    // Its warnings quote the text.
+    logLevel: 'error',
     version: '1.1',
     uniqueKeys: false,
     customTags: (tags) => tags.filter((it) => typeof it === 'string' || !/timestamp/.test(it.tag)),
