@@ -51,8 +51,9 @@ export interface Planner {
 }
 
 /**
- * A search for savings reads every pod of its pool, and a large cluster always has news. So a pool rests after one, for
- * a second for each 200 nodes of the cluster. Pending pods, rolls, repairs and empty nodes do not wait for that.
+ * A search for savings reads every pod, and a large cluster always has news. So the next waits a second for each 200
+ * nodes. Pending pods, rolls, repairs and empty nodes do not wait for that. All pools rest together, or each would
+ * ask for a pass in the rest of another, for ever.
  */
 const searchRestMs = ({ nodes }: Cluster): number => Math.floor(nodes.size / 200) * 1000;
 
@@ -60,7 +61,7 @@ const searchRestMs = ({ nodes }: Cluster): number => Math.floor(nodes.size / 200
 export class LocalPlanner implements Planner {
   readonly #cluster = new Cluster();
   readonly #unselected = new UnselectedPods(this.#cluster);
-  readonly #searchesFrom = new Map<string, number>();
+  #searchedAt = -Infinity;
   #catalog: Catalog | undefined;
   #unread: PlanResponse['unread'][number][] = [];
 
@@ -99,13 +100,14 @@ export class LocalPlanner implements Planner {
     this.apply(deltas);
     this.#cluster.measurements = measurements;
     this.#unselected.admitSuccessors(now);
-    const [cluster, searchesFrom] = [this.#cluster, this.#searchesFrom];
-    const restEnd = now + searchRestMs(cluster);
-    // A rest that ends too late has seen the clock go back, or the cluster shrink.
-    for (const [pool, at] of searchesFrom) if (at <= now || at > restEnd) searchesFrom.delete(pool);
+    const cluster = this.#cluster;
+    // The clock may have gone back.
+    this.#searchedAt = Math.min(this.#searchedAt, now);
+    const searchAt = this.#searchedAt + searchRestMs(cluster);
+    const searchesFrom = new Map([...cluster.pools.keys()].map((pool) => [pool, searchAt]));
     const snapshot = { cluster, catalog, now, watchedSince, searchesFrom };
     const step = plan(snapshot, mode);
-    for (const pool of step.searched) searchesFrom.set(pool, restEnd);
+    if (step.searched.length > 0) this.#searchedAt = now;
     return {
       step,
       ...(costsBy && { costs: costReports(snapshot, costsBy) }),

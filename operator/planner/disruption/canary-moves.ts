@@ -9,7 +9,7 @@ import { ignoresDrain } from '../../snapshot/returns.js';
 import { tolerates } from '../../snapshot/selectors.js';
 import { variantOf, type ManagedNode } from '../fleet/nodes.js';
 import { isReady, movablePodsOn, workloadsOn } from '../fleet/pods.js';
-import { poolRevisionId, skipsCanary, type Pool } from '../fleet/pools.js';
+import { isHalted, poolRevisionId, skipsCanary, type Pool } from '../fleet/pools.js';
 import { conclusionOn, hasFailedOn, isProved, trialId } from '../fleet/proof.js';
 import { isOvertaken } from '../fleet/roles.js';
 import type { Fleet } from '../fleet/index.js';
@@ -198,12 +198,16 @@ function badNodeInReach(view: DisruptionView, sources: readonly ManagedNode[]): 
   const { fleet, candidates } = view;
   const isRolling = (pool: string): boolean =>
     sources.every((it) => it.pool === pool && candidates.isDrifted(it));
-  const bad = [...candidates.all].flatMap(([managed, { policy }]) => {
+  // A halted pool keeps its older nodes, as it may have nothing else.
+  const kept = [...fleet.pools.values()].flatMap((pool) => (isHalted(pool) ? fleet.nodesOf(pool) : []));
+  const bad = [
+    ...new Set([...candidates.all.keys(), ...kept.filter(({ phase }) => phase === 'open')]),
+  ].filter((managed) => {
     const isDoubtful =
       isOvertaken(managed, fleet.pools.get(managed.pool)!) &&
       !isRolling(managed.pool) &&
       !workloadsOn(fleet, managed).some(isReady);
-    return policy.isRollback || isDoubtful ? managed : [];
+    return candidates.get(managed)?.policy.isRollback === true || isDoubtful;
   });
   if (bad.length === 0) return undefined;
   // Pods that are on such a node already have nothing to lose, and two of those must not wait for each other.

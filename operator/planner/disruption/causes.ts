@@ -5,9 +5,9 @@ import { ailmentOf, describeUnhealthy, isDown, tooManyUnhealthy } from '../fleet
 import type { FleetView } from '../fleet/index.js';
 import { plannedLabels, requirementsOf } from '../fleet/node-labels.js';
 import { isDeleted, type ManagedNode } from '../fleet/nodes.js';
-import { hasFailingPods, isReady, workloadsOn } from '../fleet/pods.js';
+import { hasFailingPods } from '../fleet/pods.js';
 import { isHalted, type Pool } from '../fleet/pools.js';
-import { isOvertaken, isUnproven, revisionRole } from '../fleet/roles.js';
+import { isUnproven, revisionRole } from '../fleet/roles.js';
 import type { Deciding } from '../pass/index.js';
 import type { DisruptionBudgets } from './budgets.js';
 import { policies, type Cause, type Policy } from './policy.js';
@@ -79,21 +79,15 @@ export function findCandidatesIn(
     const role = revisionRole(fleet, pool, managed);
     if (role === 'failed') return because('FailedRevision', 'it is built from a revision that failed');
     // A canary that a new commit overtook gets no verdict. Its failing pods would hold up the roll that is to cure them.
-    const isUnjudged = role === 'outdated' && isOvertaken(managed, pool);
-    if (
-      (isUnjudged || (role === 'outdated' && isUnproven(managed, pool))) &&
-      hasFailingPods(pass, pool, managed)
-    )
+    if (role === 'outdated' && isUnproven(managed, pool) && hasFailingPods(pass, pool, managed))
       return because('FailedRevision', 'its revision never passed, and pods fail on it');
 
     if (node.isToBeReplaced) return because('Requested', 'someone has asked for it to be replaced');
     const expired = clock.reached(managed.createdAt + lifetime)
       ? because('Expired', `it is older than ${formatDuration(lifetime)}`)
       : undefined;
-    // While the roll is halted, the nodes of older revisions are the good ones, and stay, unless nothing speaks for them.
-    const stays = isHalted(pool) && !(isUnjudged && !workloadsOn(fleet, managed).some(isReady));
     const outdated =
-      (role === 'outdated' && !stays ? olderRevision(pool, managed) : undefined) ??
+      (role === 'outdated' ? olderRevision(pool, managed) : undefined) ??
       unmetRequirement(managed) ??
       restarted(managed) ??
       (tooFull.has(managed) ? because('DaemonDoesNotFit', tooFull.get(managed)!) : undefined);
@@ -114,9 +108,10 @@ export function findCandidatesIn(
   return candidates;
 }
 
+/** While the roll is halted, the nodes of older revisions are the good ones, and stay. */
 function olderRevision(pool: Pool, { hash }: ManagedNode): Candidate | undefined {
   const { target } = pool;
-  if (!target) return undefined;
+  if (!target || isHalted(pool)) return undefined;
   const change = hash === target.hash ? 'a newer image' : `the template hash ${target.hash}`;
   return because('Outdated', `it is built from ${hash || 'an unknown template'}, and the pool has ${change}`);
 }

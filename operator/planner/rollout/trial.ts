@@ -142,16 +142,19 @@ function soakedAt(view: FleetView, { pool, comparison }: Observed, managed: Mana
 
 /** What the trial waits for. */
 export function describeTrial(
-  { clock }: FleetView,
+  view: FleetView,
   pool: Pool,
   { findings, open, holding, record }: Trial,
 ): string {
   const trouble = findings.find(({ isStarting }) => !isStarting);
   const message = trouble?.message ?? describeAnalysis(record)[0];
   if (message !== undefined) return message;
+  const stale = holding.length === 0 ? open.find((it) => awaitsFreshPods(view, pool, it)) : undefined;
+  if (stale)
+    return `pods on ${stale.name} restarted there before the retry, so others must prove it; let an old node go, or delete those pods`;
   const soak = parseDuration(pool.spec.rollout.soak);
   const [first] = open;
-  return first && holding.length === 0 && clock.reached(first.openedAt! + Math.max(soak, 60_000))
+  return first && holding.length === 0 && view.clock.reached(first.openedAt! + Math.max(soak, 60_000))
     ? `no workload pod has been healthy on ${first.name}, so nothing can prove it; run one there, or run \`poolwright rollout retry ${pool.name}\``
     : `a canary must hold Ready pods for ${pool.spec.rollout.soak}`;
 }

@@ -50,10 +50,6 @@ export class Activity {
     });
   }
 
-  get unclaimed() {
-    return [...this.#refused.values()].filter(({ isClaimed }) => !isClaimed).length;
-  }
-
   get unbound() {
     return this.#refused.size;
   }

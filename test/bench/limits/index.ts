@@ -1,9 +1,10 @@
 // The built operator at Kubernetes' own limits, 5,000 nodes and 150,000 pods, on a stand-in for the API server.
+import assert from 'node:assert/strict';
 import { mkdtempSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { resources } from '../../../dist/crds/index.js';
+import { NodeClaim, resources } from '../../../dist/crds/index.js';
 import { Event, Lease } from '../../../dist/operator/sdk/index.js';
 import { eventually } from '../../support/control-plane.js';
 import { mebibytes, printTable, quantile, seconds, verdict } from '../measure.js';
@@ -19,6 +20,8 @@ const minute = 60_000;
 async function measure(operator, { server, activity, startedAt }) {
   const renewals = [];
   server.on(collectionOf(Lease), () => renewals.push(performance.now()));
+  let claimWrites = 0;
+  server.on(collectionOf(NodeClaim), () => claimWrites++);
   const passes = async () => (await operator.scrape())('poolwright_planning_duration_seconds_count');
   const rows = [];
   let last = { at: startedAt, cpu: 0, passes: 0 };
@@ -43,12 +46,19 @@ async function measure(operator, { server, activity, startedAt }) {
   );
   await phase('the minute after', () => sleep(minute));
   const idle = await phase('idle', () => sleep(3 * minute));
+  const current = async () => (await operator.scrape())('poolwright_pool_updated_nodes');
+  assert.deepEqual(
+    [await current(), claimWrites],
+    [nodes, 0],
+    'The fleet is not whole, current and at rest.',
+  );
   await phase('busy', async () => {
     const ends = [activity.replacePods(10), activity.addPods(1)];
     await sleep(2 * minute);
     for (const end of ends) end();
     await eventually(() => activity.unbound === 0, { timeout: 60_000 });
   });
+  renewals.push(performance.now());
   const heaps = await operator.ask('heaps');
 
   const wait = quantile(activity.waits, 0.99);

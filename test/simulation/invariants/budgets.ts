@@ -50,11 +50,10 @@ export class Budgets {
       isDeletedByHand(simulation, it) ||
       simulation.store.get('NodeClaim', it.claim)?.metadata.deletionTimestamp;
     const isPassed = (it) => isIdle && isFinal(simulation.cloud.machineOf(it.metadata.name));
-    const others = this.#opened(pool).filter(
-      (it) => it.metadata.name !== name && this.#usesBudget(it) && !isPassed(it),
-    );
+    const draining = this.#opened(pool).filter((it) => it.metadata.name !== name && this.#usesBudget(it));
+    const others = draining.filter((it) => !isPassed(it));
     // One node that was deleted by hand may go whatever the budget.
-    const isFirstDeleted = isDeleted && !others.some((it) => noteOn(it, 'draining') === 'Deleted');
+    const isFirstDeleted = isDeleted && !draining.some((it) => noteOn(it, 'draining') === 'Deleted');
     simulation.require(
       isFirstDeleted || others.length < cap,
       promise,

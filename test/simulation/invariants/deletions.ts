@@ -70,7 +70,7 @@ export class Deletions {
     const commits = scenario.repository.commitsSince(machine.launchedAt - deliveryMs);
     const isFailed = ({ object }) =>
       object.metadata.name === machine.revision && noteOn(object, 'verdict')?.includes('"Failed"');
-    // A sync that is cut short has applied the commit's templates, and has yet to prune a pool that the commit lacks.
+    // Templates are applied before pools are pruned, so a commit can outdate the nodes of a pool that it lacks.
     const outdates = (commit) => {
       const { spec } =
         declared(commit, 'NodePool', machine.pool) ?? store.get('NodePool', machine.pool) ?? {};

@@ -287,6 +287,26 @@ describe('while pods are being moved', () => {
     assert.match(JSON.stringify(world.step.blocked), /could land on added-/);
   });
 
+  /** A second commit comes before the pool's first node has opened, so its nodes are never judged. */
+  const overtakenAtBirth = (fault, spec) =>
+    new w.World()
+      .apply(w.template(), w.smallPool('general', spec), w.web(6))
+      .runUntil(w.hasLaunched)
+      .apply(w.faultyTemplate('default', fault))
+      .run('80m')
+      .forget();
+
+  it("an app's own bug moves no pod off the overtaken nodes of a paused pool", () => {
+    const world = overtakenAtBirth('PodsFail', { rollout: { paused: true } });
+    world.apply(w.deployment('buggy', 3, { cpu: '10m', apartBy: 'kubernetes.io/hostname', crashes: true }));
+    assert.deepEqual([world.run('2h').ready('web'), world.evictions], [6, []]);
+  });
+
+  it('a halted pool keeps its overtaken nodes through a moment without pods', () => {
+    const world = overtakenAtBirth('NeverJoins', { consolidation: { policy: 'Never' } });
+    assert.equal(world.scale('web', 0).run('20s').scale('web', 6).run('1h').ready('web'), 6);
+  });
+
   it('pods are not moved onto the empty canary of a renamed pool that a later commit overtook', () => {
     const world = serving(3, {}, { budget: null });
     const renamed = smallPool('renamed', { templateRef: { name: 'next' } });

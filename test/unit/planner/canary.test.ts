@@ -276,6 +276,16 @@ describe('a canary', () => {
     assert.deepEqual(results, ['Failed']);
   });
 
+  it('says so if no other pods can come to prove it then', () => {
+    const world = serving(2, { limits: { nodes: 2 } }, { budget: null });
+    world.apply(faultyTemplate('default', 'CrashesThrice')).runUntil(hasEvicted);
+    world.cloud.isSoldOut = () => true;
+    world.runUntil(halted).run('15m');
+    for (const { name } of world.nodes().slice(0, -1))
+      world.annotate('Node', name, annotations.doNotDisrupt, 'true');
+    assert.match(JSON.stringify(world.retry().run('3h').report()), /restarted there before the retry/);
+  });
+
   it('halts again if the retry fails too', () => {
     const world = serving(2).apply(faultyTemplate('default', 'PodsFail')).runUntil(halted).run('10m');
     assert.ok(!halted(world.retry().run('1m')));

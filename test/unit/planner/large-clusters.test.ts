@@ -76,6 +76,13 @@ describe("the operator's search for savings", () => {
     assert.equal(passes[1].due, 5000);
   });
 
+  it('comes to rest though a pool is added in between', () => {
+    const passAt = planner(1000);
+    passAt(0);
+    const { due } = passAt(2000, w.smallPool('second'));
+    assert.ok(passAt(due).due > due + 60_000);
+  });
+
   it('keeps no pending pod waiting by that', () => {
     const passAt = planner(1000);
     passAt(0);
