@@ -14,7 +14,7 @@ type StartPlanner = () => Planner;
 
 /** Each grouping has series for so many of its dearest rows, and one for the rest. */
 const mostRows = 100;
-/** A cost report reads every pod, so a larger cluster gets one less often. */
+/** A cost report reads every pod, so a larger cluster gets one less often, and a quiet one gets none. */
 const costsRestMsPerNode = 10;
 
 /** Returns `startPlanner` with its passes measured. */
@@ -29,6 +29,7 @@ export function addMetrics(
   let unschedulable: readonly Unschedulable[] = [];
   let costs: readonly CostReport[] = [];
   let costsDueAt = 0;
+  let areCostsCurrent = false;
 
   /** Only the leader reports these, so that a sum over replicas is right. */
   const gauge = (name: string, help: string, labelNames: string[], read: () => Sample[]): Gauge =>
@@ -156,8 +157,11 @@ export function addMetrics(
     return {
       async plan(request, signal) {
         const began = clock.monotonic();
-        const response = await planner.plan(began < costsDueAt ? request : { ...request, costsBy }, signal);
+        areCostsCurrent &&= request.deltas.length === 0 && !request.catalog;
+        const wantsCosts = !areCostsCurrent && began >= costsDueAt;
+        const response = await planner.plan(wantsCosts ? { ...request, costsBy } : request, signal);
         if (response.costs) {
+          areCostsCurrent = true;
           costs = response.costs;
           costsDueAt = began + (costs[0]?.nodes ?? 0) * costsRestMsPerNode;
         }

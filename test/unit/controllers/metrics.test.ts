@@ -19,11 +19,16 @@ describe("the fleet's metrics", () => {
       },
       plannerStatus,
     };
-    const plan = async () => (await clock.advance(2000), { step: { unschedulable }, costs });
+    const requests = [];
+    const plan = async (request) => (
+      requests.push(request),
+      await clock.advance(2000),
+      { step: { unschedulable }, costs }
+    );
     const planner = addMetrics(operator, deps, () => ({ plan }), {})();
     const value = async (name, labels?) =>
       valueOf(await operator.metrics.metrics(), `poolwright_${name}`, labels);
-    return { ...rig, planner, plannerStatus, value };
+    return { ...rig, planner, plannerStatus, requests, value };
   }
 
   it("show a pool's roll, cost and stall, and forget a pool that is gone", async () => {
@@ -62,7 +67,7 @@ describe("the fleet's metrics", () => {
       [{ by: 'namespace', rows, idle: 5, hourlyCost: 255 }],
     );
     await start();
-    await planner.plan({});
+    await planner.plan({ deltas: [] });
     assert.equal((await operator.metrics.metrics()).match(/^poolwright_hourly_cost\{/gm).length, 101);
     assert.deepEqual(
       [
@@ -71,6 +76,17 @@ describe("the fleet's metrics", () => {
         await value('hourly_bill'),
       ],
       [150, 5, 255],
+    );
+  });
+
+  it('ask for costs again only once an object or the catalog has changed', async () => {
+    const { start, planner, requests } = measured([], [{ by: 'namespace', rows: [], nodes: 1 }]);
+    await start();
+    for (const news of [{}, {}, { deltas: [{}] }, {}, { catalog: {} }])
+      await planner.plan({ deltas: [], ...news });
+    assert.deepEqual(
+      requests.map(({ costsBy }) => costsBy !== undefined),
+      [true, false, true, false, true],
     );
   });
 
@@ -93,7 +109,7 @@ describe("the fleet's metrics", () => {
     refused('gated', 900, 'SchedulingGated');
     refused('bound', 900, 'Unschedulable', { nodeName: 'a' });
     await start();
-    await planner.plan();
+    await planner.plan({ deltas: [] });
     await clock.advance(8000);
     plannerStatus.trouble = 'No catalog.';
     const names = [
