@@ -37,7 +37,7 @@ const benchmarks = {
   replay,
   ...sdk,
 };
-/** These take up to half an hour, and run only when they are named. */
+/** These take ten minutes or more, and run only when they are named. */
 const long = {
   money,
   limits: async (options) => (await import('./limits/index.js')).limits(options),
