@@ -77,6 +77,8 @@ export async function cleanup(
   if (awaiting) return awaiting;
 
   if (node) {
+    // Without the id, the planner would take the node for one with no claim, and call its drain off.
+    if (providerID !== nodeClaim.status?.providerID) await ctx.writeStatus({ providerID });
     // If the Node is Ready its machine runs, whatever the cloud says: the cloud's listing can lag.
     const runs =
       readinessOf(node) === 'True' ||

@@ -397,6 +397,19 @@ describe('a removal', () => {
     assert.equal(machines.get('i-1').state, 'running');
   });
 
+  it('records a machine whose launch went unrecorded before it drains its node, so that the planner lets that go on', async () => {
+    const { boot, server, claim, clock } = setUpClaim();
+    const spec = { nodeName: 'n', containers: [], terminationGracePeriodSeconds: 600 };
+    server.put('pods', 'slow', { ...inDefault('Pod', {}), spec, status: { phase: 'Running' } });
+    await boot({ opened: false });
+    server.beforeAnswer = ({ subresource }) =>
+      subresource === 'eviction' ? refuse(429, 'TooManyRequests') : undefined;
+    const metadata = { deletionTimestamp: new Date(clock.now()).toISOString() };
+    server.put('nodeclaims', 'c', { metadata, status: { providerID: null, nodeName: null } });
+    await clock.advance(1000);
+    assert.equal(claim().status.providerID, 'i-1');
+  });
+
   /** A node that never opened holds a pod that tolerates every taint, and its Node cannot be patched. */
   async function unpatchable(status, isEvictable) {
     const rig = setUpClaim();
