@@ -123,8 +123,11 @@ describe('a roll on real nodes', function () {
       ['long', 2],
       ['short', 1],
     ]) {
-      const { succeeded, failed } = (await rig.client.get(Job, name, 'default')).status;
-      assert.deepEqual([succeeded, failed], [pods, undefined]);
+      // The Job controller may count a pod later than its node goes.
+      await until(async () => {
+        const { succeeded, failed } = (await rig.client.get(Job, name, 'default')).status;
+        assert.deepEqual([succeeded, failed], [pods, undefined]);
+      });
     }
   });
 });
