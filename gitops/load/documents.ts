@@ -122,7 +122,8 @@ function toDocument(
     const written = new Map<string, { offset: number; value: unknown }>();
     for (const { key, value: child } of node.items) {
       const name = convert(key, [...path, ''], via);
-      const field = typeof name === 'string' ? name : JSON.stringify(name);
+      // Keys can be maps whose keys are maps, and the escapes of their JSON would double at each step.
+      const field = typeof name === 'string' ? name : JSON.stringify(name).slice(0, 200);
       const value = convert(child, [...path, field], via);
       if (field === '<<' && isScalar(key) && key.type === 'PLAIN') {
         // As in kubectl, the first of several merged maps wins, and a merge overrides the fields above it.

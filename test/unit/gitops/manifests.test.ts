@@ -3,6 +3,7 @@ import { mkdtempSync, readFileSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { parseAllDocuments } from 'yaml';
+import { parseDocuments } from '../../../gitops/load/documents.js';
 import { InputError, limits, parseManifests, readManifests } from '../../../gitops/load/index.js';
 import { writeFiles } from '../../support/git.js';
 
@@ -216,5 +217,12 @@ describe('a manifest whose kind is a map', () => {
       name: 'InputError',
       message: /^a\.yaml:2:1: /,
     });
+  });
+});
+
+describe('keys that are maps', () => {
+  it('may lie in each other, and the names made of them do not double at each step', () => {
+    const [{ value }] = parseDocuments('a.yaml', `${'? '.repeat(20)}a\n`);
+    assert.ok(Object.keys(value)[0].length < 1000);
   });
 });
