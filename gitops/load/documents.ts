@@ -1,5 +1,14 @@
 // The careful parser, for files that people write: it remembers where every field stands.
-import { isAlias, isMap, isScalar, LineCounter, parseAllDocuments, type ParsedNode, type Scalar } from 'yaml';
+import {
+  isAlias,
+  isMap,
+  isScalar,
+  LineCounter,
+  parseAllDocuments,
+  type ParsedNode,
+  type Scalar,
+  type YAMLError,
+} from 'yaml';
 import { debrisIn } from './debris.js';
 import { limits, refuseAliases, refuseDepth } from './limits.js';
 import { InputError, quote, refuse, type Place, type Problem } from './problem.js';
@@ -44,8 +53,7 @@ export function parseDocuments(file: string, source: string): Document[] {
       const { line, col } = lines.linePos(part.offset + offset);
       return { file, line, column: col };
     };
-    const options = { schema: 'failsafe', uniqueKeys: false, prettyErrors: false } as const;
-    for (const { contents, errors } of parseAllDocuments(part.text, options)) {
+    for (const { contents, errors } of parseYaml(part.text, placeAt(0))) {
       // Later syntax errors of a document are echoes of its first.
       const [error] = errors.toSorted((a, b) => a.pos[0] - b.pos[0]);
       if (errors.some(({ code }) => code === 'RESOURCE_EXHAUSTION')) refuseDepth(placeAt(error?.pos[0] ?? 0));
@@ -64,6 +72,16 @@ export function parseDocuments(file: string, source: string): Document[] {
   }
   if (problems.length > 0) throw new InputError(problems);
   return documents;
+}
+
+/** The library reports most nesting that is too deep as an error of the document, and overflows the stack on some. */
+function parseYaml(text: string, start: Place): { contents: ParsedNode | null; errors: YAMLError[] }[] {
+  try {
+    return parseAllDocuments(text, { schema: 'failsafe', uniqueKeys: false, prettyErrors: false });
+  } catch (error) {
+    if (error instanceof RangeError) refuseDepth(start);
+    throw error;
+  }
 }
 
 function scalarValue({ source, type, tag }: Scalar.Parsed): unknown {

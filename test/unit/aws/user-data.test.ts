@@ -111,6 +111,13 @@ describe('odd user data', () => {
     assert.deepEqual(warnings, []);
   });
 
+  it("is refused where it is nested deeper than the parser's stack", () => {
+    assert.throws(
+      () => boot({ userData: `${'? '.repeat(8000)}a\nb: 1\n` }),
+      /userData: it is nested too deeply/,
+    );
+  });
+
   it('has half a surrogate pair replaced, as the API server would', () => {
     const userData = '[settings.kubernetes.node-labels]\n"a\udc00" = "b"\n';
     assert.match(boot({ image: { family: 'bottlerocket' }, userData }), /"a\ufffd" = "b"/);

@@ -225,4 +225,9 @@ describe('keys that are maps', () => {
     const [{ value }] = parseDocuments('a.yaml', `${'? '.repeat(20)}a\n`);
     assert.ok(Object.keys(value)[0].length < 1000);
   });
+
+  it("are refused where they lie deeper than the parser's stack", () => {
+    const text = `${'? '.repeat(8000)}a\nb: 1\n`;
+    assert.throws(() => parseDocuments('a.yaml', text), { name: 'InputError', message: /^a\.yaml:1/ });
+  });
 });

@@ -13,7 +13,13 @@ export function userDataFor(boot: Boot): string {
   const { image, userData } = boot.template;
   const clean = cleaned(userData);
   const merge = { al2023: forNodeadm, bottlerocket: forBottlerocket, custom: () => clean }[image.family];
-  const text = merge(clean, boot);
+  let text: string;
+  try {
+    text = merge(clean, boot);
+  } catch (error) {
+    if (!(error instanceof RangeError && error.message.includes('call stack'))) throw error;
+    reject('it is nested too deeply to be read', 'correct it');
+  }
   const bytes = Buffer.byteLength(text);
   if (bytes > mostBytes)
     reject(
