@@ -118,6 +118,11 @@ describe('odd user data', () => {
     );
   });
 
+  it('is refused where its TOML tables are nested too deeply to be written', () => {
+    const userData = `[a${'.a'.repeat(2000)}]\n`;
+    assert.throws(() => boot({ image: { family: 'bottlerocket' }, userData }), /nested too deeply/);
+  });
+
   it('has half a surrogate pair replaced, as the API server would', () => {
     const userData = '[settings.kubernetes.node-labels]\n"a\udc00" = "b"\n';
     assert.match(boot({ image: { family: 'bottlerocket' }, userData }), /"a\ufffd" = "b"/);

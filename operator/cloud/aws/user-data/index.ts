@@ -17,7 +17,8 @@ export function userDataFor(boot: Boot): string {
   try {
     text = merge(clean, boot);
   } catch (error) {
-    if (!(error instanceof RangeError && error.message.includes('call stack'))) throw error;
+    // The YAML library overflows the stack, and the TOML library has a limit of its own.
+    if (!(error instanceof Error && /call stack|maximum object depth/.test(error.message))) throw error;
     reject('it is nested too deeply to be read', 'correct it');
   }
   const bytes = Buffer.byteLength(text);
