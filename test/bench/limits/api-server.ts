@@ -6,6 +6,7 @@ import { writeFileSync } from 'node:fs';
 import { createServer } from 'node:http';
 import { join } from 'node:path';
 import { text } from 'node:stream/consumers';
+import { merged } from '../../../operator/replay/model/store.js';
 import { selects } from '../../../operator/sdk/selector.js';
 
 export const collectionOf = ({ group, apiVersion, plural }) =>
@@ -13,16 +14,6 @@ export const collectionOf = ({ group, apiVersion, plural }) =>
 const keyOf = ({ name, namespace = '' }) => `${namespace}/${name}`;
 const route = /^(\/api\/v1|\/apis\/[^/]+\/[^/]+)(?:\/namespaces\/([^/]+)(?=\/))?(\/[^/]+)(?:\/([^/]+))?/;
 const refusal = (code, reason) => [code, JSON.stringify({ kind: 'Status', code, reason, message: reason })];
-
-function merged(target, patch) {
-  if (typeof patch !== 'object' || Array.isArray(patch)) return patch;
-  const result = { ...target };
-  for (const [key, value] of Object.entries(patch)) {
-    if (value === null) delete result[key];
-    else result[key] = merged(result[key], value);
-  }
-  return result;
-}
 
 /** Emits each change under the name of its collection, with the object and the type of the change. */
 export class ApiServer extends EventEmitter {

@@ -1,6 +1,7 @@
 // Just enough of an API server to provoke races: its watches can lag, break and forget.
 import { PassThrough, Readable } from 'node:stream';
 import { z } from 'zod';
+import { merged } from '../../../operator/replay/model/store.js';
 import { Client, defineResource, Operator } from '../../../operator/sdk/index.js';
 import { VirtualClock } from '../../../operator/testing/virtual-clock.js';
 
@@ -14,16 +15,6 @@ export const Widget = defineResource({
   spec: z.object({ size: z.int().optional(), colour: z.string().optional() }),
   status: z.object({ a: z.int(), b: z.int() }),
 });
-
-function merge(target, patch) {
-  if (typeof patch !== 'object' || Array.isArray(patch)) return patch;
-  const out = { ...target };
-  for (const [key, value] of Object.entries(patch)) {
-    if (value === null) delete out[key];
-    else out[key] = merge(out[key], value);
-  }
-  return out;
-}
 
 export const refuse = (code, reason, more = {}) => ({
   kind: 'Status',
@@ -65,7 +56,7 @@ export class FakeServer {
   put(plural, name, patch = {}) {
     const old = this.get(plural, name);
     const resourceVersion = String(++this.#version);
-    const object = merge(old ?? { metadata: { name, uid: `uid-${resourceVersion}` }, spec: {} }, patch);
+    const object = merged(old ?? { metadata: { name, uid: `uid-${resourceVersion}` }, spec: {} }, patch);
     const generation = (old?.metadata.generation ?? 0) + Number(!old || 'spec' in patch);
     object.metadata = { ...object.metadata, resourceVersion, generation };
     const gone = object.metadata.deletionTimestamp && !object.metadata.finalizers?.length;
