@@ -17,6 +17,8 @@ import { merged, timestamp } from '../support/world/store.js';
 describe('the controllers under faults, in virtual time', () => {
   // A rollback's replacement was given up and launched again without end in this one.
   testSeeds(734, 735);
+  // In this one the reply to a drain was lost while the watch of nodes was behind, and a second node drained.
+  testSeeds(4303, 4304);
   testSeeds(25, 200);
 });
 

@@ -32,6 +32,7 @@ import {
   withAnswer,
   withoutDisruption,
 } from './actions.js';
+import type { DoubtfulDrains } from './doubtful-drains.js';
 import type { Launcher } from './launcher.js';
 
 export interface ExecutorOptions {
@@ -42,6 +43,7 @@ export interface ExecutorOptions {
 interface Executor extends ExecutorOptions {
   readonly deps: Dependencies;
   readonly launcher: Launcher;
+  readonly doubtfulDrains: DoubtfulDrains;
 }
 
 const concurrency = 16;
@@ -95,7 +97,7 @@ export async function carryOut(ctx: Context, planned: Step, executor: Executor):
     replace(step) {
       for (const it of step.replace) announce(ctx, deps.caches.nodes.get(it.node), 'Replacing', it);
     },
-    drain: (step) => each('drain', step.drain, (it) => startDrain(ctx, deps, it)),
+    drain: (step) => each('drain', step.drain, (it) => startDrain(ctx, executor, it)),
     abandon: (step) => each('abandon', step.abandon, (it) => abandon(ctx, deps, it)),
     repairs: ({ repairs }) =>
       each('repair', executor.repairPinnedVolumes ? repairs : [], (it) => selectNode(ctx, deps, it)),
@@ -239,9 +241,14 @@ async function markOutdated(
 }
 
 /** Only cordons the node and marks it. Its controller sees the mark, and evicts the pods: see drain/. */
-async function startDrain(ctx: Context, deps: Dependencies, removal: Removal): Promise<void> {
-  const node = await changeIfManaged(ctx, deps, removal.node, change.startDrain(removal, ctx.clock.now()));
-  announce(ctx, node, 'Draining', removal);
+async function startDrain(ctx: Context, { deps, doubtfulDrains }: Executor, removal: Removal): Promise<void> {
+  try {
+    const node = await changeIfManaged(ctx, deps, removal.node, change.startDrain(removal, ctx.clock.now()));
+    announce(ctx, node, 'Draining', removal);
+  } catch (error) {
+    doubtfulDrains.add(removal.node);
+    throw error;
+  }
 }
 
 async function abandon(

@@ -8,6 +8,7 @@
 //   carry-out.ts  makes the writes that the Step names, in the order of actions.ts
 //   analysis.ts   asks Prometheus the Step's queries, and keeps the answers for the next pass
 //   launcher.ts   creates NodeClaims, which nodeclaim/ turns into machines
+//   doubtful-drains.ts  holds the next pass until it is known whether a drain has started
 //
 // Three places take part in opening a node. The planner decides (planner/lifecycle/gate.ts), and `open` in
 // carry-out.ts uncordons. Until then `publish`, below, tells nodeclaim/ what the node waits for, only to show it.
@@ -34,6 +35,7 @@ import type { Dependencies } from '../shared/index.js';
 import { addAnalysis } from './analysis.js';
 import { carryOut, type ExecutorOptions } from './carry-out.js';
 import { PlannerClient, type PlannerClientOptions } from './client.js';
+import { DoubtfulDrains } from './doubtful-drains.js';
 import { EventRecorder } from './events.js';
 import { noteDeletions, withHolds } from './holds.js';
 import { Launcher } from './launcher.js';
@@ -66,13 +68,16 @@ export function addPlanningController(
     podSelector,
   });
   const launcher = new Launcher(caches);
+  const doubtfulDrains = new DoubtfulDrains(caches);
+  const executor = { ...options, deps, launcher, doubtfulDrains };
   const events = new EventRecorder(caches);
   let failedSteps = 0;
 
   /** Returns the time by which the next pass is due. */
   async function pass(ctx: Context): Promise<number> {
     const { clock } = ctx;
-    if (!(await launcher.cacheHasCaughtUp(ctx.client))) return clock.now();
+    for (const writes of [launcher, doubtfulDrains])
+      if (!(await writes.cacheHasCaughtUp(ctx.client))) return clock.now();
     // No await may come between these, or the reports could be credited to a revision that the planner never saw, and
     // a deletion that it saw could go unchecked.
     const targets = newestRevisionNumbers(caches);
@@ -81,13 +86,13 @@ export function addPlanningController(
     if (trouble !== undefined) {
       plannerStatus.trouble = trouble;
       wakePools();
-      await carryOut(ctx, step, { ...options, deps, launcher });
+      await carryOut(ctx, step, executor);
       return clock.now() + longestRestMs;
     }
 
     publish(step, targets);
     askFor(step.queries);
-    const { isComplete, unrecorded } = await carryOut(ctx, step, { ...options, deps, launcher });
+    const { isComplete, unrecorded } = await carryOut(ctx, step, executor);
     if (unrecorded !== plannerStatus.unrecorded) {
       plannerStatus.unrecorded = unrecorded;
       wakePools();

@@ -78,10 +78,9 @@ function startWave(
 
 /** The deleted node that it holds up may have the last of the surge. None of its own pods serves, so it can do without. */
 function removeFirst(pass: Deciding<DisruptionView>, managed: ManagedNode, options: MoveOptions): boolean {
-  const move = tryMove(pass, [managed], options);
-  move.undo();
-  if (move.objection === undefined || !holdsUpDeletion(pass, managed))
-    return replaceOne(pass, managed, [options]);
+  const move = holdsUpDeletion(pass, managed) ? tryMove(pass, [managed], options) : undefined;
+  move?.undo();
+  if (move?.objection === undefined) return replaceOne(pass, managed, [options]);
   pass.decisions.drain(removalOf(managed, options.policy.reason, pass.candidates.get(managed)!.message));
   return true;
 }

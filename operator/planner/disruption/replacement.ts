@@ -43,14 +43,18 @@ export function replacementOptions(view: DisruptionView, pool: Pool, policy: Pol
   return { pool, policy, revision, tiers, nodeInfos: [...staying, ...waitingCandidates] };
 }
 
-/** Tries each way in turn. If none works, lists the node as blocked by what stopped the last. */
+/**
+ * Tries each way in turn, and at last with as few new nodes as can be, which takes the least surge. If none works,
+ * lists the node as blocked by what stopped the last.
+ */
 export function replaceOne(
   pass: Deciding<DisruptionView>,
   managed: ManagedNode,
   ways: readonly MoveOptions[],
 ): boolean {
   let blockers: DrainBlocker[] = [];
-  for (const options of ways) {
+  const fewest: MoveOptions = { ...ways.at(-1)!, goal: 'fewest', keepsApart: false };
+  for (const options of [...ways, fewest]) {
     const nodeInfos = options.nodeInfos.filter(
       ({ name, presence }) => presence === 'full' && !pass.decisions.hasStarted(name),
     );

@@ -10,7 +10,7 @@ import type { Pool } from '../fleet/pools.js';
 import { type Comparison, isCommon, isTroubled, latelyMs } from './comparison.js';
 
 /** How often each must happen to fail a trial. */
-const tooOften: Readonly<Record<Incident['type'], number>> = {
+export const tooOften: Readonly<Record<Incident['type'], number>> = {
   Restarted: 3,
   LostReadiness: 3,
   Evicted: 1,

@@ -1,6 +1,7 @@
 // A trial proves a pool's target on one architecture. It begins with the first node, whatever that was launched for.
 import { parseDuration, type TrialRecord } from '../../../crds/index.js';
 import { kindOfWork } from '../../snapshot/completion.js';
+import type { PodRecord } from '../../snapshot/pod.js';
 import type { FleetView } from '../fleet/index.js';
 import type { ManagedNode } from '../fleet/nodes.js';
 import { isReady, workloadsOn } from '../fleet/pods.js';
@@ -11,7 +12,7 @@ import { describeAnalysis, hasPassedSince } from './analysis.js';
 import { findingsOf, shouldBeReady, type Finding } from './checks.js';
 import { Comparison } from './comparison.js';
 import { architecturesOf, isRolling, isUnderTrial } from './evidence.js';
-import type { Observed } from './incidents.js';
+import { tooOften, type Observed } from './incidents.js';
 
 /**
  * - `canary`: there is something to go back to, or running pods have been staked on it. Any finding can fail it.
@@ -33,6 +34,8 @@ export interface Trial {
   /** Those that have held healthy pods for the soak, after which the pool's analysis has passed. */
   readonly soaked: readonly ManagedNode[];
   readonly findings: readonly Finding[];
+  /** For each open node whose pods are Ready but prove nothing, why they do not. */
+  readonly doubts: ReadonlyMap<ManagedNode, string>;
 }
 
 /** The pool's trials that have not ended, from the records that this pass has brought up to date. */
@@ -52,9 +55,14 @@ export function trialsOf(view: FleetView, pool: Pool): Trial[] {
       .filter((it) => isOwn(it) && it.node && !it.nodeClaim?.status.interrupted);
     const observed = { pool, record, nodes, comparison: new Comparison(view, isOwn) };
     const open = nodes.filter(({ phase }) => phase === 'open');
+    const doubts = new Map<ManagedNode, string>();
+    for (const managed of conclusion ? [] : open) {
+      const doubt = doubtOf(view, observed, managed);
+      if (doubt) doubts.set(managed, doubt);
+    }
     const holding = conclusion
       ? []
-      : open.filter((it) => holdsEvidence(view, observed, it) && !awaitsFreshPods(view, pool, it));
+      : open.filter((it) => !doubts.has(it) && holdsEvidence(view, observed, it));
     const hasFallback = pool.lastGood !== undefined || architecturesWith(pool.verdict, 'Good').length > 0;
     const isCanary = isOnTrial(fleet, pool) || record.hasCanary || (hasFallback && holding.length > 0);
     const kind = conclusion ? 'laterWaves' : isCanary && !skipsCanary(pool) ? 'canary' : 'first';
@@ -64,7 +72,7 @@ export function trialsOf(view: FleetView, pool: Pool): Trial[] {
     const findings = isForecast
       ? []
       : findingsOf(view, observed).flatMap(weighing(view, observed, kind, open));
-    return [{ id, architecture, kind, record, open, holding, soaked, findings }];
+    return [{ id, architecture, kind, record, open, holding, soaked, findings, doubts }];
   });
 }
 
@@ -106,16 +114,31 @@ function holdsEvidence(view: FleetView, observed: Observed, managed: ManagedNode
 }
 
 /**
- * Pods that crashed on it before a retry may only have got over it, as later ones would not. So while old nodes have
- * pods to move, the trial is made with those.
+ * Says why the node's pods prove nothing, if they crashed there and that cannot be held against it. They may only have
+ * got over it, as later ones would not. So while old nodes have pods to move, the trial is made with those.
  */
-function awaitsFreshPods({ fleet }: FleetView, pool: Pool, managed: ManagedNode): boolean {
+function doubtOf(
+  { fleet }: FleetView,
+  { pool, record, comparison }: Observed,
+  managed: ManagedNode,
+): string | undefined {
   const pods = workloadsOn(fleet, managed);
-  return (
-    pods.some(({ restarts }) => restarts) &&
-    pods.every(({ boundAt }) => boundAt < pool.retryAt) &&
-    fleet.nodesOf(pool).some((it) => !isOfTarget(it, pool) && workloadsOn(fleet, it).some(isReady))
-  );
+  if (!pods.some(({ restarts }) => restarts)) return undefined;
+  if (!fleet.nodesOf(pool).some((it) => !isOfTarget(it, pool) && workloadsOn(fleet, it).some(isReady)))
+    return undefined;
+  if (pods.every(({ boundAt }) => boundAt < pool.retryAt)) return 'restarted there before the retry';
+  const hasCrashedAlone = (pod: PodRecord): boolean => {
+    const workload = kindOfWork(pod) ?? '';
+    return (
+      (pod.restarts?.count ?? 0) >= tooOften.Restarted &&
+      !(workload in record.before) &&
+      comparison.of(workload).pods.length === 0
+    );
+  };
+  const evidence = pods.filter((pod) => isReady(pod) || !pod.runsToCompletion);
+  return evidence.length > 0 && evidence.every(hasCrashedAlone)
+    ? 'restarted there and run nowhere else'
+    : undefined;
 }
 
 function soakedAt(view: FleetView, { pool, comparison }: Observed, managed: ManagedNode): number {
@@ -144,14 +167,14 @@ function soakedAt(view: FleetView, { pool, comparison }: Observed, managed: Mana
 export function describeTrial(
   view: FleetView,
   pool: Pool,
-  { findings, open, holding, record }: Trial,
+  { findings, open, holding, record, doubts }: Trial,
 ): string {
   const trouble = findings.find(({ isStarting }) => !isStarting);
   const message = trouble?.message ?? describeAnalysis(record)[0];
   if (message !== undefined) return message;
-  const stale = holding.length === 0 ? open.find((it) => awaitsFreshPods(view, pool, it)) : undefined;
-  if (stale)
-    return `pods on ${stale.name} restarted there before the retry, so others must prove it; let an old node go, or delete those pods`;
+  const [doubt] = holding.length === 0 ? doubts : [];
+  if (doubt)
+    return `pods on ${doubt[0].name} ${doubt[1]}, so others must prove it; let an old node go, or delete those pods`;
   const soak = parseDuration(pool.spec.rollout.soak);
   const [first] = open;
   return first && holding.length === 0 && view.clock.reached(first.openedAt! + Math.max(soak, 60_000))

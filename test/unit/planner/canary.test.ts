@@ -286,6 +286,16 @@ describe('a canary', () => {
     assert.match(JSON.stringify(world.retry().run('3h').report()), /restarted there before the retry/);
   });
 
+  it('is not proved by a new workload that crashed on it, and runs nowhere else', () => {
+    const world = serving(3, {}, { budget: null });
+    world.apply(faultyTemplate('default', 'CrashesThrice')).runUntil(w.hasLaunched);
+    world.run('10s').cloud.isSoldOut = () => true;
+    world.apply(w.deployment('new', 1, { cpu: '1500m' })).run('30m');
+    assert.deepEqual([verdictOf(world), world.evictions], [undefined, []]);
+    world.cloud.isSoldOut = () => false;
+    assert.equal(verdictOf(world.runUntil(hasVerdict)).result, 'Failed');
+  });
+
   it('halts again if the retry fails too', () => {
     const world = serving(2).apply(faultyTemplate('default', 'PodsFail')).runUntil(halted).run('10m');
     assert.ok(!halted(world.retry().run('1m')));

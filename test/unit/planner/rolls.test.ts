@@ -159,6 +159,19 @@ describe('a roll', () => {
     assert.equal(world.ready('web'), 4);
   });
 
+  it('leaves replicas together where keeping them apart would take more than the surge', () => {
+    const pool = (...types) =>
+      w.pool('general', {
+        requirements: [{ key: labels.instanceType, operator: 'In', values: types }],
+        limits: { cpu: 4 },
+        rollout: { maxSurge: 1, canary: 0 },
+      });
+    const world = new w.World().apply(w.template(), pool('general.medium'), w.web(3)).run('10m');
+    assert.equal(world.nodes().length, 1);
+    world.apply(pool('general.medium', 'compute.small'), disk('30Gi')).runUntil(rolledOut, '1h');
+    assert.equal(world.ready('web'), 3);
+  });
+
   it('gives up a claim that outlived its pool, once that is not on its way back', () => {
     const world = serving(0);
     world.launch('compute.small');
