@@ -15,11 +15,16 @@ import { SurpriseSimulation } from '../simulation/surprises/index.js';
 import { merged, timestamp } from '../support/world/store.js';
 
 describe('the controllers under faults, in virtual time', () => {
-  // A rollback's replacement was given up and launched again without end in this one.
-  testSeeds(734, 735);
-  // In this one the reply to a drain was lost while the watch of nodes was behind, and a second node drained.
-  testSeeds(4303, 4304);
   testSeeds(25, 200);
+  const rare = {
+    734: "a rollback's replacement is given up",
+    4303: 'the reply to a drain is lost while the watch of nodes is behind',
+    5034: "a workload's other pods are on a deleted pool's canary",
+    5040: "a StatefulSet's pods crash on a new pool, and then stay up",
+    5160: 'failing pods use up the budget that a second canary needs',
+  };
+  for (const [seed, what] of Object.entries(rare))
+    describe(`when ${what}`, () => testSeeds(+seed, +seed + 1));
 });
 
 describe('the controllers, when nodes differ from their plan', () => {

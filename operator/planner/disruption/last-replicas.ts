@@ -12,7 +12,7 @@ import type { DisruptionView } from './index.js';
 
 /** What the nodes have to wait for, if they cannot all be drained now. */
 export function lastReplicasWait(view: DisruptionView, nodes: readonly ManagedNode[]): string | undefined {
-  const { fleet, clock, rollouts, decisions } = view;
+  const { fleet, clock, candidates, rollouts, decisions } = view;
   if (fleet.mode === 'forecast') return undefined;
   for (const [name, { trials }] of rollouts)
     for (const { kind, architecture, record } of trials) {
@@ -27,10 +27,13 @@ export function lastReplicasWait(view: DisruptionView, nodes: readonly ManagedNo
       );
       const going = new Set([...sources.map((it) => it.name), ...decisions.drained.map(({ node }) => node)]);
       const comparison = new Comparison(view, (it) => isNew(it.name));
+      // Such a node may be waiting for the very budget that these hold.
+      const waitsItsTurn = (managed: ManagedNode | undefined): boolean =>
+        managed !== undefined && !isNew(managed.name) && candidates.get(managed)?.policy.isUrgent === false;
       const staysBehind = ({ node, terminating }: PodRecord): boolean =>
         node !== undefined &&
         !terminating &&
-        comparison.isComparable(node) &&
+        (comparison.isComparable(node) || waitsItsTurn(fleet.node(node))) &&
         !going.has(node) &&
         fleet.node(node)?.phase !== 'draining';
       const hasSoaked = (pod: PodRecord): boolean =>

@@ -73,8 +73,9 @@ export function startCanaries(
   for (const managed of byCanaryWorth(pass, healthy).sort(byZone))
     if (started < budgetLeft && start(managed)) started++;
   // If no such node can go, failing pods may be using up the PodDisruptionBudget. Those of one node then get a canary,
-  // on which they may recover.
-  if (budgetLeft > 0 && started + underway.length === 0 && canaries.every((it) => isEmpty(fleet, it)))
+  // on which they may recover. No more follow while a canary holds only pods that have not.
+  const noneIsWasted = canaries.every((it) => isEmpty(fleet, it) || (!isIdle && proving.includes(it)));
+  if (budgetLeft > 0 && started + underway.length === 0 && noneIsWasted)
     nodes.filter((it) => !healthy.includes(it) && hasFailingPods(pass, pool, it)).some(start);
   // Moves in other pools wait until an overtaken canary has gone, and this trial may be waiting for those.
   const overtaken = nodes.filter((it) => !healthy.includes(it) && isOvertaken(it, pool));

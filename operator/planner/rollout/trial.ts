@@ -115,7 +115,7 @@ function holdsEvidence(view: FleetView, observed: Observed, managed: ManagedNode
 
 /**
  * Says why the node's pods prove nothing, if they crashed there and that cannot be held against it. They may only have
- * got over it, as later ones would not. So while old nodes have pods to move, the trial is made with those.
+ * got over it, as later ones would not. So the trial is made with other pods.
  */
 function doubtOf(
   { fleet }: FleetView,
@@ -124,20 +124,23 @@ function doubtOf(
 ): string | undefined {
   const pods = workloadsOn(fleet, managed);
   if (!pods.some(({ restarts }) => restarts)) return undefined;
-  if (!fleet.nodesOf(pool).some((it) => !isOfTarget(it, pool) && workloadsOn(fleet, it).some(isReady)))
-    return undefined;
-  if (pods.every(({ boundAt }) => boundAt < pool.retryAt)) return 'restarted there before the retry';
-  const hasCrashedAlone = (pod: PodRecord): boolean => {
+  const hasOthers = fleet
+    .nodesOf(pool)
+    .some((it) => !isOfTarget(it, pool) && workloadsOn(fleet, it).some(isReady));
+  if (hasOthers && pods.every(({ boundAt }) => boundAt < pool.retryAt))
+    return 'restarted there before the retry';
+  const isUnexplained = (pod: PodRecord): boolean => {
     const workload = kindOfWork(pod) ?? '';
     return (
-      (pod.restarts?.count ?? 0) >= tooOften.Restarted &&
+      (pod.restarts?.count ?? 0) - comparison.of(workload).restarts >= tooOften.Restarted &&
       !(workload in record.before) &&
-      comparison.of(workload).pods.length === 0
+      !comparison.hasOwnFault(workload, undefined) &&
+      !comparison.blamesNodes(workload, undefined)
     );
   };
   const evidence = pods.filter((pod) => isReady(pod) || !pod.runsToCompletion);
-  return evidence.length > 0 && evidence.every(hasCrashedAlone)
-    ? 'restarted there and run nowhere else'
+  return evidence.length > 0 && evidence.every(isUnexplained)
+    ? 'restarted there and have no others to be compared with'
     : undefined;
 }
 

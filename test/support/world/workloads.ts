@@ -36,6 +36,8 @@ class FaultyKubelets extends Kubelets {
     const { store } = this;
     if (!node.ready && pod.role === 'workload' && store.reached(node.readyChangedAt + toleration))
       this.pods.remove(object);
+    // Its Node stays Ready for a while, but a machine that has gone reports nothing.
+    if (node.ready && node.pool !== undefined && !this.machines.find(pod.node)) return undefined;
     return podStatus(store, object, pod, node, this.machines.faultOf(pod.node));
   }
 }
