@@ -15,6 +15,7 @@ import { schedule } from '../packing/index.js';
 import { mustCostMore } from '../packing/least-cost.js';
 import type { Deciding } from '../pass/index.js';
 import { planEmptyNodes, shortOfMinimum } from '../provisioning/headroom.js';
+import { limitsOf } from '../provisioning/limits.js';
 import { premiumsFor } from '../provisioning/premiums.js';
 import { mixesOf } from '../provisioning/staying.js';
 import { taskOf } from '../provisioning/view.js';
@@ -51,6 +52,8 @@ export interface MoveOptions {
   readonly newNodesOnly?: boolean;
   /** Whether new nodes may cost more so that replicas stay apart. By default they may. */
   readonly keepsApart?: boolean;
+  /** Launch only within what is unused of the limits, and so in other pools if its own is full. */
+  readonly withoutSurge?: boolean;
   /** Launch a node of the pool even if no pod needs one. */
   readonly needsNode?: boolean;
   /** Make room for the like of the pods that are let finish, so that the next ones can be a canary's evidence. */
@@ -136,7 +139,7 @@ function moveOut(
     {
       nodeInfos: options.newNodesOnly ? [] : nodeInfos,
       tiers: options.policy.isUrgent ? options.tiers : tiersForPodsOf(view, nodes, options.tiers),
-      limits: limitsWithout(view, nodes),
+      limits: options.withoutSurge ? limitsOf(view) : limitsWithout(view, nodes),
       // Slack already allows for pods that cannot be steered, and a move is no growth.
       premiumsFor:
         options.keepsApart === false

@@ -14,7 +14,7 @@ import { revisionsForMoves } from './canary-moves.js';
 import type { DisruptionView } from './index.js';
 import { destinations, removalOf, startMove, tryMove, type Move, type MoveOptions } from './move.js';
 import { isRoll, type Policy } from './policy.js';
-import { limitsWithout } from './surge.js';
+import { isSurgeInUse, limitsWithout } from './surge.js';
 
 /** Where the pods of the pool's candidates may go. */
 export function replacementOptions(view: DisruptionView, pool: Pool, policy: Policy): MoveOptions {
@@ -44,25 +44,28 @@ export function replacementOptions(view: DisruptionView, pool: Pool, policy: Pol
 }
 
 /**
- * Tries each way in turn, and at last with as few new nodes as can be, which takes the least surge. If none works,
- * lists the node as blocked by what stopped the last.
+ * Tries each way in turn, and then with as few new nodes as can be. If even those are more than the pool's whole surge,
+ * it tries the room that other pools have. If nothing works, lists the node as blocked.
  */
 export function replaceOne(
   pass: Deciding<DisruptionView>,
   managed: ManagedNode,
   ways: readonly MoveOptions[],
 ): boolean {
-  let blockers: DrainBlocker[] = [];
-  const fewest: MoveOptions = { ...ways.at(-1)!, goal: 'fewest', keepsApart: false };
-  for (const options of [...ways, fewest]) {
+  const tryWay = (options: MoveOptions): Move => {
     const nodeInfos = options.nodeInfos.filter(
       ({ name, presence }) => presence === 'full' && !pass.decisions.hasStarted(name),
     );
     const move = tryMove(pass, [managed], { ...options, nodeInfos });
-    if (move.isPossible) {
-      startReplacement(pass, move);
-      return true;
-    }
+    if (move.isPossible) startReplacement(pass, move);
+    return move;
+  };
+  let blockers: DrainBlocker[] = [];
+  const last = ways.at(-1)!;
+  const fewest: MoveOptions = { ...last, goal: 'fewest', keepsApart: false };
+  for (const options of [...ways, fewest]) {
+    const move = tryWay(options);
+    if (move.isPossible) return true;
     blockers = homelessOf(pass, move, options);
     if (move.objection) blockers.push({ kind: 'NodePool', name: managed.pool, message: move.objection });
     const { wait } = move.proof;
@@ -71,6 +74,11 @@ export function replaceOne(
     if (wait) break;
     // The later ways only launch fewer nodes, which cannot help a pod that fits nowhere.
     if (!move.objection && options.goal === undefined && !options.newNodesOnly) break;
+    if (options === fewest && move.objection && !isSurgeInUse(pass, last.pool)) {
+      const elsewhere = tryWay({ ...last, withoutSurge: true });
+      if (elsewhere.isPossible) return true;
+      elsewhere.undo();
+    }
   }
   block(pass, managed, blockers);
   return false;

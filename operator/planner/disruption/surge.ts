@@ -71,6 +71,17 @@ function isSpentIn(view: DisruptionView, scope: Scope, pool: Pool): boolean {
 export const isSurgeSpent = (view: DisruptionView, pool: Pool): boolean =>
   view.scopes.some((scope) => holdsPool(scope, pool.name) && isSpentIn(view, scope, pool));
 
+/** Whether nodes come or go under the pool's limits, so that waiting may free some of its surge. */
+export const isSurgeInUse = (view: DisruptionView, pool: Pool): boolean =>
+  view.scopes.some(
+    (scope) =>
+      holdsPool(scope, pool.name) &&
+      (plannedIn(view, scope).length > 0 || scope.nodes.some((it) => isChanging(view, it))),
+  );
+
+const isChanging = ({ turnover }: DisruptionView, managed: ManagedNode): boolean =>
+  turnover.isReplacement(managed) || turnover.isLeaving(managed);
+
 /** Once these nodes of one pool are gone, each limit must hold, or be no further exceeded than it is now. */
 export function limitsWithout(view: DisruptionView, going: readonly ManagedNode[]): Limits {
   const { fleet, turnover } = view;
@@ -92,15 +103,14 @@ export function limitsWithout(view: DisruptionView, going: readonly ManagedNode[
  * as many. Says so if these launches would go further.
  */
 export function surgeObjection(view: DisruptionView, launches: readonly NodeInfo[]): string | undefined {
-  const { fleet, turnover, surges } = view;
-  const isChanging = (it: ManagedNode): boolean => turnover.isReplacement(it) || turnover.isLeaving(it);
+  const { fleet, surges } = view;
   for (const name of new Set(launches.map(({ option }) => option!.poolRevision.pool)))
     for (const scope of view.scopes.filter((it) => holdsPool(it, name))) {
       const usage = usageOf(view, scope);
       // The excess is put down to the nodes that come or go first.
       const groups = [
-        [...plannedIn(view, scope), ...capacitiesOf(view, scope, isChanging)],
-        capacitiesOf(view, scope, (it) => !isChanging(it)),
+        [...plannedIn(view, scope), ...capacitiesOf(view, scope, (it) => isChanging(view, it))],
+        capacitiesOf(view, scope, (it) => !isChanging(view, it)),
       ];
       const surge = maxSurgeOf(view, fleet.pools.get(name)!);
       const owner = scope.name === wholeCluster ? 'the cluster' : `the pool ${name}`;

@@ -92,6 +92,11 @@ function unreadySuccessors(cluster: Cluster, move: MoveRecord): PodRecord[] {
   );
 }
 
+const hasUnplacedPod = ({ pods }: Cluster, move: MoveRecord): boolean =>
+  Object.keys(move.owners).some((owner) =>
+    [...pods.ownedBy(owner)].some((pod) => pod.node === undefined && cameAfter(move, pod)),
+  );
+
 /** Forgets the moves that are over, and those that a retry or a new revision has set aside. */
 export function forgetMoves(pass: Deciding<FleetView>): void {
   const { fleet, clock, decisions } = pass;
@@ -111,6 +116,9 @@ export function forgetMoves(pass: Deciding<FleetView>): void {
     if (isDraining && isCanary) return true;
     if (pool ? restartedAt(pool) > move.at : !isCanary) return false;
     if (isDraining) return true;
+    // A scale-up can make up a workload's number while the canary's own pod has yet to land.
+    if (move.trials && hasUnplacedPod(fleet.cluster, move) && !clock.reached(move.at + otherReasonsWaitMs))
+      return true;
     return (
       unreadySuccessors(fleet.cluster, move).length > 0 &&
       !(forcedReasons.includes(move.reason) && clock.reached(move.at + otherReasonsWaitMs))

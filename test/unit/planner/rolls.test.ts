@@ -172,6 +172,25 @@ describe('a roll', () => {
     assert.equal(world.ready('web'), 3);
   });
 
+  it('moves pods to another pool if their own would need more nodes than its surge, and only then', () => {
+    const pool = (type) =>
+      w.pool('general', {
+        requirements: [w.only(labels.instanceType, type)],
+        limits: { cpu: 8 },
+        weight: 10,
+        rollout: { maxSurge: 1, canary: 0 },
+        ...budget(2),
+      });
+    const poolsAfter = (type) => {
+      const world = new w.World().apply(w.template(), pool('general.medium'), w.web(8)).run('10m');
+      world.apply(smallPool('other', { rollout: { canary: 0 } }), pool(type), disk('30Gi'));
+      assert.equal(world.runUntil(rolledOut, '1h').run('2m').ready('web'), 8);
+      return new Set(world.nodes().map(({ pool }) => pool));
+    };
+    assert.ok(poolsAfter('compute.small').has('other'));
+    assert.deepEqual(poolsAfter('compute.medium'), new Set(['general']));
+  });
+
   it('gives up a claim that outlived its pool, once that is not on its way back', () => {
     const world = serving(0);
     world.launch('compute.small');
