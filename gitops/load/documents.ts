@@ -1,14 +1,6 @@
 // The careful parser, for files that people write: it remembers where every field stands.
-import {
-  isAlias,
-  isMap,
-  isScalar,
-  LineCounter,
-  parseAllDocuments,
-  type ParsedNode,
-  type Scalar,
-  type YAMLError,
-} from 'yaml';
+import { isAlias, isMap, isScalar, LineCounter, parseAllDocuments, type ParsedNode, type Scalar } from 'yaml';
+import { tooDeepAt } from '../../crds/yaml-depth.js';
 import { debrisIn } from './debris.js';
 import { limits, refuseAliases, refuseDepth } from './limits.js';
 import { InputError, quote, refuse, type Place, type Problem } from './problem.js';
@@ -53,10 +45,12 @@ export function parseDocuments(file: string, source: string): Document[] {
       const { line, col } = lines.linePos(part.offset + offset);
       return { file, line, column: col };
     };
-    for (const { contents, errors } of parseYaml(part.text, placeAt(0))) {
+    const deepAt = tooDeepAt(part.text);
+    if (deepAt !== undefined) refuseDepth(placeAt(deepAt));
+    const options = { schema: 'failsafe', uniqueKeys: false, prettyErrors: false } as const;
+    for (const { contents, errors } of parseAllDocuments(part.text, options)) {
       // Later syntax errors of a document are echoes of its first.
       const [error] = errors.toSorted((a, b) => a.pos[0] - b.pos[0]);
-      if (errors.some(({ code }) => code === 'RESOURCE_EXHAUSTION')) refuseDepth(placeAt(error?.pos[0] ?? 0));
       if (error) {
         const debris = debrisIn(part.text, placeAt);
         if (debris) throw new InputError([debris]);
@@ -72,16 +66,6 @@ export function parseDocuments(file: string, source: string): Document[] {
   }
   if (problems.length > 0) throw new InputError(problems);
   return documents;
-}
-
-/** The library reports most nesting that is too deep as an error of the document, and overflows the stack on some. */
-function parseYaml(text: string, start: Place): { contents: ParsedNode | null; errors: YAMLError[] }[] {
-  try {
-    return parseAllDocuments(text, { schema: 'failsafe', uniqueKeys: false, prettyErrors: false });
-  } catch (error) {
-    if (error instanceof RangeError) refuseDepth(start);
-    throw error;
-  }
 }
 
 function scalarValue({ source, type, tag }: Scalar.Parsed): unknown {

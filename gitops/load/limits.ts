@@ -1,3 +1,4 @@
+import { mostYamlLevels } from '../../crds/yaml-depth.js';
 import { refuse, type Place } from './problem.js';
 
 const MiB = 1024 * 1024;
@@ -14,7 +15,7 @@ export const limits = {
   /** Just under the longest string that Node.js can hold. */
   jsonDumpBytes: 500 * MiB,
   yamlDumpBytes: 200 * MiB,
-  depth: 100,
+  depth: mostYamlLevels,
   /** Values that aliases may add to one file. */
   aliasValues: 1_000_000,
   /** Pods that the workloads of `plan --add` may come to. */

@@ -1,6 +1,7 @@
-import { isMap, isScalar, LineCounter, parseDocument } from 'yaml';
+import { isMap, isScalar, parseDocument } from 'yaml';
 import { z } from 'zod';
 import { amountsOf } from '../../../crds/index.js';
+import { tooDeepAt } from '../../../crds/yaml-depth.js';
 import { TemplateRejected } from '../cloud.js';
 import { faults } from './machine.js';
 
@@ -28,16 +29,16 @@ export type UserData = z.output<typeof schema>;
 
 /** Throws TemplateRejected, naming the line. It quotes no value, as boot data may hold secrets. */
 export function parseUserData(text: string): UserData {
-  const lineCounter = new LineCounter();
-  const document = parseDocument(text, { lineCounter, prettyErrors: false });
   const reject = (offset: number | undefined, cause: string): never => {
-    throw new TemplateRejected(`userData, line ${lineCounter.linePos(offset ?? 0).line}: ${cause}`, {
+    throw new TemplateRejected(`userData, line ${text.slice(0, offset ?? 0).split('\n').length}: ${cause}`, {
       path: ['userData'],
       fix: `the local cloud takes YAML with the keys ${Object.keys(schema.shape).join(', ')}`,
     });
   };
 
-  const { contents, errors } = document;
+  const deepAt = tooDeepAt(text);
+  if (deepAt !== undefined) reject(deepAt, 'nested too deeply');
+  const { contents, errors } = parseDocument(text, { prettyErrors: false });
   if (errors[0])
     reject(errors[0].pos[0], `not valid YAML (${errors[0].code.toLowerCase().replaceAll('_', ' ')})`);
   if (!contents || (isScalar(contents) && contents.value === null)) return schema.parse({});

@@ -226,6 +226,12 @@ describe('keys that are maps', () => {
     assert.ok(Object.keys(value)[0].length < 1000);
   });
 
+  it('are read down to the limit on nesting, and refused below it', () => {
+    const nested = (levels) => `${'{a: '.repeat(levels)}1${'}'.repeat(levels)}`;
+    assert.equal(parseDocuments('a.yaml', nested(limits.depth)).length, 1);
+    assert.throws(() => parseDocuments('a.yaml', nested(limits.depth + 1)), /nested deeper/);
+  });
+
   it("are refused where they lie deeper than the parser's stack", () => {
     const text = `${'? '.repeat(8000)}a\nb: 1\n`;
     assert.throws(() => parseDocuments('a.yaml', text), { name: 'InputError', message: /^a\.yaml:1/ });

@@ -40,6 +40,15 @@ describe("the local cloud's settings", () => {
     });
   }
 
+  it('rejects deep nesting before it is parsed, which could end the process', () => {
+    for (const level of ['[', '{', '- ', '? ', '[a: ', '- a: [', '? - '])
+      assert.throws(
+        () => parseUserData(`\n${level.repeat(8000)}x\nb: 1`),
+        /line 2: nested too deeply/,
+        level,
+      );
+  });
+
   it('takes sold-out offerings by line, with commas or as a YAML list', () => {
     for (const soldOut of [
       '*/local-a/spot\r\narm.*/*/*',

@@ -2,7 +2,7 @@
 import { parse as parseToml, stringify as toToml, TomlError } from 'smol-toml';
 import { kubeletSettings } from '../../kubelet.js';
 import type { Boot } from './boot.js';
-import { reject } from './reject.js';
+import { reject, rejectDepth } from './reject.js';
 
 type Table = Record<string, unknown>;
 
@@ -12,9 +12,16 @@ function tableIn(parent: Table, key: string): Table {
   return table as Table;
 }
 
+/** The library reads dotted keys to any depth, and cannot write them back. */
+const isTooDeep = (value: unknown, levelsLeft = 100): boolean =>
+  typeof value === 'object' &&
+  value !== null &&
+  (levelsLeft === 0 || Object.values(value).some((it) => isTooDeep(it, levelsLeft - 1)));
+
 export function readToml(user: string): Table {
   try {
-    return parseToml(user, { integersAsBigInt: true });
+    const table = parseToml(user, { integersAsBigInt: true });
+    return isTooDeep(table) ? rejectDepth() : table;
   } catch (error) {
     if (!(error instanceof TomlError)) throw error;
     return reject(`line ${error.line} is not valid TOML, which is all that bottlerocket takes`, 'correct it');

@@ -13,14 +13,7 @@ export function userDataFor(boot: Boot): string {
   const { image, userData } = boot.template;
   const clean = cleaned(userData);
   const merge = { al2023: forNodeadm, bottlerocket: forBottlerocket, custom: () => clean }[image.family];
-  let text: string;
-  try {
-    text = merge(clean, boot);
-  } catch (error) {
-    // The YAML library overflows the stack, and the TOML library has a limit of its own.
-    if (!(error instanceof Error && /call stack|maximum object depth/.test(error.message))) throw error;
-    reject('it is nested too deeply to be read', 'correct it');
-  }
+  const text = merge(clean, boot);
   const bytes = Buffer.byteLength(text);
   if (bytes > mostBytes)
     reject(

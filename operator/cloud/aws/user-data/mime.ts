@@ -1,6 +1,6 @@
 // The parts of AL2023's user data, whichever way the user wrote it.
 import { parseAllDocuments } from 'yaml';
-import { reject } from './reject.js';
+import { reject, withinDepth } from './reject.js';
 
 export const nodeConfigType = 'application/node.eks.aws';
 
@@ -24,7 +24,9 @@ export function partsOf(user: string): Part[] {
   if (text.startsWith('#cloud-config')) return [part('text/cloud-config', text)];
   if (text.startsWith('#cloud-boothook')) return [part('text/cloud-boothook', text)];
   if (/^(MIME-Version|Content-Type):/i.test(text)) return mimeParts(text);
-  const configs = parseAllDocuments(user).filter(({ contents }) => contents?.toString() !== 'null');
+  const configs = parseAllDocuments(withinDepth(user)).filter(
+    ({ contents }) => contents?.toString() !== 'null',
+  );
   const [error] = configs.flatMap(({ errors }) => errors);
   if (error || configs.some((config) => config.get('kind') !== 'NodeConfig'))
     reject(

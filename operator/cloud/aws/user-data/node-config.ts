@@ -3,7 +3,7 @@
 import { parseDocument } from 'yaml';
 import { z } from 'zod';
 import { nodeConfigType, type Part } from './mime.js';
-import { reject } from './reject.js';
+import { reject, withinDepth } from './reject.js';
 
 export const nodeConfigVersion = 'node.eks.aws/v1alpha1';
 
@@ -74,7 +74,7 @@ function readNodeConfig(body: string): NodeConfigSpec {
 
 /** Dates are text to nodeadm, and of two equal keys the later counts. */
 function firstValueIn(body: string): unknown {
-  const document = parseDocument(body, {
+  const document = parseDocument(withinDepth(body), {
     // Its warnings quote the text.
     logLevel: 'error',
     version: '1.1',
