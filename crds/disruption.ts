@@ -2,7 +2,7 @@ import { z } from 'zod';
 import { cel, countOrPercent, duration, durationOrNever, labelKey } from './fields.js';
 import { schedule, timeZone } from './schedule.js';
 
-/** The reasons for removing a node that budgets and windows govern. `Interrupted` bypasses both. */
+/** The reasons for removing a node that a budget or a window may name. */
 export const budgetedReasons = [
   'Drifted',
   'Expired',

@@ -9,6 +9,8 @@
  * The other controllers each follow one kind of object, and do the slow work that those writes ask for. Each folder
  * imports only those below it:
  *
+ *     release.ts     gives every node up, for `poolwright release`
+ *     metrics.ts     exports what the fleet costs and how it fares
  *     policy.ts      writes the ClusterPolicy's status
  *     observe/       plans as the operator does, and only reports
  *     planning/      asks the planner for a Step, and carries it out
@@ -24,7 +26,8 @@ import { readRevision } from '../snapshot/pool.js';
 import { addForeignNodeController } from './drain/foreign-nodes.js';
 import { addMetrics } from './metrics.js';
 import { addNodeClaimController } from './nodeclaim/index.js';
-import { pollMachines, sweep } from './nodeclaim/sweep.js';
+import { pollMachines } from './nodeclaim/poll.js';
+import { sweep } from './nodeclaim/sweep.js';
 import { addNodePoolController } from './nodepool/index.js';
 import { ImageResolver } from './nodetemplate/images.js';
 import { addNodeTemplateController } from './nodetemplate/index.js';

@@ -17,13 +17,14 @@ export const ignoresDisruption = ({ spec }: DeepReadonly<Job>): boolean =>
 
 /**
  * An eviction would lose its work, and its owner has not accepted that. `isRetried` gets a Job as namespace/name.
- * A pod that crashes on a node of a failed revision would never finish there.
+ * A pod that crashes on a node of a failed revision would never finish there. A sleeping pool's nodes have the same taint.
  */
 export function mustFinish(pod: PodRecord, node: NodeRecord, isRetried: (job: string) => boolean): boolean {
   const { runsToCompletion, isSafeToEvict, terminating, owner = '' } = pod;
   if (!runsToCompletion || isSafeToEvict || terminating) return false;
   if (
     pod.crashing &&
+    node.draining?.reason !== 'Asleep' &&
     node.taints.some(({ key, effect }) => key === taints.outdated && effect === 'NoSchedule')
   )
     return false;

@@ -21,3 +21,6 @@ export const compareText = (a: string, b: string): number => (a < b ? -1 : a > b
 
 export const byName = (a: { readonly name: string }, b: { readonly name: string }): number =>
   compareText(a.name, b.name);
+
+/** What to allow when a creation time is compared with a time of ours. It is in whole seconds, and from another clock. */
+export const clockSkewMs = 5000;

@@ -1,5 +1,6 @@
 // Which revision a pool's committed spec calls for, and which old ones can go. The operator and a forecast both ask here.
 import { blueprintChanges, byKey, digest, type FieldChange, isForType } from '../../crds/index.js';
+import { compareText } from './metadata.js';
 import type { Revision } from './pool.js';
 
 type Images = Revision['images'];
@@ -25,8 +26,8 @@ export const sameImages = (a: Images, b: Images): boolean =>
 export const addedImages = (own: Images, today: Images = {}): Images =>
   Object.fromEntries(Object.entries(today).filter(([key]) => isForType(key) && !(key in own)));
 
-export const newestFirst = (revisions: readonly Revision[]): Revision[] =>
-  revisions.toSorted((a, b) => b.number - a.number);
+export const newestFirst = <T extends Pick<Revision, 'name' | 'number'>>(revisions: readonly T[]): T[] =>
+  revisions.toSorted((a, b) => b.number - a.number || compareText(a.name ?? '', b.name ?? ''));
 
 export function revisionName(pool: string, hash: string, images: Images): string {
   return `${pool}-${digest([hash, imagesKey(images)], 10)}`;
@@ -57,7 +58,10 @@ export function expiredRevisions(
   inUse: ReadonlySet<string | undefined>,
 ): Revision[] {
   const all = newestFirst(revisions);
-  const lastGood = all.find(({ verdict }) => verdict?.result === 'Good');
+  // What the pool falls back on if the newest fails or is undone.
+  const lastGood = all
+    .slice(1)
+    .find(({ verdict }) => verdict?.result === 'Good' && verdict.undoneAt === undefined);
   return all
     .slice(revisionsKept)
     .filter((it) => it !== lastGood && !inUse.has(it.name) && !inUse.has(it.storedHash));

@@ -1,4 +1,5 @@
 // What a drain does next. Pure.
+import { budgetedReasons } from '../../../crds/index.js';
 import { compareText, timeOf } from '../../snapshot/metadata.js';
 import { type PodRecord, readPod, underMinPriority } from '../../snapshot/pod.js';
 import { isProtected } from '../../snapshot/protection.js';
@@ -37,6 +38,24 @@ export interface DrainFacts {
   readonly minPodPriority?: number;
   /** Set if pods that run to completion are let finish, which they are until `until` or `deadline`. */
   readonly jobs?: { readonly until: number; readonly mustFinish: (pod: PodRecord) => boolean };
+}
+
+/** Those that the planner can call a drain off for. A test holds the list to its policies. */
+const cancellableReasons: readonly (string | undefined)[] = [...budgetedReasons, 'Asleep', 'Unbalanced'];
+
+/** `isDeleted` is about the Node or its claim. */
+export function drainTerms(drain: {
+  readonly reason: string | undefined;
+  readonly hasPool: boolean;
+  readonly isDeleted: boolean;
+  readonly nodeReady: boolean;
+}): Pick<DrainFacts, 'isFinal' | 'isVoluntary'> {
+  const { reason, hasPool, isDeleted, nodeReady } = drain;
+  const mayCancel = hasPool && !isDeleted && cancellableReasons.includes(reason);
+  return {
+    isFinal: !mayCancel,
+    isVoluntary: mayCancel ? reason !== 'Unhealthy' : hasPool && reason === 'Deleted' && nodeReady,
+  };
 }
 
 export interface DrainPlan {

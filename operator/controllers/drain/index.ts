@@ -4,7 +4,7 @@
 //
 // A Deployment with one replica may ask for a hand-over (hand-over/). Its pod is then detached from its ReplicaSet, so
 // that a successor starts, and is evicted only once that one is Ready.
-import { annotations, budgetedReasons, parseDuration, policyName } from '../../../crds/index.js';
+import { annotations, parseDuration, policyName } from '../../../crds/index.js';
 import { hasCode, messageOf, type Permission, Pod, type ReconcileContext } from '../../sdk/index.js';
 import { jobsWaitUntil, mustFinish } from '../../snapshot/completion.js';
 import { declinedReason } from '../../snapshot/hand-over.js';
@@ -16,7 +16,7 @@ import type { Caches, CachedNode, CachedPod } from '../shared/caches.js';
 import { causeOn } from '../shared/causes.js';
 import { isDraining, noteReturns, readinessOf, syncDrainingTaints } from '../shared/node-changes.js';
 import { changeNode } from '../shared/retry.js';
-import { planDrain } from './drain-plan.js';
+import { drainTerms, planDrain } from './drain-plan.js';
 import { changePod } from './hand-over/change-pod.js';
 import { detach } from './hand-over/detach.js';
 import { progressOf } from './hand-over/progress.js';
@@ -46,15 +46,6 @@ export const drainWrites: readonly Permission[] = [
 export const drainingSince = (node: CachedNode): number =>
   timeOf(node.metadata.annotations?.[annotations.drainingSince]) ?? 0;
 
-/** The planner can no longer call the drain off. */
-function isFinal(node: CachedNode, caches: Caches): boolean {
-  const nodeClaims = caches.nodeClaims.byIndex('providerID', node.spec?.providerID ?? '');
-  return (
-    [node, ...nodeClaims].some(({ metadata }) => metadata.deletionTimestamp) ||
-    !budgetedReasons.some((reason) => reason === causeOn(node)?.reason)
-  );
-}
-
 /** Moves a drain on. Returns what holds it, or nothing once the node's workload pods are gone. */
 export async function drain(
   node: CachedNode,
@@ -69,7 +60,8 @@ export async function drain(
   const pool = ctx.get(caches.poolSpecs, options.pool);
   // A node that was marked by hand has no start, and so no timeout.
   const since = drainingSince(node) || now;
-  const mayCancel = pool !== undefined && !isFinal(node, caches);
+  const nodeClaims = caches.nodeClaims.byIndex('providerID', node.spec?.providerID ?? '');
+  const isDeleted = [node, ...nodeClaims].some(({ metadata }) => metadata.deletionTimestamp);
   const reason = causeOn(node)?.reason;
   const nodeReady = readinessOf(node) === 'True';
   const nodeRecord = readNode(node);
@@ -87,8 +79,7 @@ export async function drain(
     nodeReady,
     interrupted: options.interrupted === true || reason === 'Interrupted',
     handOverOf: (pod, record) => (nodeReady ? progressOf(pod, record, ctx, caches) : undefined),
-    isFinal: !mayCancel,
-    isVoluntary: mayCancel ? reason !== 'Unhealthy' : pool && reason === 'Deleted' && nodeReady,
+    ...drainTerms({ reason, hasPool: pool !== undefined, isDeleted, nodeReady }),
     minPodPriority: policy && readPolicy(policy).spec.minPodPriority,
     jobs: {
       until: jobsWaitUntil(nodeRecord, pool?.spec.disruption),

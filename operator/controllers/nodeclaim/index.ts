@@ -3,7 +3,7 @@
 // opens the node. It keeps annotations and tags current, and notices a machine that has vanished (loss.ts). When the
 // Node is marked as draining it runs the drain, and then deletes the NodeClaim, whose finalizer ends the machine
 // (cleanup.ts). A Node or NodeClaim that a person deletes waits for that mark too (deleted-by-hand.ts). sweep.ts finds
-// machines and Nodes that have no NodeClaim.
+// machines and Nodes that have no NodeClaim, and poll.ts notices interruptions.
 import { finalizer, NodeClaim, NodePool } from '../../../crds/index.js';
 import { offeringLabels } from '../../cloud/planning/index.js';
 import {

@@ -70,7 +70,7 @@ async function noteOnRevision(
   const { name, verdict } = revisionOf(nodeClaim, deps) ?? {};
   const architecture = variantOf(node?.metadata.labels ?? {});
   const conclusion = verdict?.architectures ? verdict.architectures[architecture] : verdict;
-  if (name === undefined || conclusion?.result === 'Good') return;
+  if (name === undefined || (conclusion?.result === 'Good' && verdict?.undoneAt === undefined)) return;
   const metadata = { annotations: { [annotations.nodeLostAt]: new Date(clock.now()).toISOString() } };
   await client.patch(ControllerRevision, { metadata: { name, namespace: deps.namespace } }, { metadata });
 }

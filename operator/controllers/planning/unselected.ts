@@ -1,7 +1,7 @@
 // Pending pods that --pod-selector leaves out. They are hidden from the planner, with one exception: a pod that takes
 // the place of one that we evicted is ours to find room for.
 import type { Cluster } from '../../snapshot/cluster.js';
-import { byName, namespacedName } from '../../snapshot/metadata.js';
+import { byName, clockSkewMs, namespacedName } from '../../snapshot/metadata.js';
 import { isPending, type PodRecord, readPod } from '../../snapshot/pod.js';
 import type { CachedPod } from '../shared/caches.js';
 import type { Delta } from './planner.js';
@@ -16,8 +16,6 @@ interface PendingSuccessors {
 
 /** How long after an eviction a new pod counts as the evicted one's successor. */
 const successorWaitMs = 600_000;
-/** Creation times are whole seconds, and from another clock. */
-const clockSkewMs = 5000;
 
 export class UnselectedPods {
   readonly #cluster: Cluster;

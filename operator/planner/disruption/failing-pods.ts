@@ -1,5 +1,5 @@
 // A pod that fails uses up its PodDisruptionBudget. If a node that holds the pool's budget waits for that, and the pod's
-// own node waits for the pool's budget, neither ever goes. A drain that can be called off is, in `in-progress.ts`.
+// own node waits for the pool's budget, neither ever goes. A drain that can be called off is, in `review-drains.ts`.
 // These are the two other cases.
 import type { FleetView } from '../fleet/index.js';
 import { isDeleted, type ManagedNode } from '../fleet/nodes.js';

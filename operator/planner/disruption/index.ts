@@ -4,7 +4,8 @@
 // 2. `budgets.ts` says how many may go now, and `blockers.ts` what would stop a drain.
 // 3. `move.ts` tries the node's pods elsewhere, and `canary-moves.ts` says whether they may go there yet.
 //    If they need new nodes, `replace.ts` launches those first.
-// 4. In a later pass, `in-progress.ts` sees that the new nodes are open, decides again, and drains the old one.
+// 4. In a later pass, `continue-replacements.ts` sees that the new nodes are open, decides again, and drains the old one.
+// 5. Until the node has gone, `review-drains.ts` may call its drain off.
 import type { ManagedNode } from '../fleet/nodes.js';
 import { holdsOnlyJobs } from '../fleet/pods.js';
 import type { Pool } from '../fleet/pools.js';

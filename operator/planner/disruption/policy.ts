@@ -1,6 +1,5 @@
-// Every reason for which a node goes, and the rules that follow from each. Other files ask a policy what to do,
-// and name a cause only where they find it. Code that reads a stored record or a pool's budgets sees only the
-// published `reason`.
+// Every reason for which a node goes, and the rules that follow from each. A rule that several causes share is
+// a field here. Stored records, a pool's budgets and the drain see only the published `reason`.
 import type { RemovalReason } from '../types.js';
 
 export type Cause =

@@ -39,11 +39,14 @@ export function holdsOnlyJobs(view: FleetView, managed: ManagedNode): boolean {
 export const waitsForJobs = (view: FleetView, managed: ManagedNode): boolean =>
   managed.phase === 'draining' && holdsOnlyJobs(view, managed);
 
-/** A workload pod on it has gone a whole soak without being Ready. */
+/** A workload pod on it has gone a whole soak without being Ready, or still crashes a soak after it came. */
 export function hasFailingPods({ fleet, clock }: FleetView, pool: Pool, { name }: ManagedNode): boolean {
   const soak = parseDuration(pool.spec.rollout.soak);
   return [...fleet.cluster.pods.on(name)].some(
-    ({ role, readySince, boundAt }) =>
-      role === 'workload' && readySince === undefined && clock.reached(boundAt + soak),
+    ({ role, terminating, crashing, readySince, boundAt, lostReadinessAt = 0 }) =>
+      role === 'workload' &&
+      !terminating &&
+      readySince === undefined &&
+      clock.reached(Math.max(boundAt, crashing ? 0 : lostReadinessAt) + soak),
   );
 }

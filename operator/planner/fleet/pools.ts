@@ -17,6 +17,7 @@ import {
   type TemplateRecord,
   type UnreadableRevision,
 } from '../../snapshot/pool.js';
+import { newestFirst } from '../../snapshot/revisions.js';
 import { groupBy } from '../../snapshot/collections.js';
 import { isWatching, type Mode } from '../pass/mode.js';
 import { holdOf, type Awaited } from './awaited.js';
@@ -41,7 +42,7 @@ export interface Pool extends PoolRecord {
   /** These two are set in a Fleet's pools, whose `spec` has what their schedules give at that time. */
   readonly sleep?: Scheduled['sleep'];
   readonly changesAt?: number;
-  /** Why the committed spec cannot be used. No node is disrupted meanwhile. */
+  /** Why the committed spec cannot be used. Meanwhile no node is rolled, repaired, expired or consolidated. */
   readonly problem?: { readonly reason: string; readonly message: string; readonly isFatal: boolean };
   readonly committed?: Revision;
   /** Newest first. */
@@ -95,9 +96,6 @@ export function unknownPool(name: string): PoolRecord {
 
 const defaultSpec: PoolSpec = NodePool.spec.parse({ templateRef: { name: 'unknown' } });
 
-const newestFirst = (a: Pick<Revision, 'name' | 'number'>, b: Pick<Revision, 'name' | 'number'>): number =>
-  b.number - a.number || byName({ name: a.name ?? '' }, { name: b.name ?? '' });
-
 const committedOf = ({ templates }: Cluster, record: PoolRecord): Revision | undefined => {
   const spec = templates.get(record.spec.templateRef.name)?.spec;
   return spec && !record.invalid ? committedRevision(record, spec) : undefined;
@@ -111,7 +109,7 @@ function revisionsOf(cluster: Cluster, mode: Mode): Revision[] {
   const byPool = groupBy(recorded, ({ pool }) => pool);
   for (const record of cluster.pools.values()) {
     const committed = committedOf(cluster, record);
-    const known = (byPool.get(record.name) ?? []).sort(newestFirst);
+    const known = newestFirst(byPool.get(record.name) ?? []);
     if (!committed || known[0]?.hash === committed.hash) continue;
     const newest = known.find(({ hash }) => hash === committed.hash) ?? committed;
     all.delete(newest);
@@ -127,7 +125,7 @@ export function poolsOf(
   verdicts: ReadonlyMap<string, Verdict> = new Map(),
 ): Map<string, Pool> {
   const byPool = groupBy(revisionsOf(cluster, mode), ({ pool }) => pool);
-  const ofPool = (pool: string): Revision[] => (byPool.get(pool) ?? []).sort(newestFirst);
+  const ofPool = (pool: string): Revision[] => newestFirst(byPool.get(pool) ?? []);
   return new Map(
     [...cluster.pools.values()]
       .sort(byName)
@@ -145,9 +143,9 @@ function resolve(
   const revisions = ofPool(record.name);
   const template = cluster.templates.get(record.spec.templateRef.name);
   const committed = committedOf(cluster, record);
-  const unreadableRevisions = [...cluster.unreadableRevisions.values()]
-    .filter(({ pool }) => pool === record.name)
-    .sort(newestFirst);
+  const unreadableRevisions = newestFirst(
+    [...cluster.unreadableRevisions.values()].filter(({ pool }) => pool === record.name),
+  );
 
   const wantedUndo = undoInForce(record, committed, revisions);
   const undoneTo = wantedUndo && revisions.find(({ name }) => name === wantedUndo.to);

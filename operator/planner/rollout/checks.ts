@@ -9,7 +9,7 @@ import { restartedAt } from '../fleet/pools.js';
 import { analysisFindings } from './analysis.js';
 import { isCommon } from './comparison.js';
 import { describeIncident, isOfNode, podsByWorkload, type Observed } from './incidents.js';
-import { readyCount } from './moved-pods.js';
+import { readyCount, slowStartOf } from './moved-pods.js';
 
 /** It holds up a good verdict now, and fails the trial if it lasts until `failsAt`. */
 export interface Finding {
@@ -72,8 +72,7 @@ export function shouldBeReady(
 const podsAreReady: Check = (view, observed) => {
   const { pool, nodes } = observed;
   const soak = parseDuration(pool.spec.rollout.soak);
-  // A pod that is merely slow to start gets as long as a node does.
-  const slowStart = Math.max(soak, parseDuration(pool.spec.startup.timeout));
+  const slowStart = slowStartOf(pool);
   // A Job's pod need never be Ready, and a daemon that the gate does not wait for need not be so soon.
   const isAwaited = (pod: PodRecord): boolean =>
     !isReady(pod) && (pod.crashing || (pod.role === 'workload' && !pod.runsToCompletion));

@@ -1,6 +1,7 @@
 // Keeps the record of each trial: its nodes, its workloads, how those did before, and its incidents.
 import { byKey, type Baseline, type Evidence, type TrialRecord } from '../../../crds/index.js';
 import { kindOfWork } from '../../snapshot/completion.js';
+import { clockSkewMs } from '../../snapshot/metadata.js';
 import { tooManyDown } from '../fleet/health.js';
 import { isMigrating, type Fleet, type FleetView } from '../fleet/index.js';
 import type { ManagedNode } from '../fleet/nodes.js';
@@ -108,7 +109,7 @@ function updated(
     if (isCanary) sources.add(source);
     if (isLaterWave && (source === pool.name ? reason !== 'Drifted' : !sources.has(source))) continue;
     for (const [owner, ready] of Object.entries(owners)) {
-      const hasLanded = here.get(owner)?.some(({ createdAt }) => createdAt >= at - 5000) ?? false;
+      const hasLanded = here.get(owner)?.some(({ createdAt }) => createdAt >= at - clockSkewMs) ?? false;
       if (at < restartedAt(pool) || !(hasLanded || (isCanary && source === pool.name))) continue;
       hasCanary ||= isCanary;
       // The first counts stand, as later ones may show what the trial itself has done to the workload.

@@ -3,7 +3,7 @@
 import { parseDuration, type MoveRecord } from '../../../crds/index.js';
 import type { Cluster } from '../../snapshot/cluster.js';
 import { sum } from '../../snapshot/collections.js';
-import { byName } from '../../snapshot/metadata.js';
+import { byName, clockSkewMs } from '../../snapshot/metadata.js';
 import type { PodRecord } from '../../snapshot/pod.js';
 import type { FleetView } from '../fleet/index.js';
 import { isDeleted, type ManagedNode } from '../fleet/nodes.js';
@@ -22,6 +22,10 @@ const forcedReasons: readonly string[] = ['Interrupted', 'Unhealthy'];
 
 export const readyCount = ({ pods }: Cluster, owner: string): number =>
   sum(pods.ownedBy(owner), (pod) => Number(isReady(pod)));
+
+/** A pod that is merely slow to start gets as long as a node does. */
+export const slowStartOf = ({ spec }: Pool): number =>
+  Math.max(parseDuration(spec.rollout.soak), parseDuration(spec.startup.timeout));
 
 /** `trials` are those that the move is a canary of. */
 export function rememberMove(
@@ -59,9 +63,8 @@ export function rememberMove(
   });
 }
 
-/** Creation times are whole seconds, and from another clock. */
 const cameAfter = (move: MoveRecord, pod: PodRecord): boolean =>
-  !pod.terminating && pod.createdAt >= move.at - 5000;
+  !pod.terminating && pod.createdAt >= move.at - clockSkewMs;
 
 /** Whether the pod surely takes the place of a moved one. In a workload that has grown since, it may just be new. */
 export function isSuccessor({ pods }: Cluster, move: MoveRecord, pod: PodRecord): boolean {
@@ -141,8 +144,7 @@ export function awaitedPod(
   reason?: string,
 ): AwaitedPod | undefined {
   if (fleet.mode === 'forecast') return undefined;
-  const soak = parseDuration(pool.spec.rollout.soak);
-  const slowStart = Math.max(soak, parseDuration(pool.spec.startup.timeout));
+  const slowStart = slowStartOf(pool);
   // A pod that crashes on a node of a deleted pool is not waited for, as only the next wave can get it off there.
   const isTrapped = ({ crashing, node = '' }: PodRecord): boolean =>
     pool.deleting && crashing && fleet.node(node)?.pool === pool.name;

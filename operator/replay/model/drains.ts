@@ -1,5 +1,5 @@
-import { budgetedReasons, parseDuration } from '../../../crds/index.js';
-import { planDrain } from '../../controllers/drain/drain-plan.js';
+import { parseDuration } from '../../../crds/index.js';
+import { drainTerms, planDrain } from '../../controllers/drain/drain-plan.js';
 import { detach, reattach } from '../../controllers/drain/hand-over/detach.js';
 import { withSuccessors, type Progress } from '../../controllers/drain/hand-over/progress.js';
 import { noteReturns } from '../../controllers/shared/node-changes.js';
@@ -33,7 +33,7 @@ export class Drains {
     const node = store.cluster.nodes.get(name)!;
     const { ready, returns } = node;
     const { reason, since } = node.draining!;
-    const isDeleted = claim?.metadata.deletionTimestamp !== undefined;
+    const isDeleted = node.deleting || claim?.metadata.deletionTimestamp !== undefined;
     const plan = planDrain({
       pods: [...store.cluster.pods.on(name)].map((pod) => store.objectOf(pod)),
       now: store.now,
@@ -44,8 +44,7 @@ export class Drains {
       kubeletDead: !ready,
       interrupted: claim?.status?.interrupted === true,
       handOverOf: (_pod, record) => (ready ? this.#progressOf(record) : undefined),
-      isFinal: isDeleted || !budgetedReasons.some((it) => it === reason),
-      isVoluntary: reason === 'Deleted' ? pool && ready : !isDeleted && reason !== 'Unhealthy',
+      ...drainTerms({ reason, hasPool: pool !== undefined, isDeleted, nodeReady: ready }),
       minPodPriority: store.cluster.minPodPriority,
       jobs: {
         until: jobsWaitUntil(node, pool?.spec.disruption),

@@ -1,6 +1,6 @@
 // No drain starts before its replacement is open.
 import { amountOf } from '../../../crds/index.js';
-import { conditionOf, noteOn, runsToCompletion, sum, workloadsOn } from '../objects.js';
+import { conditionOf, noteOn, poolOf, runsToCompletion, sum, workloadsOn } from '../objects.js';
 import { isSound } from './soundness.js';
 
 const promise = 'no drain starts before its replacement is open';
@@ -26,7 +26,7 @@ export class Replacements {
     const isDraining = noteOn(node, 'draining') || this.#spared.has(nodeName);
     // A node that never opened is emptied of its tolerant pods even when its Node cannot be marked.
     simulation.require(
-      isDraining || noteOn(node, 'gated'),
+      isDraining || (poolOf(node) && !noteOn(node, 'openedAt')),
       promise,
       `${metadata.name} is evicted from ${nodeName}, which is in service`,
     );

@@ -10,7 +10,8 @@ import {
   recordNames,
 } from '../../../crds/index.js';
 import { addNodeClaimController } from '../../../operator/controllers/nodeclaim/index.js';
-import { pollMachines, sweep } from '../../../operator/controllers/nodeclaim/sweep.js';
+import { pollMachines } from '../../../operator/controllers/nodeclaim/poll.js';
+import { sweep } from '../../../operator/controllers/nodeclaim/sweep.js';
 import { addJob } from '../../../operator/controllers/shared/jobs.js';
 import { createDependencies } from '../../../operator/controllers/shared/index.js';
 import { refuse, setUp } from '../sdk/fake-server.js';
@@ -216,6 +217,12 @@ describe('a machine that ends after it opened', () => {
       'running',
       { result: 'Good', at: 0, reason: '', message: '' },
       false,
+    ],
+    [
+      'counts again once an undo has taken that pass back',
+      'running',
+      { result: 'Good', at: 0, reason: '', message: '', undoneAt: 1 },
+      true,
     ],
   ])
     it(when, async () => {

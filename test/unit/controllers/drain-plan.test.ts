@@ -1,5 +1,7 @@
 import assert from 'node:assert/strict';
-import { planDrain, volumesToDetach } from '../../../operator/controllers/drain/drain-plan.js';
+import { drainTerms, planDrain, volumesToDetach } from '../../../operator/controllers/drain/drain-plan.js';
+import { policies } from '../../../operator/planner/disruption/policy.js';
+import { jobsWaitUntil } from '../../../operator/snapshot/completion.js';
 import { trim } from '../../../operator/snapshot/kinds/index.js';
 import { pod } from '../../support/objects/index.js';
 
@@ -170,4 +172,13 @@ describe('a drain of pods that tolerate every taint', () => {
     const crashing = [withStatus(replica('d'), { containerStatuses })];
     assert.deepEqual([plan(crashing).done, plan(crashing, blocked()).done], [false, true]);
   });
+});
+
+describe("a drain and the planner's policy", () => {
+  for (const [cause, { reason, suspendedBy, waitsForJobs }] of Object.entries(policies))
+    it(`agree on whether one for ${cause} can be called off, and waits for Jobs`, () => {
+      const { isFinal } = drainTerms({ reason, hasPool: true, isDeleted: false, nodeReady: true });
+      const until = jobsWaitUntil({ draining: { reason }, ready: true } as never, undefined);
+      assert.deepEqual([!isFinal, until > 0], [suspendedBy.includes('budget'), waitsForJobs]);
+    });
 });

@@ -43,6 +43,13 @@ describe('revisions', () => {
     assert.equal(choose(all, 'a'), 'reactivate r1');
   });
 
+  it('keep the good one that an undo of the newest would return to', () => {
+    const all = Array.from({ length: 11 }, (_, i) =>
+      revision(i + 1, `h${i}`, 'v1', i % 10 ? 'Failed' : 'Good'),
+    );
+    assert.deepEqual(expiredRevisions(all, new Set()), []);
+  });
+
   it('are kept while among the last ten, in use, or the last good one', () => {
     const all = Array.from({ length: 15 }, (_, i) =>
       revision(i + 1, `h${i + 1}`, 'v1', i < 2 ? 'Good' : 'Failed'),

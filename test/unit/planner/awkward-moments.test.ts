@@ -348,6 +348,36 @@ describe('while pods are being moved', () => {
     assert.equal(world.apply(disk('30Gi')).run('30m').ready('web'), 4, told(world));
   });
 
+  it('the interruption of a draining node starts no second move', () => {
+    const world = serving(3, {}, { startSeconds: 100 }).apply(disk('30Gi')).runUntil(w.hasEvicted);
+    const [{ node }] = world.all('drain');
+    const { moves } = world.step.memory;
+    world.annotate(
+      'Pod',
+      world
+        .pods('web')
+        .find((it) => it.node === node && !it.terminating)
+        .name.split('/')[1],
+      annotations.doNotDisrupt,
+      'true',
+    );
+    world.interrupt(node).run('20s');
+    assert.deepEqual([world.all('drain').length, world.all('cancelDrain')], [1, []]);
+    assert.deepEqual(world.step.memory.moves, moves);
+  });
+
+  it('a moment without readiness does not make an overtaken canary a failed one', () => {
+    const world = serving(2, { rollout: { soak: '5m' } }, { budget: null });
+    world.apply(disk('30Gi')).runUntil(w.hasEvicted).run('1m').pause().apply(disk('40Gi')).run('10m');
+    const canary = world.launched[0].node;
+    for (const { name, node } of world.forget().pods('web'))
+      if (node === canary)
+        world.patch('Pod', name.split('/')[1], {
+          behaviour: { flaps: { after: 1, times: 1, from: world.now } },
+        });
+    assert.deepEqual([world.run('10m').launched, world.evictions], [[], []]);
+  });
+
   it('failing pods that use up their budget get a canary that stands empty', () => {
     const world = serving(2, {}, { budget: { maxUnavailable: 2 } })
       .apply(disk('30Gi'))

@@ -97,6 +97,18 @@ describe('a pool that sleeps', () => {
     );
   });
 
+  it('lets a Job finish whose container has crashed', () => {
+    const flaky = w.job('batch', 1, {
+      cpu: '10m',
+      seconds: 3600,
+      behaviour: { exits: { after: 60 } },
+      restartPolicy: 'OnFailure',
+    });
+    const world = until(until(sleeping(), '05T19:50').apply(flaky), '05T20:30');
+    assert.ok(world.pods('batch')[0].restarts.count > 0);
+    assert.doesNotMatch(JSON.stringify(world.evictions), /batch/);
+  });
+
   it('lets its Jobs finish', () => {
     const world = until(sleeping(), '05T19:50').apply(w.job('batch', 1, { seconds: 3600 }));
     assert.deepEqual(
