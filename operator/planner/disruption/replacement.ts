@@ -5,9 +5,11 @@ import { isUnhealthy } from '../fleet/health.js';
 import { isMigrating } from '../fleet/index.js';
 import type { ManagedNode } from '../fleet/nodes.js';
 import { isHalted, type Pool } from '../fleet/pools.js';
+import { isOnTrial } from '../fleet/roles.js';
 import type { Deciding } from '../pass/index.js';
 import { Diagnosis } from '../provisioning/diagnosis.js';
 import { tiersOf } from '../provisioning/tiers.js';
+import type { NodeInfo } from '../scheduling/node-info.js';
 import type { Removal } from '../types.js';
 import { published, type DrainBlocker } from './blockers.js';
 import { revisionsForMoves } from './canary-moves.js';
@@ -56,16 +58,17 @@ export function replaceOne(
     const nodeInfos = options.nodeInfos.filter(
       ({ name, presence }) => presence === 'full' && !pass.decisions.hasStarted(name),
     );
-    const move = tryMove(pass, [managed], { ...options, nodeInfos });
-    if (move.isPossible) startReplacement(pass, move);
-    return move;
+    return tryMove(pass, [managed], { ...options, nodeInfos });
   };
   let blockers: DrainBlocker[] = [];
   const last = ways.at(-1)!;
   const fewest: MoveOptions = { ...last, goal: 'fewest', keepsApart: false };
   for (const options of [...ways, fewest]) {
     const move = tryWay(options);
-    if (move.isPossible) return true;
+    if (move.isPossible) {
+      startReplacement(pass, move);
+      return true;
+    }
     blockers = homelessOf(pass, move, options);
     if (move.objection) blockers.push({ kind: 'NodePool', name: managed.pool, message: move.objection });
     const { wait } = move.proof;
@@ -76,7 +79,14 @@ export function replaceOne(
     if (!move.objection && options.goal === undefined && !options.newNodesOnly) break;
     if (options === fewest && move.objection && !isSurgeInUse(pass, last.pool)) {
       const elsewhere = tryWay({ ...last, withoutSurge: true });
-      if (elsewhere.isPossible) return true;
+      const isOwn = ({ option }: NodeInfo): boolean => option!.poolRevision.pool === managed.pool;
+      // A move that gives the pool no node cannot stand in for its canary.
+      const skipsCanary =
+        isRoll(last.policy) && isOnTrial(pass.fleet, last.pool) && !elsewhere.launches.some(isOwn);
+      if (elsewhere.isPossible && !skipsCanary) {
+        startReplacement(pass, elsewhere);
+        return true;
+      }
       elsewhere.undo();
     }
   }

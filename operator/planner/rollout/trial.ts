@@ -113,38 +113,49 @@ function holdsEvidence(view: FleetView, observed: Observed, managed: ManagedNode
   );
 }
 
+/** Whether Ready pods have yet to move off the pool's old nodes, or off a deleted pool that has staked some on it. */
+function haveOthersToCome({ fleet }: FleetView, { pool, record }: Observed): boolean {
+  const sources = record.sources.flatMap((name) => fleet.pools.get(name) ?? []).filter((it) => it.deleting);
+  const old = fleet.nodesOf(pool).filter((it) => !isOfTarget(it, pool));
+  return [...old, ...sources.flatMap((it) => fleet.nodesOf(it))].some((it) =>
+    workloadsOn(fleet, it).some(isReady),
+  );
+}
+
 /**
- * Says why the node's pods prove nothing, if they crashed there and that cannot be held against it. They may only have
- * got over it, as later ones would not. So the trial is made with other pods.
+ * The pod crashed on the trial's node, and nothing shows whose fault that was. It may only have got over it, as later
+ * ones would not. So it proves nothing while there are other pods to make the trial with.
  */
-function doubtOf(
-  { fleet }: FleetView,
-  { pool, record, comparison }: Observed,
-  managed: ManagedNode,
-): string | undefined {
-  const pods = workloadsOn(fleet, managed);
+function isInDoubt(view: FleetView, observed: Observed, pod: PodRecord): boolean {
+  if (!pod.restarts) return false;
+  const { record, comparison } = observed;
+  const workload = kindOfWork(pod) ?? '';
+  return (
+    pod.restarts.count - comparison.of(workload).restarts >= tooOften.Restarted &&
+    !(workload in record.before) &&
+    !comparison.hasOwnFault(workload, undefined) &&
+    !comparison.blamesNodes(workload, undefined) &&
+    haveOthersToCome(view, observed)
+  );
+}
+
+/** Says why none of the node's pods proves anything, if so. A retry forgets crashes, which leaves the same doubt. */
+function doubtOf(view: FleetView, observed: Observed, managed: ManagedNode): string | undefined {
+  const pods = workloadsOn(view.fleet, managed);
   if (!pods.some(({ restarts }) => restarts)) return undefined;
-  const hasOthers = fleet
-    .nodesOf(pool)
-    .some((it) => !isOfTarget(it, pool) && workloadsOn(fleet, it).some(isReady));
-  if (hasOthers && pods.every(({ boundAt }) => boundAt < pool.retryAt))
+  if (pods.every(({ boundAt }) => boundAt < observed.pool.retryAt) && haveOthersToCome(view, observed))
     return 'restarted there before the retry';
-  const isUnexplained = (pod: PodRecord): boolean => {
-    const workload = kindOfWork(pod) ?? '';
-    return (
-      (pod.restarts?.count ?? 0) - comparison.of(workload).restarts >= tooOften.Restarted &&
-      !(workload in record.before) &&
-      !comparison.hasOwnFault(workload, undefined) &&
-      !comparison.blamesNodes(workload, undefined)
-    );
-  };
   const evidence = pods.filter((pod) => isReady(pod) || !pod.runsToCompletion);
-  return evidence.length > 0 && evidence.every(isUnexplained)
+  return evidence.length > 0 && evidence.every((pod) => isInDoubt(view, observed, pod))
     ? 'restarted there and have no others to be compared with'
     : undefined;
 }
 
-function soakedAt(view: FleetView, { pool, comparison }: Observed, managed: ManagedNode): number {
+/** However often pods come and go, the one that a node passes with has been Ready for this long, or for the soak. */
+const shortestStayMs = 60_000;
+
+function soakedAt(view: FleetView, observed: Observed, managed: ManagedNode): number {
+  const { pool, comparison } = observed;
   const { fleet } = view;
   const { name, node } = managed;
   // A retry forgets what went wrong before it, so the time before it proves nothing either.
@@ -155,14 +166,16 @@ function soakedAt(view: FleetView, { pool, comparison }: Observed, managed: Mana
   );
   if (!node!.ready || node!.pressure || hasFailingDaemon) return Infinity;
   const readySince = Math.min(
-    ...workloadsOn(fleet, managed).flatMap((pod) => (isReady(pod) ? pod.readySince! : [])),
+    ...workloadsOn(fleet, managed).flatMap((pod) =>
+      isReady(pod) && !isInDoubt(view, observed, pod) ? pod.readySince! : [],
+    ),
   );
   // Under frequent releases no pod may last the soak. A node whose pods come and go passes after three soaks.
   const podsComeAndGo = readySince < Infinity && fleet.cluster.lastPodLeftAt.has(name);
   const healthySince = Math.min(readySince, ...completionsOn(view, managed));
   return Math.min(
     Math.max(watchedSince, healthySince) + soak,
-    podsComeAndGo ? watchedSince + 3 * soak : Infinity,
+    podsComeAndGo ? Math.max(watchedSince + 3 * soak, readySince + Math.min(soak, shortestStayMs)) : Infinity,
   );
 }
 

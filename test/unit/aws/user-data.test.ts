@@ -118,6 +118,11 @@ describe('odd user data', () => {
     );
   });
 
+  it('is read where keys are maps whose keys are maps', () => {
+    const userData = `apiVersion: node.eks.aws/v1alpha1\nkind: NodeConfig\nx: ${'{'.repeat(40)}a${'}'.repeat(40)}\n`;
+    assert.equal(partsOf(boot({ userData })).length, 2);
+  });
+
   it('is refused where its TOML tables are nested too deeply to be written', () => {
     const userData = `[a${'.a'.repeat(2000)}]\n`;
     assert.throws(() => boot({ image: { family: 'bottlerocket' }, userData }), /nested too deeply/);

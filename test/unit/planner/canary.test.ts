@@ -286,11 +286,29 @@ describe('a canary', () => {
     assert.match(JSON.stringify(world.retry().run('3h').report()), /restarted there before the retry/);
   });
 
-  it('is not proved by a new workload that crashed on it, and runs nowhere else', () => {
+  /** A new workload has taken the canary's room, and crashed there. No other canary can be launched. */
+  function withNewWorkload() {
     const world = serving(3, {}, { budget: null });
     world.apply(faultyTemplate('default', 'CrashesThrice')).runUntil(w.hasLaunched);
     world.run('10s').cloud.isSoldOut = () => true;
-    world.apply(w.deployment('new', 1, { cpu: '1500m' })).run('30m');
+    return world.apply(w.deployment('new', 1, { cpu: '1200m' })).run('30m');
+  }
+
+  it('is not proved the moment that another pod comes to such a canary', () => {
+    const joined = withNewWorkload().apply(w.deployment('another', 1, { cpu: '400m' }));
+    const replaced = withNewWorkload();
+    replaced.delete('Pod', replaced.pods('new')[0].name.split('/')[1]);
+    for (const world of [joined, replaced]) assert.notEqual(verdictOf(world.run('20m'))?.result, 'Good');
+  });
+
+  it('is proved by a workload that restarts as it starts, if no other pods can come', () => {
+    const world = serving(0).apply(disk('30Gi')).run('10m');
+    world.apply(w.deployment('new', 2, { behaviour: { exits: { after: 5, times: 3 } } })).run('30m');
+    assert.equal(verdictOf(world).architectures.amd64?.reason, 'Soaked');
+  });
+
+  it('is not proved by a new workload that crashed on it, and runs nowhere else', () => {
+    const world = withNewWorkload();
     assert.deepEqual([verdictOf(world), world.evictions], [undefined, []]);
     world.cloud.isSoldOut = () => false;
     assert.equal(verdictOf(world.runUntil(hasVerdict)).result, 'Failed');

@@ -191,6 +191,22 @@ describe('a roll', () => {
     assert.deepEqual(poolsAfter('compute.medium'), new Set(['general']));
   });
 
+  it('does not empty a full pool into another in place of its canary', () => {
+    const pool = (type) =>
+      w.pool('general', {
+        requirements: [w.only(labels.instanceType, type)],
+        limits: { cpu: 4 },
+        weight: 10,
+        rollout: { maxSurge: 1 },
+      });
+    const world = new w.World()
+      .apply(w.template(), smallPool('other'), pool('general.medium'), w.web(4))
+      .run('20m');
+    world.apply(pool('compute.small'), disk('30Gi')).run('1h');
+    assert.deepEqual(world.evictions, []);
+    assert.match(world.report('general').status.blocked[0].message, /maxSurge allows 1/);
+  });
+
   it('gives up a claim that outlived its pool, once that is not on its way back', () => {
     const world = serving(0);
     world.launch('compute.small');

@@ -1,5 +1,5 @@
 // The parts of AL2023's user data, whichever way the user wrote it.
-import { parseAllDocuments } from 'yaml';
+import { isScalar, parseAllDocuments } from 'yaml';
 import { reject, withinDepth } from './reject.js';
 
 export const nodeConfigType = 'application/node.eks.aws';
@@ -25,7 +25,7 @@ export function partsOf(user: string): Part[] {
   if (text.startsWith('#cloud-boothook')) return [part('text/cloud-boothook', text)];
   if (/^(MIME-Version|Content-Type):/i.test(text)) return mimeParts(text);
   const configs = parseAllDocuments(withinDepth(user)).filter(
-    ({ contents }) => contents?.toString() !== 'null',
+    ({ contents }) => !(isScalar(contents) && contents.value === null),
   );
   const [error] = configs.flatMap(({ errors }) => errors);
   if (error || configs.some((config) => config.get('kind') !== 'NodeConfig'))
