@@ -23,6 +23,7 @@ describe('the controllers under faults, in virtual time', () => {
     5040: "a StatefulSet's pods crash on a new pool, and then stay up",
     5160: 'failing pods use up the budget that a second canary needs',
     5604: "a scale-up makes up the number of a canary's pods before they land",
+    9663: 'a deleted node holds the budget, and waits for an overtaken canary to go',
   };
   for (const [seed, what] of Object.entries(rare))
     describe(`when ${what}`, () => testSeeds(+seed, +seed + 1));

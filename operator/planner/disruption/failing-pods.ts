@@ -4,6 +4,7 @@
 import type { FleetView } from '../fleet/index.js';
 import { isDeleted, type ManagedNode } from '../fleet/nodes.js';
 import { hasFailingPods, isReady, workloadsOn } from '../fleet/pods.js';
+import { isOvertaken } from '../fleet/roles.js';
 import type { DisruptionView } from './index.js';
 
 /** Whether the node has a failing pod, whose workload also runs on such a node of the pool. */
@@ -31,15 +32,21 @@ export const holdsUpDeletion = (view: FleetView, managed: ManagedNode): boolean 
   failsBeside(view, managed, (host) => host.phase === 'draining' && isDeleted(host)) &&
   !workloadsOn(view.fleet, managed).some(isReady);
 
-/** Every node that holds budget has its replacement and is blocked. None drains, so this one may go first. */
+/**
+ * Every node that holds budget has its replacement and is blocked. None drains, so this one may go first. They may also
+ * be waiting because their pods could land on it, if it has failed or is an overtaken canary with no Ready pod.
+ */
 export function holdsUpReplacements(view: DisruptionView, managed: ManagedNode): boolean {
   const { fleet, candidates, decisions } = view;
   const isBlocked = (host: ManagedNode): boolean =>
     host.phase === 'open' && decisions.blocked.some(({ node }) => node === host.name);
+  const pool = fleet.pools.get(managed.pool)!;
+  const isWaiting = (host: ManagedNode): boolean => candidates.hasReplacement(host) && isBlocked(host);
+  const isBad =
+    candidates.get(managed)!.policy.isRollback ||
+    (isOvertaken(managed, pool) && !workloadsOn(fleet, managed).some(isReady));
   return (
-    failsBeside(view, managed, (host) => candidates.hasReplacement(host) && isBlocked(host)) &&
-    fleet
-      .disruptableOf(fleet.pools.get(managed.pool)!)
-      .every((it) => !candidates.isMoving(it) || isBlocked(it))
+    ((isBad && fleet.disruptableOf(pool).some(isWaiting)) || failsBeside(view, managed, isWaiting)) &&
+    fleet.disruptableOf(pool).every((it) => !candidates.isMoving(it) || isBlocked(it))
   );
 }
