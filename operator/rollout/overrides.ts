@@ -111,6 +111,12 @@ export function undo(pool: Pool, request: UndoRequest, now: number): Override {
       message: `The undo is lifted, and ${name} follows its committed ${label}.`,
     };
   }
+  const failure = revision.verdict?.result === 'Failed' ? `failed as ${revision.verdict.reason}` : undefined;
+  if (failure && request.now)
+    throw new Error(
+      `${label} ${failure}. Choose another revision, or leave out --now to try it on a canary.`,
+    );
+  const retried = failure ? ` It ${failure}, and is tried again.` : '';
   const record: Undo = { from: committed.hash, to, at: after(pool, now), now: request.now ?? false };
   const haste = record.now ? ', skipping canary and windows' : '';
   const paused =
@@ -120,7 +126,7 @@ export function undo(pool: Pool, request: UndoRequest, now: number): Override {
     : '';
   return {
     annotations: { [annotations.undo]: JSON.stringify(record) },
-    message: `${name} returns to ${label}${haste}. That holds until a commit changes its hash, so revert the commit too.${paused}${without}`,
+    message: `${name} returns to ${label}${haste}.${retried} That holds until a commit changes its hash, so revert the commit too.${paused}${without}`,
   };
 }
 

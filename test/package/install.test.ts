@@ -197,7 +197,8 @@ describe('the installed package', function () {
     });
     await run(dir, resolve('node_modules/.bin/tsc'));
     const node = (line: string) => run(dir, process.execPath, ...line.split(' ').slice(1));
-    const [contract, validate, catalog, operate] = /```sh\n([^]*?)\n```/.exec(guide)[1].split('\n');
+    const [compile, contract, validate, catalog, operate] = /```sh\n([^]*?)\n```/.exec(guide)[1].split('\n');
+    assert.equal(compile, 'npx tsc');
     assert.match(await node(contract), /pass 8\n.*fail 0/);
     await node(validate);
     await assert.rejects(node('node main.js validate bad.yaml'), /bad.yaml:6:.*provider.image/);

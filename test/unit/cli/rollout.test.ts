@@ -141,6 +141,18 @@ describe('an override', () => {
   };
   const undone = { notes: undo(rollout().pool, {}, now).annotations };
 
+  it('returns to a revision that failed only behind a canary, and says that it failed', () => {
+    const { pool } = rollout();
+    const [newest, older] = pool.revisions;
+    const verdict = { result: 'Failed', reason: 'PodsFail', message: '', at: 0 };
+    const failed = { ...pool, revisions: [newest, { ...older, verdict }] };
+    assert.throws(
+      () => undo(failed, { to: older.name, now: true }, now),
+      /failed as PodsFail.*leave out --now/,
+    );
+    assert.match(undo(failed, { to: older.name }, now).message, /failed as PodsFail, and is tried again/);
+  });
+
   it('pauses and resumes, and says when the spec still pauses', () => {
     assert.equal(after({}, pause).pausedByHand, true);
     assert.equal(after({ notes: pause(rollout().pool).annotations }, resume).pausedByHand, false);
