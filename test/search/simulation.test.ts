@@ -22,6 +22,7 @@ describe('the controllers under faults, in virtual time', () => {
     5034: "a workload's other pods are on a deleted pool's canary",
     5040: "a StatefulSet's pods crash on a new pool, and then stay up",
     5160: 'failing pods use up the budget that a second canary needs',
+    5252: 'an app fails everywhere while a deleted node drains',
     5604: "a scale-up makes up the number of a canary's pods before they land",
     9663: 'a deleted node holds the budget, and waits for an overtaken canary to go',
   };

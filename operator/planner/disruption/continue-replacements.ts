@@ -13,6 +13,7 @@ import type { Removal } from '../types.js';
 import { published, reviewBlockers } from './blockers.js';
 import { usesBudget } from './budgets.js';
 import type { Candidate } from './causes.js';
+import { holdsUpDeletion } from './failing-pods.js';
 import type { DisruptionView } from './index.js';
 import { destinations, removalOf, startMove, tryMove, type MoveOptions } from './move.js';
 import { policies, type Policy } from './policy.js';
@@ -111,10 +112,13 @@ function finishReplacements(
     const blockers = reviewBlockers(pass, managed, pool, policy);
     const lasting = blockers.find(({ isTransient }) => !isTransient) ?? (savesMoney ? suspension : undefined);
     const mayDrain = !suspension && blockers.length === 0 && !(holding && !isWayOut(managed, holding));
+    const isBudgeted =
+      usesBudget(pass, managed, policy) ||
+      (holdsUpDeletion(pass, managed) && free.some((it) => holdsUpDeletion(pass, it)));
     if (lasting) backOff(pass, managed, lasting.message);
     else if (savesMoney && failing)
       backOff(pass, managed, `the moved pod ${failing.name} does not become Ready`);
-    else if (mayDrain && (!usesBudget(pass, managed, policy) || budgetLeft-- > 0)) free.push(managed);
+    else if (mayDrain && (!isBudgeted || budgetLeft-- > 0)) free.push(managed);
     else if (savesMoney && !awaited && free.length === 0 && isStuck(pass, pool, managed))
       backOff(pass, managed, blockers[0]?.message ?? 'the budget let no node go for too long');
     else delayed.push(managed);

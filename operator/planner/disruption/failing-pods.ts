@@ -3,7 +3,7 @@
 // These are the two other cases.
 import type { FleetView } from '../fleet/index.js';
 import { isDeleted, type ManagedNode } from '../fleet/nodes.js';
-import { hasFailingPods, isReady, workloadsOn } from '../fleet/pods.js';
+import { hasFailingPods, isReady, waitsForJobs, workloadsOn } from '../fleet/pods.js';
 import { isOvertaken } from '../fleet/roles.js';
 import type { DisruptionView } from './index.js';
 
@@ -27,10 +27,24 @@ function failsBeside(
   );
 }
 
-/** A deleted node's drain cannot be called off. This node may then be drained beside it, as none of its pods serves. */
-export const holdsUpDeletion = (view: FleetView, managed: ManagedNode): boolean =>
-  failsBeside(view, managed, (host) => host.phase === 'draining' && isDeleted(host)) &&
-  !workloadsOn(view.fleet, managed).some(isReady);
+/**
+ * A deleted node's drain cannot be called off. This node may then be drained beside it, as none of its pods serves.
+ * Only one at a time may, or an app that fails everywhere would have its whole pool drained at once.
+ */
+export function holdsUpDeletion(view: FleetView, managed: ManagedNode): boolean {
+  const { fleet, decisions } = view;
+  const drainsToo = (it: ManagedNode): boolean =>
+    it !== managed &&
+    !isDeleted(it) &&
+    (it.phase === 'draining'
+      ? !waitsForJobs(view, it)
+      : decisions.drained.some(({ node }) => node === it.name));
+  return (
+    failsBeside(view, managed, (host) => host.phase === 'draining' && isDeleted(host)) &&
+    !workloadsOn(fleet, managed).some(isReady) &&
+    !fleet.disruptableOf(fleet.pools.get(managed.pool)!).some(drainsToo)
+  );
+}
 
 /**
  * Every node that holds budget has its replacement and is blocked. None drains, so this one may go first. They may also
