@@ -12,7 +12,8 @@ const periods = { machines: 20, sweep: 60, images: 300, catalog: 900 };
 const slowestCall = 2000;
 /** Longer than in production, as renewals would otherwise be most of a run's work. */
 const leaseDuration = 60_000;
-const never = new Promise(() => {});
+/** A shared promise would keep every run that waits on it in memory. */
+const never = () => new Promise(() => {});
 
 export class OperatorProcess {
   isAlive = true;
@@ -68,7 +69,7 @@ export class OperatorProcess {
     const { timeline, dice, faults } = simulation;
     const maybeCrash = () => faults.strikes(isWrite ? 'crashes' : 'crashes in reads') && this.crash();
     if (this.isAlive) maybeCrash();
-    if (!this.isAlive) return never;
+    if (!this.isAlive) return never();
     // What was sent arrives, even if its sender is dead by then.
     if (faults.strikes('slow calls'))
       await new Promise((resolve) => timeline.after(dice.between(1, slowestCall), resolve));
@@ -78,7 +79,7 @@ export class OperatorProcess {
     const result = act();
     if (this.isAlive) maybeCrash();
     if (faults.strikes('slow calls')) await this.clock.sleep(dice.between(1, slowestCall));
-    if (!this.isAlive) return never;
+    if (!this.isAlive) return never();
     if (isWrite && faults.strikes(`lost ${target} replies`)) throw new Error('The reply was lost.');
     return result;
   }
