@@ -123,6 +123,11 @@ describe('odd user data', () => {
     assert.equal(partsOf(boot({ userData })).length, 2);
   });
 
+  it('is refused where an alias has no anchor, without its name', () => {
+    const userData = 'apiVersion: node.eks.aws/v1alpha1\nkind: NodeConfig\nspec: *hunter2\n';
+    assert.throws(() => boot({ userData }), { name: 'TemplateRejected', message: /^(?!.*hunter2).*alias/ });
+  });
+
   it('is refused where its TOML tables are nested too deeply to be written', () => {
     const userData = `[a${'.a'.repeat(2000)}]\n`;
     assert.throws(() => boot({ image: { family: 'bottlerocket' }, userData }), /nested too deeply/);

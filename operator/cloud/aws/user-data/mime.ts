@@ -33,7 +33,14 @@ export function partsOf(user: string): Part[] {
       error ? `line ${error.linePos?.[0].line ?? 1} is not valid YAML` : 'its kind is unknown',
       'for al2023 give a script that starts with #!, a #cloud-config, a NodeConfig or a MIME multipart document',
     );
-  return configs.map((config) => part(nodeConfigType, config.toString()));
+  try {
+    return configs.map((config) => part(nodeConfigType, config.toString()));
+  } catch {
+    return reject(
+      'a NodeConfig has an alias with no anchor above it',
+      'define the anchor first, or quote the value',
+    );
+  }
 }
 
 function mimeParts(text: string): Part[] {
