@@ -24,6 +24,8 @@ describe('the controllers under faults, in virtual time', () => {
     5160: 'failing pods use up the budget that a second canary needs',
     5252: 'an app fails everywhere while a deleted node drains',
     5604: "a scale-up makes up the number of a canary's pods before they land",
+    7633: 'a lagging watch hides a pod with no controller from the drain of an empty node',
+    7692: 'a failed node has no surge left, and the node that has it waits for it',
     9663: 'a deleted node holds the budget, and waits for an overtaken canary to go',
   };
   for (const [seed, what] of Object.entries(rare))

@@ -51,11 +51,11 @@ export function drainTerms(drain: {
   readonly nodeReady: boolean;
 }): Pick<DrainFacts, 'isFinal' | 'isVoluntary'> {
   const { reason, hasPool, isDeleted, nodeReady } = drain;
-  const mayCancel = hasPool && !isDeleted && cancellableReasons.includes(reason);
-  return {
-    isFinal: !mayCancel,
-    isVoluntary: mayCancel ? reason !== 'Unhealthy' : hasPool && reason === 'Deleted' && nodeReady,
-  };
+  const isCancellable = cancellableReasons.includes(reason);
+  const mayCancel = hasPool && !isDeleted && isCancellable;
+  // We delete a claim once its node looks empty, and a watch that was behind may show a pod only then.
+  const isChosen = reason === 'Deleted' || (isCancellable && reason !== 'Unhealthy');
+  return { isFinal: !mayCancel, isVoluntary: hasPool && isChosen && (mayCancel || nodeReady) };
 }
 
 export interface DrainPlan {

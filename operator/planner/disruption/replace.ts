@@ -76,9 +76,10 @@ function startWave(
   else replaceSome(pass, options, free, budgets.allowed(pool, policy, candidates));
 }
 
-/** The deleted node that it holds up may have the last of the surge. None of its own pods serves, so it can do without. */
+/** The node that it holds up may have the last of the surge. If none of its own pods serves, it can do without. */
 function removeFirst(pass: Deciding<DisruptionView>, managed: ManagedNode, options: MoveOptions): boolean {
-  const move = holdsUpDeletion(pass, managed) ? tryMove(pass, [managed], options) : undefined;
+  const serves = workloadsOn(pass.fleet, managed).some(isReady);
+  const move = serves ? undefined : tryMove(pass, [managed], options);
   move?.undo();
   if (move?.objection === undefined) return replaceOne(pass, managed, [options]);
   pass.decisions.drain(removalOf(managed, options.policy.reason, pass.candidates.get(managed)!.message));
